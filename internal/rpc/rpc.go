@@ -1,0 +1,53 @@
+// Package rpc sets up gRPC for both ends of every control connection, so that their limits agree.
+package rpc
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// The default ports.
+const (
+	GossipPort = 9046
+	AgentPort  = 9047
+	ServerPort = 9048
+)
+
+const (
+	largestMessage = 32 << 20
+	// A peer that has vanished is noticed after keepaliveTime + keepaliveTimeout at most.
+	// gRPC lets no client ping more often than every 10 s.
+	keepaliveTime    = 10 * time.Second
+	keepaliveTimeout = 10 * time.Second
+)
+
+// HostPort reads a name or an IP address with an optional port, and returns host:port.
+func HostPort(address string, defaultPort uint16) (string, error) {
+	address = strings.TrimSpace(address)
+	host, number := address, strconv.Itoa(int(defaultPort))
+	if ip, err := netip.ParseAddr(strings.Trim(address, "[]")); err == nil {
+		host = ip.String()
+	} else if strings.Contains(address, ":") {
+		host, number, _ = net.SplitHostPort(address) // What it rejects fails the test below.
+	}
+	if n, err := strconv.ParseUint(number, 10, 16); err != nil || n == 0 || host == "" || strings.ContainsAny(host, "/ ") {
+		return "", fmt.Errorf("%q is not an address; write HOST, HOST:PORT or [IPV6]:PORT", address)
+	}
+	return net.JoinHostPort(host, number), nil
+}
+
+// HostPorts applies HostPort to each address of a flag.
+func HostPorts(flag string, addresses []string, defaultPort uint16) ([]string, error) {
+	complete := make([]string, len(addresses))
+	for i, address := range addresses {
+		var err error
+		if complete[i], err = HostPort(address, defaultPort); err != nil {
+			return nil, fmt.Errorf("%s: %w", flag, err)
+		}
+	}
+	return complete, nil
+}
