@@ -1,0 +1,42 @@
+package host
+
+import (
+	"strconv"
+	"strings"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+)
+
+// Tables returns the fill of the bounded kernel tables that this network namespace can see.
+func Tables() []*pb.KernelTable {
+	var tables []*pb.KernelTable
+	add := func(kind pb.KernelTableKind, entries uint32, limitSysctl string) {
+		if limit := readNumber("/proc/sys/net/" + limitSysctl); limit > 0 {
+			tables = append(tables, &pb.KernelTable{Kind: kind, Entries: entries, Limit: limit})
+		}
+	}
+	add(pb.KernelTableKind_KERNEL_TABLE_KIND_CONNTRACK, readNumber("/proc/sys/net/netfilter/nf_conntrack_count"), "netfilter/nf_conntrack_max")
+	add(pb.KernelTableKind_KERNEL_TABLE_KIND_ARP, neighborEntries("arp_cache"), "ipv4/neigh/default/gc_thresh3")
+	add(pb.KernelTableKind_KERNEL_TABLE_KIND_NDISC, neighborEntries("ndisc_cache"), "ipv6/neigh/default/gc_thresh3")
+	return tables
+}
+
+// neighborEntries reads the first column of a table of statistics, which is the same on each row.
+func neighborEntries(cache string) uint32 {
+	_, rows, _ := strings.Cut(readText("/proc/net/stat/"+cache), "\n")
+	first, _, _ := strings.Cut(rows, " ")
+	entries, _ := strconv.ParseUint(first, 16, 32)
+	return uint32(entries)
+}
+
+// EphemeralPorts returns the range from which the kernel picks source ports.
+func EphemeralPorts() (first, last uint16) {
+	if bounds := strings.Fields(readText("/proc/sys/net/ipv4/ip_local_port_range")); len(bounds) == 2 {
+		low, _ := strconv.ParseUint(bounds[0], 10, 16)
+		high, _ := strconv.ParseUint(bounds[1], 10, 16)
+		if 0 < low && low <= high {
+			return uint16(low), uint16(high)
+		}
+	}
+	return 32768, 60999 // The kernel's default.
+}

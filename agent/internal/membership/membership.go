@@ -1,0 +1,160 @@
+// Package membership keeps the agent in the mesh. It is the only package that knows memberlist.
+package membership
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+)
+
+// Config describes the local member.
+type Config struct {
+	Name        string
+	Bind        netip.Addr // invalid for every address
+	Advertise   netip.AddrPort
+	ControlPort uint16
+	Addresses   []netip.Addr // further ways to the control port
+	Seeds       []string     // host:port
+	Key         []byte
+	Log         *slog.Logger
+}
+
+// Mesh is the local member and its view of the others.
+type Mesh struct {
+	config Config
+	list   *memberlist.Memberlist
+	table  *table
+}
+
+const (
+	firstRetry = 200 * time.Millisecond
+	lastRetry  = 5 * time.Second
+	// rejoinsAtOnce bounds the dials to failed members. One that answers brings back its whole side.
+	rejoinsAtOnce = 3
+	joinTimeout   = 5 * time.Second
+	leaveTimeout  = 1500 * time.Millisecond
+)
+
+// Start begins to gossip. Keep must run for the member to find others.
+func Start(config Config) (*Mesh, error) {
+	m := &Mesh{config: config, table: newTable(config)}
+	settings := memberlist.DefaultLANConfig()
+	settings.Name, settings.SecretKey = config.Name, config.Key
+	if config.Bind.IsValid() {
+		settings.BindAddr = config.Bind.String()
+	}
+	settings.BindPort = int(config.Advertise.Port())
+	// Left to guess, memberlist may pick a container bridge, and fails with only IPv6.
+	settings.AdvertiseAddr, settings.AdvertisePort = config.Advertise.Addr().String(), settings.BindPort
+	settings.UDPBufferSize = 1200                  // The default packet exceeds the MTU of many overlays.
+	settings.DeadNodeReclaimTime = time.Nanosecond // A crashed node may return at another address.
+	settings.TCPTimeout = joinTimeout
+	settings.EnableCompression = false // Its tables cost more than the few bytes that it saves.
+	settings.Delegate, settings.Events, settings.Conflict = m.table, m.table, m.table
+	settings.Logger = log.New(debugWriter{config.Log}, "", 0)
+
+	var err error
+	if m.list, err = memberlist.Create(settings); err != nil {
+		if strings.Contains(err.Error(), "address already in use") { // memberlist flattens its errors.
+			return nil, fmt.Errorf("port %d is in use, perhaps by another agent; stop that, or choose another with --gossip-port", settings.BindPort)
+		}
+		return nil, fmt.Errorf("starting gossip: %w; check --bind and --gossip-port", err)
+	}
+	return m, nil
+}
+
+// Members returns every member that has not left on purpose.
+func (m *Mesh) Members() []*pb.Member { return m.table.list() }
+
+// Keep joins the seeds and rejoins failed members until ctx ends. memberlist does neither by
+// itself: once the sides of a partition have given each other up, they stay apart.
+func (m *Mesh) Keep(ctx context.Context) {
+	var warned sync.Once
+	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
+		var joins sync.WaitGroup
+		for _, target := range m.absent(ctx) {
+			joins.Go(func() {
+				_, err := m.list.Join([]string{target.String()})
+				if err != nil && isKeyMismatch(err) {
+					warned.Do(func() {
+						m.config.Log.Warn("a seed hung up on us; check that both hosts have the same agent.token", "seed", target)
+					})
+				} else if err != nil {
+					m.config.Log.Debug("cannot join yet", "seed", target, "error", err)
+				}
+			})
+		}
+		done := make(chan struct{})
+		go func() { // Join takes no context.
+			joins.Wait()
+			time.AfterFunc(pause, func() { close(done) })
+		}()
+		select {
+		case <-done:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func isKeyMismatch(err error) bool {
+	return strings.Contains(strings.ToLower(err.Error()), "decrypt") || strings.Contains(err.Error(), "EOF")
+}
+
+// absent returns the seeds that are not live members, and a few of the failed members.
+func (m *Mesh) absent(ctx context.Context) []netip.AddrPort {
+	targets := m.table.failed()
+	rand.Shuffle(len(targets), func(i, j int) { targets[i], targets[j] = targets[j], targets[i] })
+	targets = targets[:min(len(targets), rejoinsAtOnce)]
+	for _, seed := range Resolve(ctx, m.config.Seeds) {
+		if !m.table.isLive(seed) && !slices.Contains(targets, seed) {
+			targets = append(targets, seed)
+		}
+	}
+	return targets
+}
+
+// Resolve returns the addresses that seeds have now. One that does not resolve may do so later.
+func Resolve(ctx context.Context, seeds []string) []netip.AddrPort {
+	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
+	defer cancel()
+	var resolved []netip.AddrPort
+	for _, seed := range seeds {
+		name, service, _ := net.SplitHostPort(seed)
+		number, _ := net.DefaultResolver.LookupPort(ctx, "tcp", service)
+		addrs, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+		for _, addr := range addrs {
+			resolved = append(resolved, netip.AddrPortFrom(addr.Unmap(), uint16(number)))
+		}
+	}
+	return resolved
+}
+
+// Leave tells the mesh that the member stops on purpose, and stops gossiping. If nobody hears it
+// in time, the others take it for failed, which is the safe side.
+func (m *Mesh) Leave() {
+	m.table.announceLeaving()
+	_ = m.list.UpdateNode(leaveTimeout)
+	_ = m.list.Leave(leaveTimeout)
+	_ = m.list.Shutdown()
+}
+
+// debugWriter demotes memberlist's log: what matters of it is logged by the table.
+type debugWriter struct{ log *slog.Logger }
+
+func (w debugWriter) Write(line []byte) (int, error) {
+	w.log.Debug(strings.TrimSpace(string(line)))
+	return len(line), nil
+}

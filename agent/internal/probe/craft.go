@@ -1,0 +1,148 @@
+package probe
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"github.com/probemesh/probemesh/agent/internal/tap"
+	"github.com/probemesh/probemesh/agent/internal/wire"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+)
+
+// datagramGap spaces the probes of a UDP lane, which have no answer to wait for.
+const datagramGap = 500 * time.Microsecond
+
+// Crafter sends probes that no socket stands behind. Only witnesses can tell how they fared.
+type Crafter struct {
+	Sender
+	Injector *tap.Injector
+	// Expect returns a channel that is closed when an answer to the probe comes in.
+	Expect func(flow wire.Flow, tag uint32) <-chan struct{}
+}
+
+// Send sends the probes, and returns when all are answered, or out of patience, or ctx ends.
+// A TCP probe is half-open, so a service never sees it.
+func (c Crafter) Send(ctx context.Context, probes []*Probe) {
+	lanes := map[lane][]*crafted{}
+	for _, p := range probes {
+		lanes[p.lane()] = append(lanes[p.lane()], &crafted{Probe: p})
+	}
+	begun := time.Now()
+	var group errgroup.Group
+	group.SetLimit(mostFresh)
+	for _, queue := range lanes {
+		group.Go(func() error {
+			for _, p := range queue {
+				if wait(ctx, nil, begun.Add(p.Delay)); ctx.Err() == nil {
+					c.exchange(ctx, p)
+				}
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // A lane reports through its probes' outcomes.
+
+	for _, queue := range lanes {
+		for _, p := range queue {
+			if p.answered != nil {
+				wait(ctx, p.answered, p.sent.Add(c.Patience))
+			}
+		}
+	}
+}
+
+type crafted struct {
+	*Probe
+	sent     time.Time
+	answered <-chan struct{} // nil if there is nothing to wait for
+}
+
+func (c Crafter) exchange(ctx context.Context, p *crafted) {
+	release, err := c.reservePort(p.Probe)
+	if err != nil {
+		p.Outcome = setupOutcome(err)
+		return
+	}
+	defer release()
+
+	packet := wire.EmptyDatagram
+	if !p.Empty {
+		p.Tag = newTag()
+		packet = func(flow wire.Flow) []byte { return c.Mark.Probe(flow, p.Tag, p.Size) }
+	}
+	answered := c.Expect(p.Flow, p.Tag)
+	if p.Outcome = c.transmit(p.Probe, packet(p.Flow)); p.Outcome != pb.Outcome_OUTCOME_SENT {
+		return
+	}
+	p.sent = time.Now()
+	if p.Flow.Port.IsUDP() {
+		wait(ctx, nil, p.sent.Add(datagramGap))
+		return
+	}
+	p.answered = answered
+	wait(ctx, answered, p.sent.Add(c.Gap))
+	if p.Flow.Port.IsTCP() {
+		// The kernel resets a SYN-ACK that it gets, but this one may be lost or filtered.
+		c.transmit(p.Probe, wire.Reset(p.Flow, p.Tag))
+	}
+}
+
+// reservePort binds the probe's source port, so that its packets can never be taken for those of
+// a real connection.
+func (c Crafter) reservePort(p *Probe) (release func(), err error) {
+	kind := unix.SOCK_DGRAM // Echo identifiers need no reserving, but the address must be checked.
+	if p.Flow.Port.IsTCP() {
+		kind = unix.SOCK_STREAM
+	}
+	fd, err := openSocket(p.Flow.Destination, kind, 0)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.bind(fd, p); err != nil {
+		unix.Close(fd)
+		return nil, err
+	}
+	return func() { unix.Close(fd) }, nil
+}
+
+func (c Crafter) transmit(p *Probe, packet []byte) pb.Outcome {
+	if p.Frame != nil {
+		if c.Injector.Send(p.Frame.Device, p.Frame.Envelope.Wrap(packet)) != nil {
+			return pb.Outcome_OUTCOME_NOT_SENT
+		}
+		return pb.Outcome_OUTCOME_SENT
+	}
+	fd, err := openSocket(p.Flow.Destination, unix.SOCK_RAW, unix.IPPROTO_RAW)
+	if err != nil {
+		return setupOutcome(err)
+	}
+	defer unix.Close(fd)
+	// The bind makes policy routing see the source address.
+	if err := unix.Bind(fd, sockaddr(netip.AddrPortFrom(p.Flow.Source.Addr(), 0))); err != nil {
+		return setupOutcome(err)
+	}
+	err = unix.Sendto(fd, packet, 0, sockaddr(netip.AddrPortFrom(p.Flow.Destination, 0)))
+	if errors.Is(err, unix.ENOBUFS) {
+		return pb.Outcome_OUTCOME_SENT // and dropped by a device, which the witness shows
+	}
+	return sendOutcome(err)
+}
+
+// wait returns when done is closed, the time has come, or ctx ends.
+func wait(ctx context.Context, done <-chan struct{}, until time.Time) {
+	if !time.Now().Before(until) {
+		return
+	}
+	timer := time.NewTimer(time.Until(until))
+	defer timer.Stop()
+	select {
+	case <-done:
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,124 @@
+// Package probe sends a run's probes: through ordinary sockets, as applications will, or as
+// crafted packets and frames where a socket cannot ask the question.
+package probe
+
+import (
+	"errors"
+	"math/rand/v2"
+	"net/netip"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/probemesh/probemesh/agent/internal/wire"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/port"
+)
+
+// Probe is one probe to send, and afterwards what its sender could tell.
+type Probe struct {
+	// Flow's source port is a wish, and zero leaves the choice open. Sending sets what was used.
+	Flow    wire.Flow
+	Unbound bool          // Let the kernel pick the source address.
+	Empty   bool          // A datagram must carry no data.
+	Size    int           // to pad a crafted packet to
+	Frame   *Frame        // to put a crafted packet straight on a device
+	Delay   time.Duration // from the start, at the least
+
+	Outcome   pb.Outcome
+	Tag       uint32
+	RoundTrip time.Duration
+}
+
+// Frame is the way of a probe that is pinned to a device.
+type Frame struct {
+	Device   int
+	Envelope wire.Envelope
+}
+
+// Sender holds what the probes of one order have in common.
+type Sender struct {
+	Mark wire.Mark
+	// Patience is how long to wait for each answer.
+	Patience time.Duration
+	// Gap is how long a probe may stay unanswered before the next one to its address and port is
+	// sent. Answered or not, a service thus has one handshake from this host to deal with at a time.
+	Gap time.Duration
+	// FirstPort and LastPort bound the source ports that the Sender picks.
+	FirstPort, LastPort uint16
+}
+
+// lane is the probes that go one after another.
+type lane struct {
+	destination netip.Addr
+	port        port.Port
+}
+
+func (p *Probe) lane() lane { return lane{p.Flow.Destination, p.Flow.Port} }
+
+func (p *Probe) setSourcePort(number uint16) {
+	p.Flow.Source = netip.AddrPortFrom(p.Flow.Source.Addr(), number)
+}
+
+// newTag is never zero, which stands for none.
+func newTag() uint32 { return rand.Uint32() | 1 }
+
+// bind takes the probe's source port, or if that is in use or not given, a random one. The
+// kernel's own choice will not do: it is always odd for bind and even for connect, and a switch
+// that hashes on the lowest bit would put every flow on one link.
+func (s Sender) bind(fd int, p *Probe) (err error) {
+	const attempts = 16
+	number := p.Flow.Source.Port()
+	for range attempts {
+		if number == 0 {
+			number = s.randomPort()
+		}
+		p.setSourcePort(number)
+		if err = unix.Bind(fd, sockaddr(p.Flow.Source)); !errors.Is(err, unix.EADDRINUSE) {
+			break
+		}
+		number = 0
+	}
+	return err
+}
+
+func (s Sender) randomPort() uint16 { return s.FirstPort + rand.N(s.LastPort-s.FirstPort+1) }
+
+func sockaddr(addr netip.AddrPort) unix.Sockaddr {
+	if addr.Addr().Is4() {
+		return &unix.SockaddrInet4{Addr: addr.Addr().As4(), Port: int(addr.Port())}
+	}
+	return &unix.SockaddrInet6{Addr: addr.Addr().As16(), Port: int(addr.Port())}
+}
+
+func openSocket(addr netip.Addr, kind, protocol int) (int, error) {
+	family := unix.AF_INET6
+	if addr.Is4() {
+		family = unix.AF_INET
+	}
+	return unix.Socket(family, kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, protocol)
+}
+
+// setupOutcome interprets an error in opening or binding a socket.
+func setupOutcome(err error) pb.Outcome {
+	if errors.Is(err, unix.EADDRNOTAVAIL) {
+		return pb.Outcome_OUTCOME_ADDRESS_UNUSABLE
+	}
+	return pb.Outcome_OUTCOME_NOT_SENT
+}
+
+// sendOutcome interprets the result of a connect or a send.
+func sendOutcome(err error) pb.Outcome {
+	switch errno, _ := errors.AsType[unix.Errno](err); errno {
+	case 0, unix.EINPROGRESS:
+		return pb.Outcome_OUTCOME_SENT
+	case unix.ECONNREFUSED:
+		return pb.Outcome_OUTCOME_REFUSED
+	case unix.ENETUNREACH, unix.EHOSTUNREACH, unix.EINVAL, unix.EACCES, unix.ENETDOWN:
+		return pb.Outcome_OUTCOME_NO_ROUTE
+	case unix.EPERM, unix.ENOBUFS:
+		return pb.Outcome_OUTCOME_DENIED
+	default:
+		return pb.Outcome_OUTCOME_NOT_SENT
+	}
+}

@@ -1,0 +1,179 @@
+package probe
+
+import (
+	"errors"
+	"net/netip"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/probemesh/probemesh/agent/internal/wire"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+)
+
+// send starts a probe. It returns the socket to wait on, or -1 if the outcome is final.
+//
+// Sockets are bound to an address and never to a device: SO_BINDTODEVICE connects past a bad route
+// that stops every application, and fails on a sound host with two cards in one subnet.
+func (s Sender) send(p *Probe) (fd int, err error) {
+	if fd, err = s.open(p); err != nil {
+		p.Outcome = setupOutcome(err)
+		return -1, err
+	}
+	err = unix.Connect(fd, sockaddr(netip.AddrPortFrom(p.Flow.Destination, p.Flow.Port.Number)))
+	if err == nil && !p.Flow.Port.IsTCP() {
+		err = unix.Sendto(fd, s.content(p), 0, nil)
+	}
+	if p.Outcome = sendOutcome(err); p.Outcome != pb.Outcome_OUTCOME_SENT || p.Flow.Port.IsUDP() {
+		call{Probe: p, fd: fd}.hangUp()
+		return -1, nil
+	}
+	return fd, nil
+}
+
+func (s Sender) content(p *Probe) []byte {
+	if p.Empty {
+		return nil
+	}
+	p.Tag = newTag()
+	if p.Flow.Port.IsUDP() {
+		return s.Mark.Payload(p.Tag)
+	}
+	return s.Mark.Echo(p.Flow, p.Tag)
+}
+
+func (s Sender) open(p *Probe) (fd int, err error) {
+	switch {
+	case p.Flow.Port.IsTCP():
+		fd, err = openSocket(p.Flow.Destination, unix.SOCK_STREAM, 0)
+	case p.Flow.Port.IsUDP():
+		fd, err = openSocket(p.Flow.Destination, unix.SOCK_DGRAM, 0)
+	default:
+		fd, err = openEchoSocket(p.Flow.Destination)
+	}
+	if err != nil {
+		return -1, err
+	}
+	if err := s.configure(fd, p); err != nil {
+		unix.Close(fd)
+		return -1, err
+	}
+	return fd, nil
+}
+
+// openEchoSocket falls back on the ping socket that net.ipv4.ping_group_range may allow to anyone.
+func openEchoSocket(addr netip.Addr) (int, error) {
+	protocol := unix.IPPROTO_ICMPV6
+	if addr.Is4() {
+		protocol = unix.IPPROTO_ICMP
+	}
+	fd, err := openSocket(addr, unix.SOCK_RAW, protocol)
+	if errors.Is(err, unix.EPERM) {
+		return openSocket(addr, unix.SOCK_DGRAM, protocol)
+	}
+	return fd, err
+}
+
+func (s Sender) configure(fd int, p *Probe) error {
+	if p.Flow.Port.IsTCP() {
+		if err := errors.Join(
+			unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_MAXSEG, int(s.Mark.MSS())),
+			// Closing with a reset leaves no TIME_WAIT at either end.
+			unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}),
+		); err != nil {
+			return err
+		}
+	}
+	switch {
+	case p.Unbound:
+		return nil
+	case p.Flow.Port.IsTCP() && p.Flow.Source.Port() == 0:
+		// As for an application, connect picks the port, and can reuse it for each destination.
+		if err := unix.SetsockoptInt(fd, unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1); err != nil {
+			return err
+		}
+		return unix.Bind(fd, sockaddr(p.Flow.Source))
+	default:
+		return s.bind(fd, p)
+	}
+}
+
+func (c call) awaitedEvent() int16 {
+	if c.Flow.Port.IsTCP() {
+		return unix.POLLOUT
+	}
+	return unix.POLLIN
+}
+
+// settle sets the outcome of a call whose socket is ready. It returns false if that was no answer.
+func (s Sender) settle(c call) bool {
+	if !c.Flow.Port.IsTCP() {
+		return s.readEcho(c)
+	}
+	errno, err := unix.GetsockoptInt(c.fd, unix.SOL_SOCKET, unix.SO_ERROR)
+	if err != nil {
+		return false
+	}
+	switch unix.Errno(errno) {
+	case 0, unix.ECONNRESET, unix.EPIPE: // The peer may have hung up already.
+		c.Outcome = pb.Outcome_OUTCOME_ANSWERED
+		// The kernel's measurement leaves out the time that the agent waited for a CPU.
+		if info, err := unix.GetsockoptTCPInfo(c.fd, unix.IPPROTO_TCP, unix.TCP_INFO); err == nil {
+			c.RoundTrip = time.Duration(info.Rtt) * time.Microsecond
+		}
+	case unix.ECONNREFUSED:
+		c.Outcome, c.RoundTrip = pb.Outcome_OUTCOME_REFUSED, time.Since(c.sent)
+	case unix.ETIMEDOUT:
+		c.Outcome = pb.Outcome_OUTCOME_TIMEOUT
+	default:
+		c.Outcome = pb.Outcome_OUTCOME_UNREACHABLE
+	}
+	return true
+}
+
+// readEcho looks through what the socket holds: a raw one gets all the peer's ICMP.
+func (s Sender) readEcho(c call) bool {
+	buffer := make([]byte, 128)
+	for {
+		n, err := unix.Read(c.fd, buffer)
+		if errors.Is(err, unix.EAGAIN) {
+			return false
+		}
+		if err != nil {
+			c.Outcome = pb.Outcome_OUTCOME_UNREACHABLE
+			return true
+		}
+		reply, ok := s.Mark.Parse(buffer[:n]) // Only a raw IPv4 socket includes the IP header.
+		if !ok {
+			segment := wire.Segment{Protocol: unix.IPPROTO_ICMPV6, Source: c.Flow.Destination, Data: buffer[:n]}
+			if c.Flow.Destination.Is4() {
+				segment.Protocol = unix.IPPROTO_ICMP
+			}
+			reply, ok = s.Mark.ParseSegment(segment)
+		}
+		if ok && reply.Answer == pb.AnswerKind_ANSWER_KIND_ACCEPT && reply.Tag == c.Tag {
+			c.Outcome, c.RoundTrip = pb.Outcome_OUTCOME_ANSWERED, time.Since(c.sent)
+			return true
+		}
+	}
+}
+
+// hangUp notes the source that the kernel picked, and closes the socket.
+func (c call) hangUp() {
+	if c.Unbound || c.Flow.Source.Port() == 0 {
+		switch local, _ := unix.Getsockname(c.fd); local := local.(type) {
+		case *unix.SockaddrInet4:
+			c.noteSource(netip.AddrFrom4(local.Addr), local.Port)
+		case *unix.SockaddrInet6:
+			c.noteSource(netip.AddrFrom16(local.Addr), local.Port)
+		}
+	}
+	unix.Close(c.fd)
+}
+
+func (c call) noteSource(addr netip.Addr, number int) {
+	if addr.IsUnspecified() { // The kernel forgets its choice when a connection fails.
+		addr = c.Flow.Source.Addr()
+	}
+	c.Flow.Source = netip.AddrPortFrom(addr, uint16(number))
+}

@@ -1,0 +1,62 @@
+package service
+
+import (
+	"slices"
+
+	"github.com/probemesh/probemesh/agent/internal/host"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/port"
+)
+
+// holdPorts finds what listens on the run's ports, and stands in on those of wanted that are free.
+//
+// A port with a listener on any address is not free: a stand-in beside a service that is bound to
+// the wrong address would hide that fault.
+func (s *session) holdPorts(wanted []port.Port) []*pb.PortState {
+	wanted = slices.DeleteFunc(wanted, func(p port.Port) bool { return !s.agent.Policy.AllowsPort(p) })
+	if s.agent.State == pb.NodeState_NODE_STATE_JOINED {
+		wanted = nil
+	}
+	var states []*pb.PortState
+	s.standIns = s.agent.standIns.Acquire(s.interest.Mark, wanted, s.tally.Note, func(ours []port.Port) (taken []port.Port) {
+		states = services(slices.DeleteFunc(slices.Clone(s.interest.Ports), func(p port.Port) bool {
+			return p == port.ICMP || slices.Contains(ours, p)
+		}))
+		for _, state := range states {
+			taken = append(taken, port.FromProto(state.GetPort()))
+		}
+		return taken
+	})
+	for _, held := range s.standIns.Ports() {
+		states = append(states, &pb.PortState{Port: held.Proto(), StandIn: true})
+		s.held++
+	}
+	return states
+}
+
+// services returns the state of each port that a real service holds, or may hold.
+func services(ports []port.Port) []*pb.PortState {
+	type listing struct {
+		listeners []host.Listener
+		err       error
+	}
+	listings := map[pb.Protocol]listing{}
+	var states []*pb.PortState
+	for _, p := range ports {
+		found, listed := listings[p.Protocol]
+		if !listed {
+			found.listeners, found.err = host.Listeners(p.Protocol)
+			listings[p.Protocol] = found
+		}
+		state := &pb.PortState{Port: p.Proto(), Unknown: found.err != nil}
+		for _, listener := range found.listeners {
+			if addr := listener.Addr.Addr().String(); listener.Addr.Port() == p.Number && !slices.Contains(state.Listeners, addr) {
+				state.Listeners = append(state.Listeners, addr)
+			}
+		}
+		if state.GetUnknown() || len(state.GetListeners()) > 0 {
+			states = append(states, state)
+		}
+	}
+	return states
+}

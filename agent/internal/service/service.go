@@ -1,0 +1,127 @@
+// Package service is the agent's gRPC service: it checks each order, and has the other packages
+// carry it out.
+package service
+
+import (
+	"context"
+	"log/slog"
+	"net/netip"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/probemesh/probemesh/agent/internal/guard"
+	"github.com/probemesh/probemesh/agent/internal/host"
+	"github.com/probemesh/probemesh/agent/internal/overhear"
+	"github.com/probemesh/probemesh/agent/internal/standin"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/version"
+)
+
+// Agent implements pb.AgentServiceServer.
+type Agent struct {
+	pb.UnimplementedAgentServiceServer
+
+	Name     string
+	Instance string
+	Roles    []string
+	State    pb.NodeState // unspecified to go by whether a kubelet runs
+	Policy   guard.Policy
+	Members  func() []*pb.Member
+	Switches *overhear.Listener
+	Log      *slog.Logger
+
+	standIns standin.Pool
+}
+
+// ListMembers implements pb.AgentServiceServer.
+func (a *Agent) ListMembers(context.Context, *pb.ListMembersRequest) (*pb.ListMembersResponse, error) {
+	return &pb.ListMembersResponse{Members: a.Members()}, nil
+}
+
+// DescribeHost implements pb.AgentServiceServer.
+func (a *Agent) DescribeHost(context.Context, *pb.DescribeHostRequest) (*pb.DescribeHostResponse, error) {
+	described, err := host.Describe()
+	if err != nil {
+		return nil, internal(err)
+	}
+	described.Name, described.Instance, described.Version = a.Name, a.Instance, version.String()
+	described.Roles, described.State = a.Roles, a.state()
+	a.Switches.Annotate(described.GetLinks())
+	return &pb.DescribeHostResponse{Host: described}, nil
+}
+
+func (a *Agent) state() pb.NodeState {
+	switch {
+	case a.State != pb.NodeState_NODE_STATE_UNSPECIFIED:
+		return a.State
+	case host.RunsKubelet():
+		return pb.NodeState_NODE_STATE_JOINED
+	default:
+		return pb.NodeState_NODE_STATE_CANDIDATE
+	}
+}
+
+// LookUpRoutes implements pb.AgentServiceServer.
+func (a *Agent) LookUpRoutes(_ context.Context, request *pb.LookUpRoutesRequest) (*pb.LookUpRoutesResponse, error) {
+	source, err := parseAddr(request.GetSource())
+	if err != nil {
+		return nil, err
+	}
+	destinations, err := parseAddrs(request.GetDestinations())
+	if err != nil {
+		return nil, err
+	}
+	links, err := host.Links()
+	if err != nil {
+		return nil, internal(err)
+	}
+	router, err := host.NewRouter(links)
+	if err != nil {
+		return nil, internal(err)
+	}
+	defer router.Close()
+
+	response := &pb.LookUpRoutesResponse{Hops: make([]*pb.Hop, len(destinations))}
+	for i, destination := range destinations {
+		if err := sameFamily(source, destination); err != nil {
+			return nil, err
+		}
+		if response.Hops[i], err = router.Hop(source, destination); err != nil {
+			return nil, internal(err)
+		}
+	}
+	return response, nil
+}
+
+func internal(err error) error { return status.Error(codes.Internal, err.Error()) }
+
+func invalid(format string, args ...any) error {
+	return status.Errorf(codes.InvalidArgument, format, args...)
+}
+
+func parseAddr(text string) (netip.Addr, error) {
+	addr, err := netip.ParseAddr(text)
+	if err != nil || addr.Is4In6() || addr.Zone() != "" {
+		return netip.Addr{}, invalid("%q is not a plain IP address", text)
+	}
+	return addr, nil
+}
+
+func parseAddrs(texts []string) ([]netip.Addr, error) {
+	addrs := make([]netip.Addr, len(texts))
+	for i, text := range texts {
+		var err error
+		if addrs[i], err = parseAddr(text); err != nil {
+			return nil, err
+		}
+	}
+	return addrs, nil
+}
+
+func sameFamily(source, destination netip.Addr) error {
+	if source.BitLen() != destination.BitLen() || destination.Is4In6() {
+		return invalid("%s and %s are not of one address family", source, destination)
+	}
+	return nil
+}

@@ -1,0 +1,168 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/probemesh/probemesh/agent/internal/host"
+	"github.com/probemesh/probemesh/agent/internal/probe"
+	"github.com/probemesh/probemesh/agent/internal/standin"
+	"github.com/probemesh/probemesh/agent/internal/wire"
+	"github.com/probemesh/probemesh/agent/internal/witness"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/port"
+)
+
+// longestWait bounds every duration in an order.
+const longestWait = time.Minute
+
+// session is one run on this host. Everything that it opens ends with its stream.
+type session struct {
+	agent    *Agent
+	log      *slog.Logger
+	interest wire.Interest
+	capture  bool
+
+	tally    *witness.Tally
+	standIns *standin.Lease
+	held     int // how many ports the lease began with
+
+	tracer *tracer // from the tally on
+}
+
+// Session implements pb.AgentServiceServer.
+func (a *Agent) Session(stream pb.AgentService_SessionServer) error {
+	s := &session{agent: a}
+	defer s.close()
+	for {
+		request, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		response, err := s.obey(stream.Context(), request)
+		if err != nil {
+			return err
+		}
+		if err := stream.Send(response); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *session) obey(ctx context.Context, request *pb.SessionRequest) (*pb.SessionResponse, error) {
+	sweeping, tracing := s.tally != nil && s.tracer == nil, s.tracer != nil
+	switch {
+	case request.GetPrepare() != nil && s.tally == nil:
+		result, err := s.prepare(ctx, request.GetPrepare())
+		return &pb.SessionResponse{Result: &pb.SessionResponse_Prepare{Prepare: result}}, err
+	case request.GetSweep() != nil && sweeping:
+		result, err := s.sweep(ctx, request.GetSweep())
+		return &pb.SessionResponse{Result: &pb.SessionResponse_Sweep{Sweep: result}}, err
+	case request.GetAwait() != nil && (sweeping || tracing):
+		s.await(ctx, request.GetAwait())
+		return new(pb.SessionResponse), nil
+	case request.GetTally() != nil && sweeping:
+		result, err := s.endSweep()
+		return &pb.SessionResponse{Result: &pb.SessionResponse_Tally{Tally: result}}, err
+	case request.GetTrace() != nil && tracing:
+		return new(pb.SessionResponse), s.tracer.trace(ctx, request.GetTrace())
+	case request.GetCollect() != nil && tracing:
+		result, err := s.tracer.collect()
+		return &pb.SessionResponse{Result: &pb.SessionResponse_Collect{Collect: result}}, err
+	default:
+		return nil, status.Error(codes.FailedPrecondition, "the order is out of turn, or newer than this agent")
+	}
+}
+
+func (s *session) prepare(ctx context.Context, order *pb.PrepareOrder) (*pb.PrepareResult, error) {
+	if order.GetInstance() != s.agent.Instance {
+		return nil, status.Errorf(codes.FailedPrecondition, "the agent that answered, %s, is not the one that was described", s.agent.Name)
+	}
+	s.interest = wire.Interest{Mark: wire.Mark(order.GetRun()), Ports: port.FromProtos(order.GetPorts())}
+	for _, p := range s.interest.Ports {
+		if !p.Valid() {
+			return nil, invalid("this agent cannot probe %v", p.Proto())
+		}
+	}
+	s.capture = order.GetCapture()
+	s.log = s.agent.Log.With("run", fmt.Sprintf("%016x", order.GetRun()))
+
+	s.tally = witness.NewTally(s.interest.Mark, s.interest.Ports)
+	watchErr := s.tally.Watch()
+	if watchErr != nil {
+		s.log.Warn("cannot witness; the agent needs CAP_NET_RAW for that", "error", watchErr)
+	}
+	states := s.holdPorts(port.FromProtos(order.GetStandIns()))
+	caller, _ := peer.FromContext(ctx)
+	s.log.Info("prepare", "coordinator", caller.Addr, "ports", port.Strings(s.interest.Ports), "stand_ins", port.Strings(s.standIns.Ports()))
+	return &pb.PrepareResult{Ports: states, Witnessing: watchErr == nil}, nil
+}
+
+func (s *session) await(ctx context.Context, order *pb.AwaitOrder) {
+	expected, patience := int(order.GetDatagrams()), bounded(order.GetPatience())
+	switch {
+	case s.tracer == nil:
+		s.tally.Await(ctx, expected, patience)
+	case s.tracer.witness != nil:
+		s.tracer.witness.Await(ctx, expected, patience)
+	}
+}
+
+func (s *session) endSweep() (*pb.TallyResult, error) {
+	result := &pb.TallyResult{Admissions: s.tally.Admissions(), StandInsExpired: len(s.standIns.Ports()) < s.held}
+	s.tally.Close()
+	var err error
+	s.tracer, err = newTracer(s)
+	return result, err
+}
+
+func (s *session) sender(patience, gap time.Duration) probe.Sender {
+	sender := probe.Sender{Mark: s.interest.Mark, Patience: patience, Gap: gap}
+	sender.FirstPort, sender.LastPort = host.EphemeralPorts()
+	return sender
+}
+
+// permitted marks the probes that the agent's limits forbid, and returns the others.
+func (s *session) permitted(probes []*probe.Probe) []*probe.Probe {
+	allowed := make([]*probe.Probe, 0, len(probes))
+	for _, p := range probes {
+		if s.agent.Policy.Allows(p.Flow.Destination, p.Flow.Port) {
+			allowed = append(allowed, p)
+		} else {
+			p.Outcome = pb.Outcome_OUTCOME_FORBIDDEN
+		}
+	}
+	if refused := len(probes) - len(allowed); refused > 0 {
+		s.log.Warn("refused probes outside this agent's limits", "probes", refused)
+	}
+	return allowed
+}
+
+func (s *session) close() {
+	if s.standIns != nil {
+		s.standIns.Release()
+	}
+	if s.tally != nil {
+		s.tally.Close()
+	}
+	if s.tracer != nil {
+		s.tracer.close()
+	}
+}
+
+func bounded(d *durationpb.Duration) time.Duration { return min(max(d.AsDuration(), 0), longestWait) }
+
+// micros rounds up, since zero means that nothing was measured.
+func micros(d time.Duration) uint32 { return uint32((d + time.Microsecond - 1) / time.Microsecond) }

@@ -1,0 +1,105 @@
+package service
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/probemesh/probemesh/agent/internal/probe"
+	"github.com/probemesh/probemesh/agent/internal/wire"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/port"
+)
+
+const (
+	// sweepStride is the least time from one destination to the next. Each source starts at
+	// another, so a service gets at most a thousand handshakes a second from the whole mesh.
+	sweepStride = time.Millisecond
+	sweepGap    = 20 * time.Millisecond
+	// mostSweptPaths bounds the memory that one order can claim.
+	mostSweptPaths = 1 << 18
+)
+
+func (s *session) sweep(ctx context.Context, order *pb.SweepOrder) (*pb.SweepResult, error) {
+	paths := 0
+	for _, row := range order.GetRows() {
+		paths += len(row.GetDestinations()) * len(row.GetPorts())
+	}
+	if paths > mostSweptPaths {
+		return nil, invalid("%d paths from one node are more than the limit of %d; check fewer ports at a time", paths, mostSweptPaths)
+	}
+	rows := make([][]*probe.Probe, len(order.GetRows()))
+	for i, row := range order.GetRows() {
+		var err error
+		if rows[i], err = s.expand(row); err != nil {
+			return nil, err
+		}
+	}
+	s.log.Info("sweep", "paths", paths)
+	s.sender(bounded(order.GetPatience()), sweepGap).Dial(ctx, s.permitted(slices.Concat(rows...)))
+
+	result := new(pb.SweepResult)
+	for i, row := range order.GetRows() {
+		result.Rows = append(result.Rows, summarise(row, rows[i]))
+	}
+	return result, ctx.Err()
+}
+
+func (s *session) expand(row *pb.SweepRow) ([]*probe.Probe, error) {
+	source, err := parseAddr(row.GetSource())
+	if err != nil {
+		return nil, err
+	}
+	ports := port.FromProtos(row.GetPorts())
+	if err := s.checkPrepared(ports...); err != nil {
+		return nil, err
+	}
+	probes := make([]*probe.Probe, 0, len(row.GetDestinations())*len(ports))
+	for i, raw := range row.GetDestinations() {
+		destination, _ := netip.AddrFromSlice(raw)
+		if err := sameFamily(source, destination); err != nil {
+			return nil, err
+		}
+		for _, p := range ports {
+			flow := wire.Flow{Source: netip.AddrPortFrom(source, 0), Destination: destination, Port: p}
+			probes = append(probes, &probe.Probe{Flow: flow, Delay: time.Duration(i) * sweepStride})
+		}
+	}
+	for _, position := range row.GetEmpty() {
+		if int(position) >= len(probes) || !probes[position].Flow.Port.IsUDP() {
+			return nil, invalid("position %d is not a UDP path of its row", position)
+		}
+		probes[position].Empty = true
+	}
+	return probes, nil
+}
+
+// checkPrepared keeps the log truthful: the prepare order lists every port that the run probes.
+func (s *session) checkPrepared(ports ...port.Port) error {
+	for _, p := range ports {
+		if !slices.Contains(s.interest.Ports, p) {
+			return invalid("port %v was not prepared", p)
+		}
+	}
+	return nil
+}
+
+func summarise(row *pb.SweepRow, probes []*probe.Probe) *pb.SweepRowResult {
+	result := &pb.SweepRowResult{
+		Outcomes:        make([]pb.Outcome, len(probes)),
+		SourcePorts:     make([]uint32, len(probes)),
+		RoundTripMicros: make([]uint32, len(row.GetDestinations())),
+	}
+	for i, p := range probes {
+		result.Outcomes[i] = p.Outcome
+		if p.Outcome != pb.Outcome_OUTCOME_ANSWERED {
+			result.SourcePorts[i] = uint32(p.Flow.Source.Port())
+		}
+		least := &result.RoundTripMicros[i/len(row.GetPorts())]
+		if measured := micros(p.RoundTrip); measured > 0 && (*least == 0 || measured < *least) {
+			*least = measured
+		}
+	}
+	return result
+}

@@ -1,0 +1,162 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/probemesh/probemesh/agent/internal/host"
+	"github.com/probemesh/probemesh/agent/internal/probe"
+	"github.com/probemesh/probemesh/agent/internal/segment"
+	"github.com/probemesh/probemesh/agent/internal/tap"
+	"github.com/probemesh/probemesh/agent/internal/wire"
+	"github.com/probemesh/probemesh/agent/internal/witness"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/topology"
+)
+
+const (
+	// mostTracedProbes bounds one round.
+	mostTracedProbes = 1 << 13
+	largestPacket    = 1<<16 - 1
+	largestVLAN      = 1<<12 - 1
+)
+
+// tracer carries out the rounds of a session.
+type tracer struct {
+	*session
+	host *topology.Host
+
+	// These are nil without CAP_NET_RAW. Ordinary sockets still work then.
+	witness  *witness.Log
+	survey   *segment.Survey
+	injector *tap.Injector
+
+	probes []*probe.Probe // of the current round
+}
+
+func newTracer(s *session) (*tracer, error) {
+	links, err := host.Links()
+	if err != nil {
+		return nil, internal(err)
+	}
+	t := &tracer{session: s, host: topology.NewHost(&pb.Host{Links: links})}
+	if t.injector, err = tap.NewInjector(); err == nil {
+		if t.witness, err = witness.OpenLog(s.interest, host.Names(links), s.capture); err == nil {
+			t.survey, err = segment.Open(s.interest.Mark, t.host, t.injector)
+		}
+	}
+	if err != nil {
+		s.log.Debug("tracing without a witness", "error", err)
+		t.close()
+	}
+	return t, nil
+}
+
+func (t *tracer) close() {
+	if t.survey != nil {
+		t.survey.Close()
+	}
+	if t.witness != nil {
+		t.witness.Close()
+	}
+	if t.injector != nil {
+		t.injector.Close()
+	}
+	t.survey, t.witness, t.injector = nil, nil, nil
+}
+
+func (t *tracer) trace(ctx context.Context, order *pb.TraceOrder) error {
+	if len(t.probes)+len(order.GetProbes()) > mostTracedProbes {
+		return invalid("more than %d probes in one round", mostTracedProbes)
+	}
+	defended, err1 := parseAddrs(order.GetDefend())
+	beacons, err2 := parseAddrs(order.GetBeacons())
+	if err := errors.Join(err1, err2); err != nil {
+		return err
+	}
+	orders := map[*probe.Probe]*pb.ProbeOrder{}
+	var probes []*probe.Probe
+	for _, ordered := range order.GetProbes() {
+		p, err := t.parseProbe(ordered)
+		if err != nil {
+			return err
+		}
+		probes, orders[p] = append(probes, p), ordered
+	}
+	t.probes = append(t.probes, probes...)
+	t.log.Info("trace", "probes", len(probes))
+
+	var dialed, crafted []*probe.Probe
+	for _, p := range t.permitted(probes) {
+		switch method := orders[p].GetMethod(); {
+		case method == pb.Method_METHOD_SOCKET || method == pb.Method_METHOD_UNBOUND:
+			dialed = append(dialed, p)
+		case t.witness == nil:
+			p.Outcome = pb.Outcome_OUTCOME_NOT_SENT
+		default:
+			crafted = append(crafted, p)
+		}
+	}
+
+	sender := t.sender(bounded(order.GetPatience()), bounded(order.GetGap()))
+	var work sync.WaitGroup
+	defer work.Wait()
+	work.Go(func() { sender.Dial(ctx, dialed) })
+	if t.witness == nil {
+		return nil
+	}
+	work.Go(func() { t.survey.Defend(ctx, defended) })
+	work.Go(func() { t.survey.Broadcast(ctx, beacons) })
+	if crafted, err1 = t.route(ctx, crafted, orders); err1 != nil {
+		return internal(err1)
+	}
+	probe.Crafter{Sender: sender, Injector: t.injector, Expect: t.witness.Expect}.Send(ctx, crafted)
+	return nil
+}
+
+func (t *tracer) parseProbe(order *pb.ProbeOrder) (*probe.Probe, error) {
+	addrs, err := parseAddrs([]string{order.GetSource(), order.GetDestination()})
+	if err != nil {
+		return nil, err
+	}
+	p := &probe.Probe{
+		Flow:    wire.Flow{Source: netip.AddrPortFrom(addrs[0], uint16(order.GetSourcePort())), Destination: addrs[1], Port: port.FromProto(order.GetPort())},
+		Unbound: order.GetMethod() == pb.Method_METHOD_UNBOUND,
+		Size:    int(min(order.GetSize(), largestPacket)),
+		Delay:   bounded(order.GetDelay()),
+	}
+	p.Empty = order.GetEmpty() && p.Flow.Port.IsUDP()
+	if err := sameFamily(addrs[0], addrs[1]); err != nil {
+		return nil, err
+	}
+	if err := t.checkPrepared(p.Flow.Port); err != nil {
+		return nil, err
+	}
+	switch order.GetMethod() {
+	case pb.Method_METHOD_SOCKET, pb.Method_METHOD_UNBOUND, pb.Method_METHOD_PACKET:
+		return p, nil
+	case pb.Method_METHOD_FRAME:
+		p.Frame, err = t.parseFrame(order.GetFrame())
+		return p, err
+	default:
+		return nil, invalid("this agent does not know the method %v", order.GetMethod())
+	}
+}
+
+// parseFrame leaves a device that has gone as zero, on which nothing can be sent.
+func (t *tracer) parseFrame(order *pb.Frame) (*probe.Frame, error) {
+	source, ok := wire.ParseMAC(order.GetSourceMac())
+	destination, given := wire.ParseMAC(order.GetDestinationMac())
+	badTag := slices.ContainsFunc(order.GetVlans(), func(vlan *pb.Vlan) bool { return vlan.GetId() > largestVLAN })
+	if !ok || !given && order.GetDestinationMac() != "" || badTag {
+		return nil, invalid("malformed frame %v", order)
+	}
+	return &probe.Frame{
+		Device:   int(t.host.Link(order.GetInterface()).GetIndex()),
+		Envelope: wire.Envelope{Source: source, Destination: destination, VLANs: order.GetVlans()},
+	}, nil
+}

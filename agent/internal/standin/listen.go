@@ -1,0 +1,114 @@
+package standin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/netip"
+	"syscall"
+	"time"
+
+	"golang.org/x/net/ipv4"
+	"golang.org/x/net/ipv6"
+
+	"github.com/probemesh/probemesh/agent/internal/wire"
+	"github.com/probemesh/probemesh/internal/port"
+)
+
+// filtered is a socket on every address of both families.
+type filtered struct {
+	io.Closer
+	port port.Port
+	raw  syscall.RawConn
+}
+
+func (f *filtered) admit(marks []wire.Mark) error {
+	var attachErr error
+	err := f.raw.Control(func(fd uintptr) { attachErr = wire.StandInFilter(f.port.Protocol, marks).Attach(int(fd)) })
+	return cmp.Or(err, attachErr)
+}
+
+func listen(p port.Port, mark wire.Mark, arrived func(wire.Flow)) (socket, error) {
+	s := &filtered{port: p}
+	config := net.ListenConfig{KeepAlive: -1, Control: func(_, _ string, raw syscall.RawConn) error {
+		s.raw = raw
+		return s.admit([]wire.Mark{mark}) // before the bind, so that no stranger slips in
+	}}
+	config.SetMultipathTCP(false) // A multipath listener's subflows would not get the filter.
+	address := fmt.Sprintf(":%d", p.Number)
+
+	var conn syscall.Conn
+	switch {
+	case p.IsTCP():
+		listener, err := config.Listen(context.Background(), "tcp", address)
+		if err != nil {
+			return nil, err
+		}
+		tcp := listener.(*net.TCPListener)
+		s.Closer, conn = tcp, tcp
+		go acceptAll(tcp, p, arrived)
+	case p.IsUDP():
+		listener, err := config.ListenPacket(context.Background(), "udp", address)
+		if err != nil {
+			return nil, err
+		}
+		udp := listener.(*net.UDPConn)
+		s.Closer, conn = udp, udp
+		// A socket of both families reports every destination by IPv6's option.
+		if ipv6.NewPacketConn(udp).SetControlMessage(ipv6.FlagDst, true) != nil {
+			if err := ipv4.NewPacketConn(udp).SetControlMessage(ipv4.FlagDst, true); err != nil {
+				return nil, errors.Join(err, udp.Close())
+			}
+		}
+		go readAll(udp, p, arrived)
+	default:
+		return nil, fmt.Errorf("%s cannot be listened on", p)
+	}
+	var err error
+	if s.raw, err = conn.SyscallConn(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func acceptAll(listener *net.TCPListener, p port.Port, arrived func(wire.Flow)) {
+	for {
+		conn, err := listener.AcceptTCP()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil { // out of descriptors
+			time.Sleep(10 * time.Millisecond)
+			continue
+		}
+		local, remote := conn.LocalAddr().(*net.TCPAddr), conn.RemoteAddr().(*net.TCPAddr)
+		arrived(flowOf(remote.AddrPort(), local.IP, p))
+		_ = conn.SetLinger(0) // A reset leaves no TIME_WAIT on the service's port.
+		conn.Close()
+	}
+}
+
+func readAll(conn *net.UDPConn, p port.Port, arrived func(wire.Flow)) {
+	data, control := make([]byte, 1), make([]byte, 128)
+	for {
+		_, n, _, remote, err := conn.ReadMsgUDPAddrPort(data, control)
+		if err != nil {
+			return
+		}
+		var info4 ipv4.ControlMessage
+		var info6 ipv6.ControlMessage
+		if info6.Parse(control[:n]) == nil && info6.Dst != nil {
+			arrived(flowOf(remote, info6.Dst, p))
+		} else if info4.Parse(control[:n]) == nil && info4.Dst != nil {
+			arrived(flowOf(remote, info4.Dst, p))
+		}
+	}
+}
+
+func flowOf(remote netip.AddrPort, local net.IP, p port.Port) wire.Flow {
+	destination, _ := netip.AddrFromSlice(local)
+	return wire.Flow{Source: netip.AddrPortFrom(remote.Addr().Unmap(), remote.Port()), Destination: destination.Unmap(), Port: p}
+}

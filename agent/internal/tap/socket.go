@@ -1,0 +1,145 @@
+package tap
+
+import (
+	"encoding/binary"
+	"fmt"
+	"net/netip"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/probemesh/probemesh/agent/internal/wire"
+)
+
+// Point is a place in the kernel from which packets can be copied.
+type Point struct {
+	family, protocol int
+	device           int
+	groups           []wire.MAC
+	filter           wire.Filter
+}
+
+// AllDevices is every network device: before the firewall on the way in, and after it on the way
+// out. A packet is copied once for each device that it crosses.
+func AllDevices(filter wire.Filter) Point { return Device(0, filter) }
+
+// Device is one network device, which receives the multicast groups while it is tapped.
+func Device(index int, filter wire.Filter, groups ...wire.MAC) Point {
+	return Point{family: unix.AF_PACKET, device: index, groups: groups, filter: filter}
+}
+
+// Admitted is local delivery of one IP protocol, which comes after the firewall's input chain and
+// needs no port to be bound.
+func Admitted(family, protocol int, filter wire.Filter) Point {
+	return Point{family: family, protocol: protocol, filter: filter}
+}
+
+// Packet is a copy of a packet. Its data is valid only during the call that it is passed to.
+type Packet struct {
+	Data   []byte // From the network header on, but see Segment.
+	Length int    // before it was cut short
+	// Segment is set for an admitted IPv6 packet, whose IP header the kernel keeps.
+	Segment *wire.Segment
+
+	// The rest is set for a packet on a device.
+	Device    int
+	EtherType uint16
+	Sender    wire.MAC
+	VLAN      uint16
+	Outgoing  bool
+	OtherHost bool // It is addressed to a MAC that is not the device's.
+}
+
+// IsAdmitted reports whether the packet was copied at local delivery.
+func (p Packet) IsAdmitted() bool { return p.Device == 0 }
+
+// receiveBuffer holds a few thousand small packets. It costs memory only while they wait.
+const receiveBuffer = 4 << 20
+
+func (p Point) open() (int, error) {
+	kind := unix.SOCK_RAW
+	if p.family == unix.AF_PACKET {
+		kind = unix.SOCK_DGRAM // without link-layer headers, so that any kind of device will do
+	}
+	fd, err := unix.Socket(p.family, kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, p.protocol)
+	if err != nil {
+		return -1, fmt.Errorf("opening a raw socket: %w", err)
+	}
+	if err := p.configure(fd); err != nil {
+		unix.Close(fd)
+		return -1, fmt.Errorf("setting up a raw socket: %w", err)
+	}
+	return fd, nil
+}
+
+func (p Point) configure(fd int) error {
+	if err := p.filter.Attach(fd); err != nil {
+		return err
+	}
+	if unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, receiveBuffer) != nil { // It needs CAP_NET_ADMIN.
+		if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, receiveBuffer); err != nil {
+			return err
+		}
+	}
+	switch p.family {
+	case unix.AF_INET:
+		return nil
+	case unix.AF_INET6:
+		return unix.SetsockoptInt(fd, unix.IPPROTO_IPV6, unix.IPV6_RECVPKTINFO, 1)
+	}
+	if err := unix.SetsockoptInt(fd, unix.SOL_PACKET, unix.PACKET_AUXDATA, 1); err != nil {
+		return err
+	}
+	for _, group := range p.groups {
+		membership := unix.PacketMreq{Ifindex: int32(p.device), Type: unix.PACKET_MR_MULTICAST, Alen: uint16(len(group))}
+		copy(membership.Address[:], group[:])
+		if err := unix.SetsockoptPacketMreq(fd, unix.SOL_PACKET, unix.PACKET_ADD_MEMBERSHIP, &membership); err != nil {
+			return err
+		}
+	}
+	// The socket has had no protocol until now, so nothing got in ahead of the filter.
+	return unix.Bind(fd, &unix.SockaddrLinklayer{Protocol: networkOrder(unix.ETH_P_ALL), Ifindex: p.device})
+}
+
+func (p Point) receive(fd int, buffer, control []byte) (Packet, error) {
+	length, controlLength, _, from, err := unix.Recvmsg(fd, buffer, control, unix.MSG_TRUNC)
+	if err != nil {
+		return Packet{}, err
+	}
+	packet := Packet{Data: buffer[:min(length, len(buffer))], Length: length}
+	var extra []byte
+	if controlLength > 0 {
+		_, extra, _, _ = unix.ParseOneSocketControlMessage(control[:controlLength])
+	}
+	switch from := from.(type) {
+	case *unix.SockaddrInet6:
+		packet.Segment = &wire.Segment{Protocol: uint8(p.protocol), Source: netip.AddrFrom16(from.Addr), Data: packet.Data}
+		if len(extra) >= unix.SizeofInet6Pktinfo {
+			packet.Segment.Destination = netip.AddrFrom16([16]byte(extra))
+		}
+	case *unix.SockaddrLinklayer:
+		packet.Device, packet.EtherType, packet.Sender = from.Ifindex, networkOrder(from.Protocol), wire.MAC(from.Addr[:])
+		packet.Outgoing, packet.OtherHost = from.Pkttype == unix.PACKET_OUTGOING, from.Pkttype == unix.PACKET_OTHERHOST
+		var aux unix.TpacketAuxdata
+		if len(extra) >= int(unsafe.Sizeof(aux)) {
+			packet.VLAN = binary.NativeEndian.Uint16(extra[unsafe.Offsetof(aux.Vlan_tci):]) & 0xfff
+		}
+	}
+	return packet, nil
+}
+
+// overflowed reports whether a packet socket has lost packets since the last call. A raw IP
+// socket's count includes what its filter refused, so it cannot tell; it gets fewer packets than
+// the packet socket beside it, which overflows first.
+func (p Point) overflowed(fd int) bool {
+	if p.family != unix.AF_PACKET {
+		return false
+	}
+	stats, err := unix.GetsockoptTpacketStats(fd, unix.SOL_PACKET, unix.PACKET_STATISTICS)
+	return err != nil || stats.Drops > 0
+}
+
+// networkOrder converts in either direction.
+func networkOrder(n uint16) uint16 {
+	return binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, n))
+}

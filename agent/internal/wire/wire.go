@@ -1,0 +1,73 @@
+// Package wire is what probes look like as packets: how a run marks them, how to craft them, and
+// how to recognise them and their answers. It does no I/O.
+package wire
+
+import (
+	"encoding/binary"
+	"net/netip"
+
+	"github.com/probemesh/probemesh/internal/port"
+)
+
+// Mark is a run's ID, and the source of the signs that set its packets apart from real traffic.
+// They survive address translation, and need no privilege. They are not secrets.
+type Mark uint64
+
+// MSS is the maximum segment size that marks a SYN from an ordinary socket.
+//
+// It lies above the 536 bytes under which firewalls drop a SYN as an attack, and below anything
+// that a router clamps to. It is odd, which no real link's is.
+func (m Mark) MSS() uint16 { return 541 + 2*uint16(m%330) }
+
+// Window is the window that marks a crafted SYN, whose MSS stays free to show clamping.
+// It is odd, and a real one is a multiple of an even MSS.
+func (m Mark) Window() uint16 { return 60000 + m.MSS() }
+
+// Nonce opens the payload of the run's datagrams, echoes and beacons.
+func (m Mark) Nonce() uint32 { return uint32(m >> 32) }
+
+// Payload returns the content of a datagram or an echo. It tells whoever captures one what it is.
+func (m Mark) Payload(tag uint32) []byte {
+	payload := binary.BigEndian.AppendUint32(nil, m.Nonce())
+	payload = binary.BigEndian.AppendUint32(payload, tag)
+	return append(payload, "probemesh"...)
+}
+
+// tagIn returns the tag in a payload of this run.
+func (m Mark) tagIn(payload []byte) (tag uint32, ok bool) {
+	if len(payload) < 8 || binary.BigEndian.Uint32(payload) != m.Nonce() {
+		return 0, false
+	}
+	return binary.BigEndian.Uint32(payload[4:]), true
+}
+
+// Flow is the addresses and ports of a probe. An echo's identifier serves as its source port.
+type Flow struct {
+	Source      netip.AddrPort
+	Destination netip.Addr
+	Port        port.Port
+}
+
+// The sizes of headers without options.
+const (
+	ipv4Header = 20
+	ipv6Header = 40
+	tcpHeader  = 20
+	udpHeader  = 8
+	icmpHeader = 8
+)
+
+func ipHeader(addr netip.Addr) int {
+	if addr.Is4() {
+		return ipv4Header
+	}
+	return ipv6Header
+}
+
+// The TCP flags, and where they lie in the header.
+const (
+	flagsAt = 13
+	flagSYN = 0x02
+	flagRST = 0x04
+	flagACK = 0x10
+)

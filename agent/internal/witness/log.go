@@ -1,0 +1,118 @@
+package witness
+
+import (
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/probemesh/probemesh/agent/internal/tap"
+	"github.com/probemesh/probemesh/agent/internal/wire"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+)
+
+// mostEvents bounds the memory of one round. A round that exceeds it is incomplete.
+const mostEvents = 1 << 16
+
+// Log is the trace's witness. It records each point that a probe or its answer passes.
+type Log struct {
+	datagrams
+	mark    wire.Mark
+	names   map[int]string
+	capture bool
+	tap     *tap.Tap
+
+	mu       sync.Mutex
+	round    *Round
+	expected map[wire.Flow][]expectation
+}
+
+type expectation struct {
+	tag      uint32
+	answered chan struct{}
+}
+
+// OpenLog starts a Log. names gives each device's name by its index.
+func OpenLog(interest wire.Interest, names map[int]string, capture bool) (*Log, error) {
+	interest.Answers = true
+	l := &Log{mark: interest.Mark, names: names, capture: capture}
+	l.begin()
+	var err error
+	l.tap, err = tap.Open(tap.Config{Points: append(admissionPoints(interest), tap.AllDevices(interest.OnDevices())), Handle: l.record})
+	if err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// Close stops the Log.
+func (l *Log) Close() { l.tap.Close() }
+
+func (l *Log) begin() {
+	l.round = &Round{Complete: true, sent: map[wire.Flow][]event{}, received: map[wire.Flow][]event{}}
+	l.expected = map[wire.Flow][]expectation{}
+	l.reset()
+}
+
+// EndRound returns what has been seen since the last call, and starts afresh.
+func (l *Log) EndRound() *Round {
+	complete := l.tap.Drain()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	round := l.round
+	round.Complete = round.Complete && complete
+	l.begin()
+	return round
+}
+
+// Expect returns a channel that is closed when an answer to the probe comes in.
+func (l *Log) Expect(flow wire.Flow, tag uint32) <-chan struct{} {
+	answered := make(chan struct{})
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	flow = ownFlow(flow)
+	l.expected[flow] = append(l.expected[flow], expectation{tag, answered})
+	return answered
+}
+
+func (l *Log) record(copied tap.Packet) {
+	packet, ok := recognise(l.mark, copied)
+	if !ok {
+		return
+	}
+	e := event{Packet: packet, admitted: copied.IsAdmitted(), device: l.names[copied.Device], otherHost: copied.OtherHost, vlan: copied.VLAN}
+	if l.capture && !e.admitted {
+		e.captured = &pb.CapturedPacket{Interface: e.device, UnixNanos: time.Now().UnixNano(), Data: slices.Clone(copied.Data), Length: uint32(copied.Length)}
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.round.events++; l.round.events > mostEvents {
+		l.round.Complete = false
+		return
+	}
+	if packet.IsProbe() != copied.Outgoing {
+		l.round.received[packet.Flow] = append(l.round.received[packet.Flow], e)
+		if packet.IsProbe() && e.admitted && packet.Flow.Port.IsUDP() {
+			l.add()
+		}
+		return
+	}
+	flow := ownFlow(packet.Flow)
+	l.round.sent[flow] = append(l.round.sent[flow], e)
+	if packet.IsProbe() {
+		return
+	}
+	l.expected[flow] = slices.DeleteFunc(l.expected[flow], func(waiting expectation) bool {
+		if packet.Answers(waiting.tag) {
+			close(waiting.answered)
+		}
+		return packet.Answers(waiting.tag)
+	})
+}
+
+// ownFlow leaves out the source address of a probe from this host, which its own NAT may rewrite.
+func ownFlow(flow wire.Flow) wire.Flow {
+	flow.Source = netip.AddrPortFrom(netip.Addr{}, flow.Source.Port())
+	return flow
+}

@@ -1,0 +1,110 @@
+package witness
+
+import (
+	"slices"
+
+	"github.com/probemesh/probemesh/agent/internal/wire"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+)
+
+// Round is what a Log saw between two collections.
+type Round struct {
+	// Complete says that no packet was missed, so that what was not seen did not happen.
+	Complete bool
+
+	sent, received map[wire.Flow][]event
+	events         int
+}
+
+// event is one packet at one point.
+type event struct {
+	wire.Packet
+	admitted  bool
+	device    string
+	otherHost bool
+	vlan      uint16
+	captured  *pb.CapturedPacket
+}
+
+// Passage is one probe's way through this host, with its answer's.
+type Passage struct {
+	Flow      wire.Flow
+	Tag       uint32
+	Testimony *pb.Testimony
+	Packets   []*pb.CapturedPacket
+}
+
+// Sent returns the passage of a probe from this host. An ordinary socket does not tell its
+// sequence number, so a zero tag means the latest probe in the flow.
+func (r *Round) Sent(flow wire.Flow, tag uint32) Passage {
+	events := r.sent[ownFlow(flow)]
+	if tags := probeTags(events); tag == 0 && len(tags) > 0 {
+		tag = tags[len(tags)-1]
+	}
+	return passage(flow, tag, events)
+}
+
+// Received returns the passages of the probes that came to this host.
+func (r *Round) Received() []Passage {
+	var passages []Passage
+	for flow, events := range r.received {
+		for _, tag := range probeTags(events) {
+			passages = append(passages, passage(flow, tag, events))
+		}
+	}
+	return passages
+}
+
+func probeTags(events []event) []uint32 {
+	var tags []uint32
+	for _, e := range events {
+		if e.IsProbe() && !slices.Contains(tags, e.Tag) {
+			tags = append(tags, e.Tag)
+		}
+	}
+	return tags
+}
+
+func passage(flow wire.Flow, tag uint32, events []event) Passage {
+	p := Passage{Flow: flow, Tag: tag, Testimony: new(pb.Testimony)}
+	var probe, answer []event
+	for _, e := range events {
+		switch {
+		case e.IsProbe() && e.Tag == tag:
+			probe = append(probe, e)
+		case !e.IsProbe() && e.Answers(tag) && (answer == nil || answer[0].Answer == e.Answer):
+			answer = append(answer, e)
+		default:
+			continue
+		}
+		if e.captured != nil {
+			p.Packets = append(p.Packets, e.captured)
+		}
+	}
+	p.Testimony.Request, p.Testimony.Answer = sighting(probe), sighting(answer)
+	if answer != nil {
+		p.Testimony.AnswerKind, p.Testimony.ReportedMtu = answer[0].Answer, answer[0].MTU
+		if from := answer[0].ErrorFrom; from.IsValid() {
+			p.Testimony.ErrorFrom = from.String()
+		}
+	}
+	return p
+}
+
+func sighting(events []event) *pb.Sighting {
+	if events == nil {
+		return nil
+	}
+	// A bridge's port takes frames for the bridge as another host's, so it takes every device to agree.
+	s := &pb.Sighting{OtherHost: true}
+	for _, e := range events {
+		s.Admitted = s.Admitted || e.admitted
+		s.OtherHost = s.OtherHost && e.otherHost
+		s.Vlan = max(s.Vlan, uint32(e.vlan))
+		s.ClampedMss = max(s.ClampedMss, uint32(e.ClampedMSS))
+		if e.device != "" && !slices.Contains(s.Interfaces, e.device) {
+			s.Interfaces = append(s.Interfaces, e.device)
+		}
+	}
+	return s
+}
