@@ -1,0 +1,112 @@
+package firewall
+
+import (
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+)
+
+// connection returns the state with which the answer to the walk's packet starts out: whatever
+// holds on all the paths by which that packet can have got through.
+func (w *walk) connection() state {
+	diverted := slices.ContainsFunc(w.stops, func(s stop) bool { return s.action == pb.FirewallAction_FIREWALL_ACTION_REDIRECT })
+	if w.abandoned || diverted || len(w.passed) == 0 {
+		return state{connectionMark: unknown(4).mark(), translated: hostOrder(0, rules.StatusSNAT|rules.StatusDNAT).mark()}
+	}
+	s := state{connectionMark: w.passed[0].connectionMark, orphan: true}
+	for _, p := range w.passed {
+		s.connectionMark = s.connectionMark.bits().either(p.connectionMark.bits()).mark()
+		s.translated = s.translated.bits().either(p.translated.bits()).mark()
+		s.orphan = s.orphan && p.untracked
+	}
+	return s
+}
+
+func (w *walk) hasConnection(s state) truth {
+	if s.untracked || w.isInvalid(s) {
+		return no
+	}
+	return w.stage.followsConntrack()
+}
+
+// isInvalid reports whether conntrack can make nothing of the packet. A stray datagram, unlike a
+// stray SYN-ACK or echo reply, opens a connection.
+func (w *walk) isInvalid(s state) bool {
+	return s.orphan && w.packet.Protocol != pb.Protocol_PROTOCOL_UDP
+}
+
+func (w *walk) conntrack(field rules.Conntrack, s state) (bits, truth) {
+	if field.Key == unix.NFT_CT_STATE {
+		return w.connectionState(s), yes
+	}
+	switch version := w.packet.version(); field.Key {
+	case unix.NFT_CT_SRC_IP, unix.NFT_CT_DST_IP:
+		if version != rules.IPv4 {
+			return unknown(field.Size()), no
+		}
+	case unix.NFT_CT_SRC_IP6, unix.NFT_CT_DST_IP6:
+		if version != rules.IPv6 {
+			return unknown(field.Size()), no
+		}
+	}
+	return w.connectionField(field, s), w.hasConnection(s)
+}
+
+// connectionState follows the kernel in calling a packet invalid until conntrack has seen it.
+func (w *walk) connectionState(s state) bits {
+	tracked := uint32(rules.StateNew)
+	if w.packet.isAnswer() && !s.orphan {
+		tracked = rules.StateEstablished
+	}
+	switch has := w.hasConnection(s); {
+	case s.untracked:
+		return hostOrder(rules.StateUntracked, 0)
+	case has == no:
+		return hostOrder(rules.StateInvalid, 0)
+	case has == maybe:
+		return hostOrder(0, rules.StateInvalid|tracked)
+	default:
+		return hostOrder(tracked, 0)
+	}
+}
+
+func (w *walk) connectionField(field rules.Conntrack, s state) bits {
+	direction, seenReply := byte(0), uint32(0)
+	if w.packet.isAnswer() && !s.orphan {
+		direction, seenReply = 1, rules.StatusSeenReply
+	}
+	switch field.Key {
+	case unix.NFT_CT_MARK:
+		return s.connectionMark.bits()
+	case unix.NFT_CT_DIRECTION:
+		return exactly(direction)
+	case unix.NFT_CT_STATUS:
+		const known = rules.StatusExpected | rules.StatusSeenReply | rules.StatusSNAT | rules.StatusDNAT
+		return hostOrder(seenReply, ^uint32(known)).xor(s.translated.bits())
+	case unix.NFT_CT_L3PROTOCOL:
+		return exactly(byte(w.packet.version()))
+	case unix.NFT_CT_PROTOCOL:
+		return exactly(w.packet.ipProtocol())
+	}
+
+	source, destination := w.packet.Source, w.packet.Destination
+	if field.Reply != (direction == 1) {
+		source, destination = destination, source
+	}
+	hasPorts := w.packet.Protocol != pb.Protocol_PROTOCOL_ICMP
+	switch key := field.Key; {
+	case s.translated != mark{}:
+	case key == unix.NFT_CT_SRC_IP, key == unix.NFT_CT_SRC_IP6:
+		return exactly(source.Addr().AsSlice()...)
+	case key == unix.NFT_CT_DST_IP, key == unix.NFT_CT_DST_IP6:
+		return exactly(destination.Addr().AsSlice()...)
+	case key == unix.NFT_CT_PROTO_SRC && hasPorts:
+		return networkOrder(source.Port())
+	case key == unix.NFT_CT_PROTO_DST && hasPorts:
+		return networkOrder(destination.Port())
+	}
+	return unknown(field.Size())
+}

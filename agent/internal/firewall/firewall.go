@@ -1,0 +1,92 @@
+// Package firewall names the rule that stopped a packet, by reading the host's nftables ruleset,
+// which includes what iptables-nft, ufw and firewalld put there. It changes nothing.
+//
+// A packet is known only in part, and some conditions depend on things that no ruleset shows. So
+// a condition is true, false or undecided, and every way that the packet may have gone is followed.
+// A rule is named only if no other could have done it.
+package firewall
+
+import (
+	"fmt"
+	"net/netip"
+	"os"
+	"strings"
+
+	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+)
+
+// Direction is which way a packet crosses this host's firewall.
+type Direction int
+
+// The directions. A packet that the host forwards has neither.
+const (
+	Inbound  Direction = iota + 1 // For an address of this host.
+	Outbound                      // From this host.
+)
+
+// Device is a network interface.
+type Device struct {
+	Index int
+	Name  string
+}
+
+// Packet is a probe or its answer.
+type Packet struct {
+	Direction Direction
+	// Protocol is TCP, UDP or ICMP, which means an echo of the addresses' IP version.
+	Protocol pb.Protocol
+	// Source and Destination are as in this packet's own header. An echo's ports are ignored.
+	Source, Destination netip.AddrPort
+	// Answer is unspecified for the probe itself, which opens a connection. ACCEPT and RESET answer
+	// a probe that crossed this firewall the other way.
+	Answer pb.AnswerKind
+	// Devices runs from the cable up to the IP interface: eth1, bond0, bond0.100.
+	Devices []Device
+	// Length is that of the IP packet, or zero if it is not known.
+	Length int
+}
+
+// Ruleset is a snapshot of a network namespace's firewall. It is safe for concurrent use.
+type Ruleset struct {
+	tables []*rules.Table
+	routes routes
+	legacy map[rules.Family]bool // Whether iptables-legacy has tables for an IP version.
+}
+
+// Read takes a snapshot of the calling thread's network namespace. It needs CAP_NET_ADMIN.
+func Read() (*Ruleset, error) {
+	messages, err := rules.Dump()
+	if err != nil {
+		return nil, fmt.Errorf("reading the firewall's rules: %w", err)
+	}
+	r := &Ruleset{
+		tables: rules.Decode(messages),
+		legacy: map[rules.Family]bool{rules.IPv4: listsTables("ip_tables_names"), rules.IPv6: listsTables("ip6_tables_names")},
+	}
+	if consultsRoutes(r.tables) {
+		r.routes = readRoutes()
+	}
+	return r, nil
+}
+
+// listsTables looks in /proc, since asking iptables-legacy for a table would create it.
+func listsTables(file string) bool {
+	names, _ := os.ReadFile("/proc/thread-self/net/" + file) // There is no file without the module.
+	return strings.TrimSpace(string(names)) != ""
+}
+
+// Trace tells what the ruleset does to a packet that is known to have been lost on this host. That
+// knowledge settles some doubts: a rule that may have accepted the packet evidently did not.
+// It does no I/O and never returns nil.
+func (r *Ruleset) Trace(packet Packet) *pb.FirewallMatch {
+	packet.Source, packet.Destination = plain(packet.Source), plain(packet.Destination)
+	if !packet.isTraceable() {
+		return &pb.FirewallMatch{Doubt: "rules cannot be traced for this kind of packet"}
+	}
+	var start state
+	if packet.isAnswer() {
+		start = r.walk(packet.request(), start).connection()
+	}
+	return r.walk(packet, start).conclude()
+}

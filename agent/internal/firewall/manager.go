@@ -1,0 +1,36 @@
+package firewall
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+)
+
+// manager tells by names which program maintains a rule, since the kernel keeps no record. Many
+// programs share the tables of iptables, so there it goes by the chain.
+func (s site) manager() pb.FirewallManager {
+	table, chain := s.chain.Table, s.chain.Name
+	switch {
+	case strings.HasPrefix(table.Name, "firewalld"):
+		return pb.FirewallManager_FIREWALL_MANAGER_FIREWALLD
+	case !belongsToIptables(table):
+		return pb.FirewallManager_FIREWALL_MANAGER_NFTABLES
+	case strings.HasPrefix(chain, "ufw-"), strings.HasPrefix(chain, "ufw6-"):
+		return pb.FirewallManager_FIREWALL_MANAGER_UFW
+	case s.rule == nil && (table.HasChain("ufw-user-input") || table.HasChain("ufw6-user-input")): // Disabling ufw removes these.
+		return pb.FirewallManager_FIREWALL_MANAGER_UFW
+	case table.HasChain("INPUT_ZONES") && (s.chain.Base != nil || strings.HasPrefix(chain, "IN_") || strings.HasSuffix(chain, "_direct")):
+		return pb.FirewallManager_FIREWALL_MANAGER_FIREWALLD // With its iptables backend.
+	default:
+		return pb.FirewallManager_FIREWALL_MANAGER_IPTABLES
+	}
+}
+
+func belongsToIptables(table *rules.Table) bool {
+	builtIn := []string{"PREROUTING", "INPUT", "FORWARD", "OUTPUT", "POSTROUTING"}
+	return (table.Family == rules.IPv4 || table.Family == rules.IPv6) &&
+		slices.Contains([]string{"filter", "nat", "mangle", "raw", "security"}, table.Name) &&
+		!slices.ContainsFunc(table.Chains, func(c *rules.Chain) bool { return c.Base != nil && !slices.Contains(builtIn, c.Name) })
+}

@@ -1,0 +1,139 @@
+package firewall
+
+import (
+	"encoding/binary"
+	"net/netip"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+)
+
+func plain(a netip.AddrPort) netip.AddrPort {
+	return netip.AddrPortFrom(a.Addr().Unmap().WithZone(""), a.Port())
+}
+
+func (p Packet) isTraceable() bool {
+	source, destination := p.Source.Addr(), p.Destination.Addr()
+	return (p.Direction == Inbound || p.Direction == Outbound) &&
+		source.IsValid() && source.BitLen() == destination.BitLen() && p.ipProtocol() != 0 &&
+		(!p.isAnswer() || p.Answer == pb.AnswerKind_ANSWER_KIND_ACCEPT ||
+			p.Answer == pb.AnswerKind_ANSWER_KIND_RESET && p.Protocol == pb.Protocol_PROTOCOL_TCP)
+}
+
+func (p Packet) isAnswer() bool { return p.Answer != pb.AnswerKind_ANSWER_KIND_UNSPECIFIED }
+
+// request returns the probe that p answers, supposing that it crossed the same devices.
+func (p Packet) request() Packet {
+	return Packet{Direction: Inbound + Outbound - p.Direction, Protocol: p.Protocol, Source: p.Destination, Destination: p.Source, Devices: p.Devices}
+}
+
+func (p Packet) version() rules.Family {
+	if p.Source.Addr().Is4() {
+		return rules.IPv4
+	}
+	return rules.IPv6
+}
+
+func (p Packet) etherType() uint16 {
+	if p.version() == rules.IPv4 {
+		return unix.ETH_P_IP
+	}
+	return unix.ETH_P_IPV6
+}
+
+func (p Packet) ipProtocol() uint8 {
+	switch {
+	case p.Protocol == pb.Protocol_PROTOCOL_TCP:
+		return unix.IPPROTO_TCP
+	case p.Protocol == pb.Protocol_PROTOCOL_UDP:
+		return unix.IPPROTO_UDP
+	case p.Protocol != pb.Protocol_PROTOCOL_ICMP:
+		return 0
+	case p.version() == rules.IPv4:
+		return unix.IPPROTO_ICMP
+	default:
+		return unix.IPPROTO_ICMPV6
+	}
+}
+
+// The sizes of headers without options.
+const (
+	ipv4Header = 20
+	ipv6Header = 40
+	tcpHeader  = 20
+)
+
+// networkHeader returns what is known of the IP header. A probe has no options and is no fragment.
+// Its TTL and DSCP are whatever the network made of them.
+func (p Packet) networkHeader() bits {
+	header := unknown(ipv6Header)
+	if p.version() == rules.IPv4 {
+		header.put(0, exactly(0x45))
+		header.put(2, p.lengthLess(0))
+		header.put(6, bits{[]byte{0, 0}, []byte{0x40, 0}}) // "Don't fragment" may be set.
+		header.put(9, exactly(p.ipProtocol()))
+	} else {
+		header.put(0, bits{[]byte{0x60}, []byte{0x6f}})
+		header.put(4, p.lengthLess(ipv6Header))
+		header.put(6, exactly(p.ipProtocol()))
+	}
+	source, destination := rules.Addresses(p.version())
+	header.put(source.Offset, exactly(p.Source.Addr().AsSlice()...))
+	header.put(destination.Offset, exactly(p.Destination.Addr().AsSlice()...))
+	return header
+}
+
+func (p Packet) transportHeader() bits {
+	header := unknown(tcpHeader)
+	if p.Protocol == pb.Protocol_PROTOCOL_ICMP {
+		header.put(0, exactly(p.echoType(), 0))
+		return header
+	}
+	header.put(0, networkOrder(p.Source.Port()))
+	header.put(2, networkOrder(p.Destination.Port()))
+	switch {
+	case p.Protocol == pb.Protocol_PROTOCOL_TCP:
+		header.put(13, p.tcpFlags())
+	case p.version() == rules.IPv4:
+		header.put(4, p.lengthLess(ipv4Header))
+	default:
+		header.put(4, p.lengthLess(ipv6Header))
+	}
+	return header
+}
+
+func (p Packet) echoType() uint8 {
+	request, reply := uint8(8), uint8(0)
+	if p.version() == rules.IPv6 {
+		request, reply = 128, 129
+	}
+	if p.isAnswer() {
+		return reply
+	}
+	return request
+}
+
+// tcpFlags leaves open the flags with which a handshake may negotiate ECN (RFC 3168, section 6.1.1).
+func (p Packet) tcpFlags() bits {
+	const syn, rst, ack, ece, cwr = 0x02, 0x04, 0x10, 0x40, 0x80
+	switch p.Answer {
+	case pb.AnswerKind_ANSWER_KIND_RESET:
+		return exactly(rst | ack)
+	case pb.AnswerKind_ANSWER_KIND_ACCEPT:
+		return bits{[]byte{syn | ack}, []byte{syn | ack | ece | cwr}}
+	default:
+		return bits{[]byte{syn}, []byte{syn | ece | cwr}}
+	}
+}
+
+// lengthLess returns a length field that does not count the packet's first bytes.
+func (p Packet) lengthLess(uncounted int) bits {
+	if p.Length <= uncounted {
+		return unknown(2)
+	}
+	return networkOrder(uint16(p.Length - uncounted))
+}
+
+func networkOrder(n uint16) bits { return exactly(binary.BigEndian.AppendUint16(nil, n)...) }

@@ -1,0 +1,104 @@
+// Package rules reads the kernel's nftables ruleset into plain data.
+//
+// The kernel holds a rule as a program for a small register machine, into which iptables-nft mixes
+// matches and targets of its own. Both are turned back into the same few statements, so that one
+// evaluator and one printer serve them.
+//
+// The netlink attributes are read here and not by github.com/google/nftables, which leaves out the
+// expressions that it does not know. A rule that has lost a condition blames the innocent.
+package rules
+
+import (
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+// Family is the kind of traffic that a table sees.
+type Family uint8
+
+// The families.
+const (
+	Inet   Family = unix.NFPROTO_INET
+	IPv4   Family = unix.NFPROTO_IPV4
+	IPv6   Family = unix.NFPROTO_IPV6
+	Netdev Family = unix.NFPROTO_NETDEV
+	Bridge Family = unix.NFPROTO_BRIDGE
+)
+
+// String returns the family as nft writes it.
+func (f Family) String() string {
+	if name, ok := map[Family]string{Inet: "inet", IPv4: "ip", IPv6: "ip6", Netdev: "netdev", Bridge: "bridge"}[f]; ok {
+		return name
+	}
+	return strconv.Itoa(int(f))
+}
+
+// Table is a table that is in force. Dormant ones are left out.
+type Table struct {
+	Family Family
+	Name   string
+	Chains []*Chain // Oldest first.
+}
+
+// HasChain reports whether the table has a chain of that name.
+func (t *Table) HasChain(name string) bool {
+	return slices.ContainsFunc(t.Chains, func(c *Chain) bool { return c.Name == name })
+}
+
+// Chain is a list of rules.
+type Chain struct {
+	Table *Table
+	Name  string
+	Base  *Base // Nil for a chain that only other chains lead to.
+	Rules []*Rule
+}
+
+// Base is how a base chain is attached to the network stack.
+type Base struct {
+	Hook           Hook
+	Priority       int32
+	Devices        []string // For ingress and egress. A final "*" stands for any ending.
+	NAT            bool
+	DropsByDefault bool
+}
+
+// Hook is a place in the network stack.
+type Hook uint32
+
+// The hooks, numbered as in the inet family. It has no egress.
+const (
+	Prerouting Hook = iota
+	Input
+	Forward
+	Output
+	Postrouting
+	Ingress
+	Egress
+)
+
+// Rule is statements that run in order until one does not match or gives a verdict.
+type Rule struct {
+	Handle     uint64
+	Statements []Statement
+	Comment    string
+}
+
+// Set is a set or a map.
+type Set struct {
+	Name      string // Empty for one that is written out in its rule.
+	KeySize   int
+	ValueSize int
+	Elements  []Element
+	CatchAll  *Element // Applies to every key that no element holds.
+}
+
+// Element is a span of keys, and what a map gives for them. In a concatenation, each part of the
+// key has a span of its own.
+type Element struct {
+	From, To    []byte // Inclusive, and both of the set's KeySize.
+	Value       []byte
+	Verdict     Verdict
+	Conditional bool // It carries a limit or a quota of its own, and so matches only at times.
+}

@@ -1,0 +1,99 @@
+package firewall
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
+)
+
+// The priorities at which the kernel does work of its own.
+const (
+	conntrackPriority      = -200
+	destinationNATPriority = -100
+	sourceNATPriority      = 100
+)
+
+// stage is a base chain that a packet crosses.
+type stage struct {
+	*rules.Chain
+	device Device // The input or output interface as the chain sees it. Zero if it is not known.
+}
+
+// stages returns the base chains in a packet's way, in order.
+func (r *Ruleset) stages(p Packet) []stage {
+	var top Device
+	var onDevices []stage
+	for _, device := range p.Devices {
+		top = device
+		if p.Direction == Inbound {
+			onDevices = append(onDevices, r.hooked(p, rules.Ingress, device)...)
+		} else {
+			onDevices = append(r.hooked(p, rules.Egress, device), onDevices...)
+		}
+	}
+	if p.Direction == Inbound {
+		return slices.Concat(onDevices, r.hooked(p, rules.Prerouting, top), r.hooked(p, rules.Input, top))
+	}
+	return slices.Concat(r.hooked(p, rules.Output, top), r.hooked(p, rules.Postrouting, top), onDevices)
+}
+
+func (r *Ruleset) hooked(p Packet, hook rules.Hook, device Device) []stage {
+	var stages []stage
+	for _, table := range r.tables {
+		if table.Family != p.version() && table.Family != rules.Inet && table.Family != rules.Netdev {
+			continue
+		}
+		for _, chain := range table.Chains {
+			if s := (stage{chain, device}); chain.Base != nil && chain.Base.Hook == hook && s.seesDevice() {
+				stages = append(stages, s)
+			}
+		}
+	}
+	// Of two chains with one priority, the kernel runs the newer first. A dump does not date chains
+	// of different tables, so the newer table has to do. If both drop, either is a cause.
+	slices.Reverse(stages)
+	slices.SortStableFunc(stages, func(a, b stage) int {
+		return cmp.Or(cmp.Compare(a.priority(), b.priority()), cmp.Compare(a.Base.Priority, b.Base.Priority))
+	})
+	return stages
+}
+
+func (s stage) isOnDevice() bool { return s.Base.Hook == rules.Ingress || s.Base.Hook == rules.Egress }
+
+func (s stage) seesDevice() bool {
+	return !s.isOnDevice() || slices.ContainsFunc(s.Base.Devices, func(name string) bool {
+		prefix, wild := strings.CutSuffix(name, "*")
+		return name == s.device.Name || wild && strings.HasPrefix(s.device.Name, prefix)
+	})
+}
+
+// priority returns when the chain runs. The NAT engine runs all nat chains of a hook at its own
+// priority, and theirs only orders them among themselves.
+func (s stage) priority() int32 {
+	switch {
+	case !s.Base.NAT:
+		return s.Base.Priority
+	case s.isFirstIPHook():
+		return destinationNATPriority
+	default:
+		return sourceNATPriority
+	}
+}
+
+func (s stage) isFirstIPHook() bool {
+	return s.Base.Hook == rules.Prerouting || s.Base.Hook == rules.Output
+}
+
+// followsConntrack tells whether the packet has been matched to its connection by now.
+func (s stage) followsConntrack() truth {
+	switch {
+	case s.Base.Hook == rules.Ingress, s.isFirstIPHook() && s.priority() < conntrackPriority:
+		return no
+	case s.isFirstIPHook() && s.priority() == conntrackPriority:
+		return maybe
+	default:
+		return yes
+	}
+}
