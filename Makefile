@@ -1,0 +1,46 @@
+# `make help` lists the targets. They need only Go and make.
+
+GO      ?= go
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+# The packages and the extra flags for `make test`, as in PACKAGES=./internal/e2e TESTFLAGS='-run LACP'.
+PACKAGES  ?= ./...
+TESTFLAGS ?=
+
+STATIC  := CGO_ENABLED=0 $(GO) build -trimpath
+LDFLAGS  = -s -w -X github.com/probemesh/probemesh/internal/version.stamped=$(VERSION)
+BUF     := $(GO) tool -modfile=proto/tools/buf.mod buf
+LINTER  := $(GO) tool -modfile=proto/tools/lint.mod golangci-lint
+# The race detector needs a C compiler, without which Go turns cgo off.
+RACE     = $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
+
+.PHONY: build test demo generate lint clean help
+
+build: ## Write the three programs to bin/
+	$(STATIC) -ldflags '$(LDFLAGS)' -o bin/probemesh-agent ./agent
+	$(STATIC) -ldflags '$(LDFLAGS)' -o bin/probemesh-server ./server
+	$(STATIC) -ldflags '$(LDFLAGS)' -o bin/probemeshctl ./ctl
+
+test: ## Run the tests and name those that were skipped; with CI=true a skip is a failure
+	@$(if $(RACE),,echo 'cgo is off or there is no C compiler, so the race detector is not used.')
+	$(GO) run ./internal/lab/testsummary $(GO) test -json $(RACE) -count=1 -timeout=30m $(TESTFLAGS) $(PACKAGES)
+
+demo: build ## Plant faults in a lab of real agents, and show what probemeshctl makes of them
+	@CGO_ENABLED=0 PROBEMESH_LAB_BIN='$(CURDIR)/bin' $(GO) run -trimpath ./internal/lab/demo
+
+generate: ## Write gen/ from proto/
+	$(BUF) generate
+
+lint: ## Check the API, gen/ and the Go code
+	$(BUF) lint
+	$(BUF) format --diff --exit-code
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && $(BUF) generate --output "$$fresh" && \
+		{ diff -ru gen "$$fresh/gen" || { echo 'gen/ is out of date; run `make generate`.'; exit 1; }; }
+	$(GO) vet ./...
+	$(LINTER) run ./...
+	GOOS=darwin GOARCH=arm64 $(STATIC) -o /dev/null ./ctl
+
+clean: ## Remove bin/
+	rm -rf bin
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "%-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
