@@ -26,6 +26,8 @@ func (w *walk) conclude() *pb.FirewallMatch {
 	switch {
 	case len(causes) == 0:
 		return &pb.FirewallMatch{Action: pb.FirewallAction_FIREWALL_ACTION_ACCEPT, Doubt: unread}
+	case len(causes) > 1 && !slices.ContainsFunc(causes, func(c cause) bool { return c.action != pb.FirewallAction_FIREWALL_ACTION_REDIRECT }):
+		return doubt(causes, "more than one rule could have diverted it: "+candidates(causes))
 	case len(causes) > 1:
 		return doubt(causes, "more than one rule could have stopped it: "+candidates(causes))
 	case causes[0].guessed:

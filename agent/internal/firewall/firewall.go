@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
@@ -64,7 +65,7 @@ func Read() (*Ruleset, error) {
 		tables: rules.Decode(messages),
 		legacy: map[rules.Family]bool{rules.IPv4: listsTables("ip_tables_names"), rules.IPv6: listsTables("ip6_tables_names")},
 	}
-	if consultsRoutes(r.tables) {
+	if slices.ContainsFunc(r.tables, func(t *rules.Table) bool { return t.HasStatement(needsRoutes) }) {
 		r.routes = readRoutes()
 	}
 	return r, nil

@@ -23,29 +23,10 @@ type route struct {
 	partial bool  // It is for some packets only, by their TOS.
 }
 
-// consultsRoutes reports whether the tables ask for more than is plain from a packet's direction.
-func consultsRoutes(tables []*rules.Table) bool {
-	needsRoutes := func(statement rules.Statement) bool {
-		var operand rules.Operand
-		switch s := statement.(type) {
-		case rules.Compare:
-			operand = s.Operand
-		case rules.Lookup:
-			operand = s.Key
-		case rules.VerdictMap:
-			operand = s.Key
-		}
-		lookup, ok := operand.(rules.FIB)
-		return ok && (lookup.Result != unix.NFT_FIB_RESULT_ADDRTYPE || isConfined(lookup))
-	}
-	for _, table := range tables {
-		for _, chain := range table.Chains {
-			if slices.ContainsFunc(chain.Rules, func(r *rules.Rule) bool { return slices.ContainsFunc(r.Statements, needsRoutes) }) {
-				return true
-			}
-		}
-	}
-	return false
+// needsRoutes reports whether a statement asks for more than is plain from a packet's direction.
+func needsRoutes(statement rules.Statement) bool {
+	lookup, ok := rules.Subject(statement).(rules.FIB)
+	return ok && (lookup.Result != unix.NFT_FIB_RESULT_ADDRTYPE || isConfined(lookup))
 }
 
 // readRoutes returns nil if it fails, which leaves the conditions that need routes undecided.

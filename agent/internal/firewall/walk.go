@@ -53,6 +53,10 @@ func (w *walk) baseChain(p path) {
 		w.passed.add(p)
 		return
 	}
+	if w.stage.Base.NAT && !w.surelyTracks() { // The NAT engine sees only tracked packets.
+		w.passed.add(p)
+		p = p.guessing()
+	}
 	for _, p := range w.chain(w.stage.Chain, nil, p) {
 		if w.stage.Base.DropsByDefault {
 			w.stop(site{chain: w.stage.Chain}, pb.FirewallAction_FIREWALL_ACTION_DROP, p)

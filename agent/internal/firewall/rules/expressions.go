@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"reflect"
 
 	"golang.org/x/sys/unix"
 )
@@ -128,7 +129,7 @@ func (d *decompiler) condition(name string, a attributes) bool {
 	switch name {
 	case "cmp":
 		value := a.value(unix.NFTA_CMP_DATA)
-		d.emit(Compare{d.registers.load(a.number(unix.NFTA_CMP_SREG), len(value)), Relation(a.number(unix.NFTA_CMP_OP)), value})
+		d.compare(Compare{d.registers.load(a.number(unix.NFTA_CMP_SREG), len(value)), Relation(a.number(unix.NFTA_CMP_OP)), value})
 	case "range":
 		from := a.value(unix.NFTA_RANGE_FROM_DATA)
 		to := resized(a.value(unix.NFTA_RANGE_TO_DATA), len(from))
@@ -156,6 +157,18 @@ func (d *decompiler) condition(name string, a attributes) bool {
 		return false
 	}
 	return true
+}
+
+// compare joins the two comparisons that nft makes of a range.
+func (d *decompiler) compare(c Compare) {
+	if last := len(d.rule.Statements) - 1; last >= 0 && c.Relation == LessOrEqual {
+		lower, ok := d.rule.Statements[last].(Compare)
+		if ok && lower.Relation == GreaterOrEqual && len(lower.Value) == len(c.Value) && reflect.DeepEqual(lower.Operand, c.Operand) {
+			d.rule.Statements[last] = Range{Operand: c.Operand, From: lower.Value, To: c.Value}
+			return
+		}
+	}
+	d.emit(c)
 }
 
 func (d *decompiler) lookup(a attributes) bool {

@@ -41,7 +41,7 @@ func (r *registers) load(register uint32, size int) Operand {
 	var parts Concat
 	for i := first; i < end; {
 		part := r[i]
-		if part == nil {
+		if part == nil || isCompound(part) && (i > first || part.Size() < size) {
 			part = Opaque{Text: "unknown"}
 		}
 		if opaque, ok := part.(Opaque); ok { // It fills the room up to the next operand.
@@ -66,4 +66,21 @@ func (r *registers) optional(register uint32) Operand {
 		return nil
 	}
 	return r.load(register, registerSize)
+}
+
+// isCompound reports whether an operand may hold a concatenation. Were those allowed to nest, a
+// rule could double in size with each expression.
+func isCompound(operand Operand) bool {
+	switch o := operand.(type) {
+	case Masked:
+		return isCompound(o.Operand)
+	case Swapped:
+		return isCompound(o.Operand)
+	case Mapped:
+		return isCompound(o.Key)
+	case Concat:
+		return true
+	default:
+		return false
+	}
 }

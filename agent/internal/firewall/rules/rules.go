@@ -47,6 +47,13 @@ func (t *Table) HasChain(name string) bool {
 	return slices.ContainsFunc(t.Chains, func(c *Chain) bool { return c.Name == name })
 }
 
+// HasStatement reports whether any of the table's rules has such a statement.
+func (t *Table) HasStatement(such func(Statement) bool) bool {
+	return slices.ContainsFunc(t.Chains, func(c *Chain) bool {
+		return slices.ContainsFunc(c.Rules, func(r *Rule) bool { return slices.ContainsFunc(r.Statements, such) })
+	})
+}
+
 // Chain is a list of rules.
 type Chain struct {
 	Table *Table

@@ -114,6 +114,25 @@ type NAT struct {
 // Handoff leaves the packet's fate to something unreadable, such as a program behind a queue.
 type Handoff struct{ Text string }
 
+// Subject returns the field that a statement tests, without any mask, or nil.
+func Subject(statement Statement) Operand {
+	var subject Operand
+	switch s := statement.(type) {
+	case Compare:
+		subject = s.Operand
+	case Range:
+		subject = s.Operand
+	case Lookup:
+		subject = s.Key
+	case VerdictMap:
+		subject = s.Key
+	}
+	if masked, ok := subject.(Masked); ok {
+		return masked.Operand
+	}
+	return subject
+}
+
 func (Compare) statement()     {}
 func (Range) statement()       {}
 func (Lookup) statement()      {}

@@ -136,9 +136,12 @@ func (x xt) addressType() (conditions []Statement) {
 		} else if flags&limitOut != 0 {
 			lookup.Flags |= unix.NFTA_FIB_F_OIF
 		}
-		types := &Set{KeySize: 4}
+		types, wanted := &Set{KeySize: 4}, x.u16(2*i)
+		if x.version == IPv6 {
+			wanted = ipv6AddressTypes(wanted)
+		}
 		for kind := range uint32(16) {
-			if x.u16(2*i)&(1<<kind) != 0 {
+			if wanted&(1<<kind) != 0 {
 				types.Elements = append(types.Elements, Element{From: hostOrder(kind), To: hostOrder(kind)})
 			}
 		}
@@ -147,6 +150,22 @@ func (x xt) addressType() (conditions []Statement) {
 		}
 	}
 	return conditions
+}
+
+// ipv6AddressTypes returns the route types that a list of addrtype comes to in IPv6. There the
+// kernel takes the types that an address shows by its form as further conditions, not as
+// alternatives, and a local address is unicast too.
+func ipv6AddressTypes(types uint16) uint16 {
+	const otherForms = 1<<unix.RTN_UNSPEC | 1<<unix.RTN_MULTICAST
+	const byRoute = 1<<unix.RTN_LOCAL | 1<<unix.RTN_ANYCAST | 1<<unix.RTN_UNREACHABLE
+	switch {
+	case types&otherForms != 0:
+		return types & otherForms
+	case types == 1<<unix.RTN_UNICAST:
+		return types | 1<<unix.RTN_LOCAL
+	default:
+		return types & byRoute
+	}
 }
 
 // reversePath reads struct xt_rpfilter_info.

@@ -30,6 +30,13 @@ var (
 		}
 		return hexadecimal.write(b)
 	}}
+	// endpoint is an address, which in a map may have a port in the register after it.
+	endpoint = format{write: func(b []byte) string {
+		if at := len(b) - 4; at == net.IPv4len || at == net.IPv6len {
+			return address.write(b[:at]) + " . " + decimal.write(b[at:at+2])
+		}
+		return address.write(b)
+	}}
 	deviceName = format{isName: true, write: func(b []byte) string {
 		if name, _, whole := bytes.Cut(b, []byte{0}); whole {
 			return `"` + string(name) + `"`

@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"fmt"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -75,6 +76,9 @@ func (p *printer) payload(load rules.Payload) field {
 	for _, known := range p.layout(load.Header) {
 		if known.at != load {
 			continue
+		}
+		if load.Header == rules.Link {
+			p.omit(slices.Index(p.phrases, "meta iiftype ether"))
 		}
 		if load.Header == rules.Transport {
 			p.omit(p.protocolAt)

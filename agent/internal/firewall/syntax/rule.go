@@ -138,7 +138,7 @@ func verdict(v rules.Verdict) string {
 func (p *printer) nat(s rules.NAT) string {
 	var to string
 	if s.Address != nil {
-		to = p.value(s.Address, address)
+		to = p.value(s.Address, endpoint)
 	}
 	if s.Port != nil {
 		if constant, ok := s.Address.(rules.Constant); ok && len(constant) > 4 {
@@ -193,7 +193,7 @@ func (p *printer) set(key rules.Operand, set *rules.Set, value func(rules.Elemen
 	if set.CatchAll != nil {
 		add("*", *set.CatchAll)
 	}
-	if len(items) == 1 && value == nil {
+	if _, concatenated := key.(rules.Concat); len(items) == 1 && value == nil && !concatenated {
 		return items[0]
 	}
 	return "{ " + strings.Join(items, ", ") + " }"
