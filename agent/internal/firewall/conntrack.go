@@ -9,20 +9,27 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
-// connection returns the state with which the answer to the walk's packet starts out: whatever
+// connection returns the paths on which the answer to the walk's packet starts out, with whatever
 // holds on all the paths by which that packet can have got through.
-func (w *walk) connection() state {
+func (w *walk) connection() paths {
 	diverted := slices.ContainsFunc(w.stops, func(s stop) bool { return s.action == pb.FirewallAction_FIREWALL_ACTION_REDIRECT })
 	if w.abandoned || diverted || len(w.passed) == 0 {
-		return state{connectionMark: unknown(4).mark(), translated: hostOrder(0, rules.StatusSNAT|rules.StatusDNAT).mark()}
+		return paths{{state: state{connectionMark: unknown(4).mark(), translated: hostOrder(0, rules.StatusSNAT|rules.StatusDNAT).mark()}}}
 	}
-	s := state{connectionMark: w.passed[0].connectionMark, orphan: true}
-	for _, p := range w.passed {
-		s.connectionMark = s.connectionMark.bits().either(p.connectionMark.bits()).mark()
-		s.translated = s.translated.bits().either(p.translated.bits()).mark()
-		s.orphan = s.orphan && p.untracked
+	tracked := slices.DeleteFunc(slices.Clone(w.passed), func(p path) bool { return p.untracked })
+	orphan := path{state: state{orphan: true}}
+	if len(tracked) == 0 {
+		return paths{orphan}
 	}
-	return s
+	common := state{connectionMark: tracked[0].connectionMark}
+	for _, p := range tracked {
+		common.connectionMark = common.connectionMark.bits().either(p.connectionMark.bits()).mark()
+		common.translated = common.translated.bits().either(p.translated.bits()).mark()
+	}
+	if len(tracked) < len(w.passed) {
+		return paths{{state: common, guessed: true}, orphan.guessing()}
+	}
+	return paths{{state: common}}
 }
 
 // startsConntrack reports whether a statement makes the kernel track connections.

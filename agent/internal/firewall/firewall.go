@@ -85,7 +85,7 @@ func (r *Ruleset) Trace(packet Packet) *pb.FirewallMatch {
 	if !packet.isTraceable() {
 		return &pb.FirewallMatch{Doubt: "rules cannot be traced for this kind of packet"}
 	}
-	var start state
+	start := paths{{}}
 	if packet.isAnswer() {
 		start = r.walk(packet.request(), start).connection()
 	}

@@ -39,14 +39,15 @@ func TestMain(m *testing.M) {
 
 // namespace is a network namespace, held by a thread that ends with the test.
 type namespace struct {
-	t      testing.TB
-	thread int
-	work   chan func()
+	t        testing.TB
+	thread   int
+	work     chan func()
+	lockFile string // For iptables-legacy, whose own only root can open.
 }
 
 func newNamespace(t testing.TB) *namespace {
 	t.Helper()
-	n := &namespace{t: t, work: make(chan func())}
+	n := &namespace{t: t, work: make(chan func()), lockFile: t.TempDir() + "/xtables.lock"}
 	go func() {
 		runtime.LockOSThread() // Never unlocked, so that no other goroutine inherits the namespace.
 		for f := range n.work {
@@ -83,6 +84,7 @@ func (n *namespace) run(command, input string) string {
 	}
 	var output, complaints strings.Builder
 	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Env = append(os.Environ(), "XTABLES_LOCKFILE="+n.lockFile)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &output, &complaints
 	if err := n.do(cmd.Run); err != nil {
 		n.t.Fatalf("%s: %v\n%s\n%s", command, err, &complaints, input)

@@ -26,7 +26,14 @@ func (p Packet) isAnswer() bool { return p.Answer != pb.AnswerKind_ANSWER_KIND_U
 
 // request returns the probe that p answers, supposing that it crossed the same devices.
 func (p Packet) request() Packet {
-	return Packet{Direction: Inbound + Outbound - p.Direction, Protocol: p.Protocol, Source: p.Destination, Destination: p.Source, Devices: p.Devices}
+	request := Packet{Direction: Inbound, Protocol: p.Protocol, Source: p.Destination, Destination: p.Source, Devices: p.Devices}
+	if p.Direction == Inbound {
+		request.Direction = Outbound
+	}
+	if p.Protocol == pb.Protocol_PROTOCOL_ICMP {
+		request.Length = p.Length
+	}
+	return request
 }
 
 func (p Packet) version() rules.Family {

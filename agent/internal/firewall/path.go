@@ -37,8 +37,8 @@ type site struct {
 
 func (s site) is(other site) bool { return s.chain == other.chain && s.rule == other.rule }
 
-// path is one way that a packet may have gone, and what has to be supposed for it. Exactly one
-// path supposes nothing: on it, no undecided condition holds and no limit is exceeded.
+// path is one way that a packet may have gone, and what has to be supposed for it. On the
+// path that supposes nothing, no undecided condition holds and no limit is exceeded.
 type path struct {
 	state
 	guessed  bool // An undecided condition held.

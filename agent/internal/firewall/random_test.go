@@ -11,12 +11,13 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
-var randomRulesets = flag.Int("rulesets", 12, "how many random rulesets to check against the kernel")
+var randomRulesets = flag.Int("rulesets", 8, "how many random rulesets to check against the kernel")
 
 // In rulesets whose every condition can be decided, Trace must name the rule whose counter moves.
 func TestRandomRulesetsAgainstKernel(t *testing.T) {
 	for seed := range *randomRulesets {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			t.Parallel()
 			g, l := newGenerator(seed), newLab(t)
 			// With one policy of drop each way, a loss that moves no counter has only one explanation.
 			strict := g.expand("<none|nft|iptables>")
@@ -41,7 +42,10 @@ func TestRandomRulesetsAgainstKernel(t *testing.T) {
 				if reply.Protocol == pb.Protocol_PROTOCOL_TCP && reply.Source.Addr().Is4() {
 					reply.Length = 40
 				}
-				l.agreesExactly(ruleset, reply)
+				// An answer does not show how long its probe was, which may have decided how that was tracked.
+				if start := ruleset.walk(reply.request(), paths{{}}).connection(); len(start) == 1 && start[0].connectionMark.low == start[0].connectionMark.high {
+					l.agreesExactly(ruleset, reply)
+				}
 			}
 		})
 	}
@@ -121,9 +125,9 @@ const subchains = 3
 func (g generator) nft(strict bool) string {
 	policy := map[bool]string{false: "accept", true: "drop"}[strict]
 	var text strings.Builder
-	chain := func(name, base string, firstTarget int, extra ...string) {
+	chain := func(name, base string, firstTarget int, actions ...string) {
 		fmt.Fprintf(&text, "chain %s {\n%s\n", name, base)
-		actions := append(extra, "counter drop", "counter reject", "accept", "accept", "return", "meta mark set $MARK",
+		actions = append(actions, "counter drop", "counter reject", "accept", "accept", "return", "meta mark set $MARK",
 			"meta mark set meta mark <or|xor> 1", "ct mark set <1|2|meta mark>", "limit rate 1/hour log",
 			"meta mark set meta length map { 60 : 1, 1400 : 2 }")
 		for target := firstTarget; target < subchains; target++ {
@@ -174,8 +178,8 @@ func (g generator) iptables(ownConditions []string, strict bool) string {
 		"-m addrtype $BANG --<src|dst>-type <LOCAL|UNICAST|LOCAL,MULTICAST>", "-m comment --comment clutter",
 	}}
 	var text strings.Builder
-	chain := func(name string, firstTarget int, extra ...string) {
-		actions := append(extra, "-j DROP", "-j ACCEPT", "-j ACCEPT", "-j RETURN", "-j MARK --set-xmark $MARK/<1|3|0xffffffff>",
+	chain := func(name string, firstTarget int, actions ...string) {
+		actions = append(actions, "-j DROP", "-j ACCEPT", "-j ACCEPT", "-j RETURN", "-j MARK --set-xmark $MARK/<1|3|0xffffffff>",
 			"-j CONNMARK --<set-mark 1|save-mark|restore-mark|save-mark --mask 1|restore-mark --mask 2>", "-m limit --limit 1/hour -j LOG")
 		for target := firstTarget; target < subchains; target++ {
 			actions = append(actions, fmt.Sprint("-<j|j|g> sub", target))

@@ -2,6 +2,7 @@ package firewall
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -100,6 +101,12 @@ func TestTrace(t *testing.T) {
 		{"an unknown match", iptablesInput("-m string --algo bm --string x -j DROP"), map[string]string{
 			ssh: `UNSPECIFIED [ip filter INPUT handle 2 (xt match "string" drop) may have stopped it, but the ruleset alone cannot tell]`,
 		}},
+		{"an ipset", map[string]string{
+			"ipset restore": "create banned hash:ip",
+			iptables:        "*filter\n-A INPUT -m set --match-set banned src -j DROP\nCOMMIT",
+		}, map[string]string{
+			ssh: `UNSPECIFIED [ip filter INPUT handle 2 (xt match "set" drop) may have stopped it, but the ruleset alone cannot tell]`,
+		}},
 		{"an unknown target", iptablesInput("-j NFQUEUE"), map[string]string{
 			ssh: `UNSPECIFIED [ip filter INPUT handle 2 (xt target "NFQUEUE") may have stopped it, but the ruleset alone cannot tell]`,
 		}},
@@ -160,8 +167,8 @@ func TestTrace(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			l := newLab(t)
-			for command, text := range test.rules {
-				l.host.run(command, text+"\n")
+			for _, command := range slices.Sorted(maps.Keys(test.rules)) {
+				l.host.run(command, test.rules[command]+"\n")
 			}
 			ruleset := l.snapshot()
 			for description, want := range test.want {
@@ -188,6 +195,39 @@ func (l *lab) confirm(p Packet, m *pb.FirewallMatch) {
 		}, m.String())
 	default:
 	}
+}
+
+func TestAnswerInheritsFromItsProbe(t *testing.T) {
+	for rule, want := range map[string]string{
+		"accept":           "ACCEPT",
+		"notrack":          "DROP by NFTABLES in inet t out: ct state invalid drop",
+		"ip ttl 5 notrack": "UNSPECIFIED [inet t out handle 5 (ct state invalid drop) may have stopped it, but the ruleset alone cannot tell]",
+	} {
+		l := newLab(t)
+		l.host.run(nft, `table inet t {
+			chain raw { type filter hook prerouting priority raw; `+rule+`; }
+			chain in { type filter hook input priority 0; }
+			chain out { type filter hook output priority 0; ct state invalid counter drop; }
+		}`+"\n")
+		ruleset, probe := l.snapshot(), l.probe("in tcp 22 192.0.2.2")
+		l.confirm(probe, ruleset.Trace(probe))
+		reply := answer(probe, pb.AnswerKind_ANSWER_KIND_ACCEPT)
+		match := ruleset.Trace(reply)
+		if got := summary(match); got != want {
+			t.Errorf("%s:\n got %s\nwant %s", rule, got, want)
+		}
+		l.confirm(reply, match)
+	}
+}
+
+func TestUFWLimitRejectsTheSixthConnection(t *testing.T) {
+	l := newLab(t)
+	l.host.run(iptables, testdata(t, "ufw.iptables"))
+	l.snapshot()
+	for range 5 {
+		l.expect(l.probe("in tcp 22 192.0.2.2"), func(f fate) bool { return f.passed }, "within the limit")
+	}
+	l.expect(l.probe("in tcp 22 192.0.2.2"), func(f fate) bool { return f.stoppedBy.chain == "ufw-user-limit" }, "over the limit")
 }
 
 func TestDevicesAreCrossedInOrder(t *testing.T) {

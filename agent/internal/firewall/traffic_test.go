@@ -69,7 +69,7 @@ func (l *lab) probe(description string) Packet {
 
 func answer(probe Packet, kind pb.AnswerKind) Packet {
 	p := probe.request()
-	p.Answer, p.Length = kind, 60
+	p.Answer, p.Length = kind, probe.Length
 	return p
 }
 

@@ -35,8 +35,8 @@ type stop struct {
 	path   path
 }
 
-func (r *Ruleset) walk(packet Packet, start state) *walk {
-	w := &walk{ruleset: r, packet: packet, network: packet.networkHeader(), transport: packet.transportHeader(), passed: paths{{state: start}}}
+func (r *Ruleset) walk(packet Packet, start paths) *walk {
+	w := &walk{ruleset: r, packet: packet, network: packet.networkHeader(), transport: packet.transportHeader(), passed: start}
 	for _, w.stage = range r.stages(packet) {
 		arriving := w.passed
 		w.passed = nil

@@ -48,13 +48,13 @@ func (d *decompiler) operand(name string, a attributes) bool {
 	switch name {
 	case "payload":
 		field := Payload{Header(a.number(unix.NFTA_PAYLOAD_BASE)), int(uint16(a.number(unix.NFTA_PAYLOAD_OFFSET))), a.size(unix.NFTA_PAYLOAD_LEN)}
-		d.loadOrAssign(field, a, unix.NFTA_PAYLOAD_DREG, unix.NFTA_PAYLOAD_SREG)
+		d.loadOrAssign(field, a, unix.NFTA_PAYLOAD_SREG)
 	case "meta":
-		d.loadOrAssign(Meta(a.number(unix.NFTA_META_KEY)), a, unix.NFTA_META_DREG, unix.NFTA_META_SREG)
+		d.loadOrAssign(Meta(a.number(unix.NFTA_META_KEY)), a, unix.NFTA_META_SREG)
 	case "ct":
-		d.loadOrAssign(d.conntrack(a), a, unix.NFTA_CT_DREG, unix.NFTA_CT_SREG)
+		d.loadOrAssign(d.conntrack(a), a, unix.NFTA_CT_SREG)
 	case "exthdr":
-		d.loadOrAssign(extension(a), a, unix.NFTA_EXTHDR_DREG, unix.NFTA_EXTHDR_SREG)
+		d.loadOrAssign(extension(a), a, unix.NFTA_EXTHDR_SREG)
 	case "fib":
 		d.registers.store(a.number(unix.NFTA_FIB_DREG), FIB{a.number(unix.NFTA_FIB_FLAGS), a.number(unix.NFTA_FIB_RESULT)})
 	case "bitwise":
@@ -87,7 +87,8 @@ func (d *decompiler) operand(name string, a attributes) bool {
 var opaqueSources = map[string]uint16{"numgen": 1, "hash": 2, "rt": 1, "socket": 2, "osf": 1, "xfrm": 1, "tunnel": 2}
 
 // loadOrAssign handles an expression that reads or writes, according to the register that it names.
-func (d *decompiler) loadOrAssign(field Operand, a attributes, destination, source uint16) {
+func (d *decompiler) loadOrAssign(field Operand, a attributes, source uint16) {
+	const destination = unix.NFTA_META_DREG // The same in all of them.
 	if a.has(destination) {
 		d.registers.store(a.number(destination), field)
 	} else {

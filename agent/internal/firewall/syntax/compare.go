@@ -3,8 +3,8 @@ package syntax
 import (
 	"bytes"
 	"fmt"
+	"net"
 	"slices"
-	"strings"
 
 	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
 )
@@ -97,12 +97,8 @@ func (f format) span(from, to []byte) string {
 
 // prefixLength counts a mask's leading ones, and reports whether it has no others.
 func prefixLength(mask []byte) (length int, ok bool) {
-	var digits string
-	for _, b := range mask {
-		digits += fmt.Sprintf("%08b", b)
-	}
-	rest := strings.TrimLeft(digits, "1")
-	return len(digits) - len(rest), !strings.Contains(rest, "1")
+	length, size := net.IPMask(mask).Size()
+	return length, size != 0
 }
 
 func isZero(b []byte) bool { return len(bytes.Trim(b, "\x00")) == 0 }
