@@ -67,17 +67,33 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 	return exit.Status
 }
 
+const rivalsKey = "probemesh-rivals"
+
+// Alternatives declares flags of which one on the command line overrides the variables of all.
+func Alternatives(flags *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		flags.Lookup(name).Annotations = map[string][]string{rivalsKey: names}
+	}
+}
+
 // applyEnvironment gives each flag that the command line leaves out the value of its variable.
 func applyEnvironment(flags *pflag.FlagSet) error {
+	given := map[string]bool{"help": true, "version": true}
+	flags.Visit(func(flag *pflag.Flag) {
+		given[flag.Name] = true
+		for _, rival := range flag.Annotations[rivalsKey] {
+			given[rival] = true
+		}
+	})
 	var errs []error
 	flags.VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed || flag.Name == "help" || flag.Name == "version" {
+		if given[flag.Name] {
 			return
 		}
 		name := "PROBEMESH_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 		if value := os.Getenv(name); value != "" {
-			if err := flag.Value.Set(value); err != nil {
-				errs = append(errs, fmt.Errorf("%s=%q is no value for --%s: %w", name, value, flag.Name, err))
+			if err := flags.Set(flag.Name, value); err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", name, err))
 			}
 		}
 	})

@@ -7,12 +7,20 @@ import (
 	"net"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
+)
+
+const (
+	// ContactTimeout is how long a peer gets to connect and answer its first call.
+	ContactTimeout = 10 * time.Second
+	// RetryEvery is the pause between attempts while waiting for a peer to come up.
+	RetryEvery = 200 * time.Millisecond
 )
 
 // ErrNoAnswer means that the peer did not answer in time.

@@ -19,3 +19,7 @@ func ParseNetworks(texts []string) ([]netip.Prefix, error) {
 	}
 	return networks, nil
 }
+
+// OnLink reports whether either of two addresses, given with their prefix lengths, takes the other
+// for a neighbour.
+func OnLink(a, b netip.Prefix) bool { return a.Contains(b.Addr()) || b.Contains(a.Addr()) }

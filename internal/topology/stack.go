@@ -178,3 +178,10 @@ func (s Stack) Standby(slave *pb.Link) bool { return Working(slave) && !s.Active
 
 // Working reports whether a slave has carrier and the bond's monitor agrees.
 func Working(slave *pb.Link) bool { return Running(slave) && slave.GetSlave().GetMonitorUp() }
+
+// NeedsStaticAggregation reports whether the bond sends one MAC by several slaves without LACP, so
+// that the switch must be told by hand to treat them as one link.
+func (s Stack) NeedsStaticAggregation() bool {
+	mode := s.Bond.GetBond().GetMode()
+	return mode == pb.BondMode_BOND_MODE_BALANCE_RR || mode == pb.BondMode_BOND_MODE_BALANCE_XOR || mode == pb.BondMode_BOND_MODE_BROADCAST
+}

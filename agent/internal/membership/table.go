@@ -29,6 +29,7 @@ const (
 // memberlist calls its methods with its lock held, so none of them may call memberlist.
 type table struct {
 	name string
+	self netip.AddrPort
 	log  *slog.Logger
 
 	mu      sync.Mutex
@@ -52,7 +53,7 @@ func newTable(config Config) *table {
 			own.Addresses = append(own.Addresses, addr.AsSlice())
 		}
 	}
-	return &table{name: config.Name, log: config.Log, own: own, members: map[string]member{}, rivals: map[netip.AddrPort]member{}}
+	return &table{name: config.Name, self: config.Advertise, log: config.Log, own: own, members: map[string]member{}, rivals: map[netip.AddrPort]member{}}
 }
 
 func memberOf(node *memberlist.Node) member {
@@ -86,7 +87,9 @@ func (t *table) list() []*pb.Member {
 	maps.DeleteFunc(t.rivals, func(_ netip.AddrPort, rival member) bool { return time.Since(rival.seen) > rivalMemory })
 	var list []*pb.Member
 	for _, m := range slices.Concat(slices.Collect(maps.Values(t.members)), slices.Collect(maps.Values(t.rivals))) {
-		list = append(list, m.proto())
+		message := m.proto()
+		message.Self = m.gossip == t.self
+		list = append(list, message)
 	}
 	slices.SortStableFunc(list, func(a, b *pb.Member) int { return strings.Compare(a.GetName(), b.GetName()) })
 	return list

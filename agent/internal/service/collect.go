@@ -1,13 +1,7 @@
 package service
 
 import (
-	"net/netip"
-	"slices"
-	"sync"
-
 	"github.com/probemesh/probemesh/agent/internal/host"
-	"github.com/probemesh/probemesh/agent/internal/probe"
-	"github.com/probemesh/probemesh/agent/internal/witness"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
@@ -60,54 +54,4 @@ func (t *tracer) collect() (*pb.CollectResult, error) {
 		result.Tables = host.Tables()
 	}
 	return result, nil
-}
-
-// examiner adds to testimonies what the host's state says of them: the route, the neighbour
-// entry, and for a packet that was lost here, the likely places.
-type examiner struct {
-	router    *host.Router
-	listeners func() ([]host.Listener, error)
-	lostHere  bool
-}
-
-func (t *tracer) newExaminer() (*examiner, error) {
-	router, err := host.NewRouter(t.host.GetLinks())
-	if err != nil {
-		return nil, err
-	}
-	if err := router.ReadNeighbors(); err != nil {
-		router.Close()
-		return nil, err
-	}
-	return &examiner{
-		router:    router,
-		listeners: sync.OnceValues(func() ([]host.Listener, error) { return host.Listeners(pb.Protocol_PROTOCOL_TCP) }),
-	}, nil
-}
-
-func (e *examiner) sent(p *probe.Probe, passage witness.Passage) {
-	seen := passage.Testimony
-	seen.Hop, _ = e.router.Hop(p.Flow.Source.Addr(), p.Flow.Destination) // No hop is no evidence.
-	switch {
-	case p.Frame != nil:
-	case seen.GetRequest() == nil:
-		e.lostHere = true
-	case seen.GetAnswer() != nil && !seen.GetAnswer().GetAdmitted():
-		e.lostHere = true
-	}
-}
-
-func (e *examiner) received(passage witness.Passage) {
-	seen, flow := passage.Testimony, passage.Flow
-	seen.Hop, _ = e.router.Hop(flow.Destination, flow.Source.Addr())
-	switch {
-	case !seen.GetRequest().GetAdmitted():
-		e.lostHere = true
-	case seen.GetAnswer() == nil && !flow.Port.IsUDP():
-		e.lostHere = true
-		listeners, _ := e.listeners()
-		seen.BacklogFull = flow.Port.IsTCP() && slices.ContainsFunc(listeners, func(l host.Listener) bool {
-			return l.BacklogFull && l.Serves(netip.AddrPortFrom(flow.Destination, flow.Port.Number))
-		})
-	}
 }

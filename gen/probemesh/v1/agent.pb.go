@@ -113,7 +113,9 @@ type Member struct {
 	// Where its gRPC service may be reached, as host:port, the advertised address first.
 	ControlAddresses []string `protobuf:"bytes,2,rep,name=control_addresses,json=controlAddresses,proto3" json:"control_addresses,omitempty"`
 	// Gossip has lost it, and it did not say goodbye.
-	Failed        bool `protobuf:"varint,3,opt,name=failed,proto3" json:"failed,omitempty"`
+	Failed bool `protobuf:"varint,3,opt,name=failed,proto3" json:"failed,omitempty"`
+	// It is the agent that answers.
+	Self          bool `protobuf:"varint,4,opt,name=self,proto3" json:"self,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -165,6 +167,13 @@ func (x *Member) GetControlAddresses() []string {
 func (x *Member) GetFailed() bool {
 	if x != nil {
 		return x.Failed
+	}
+	return false
+}
+
+func (x *Member) GetSelf() bool {
+	if x != nil {
+		return x.Self
 	}
 	return false
 }
@@ -1816,11 +1825,12 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17probemesh/v1/host.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
 	"\x12ListMembersRequest\"E\n" +
 	"\x13ListMembersResponse\x12.\n" +
-	"\amembers\x18\x01 \x03(\v2\x14.probemesh.v1.MemberR\amembers\"a\n" +
+	"\amembers\x18\x01 \x03(\v2\x14.probemesh.v1.MemberR\amembers\"u\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
 	"\x11control_addresses\x18\x02 \x03(\tR\x10controlAddresses\x12\x16\n" +
-	"\x06failed\x18\x03 \x01(\bR\x06failed\"g\n" +
+	"\x06failed\x18\x03 \x01(\bR\x06failed\x12\x12\n" +
+	"\x04self\x18\x04 \x01(\bR\x04self\"g\n" +
 	"\n" +
 	"GossipMeta\x12!\n" +
 	"\fcontrol_port\x18\x01 \x01(\rR\vcontrolPort\x12\x1c\n" +

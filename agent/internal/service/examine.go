@@ -1,0 +1,118 @@
+package service
+
+import (
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/probemesh/probemesh/agent/internal/firewall"
+	"github.com/probemesh/probemesh/agent/internal/host"
+	"github.com/probemesh/probemesh/agent/internal/probe"
+	"github.com/probemesh/probemesh/agent/internal/wire"
+	"github.com/probemesh/probemesh/agent/internal/witness"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/topology"
+	"github.com/probemesh/probemesh/internal/words"
+)
+
+// examiner adds to a round's testimonies what the host's state says of them: the route and the
+// neighbour entry, and for a packet that was lost here, the firewall rule or the full queue.
+type examiner struct {
+	host      *topology.Host
+	router    *host.Router
+	listeners func() ([]host.Listener, error)
+	ruleset   func() (*firewall.Ruleset, error)
+	lostHere  bool
+}
+
+func (t *tracer) newExaminer() (*examiner, error) {
+	router, err := host.NewRouter(t.host.GetLinks())
+	if err != nil {
+		return nil, err
+	}
+	if err := router.ReadNeighbors(); err != nil {
+		router.Close()
+		return nil, err
+	}
+	return &examiner{
+		host: t.host, router: router, ruleset: sync.OnceValues(firewall.Read),
+		listeners: sync.OnceValues(func() ([]host.Listener, error) { return host.Listeners(pb.Protocol_PROTOCOL_TCP) }),
+	}, nil
+}
+
+func (e *examiner) sent(p *probe.Probe, passage witness.Passage) {
+	seen := passage.Testimony
+	seen.Hop, _ = e.router.Hop(p.Flow.Source.Addr(), p.Flow.Destination) // No hop is no evidence.
+	switch kind := seen.GetAnswerKind(); {
+	case p.Frame != nil:
+	case seen.GetRequest() == nil:
+		e.outbound(seen, request(p.Flow, p.Size))
+	case (kind == pb.AnswerKind_ANSWER_KIND_ACCEPT || kind == pb.AnswerKind_ANSWER_KIND_RESET) && !seen.GetAnswer().GetAdmitted():
+		e.inbound(seen, answer(p.Flow, kind), seen.GetAnswer())
+	}
+}
+
+func (e *examiner) received(passage witness.Passage) {
+	seen, flow := passage.Testimony, passage.Flow
+	seen.Hop, _ = e.router.Hop(flow.Destination, flow.Source.Addr())
+	switch {
+	case !seen.GetRequest().GetAdmitted():
+		e.inbound(seen, request(flow, 0), seen.GetRequest())
+	case seen.GetAnswer() == nil && flow.Port.IsTCP():
+		listeners, _ := e.listeners()
+		i := slices.IndexFunc(listeners, func(l host.Listener) bool { return l.Serves(netip.AddrPortFrom(flow.Destination, flow.Port.Number)) })
+		if i < 0 {
+			e.outbound(seen, answer(flow, pb.AnswerKind_ANSWER_KIND_RESET))
+			return
+		}
+		seen.BacklogFull = listeners[i].BacklogFull
+		fallthrough
+	case seen.GetAnswer() == nil && !flow.Port.IsUDP():
+		e.outbound(seen, answer(flow, pb.AnswerKind_ANSWER_KIND_ACCEPT))
+	}
+}
+
+func request(flow wire.Flow, size int) firewall.Packet {
+	packet := firewall.Packet{Protocol: flow.Port.Protocol, Source: flow.Source, Destination: netip.AddrPortFrom(flow.Destination, flow.Port.Number), Length: size}
+	if flow.Port.Number == 0 {
+		packet.Source = netip.AddrPortFrom(flow.Source.Addr(), 0)
+	}
+	return packet
+}
+
+func answer(flow wire.Flow, kind pb.AnswerKind) firewall.Packet {
+	packet := request(flow, 0)
+	packet.Source, packet.Destination, packet.Answer = packet.Destination, packet.Source, kind
+	return packet
+}
+
+func (e *examiner) inbound(seen *pb.Testimony, packet firewall.Packet, arrival *pb.Sighting) {
+	packet.Direction = firewall.Inbound
+	for _, name := range arrival.GetInterfaces() {
+		packet.Devices = append(packet.Devices, deviceOf(e.host.Link(name)))
+	}
+	seen.Firewall = e.consult(packet)
+}
+
+func (e *examiner) outbound(seen *pb.Testimony, packet firewall.Packet) {
+	packet.Direction = firewall.Outbound
+	for _, link := range slices.Backward(e.host.Stack(e.host.Link(seen.GetHop().GetNextHop().GetInterface())).Links) {
+		packet.Devices = append(packet.Devices, deviceOf(link))
+	}
+	if len(packet.Devices) > 0 { // Without a route it never met the firewall.
+		seen.Firewall = e.consult(packet)
+	}
+}
+
+func deviceOf(link *pb.Link) firewall.Device {
+	return firewall.Device{Index: int(link.GetIndex()), Name: link.GetName()}
+}
+
+func (e *examiner) consult(packet firewall.Packet) *pb.FirewallMatch {
+	e.lostHere = true
+	ruleset, err := e.ruleset()
+	if err != nil {
+		return &pb.FirewallMatch{Doubt: words.Clean(err.Error())}
+	}
+	return ruleset.Trace(packet)
+}

@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/command"
+	"github.com/probemesh/probemesh/internal/coordinator"
+)
+
+// usualWait is how long expected nodes get to join, unless --wait says otherwise.
+const usualWait = 30 * time.Second
+
+// job is a command that orders a run and shows its report.
+type job struct {
+	cmd     *cobra.Command
+	request *pb.Request
+	access  access
+	output  *output
+
+	expected                    []string
+	wait, timeout, probeTimeout time.Duration
+}
+
+func newJob(cmd *cobra.Command) *job {
+	j := &job{cmd: cmd, request: new(pb.Request)}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	j.access.addFlags(flags)
+	flags.StringSliceVar(&j.expected, "expect-nodes", nil, "fail unless this many nodes, or these, are there (`COUNT|NAME,...`)")
+	flags.DurationVar(&j.wait, "wait", 0, fmt.Sprintf("how long to wait for the mesh and the expected nodes (default %s with --expect-nodes)", usualWait))
+	flags.DurationVar(&j.timeout, "timeout", coordinator.DefaultTimeout, "bound on the run after that; what is unfinished is unchecked")
+	j.output = newOutput(cmd)
+	return j
+}
+
+func (j *job) addProbeFlags() {
+	flags, r := j.cmd.Flags(), j.request
+	flags.StringSliceVarP(&r.Ports, "port", "p", nil, "`ports` to check: N, N/tcp, N/udp, N-M/tcp or icmp (default: the control port)")
+	flags.StringSliceVar(&r.Networks, "network", nil, "keep to the addresses in this `CIDR`, of which every node must have one")
+	flags.StringSliceVar(&r.Interfaces, "interface", nil, "keep to the addresses on the interface with this `name`, whatever its kind")
+	flags.BoolVar(&r.AllAddresses, "all-addresses", false, "pair every address with every other, whatever the subnets and routes say")
+	flags.BoolVar(&r.ProbeStandby, "probe-standby", false, "send on standby slaves too, with a new MAC, which may trip port security")
+	flags.BoolVar(&r.Thorough, "thorough", false, "send eight times the flows, to find rarer loss")
+	flags.BoolVar(&r.NoStandIn, "no-stand-in", false, "bind no port under test, even on candidates")
+	flags.DurationVar(&j.probeTimeout, "probe-timeout", coordinator.DefaultProbeTimeout, "longest wait for one probe's answer")
+}
+
+// complete puts the flags that need reading into the request.
+func (j *job) complete() error {
+	r := j.request
+	for _, list := range []*[]string{&r.Ports, &r.Networks, &r.Interfaces, &j.expected} {
+		for i, item := range *list {
+			(*list)[i] = strings.TrimSpace(item)
+		}
+		*list = slices.DeleteFunc(*list, func(item string) bool { return item == "" })
+	}
+	// An unset variable in a script must not quietly turn into a weaker check.
+	for name, list := range map[string][]string{"port": r.GetPorts(), "network": r.GetNetworks(), "interface": r.GetInterfaces(), "expect-nodes": j.expected} {
+		if j.cmd.Flags().Changed(name) && len(list) == 0 {
+			return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
+	for _, item := range j.expected {
+		switch count, err := strconv.ParseInt(item, 10, 32); {
+		case errors.Is(err, strconv.ErrSyntax):
+			r.ExpectedNodes = append(r.ExpectedNodes, item)
+		case err != nil || count < 1:
+			return fmt.Errorf("--expect-nodes %s: want a number of nodes from 1 up, or their names", item)
+		default:
+			r.ExpectedCount = max(r.GetExpectedCount(), uint32(count))
+		}
+	}
+	if len(j.expected) > 0 && !j.cmd.Flags().Changed("wait") {
+		j.wait = usualWait
+	}
+	r.Wait, r.Timeout = durationpb.New(j.wait), durationpb.New(j.timeout)
+	if !r.GetMembersOnly() {
+		r.ProbeTimeout = durationpb.New(j.probeTimeout)
+	}
+	_, err := coordinator.Check(r)
+	return err
+}
+
+func (j *job) run() (*pb.Report, error) {
+	if err := j.complete(); err != nil {
+		return nil, err
+	}
+	runner, err := j.access.runner()
+	if err != nil {
+		return nil, err
+	}
+	meter := newMeter(j.cmd.ErrOrStderr())
+	report, err := runner.Run(j.cmd.Context(), j.request, meter.show)
+	meter.clear()
+	if j.cmd.Context().Err() != nil {
+		err = errors.New("interrupted; nothing was concluded")
+	}
+	if _, badRequest := errors.AsType[coordinator.RequestError](err); err != nil && !badRequest {
+		return nil, &command.ExitError{Status: command.StatusInconclusive, Err: err}
+	}
+	return report, err
+}
+
+func (j *job) runAndShow() error {
+	report, err := j.run()
+	if err != nil {
+		return err
+	}
+	return j.output.show(report)
+}

@@ -1,0 +1,110 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/rpc"
+	"github.com/probemesh/probemesh/internal/words"
+)
+
+// releaseWait bounds how long a run waits for agents to confirm that they have let go. One that
+// does not will do so when its connection closes.
+const releaseWait = 2 * time.Second
+
+// agent is the connection to one node. One goroutine uses it at a time.
+type agent struct {
+	node    *pb.Node
+	conn    *rpc.Conn
+	client  pb.AgentServiceClient
+	session pb.AgentService_SessionClient // nil until it is prepared
+}
+
+// order sends an order and waits for its result. If that fails, the node is out of the run, and
+// this and every later order to it returns nil.
+func (a *agent) order(ctx context.Context, order *pb.SessionRequest) *pb.SessionResponse {
+	if a.node.GetInterruption() != "" {
+		return nil
+	}
+	var err error
+	if a.session == nil {
+		a.session, err = a.client.Session(ctx)
+	}
+	if err == nil {
+		err = a.session.Send(order)
+	}
+	var response *pb.SessionResponse
+	if err == nil || errors.Is(err, io.EOF) { // The reason for EOF comes from Recv.
+		response, err = a.session.Recv()
+	}
+	if err != nil {
+		a.interrupt(ctx, err)
+	}
+	return response
+}
+
+func (a *agent) interrupt(ctx context.Context, err error) {
+	a.node.Interruption = words.Clean(a.conn.Cause(err).Error())
+	if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
+		a.node.Interruption = "the run reached its --timeout"
+	}
+}
+
+// onNodes calls do for each node that has endpoints, all at once, and waits.
+func (r *run) onNodes(ev *evidence.Evidence, stage pb.Stage, do func(*evidence.Node, *agent)) {
+	var nodes []*evidence.Node
+	for _, node := range ev.Nodes {
+		if len(node.Endpoints) > 0 {
+			nodes = append(nodes, node)
+		}
+	}
+	done := r.counter(stage, len(nodes))
+	inParallel(len(nodes), func(i int) {
+		do(nodes[i], r.agents[nodes[i].GetName()])
+		done()
+	})
+}
+
+// release ends the sessions, and waits so that no port is still held when the run returns.
+func (r *run) release(ctx context.Context) {
+	var sessions sync.WaitGroup
+	for _, a := range r.agents {
+		if a.session != nil && a.node.GetInterruption() == "" {
+			sessions.Go(func() {
+				if a.session.CloseSend() == nil {
+					_, _ = a.session.Recv() // It returns when the agent has ended the stream.
+				}
+			})
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, releaseWait)
+	defer cancel()
+	defer context.AfterFunc(ctx, r.hangUp)()
+	sessions.Wait()
+}
+
+// counter announces a stage, and returns the function by which each node reports that it is done.
+func (r *run) counter(stage pb.Stage, total int) (done func()) {
+	var mu sync.Mutex
+	count := uint32(0)
+	r.progress(&pb.Progress{Stage: stage, Total: uint32(total)})
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		count++
+		r.progress(&pb.Progress{Stage: stage, Done: count, Total: uint32(total)})
+	}
+}
+
+func inParallel(n int, do func(i int)) {
+	var all sync.WaitGroup
+	for i := range n {
+		all.Go(func() { do(i) })
+	}
+	all.Wait()
+}

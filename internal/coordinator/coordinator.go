@@ -1,0 +1,138 @@
+// Package coordinator carries out a run: it finds the agents, orders their probes, and has the
+// pure packages plan and judge them. probemeshctl embeds it, and probemesh-server serves it.
+//
+// It only dials out and does not gossip, so it works from behind NAT.
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/diagnose"
+	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/plan"
+	"github.com/probemesh/probemesh/internal/trust"
+)
+
+// The defaults of a request.
+const (
+	DefaultTimeout = 2 * time.Minute
+	// DefaultProbeTimeout ends just before the kernel would send a SYN again.
+	DefaultProbeTimeout = 900 * time.Millisecond
+	longestProbeTimeout = 30 * time.Second
+)
+
+// Coordinator runs checks on one mesh. It is safe for concurrent use.
+type Coordinator struct {
+	Seeds    []string // the host:port of agents' control services
+	Identity trust.Identity
+}
+
+// RequestError means that the request cannot be carried out as it stands.
+type RequestError struct{ Err error }
+
+func (e RequestError) Error() string { return e.Err.Error() }
+
+// NoMeshError means that no seed answered.
+type NoMeshError struct{ error }
+
+// run is the state of one Run.
+type run struct {
+	*Coordinator
+	id       uint64
+	scope    plan.Scope
+	patience time.Duration
+	progress func(*pb.Progress)
+	report   *pb.Report
+	agents   map[string]*agent // those that were reached, by name
+}
+
+// Run checks the mesh. progress may be called from any goroutine, but only by one at a time.
+//
+// What the request's timeout cuts short is unchecked in the report. If ctx ends, there is no report.
+func (c *Coordinator) Run(ctx context.Context, request *pb.Request, progress func(*pb.Progress)) (*pb.Report, error) {
+	scope, err := Check(request)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{
+		Coordinator: c, id: rand.Uint64(), scope: scope, progress: progress, agents: map[string]*agent{},
+		patience: cmp.Or(request.GetProbeTimeout().AsDuration(), DefaultProbeTimeout),
+	}
+	r.report = &pb.Report{Format: evidence.Format, Id: fmt.Sprintf("%016x", r.id), Request: proto.CloneOf(request)}
+	defer r.hangUp()
+
+	members, err := r.discover(ctx)
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	started := time.Now()
+	r.report.Started = timestamppb.New(started)
+	bounded, cancel := context.WithTimeout(ctx, cmp.Or(request.GetTimeout().AsDuration(), DefaultTimeout))
+	defer cancel()
+	r.reach(bounded, members)
+	if !request.GetMembersOnly() {
+		err = r.probe(bounded)
+	}
+	if err := cmp.Or(ctx.Err(), err); err != nil {
+		return nil, err
+	}
+
+	r.progress(&pb.Progress{Stage: pb.Stage_STAGE_DIAGNOSE})
+	if err := diagnose.Conclude(r.report); err != nil {
+		return nil, err
+	}
+	r.report.Duration = durationpb.New(time.Since(started))
+	return r.report, nil
+}
+
+// Check finds the mistakes in a request that need no mesh to show.
+func Check(request *pb.Request) (plan.Scope, error) {
+	scope, err := plan.ParseScope(request)
+	switch patience := request.GetProbeTimeout().AsDuration(); {
+	case request == nil:
+		err = errors.New("the request is missing")
+	case request.GetWait().AsDuration() < 0 || request.GetTimeout().AsDuration() < 0:
+		err = fmt.Errorf("--wait and --timeout cannot be negative; write one like %s", DefaultTimeout)
+	case patience != 0 && (patience < 10*time.Millisecond || patience > longestProbeTimeout):
+		err = fmt.Errorf("--probe-timeout %s: want from 10ms to %s", patience, longestProbeTimeout)
+	}
+	if err != nil {
+		return scope, RequestError{err}
+	}
+	return scope, nil
+}
+
+func (r *run) probe(ctx context.Context) error {
+	ports, err := r.plan(ctx)
+	if err != nil {
+		return err
+	}
+	ev, err := evidence.Load(r.report)
+	if err != nil {
+		return err
+	}
+	r.prepare(ctx, ev, ports)
+	sweptPorts := r.sweep(ctx, ev, ports)
+	if ev, err = evidence.Load(r.report); err != nil { // now with the sweep's doubts
+		return err
+	}
+	r.trace(ctx, ev, sweptPorts)
+	r.release(ctx)
+	return nil
+}
+
+func (r *run) hangUp() {
+	for _, a := range r.agents {
+		a.conn.Close()
+	}
+}

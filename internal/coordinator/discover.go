@@ -1,0 +1,136 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/rpc"
+	"github.com/probemesh/probemesh/internal/trust"
+	"github.com/probemesh/probemesh/internal/words"
+)
+
+// stragglerWait is how long other seeds get to add their view once one has answered.
+const stragglerWait = 500 * time.Millisecond
+
+// discover returns the members that the run concerns, once the expected ones are there or the wait
+// is over. It enters the nodes that stay away in the report.
+func (r *run) discover(ctx context.Context) ([]*pb.Member, error) {
+	request := r.report.GetRequest()
+	deadline := time.Now().Add(request.GetWait().AsDuration())
+	for {
+		members, err := r.listMembers(ctx)
+		live := each.Distinct(each.Where(members, func(m *pb.Member) bool { return !m.GetFailed() }), (*pb.Member).GetName)
+		wanted := slices.Clone(request.GetExpectedNodes())
+		if pair := request.GetPair(); pair != nil {
+			wanted = append(wanted, pair.GetSource(), pair.GetDestination())
+		}
+		expected := max(int(request.GetExpectedCount()), len(request.GetExpectedNodes()))
+		r.progress(&pb.Progress{Stage: pb.Stage_STAGE_DISCOVER, Done: uint32(len(live)), Total: uint32(expected)})
+
+		complete := err == nil && len(live) >= int(request.GetExpectedCount()) && len(absent(wanted, live)) == 0
+		_, hopeless := errors.AsType[RequestError](err)
+		if complete || hopeless || !time.Now().Before(deadline) {
+			if err != nil {
+				return nil, err
+			}
+			return r.enrol(members)
+		}
+		select {
+		case <-time.After(rpc.RetryEvery):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// find returns the name that an operator means. Host names know no letter case.
+func find(name string, names []string) (string, bool) {
+	if slices.Contains(names, name) {
+		return name, true
+	}
+	if i := slices.IndexFunc(names, func(other string) bool { return strings.EqualFold(name, other) }); i >= 0 {
+		return names[i], true
+	}
+	return name, false
+}
+
+func absent(wanted, names []string) []string {
+	return each.Where(each.Distinct(wanted, func(name string) string { return name }), func(name string) bool {
+		_, found := find(name, names)
+		return !found
+	})
+}
+
+func (r *run) enrol(members []*pb.Member) ([]*pb.Member, error) {
+	request, names := r.report.GetRequest(), each.Distinct(members, (*pb.Member).GetName)
+	slices.SortFunc(names, words.CompareNames)
+	for _, name := range absent(request.GetExpectedNodes(), names) {
+		r.report.Nodes = append(r.report.Nodes, &pb.Node{Name: name, Presence: pb.Presence_PRESENCE_MISSING})
+	}
+	pair := request.GetPair()
+	if pair == nil {
+		return members, nil
+	}
+	for _, name := range []*string{&pair.Source, &pair.Destination} {
+		var found bool
+		if *name, found = find(*name, names); !found {
+			return nil, RequestError{fmt.Errorf("the mesh has no node %q, only %s; `probemeshctl nodes` lists them", *name, words.List(names))}
+		}
+	}
+	r.scope.Pair = pair
+	return each.Where(members, func(m *pb.Member) bool {
+		return m.GetName() == pair.GetSource() || m.GetName() == pair.GetDestination()
+	}), nil
+}
+
+// listMembers returns all that the seeds know. They may be on different sides of a partition.
+func (r *run) listMembers(ctx context.Context) ([]*pb.Member, error) {
+	ctx, cancel := context.WithTimeout(ctx, rpc.ContactTimeout)
+	defer cancel()
+	views, errs := make([][]*pb.Member, len(r.Seeds)), make([]error, len(r.Seeds))
+	inParallel(len(r.Seeds), func(i int) {
+		if views[i], errs[i] = r.askSeed(ctx, r.Seeds[i]); errs[i] == nil {
+			time.AfterFunc(stragglerWait, cancel)
+		}
+	})
+	if slices.Contains(errs, nil) {
+		return slices.Concat(views...), nil
+	}
+
+	reasons := make([]string, len(errs))
+	for i, err := range errs {
+		switch {
+		case errors.Is(err, trust.ErrOtherMesh):
+			return nil, RequestError{fmt.Errorf("wrong token: the agent at %s belongs to another mesh; use the operator.token that was written with its agent.token", r.Seeds[i])}
+		case errors.Is(err, trust.ErrIsServer):
+			return nil, RequestError{fmt.Errorf("%s: %w; name it with --server", r.Seeds[i], err)}
+		}
+		reasons[i] = fmt.Sprintf("%s (%v)", r.Seeds[i], err)
+	}
+	return nil, NoMeshError{fmt.Errorf("no mesh at %s; start probemesh-agent there and open its control port, or give --mesh another agent's address", words.List(reasons))}
+}
+
+func (r *run) askSeed(ctx context.Context, address string) ([]*pb.Member, error) {
+	conn, err := rpc.Dial(address, r.Identity.DialAgent())
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	response, err := pb.NewAgentServiceClient(conn).ListMembers(ctx, new(pb.ListMembersRequest))
+	if err != nil {
+		return nil, conn.Cause(err)
+	}
+	// The seed may be reachable only as it was named, such as through a forwarded port.
+	for _, member := range response.GetMembers() {
+		if member.GetSelf() {
+			member.ControlAddresses = slices.Insert(member.ControlAddresses, 0, address)
+		}
+	}
+	return response.GetMembers(), nil
+}

@@ -1,0 +1,193 @@
+package coordinator
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/spans"
+)
+
+// sweepRow is a row of the report on its way through the sweep.
+type sweepRow struct {
+	*pb.Row
+	source       *evidence.Endpoint
+	destinations []*evidence.Endpoint
+	ports        []port.Port
+	// start is the destination to begin with: the one after the source, so that no two begin alike.
+	start  int
+	result *pb.SweepRowResult
+}
+
+// sweep tries every path once, and enters the doubts in the report. It returns their source ports.
+func (r *run) sweep(ctx context.Context, ev *evidence.Evidence, ports []port.Port) map[pathKey]uint16 {
+	rows := each.Map(r.report.GetRows(), func(row *pb.Row) *sweepRow { return newSweepRow(ev, row) })
+	byNode := each.Index(rows, func(row *sweepRow) *evidence.Node { return row.source.Node })
+
+	// What is slower than this gets the whole of the patience when it is repeated.
+	patience, begun := r.patience/2, time.Now()
+	r.onNodes(ev, pb.Stage_STAGE_SWEEP, func(node *evidence.Node, a *agent) {
+		order := &pb.SweepOrder{Rows: each.Map(byNode[node], (*sweepRow).order), Patience: durationpb.New(patience)}
+		results := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Sweep{Sweep: order}}).GetSweep().GetRows()
+		for i, row := range byNode[node][:min(len(results), len(byNode[node]))] {
+			row.result = results[i]
+		}
+	})
+
+	datagrams := map[*evidence.Node]uint32{}
+	for _, row := range rows {
+		row.countDatagrams(datagrams)
+	}
+	tallies := make(map[*evidence.Node]*tally, len(ev.Nodes))
+	for _, node := range ev.Nodes {
+		tallies[node] = new(tally)
+	}
+	left := remaining(patience, begun)
+	r.onNodes(ev, pb.Stage_STAGE_TRACE, func(node *evidence.Node, a *agent) {
+		a.await(ctx, datagrams[node], left)
+		tallies[node].read(a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Tally{Tally: new(pb.TallyOrder)}}).GetTally())
+	})
+
+	sweptPorts := map[pathKey]uint16{}
+	for _, row := range rows {
+		row.judge(tallies, ports, sweptPorts)
+	}
+	return sweptPorts
+}
+
+// remaining is how much longer to wait for datagrams. The last may have left only just now.
+func remaining(patience time.Duration, begun time.Time) time.Duration {
+	return max(patience-time.Since(begun), patience/4)
+}
+
+func (a *agent) await(ctx context.Context, datagrams uint32, patience time.Duration) {
+	if datagrams > 0 {
+		order := &pb.AwaitOrder{Datagrams: datagrams, Patience: durationpb.New(patience)}
+		a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Await{Await: order}})
+	}
+}
+
+func newSweepRow(ev *evidence.Evidence, row *pb.Row) *sweepRow {
+	s := &sweepRow{Row: row, source: ev.Endpoints[row.GetSource()], ports: port.FromProtos(row.GetPorts())}
+	for position := range spans.Set(row.GetDestinations()).All() {
+		s.destinations = append(s.destinations, ev.Endpoints[position])
+		if position < row.GetSource() {
+			s.start++
+		}
+	}
+	return s
+}
+
+func (s *sweepRow) order() *pb.SweepRow {
+	order := &pb.SweepRow{Source: s.source.Addr().String(), Ports: s.GetPorts()}
+	for turn, destination := range slices.Concat(s.destinations[s.start:], s.destinations[:s.start]) {
+		order.Destinations = append(order.Destinations, destination.Addr().AsSlice())
+		for i, p := range s.ports {
+			// A node that has dropped out may not have said what listens there.
+			if (evidence.Path{Destination: destination, Port: p}).MustBeEmpty() || p.IsUDP() && destination.Node.GetInterruption() != "" {
+				order.Empty = append(order.Empty, uint32(turn*len(s.ports)+i))
+			}
+		}
+	}
+	return order
+}
+
+// turnOf returns a destination's position in the order.
+func (s *sweepRow) turnOf(destination int) int {
+	return (destination - s.start + len(s.destinations)) % len(s.destinations)
+}
+
+func (s *sweepRow) outcome(destination, port int) (pb.Outcome, uint16) {
+	position := s.turnOf(destination)*len(s.ports) + port
+	return at(s.result.GetOutcomes(), position), uint16(at(s.result.GetSourcePorts(), position))
+}
+
+// at returns zero for what an agent has left out.
+func at[T any](items []T, i int) (item T) {
+	if i < len(items) {
+		item = items[i]
+	}
+	return item
+}
+
+func (s *sweepRow) countDatagrams(counts map[*evidence.Node]uint32) {
+	for j, p := range s.ports {
+		for i := 0; p.IsUDP() && i < len(s.destinations); i++ {
+			if outcome, _ := s.outcome(i, j); outcome == pb.Outcome_OUTCOME_SENT {
+				counts[s.destinations[i].Node]++
+			}
+		}
+	}
+}
+
+// tally is what one node admitted.
+type tally struct {
+	admitted        map[[2]netip.Addr][]uint32
+	standInsExpired bool
+}
+
+func (t *tally) read(result *pb.TallyResult) {
+	t.admitted, t.standInsExpired = map[[2]netip.Addr][]uint32{}, result.GetStandInsExpired()
+	for _, admission := range result.GetAdmissions() {
+		source, _ := netip.AddrFromSlice(admission.GetSource())
+		destination, _ := netip.AddrFromSlice(admission.GetDestination())
+		t.admitted[[2]netip.Addr{source, destination}] = admission.GetPorts()
+	}
+}
+
+// judge fills in the row's doubts and round trips.
+func (s *sweepRow) judge(tallies map[*evidence.Node]*tally, prepared []port.Port, sweptPorts map[pathKey]uint16) {
+	type kind struct {
+		port     port.Port
+		outcome  pb.Outcome
+		admitted bool
+	}
+	doubts := map[kind]*pb.Doubt{}
+	positions := each.Map(s.ports, func(p port.Port) uint32 { return uint32(slices.Index(prepared, p)) })
+	for i, destination := range s.destinations {
+		s.RoundTrips = append(s.RoundTrips, evidence.PackRoundTrip(at(s.result.GetRoundTripMicros(), s.turnOf(i))))
+		seen := tallies[destination.Node]
+		admittedPorts := seen.admitted[[2]netip.Addr{s.source.Addr(), destination.Addr()}]
+		for j, p := range s.ports {
+			outcome, sourcePort := s.outcome(i, j)
+			k := kind{p, outcome, slices.Contains(admittedPorts, positions[j])}
+			if proves(outcome, k.admitted, destination, p, seen.standInsExpired) {
+				continue
+			}
+			if doubts[k] == nil {
+				doubts[k] = &pb.Doubt{Port: p.Proto(), Outcome: outcome, Admitted: k.admitted}
+				s.Doubts = append(s.Doubts, doubts[k])
+			}
+			(*spans.Set)(&doubts[k].Destinations).Add(destination.Position)
+			sweptPorts[pathKey{s.source.Position, destination.Position, p}] = sourcePort
+		}
+	}
+}
+
+// proves reports whether one probe has shown that a path works.
+func proves(outcome pb.Outcome, admitted bool, destination *evidence.Endpoint, p port.Port, standInsExpired bool) bool {
+	standIn := destination.Node.Port(p).GetStandIn()
+	switch outcome {
+	case pb.Outcome_OUTCOME_ANSWERED: // Any machine can answer: the node must confirm it if it is able to.
+		return admitted || !destination.Node.GetWitnessing() && !standIn
+	case pb.Outcome_OUTCOME_SENT:
+		return admitted
+	case pb.Outcome_OUTCOME_REFUSED: // The reset of a closed port has made the round trip.
+		return admitted && !destination.Served(p) && (!standIn || standInsExpired)
+	default:
+		return false
+	}
+}
+
+// pathKey names a path across two loads of the evidence.
+type pathKey struct {
+	source, destination uint32
+	port                port.Port
+}

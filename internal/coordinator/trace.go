@@ -1,0 +1,79 @@
+package coordinator
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/trace"
+)
+
+// trace runs rounds of witnessed probes until the planner has nothing left to ask.
+func (r *run) trace(ctx context.Context, ev *evidence.Evidence, sweptPorts map[pathKey]uint16) {
+	planner := trace.NewPlanner(ev, r.patience, func(path evidence.Path) uint16 {
+		return sweptPorts[pathKey{path.Source.Position, path.Destination.Position, path.Port}]
+	})
+	for round, more := planner.Next(); more; round, more = planner.Next() {
+		traces := round.Join(r.play(ctx, ev, round))
+		ev.AddTraces(traces)
+		r.report.Traces = append(r.report.Traces, traces...)
+	}
+}
+
+// play has three steps, and every node finishes each before the next begins: a witness must not
+// stop looking while a packet may still be on its way.
+func (r *run) play(ctx context.Context, ev *evidence.Evidence, round trace.Round) map[*evidence.Node]*pb.CollectResult {
+	assignments, begun := round.Assign(), time.Now()
+	step := func(do func(*evidence.Node, *agent, *trace.Assignment)) {
+		r.onNodes(ev, pb.Stage_STAGE_TRACE, func(node *evidence.Node, a *agent) {
+			if assignment := assignments[node]; assignment != nil {
+				do(node, a, assignment)
+			}
+		})
+	}
+
+	step(func(_ *evidence.Node, a *agent, assignment *trace.Assignment) {
+		if assignment.Order != nil {
+			a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Trace{Trace: assignment.Order}})
+		}
+	})
+	left := max(remaining(round.Patience, begun), round.Gap)
+	step(func(_ *evidence.Node, a *agent, assignment *trace.Assignment) {
+		a.await(ctx, assignment.Datagrams, left)
+	})
+
+	var mu sync.Mutex
+	results := map[*evidence.Node]*pb.CollectResult{}
+	step(func(node *evidence.Node, a *agent, _ *trace.Assignment) {
+		result := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Collect{Collect: new(pb.CollectOrder)}}).GetCollect()
+		if result == nil {
+			return
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		results[node] = result
+		r.keep(node, result)
+	})
+	return results
+}
+
+// keep enters in the report what a node has told beside its probes.
+func (r *run) keep(node *evidence.Node, result *pb.CollectResult) {
+	node.Claims, node.Beacons = result.GetClaims(), result.GetBeacons()
+	for _, table := range result.GetTables() {
+		tables := node.GetHost().GetTables()
+		i := slices.IndexFunc(tables, func(known *pb.KernelTable) bool { return known.GetKind() == table.GetKind() })
+		if i < 0 {
+			node.GetHost().Tables = append(tables, table)
+		} else if table.GetEntries() > tables[i].GetEntries() {
+			tables[i] = table
+		}
+	}
+	for _, packet := range result.GetPackets() {
+		packet.Node = node.GetName()
+		r.report.Packets = append(r.report.Packets, packet)
+	}
+}

@@ -1,0 +1,221 @@
+package diagnose
+
+import "slices"
+
+// Code is the stable name of a kind of cause.
+type Code string
+
+// The codes. Catalogue describes each.
+const (
+	NodeMissing         Code = "node-missing"
+	NodeUnreachable     Code = "node-unreachable"
+	NameConflict        Code = "name-conflict"
+	AddressMissing      Code = "address-missing"
+	AddressDuplicate    Code = "address-duplicate"
+	MACDuplicate        Code = "mac-duplicate"
+	PrefixMismatch      Code = "prefix-mismatch"
+	RouteConflict       Code = "route-conflict"
+	ReversePathFilter   Code = "reverse-path-filter"
+	SourceMismatch      Code = "source-mismatch"
+	NeighborStale       Code = "neighbor-stale"
+	LinkDown            Code = "link-down"
+	LinkLoss            Code = "link-loss"
+	BondSlaveDown       Code = "bond-slave-down"
+	BondSlaveLoss       Code = "bond-slave-loss"
+	LACPNoPartner       Code = "lacp-no-partner"
+	LACPSplit           Code = "lacp-split"
+	BondSlaveUnverified Code = "bond-slave-unverified"
+	BondConfig          Code = "bond-config"
+	MTUBlackhole        Code = "mtu-blackhole"
+	MTUMismatch         Code = "mtu-mismatch"
+	FirewallBlock       Code = "firewall-block"
+	NetworkBlock        Code = "network-block"
+	Partition           Code = "partition"
+	FlowLoss            Code = "flow-loss"
+	PacketLoss          Code = "packet-loss"
+	RateLimit           Code = "rate-limit"
+	ServiceMisbound     Code = "service-misbound"
+	ServiceStalled      Code = "service-stalled"
+	KernelLimit         Code = "kernel-limit"
+	Unexplained         Code = "unexplained"
+)
+
+// Entry describes a code. docs/findings.md holds the same words.
+type Entry struct {
+	Code                      Code
+	Severity, Meaning, Remedy string
+}
+
+// Lookup returns the entry for a code.
+func Lookup(code string) (Entry, bool) {
+	i := slices.IndexFunc(Catalogue, func(entry Entry) bool { return string(entry.Code) == code })
+	if i < 0 {
+		return Entry{}, false
+	}
+	return Catalogue[i], true
+}
+
+const (
+	always      = "Error."
+	never       = "Warning."
+	whenHarmful = "Error if it loses packets, otherwise a warning."
+)
+
+// Catalogue describes every code.
+var Catalogue = []Entry{
+	{
+		NodeMissing, always,
+		"A node is expected, and no agent for it has joined the mesh.",
+		"Start the agent with the mesh's agent.token and --join, and open port 9046 to it. Give --wait if it is still starting.",
+	},
+	{
+		NodeUnreachable, always,
+		"A member of the mesh does not answer on any of its addresses. The evidence lists each one tried. An agent that was stopped with SIGTERM has left, and is not reported.",
+		"Check that the host is up, that its agent runs, and that its control port is open to the coordinator.",
+	},
+	{
+		NameConflict, always,
+		"Two agents answer to one name. Only the first takes part in runs.",
+		"Give each host a name of its own, or start its agent with --name.",
+	},
+	{
+		AddressMissing, always,
+		"A node has no usable address in a required network, or none of the family that its peers have. A tentative or dadfailed address is not usable.",
+		"Configure the address, or choose others with --network or --interface.",
+	},
+	{
+		AddressDuplicate, "Error, or a warning if no checked path uses the address.",
+		"Two machines hold one address, whether or not the other runs an agent. A host that answers from two of its own cards is no duplicate, nor is a proxy that answers for most of a subnet.",
+		"Look the other MAC up in the switch's table, and give one of the machines another address.",
+	},
+	{
+		MACDuplicate, whenHarmful,
+		"Two hosts on one subnet have the same MAC.",
+		"Give each its own. Check for hosts that were cloned with the same /etc/machine-id.",
+	},
+	{
+		PrefixMismatch, whenHarmful,
+		"An address's prefix length differs from its neighbours', so they may disagree on whether a router lies between them.",
+		"Correct the prefix length.",
+	},
+	{
+		RouteConflict, always,
+		"A host has no route to its peers, or its route discards the packets, leads into a container network or the wrong uplink, or names a gateway that does not answer.",
+		"Add or correct the route. Move a container network that overlaps the nodes to another range.",
+	},
+	{
+		ReversePathFilter, always,
+		"Strict rp_filter discards packets, because the answer would leave by another interface than they came in on.",
+		"Route the answers back by the same interface, or set rp_filter to 2 on it.",
+	},
+	{
+		SourceMismatch, "Error for NAT, and a warning for an unbound socket.",
+		"Peers see another source address than was sent, or a program that binds no address gets one outside the checked network.",
+		"Exempt traffic between nodes from NAT, or set the route's src.",
+	},
+	{
+		NeighborStale, always,
+		"An ARP or neighbour discovery entry holds the wrong MAC.",
+		"Delete the entry, and whatever configures it.",
+	},
+	{
+		LinkDown, always,
+		"An interface with a checked address, or a device under it, is down or has no carrier.",
+		"Check the cable and the switch port, or bring the interface up.",
+	},
+	{
+		LinkLoss, always,
+		"An interface or VLAN has carrier, and in one direction or both nothing gets through, while its peers reach each other.",
+		"Check its switch port and the VLANs on it.",
+	},
+	{
+		BondSlaveDown, always,
+		"A slave of a bond is down or has no carrier. Traffic may still flow, with no redundancy.",
+		"Check the cable, the transceiver and the switch port.",
+	},
+	{
+		BondSlaveLoss, always,
+		"A slave, active or standby, has carrier and loses packets. The finding gives the direction, and the VLAN if only tagged traffic is lost.",
+		"Check the slave's switch port. Until it is mended, take the slave down.",
+	},
+	{
+		LACPNoPartner, always,
+		"An 802.3ad bond hears no LACP partner, or the switch sends LACP to an interface that is no such bond.",
+		"Configure LACP on both sides or on neither.",
+	},
+	{
+		LACPSplit, always,
+		"The slaves of an 802.3ad bond are in different aggregators, so only some are used.",
+		"Put their switch ports in one port channel at one speed. Across two switches, check MLAG.",
+	},
+	{
+		BondSlaveUnverified, never,
+		"A slave could not be exercised in one direction, or belongs to a team or to Open vSwitch. A pass does not cover it.",
+		"For a standby, use --probe-standby. Otherwise take the other slaves down for a moment and run again.",
+	},
+	{
+		BondConfig, whenHarmful,
+		"A bond has no link monitoring, slaves of unequal speed, or a mode that the switch does not match.",
+		"Correct the setting that the finding names.",
+	},
+	{
+		MTUBlackhole, "Error, or a warning if only TCP is checked and the network clamps its MSS to fit.",
+		"Packets within the interface's MTU vanish above a size, and the sender is not told. A path that reports a smaller MTU by ICMP is no black hole.",
+		"Raise the MTU on the way, or lower the hosts' to the size that the finding gives.",
+	},
+	{
+		MTUMismatch, whenHarmful,
+		"Interfaces on one subnet have different MTUs.",
+		"Set one MTU on every interface and switch port of the segment.",
+	},
+	{
+		FirewallBlock, always,
+		"A host itself drops or rejects packets, on their way in or out. The table, chain and rule are named where reading nftables can tell them, which includes iptables-nft, firewalld and ufw.",
+		"Allow the traffic in that firewall. The finding gives the command for the one in use.",
+	},
+	{
+		NetworkBlock, always,
+		"Requests, answers or ARP leave one host and never reach the other. The node is the host that the losses share, or for one pair the sender of the lost packets.",
+		"Check the ACLs, security groups and firewalls between the hosts.",
+	},
+	{
+		Partition, always,
+		"A network has fallen into groups of hosts that exchange nothing.",
+		"Find what each group shares, and check the links and rules between the groups.",
+	},
+	{
+		FlowLoss, always,
+		"The same share of flows always fails while the others always work, as with one dead path among several of equal cost.",
+		"Give the network team the failing and the passing flow from the evidence.",
+	},
+	{
+		PacketLoss, always,
+		"More than 1% of packets are lost between hosts, whatever their flow.",
+		"Look at the error and drop counters, cables and transceivers on that way.",
+	},
+	{
+		RateLimit, never,
+		"Probes are dropped when they come quickly, by a rule of the host's or by the network.",
+		"Nothing, if the limit is above what the cluster sends when many nodes connect at once.",
+	},
+	{
+		ServiceMisbound, always,
+		"A service holds a named port, and listens on none of the node's checked addresses.",
+		"Have it listen on the node's address, or leave the port out of the check.",
+	},
+	{
+		ServiceStalled, always,
+		"The network delivers, and the service does not answer: its accept queue stays full.",
+		"See whether the service is hung or overloaded.",
+	},
+	{
+		KernelLimit, whenHarmful,
+		"The connection tracking table or a neighbour table is full, nearly full, or too small for the cluster.",
+		"Raise the sysctl that the finding names.",
+	},
+	{
+		Unexplained, always,
+		"Paths fail, and no rule explains them. The evidence is the raw observations.",
+		"Give the agents CAP_NET_RAW if they lack it, and run `probemeshctl probe SRC DST --pcap FILE` on one of the paths.",
+	},
+}

@@ -1,0 +1,119 @@
+// Package diagnose draws a report's conclusions from its evidence: one finding for each fault, and
+// a verdict for each path. It is a pure function, so a saved report can be diagnosed again.
+package diagnose
+
+import (
+	"cmp"
+	"slices"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/plan"
+	"github.com/probemesh/probemesh/internal/words"
+)
+
+// membershipRules are all that `nodes` judges.
+var membershipRules = []func(*diagnosis){missingNodes, unreachableNodes, nameConflicts}
+
+// pathRules is the order of precedence. A rule sees only the losses that no rule before it has
+// explained, which is how a cause hides its symptoms.
+var pathRules = []func(*diagnosis){
+	// What a host's own description shows.
+	missingAddresses,
+	linksDown,
+	slavesDown,
+	lacpFaults,
+	duplicateAddresses,
+	duplicateMACs,
+	misboundServices,
+	bondSettings,
+
+	// Losses on a host.
+	prefixMismatches,
+	reversePathFilters,
+	routeConflicts,
+	staleNeighbors,
+	fullTables,
+	rateLimitingFirewalls,
+	blockingFirewalls,
+	stalledServices,
+
+	// Losses between hosts, from the narrowest place to the widest.
+	lossySlaves,
+	deafStandbys,
+	deadLinks,
+	partitions,
+	erraticLoss,
+	networkBlocks,
+
+	// Packets that arrive, but not as they were sent.
+	mtuMismatches,
+	narrowSlaves,
+	blackHoles,
+	rewrittenSources,
+	strayDefaultSources,
+
+	unverifiedSlaves,
+	unexplainedLoss,
+}
+
+// Conclude replaces a report's summary, findings, verdicts and notes with what its evidence shows.
+// It fails only if the report contradicts itself.
+func Conclude(report *pb.Report) error {
+	ev, err := evidence.Load(report)
+	if err != nil {
+		return err
+	}
+	d, err := examine(ev)
+	if err != nil {
+		return err
+	}
+	d.spareOtherSlaves()
+	slices.SortStableFunc(d.causes, func(a, b *cause) int { return cmp.Compare(b.GetSeverity(), a.GetSeverity()) })
+	report.Verdicts, report.Summary = d.judgePaths()
+	report.Findings = each.Map(d.causes, (*cause).finish)
+	report.Notes = each.Map(d.notes(), words.Clean)
+	report.Summary.Result = d.result(report.GetSummary())
+	return nil
+}
+
+// MaybeRateLimited returns sets of paths whose losses could be a rate limit, which only slow
+// probes can tell.
+func MaybeRateLimited(ev *evidence.Evidence) [][]evidence.Path {
+	d, err := examine(ev)
+	if err != nil {
+		return nil
+	}
+	return each.Where(each.Map(d.causes, func(c *cause) []evidence.Path { return c.worthPacing }), func(paths []evidence.Path) bool { return len(paths) > 0 })
+}
+
+func examine(ev *evidence.Evidence) (*diagnosis, error) {
+	scope, err := plan.ParseScope(ev.Report.GetRequest())
+	if err != nil {
+		return nil, err
+	}
+	d := newDiagnosis(ev, scope)
+	rules := membershipRules
+	if !ev.Report.GetRequest().GetMembersOnly() {
+		rules = slices.Concat(rules, pathRules)
+	}
+	for _, rule := range rules {
+		rule(d)
+	}
+	return d, nil
+}
+
+func (d *diagnosis) result(summary *pb.Summary) pb.Result {
+	interrupted := slices.ContainsFunc(d.Nodes, func(n *evidence.Node) bool { return n.GetInterruption() != "" })
+	switch {
+	case slices.ContainsFunc(d.causes, (*cause).isError):
+		return pb.Result_RESULT_FAIL
+	case d.Report.GetRequest().GetMembersOnly():
+		return pb.Result_RESULT_PASS
+	case summary.GetPassed() == 0 || summary.GetUnchecked() > 0 || interrupted || d.namedSlaveIdle():
+		return pb.Result_RESULT_INCONCLUSIVE
+	default:
+		return pb.Result_RESULT_PASS
+	}
+}

@@ -1,0 +1,136 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/port"
+)
+
+const (
+	// lossLimit is the share of packets that a sound network may lose.
+	lossLimit = 0.01
+	// significance is the chance, at most, that a network within the limit is said to exceed it.
+	significance = 0.01
+	fewestLosses = 3
+	// heavyLoss is where a dozen slow probes can tell a rate limit from random loss.
+	heavyLoss = 0.35
+)
+
+// erraticLoss explains channels that lose some packets and deliver others.
+func erraticLoss(d *diagnosis) {
+	usable := each.Where(d.legs, func(l leg) bool { return isSmall(l) && aim(l) == "" && !sentByStandby(l) && d.counts(l) })
+	// Repeats are chosen by how their flow fared, so only fresh flows measure a rate.
+	fresh := each.Where(usable, func(l leg) bool {
+		purpose := l.Probe.Trace.GetPurpose()
+		return purpose != pb.Purpose_PURPOSE_REPEAT && purpose != pb.Purpose_PURPOSE_PACED && d.channels[channelOf(l)].delivered
+	})
+	if !slices.ContainsFunc(fresh, isLost) {
+		return
+	}
+	for _, r := range lossyRegions(fresh) {
+		within := func(l leg) bool { return d.counts(l) && r.holds(l.Pair, l.Probe.Port) }
+		loss := rateOf(each.Where(fresh, within), isLost)
+		if loss.hits < fewestLosses || chanceOfAtLeast(loss, lossLimit) >= significance {
+			continue
+		}
+		legs := each.Where(usable, func(l leg) bool { return within(l) && d.channels[channelOf(l)].delivered })
+		c := d.describeErratic(r, loss, legs)
+		d.explainAll(c, func(p *probe) bool {
+			way := p.Way()
+			if p.Place.Stalled() { // A lost ARP packet, in either direction, holds everything up for a second.
+				return (r.holds(way, p.Port) || r.holds(way.Reverse(), p.Port)) && (d.reaches(way) || d.reaches(way.Reverse()))
+			}
+			// A channel with few flows may look dead by chance. Sizes are judged apart.
+			certain := d.channels[channel{way, stream{p.Port, p.Place.OnReturn()}}].dead(manyFlows)
+			return p.Place.OnWire() && !p.Padded() && r.holds(way, p.Port) && !certain
+		})
+		if c.isError() {
+			c.taints = func(p path) bool {
+				return r.holds(p.Pair(), p.Port) || !p.Port.IsUDP() && r.holds(p.Pair().Reverse(), p.Port)
+			}
+		}
+	}
+}
+
+func (d *diagnosis) describeErratic(r region, loss rate, legs []leg) *cause {
+	finding, where := r.finding()
+	lost := each.Where(legs, isLost)
+	only := r.port != port.Port{} && slices.ContainsFunc(d.legs, func(l leg) bool { return l.Probe.Port != r.port })
+	if only {
+		where = "of " + r.port.String() + " " + where
+	}
+	finding.Evidence = []string{fmt.Sprintf("%d of %d packets, each in a flow of its own, left and never arrived.", loss.hits, loss.trials)}
+	failedAgain, passedThenFailed := repeats(legs)
+	paced := rateOf(each.Where(legs, func(l leg) bool {
+		return l.Probe.Trace.GetPurpose() == pb.Purpose_PURPOSE_PACED && l.Pair == l.Probe.Pair()
+	}), isLost)
+
+	switch {
+	case failedAgain.share() >= 0.9 && passedThenFailed.share() <= 0.1 && chanceOfExcess(failedAgain, passedThenFailed) < significance:
+		finding.Message = fmt.Sprintf("%s of flows %s always fail, and the others always work", percent(loss.hits, loss.trials), where)
+		passing := legs[slices.IndexFunc(legs, func(l leg) bool { return !l.Lost })]
+		if i := slices.IndexFunc(legs, func(l leg) bool { return !l.Lost && channelOf(l) == channelOf(lost[0]) }); i >= 0 {
+			passing = legs[i]
+		}
+		finding.Evidence = append(finding.Evidence,
+			fmt.Sprintf("Repeated, %d of %d failing flows failed again, and %d of %d passing flows failed.", failedAgain.hits, failedAgain.trials, passedThenFailed.hits, passedThenFailed.trials),
+			"Fails: "+pick(lost[0].Reply, "the answer to ", "")+tuple(lost[0].Probe)+".", "Works: "+pick(passing.Reply, "the answer to ", "")+tuple(passing.Probe)+".")
+		finding.Remedy = "One of several equal-cost paths or aggregated links on the way is dead. Give the network team the two flows."
+		return d.fail(FlowLoss, finding)
+
+	case paced.hits == 0 && chanceOfExcess(loss, paced) < significance:
+		finding.Message = fmt.Sprintf("something limits the rate of packets %s", where)
+		finding.Evidence = append(finding.Evidence, fmt.Sprintf("Sent slowly, all of %d arrived.", paced.trials))
+		finding.Remedy = "Nothing, if the limit is above what the cluster sends when many nodes connect at once."
+		return d.warn(RateLimit, finding)
+	}
+
+	finding.Message = fmt.Sprintf("%s of packets %s are lost", percent(loss.hits, loss.trials), where)
+	if failedAgain.misses() > 0 {
+		finding.Evidence = append(finding.Evidence, fmt.Sprintf("Repeated, %d of %d failing flows got through, so the loss does not follow the flow.", failedAgain.misses(), failedAgain.trials))
+	}
+	finding.Remedy = "Look at the error and drop counters of the links on that way, and at their cables and transceivers."
+	c := d.fail(PacketLoss, finding)
+	if loss.share() >= heavyLoss {
+		c.worthPacing = each.Distinct(each.Where(lost, func(l leg) bool { return !l.Reply }), func(l leg) path { return l.Probe.Path })
+	}
+	return c
+}
+
+// repeats returns how often a flow was lost when it was sent again: after it had been lost, and
+// after it had not.
+func repeats(legs []leg) (afterLoss, afterArrival rate) {
+	for _, group := range each.GroupBy(legs, flowOf) {
+		again, total := rateOf(group.Items[1:], isLost), &afterArrival
+		if group.Items[0].Lost {
+			total = &afterLoss
+		}
+		total.hits, total.trials = total.hits+again.hits, total.trials+again.trials
+	}
+	return afterLoss, afterArrival
+}
+
+// finding starts a finding on the region, and says where that is.
+func (r region) finding() (finding *pb.Finding, where string) {
+	switch {
+	case r.extent == wholeNetwork:
+		return new(pb.Finding), "across " + r.network
+	case r.extent == twoSubnets && r.bothWays:
+		return new(pb.Finding), fmt.Sprintf("between %s and %s", r.fromSubnet, r.toSubnet)
+	case r.extent == twoSubnets:
+		return new(pb.Finding), "routed" + pick(r.fromSubnet.IsValid(), " from "+r.fromSubnet.String(), "") + pick(r.toSubnet.IsValid(), " to "+r.toSubnet.String(), "")
+	case r.from == device{}:
+		finding = r.to.finding()
+		finding.Direction = pb.Direction_DIRECTION_INGRESS
+		return finding, fmt.Sprintf("to %s", r.to)
+	}
+	finding = r.from.finding()
+	finding.Direction = direction(true, r.bothWays)
+	if r.extent == oneHost {
+		return finding, fmt.Sprintf(pick(r.bothWays, "to and from %s", "from %s"), r.from)
+	}
+	return finding, fmt.Sprintf(pick(r.bothWays, "between %s and %s", "from %s to %s"), r.from, r.to)
+}

@@ -1,0 +1,56 @@
+package diagnose
+
+import (
+	"fmt"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/words"
+)
+
+func (d *diagnosis) nodesThatAre(presence pb.Presence) []*node {
+	return each.Where(d.Nodes, func(n *node) bool { return n.GetPresence() == presence })
+}
+
+func missingNodes(d *diagnosis) {
+	const remedy = "Start probemesh-agent there with this mesh's agent.token and --join, and open port 9046 (TCP and UDP) to it. If it is still starting, give --wait."
+	missing := d.nodesThatAre(pb.Presence_PRESENCE_MISSING)
+	members := each.Where(d.Nodes, func(n *node) bool { return n.GetPresence() != pb.Presence_PRESENCE_MISSING })
+	present := fmt.Sprintf("The mesh has %s: %s.", words.Count(len(members), "member"), nodeList(members))
+	if d.scope.Pair != nil { // The report has only the pair.
+		present = ""
+	}
+	for _, n := range missing {
+		d.fail(NodeMissing, &pb.Finding{
+			Node: n.GetName(), Message: n.GetName() + " is expected, and no agent of that name has joined",
+			Evidence: []string{present}, Remedy: remedy,
+		})
+	}
+	if expected := int(d.Report.GetRequest().GetExpectedCount()); len(d.Nodes) < expected {
+		d.fail(NodeMissing, &pb.Finding{
+			Message:  fmt.Sprintf("only %d of the %d expected nodes have joined", len(members), expected),
+			Evidence: []string{present}, Remedy: "Find the hosts that are not listed. " + remedy,
+		})
+	}
+}
+
+func unreachableNodes(d *diagnosis) {
+	for _, n := range d.nodesThatAre(pb.Presence_PRESENCE_UNREACHABLE) {
+		d.fail(NodeUnreachable, &pb.Finding{
+			Node: n.GetName(), Message: n.GetName() + " is a member of the mesh, and its agent cannot be reached",
+			Evidence: each.Map(n.GetContacts(), func(c *pb.Contact) string { return c.GetAddress() + ": " + c.GetError() }),
+			Remedy:   "Check that the host is up and its agent runs, and that its control port is open to the coordinator.",
+		})
+	}
+}
+
+func nameConflicts(d *diagnosis) {
+	for _, n := range d.nodesThatAre(pb.Presence_PRESENCE_CONFLICT) {
+		addresses := each.Map(n.GetContacts(), (*pb.Contact).GetAddress)
+		d.fail(NameConflict, &pb.Finding{
+			Node: n.GetName(), Message: fmt.Sprintf("%d hosts claim the name %s", len(addresses), n.GetName()),
+			Evidence: []string{fmt.Sprintf("Different agents answer to it at %s. Only the first takes part in runs.", words.List(addresses))},
+			Remedy:   "Give each host a name of its own, or start its agent with --name. A cluster will confuse them too.",
+		})
+	}
+}

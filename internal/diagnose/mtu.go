@@ -1,0 +1,202 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/words"
+)
+
+// vanished returns the padded probes that were lost for no known reason.
+func (d *diagnosis) vanished() []*probe {
+	return each.Where(d.probes, func(p *probe) bool { return p.Vanished() && d.blame[p] == nil })
+}
+
+// mtuMismatches finds neighbours with different MTUs. The odd ones are the minority, or else the smaller.
+func mtuMismatches(d *diagnosis) {
+	vanished := d.vanished()
+	for _, group := range each.GroupBy(d.Endpoints, deviceOf) {
+		e, mtu := group.Items[0], group.Key.link.GetMtu()
+		neighbors := each.Distinct(each.Where(d.Endpoints, func(peer *endpoint) bool { return slices.ContainsFunc(group.Items, peer.OnLinkWith) }), deviceOf)
+		votes := each.GroupBy(neighbors, func(v device) uint32 { return v.link.GetMtu() })
+		usual := slices.MaxFunc(votes, func(a, b each.Group[uint32, device]) int {
+			return (len(a.Items)-len(b.Items))<<20 + int(a.Key) - int(b.Key)
+		})
+		if usual.Key == mtu {
+			continue
+		}
+		oversized := each.Where(vanished, func(p *probe) bool {
+			return slices.ContainsFunc(group.Items, p.Touches) && p.Source.OnLinkWith(p.Destination) && p.Size() > int(p.Destination.Link.GetMtu())
+		})
+		if len(oversized) < evidence.ConvincingLosses {
+			oversized = nil
+		}
+		others := each.Map(usual.Items, func(v device) *node { return v.node })
+		finding := group.Key.finding()
+		finding.Peers = sortedNames(others)
+		finding.Message = fmt.Sprintf("%s has MTU %d, and its neighbours on %s have %d", group.Key, mtu, e.Masked(), usual.Key)
+		finding.Evidence = []string{fmt.Sprintf("%s %s MTU %d.", nodeList(others), pick(len(others) == 1, "has", "have"), usual.Key)}
+		if oversized != nil {
+			finding.Evidence = append(finding.Evidence, fmt.Sprintf("Packets larger than %d bytes are lost between them. TCP agrees on the smaller size; UDP and overlays do not.", min(mtu, usual.Key)))
+		}
+		finding.Remedy = "Set one MTU on every interface and switch port of the segment."
+		d.failIfHarmful(MTUMismatch, finding, oversized)
+	}
+}
+
+// narrowSlaves finds slaves that carry small packets and no full-size ones, while their siblings do.
+func narrowSlaves(d *diagnosis) {
+	causes := map[device]*cause{}
+	for _, outward := range []bool{true, false} {
+		for _, b := range d.bonds() {
+			for _, slave := range b.Slaves {
+				for _, e := range b.endpoints {
+					limit, lost, line := d.testSize(e, slave, outward)
+					if len(lost) == 0 {
+						continue
+					}
+					key := device{b.node, slave}
+					if causes[key] == nil {
+						causes[key] = d.fail(MTUBlackhole, key.finding())
+					}
+					c := d.explain(causes[key], lost)
+					egress := outward || c.GetDirection() == pb.Direction_DIRECTION_EGRESS || c.GetDirection() == pb.Direction_DIRECTION_BOTH
+					c.Direction, c.Evidence = direction(egress, !outward), append(c.Evidence, line)
+					c.Message = fmt.Sprintf("%s: slave %s %s%s", b, slave.GetName(), losesPhrase(fmt.Sprintf("the packets above %d bytes that", limit), egress, !outward), onVLANs([]*endpoint{e}))
+					c.Remedy = fmt.Sprintf("Small packets pass, so port tests succeed and TLS hangs. Raise the MTU of %s to carry %d.", switchPort(slave), e.Link.GetMtu())
+					if earlier := c.taints; b.Active(slave) && b.mode() != pb.BondMode_BOND_MODE_BROADCAST {
+						c.taints = func(p path) bool { return crosses(p, e, outward) || earlier != nil && earlier(p) }
+					}
+				}
+			}
+		}
+	}
+}
+
+// testSize returns the largest size that a slave carried, and the larger probes whose loss is its fault.
+func (d *diagnosis) testSize(e *endpoint, slave *pb.Link, outward bool) (limit int, lost []*probe, line string) {
+	legs, by := d.legsTo[e], func(l leg) []string { return l.In }
+	if outward {
+		legs, by = d.legsFrom[e], func(l leg) []string { return l.Out }
+	}
+	own := func(l leg) bool { return slices.Contains(by(l), slave.GetName()) }
+	arrived := each.Where(legs, func(l leg) bool { return !l.Lost && len(by(l)) == 1 && (aim(l) == "" || !outward) })
+	for _, l := range each.Where(arrived, own) {
+		if !l.Reply {
+			limit = max(limit, l.Probe.Size())
+		}
+	}
+	above := func(l leg) bool { return !l.Reply && l.Probe.Size() > limit }
+	bySiblings := each.Where(arrived, above)
+	proven := setOf(each.Map(bySiblings, func(l leg) pair { return l.Pair }))
+	vanished := each.Where(legs, func(l leg) bool { return above(l) && d.openLeg(l) && (!outward || own(l)) })
+
+	// What it sends is known for each packet. What it should receive shows only in its missing share.
+	controlled := each.Count(vanished, func(l leg) bool { return proven[l.Pair] })
+	convincing := controlled >= evidence.ConvincingLosses && len(bySiblings) >= fewestLosses
+	if !outward {
+		small := rateOf(each.Where(arrived, isSmall), own)
+		convincing = len(vanished) >= evidence.ConvincingLosses && chanceOfExcess(small, rate{0, len(bySiblings)}) < 10*conviction
+	}
+	if limit == 0 || !convincing {
+		return 0, nil, ""
+	}
+	return limit, each.Map(vanished, probeOf), fmt.Sprintf("%s %s up to %d bytes, and %d larger probes vanished; %s carried %d of those sizes.",
+		slave.GetName(), pick(outward, "sent", "received"), limit, len(vanished), siblingsOf(e, slave), len(bySiblings))
+}
+
+// blackHoles explains the ways on which packets above some size vanish without a word.
+func blackHoles(d *diagnosis) {
+	limits, largest := map[pair]int{}, map[pair]int{}
+	for _, ladder := range d.Ladders() {
+		if limit, found := ladder.Limit(); found && !d.distrusted[ladder.Path] && d.unblamedAbove(ladder, limit) {
+			limits[ladder.Pair()] = limit
+		}
+	}
+	for _, p := range each.Where(d.probes, (*probe).Carried) {
+		largest[p.Pair()] = max(largest[p.Pair()], p.Size())
+	}
+	lost := each.Where(d.vanished(), func(p *probe) bool {
+		limit, measured := limits[p.Pair()]
+		return measured && p.Size() > limit || !measured && p.Size() > largest[p.Pair()]
+	})
+
+	var failures []failure
+	for _, network := range each.GroupBy(lost, networkOf) {
+		failures = append(failures, d.newFailure(network.Items, (*probe).Pair, func(way pair) bool { return largest[way] > 0 }))
+	}
+	for _, c := range cuts(failures, func(_, _ *cut) bool { return true }) {
+		measured := each.Where(c.probes, func(p *probe) bool { return limits[p.Pair()] > 0 })
+		if len(measured) > 0 { // Otherwise the losses were chance, or it is the padding that is refused.
+			d.blackHole(c, slices.Min(each.Map(measured, func(p *probe) int { return limits[p.Pair()] })), largest)
+		}
+	}
+}
+
+// unblamedAbove rules out a ladder that has found what an earlier rule explains.
+func (d *diagnosis) unblamedAbove(ladder evidence.Ladder, limit int) bool {
+	return each.Count(ladder.Probes, func(p *probe) bool { return p.Vanished() && p.Size() > limit && d.blame[p] == nil }) >= evidence.ConvincingLosses
+}
+
+func (d *diagnosis) blackHole(c *cut, limit int, largest map[pair]int) {
+	sample := slices.MaxFunc(c.probes, func(a, b *probe) int { return a.Size() - b.Size() })
+	finding := c.finding()
+	finding.Message = fmt.Sprintf("packets above %d bytes vanish %s", limit, c.where())
+	finding.Evidence = []string{fmt.Sprintf("%d bytes arrive on %s; %s of up to %d bytes, which the sender's MTU allows, did not.",
+		limit, portList(c.probes), words.Count(len(c.probes), "probe"), sample.Size())}
+	finding.Remedy = fmt.Sprintf("Small packets pass, so port tests succeed and TLS hangs. Raise the MTU on that way, or lower the hosts' to %d.", limit)
+	hub, egress, ingress := c.hub()
+	if hub != nil && len(c.edges) > 2 || hub != nil && egress != ingress && len(c.edges) > 1 {
+		finding.Remedy += " Start at " + switchPort(cables(ownEnd(hub, sample.Path))...) + "."
+	}
+	switch {
+	case slices.ContainsFunc(c.probes, func(p *probe) bool { return p.Trace.GetAtSource().GetAnswerKind() == pb.AnswerKind_ANSWER_KIND_TOO_BIG }):
+		finding.Evidence = append(finding.Evidence, `A router sends ICMP "too big", and the sender's own firewall drops it.`)
+		finding.Remedy = `Accept ICMP "fragmentation needed" and "packet too big" on the senders.`
+	case sample.Place.Filtered():
+		finding.Evidence = append(finding.Evidence, fmt.Sprintf("They are discarded on %s itself.", filterOf(sample).node.GetName()))
+		finding.Remedy = "Look for a rule on packet length in that host's firewall."
+	default:
+		finding.Evidence = append(finding.Evidence, `No ICMP "too big" comes back, so path MTU discovery cannot help.`)
+	}
+	if largest[sample.Pair()] > limit {
+		finding.Evidence = append(finding.Evidence, "Other flows carry larger packets, so one of several parallel paths is narrow.")
+	}
+
+	if mss := d.clampedMSS(sample.Pair()); mss > 0 && mss+tcpOverhead(sample.Source) <= limit && !d.checksUDP(sample.Pair()) {
+		finding.Evidence = append(finding.Evidence, fmt.Sprintf("The network clamps the MSS to %d, so TCP is safe. UDP and overlays are not.", mss))
+		d.explain(d.warn(MTUBlackhole, finding), c.probes)
+		return
+	}
+	ways := setOf(each.Map(c.probes, (*probe).Pair))
+	d.explain(d.fail(MTUBlackhole, finding), c.probes).taints = func(p path) bool {
+		if hub != nil && len(c.edges) > 2 { // Only some of its peers were sampled.
+			return egress && crosses(p, ownEnd(hub, sample.Path), true) || ingress && crosses(p, ownEnd(hub, sample.Path), false)
+		}
+		return ways[p.Pair()] || !p.Port.IsUDP() && ways[p.Pair().Reverse()]
+	}
+}
+
+func (d *diagnosis) clampedMSS(way pair) int {
+	mss := 0
+	for _, l := range d.legsFrom[way.From] {
+		if l.To == way.To && !l.Reply {
+			mss = max(mss, int(l.Probe.Trace.GetAtDestination().GetRequest().GetClampedMss()))
+		}
+	}
+	return mss
+}
+
+func (d *diagnosis) checksUDP(way pair) bool {
+	return slices.ContainsFunc(d.Between(way), func(p path) bool { return p.Port.IsUDP() })
+}
+
+func tcpOverhead(e *endpoint) int {
+	if e.Addr().Is4() {
+		return 40
+	}
+	return 60
+}

@@ -1,0 +1,94 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/plan"
+	"github.com/probemesh/probemesh/internal/words"
+)
+
+// notes says what the run did not look at, so that a pass is not taken for more than it is.
+func (d *diagnosis) notes() []string {
+	if d.Report.GetRequest().GetMembersOnly() {
+		return nil
+	}
+	return slices.Concat(d.scopeNotes(), d.nodeNotes(), d.probeNotes())
+}
+
+func (d *diagnosis) scopeNotes() (notes []string) {
+	if len(d.Nodes) == 1 {
+		notes = append(notes, "The mesh has one node, so there is no path to check. Start agents on the others with --join.")
+	}
+	if len(d.scope.Ranges) == 0 {
+		notes = append(notes, "No cluster port was checked, only the agents' control port. Name the cluster's with --port.")
+	}
+	for _, r := range d.scope.Ranges {
+		if r.Len() > plan.RangeSample {
+			notes = append(notes, fmt.Sprintf("Of the %d ports in %s, %d were probed, spread from the first to the last.", r.Len(), r, plan.RangeSample))
+		}
+	}
+	lonely := each.Where(d.Report.GetExclusions(), func(x *pb.Exclusion) bool { return x.GetReason() == pb.ExclusionReason_EXCLUSION_REASON_NO_PEER })
+	if len(lonely) > 0 && len(d.Endpoints) > 0 {
+		addresses := each.Map(lonely, func(x *pb.Exclusion) string { return x.GetEndpoint().GetNode() + " " + x.GetEndpoint().GetPrefix() })
+		notes = append(notes, fmt.Sprintf("Not checked, for want of a peer on its subnet or routes: %s. --network or --all-addresses insists.", words.List(addresses)))
+	}
+	return notes
+}
+
+func (d *diagnosis) nodeNotes() (notes []string) {
+	for _, group := range each.GroupBy(d.Nodes, func(n *node) string { return n.GetInterruption() }) {
+		if group.Key != "" {
+			notes = append(notes, fmt.Sprintf("%s dropped out of the run: %s.", nodeList(group.Items), group.Key))
+		}
+	}
+	blind := each.Where(d.Nodes, func(n *node) bool { return len(n.Endpoints) > 0 && !n.GetWitnessing() && n.GetInterruption() == "" })
+	if len(blind) > 0 {
+		notes = append(notes, fmt.Sprintf("Without CAP_NET_RAW on %s, packet size, bond slaves, duplicate addresses and the place of a loss were not checked there.", nodeList(blind)))
+	}
+	if n, slave := d.namedSlave(); d.namedSlaveIdle() {
+		notes = append(notes, fmt.Sprintf("No probe was seen to get through by %s.", device{n, slave}))
+	}
+	return notes
+}
+
+func (d *diagnosis) probeNotes() (notes []string) {
+	sized := map[*endpoint]bool{}
+	for _, p := range d.probes {
+		sized[p.Source] = sized[p.Source] || p.Padded() && (p.Carried() || d.blame[p] != nil)
+	}
+	unsized := each.Where(d.Endpoints, func(e *endpoint) bool {
+		return !sized[e] && slices.ContainsFunc(d.Endpoints, func(peer *endpoint) bool {
+			return slices.ContainsFunc(d.Between(pair{From: e, To: peer}), func(p path) bool { return p.Witnessed() && !interrupted(p) && d.Swept(p) })
+		})
+	})
+	if len(unsized) > 0 {
+		notes = append(notes, fmt.Sprintf("Packet size was not checked from %s: a real UDP service is handed no data, and some firewalls refuse a padded SYN. Add icmp or a free UDP port.",
+			words.List(each.Distinct(unsized, func(e *endpoint) string { return deviceOf(e).String() }))))
+	}
+
+	var refused []*node
+	for _, p := range d.Probes {
+		if d.distrusted[p.Path] {
+			refused = append(refused, p.Source.Node)
+		}
+	}
+	if len(refused) > 0 {
+		notes = append(notes, fmt.Sprintf("On some paths from %s connections work and crafted packets are stopped, so only one flow was checked there.", nodeList(refused)))
+	}
+
+	narrow := each.Where(d.probes, func(p *probe) bool { return p.ReportedMTU() > 0 })
+	for _, group := range each.GroupBy(narrow, (*probe).ReportedMTU) {
+		notes = append(notes, fmt.Sprintf("The path MTU from %s to %s is %d, and a router reports it properly.",
+			nodeList(each.Map(group.Items, func(p *probe) *node { return p.Source.Node })), nodeList(each.Map(group.Items, func(p *probe) *node { return p.Destination.Node })), group.Key))
+	}
+
+	if stray := d.openWhere(func(p *probe) bool {
+		return p.Ordinary() && failedForCertain(p) && d.Works(p.Path) && !interrupted(p.Path)
+	}); len(stray) > 0 {
+		notes = append(notes, fmt.Sprintf("%d of %d probes failed on paths that work, too few to show a fault. --thorough sends more.", len(stray), len(d.probes)))
+	}
+	return notes
+}

@@ -1,0 +1,107 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/words"
+)
+
+func sortedNames(nodes []*node) []string {
+	names := each.Distinct(nodes, func(n *node) string { return n.GetName() })
+	slices.SortFunc(names, words.CompareNames)
+	return names
+}
+
+func nodeList(nodes []*node) string { return words.List(sortedNames(nodes)) }
+
+func linkList(links []*pb.Link) string { return words.List(each.Map(links, (*pb.Link).GetName)) }
+
+func portList(probes []*probe) string { return words.List(port.Strings(each.Distinct(probes, portOf))) }
+
+// peersOf lists the nodes at the far end of probes.
+func peersOf(n *node, probes []*probe) string {
+	return nodeList(each.Map(probes, func(p *probe) *node {
+		if p.Source.Node == n {
+			return p.Destination.Node
+		}
+		return p.Source.Node
+	}))
+}
+
+func direction(egress, ingress bool) pb.Direction {
+	switch {
+	case egress && ingress:
+		return pb.Direction_DIRECTION_BOTH
+	case egress:
+		return pb.Direction_DIRECTION_EGRESS
+	case ingress:
+		return pb.Direction_DIRECTION_INGRESS
+	default:
+		return pb.Direction_DIRECTION_UNSPECIFIED
+	}
+}
+
+// pick returns one of two phrases.
+func pick(condition bool, yes, no string) string {
+	if condition {
+		return yes
+	}
+	return no
+}
+
+func percent(part, whole int) string { return fmt.Sprintf("%.0f%%", 100*float64(part)/float64(whole)) }
+
+// switchPort names the far end of some cables, as far as LLDP has told.
+func switchPort(links ...*pb.Link) string {
+	var heard []string
+	for _, link := range links {
+		if end := link.GetSwitchPort(); end != nil {
+			heard = append(heard, end.GetSystem()+" "+end.GetPort())
+		}
+	}
+	phrase := fmt.Sprintf(pick(len(links) == 1, "the switch port that %s is cabled to", "the switch ports that %s are cabled to"), linkList(links))
+	if len(heard) > 0 {
+		phrase += " (" + strings.Join(heard, ", ") + ")"
+	}
+	return phrase
+}
+
+// cables returns the devices by which an endpoint is plugged in.
+func cables(e *endpoint) []*pb.Link {
+	switch {
+	case len(e.Stack.Slaves) > 0:
+		return e.Stack.Slaves
+	case len(e.Stack.Opaque) > 0:
+		return e.Stack.Opaque
+	default:
+		return []*pb.Link{e.Stack.Bottom()}
+	}
+}
+
+// vlanOf returns "VLAN 100", or "" for an untagged endpoint.
+func vlanOf(e *endpoint) string {
+	if len(e.Stack.VLANs) == 0 {
+		return ""
+	}
+	return "VLAN " + strings.Join(each.Map(e.Stack.VLANs, func(vlan *pb.Vlan) string { return fmt.Sprint(vlan.GetId()) }), ".")
+}
+
+func resolution(e *endpoint) string { return pick(e.Addr().Is4(), "ARP", "neighbour discovery") }
+
+// tuple writes a probe's flow for a packet capture or a switch's hash calculator.
+func tuple(p *probe) string {
+	return fmt.Sprintf("%s port %d to %s port %s", p.Source.Addr(), p.SourcePort, p.Destination.Addr(), p.Port)
+}
+
+var answerNames = map[pb.AnswerKind]string{
+	pb.AnswerKind_ANSWER_KIND_RESET:            "a TCP reset",
+	pb.AnswerKind_ANSWER_KIND_PORT_UNREACHABLE: `ICMP "port unreachable"`,
+	pb.AnswerKind_ANSWER_KIND_PROHIBITED:       `ICMP "administratively prohibited"`,
+	pb.AnswerKind_ANSWER_KIND_UNREACHABLE:      `ICMP "unreachable"`,
+	pb.AnswerKind_ANSWER_KIND_TIME_EXCEEDED:    `ICMP "time exceeded", the sign of a routing loop`,
+}

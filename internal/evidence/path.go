@@ -1,0 +1,163 @@
+package evidence
+
+import (
+	"fmt"
+	"iter"
+	"math"
+	"slices"
+	"time"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/spans"
+)
+
+// Path is a source address, a destination address and a port, between two nodes.
+type Path struct {
+	Source, Destination *Endpoint
+	Port                port.Port
+}
+
+func (p Path) String() string {
+	return fmt.Sprintf("%s (%s) to %s (%s) %s", p.Source.Node.GetName(), p.Source.Addr(), p.Destination.Node.GetName(), p.Destination.Addr(), p.Port)
+}
+
+// Pair is two endpoints, in the direction that a packet travels.
+type Pair struct{ From, To *Endpoint }
+
+// Reverse returns the way back.
+func (p Pair) Reverse() Pair { return Pair{p.To, p.From} }
+
+// Pair returns the way of the path's requests.
+func (p Path) Pair() Pair { return Pair{p.Source, p.Destination} }
+
+// Touches reports whether either end of the path is e.
+func (p Path) Touches(e *Endpoint) bool { return p.Source == e || p.Destination == e }
+
+// MustBeEmpty reports whether the path leads to a real UDP service, which is handed no data.
+func (p Path) MustBeEmpty() bool { return p.Port.IsUDP() && p.Destination.Node.HasService(p.Port) }
+
+// Witnessed reports whether both ends can see the path's packets.
+func (p Path) Witnessed() bool {
+	return p.Source.Node.GetWitnessing() && p.Destination.Node.GetWitnessing()
+}
+
+// Doubt is a path that the sweep did not show to work.
+type Doubt struct {
+	Path
+	Outcome  pb.Outcome
+	Admitted bool
+}
+
+// Tried reports whether the sweep got as far as asking the kernel to send.
+func (d Doubt) Tried() bool { return tried(d.Outcome) }
+
+func tried(outcome pb.Outcome) bool {
+	return outcome != pb.Outcome_OUTCOME_UNSPECIFIED && outcome != pb.Outcome_OUTCOME_FORBIDDEN && outcome != pb.Outcome_OUTCOME_NOT_SENT
+}
+
+// Doubt returns the sweep's trouble with a path, if it had any.
+func (ev *Evidence) Doubt(path Path) (Doubt, bool) {
+	i, doubted := ev.doubts[path]
+	if !doubted {
+		return Doubt{}, false
+	}
+	return ev.Doubts[i], true
+}
+
+// Swept reports whether a planned path passed the sweep.
+func (ev *Evidence) Swept(path Path) bool {
+	_, doubted := ev.doubts[path]
+	return !doubted
+}
+
+// Works reports whether a planned path has worked at least once.
+func (ev *Evidence) Works(path Path) bool {
+	return ev.Swept(path) || slices.ContainsFunc(ev.byPath[path], func(p *Probe) bool { return p.Ordinary() && p.Place == Delivered })
+}
+
+type row struct {
+	destinations spans.Set
+	ports        []port.Port
+}
+
+// Planned reports whether the run set out to check a path.
+func (ev *Evidence) Planned(path Path) bool {
+	return slices.ContainsFunc(path.Source.rows, func(r row) bool {
+		return r.destinations.Contains(path.Destination.Position) && slices.Contains(r.ports, path.Port)
+	})
+}
+
+// Between returns the planned paths of a pair.
+func (ev *Evidence) Between(pair Pair) []Path {
+	var paths []Path
+	for _, r := range pair.From.rows {
+		if r.destinations.Contains(pair.To.Position) {
+			for _, p := range r.ports {
+				paths = append(paths, Path{pair.From, pair.To, p})
+			}
+		}
+	}
+	return paths
+}
+
+// Pairs yields each pair that has planned paths, with their ports.
+func (ev *Evidence) Pairs() iter.Seq2[Pair, []port.Port] {
+	return func(yield func(Pair, []port.Port) bool) {
+		for _, source := range ev.Endpoints {
+			for _, r := range source.rows {
+				for position := range r.destinations.All() {
+					if !yield(Pair{source, ev.Endpoints[position]}, r.ports) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// Paths yields every planned path.
+func (ev *Evidence) Paths() iter.Seq[Path] {
+	return func(yield func(Path) bool) {
+		for pair, ports := range ev.Pairs() {
+			for _, p := range ports {
+				if !yield(Path{pair.From, pair.To, p}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// RoundTrips yields the pairs whose round trip the sweep measured.
+func (ev *Evidence) RoundTrips() iter.Seq2[Pair, time.Duration] {
+	return func(yield func(Pair, time.Duration) bool) {
+		for _, r := range ev.Report.GetRows() {
+			packed := r.GetRoundTrips()
+			for position := range spans.Set(r.GetDestinations()).All() {
+				if len(packed) == 0 {
+					break
+				}
+				if packed[0] != 0 && !yield(Pair{ev.Endpoints[r.GetSource()], ev.Endpoints[position]}, unpackRoundTrip(packed[0])) {
+					return
+				}
+				packed = packed[1:]
+			}
+		}
+	}
+}
+
+// stepsPerDoubling gives a byte a range of 47 s, to within 4%.
+const stepsPerDoubling = 10
+
+// PackRoundTrip returns a round trip as a byte of Row.round_trips.
+func PackRoundTrip(micros uint32) byte {
+	if micros == 0 {
+		return 0
+	}
+	return byte(min(max(math.Round(stepsPerDoubling*math.Log2(float64(micros))), 1), math.MaxUint8))
+}
+
+func unpackRoundTrip(packed byte) time.Duration {
+	return time.Duration(math.Exp2(float64(packed)/stepsPerDoubling) * float64(time.Microsecond))
+}

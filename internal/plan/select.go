@@ -1,0 +1,127 @@
+package plan
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/topology"
+	"github.com/probemesh/probemesh/internal/words"
+)
+
+// endpoint is an address that may be checked.
+type endpoint struct {
+	topology.Address
+	host         *topology.Host
+	destinations []*endpoint
+	network      string
+	position     uint32
+}
+
+func (e *endpoint) proto() *pb.Endpoint {
+	return &pb.Endpoint{Node: e.host.GetName(), Interface: e.Link.GetName(), Prefix: e.Prefix.String(), Network: e.network}
+}
+
+func (e *endpoint) onLinkWith(other *endpoint) bool { return topology.OnLink(e.Prefix, other.Prefix) }
+
+// Select picks the addresses to check. It fails if the scope names an interface that is nowhere.
+func Select(hosts []*topology.Host, scope Scope) (*Draft, error) {
+	if err := checkInterfaces(hosts, scope); err != nil {
+		return nil, err
+	}
+	d := &Draft{scope: scope, hosts: hosts}
+	for _, host := range hosts {
+		for _, address := range host.Addresses {
+			if address.Global() || d.names(host, address.Link) && onlyLinkLocal(host, address) {
+				d.endpoints = append(d.endpoints, &endpoint{Address: address, host: host})
+			}
+		}
+	}
+	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_INTERNAL_DEVICE, d.isInternal)
+	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_NOT_SELECTED, func(e *endpoint) bool { return !d.selects(e) })
+	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_UNUSABLE, func(e *endpoint) bool { return !e.Usable() })
+
+	// An address that several hosts hold is private to each, unless a host with an address of its
+	// own is on that subnet. Then it is a duplicate, and its paths show the harm.
+	holders := each.Index(d.endpoints, func(e *endpoint) netip.Addr { return e.Addr() })
+	shared := func(e *endpoint) bool {
+		return slices.ContainsFunc(holders[e.Addr()], func(other *endpoint) bool { return other.host != e.host })
+	}
+	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_SHARED, func(e *endpoint) bool {
+		return shared(e) && !slices.ContainsFunc(d.endpoints, func(other *endpoint) bool {
+			return other.host != e.host && e.onLinkWith(other) && !shared(other)
+		})
+	})
+	d.byHost = each.Index(d.endpoints, func(e *endpoint) *topology.Host { return e.host })
+	return d, nil
+}
+
+func (d *Draft) exclude(reason pb.ExclusionReason, excluded func(*endpoint) bool) {
+	d.endpoints = each.Where(d.endpoints, func(e *endpoint) bool {
+		if !excluded(e) {
+			return true
+		}
+		d.exclusions = append(d.exclusions, &pb.Exclusion{Endpoint: e.proto(), Reason: reason})
+		return false
+	})
+}
+
+// onlyLinkLocal accepts IPv4 alone: an IPv6 link-local address is no address without its zone.
+func onlyLinkLocal(host *topology.Host, address topology.Address) bool {
+	return address.Addr().Is4() && address.Addr().IsLinkLocalUnicast() &&
+		!slices.ContainsFunc(host.Addresses, func(other topology.Address) bool { return other.Link == address.Link && other.Global() })
+}
+
+func (d *Draft) isInternal(e *endpoint) bool {
+	switch reach := e.host.Reach(e.Link); {
+	case reach == topology.Uplink || d.names(e.host, e.Link):
+		return false
+	case reach == topology.Internal:
+		return true
+	}
+	// A container network has neither a gateway nor other nodes on it.
+	return !e.host.HasGatewayOn(e.Link) && !slices.ContainsFunc(d.endpoints, func(other *endpoint) bool {
+		return other.host != e.host && other.Addr() != e.Addr() && other.Masked() == e.Masked()
+	})
+}
+
+// interfacesOn returns the names that the scope keeps a host to, if any.
+func (d *Draft) interfacesOn(host *topology.Host) []string {
+	if pair := d.scope.Pair; pair.GetSourceInterface() != "" && pair.GetSource() == host.GetName() {
+		return []string{pair.GetSourceInterface()}
+	}
+	return d.scope.Interfaces
+}
+
+// names reports whether the scope names a link. A device with no address of its own, such as a
+// slave, stands for the ones above it.
+func (d *Draft) names(host *topology.Host, link *pb.Link) bool {
+	return slices.ContainsFunc(d.interfacesOn(host), func(name string) bool {
+		addressed := slices.ContainsFunc(host.Addresses, func(a topology.Address) bool { return a.Link.GetName() == name && a.Global() })
+		return link.GetName() == name || !addressed && host.Stack(link).Has(name)
+	})
+}
+
+func (d *Draft) selects(e *endpoint) bool {
+	if len(d.interfacesOn(e.host)) > 0 && !d.names(e.host, e.Link) {
+		return false
+	}
+	return len(d.scope.Networks) == 0 || slices.ContainsFunc(d.scope.Networks, func(network netip.Prefix) bool { return network.Contains(e.Addr()) })
+}
+
+func checkInterfaces(hosts []*topology.Host, scope Scope) error {
+	for _, name := range scope.Interfaces {
+		if len(hosts) > 0 && !slices.ContainsFunc(hosts, func(host *topology.Host) bool { return host.Link(name) != nil }) {
+			return fmt.Errorf("no node has an interface %q; `probemeshctl nodes` lists them", name)
+		}
+	}
+	for _, host := range hosts {
+		if name := scope.Pair.GetSourceInterface(); name != "" && host.GetName() == scope.Pair.GetSource() && host.Link(name) == nil {
+			uplinks := each.Where(host.GetLinks(), func(link *pb.Link) bool { return host.Reach(link) != topology.Internal })
+			return fmt.Errorf("%s has no interface %q; name one of %s", host.GetName(), name, words.List(each.Map(uplinks, (*pb.Link).GetName)))
+		}
+	}
+	return nil
+}

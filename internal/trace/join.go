@@ -1,0 +1,166 @@
+package trace
+
+import (
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/port"
+)
+
+// Assignment is one node's part in a round.
+type Assignment struct {
+	Order     *pb.TraceOrder // nil if it only witnesses
+	Datagrams uint32         // how many UDP probes are sent to it
+}
+
+// Assign splits the round by node. Nodes that it leaves out have no part in it.
+func (r Round) Assign() map[*evidence.Node]*Assignment {
+	assignments := map[*evidence.Node]*Assignment{}
+	of := func(node *evidence.Node) *Assignment {
+		if assignments[node] == nil {
+			assignments[node] = new(Assignment)
+		}
+		return assignments[node]
+	}
+	orderFor := func(e *evidence.Endpoint) *pb.TraceOrder {
+		assignment := of(e.Node)
+		if assignment.Order == nil {
+			assignment.Order = &pb.TraceOrder{Patience: durationpb.New(r.Patience), Gap: durationpb.New(r.Gap)}
+		}
+		return assignment.Order
+	}
+	for _, order := range r.Orders {
+		message := orderFor(order.Source)
+		message.Probes = append(message.Probes, order.proto())
+		if destination := of(order.Destination.Node); order.Port.IsUDP() {
+			destination.Datagrams++
+		}
+	}
+	for _, e := range r.Defend {
+		orderFor(e).Defend = append(orderFor(e).Defend, e.Addr().String())
+	}
+	for _, e := range r.Beacons {
+		orderFor(e).Beacons = append(orderFor(e).Beacons, e.Addr().String())
+	}
+	return assignments
+}
+
+func (o Order) proto() *pb.ProbeOrder {
+	message := &pb.ProbeOrder{
+		Source: o.Source.Addr().String(), Destination: o.Destination.Addr().String(), Port: o.Port.Proto(),
+		SourcePort: uint32(o.SourcePort), Method: o.Method, Size: uint32(o.Size), Empty: o.MustBeEmpty(), Frame: o.Frame,
+	}
+	if o.Delay > 0 {
+		message.Delay = durationpb.New(o.Delay)
+	}
+	return message
+}
+
+// Join pairs what each source sent with what its destination saw. A node without a result has
+// dropped out: its probes are left out, and those to it have no witness there.
+func (r Round) Join(results map[*evidence.Node]*pb.CollectResult) []*pb.Trace {
+	var exchanges []*exchange
+	taken := map[*evidence.Node]int{}
+	for _, order := range r.Orders {
+		node := order.Source.Node
+		if sent := results[node].GetSent(); taken[node] < len(sent) {
+			exchanges = append(exchanges, &exchange{Order: order, sent: sent[taken[node]]})
+			taken[node]++
+		}
+	}
+	match(exchanges, results)
+
+	var traces []*pb.Trace
+	alike := map[string]*pb.Trace{}
+	for _, x := range exchanges {
+		trace := x.trace(r.Number, results[x.Source.Node].GetComplete(), results[x.Destination.Node].GetComplete())
+		key, _ := proto.MarshalOptions{Deterministic: true}.Marshal(trace) // Its strings have been through gRPC.
+		if alike[string(key)] == nil {
+			alike[string(key)], traces = trace, append(traces, trace)
+		}
+		alike[string(key)].SourcePorts = append(alike[string(key)].SourcePorts, x.sent.GetSourcePort())
+	}
+	return traces
+}
+
+type exchange struct {
+	Order
+	sent     *pb.SentProbe
+	received *pb.ReceivedProbe
+}
+
+// identity is what a probe is recognised by. The network may change any one of its marks.
+type identity struct {
+	node                *evidence.Node
+	destination, source string
+	port                port.Port
+	sourcePort, tag     uint32
+}
+
+// The ways to recognise a probe, the surest first. Each returns false where it does not apply.
+var recognisers = []func(identity) (identity, bool){
+	func(id identity) (identity, bool) { return id, true },
+	func(id identity) (identity, bool) { // through address translation
+		id.source, id.sourcePort = "", 0
+		return id, id.tag != 0
+	},
+	func(id identity) (identity, bool) { // through a firewall that rewrites sequence numbers
+		id.tag = 0
+		return id, true
+	},
+	func(id identity) (identity, bool) { // an empty datagram, through address translation
+		id.source = ""
+		return id, id.tag == 0
+	},
+}
+
+func match(exchanges []*exchange, results map[*evidence.Node]*pb.CollectResult) {
+	matched := map[*pb.ReceivedProbe]bool{}
+	for _, recognise := range recognisers {
+		arrivals := map[identity][]*pb.ReceivedProbe{}
+		for node, result := range results {
+			for _, got := range result.GetReceived() {
+				id, ok := recognise(identity{node, got.GetDestination(), got.GetSource(), port.FromProto(got.GetPort()), got.GetSourcePort(), got.GetTag()})
+				if ok && !matched[got] {
+					arrivals[id] = append(arrivals[id], got)
+				}
+			}
+		}
+		for _, x := range exchanges {
+			if x.received != nil {
+				continue
+			}
+			id, ok := recognise(identity{x.Destination.Node, x.Destination.Addr().String(), x.sent.GetSource(), x.Port, x.sent.GetSourcePort(), x.sent.GetTag()})
+			if ok && len(arrivals[id]) == 1 && !matched[arrivals[id][0]] {
+				x.received = arrivals[id][0]
+				matched[x.received] = true
+			}
+		}
+	}
+}
+
+func (x *exchange) trace(round int, sourceComplete, destinationComplete bool) *pb.Trace {
+	trace := &pb.Trace{
+		Source: x.Source.Position, Destination: x.Destination.Position, Port: x.Port.Proto(),
+		Round: uint32(round), Purpose: x.Purpose, Method: x.Method, Size: x.sent.GetSize(),
+		PinnedTo: x.Frame.GetInterface(), AimedAt: x.AimedAt, Outcome: x.sent.GetOutcome(),
+	}
+	if sourceComplete {
+		trace.AtSource = x.sent.GetTestimony()
+	}
+	if destinationComplete {
+		trace.AtDestination = new(pb.Testimony)
+		if x.received != nil {
+			trace.AtDestination = x.received.GetTestimony()
+		}
+	}
+	if x.sent.GetSource() != x.Source.Addr().String() {
+		trace.ChosenSource = x.sent.GetSource()
+	}
+	if x.received != nil && x.received.GetSource() != x.sent.GetSource() {
+		trace.SeenSource = x.received.GetSource()
+	}
+	return trace
+}

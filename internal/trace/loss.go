@@ -1,0 +1,115 @@
+package trace
+
+import (
+	"slices"
+	"time"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/diagnose"
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/evidence"
+)
+
+const (
+	// flowsPerErraticPath makes it unlikely that a path which loses half its flows looks dead.
+	flowsPerErraticPath = 16
+	// repeatedFlows is how many flows that failed, and that passed, an address sends again.
+	repeatedFlows = 32
+	// Paced probes stay under the five a second that strict hosts allow.
+	pacedProbes = 12
+	pacedGap    = 220 * time.Millisecond
+)
+
+// examineLoss looks into paths that work only sometimes. One round sends more flows, there and
+// around, to find what the losses share. The next repeats flows, to see whether each fares as before.
+func (p *Planner) examineLoss() {
+	erratic := p.erraticPaths()
+	troubled := map[*evidence.Endpoint]bool{}
+	for _, path := range erratic {
+		troubled[path.Source], troubled[path.Destination] = true, true
+	}
+	before := len(p.round.Orders)
+
+	suspects := slices.Clone(erratic)
+	for _, doubt := range p.ev.Doubts {
+		if (troubled[doubt.Source] || troubled[doubt.Destination]) && p.leaves(doubt.Path) {
+			suspects = append(suspects, doubt.Path)
+		}
+	}
+	sample := newQuota(sampledPaths)
+	for _, path := range suspects {
+		if sample.admits(path) && p.first(step{name: "widen", path: path}) {
+			for range flowsPerErraticPath {
+				p.addFlow(evidence.Flow{Path: path}, pb.Purpose_PURPOSE_FLOW)
+			}
+		}
+	}
+	for _, e := range each.Where(p.ev.Endpoints, func(e *evidence.Endpoint) bool { return troubled[e] }) {
+		for _, s := range []side{{e, false}, {e, true}} {
+			if p.first(step{name: "widen", side: s}) {
+				for _, path := range p.spread(s, Flows, func(path evidence.Path) bool { return p.ev.Works(path) && hasFlows(path) }) {
+					p.addFlow(evidence.Flow{Path: path}, pb.Purpose_PURPOSE_FLOW)
+				}
+			}
+		}
+	}
+	// Chance keeps turning up new erratic paths on a lossy network, so widening is given two rounds.
+	if widened := len(p.round.Orders) > before; len(erratic) > 0 && (!widened || !p.first(step{name: "widened"})) && p.first(step{name: "repeat flows"}) {
+		p.repeatFlows(erratic)
+	}
+}
+
+// erraticPaths returns the paths on which small packets have both got through and been lost.
+func (p *Planner) erraticPaths() []evidence.Path {
+	var erratic []evidence.Path
+	for _, path := range each.Distinct(p.ev.Probes, func(probe *evidence.Probe) evidence.Path { return probe.Path }) {
+		doubt, doubted := p.ev.Doubt(path)
+		// A doubt about who answered is no loss.
+		lost, arrived := doubted && doubt.Outcome != pb.Outcome_OUTCOME_ANSWERED && doubt.Outcome != pb.Outcome_OUTCOME_REFUSED, false
+		for _, probe := range each.Where(p.ev.On(path), func(probe *evidence.Probe) bool { return !probe.Padded() }) {
+			lost = lost || probe.Ordinary() && probe.Lost() || probe.Place == evidence.WireOut && probe.Trace.GetPurpose() == pb.Purpose_PURPOSE_FLOW
+			arrived = arrived || probe.Framed() && probe.Carried() && p.stalled(path) && p.losesFrames(path)
+		}
+		if lost && (arrived || p.ev.Works(path)) {
+			erratic = append(erratic, path)
+		}
+	}
+	return erratic
+}
+
+func (p *Planner) losesFrames(path evidence.Path) bool {
+	return slices.ContainsFunc(p.ev.On(path), func(probe *evidence.Probe) bool { return probe.Framed() && probe.Place == evidence.WireOut })
+}
+
+func (p *Planner) repeatFlows(erratic []evidence.Path) {
+	samples := map[bool]quota{true: newQuota(repeatedFlows), false: newQuota(repeatedFlows)}
+	// Newest first and a few from each path in turn, so that the sample spans the paths.
+	queues := each.Map(erratic, func(path evidence.Path) []*evidence.Probe {
+		return each.Where(p.ev.On(path), func(probe *evidence.Probe) bool {
+			return probe.Ordinary() && probe.Trace.GetPurpose() == pb.Purpose_PURPOSE_FLOW && hasFlows(path)
+		})
+	})
+	for turn := 1; len(queues) > 0; turn++ {
+		queues = each.Where(queues, func(queue []*evidence.Probe) bool { return len(queue) >= turn })
+		for _, queue := range queues {
+			if probe := queue[len(queue)-turn]; samples[probe.Lost()].admits(probe.Path) {
+				p.addFlow(probe.Flow(), pb.Purpose_PURPOSE_REPEAT)
+			}
+		}
+	}
+}
+
+// pace sends slowly where the loss may be a rate limit that the run itself has run into. It takes
+// seconds, so it has a round of its own, the last.
+func (p *Planner) pace() {
+	if !slices.ContainsFunc(p.ev.Probes, (*evidence.Probe).Lost) || !p.first(step{name: "pace"}) {
+		return
+	}
+	for _, paths := range diagnose.MaybeRateLimited(p.ev) {
+		for i := range pacedProbes {
+			order := Order{Flow: evidence.Flow{Path: paths[i%len(paths)]}, Purpose: pb.Purpose_PURPOSE_PACED, Method: pb.Method_METHOD_SOCKET}
+			order.Delay = time.Duration(i+1) * pacedGap
+			p.add(order)
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package trace
+
+import (
+	"slices"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/port"
+)
+
+const (
+	// mostRepeats bounds the failed paths that one round repeats.
+	mostRepeats = 4096
+	// freshFlows is how many other flows a failed path gets, to tell a dead path from a dead flow.
+	// Each address has sampledPaths such paths in each direction.
+	freshFlows   = 5
+	sampledPaths = 32
+)
+
+// repeatDoubts repeats the sweep's doubts under witness. When there are very many, a sample that
+// covers every address and port will do, unless repeating turns out to clear them.
+func (p *Planner) repeatDoubts() {
+	untraced := each.Where(p.ev.Doubts, func(doubt evidence.Doubt) bool {
+		retriable := doubt.Tried() || doubt.Outcome == pb.Outcome_OUTCOME_NOT_SENT
+		return retriable && !p.done[step{name: "repeat", path: doubt.Path}]
+	})
+	if len(untraced) == 0 || p.round.Number > 1 && !p.repeatsRecovered() {
+		return
+	}
+	// Full patience outlasts a slow path, and the kernel's second try at finding a neighbour.
+	p.round.Patience = max(p.round.Patience, p.patience)
+
+	sample := newQuota(sampledPaths)
+	for _, doubt := range coverFirst(untraced) {
+		p.first(step{name: "repeat", path: doubt.Path})
+		p.add(Order{Flow: evidence.Flow{Path: doubt.Path, SourcePort: p.sweptPort(doubt.Path)}, Purpose: pb.Purpose_PURPOSE_REPEAT, Method: pb.Method_METHOD_SOCKET})
+		if p.round.Number > 1 || !sample.admits(doubt.Path) {
+			continue
+		}
+		for range freshFlows {
+			p.addFlow(evidence.Flow{Path: doubt.Path}, pb.Purpose_PURPOSE_FLOW)
+		}
+	}
+}
+
+func (p *Planner) repeatsRecovered() bool {
+	return slices.ContainsFunc(p.ev.Probes, func(probe *evidence.Probe) bool {
+		return int(probe.Trace.GetRound()) == p.round.Number-1 && probe.Trace.GetPurpose() == pb.Purpose_PURPOSE_REPEAT &&
+			probe.Place == evidence.Delivered && !p.ev.Swept(probe.Path)
+	})
+}
+
+// coverFirst returns at most mostRepeats doubts, beyond those that it takes to have one for each
+// port of each source and destination.
+func coverFirst(doubts []evidence.Doubt) []evidence.Doubt {
+	type end struct {
+		side
+		port.Port
+	}
+	covered := map[end]bool{}
+	var covering, rest []evidence.Doubt
+	for _, doubt := range doubts {
+		sides := sidesOf(doubt.Path)
+		from, to := end{sides[0], doubt.Port}, end{sides[1], doubt.Port}
+		if covered[from] && covered[to] {
+			rest = append(rest, doubt)
+		} else {
+			covering, covered[from], covered[to] = append(covering, doubt), true, true
+		}
+	}
+	stride := len(rest)/mostRepeats + 1
+	for i := 0; i < len(rest); i += stride {
+		covering = append(covering, rest[i])
+	}
+	return covering
+}

@@ -1,0 +1,58 @@
+// Package service serves the coordinator over gRPC.
+package service
+
+import (
+	"errors"
+	"log/slog"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/coordinator"
+)
+
+// progressEvery bounds the events of one stage: a large mesh has one for each node.
+const progressEvery = 50 * time.Millisecond
+
+// Server implements pb.CoordinatorServiceServer.
+type Server struct {
+	pb.UnimplementedCoordinatorServiceServer
+
+	Coordinator *coordinator.Coordinator
+	Log         *slog.Logger
+}
+
+// Run implements pb.CoordinatorServiceServer.
+func (s *Server) Run(request *pb.RunRequest, stream pb.CoordinatorService_RunServer) error {
+	var stage pb.Stage
+	var sent time.Time
+	report, err := s.Coordinator.Run(stream.Context(), request.GetRequest(), func(progress *pb.Progress) {
+		if progress.GetStage() != stage || time.Since(sent) >= progressEvery {
+			stage, sent = progress.GetStage(), time.Now()
+			_ = stream.Send(&pb.RunResponse{Event: &pb.RunResponse_Progress{Progress: progress}}) // A lost client cancels the run.
+		}
+	})
+	if err != nil {
+		return statusOf(err)
+	}
+	summary := report.GetSummary()
+	s.Log.Info("run", "run", report.GetId(), "result", summary.GetResult(), "nodes", summary.GetNodes(), "paths", summary.GetPaths(), "findings", len(report.GetFindings()))
+	for part := range coordinator.Parts(report) {
+		if err := stream.Send(&pb.RunResponse{Event: &pb.RunResponse_ReportPart{ReportPart: part}}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func statusOf(err error) error {
+	if _, ok := errors.AsType[coordinator.RequestError](err); ok {
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
+	if _, ok := errors.AsType[coordinator.NoMeshError](err); ok {
+		return status.Error(codes.FailedPrecondition, err.Error())
+	}
+	return status.FromContextError(err).Err()
+}
