@@ -10,13 +10,22 @@ import (
 )
 
 // AgentPath returns the path of probemesh-agent, for a command line that StartAgent cannot make.
-func (l *Lab) AgentPath() string { return l.binary(build.Agent) }
+func (l *Lab) AgentPath() string {
+	l.t.Helper()
+	return l.binary(build.Agent)
+}
 
 // ServerPath returns the path of probemesh-server.
-func (l *Lab) ServerPath() string { return l.binary(build.Server) }
+func (l *Lab) ServerPath() string {
+	l.t.Helper()
+	return l.binary(build.Server)
+}
 
 // CtlPath returns the path of probemeshctl.
-func (l *Lab) CtlPath() string { return l.binary(build.Ctl) }
+func (l *Lab) CtlPath() string {
+	l.t.Helper()
+	return l.binary(build.Ctl)
+}
 
 func (l *Lab) binary(name build.Binary) string {
 	l.t.Helper()

@@ -1,0 +1,104 @@
+package e2e
+
+import (
+	"net"
+	"testing"
+
+	"github.com/probemesh/probemesh/internal/lab"
+)
+
+func TestExpectedNodeIsMissing(t *testing.T) {
+	l := plainLab(t, 3)
+
+	report := l.StartMesh().Report("matrix", "--port", "6443", "--expect-nodes", "n1,n2,n3,n9", "--wait", "200ms").
+		WantErrors(lab.Finding{Code: "node-missing", Node: "n9"})
+	if report.GetSummary().GetNodes() != 4 || report.Paths().Passed != 12 {
+		t.Errorf("want n9 counted and the others checked:\n%s", report)
+	}
+}
+
+func TestDuplicateName(t *testing.T) {
+	l := plainLab(t, 2)
+	ctl := l.StartMesh()
+	twin := l.NewHost("n2")
+	twin.Plug("mgmt0", l.Mgmt, lab.Mgmt(77)+"/24")
+	twin.StartAgent().AwaitLog("same name")
+	seed := gossipAt(t, l, l.Seed)
+	l.Await("the seed to hear of both", func() bool { return len(seed.members("n2")) == 2 })
+
+	report := ctl.Report("nodes")
+	for _, address := range []string{lab.Mgmt(2), lab.Mgmt(77)} {
+		report.WantErrors(lab.Finding{Code: "name-conflict", Node: "n2", Text: address})
+	}
+}
+
+func TestSeedStartsLate(t *testing.T) {
+	l := plainLab(t, 3)
+	for k := 2; k <= 3; k++ {
+		l.Node(k).StartAgent("--log-level", "debug").AwaitLog("cannot join yet")
+	}
+
+	l.StartMesh().Report("matrix", "--port", "6443").WantPass().WantPaths(lab.Paths{Passed: 12})
+}
+
+func TestRejoinAfterPartition(t *testing.T) {
+	l := plainLab(t, 2)
+	ctl := l.StartMesh()
+	n1, n2 := gossipAt(t, l, lab.Mgmt(1)), gossipAt(t, l, lab.Mgmt(2))
+	l.Await("n2 to know n1", func() bool { return n2.alive("n1") })
+
+	port := l.Node(2).Port("mgmt0")
+	cut := []*lab.Rule{port.ToHost().Drop(lab.From(lab.Mgmt(1))), port.FromHost().Drop(lab.To(lab.Mgmt(1)))}
+	l.Await("each side to give the other up", func() bool { return !n1.alive("n2") && !n2.alive("n1") })
+	for _, rule := range cut {
+		rule.Remove()
+	}
+
+	l.Await("the sides to rejoin", func() bool { return n1.alive("n2") && n2.alive("n1") })
+	ctl.Report("matrix", "--port", "6443").WantPass().WantPaths(lab.Paths{Passed: 4})
+}
+
+func TestMultiHomedHostAdvertisesTowardsItsSeed(t *testing.T) {
+	l := plainLab(t, 1)
+	// The first interface, the default route and a container bridge are all the wrong guess.
+	n2 := l.NewNode(2)
+	n2.AddBridge("docker0", "198.19.0.1/24")
+	n2.Plug("eth0", l.Data, lab.Data(2)+"/24")
+	n2.SetRoute(lab.Route{To: "0.0.0.0/0", Via: lab.Data(254)})
+	n2.Plug("mgmt0", l.Mgmt, lab.Mgmt(2)+"/24")
+	l.Plain(3)
+	l.Node(3).StartAgent("--advertise", lab.Data(3))
+
+	// The workstation has no way to n3's advertised address, and must find another.
+	l.StartMesh().Report("matrix", "--port", "6443").WantPass().WantPaths(lab.Paths{Passed: 12})
+	seed := gossipAt(t, l, l.Seed)
+	wantAdvertised(t, seed, "n2", lab.Mgmt(2))
+	wantAdvertised(t, seed, "n3", lab.Data(3))
+}
+
+func wantAdvertised(t *testing.T, view gossip, name, address string) {
+	t.Helper()
+	members := view.members(name)
+	if len(members) != 1 || members[0].GetControlAddresses()[0] != net.JoinHostPort(address, "9047") {
+		t.Errorf("want %s to advertise %s, got %v", name, address, members)
+	}
+}
+
+func TestStoppedAgentIsNoFault(t *testing.T) {
+	l := plainLab(t, 3)
+	ctl, seed := l.StartMesh(), gossipAt(t, l, l.Seed)
+
+	l.Node(3).Agent().Stop().WantStatus(0)
+
+	l.Await("the seed to hear of it", func() bool { return !seed.alive("n3") })
+	ctl.Report("matrix", "--port", "6443").WantPass().WantPaths(lab.Paths{Passed: 4})
+}
+
+func TestKilledAgentStaysInTheReport(t *testing.T) {
+	l := plainLab(t, 3)
+	ctl := l.StartMesh()
+
+	l.Node(3).Agent().Kill()
+
+	ctl.Report("matrix", "--port", "6443").WantErrors(lab.Finding{Code: "node-unreachable", Node: "n3"})
+}
