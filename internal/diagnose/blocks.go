@@ -124,6 +124,8 @@ func (c *cut) finding() *pb.Finding {
 func (c *cut) where() string {
 	senders, receivers := nodeList(each.Map(c.edges, hubOf(false))), nodeList(each.Map(c.edges, hubOf(true)))
 	switch hub, egress, ingress := c.hub(); {
+	case egress && ingress && len(c.edges) > 2:
+		return "on the way to and from " + hub.GetName()
 	case egress && ingress:
 		return fmt.Sprintf("both ways between %s and %s", hub.GetName(), peersOf(hub, c.probes))
 	case senders == receivers:
@@ -138,8 +140,8 @@ func blockedEvidence(c *cut, stalls []*probe) []string {
 	for _, group := range each.GroupBy(c.probes, func(p *probe) evidence.Place { return p.Place }) {
 		p := group.Items[0]
 		way := p.Way()
-		line := fmt.Sprintf("%s left and never arrived", words.Count(len(group.Items), pick(p.Place.OnReturn(), "answer", "request")))
-		lines = append(lines, fmt.Sprintf("%s%s, as from %s (%s) to %s (%s).", pick(p.Place.OnReturn(), "The requests were admitted; ", ""), line,
+		what := words.Count(len(group.Items), pick(p.Place.OnReturn(), "answer", "request")) + pick(p.Place.OnReturn(), " to admitted requests", "")
+		lines = append(lines, fmt.Sprintf("%s left and never arrived, %sfrom %s (%s) to %s (%s).", what, pick(len(c.edges) > 1, "for example ", ""),
 			sendingDevice(way.From, group.Items), way.From.Addr(), deviceOf(way.To), way.To.Addr()))
 	}
 	if i := slices.IndexFunc(c.probes, func(p *probe) bool { return answerNames[p.Trace.GetAtSource().GetAnswerKind()] != "" }); i >= 0 {

@@ -78,7 +78,7 @@ func (d *diagnosis) describeErratic(r region, loss rate, legs []leg) *cause {
 		finding.Evidence = append(finding.Evidence,
 			fmt.Sprintf("Repeated, %d of %d failing flows failed again, and %d of %d passing flows failed.", failedAgain.hits, failedAgain.trials, passedThenFailed.hits, passedThenFailed.trials),
 			"Fails: "+pick(lost[0].Reply, "the answer to ", "")+tuple(lost[0].Probe)+".", "Works: "+pick(passing.Reply, "the answer to ", "")+tuple(passing.Probe)+".")
-		finding.Remedy = "One of several equal-cost paths or aggregated links on the way is dead. Give the network team the two flows."
+		finding.Remedy = "Give the network team the two flows, to look for a dead member among the equal-cost paths or aggregated links on that way."
 		return d.fail(FlowLoss, finding)
 
 	case paced.hits == 0 && chanceOfExcess(loss, paced) < significance:

@@ -110,7 +110,7 @@ func (m matrix) classes(fold bool) [][]int {
 
 func (p *page) matrix(m matrix, legend legend) {
 	names := each.Map(m.nodes, func(n *evidence.Node) string { return n.GetName() })
-	room := min(p.columnsThatFit(names), mostRows)
+	room := min(p.columnsThatFit(each.Map(names, func(name string) string { return fmt.Sprintf("%s +%d", name, len(names)) })), mostRows)
 	classes := m.classes(len(names) > min(room, mostUnfolded))
 	if len(classes) == 1 && len(names) > 1 && m.cells[0][1] == pb.Verdict_VERDICT_PASSED {
 		p.wrap(plain.f("All %d nodes reach each other.", len(names)), marks[pb.Verdict_VERDICT_PASSED], spaces(1))

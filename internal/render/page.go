@@ -49,7 +49,14 @@ var columns = &runewidth.Condition{StrictEmojiNeutral: true}
 
 func (s span) width() int { return columns.StringWidth(s.text) }
 
-func (s span) cut(width int) span { return span{s.ink, columns.Truncate(s.text, width, "…")} }
+// cut takes out the middle, since host names may differ at either end.
+func (s span) cut(width int) span {
+	if s.width() <= width {
+		return s
+	}
+	head := columns.Truncate(s.text, width/2, "") + "…"
+	return span{s.ink, head + columns.TruncateLeft(s.text, s.width()-width+columns.StringWidth(head), "")}
+}
 
 func spaces(n int) span { return span{text: strings.Repeat(" ", max(n, 0))} }
 

@@ -34,7 +34,11 @@ func (p *Planner) repeatDoubts() {
 	sample := newQuota(sampledPaths)
 	for _, doubt := range coverFirst(untraced) {
 		p.first(step{name: "repeat", path: doubt.Path})
-		p.add(Order{Flow: evidence.Flow{Path: doubt.Path, SourcePort: p.sweptPort(doubt.Path)}, Purpose: pb.Purpose_PURPOSE_REPEAT, Method: pb.Method_METHOD_SOCKET})
+		flow := evidence.Flow{Path: doubt.Path}
+		if !doubt.Admitted { // Otherwise the destination may hold that flow half-open, and would ignore it.
+			flow.SourcePort = p.sweptPort(doubt.Path)
+		}
+		p.add(Order{Flow: flow, Purpose: pb.Purpose_PURPOSE_REPEAT, Method: pb.Method_METHOD_SOCKET})
 		if p.round.Number > 1 || !sample.admits(doubt.Path) {
 			continue
 		}

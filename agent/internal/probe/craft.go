@@ -76,7 +76,7 @@ func (c Crafter) exchange(ctx context.Context, p *crafted) {
 		packet = func(flow wire.Flow) []byte { return c.Mark.Probe(flow, p.Tag, p.Size) }
 	}
 	answered := c.Expect(p.Flow, p.Tag)
-	if p.Outcome = c.transmit(p.Probe, packet(p.Flow)); p.Outcome != pb.Outcome_OUTCOME_SENT {
+	if p.Outcome = transmit(p.Probe, packet(p.Flow), c.Injector); p.Outcome != pb.Outcome_OUTCOME_SENT {
 		return
 	}
 	p.sent = time.Now()
@@ -88,9 +88,12 @@ func (c Crafter) exchange(ctx context.Context, p *crafted) {
 	wait(ctx, answered, p.sent.Add(c.Gap))
 	if p.Flow.Port.IsTCP() {
 		// The kernel resets a SYN-ACK that it gets, but this one may be lost or filtered.
-		c.transmit(p.Probe, wire.Reset(p.Flow, p.Tag))
+		Reset(p.Probe, c.Injector)
 	}
 }
+
+// Reset closes what a TCP probe may have opened at its destination. The probe's tag must be known.
+func Reset(p *Probe, injector *tap.Injector) { transmit(p, wire.Reset(p.Flow, p.Tag), injector) }
 
 // reservePort binds the probe's source port, so that its packets can never be taken for those of
 // a real connection.
@@ -110,9 +113,9 @@ func (c Crafter) reservePort(p *Probe) (release func(), err error) {
 	return func() { unix.Close(fd) }, nil
 }
 
-func (c Crafter) transmit(p *Probe, packet []byte) pb.Outcome {
+func transmit(p *Probe, packet []byte, injector *tap.Injector) pb.Outcome {
 	if p.Frame != nil {
-		if c.Injector.Send(p.Frame.Device, p.Frame.Envelope.Wrap(packet)) != nil {
+		if injector.Send(p.Frame.Device, p.Frame.Envelope.Wrap(packet)) != nil {
 			return pb.Outcome_OUTCOME_NOT_SENT
 		}
 		return pb.Outcome_OUTCOME_SENT

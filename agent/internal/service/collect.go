@@ -2,6 +2,7 @@ package service
 
 import (
 	"github.com/probemesh/probemesh/agent/internal/host"
+	"github.com/probemesh/probemesh/agent/internal/probe"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
@@ -33,6 +34,11 @@ func (t *tracer) collect() (*pb.CollectResult, error) {
 		examiner.sent(p, passage)
 		result.Sent[i].Tag, result.Sent[i].Testimony = passage.Tag, passage.Testimony
 		result.Packets = append(result.Packets, passage.Packets...)
+		// A socket that gives up says nothing, and would leave the peer half-open if only the answer was lost.
+		if p.Outcome == pb.Outcome_OUTCOME_TIMEOUT && p.Flow.Port.IsTCP() && passage.Testimony.GetRequest() != nil {
+			p.Tag = passage.Tag
+			probe.Reset(p, t.injector)
+		}
 	}
 	for _, passage := range round.Received() {
 		flow := passage.Flow
