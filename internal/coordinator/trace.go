@@ -2,7 +2,6 @@ package coordinator
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -64,12 +63,10 @@ func (r *run) play(ctx context.Context, ev *evidence.Evidence, round trace.Round
 func (r *run) keep(node *evidence.Node, result *pb.CollectResult) {
 	node.Claims, node.Beacons = result.GetClaims(), result.GetBeacons()
 	for _, table := range result.GetTables() {
-		tables := node.GetHost().GetTables()
-		i := slices.IndexFunc(tables, func(known *pb.KernelTable) bool { return known.GetKind() == table.GetKind() })
-		if i < 0 {
-			node.GetHost().Tables = append(tables, table)
-		} else if table.GetEntries() > tables[i].GetEntries() {
-			tables[i] = table
+		for _, known := range node.GetHost().GetTables() {
+			if known.GetKind() == table.GetKind() {
+				known.Entries = max(known.GetEntries(), table.GetEntries())
+			}
 		}
 	}
 	for _, packet := range result.GetPackets() {

@@ -84,7 +84,7 @@ func blockingFirewalls(d *diagnosis) {
 		if links := each.Distinct(lost, func(p *probe) *pb.Link { return ownEnd(f.node, p.Path).Link }); len(links) == 1 {
 			finding.Interface = links[0].GetName()
 		}
-		finding.Message, finding.Evidence = d.blockMessage(f, lost), append(rules, blockEvidence(f, lost)...)
+		finding.Message, finding.Evidence = d.blockMessage(f, lost), slices.Concat(rules, blockEvidence(f, lost))
 		finding.Remedy = firewallRemedy(f, lost)
 		d.explainAll(d.fail(FirewallBlock, finding), func(p *probe) bool {
 			return p.Place.Filtered() && !p.Padded() && slices.ContainsFunc(group.Items, func(g each.Group[filter, *probe]) bool { return g.Key == filterOf(p) })

@@ -45,7 +45,7 @@ func (d *diagnosis) prefixMismatch(e *endpoint, peers []*endpoint) {
 	finding := deviceOf(e).finding()
 	finding.Peers = sortedNames(each.Map(peers, func(peer *endpoint) *node { return peer.Node }))
 	finding.Message = fmt.Sprintf("%s has %s where its peers have /%d", deviceOf(e), e.Prefix, peers[0].Bits())
-	finding.Evidence = []string{words.List(each.Map(peers, func(peer *endpoint) string { return peer.Node.GetName() + " has " + peer.Prefix.String() })) + "."}
+	finding.Evidence = []string{words.List(each.Map(peers, func(peer *endpoint) string { return peer.Node.GetName() + " has " + peer.String() })) + "."}
 	if len(divided) > 0 {
 		finding.Evidence = append(finding.Evidence, fmt.Sprintf("It and %s disagree on whether a router lies between them.", nodeList(each.Map(divided, func(peer *endpoint) *node { return peer.Node }))))
 	}

@@ -70,6 +70,7 @@ func (d *diagnosis) addUnroutableArrivals(c *cause, n *node) {
 		return discarded && p.Way().To.Node == n
 	})
 	if len(discarded) > 0 {
-		d.explain(c, discarded).Evidence = append(c.Evidence, "With no way back, rp_filter also discards what arrives from them.")
+		d.explain(c, discarded)
+		c.Evidence = append(c.Evidence, "With no way back, rp_filter also discards what arrives from them.")
 	}
 }

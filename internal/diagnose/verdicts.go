@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/evidence"
@@ -65,7 +63,7 @@ func (d *diagnosis) judgePaths() ([]*pb.PathVerdict, *pb.Summary) {
 			groups[key] = &pb.PathVerdict{Source: p.Source.Position, Port: p.Port.Proto(), Verdict: r.verdict, Reason: r.reason}
 			verdicts = append(verdicts, groups[key])
 			if r.cause != nil {
-				groups[key].Finding = proto.Uint32(uint32(slices.Index(d.causes, r.cause)))
+				groups[key].Finding = new(uint32(slices.Index(d.causes, r.cause)))
 			}
 		}
 		(*spans.Set)(&groups[key].Destinations).Add(p.Destination.Position)
@@ -78,7 +76,7 @@ func (d *diagnosis) judgePaths() ([]*pb.PathVerdict, *pb.Summary) {
 	passed, unchecked := counts[pb.Verdict_VERDICT_PASSED], counts[pb.Verdict_VERDICT_UNCHECKED]
 	failed := counts[pb.Verdict_VERDICT_FAILED] + counts[pb.Verdict_VERDICT_PARTIAL]
 	return verdicts, &pb.Summary{
-		Nodes: proto.Uint32(uint32(len(d.Nodes))), Paths: proto.Uint32(passed + failed + unchecked),
+		Nodes: new(uint32(len(d.Nodes))), Paths: new(passed + failed + unchecked),
 		Passed: &passed, Failed: &failed, Unchecked: &unchecked,
 	}
 }

@@ -12,11 +12,13 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
-	. "github.com/probemesh/probemesh/internal/fixture"
+	"github.com/probemesh/probemesh/internal/fixture"
 	"github.com/probemesh/probemesh/internal/plan"
 	"github.com/probemesh/probemesh/internal/spans"
 	"github.com/probemesh/probemesh/internal/topology"
 )
+
+var host, nic, link = fixture.Host, fixture.NIC, fixture.Link
 
 // pairs plans for hosts whose every route leaves by the interface that defaults gives, and returns
 // lines such as "10.0.0.1>10.0.0.2", then "left out 10.0.0.9/24 REASON".
@@ -53,20 +55,20 @@ func pairs(t interface{ Fatal(...any) }, hosts []*pb.Host, request *pb.Request, 
 	return lines
 }
 
-func under(master uint32, link *pb.Link) *pb.Link {
-	link.Master = master
-	return link
+func under(master uint32, member *pb.Link) *pb.Link {
+	member.Master = master
+	return member
 }
 
 func TestPairing(t *testing.T) {
 	const bridge, bond, veth = pb.LinkKind_LINK_KIND_BRIDGE, pb.LinkKind_LINK_KIND_BOND, pb.LinkKind_LINK_KIND_VETH
-	tentative := NIC("eth0", "10.0.0.1/24", "2001:db8::1/64")
+	tentative := nic("eth0", "10.0.0.1/24", "2001:db8::1/64")
 	tentative.Addresses[1].Flags = []pb.AddressFlag{pb.AddressFlag_ADDRESS_FLAG_TENTATIVE}
 	twoNetworks := func() []*pb.Host {
-		return []*pb.Host{Host("a", NIC("eth0", "10.0.0.1/24"), NIC("eth1", "10.1.0.1/24")), Host("b", NIC("eth0", "10.0.0.2/24"), NIC("eth1", "10.1.0.2/24"))}
+		return []*pb.Host{host("a", nic("eth0", "10.0.0.1/24"), nic("eth1", "10.1.0.1/24")), host("b", nic("eth0", "10.0.0.2/24"), nic("eth1", "10.1.0.2/24"))}
 	}
 	racks := func() []*pb.Host {
-		return []*pb.Host{Host("a", NIC("mgmt", "10.0.0.1/24"), NIC("eth0", "10.1.1.1/24")), Host("b", NIC("mgmt", "10.0.0.2/24"), NIC("eth0", "10.1.2.1/24"))}
+		return []*pb.Host{host("a", nic("mgmt", "10.0.0.1/24"), nic("eth0", "10.1.1.1/24")), host("b", nic("mgmt", "10.0.0.2/24"), nic("eth0", "10.1.2.1/24"))}
 	}
 	mgmt := []string{"10.0.0.1>10.0.0.2", "10.0.0.2>10.0.0.1"}
 
@@ -81,7 +83,7 @@ func TestPairing(t *testing.T) {
 			want: append(mgmt, "10.1.0.1>10.1.0.2", "10.1.0.2>10.1.0.1"),
 		},
 		"all addresses": {
-			hosts:   []*pb.Host{Host("a", NIC("eth0", "10.0.0.1/24", "2001:db8::1/64")), Host("b", NIC("eth0", "10.0.0.2/24"), NIC("eth1", "10.1.0.2/24"))},
+			hosts:   []*pb.Host{host("a", nic("eth0", "10.0.0.1/24", "2001:db8::1/64")), host("b", nic("eth0", "10.0.0.2/24"), nic("eth1", "10.1.0.2/24"))},
 			request: &pb.Request{AllAddresses: true},
 			want:    []string{"10.0.0.1>10.0.0.2", "10.0.0.1>10.1.0.2", "10.0.0.2>10.0.0.1", "10.1.0.2>10.0.0.1", "2001:db8::1/64 NO_PEER"},
 		},
@@ -105,32 +107,32 @@ func TestPairing(t *testing.T) {
 			want: []string{"10.1.1.1>10.1.2.1", "10.1.2.1>10.1.1.1", "10.0.0.1/24 NOT_SELECTED", "10.0.0.2/24 NOT_SELECTED"},
 		},
 		"a floating address": {
-			hosts: []*pb.Host{Host("a", NIC("eth0", "10.0.0.1/24", "10.0.0.100/32")), Host("b", NIC("eth0", "10.0.0.2/24"))},
+			hosts: []*pb.Host{host("a", nic("eth0", "10.0.0.1/24", "10.0.0.100/32")), host("b", nic("eth0", "10.0.0.2/24"))},
 			want:  []string{"10.0.0.1>10.0.0.2", "10.0.0.100>10.0.0.2", "10.0.0.2>10.0.0.1", "10.0.0.2>10.0.0.100"},
 		},
 		"an address private to each node": {
-			hosts: []*pb.Host{Host("a", NIC("eth0", "10.0.0.1/24", "fd69::2/125")), Host("b", NIC("eth0", "10.0.0.2/24", "fd69::2/125"))},
+			hosts: []*pb.Host{host("a", nic("eth0", "10.0.0.1/24", "fd69::2/125")), host("b", nic("eth0", "10.0.0.2/24", "fd69::2/125"))},
 			want:  append(mgmt, "fd69::2/125 SHARED", "fd69::2/125 SHARED"),
 		},
 		"a duplicate that a third node sees": {
-			hosts: []*pb.Host{Host("a", NIC("eth0", "10.0.0.1/24")), Host("b", NIC("eth0", "10.0.0.2/24")), Host("c", NIC("eth0", "10.0.0.2/24"))},
+			hosts: []*pb.Host{host("a", nic("eth0", "10.0.0.1/24")), host("b", nic("eth0", "10.0.0.2/24")), host("c", nic("eth0", "10.0.0.2/24"))},
 			want:  []string{"10.0.0.1>10.0.0.2", "10.0.0.1>10.0.0.2", "10.0.0.2>10.0.0.1", "10.0.0.2>10.0.0.1"},
 		},
 		"devices are known by what they are": {
 			hosts: []*pb.Host{
-				Host("a", Link(bridge, "docker0", "10.0.0.1/24"), under(1, Link(bond, "bond0")), under(2, NIC("eth0")), Link(pb.LinkKind_LINK_KIND_TUNNEL, "eth1", "10.2.0.1/24")),
-				Host("b", NIC("eth0", "10.0.0.2/24"), Link(bridge, "br0", "10.3.0.1/24"), under(2, Link(veth, "eth1"))),
+				host("a", link(bridge, "docker0", "10.0.0.1/24"), under(1, link(bond, "bond0")), under(2, nic("eth0")), link(pb.LinkKind_LINK_KIND_TUNNEL, "eth1", "10.2.0.1/24")),
+				host("b", nic("eth0", "10.0.0.2/24"), link(bridge, "br0", "10.3.0.1/24"), under(2, link(veth, "eth1"))),
 			},
 			want: append(mgmt, "10.2.0.1/24 INTERNAL_DEVICE", "10.3.0.1/24 INTERNAL_DEVICE"),
 		},
 		"an overlay, by name": {
 			hosts: []*pb.Host{
-				Host("a", Link(pb.LinkKind_LINK_KIND_TUNNEL, "wg0", "10.0.0.1/24")), Host("b", Link(pb.LinkKind_LINK_KIND_TUNNEL, "wg0", "10.0.0.2/24")),
+				host("a", link(pb.LinkKind_LINK_KIND_TUNNEL, "wg0", "10.0.0.1/24")), host("b", link(pb.LinkKind_LINK_KIND_TUNNEL, "wg0", "10.0.0.2/24")),
 			},
 			request: &pb.Request{Interfaces: []string{"wg0"}}, want: mgmt,
 		},
 		"link-local and tentative addresses": {
-			hosts: []*pb.Host{Host("a", tentative), Host("b", NIC("eth0", "10.0.0.2/24", "169.254.0.2/29", "fe80::2/64"))},
+			hosts: []*pb.Host{host("a", tentative), host("b", nic("eth0", "10.0.0.2/24", "169.254.0.2/29", "fe80::2/64"))},
 			want:  append(mgmt, "2001:db8::1/64 UNUSABLE"),
 		},
 	} {
@@ -151,9 +153,9 @@ func TestNoPairOfNodesIsLeftEmpty(t *testing.T) {
 			var links []*pb.Link
 			for i, subnet := range rapid.SliceOfNDistinct(rapid.IntRange(0, 4), 1, 3, rapid.ID).Draw(t, "subnets") {
 				bits := rapid.SampledFrom([]int{16, 24, 32}).Draw(t, "bits")
-				links = append(links, NIC(fmt.Sprint("eth", i), fmt.Sprintf("10.0.%d.%d/%d", subnet, k+1, bits)))
+				links = append(links, nic(fmt.Sprint("eth", i), fmt.Sprintf("10.0.%d.%d/%d", subnet, k+1, bits)))
 			}
-			hosts = append(hosts, Host(fmt.Sprint(k+1), links...))
+			hosts = append(hosts, host(fmt.Sprint(k+1), links...))
 			defaults[fmt.Sprint(k+1)] = rapid.SampledFrom([]string{"", "eth0", "eth1"}).Draw(t, "default")
 		}
 		lines := each.Where(pairs(t, hosts, nil, defaults), func(line string) bool { return strings.Contains(line, ">") })
@@ -165,7 +167,7 @@ func TestNoPairOfNodesIsLeftEmpty(t *testing.T) {
 }
 
 func TestUnknownInterfaceIsAnError(t *testing.T) {
-	hosts := each.Map(Flat(2), topology.NewHost)
+	hosts := each.Map(fixture.Flat(2), topology.NewHost)
 	for want, scope := range map[string]plan.Scope{
 		`no node has an interface "eht0"`:              {Interfaces: []string{"eht0"}},
 		`n1 has no interface "eht0"; name one of eth0`: {Pair: &pb.Pair{Source: "n1", SourceInterface: "eht0", Destination: "n2"}},

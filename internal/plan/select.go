@@ -21,7 +21,7 @@ type endpoint struct {
 }
 
 func (e *endpoint) proto() *pb.Endpoint {
-	return &pb.Endpoint{Node: e.host.GetName(), Interface: e.Link.GetName(), Prefix: e.Prefix.String(), Network: e.network}
+	return &pb.Endpoint{Node: e.host.GetName(), Interface: e.Link.GetName(), Prefix: e.String(), Network: e.network}
 }
 
 func (e *endpoint) onLinkWith(other *endpoint) bool { return topology.OnLink(e.Prefix, other.Prefix) }

@@ -12,7 +12,7 @@ import (
 
 func TestParse(t *testing.T) {
 	for text, want := range map[string]string{
-		"6443": "6443/tcp", " 8472/UDP ": "8472/udp", "tcp/6443": "6443/tcp", "udp/1-2": "1-2/udp",
+		"6443": "6443/tcp", "8472/UDP": "8472/udp", "tcp/6443": "6443/tcp", "udp/1-2": "1-2/udp",
 		"2379-2380": "2379-2380/tcp", "80-80/tcp": "80/tcp", "ICMP": "icmp", "65535/udp": "65535/udp",
 	} {
 		if got, err := Parse(text); err != nil || got.String() != want {

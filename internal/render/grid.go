@@ -3,6 +3,7 @@ package render
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/probemesh/probemesh/internal/each"
 )
@@ -67,10 +68,10 @@ func (p *page) grid(g grid) {
 		write(label, func(column int) span { return g.cell(row, column) })
 	}
 	if numbered && !g.square {
-		key := ""
+		var key []string
 		for i, name := range g.columns {
-			key += " " + strconv.Itoa(i+1) + "=" + name
+			key = append(key, strconv.Itoa(i+1)+"="+name)
 		}
-		p.wrap(faint.of(key))
+		p.wrap(faint.of(strings.Join(key, " ")))
 	}
 }

@@ -147,7 +147,7 @@ func steps(probe *evidence.Probe) [][]span {
 func measurements(ev *evidence.Evidence, paths []evidence.Path) [][]span {
 	var probes []*evidence.Probe
 	for _, path := range paths {
-		probes = append(probes, each.Where(ev.On(path), func(probe *evidence.Probe) bool { return !probe.Framed() && probe.Path.Witnessed() })...)
+		probes = append(probes, each.Where(ev.On(path), func(probe *evidence.Probe) bool { return !probe.Framed() && probe.Witnessed() })...)
 	}
 	var facts []string
 	if flows := each.Where(probes, func(probe *evidence.Probe) bool { return probe.Ordinary() && probe.Place != evidence.Unsent }); len(flows) > 0 {

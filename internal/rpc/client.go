@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	// ContactTimeout is how long a peer gets to connect and answer its first call.
-	ContactTimeout = 10 * time.Second
+	// ContactTimeout is how long a peer gets to answer its first call. One that does not even
+	// complete a TCP handshake is given up sooner.
+	ContactTimeout = 20 * time.Second
 	// RetryEvery is the pause between attempts while waiting for a peer to come up.
 	RetryEvery = 200 * time.Millisecond
 )
@@ -40,7 +41,7 @@ func Dial(address string, config *tls.Config) (*Conn, error) {
 	var err error
 	conn.ClientConn, err = grpc.NewClient("passthrough:///probemesh",
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-			socket, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+			socket, err := connect(ctx, address)
 			conn.failure.Store(&err)
 			return socket, err
 		}),

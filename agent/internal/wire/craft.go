@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"net"
 	"net/netip"
+	"slices"
 
 	"github.com/gopacket/gopacket"
 	"github.com/gopacket/gopacket/layers"
@@ -133,7 +134,7 @@ func (e Envelope) Wrap(packet []byte) []byte {
 }
 
 func (e Envelope) wrap(kind layers.EthernetType, content []byte) []byte {
-	frame := append(e.Destination[:], e.Source[:]...)
+	frame := slices.Concat(e.Destination[:], e.Source[:])
 	for _, vlan := range e.VLANs {
 		tag := layers.EthernetTypeDot1Q
 		if vlan.GetServiceTag() {
