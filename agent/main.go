@@ -85,7 +85,7 @@ func run(ctx context.Context, s settings, log *slog.Logger) error {
 	defer mesh.Leave()
 
 	agent := &service.Agent{
-		Name: s.name, Instance: rand.Text(), Roles: s.roles, State: s.state, Policy: s.policy,
+		Name: s.name, Instance: rand.Text(), Port: s.controlPort, Roles: s.roles, State: s.state, Policy: s.policy,
 		Members: mesh.Members, Switches: new(overhear.Listener), Log: log,
 	}
 	server := rpc.NewServer(s.token.Identity(), log)

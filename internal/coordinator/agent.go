@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -49,10 +50,16 @@ func (a *agent) order(ctx context.Context, order *pb.SessionRequest) *pb.Session
 }
 
 func (a *agent) interrupt(ctx context.Context, err error) {
-	a.node.Interruption = words.Clean(a.conn.Cause(err).Error())
-	if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
-		a.node.Interruption = "the run reached its --timeout"
+	a.node.Interruption = cmp.Or(timedOut(ctx), words.Clean(a.conn.Cause(err).Error()))
+}
+
+// timedOut returns the interruption of a run that is out of time, and otherwise "".
+// It reads the clock because gRPC may notice the deadline before the context does.
+func timedOut(ctx context.Context) string {
+	if deadline, bounded := ctx.Deadline(); bounded && !time.Now().Before(deadline) {
+		return "the run reached its --timeout"
 	}
+	return ""
 }
 
 // onNodes calls do for each node that has endpoints, all at once, and waits.

@@ -70,6 +70,7 @@ func absent(wanted, names []string) []string {
 func (r *run) enrol(members []*pb.Member) ([]*pb.Member, error) {
 	request, names := r.report.GetRequest(), each.Distinct(members, (*pb.Member).GetName)
 	slices.SortFunc(names, words.CompareNames)
+	r.report.Members = uint32(len(names))
 	for _, name := range absent(request.GetExpectedNodes(), names) {
 		r.report.Nodes = append(r.report.Nodes, &pb.Node{Name: name, Presence: pb.Presence_PRESENCE_MISSING})
 	}

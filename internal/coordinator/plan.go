@@ -10,7 +10,6 @@ import (
 	"github.com/probemesh/probemesh/internal/evidence"
 	"github.com/probemesh/probemesh/internal/plan"
 	"github.com/probemesh/probemesh/internal/port"
-	"github.com/probemesh/probemesh/internal/rpc"
 	"github.com/probemesh/probemesh/internal/topology"
 )
 
@@ -28,7 +27,7 @@ func (r *run) plan(ctx context.Context) ([]port.Port, error) {
 	}
 	ports := r.scope.Ports()
 	if len(ports) == 0 {
-		ports = []port.Port{port.TCP(rpc.AgentPort)}
+		ports = each.Distinct(hosts, func(h *topology.Host) port.Port { return port.TCP(uint16(h.GetControlPort())) })
 	}
 	finished := draft.Finish(r.lookUpRoutes(ctx, draft.Questions()), ports)
 	r.report.Endpoints, r.report.Exclusions, r.report.Rows = finished.Endpoints, finished.Exclusions, finished.Rows

@@ -109,9 +109,11 @@ func (d *diagnosis) result(summary *pb.Summary) pb.Result {
 	switch {
 	case slices.ContainsFunc(d.causes, (*cause).isError):
 		return pb.Result_RESULT_FAIL
+	case interrupted:
+		return pb.Result_RESULT_INCONCLUSIVE
 	case d.Report.GetRequest().GetMembersOnly():
 		return pb.Result_RESULT_PASS
-	case summary.GetPassed() == 0 || summary.GetUnchecked() > 0 || interrupted || d.namedSlaveIdle():
+	case summary.GetPassed() == 0 || summary.GetUnchecked() > 0 || d.namedSlaveIdle():
 		return pb.Result_RESULT_INCONCLUSIVE
 	default:
 		return pb.Result_RESULT_PASS

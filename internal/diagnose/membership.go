@@ -26,9 +26,9 @@ func missingNodes(d *diagnosis) {
 			Evidence: []string{present}, Remedy: remedy,
 		})
 	}
-	if expected := int(d.Report.GetRequest().GetExpectedCount()); len(d.Nodes) < expected {
+	if joined, expected := int(d.Report.GetMembers()), int(d.Report.GetRequest().GetExpectedCount()); joined+len(missing) < expected {
 		d.fail(NodeMissing, &pb.Finding{
-			Message:  fmt.Sprintf("only %d of the %d expected nodes have joined", len(members), expected),
+			Message:  fmt.Sprintf("only %d of the %d expected nodes have joined", joined, expected),
 			Evidence: []string{present}, Remedy: "Find the hosts that are not listed. " + remedy,
 		})
 	}
@@ -36,6 +36,9 @@ func missingNodes(d *diagnosis) {
 
 func unreachableNodes(d *diagnosis) {
 	for _, n := range d.nodesThatAre(pb.Presence_PRESENCE_UNREACHABLE) {
+		if n.GetInterruption() != "" { // It was not given the time.
+			continue
+		}
 		d.fail(NodeUnreachable, &pb.Finding{
 			Node: n.GetName(), Message: n.GetName() + " is a member of the mesh, and its agent cannot be reached",
 			Evidence: each.Map(n.GetContacts(), func(c *pb.Contact) string { return c.GetAddress() + ": " + c.GetError() }),

@@ -13,7 +13,7 @@ import (
 // notes says what the run did not look at, so that a pass is not taken for more than it is.
 func (d *diagnosis) notes() []string {
 	if d.Report.GetRequest().GetMembersOnly() {
-		return nil
+		return d.nodeNotes()
 	}
 	return slices.Concat(d.scopeNotes(), d.nodeNotes(), d.probeNotes())
 }

@@ -24,6 +24,7 @@ type Agent struct {
 
 	Name     string
 	Instance string
+	Port     uint16
 	Roles    []string
 	State    pb.NodeState // unspecified to go by whether a kubelet runs
 	Policy   guard.Policy
@@ -46,7 +47,7 @@ func (a *Agent) DescribeHost(context.Context, *pb.DescribeHostRequest) (*pb.Desc
 		return nil, internal(err)
 	}
 	described.Name, described.Instance, described.Version = a.Name, a.Instance, version.String()
-	described.Roles, described.State = a.Roles, a.state()
+	described.Roles, described.State, described.ControlPort = a.Roles, a.state(), uint32(a.Port)
 	a.Switches.Annotate(described.GetLinks())
 	return &pb.DescribeHostResponse{Host: described}, nil
 }

@@ -18,24 +18,24 @@ import (
 	"github.com/probemesh/probemesh/internal/port"
 )
 
-// filtered is a socket on every address of both families.
-type filtered struct {
+// listener is a filtered socket on every address of both families.
+type listener struct {
 	io.Closer
 	port port.Port
 	raw  syscall.RawConn
 }
 
-func (f *filtered) admit(marks []wire.Mark) error {
+func (l *listener) admit(marks []wire.Mark) error {
 	var attachErr error
-	err := f.raw.Control(func(fd uintptr) { attachErr = wire.StandInFilter(f.port.Protocol, marks).Attach(int(fd)) })
+	err := l.raw.Control(func(fd uintptr) { attachErr = wire.StandInFilter(l.port.Protocol, marks).Attach(int(fd)) })
 	return cmp.Or(err, attachErr)
 }
 
-func listen(p port.Port, mark wire.Mark, arrived func(wire.Flow)) (socket, error) {
-	s := &filtered{port: p}
+func listen(p port.Port, marks []wire.Mark, arrived func(wire.Flow)) (*listener, error) {
+	s := &listener{port: p}
 	config := net.ListenConfig{KeepAlive: -1, Control: func(_, _ string, raw syscall.RawConn) error {
 		s.raw = raw
-		return s.admit([]wire.Mark{mark}) // before the bind, so that no stranger slips in
+		return s.admit(marks) // before the bind, so that no stranger slips in
 	}}
 	config.SetMultipathTCP(false) // A multipath listener's subflows would not get the filter.
 	address := fmt.Sprintf(":%d", p.Number)
@@ -43,19 +43,19 @@ func listen(p port.Port, mark wire.Mark, arrived func(wire.Flow)) (socket, error
 	var conn syscall.Conn
 	switch {
 	case p.IsTCP():
-		listener, err := config.Listen(context.Background(), "tcp", address)
+		opened, err := config.Listen(context.Background(), "tcp", address)
 		if err != nil {
 			return nil, err
 		}
-		tcp := listener.(*net.TCPListener)
+		tcp := opened.(*net.TCPListener)
 		s.Closer, conn = tcp, tcp
 		go acceptAll(tcp, p, arrived)
 	case p.IsUDP():
-		listener, err := config.ListenPacket(context.Background(), "udp", address)
+		opened, err := config.ListenPacket(context.Background(), "udp", address)
 		if err != nil {
 			return nil, err
 		}
-		udp := listener.(*net.UDPConn)
+		udp := opened.(*net.UDPConn)
 		s.Closer, conn = udp, udp
 		// A socket of both families reports every destination by IPv6's option.
 		if ipv6.NewPacketConn(udp).SetControlMessage(ipv6.FlagDst, true) != nil {
@@ -74,9 +74,9 @@ func listen(p port.Port, mark wire.Mark, arrived func(wire.Flow)) (socket, error
 	return s, nil
 }
 
-func acceptAll(listener *net.TCPListener, p port.Port, arrived func(wire.Flow)) {
+func acceptAll(tcp *net.TCPListener, p port.Port, arrived func(wire.Flow)) {
 	for {
-		conn, err := listener.AcceptTCP()
+		conn, err := tcp.AcceptTCP()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}

@@ -6,36 +6,28 @@
 package standin
 
 import (
-	"io"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/probemesh/probemesh/agent/internal/wire"
+	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/port"
 )
 
 // LongestHold bounds how long a service that is just starting can find its port taken by one run.
 const LongestHold = 5 * time.Second
 
-// Pool is an agent's stand-ins. Runs that want the same port share one.
+// Pool is an agent's stand-ins. Runs that want the same port share one, and each stand-in answers
+// every run under way: one that did not ask for it would take its silence for a fault.
 type Pool struct {
-	mu   sync.Mutex
-	held map[port.Port]*standIn
+	mu     sync.Mutex
+	held   map[port.Port]*listener
+	leases []*Lease
 }
 
-type standIn struct {
-	socket socket
-	leases map[*Lease]struct{}
-}
-
-type socket interface {
-	io.Closer
-	admit([]wire.Mark) error
-}
-
-// Lease is one run's hold on stand-ins.
+// Lease is one run's place in the pool.
 type Lease struct {
 	pool    *Pool
 	mark    wire.Mark
@@ -45,7 +37,7 @@ type Lease struct {
 }
 
 // Acquire holds those of ports that are free, until the lease is released or LongestHold has
-// passed. arrived is told of each probe that reaches one.
+// passed. arrived is told of each probe that reaches a stand-in.
 //
 // inspect returns the ports on which a real service listens, given those that stand-ins hold
 // already. No stand-in comes or goes while it runs.
@@ -53,42 +45,43 @@ func (p *Pool) Acquire(mark wire.Mark, ports []port.Port, arrived func(wire.Flow
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.held == nil {
-		p.held = map[port.Port]*standIn{}
+		p.held = map[port.Port]*listener{}
 	}
 	lease := &Lease{pool: p, mark: mark, arrived: arrived}
+	p.leases = append(p.leases, lease)
+	p.settle()
+
 	taken := inspect(slices.Collect(maps.Keys(p.held)))
 	for _, wanted := range ports {
-		if !slices.Contains(taken, wanted) && !slices.Contains(lease.ports, wanted) && p.hold(wanted, lease) {
-			lease.ports = append(lease.ports, wanted)
+		if slices.Contains(taken, wanted) {
+			continue
 		}
+		if p.held[wanted] == nil {
+			opened, err := listen(wanted, p.marks(), p.tell)
+			if err != nil { // A privileged port, say. The witness can judge the path alone.
+				continue
+			}
+			p.held[wanted] = opened
+		}
+		lease.ports = append(lease.ports, wanted)
 	}
-	lease.expiry = time.AfterFunc(LongestHold, lease.release)
+	lease.expiry = time.AfterFunc(LongestHold, lease.expire)
 	return lease
 }
 
-// hold fails quietly, as on a privileged port: the witness can judge the path without a stand-in.
-func (p *Pool) hold(wanted port.Port, lease *Lease) bool {
-	if s := p.held[wanted]; s != nil {
-		s.leases[lease] = struct{}{}
-		if s.refilter() != nil {
-			delete(s.leases, lease)
-			return false
-		}
-		return true
-	}
-	socket, err := listen(wanted, lease.mark, p.tell)
-	if err == nil {
-		p.held[wanted] = &standIn{socket, map[*Lease]struct{}{lease: {}}}
-	}
-	return err == nil
+func (p *Pool) marks() []wire.Mark {
+	return each.Map(p.leases, func(l *Lease) wire.Mark { return l.mark })
 }
 
-func (s *standIn) refilter() error {
-	var marks []wire.Mark
-	for lease := range s.leases {
-		marks = append(marks, lease.mark)
+// settle closes the stand-ins that no lease holds, and has the others admit the runs of the moment.
+func (p *Pool) settle() {
+	for held, listener := range p.held {
+		wanted := slices.ContainsFunc(p.leases, func(l *Lease) bool { return slices.Contains(l.ports, held) })
+		if !wanted || listener.admit(p.marks()) != nil {
+			listener.Close()
+			delete(p.held, held)
+		}
 	}
-	return s.socket.admit(marks)
 }
 
 // tell cannot know which run's probe an accepted connection was. It need not: the same addresses
@@ -96,10 +89,8 @@ func (s *standIn) refilter() error {
 func (p *Pool) tell(flow wire.Flow) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if s := p.held[flow.Port]; s != nil {
-		for lease := range s.leases {
-			lease.arrived(flow)
-		}
+	for _, lease := range p.leases {
+		lease.arrived(flow)
 	}
 }
 
@@ -110,24 +101,18 @@ func (l *Lease) Ports() []port.Port {
 	return l.ports
 }
 
-// Release gives the ports up. It may be called again.
-func (l *Lease) Release() {
-	l.expiry.Stop()
-	l.release()
-}
-
-func (l *Lease) release() {
+func (l *Lease) expire() {
 	l.pool.mu.Lock()
 	defer l.pool.mu.Unlock()
-	for _, held := range l.ports {
-		s := l.pool.held[held]
-		delete(s.leases, l)
-		if len(s.leases) > 0 {
-			_ = s.refilter() // Failing, it only goes on admitting a run that has ended.
-			continue
-		}
-		s.socket.Close()
-		delete(l.pool.held, held)
-	}
 	l.ports = nil
+	l.pool.settle()
+}
+
+// Release ends the lease.
+func (l *Lease) Release() {
+	l.expiry.Stop()
+	l.pool.mu.Lock()
+	defer l.pool.mu.Unlock()
+	l.pool.leases = slices.DeleteFunc(l.pool.leases, func(other *Lease) bool { return other == l })
+	l.pool.settle()
 }

@@ -443,7 +443,9 @@ type Host struct {
 	// How many routes were left out because the host has too many.
 	RoutesOmitted uint32 `protobuf:"varint,10,opt,name=routes_omitted,json=routesOmitted,proto3" json:"routes_omitted,omitempty"`
 	// The kernel tables that drop packets when they are full.
-	Tables        []*KernelTable `protobuf:"bytes,11,rep,name=tables,proto3" json:"tables,omitempty"`
+	Tables []*KernelTable `protobuf:"bytes,11,rep,name=tables,proto3" json:"tables,omitempty"`
+	// The port of the agent's gRPC service.
+	ControlPort   uint32 `protobuf:"varint,12,opt,name=control_port,json=controlPort,proto3" json:"control_port,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -553,6 +555,13 @@ func (x *Host) GetTables() []*KernelTable {
 		return x.Tables
 	}
 	return nil
+}
+
+func (x *Host) GetControlPort() uint32 {
+	if x != nil {
+		return x.ControlPort
+	}
+	return 0
 }
 
 // Link is a network device.
@@ -1434,7 +1443,7 @@ var File_probemesh_v1_host_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\n" +
-	"\x17probemesh/v1/host.proto\x12\fprobemesh.v1\"\xff\x02\n" +
+	"\x17probemesh/v1/host.proto\x12\fprobemesh.v1\"\xa2\x03\n" +
 	"\x04Host\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x12\x18\n" +
@@ -1448,7 +1457,8 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\x06routes\x18\t \x03(\v2\x13.probemesh.v1.RouteR\x06routes\x12%\n" +
 	"\x0eroutes_omitted\x18\n" +
 	" \x01(\rR\rroutesOmitted\x121\n" +
-	"\x06tables\x18\v \x03(\v2\x19.probemesh.v1.KernelTableR\x06tables\"\xf5\x04\n" +
+	"\x06tables\x18\v \x03(\v2\x19.probemesh.v1.KernelTableR\x06tables\x12!\n" +
+	"\fcontrol_port\x18\f \x01(\rR\vcontrolPort\"\xf5\x04\n" +
 	"\x04Link\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12*\n" +

@@ -483,7 +483,9 @@ type Report struct {
 	// The probes that were witnessed.
 	Traces []*Trace `protobuf:"bytes,14,rep,name=traces,proto3" json:"traces,omitempty"`
 	// The packets of those probes, if the request asked for them.
-	Packets       []*CapturedPacket `protobuf:"bytes,15,rep,name=packets,proto3" json:"packets,omitempty"`
+	Packets []*CapturedPacket `protobuf:"bytes,15,rep,name=packets,proto3" json:"packets,omitempty"`
+	// How many members the mesh had. The report of a pair lists only two of them.
+	Members       uint32 `protobuf:"varint,16,opt,name=members,proto3" json:"members,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -621,6 +623,13 @@ func (x *Report) GetPackets() []*CapturedPacket {
 		return x.Packets
 	}
 	return nil
+}
+
+func (x *Report) GetMembers() uint32 {
+	if x != nil {
+		return x.Members
+	}
+	return 0
 }
 
 // Summary holds a run's totals. Passed, failed and unchecked add up to paths.
@@ -1574,7 +1583,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17probemesh/v1/host.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\"\xa4\x05\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17probemesh/v1/host.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\"\xbe\x05\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\asummary\x18\x02 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x121\n" +
@@ -1593,7 +1602,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"exclusions\x12%\n" +
 	"\x04rows\x18\r \x03(\v2\x11.probemesh.v1.RowR\x04rows\x12+\n" +
 	"\x06traces\x18\x0e \x03(\v2\x13.probemesh.v1.TraceR\x06traces\x126\n" +
-	"\apackets\x18\x0f \x03(\v2\x1c.probemesh.v1.CapturedPacketR\apackets\"\x82\x02\n" +
+	"\apackets\x18\x0f \x03(\v2\x1c.probemesh.v1.CapturedPacketR\apackets\x12\x18\n" +
+	"\amembers\x18\x10 \x01(\rR\amembers\"\x82\x02\n" +
 	"\aSummary\x12\x19\n" +
 	"\x05nodes\x18\x01 \x01(\rH\x00R\x05nodes\x88\x01\x01\x12\x19\n" +
 	"\x05paths\x18\x02 \x01(\rH\x01R\x05paths\x88\x01\x01\x12\x1b\n" +
