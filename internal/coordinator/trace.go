@@ -61,7 +61,7 @@ func (r *run) play(ctx context.Context, ev *evidence.Evidence, round trace.Round
 
 // keep enters in the report what a node has told beside its probes.
 func (r *run) keep(node *evidence.Node, result *pb.CollectResult) {
-	node.Claims, node.Beacons = result.GetClaims(), result.GetBeacons()
+	node.Claims, node.Beacons, node.Solicitations = result.GetClaims(), result.GetBeacons(), result.GetSolicitations()
 	for _, table := range result.GetTables() {
 		for _, known := range node.GetHost().GetTables() {
 			if known.GetKind() == table.GetKind() {

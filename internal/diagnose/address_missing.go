@@ -53,6 +53,14 @@ func (d *diagnosis) selected(n *node) []netip.Addr {
 }
 
 func (d *diagnosis) addressMissing(n *node, where string, wanted func(netip.Addr) bool) {
+	// The kernel takes IPv6 addresses off a link that is down.
+	down := each.Where(n.Host.GetLinks(), func(link *pb.Link) bool { return !link.GetUp() && n.Host.Reach(link) == topology.Uplink })
+	for _, link := range down {
+		if c := d.found(n, link, LinkDown); c != nil {
+			c.Evidence = append(c.Evidence, fmt.Sprintf("%s has no address %s either.", n.GetName(), where))
+			return
+		}
+	}
 	finding := &pb.Finding{
 		Node: n.GetName(), Message: fmt.Sprintf("%s has no usable address %s", n.GetName(), where),
 		Remedy: "Configure one. If the node is not meant to have one, choose other addresses with --network or --interface.",
@@ -69,6 +77,9 @@ func (d *diagnosis) addressMissing(n *node, where string, wanted func(netip.Addr
 		}
 	}
 	finding.Evidence = append(finding.Evidence, pick(held == nil, "It has no address at all.", "It has "+words.List(held)+"."))
+	if len(down) > 0 {
+		finding.Evidence = append(finding.Evidence, "Administratively down: "+linkList(down)+".")
+	}
 	d.fail(AddressMissing, finding)
 }
 

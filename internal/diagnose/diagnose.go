@@ -20,8 +20,8 @@ var membershipRules = []func(*diagnosis){missingNodes, unreachableNodes, nameCon
 // explained, which is how a cause hides its symptoms.
 var pathRules = []func(*diagnosis){
 	// What a host's own description shows.
-	missingAddresses,
 	linksDown,
+	missingAddresses,
 	slavesDown,
 	lacpFaults,
 	duplicateAddresses,

@@ -42,7 +42,10 @@ func duplicateAddresses(d *diagnosis) {
 		finding.Remedy = "Look the other MAC up in the switch's table, and give one of the machines another address."
 		c := d.fail(AddressDuplicate, finding)
 		c.taints = func(p path) bool { return slices.ContainsFunc(holders.Items, p.Touches) }
-		d.explainAll(c, func(p *probe) bool { return c.taints(p.Path) && misdelivered(p) })
+		d.explainAll(c, func(p *probe) bool {
+			martian := inbound(p) && p.Way().To.Node.Host.LinkOf(p.Way().From.Addr()) != nil // It seems to come from the receiver itself.
+			return c.taints(p.Path) && (misdelivered(p) || martian)
+		})
 	}
 	sharedAddresses(d)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/topology"
 	"github.com/probemesh/probemesh/internal/words"
@@ -48,9 +49,10 @@ func deadLinks(d *diagnosis) {
 		}
 		e := group.Items[0]
 		affected := func(p *probe) bool {
-			way := p.Way()
+			// ARP needs both directions, so the other fails too once the host's or its router's entry expires.
+			way, needsARP := p.Way(), p.Place.Stalled() || !p.Source.OnLinkWith(p.Destination)
 			return lostBetweenHosts(p) && slices.ContainsFunc(group.Items, func(e *endpoint) bool {
-				return mute && way.From == e || deaf && way.To == e || p.Place.Stalled() && p.Touches(e)
+				return mute && way.From == e || deaf && way.To == e || needsARP && p.Touches(e)
 			})
 		}
 		lost := d.openWhere(affected)
@@ -67,7 +69,7 @@ func deadLinks(d *diagnosis) {
 
 // silence reports whether nothing gets out of an interface, and whether nothing gets in.
 func (d *diagnosis) silence(addresses []*endpoint) (mute, deaf bool) {
-	stalled := slices.ContainsFunc(addresses, func(e *endpoint) bool { return len(d.stallsOf(e)) > 0 })
+	stalled := slices.ContainsFunc(addresses, func(e *endpoint) bool { return len(d.stallsOf(e)) > 0 || solicitsInVain(e) })
 	silent := func(legs map[*endpoint][]leg, way func(own, peer *endpoint) pair) bool {
 		var lost []leg
 		for _, e := range addresses {
@@ -106,6 +108,12 @@ func (d *diagnosis) isAlone(e *endpoint, lost []*probe) bool {
 	return seeksGateway(e) && slices.ContainsFunc(peers, func(peer *endpoint) bool { return !seeksGateway(peer) })
 }
 
+// solicitsInVain reports whether e has asked for next hops, and none has answered.
+func solicitsInVain(e *endpoint) bool {
+	asked := each.Where(e.Node.GetSolicitations(), func(s *pb.Solicitation) bool { return s.GetSource() == e.Addr().String() })
+	return rateOf(asked, func(s *pb.Solicitation) bool { return s.GetMac() == "" }).all()
+}
+
 // stallsOf returns the unexplained probes that e held back for want of a neighbour.
 func (d *diagnosis) stallsOf(e *endpoint) []*probe { return each.Where(d.stalls[e], d.open) }
 
@@ -125,6 +133,8 @@ func (d *diagnosis) deadLink(e *endpoint, mute, deaf bool, lost []*probe) *cause
 	if stalls := each.Where(lost, func(p *probe) bool { return p.Place.Stalled() && p.Way().From.Node == e.Node }); len(stalls) > 0 {
 		asked := pick(waitsForGateway(stalls[0]), "its gateway, "+gatewayOf(stalls[0]), "its peers")
 		finding.Evidence = append(finding.Evidence, fmt.Sprintf("It gets no answer to %s from %s.", resolution(stalls[0].Source), asked))
+	} else if solicitsInVain(e) {
+		finding.Evidence = append(finding.Evidence, "It gets no answer to "+resolution(e)+".")
 	}
 	vlan := pick(vlanOf(e) == "", "its VLAN", "that it carries "+vlanOf(e))
 

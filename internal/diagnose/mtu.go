@@ -49,16 +49,17 @@ func mtuMismatches(d *diagnosis) {
 
 // blackHoles explains the ways on which packets above some size vanish without a word.
 func blackHoles(d *diagnosis) {
-	limits, largest := map[pair]int{}, map[pair]int{}
+	vanished := d.withoutReported(d.vanished())
+	unexplained, limits, largest := setOf(vanished), map[pair]int{}, map[pair]int{}
 	for _, ladder := range d.Ladders() {
-		if limit, found := ladder.Limit(); found && !d.distrusted[ladder.Path] && d.unblamedAbove(ladder, limit) {
+		if limit, found := ladder.Limit(); found && d.confirms(ladder, limit, unexplained) {
 			limits[ladder.Pair()] = limit
 		}
 	}
 	for _, p := range each.Where(d.probes, (*probe).Carried) {
 		largest[p.Pair()] = max(largest[p.Pair()], p.Size())
 	}
-	lost := each.Where(d.vanished(), func(p *probe) bool {
+	lost := each.Where(vanished, func(p *probe) bool {
 		limit, measured := limits[p.Pair()]
 		return measured && p.Size() > limit || !measured && p.Size() > largest[p.Pair()]
 	})
@@ -75,9 +76,30 @@ func blackHoles(d *diagnosis) {
 	}
 }
 
-// unblamedAbove rules out a ladder that has found what an earlier rule explains.
-func (d *diagnosis) unblamedAbove(ladder evidence.Ladder, limit int) bool {
-	return each.Count(ladder.Probes, func(p *probe) bool { return p.Vanished() && p.Size() > limit && d.blame[p] == nil }) >= evidence.ConvincingLosses
+// withoutReported leaves out the probes whose "too big" was sent, or may have been, and was lost to
+// another fault.
+func (d *diagnosis) withoutReported(vanished []*probe) []*probe {
+	reported := map[pair]int{}
+	for _, p := range d.probes {
+		if mtu := p.ReportedMTU(); mtu > 0 && (reported[p.Pair()] == 0 || mtu < reported[p.Pair()]) {
+			reported[p.Pair()] = mtu
+		}
+	}
+	return each.Where(vanished, func(p *probe) bool {
+		deaf := !p.Source.OnLinkWith(p.Destination) && d.found(p.Source.Node, p.Source.Link, LinkLoss) != nil
+		return !deaf && (reported[p.Pair()] == 0 || p.Size() <= reported[p.Pair()])
+	})
+}
+
+// confirms reports whether a ladder's losses above its limit are unexplained, and more than the
+// pair's loss of smaller packets would cause by chance.
+func (d *diagnosis) confirms(ladder evidence.Ladder, limit int, unexplained map[*probe]bool) bool {
+	above := each.Count(ladder.Probes, func(p *probe) bool { return unexplained[p] && p.Size() > limit })
+	smaller := each.Where(d.legsFrom[ladder.Source], func(l leg) bool {
+		return l.To == ladder.Destination && l.Probe.Size() <= limit && (l.Probe.Padded() || d.channels[channelOf(l)].delivered)
+	})
+	loss := rateOf(smaller, isLost)
+	return above >= evidence.ConvincingLosses && (loss.hits == 0 || chanceOfExcess(rate{above, above}, loss) < conviction/10)
 }
 
 func (d *diagnosis) blackHole(c *cut, limit int, largest map[pair]int) {

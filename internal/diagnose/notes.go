@@ -35,6 +35,14 @@ func (d *diagnosis) scopeNotes() (notes []string) {
 		addresses := each.Map(lonely, func(x *pb.Exclusion) string { return x.GetEndpoint().GetNode() + " " + x.GetEndpoint().GetPrefix() })
 		notes = append(notes, fmt.Sprintf("Not checked, for want of a peer on its subnet or routes: %s. --network or --all-addresses insists.", words.List(addresses)))
 	}
+	checked := each.Where(d.Nodes, func(n *node) bool { return len(n.Endpoints) > 0 })
+	for _, network := range each.GroupBy(d.Endpoints, func(e *endpoint) string { return e.Network }) {
+		members := setOf(each.Map(network.Items, func(e *endpoint) *node { return e.Node }))
+		outsiders := each.Where(checked, func(n *node) bool { return !members[n] })
+		if len(outsiders) > 0 && len(outsiders) <= len(members) && len(d.scope.Networks) == 0 {
+			notes = append(notes, fmt.Sprintf("%s %s no address in %s. If every node needs one, give --network.", nodeList(outsiders), pick(len(outsiders) == 1, "has", "have"), network.Key))
+		}
+	}
 	return notes
 }
 

@@ -46,11 +46,20 @@ func (d *diagnosis) judgeRoute(p *probe) routeFault {
 		return byOtherUplink
 	case gatewayOf(p) != "" && way.From.Contains(way.To.Addr()):
 		return detour
-	case waitsForGateway(p) && d.reaches(way.Reverse()): // Some router delivers, so the link is alive.
+	case waitsForGateway(p) && d.reaches(way.Reverse()) && !d.seemsMute(way.From): // Some router delivers, so the link is alive.
 		return silentGateway
 	default:
 		return soundRoute
 	}
+}
+
+// seemsMute reports whether packets have left e's interface, and none has arrived.
+func (d *diagnosis) seemsMute(e *endpoint) bool {
+	var sent []leg
+	for _, sibling := range each.Where(e.Node.Endpoints, func(other *endpoint) bool { return other.Link == e.Link }) {
+		sent = append(sent, d.legsFrom[sibling]...)
+	}
+	return rateOf(sent, isLost).all()
 }
 
 func (d *diagnosis) isUplink(n *node, link *pb.Link) bool {

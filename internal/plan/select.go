@@ -81,9 +81,13 @@ func (d *Draft) isInternal(e *endpoint) bool {
 	case reach == topology.Internal:
 		return true
 	}
+	cabled := e.host.IsCabled(e.host.Stack(e.Link).Bottom())
+	if e.host.HasGatewayOn(e.Link) || cabled && len(d.scope.Networks) > 0 && d.selects(e) {
+		return false
+	}
 	// A container network has neither a gateway nor other nodes on it.
-	return !e.host.HasGatewayOn(e.Link) && !slices.ContainsFunc(d.endpoints, func(other *endpoint) bool {
-		return other.host != e.host && other.Addr() != e.Addr() && other.Masked() == e.Masked()
+	return !slices.ContainsFunc(d.endpoints, func(other *endpoint) bool {
+		return other.host != e.host && other.Addr() != e.Addr() && (other.Masked() == e.Masked() || cabled && e.onLinkWith(other))
 	})
 }
 

@@ -44,6 +44,10 @@ func (r Round) Assign() map[*evidence.Node]*Assignment {
 	for _, e := range r.Beacons {
 		orderFor(e).Beacons = append(orderFor(e).Beacons, e.Addr().String())
 	}
+	for _, way := range r.Solicit {
+		message := orderFor(way.From)
+		message.Solicit = append(message.Solicit, &pb.Solicitation{Source: way.From.Addr().String(), Target: way.To.Addr().String()})
+	}
 	return assignments
 }
 

@@ -16,6 +16,8 @@ const (
 	// Each address has sampledPaths such paths in each direction.
 	freshFlows   = 5
 	sampledPaths = 32
+	// solicitedPeers is how many neighbours, and how many routed peers, an address asks the way to.
+	solicitedPeers = 3
 )
 
 // repeatDoubts repeats the sweep's doubts under witness. When there are very many, a sample that
@@ -44,6 +46,25 @@ func (p *Planner) repeatDoubts() {
 		}
 		for range freshFlows {
 			p.addFlow(evidence.Flow{Path: doubt.Path}, pb.Purpose_PURPOSE_FLOW)
+		}
+	}
+}
+
+// solicitNextHops has both ends of a few doubted paths ask for their next hop. That tells a dead
+// link from a blocked port, and a wrong neighbour entry from both.
+func (p *Planner) solicitNextHops() {
+	type kind struct {
+		*evidence.Endpoint
+		onLink bool
+	}
+	asked := map[kind][]*evidence.Endpoint{}
+	for _, doubt := range p.ev.Doubts {
+		for _, way := range []evidence.Pair{doubt.Pair(), doubt.Pair().Reverse()} {
+			k := kind{way.From, way.From.OnLinkWith(way.To)}
+			if doubt.Tried() && len(asked[k]) < solicitedPeers && !slices.Contains(asked[k], way.To) {
+				asked[k] = append(asked[k], way.To)
+				p.round.Solicit = append(p.round.Solicit, way)
+			}
 		}
 	}
 }

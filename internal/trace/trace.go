@@ -37,6 +37,7 @@ type Round struct {
 	Number          int
 	Orders          []Order
 	Defend, Beacons []*evidence.Endpoint
+	Solicit         []evidence.Pair
 	Patience, Gap   time.Duration
 }
 
@@ -121,6 +122,7 @@ func (p *Planner) Next() (Round, bool) {
 		return Round{}, false
 	case p.round.Number == 1:
 		p.repeatDoubts()
+		p.solicitNextHops()
 		p.survey()
 	default:
 		p.repeatDoubts()

@@ -28,9 +28,14 @@ var metadata = []netip.Addr{
 
 // Allows reports whether a probe may be sent.
 func (p Policy) Allows(destination netip.Addr, target port.Port) bool {
+	return p.AllowsAddr(destination) && p.AllowsPort(target)
+}
+
+// AllowsAddr reports whether an address may be probed on some port.
+func (p Policy) AllowsAddr(destination netip.Addr) bool {
 	destination = destination.Unmap().WithZone("")
 	unicast := destination.IsGlobalUnicast() || destination.IsLinkLocalUnicast() || destination.IsLoopback()
-	if !unicast || slices.Contains(metadata, destination) || !p.AllowsPort(target) {
+	if !unicast || slices.Contains(metadata, destination) {
 		return false
 	}
 	return len(p.Prefixes) == 0 || slices.ContainsFunc(p.Prefixes, func(prefix netip.Prefix) bool { return prefix.Contains(destination) })

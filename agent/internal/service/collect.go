@@ -56,6 +56,7 @@ func (t *tracer) collect() (*pb.CollectResult, error) {
 	}
 	result.Complete = round.Complete
 	result.Claims, result.Beacons = t.survey.Heard()
+	result.Solicitations = t.solicitations()
 	if examiner.lostHere {
 		result.Tables = host.Tables()
 	}

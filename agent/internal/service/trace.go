@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"errors"
 	"net/netip"
 	"slices"
 	"sync"
@@ -35,7 +34,8 @@ type tracer struct {
 	survey   *segment.Survey
 	injector *tap.Injector
 
-	probes []*probe.Probe // of the current round
+	probes    []*probe.Probe // of the current round
+	solicited []solicitation
 }
 
 func newTracer(s *session) (*tracer, error) {
@@ -73,9 +73,16 @@ func (t *tracer) trace(ctx context.Context, order *pb.TraceOrder) error {
 	if len(t.probes)+len(order.GetProbes()) > mostTracedProbes {
 		return invalid("more than %d probes in one round", mostTracedProbes)
 	}
-	defended, err1 := parseAddrs(order.GetDefend())
-	beacons, err2 := parseAddrs(order.GetBeacons())
-	if err := errors.Join(err1, err2); err != nil {
+	defended, err := parseAddrs(order.GetDefend())
+	if err != nil {
+		return err
+	}
+	beacons, err := parseAddrs(order.GetBeacons())
+	if err != nil {
+		return err
+	}
+	questions, err := t.questionsFor(order.GetSolicit())
+	if err != nil {
 		return err
 	}
 	orders := map[*probe.Probe]*pb.ProbeOrder{}
@@ -111,8 +118,9 @@ func (t *tracer) trace(ctx context.Context, order *pb.TraceOrder) error {
 	}
 	work.Go(func() { t.survey.Defend(ctx, defended) })
 	work.Go(func() { t.survey.Broadcast(ctx, beacons) })
-	if crafted, err1 = t.route(ctx, crafted, orders); err1 != nil {
-		return internal(err1)
+	work.Go(func() { t.survey.Ask(ctx, questions) })
+	if crafted, err = t.route(ctx, crafted, orders); err != nil {
+		return internal(err)
 	}
 	probe.Crafter{Sender: sender, Injector: t.injector, Expect: t.witness.Expect}.Send(ctx, crafted)
 	return nil

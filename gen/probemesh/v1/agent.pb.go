@@ -1302,7 +1302,9 @@ type TraceOrder struct {
 	// Local addresses for which to ask whether another machine holds them too.
 	Defend []string `protobuf:"bytes,4,rep,name=defend,proto3" json:"defend,omitempty"`
 	// Local addresses from which to broadcast a beacon.
-	Beacons       []string `protobuf:"bytes,5,rep,name=beacons,proto3" json:"beacons,omitempty"`
+	Beacons []string `protobuf:"bytes,5,rep,name=beacons,proto3" json:"beacons,omitempty"`
+	// The peers whose next hop to ask for.
+	Solicit       []*Solicitation `protobuf:"bytes,6,rep,name=solicit,proto3" json:"solicit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1368,6 +1370,13 @@ func (x *TraceOrder) GetDefend() []string {
 func (x *TraceOrder) GetBeacons() []string {
 	if x != nil {
 		return x.Beacons
+	}
+	return nil
+}
+
+func (x *TraceOrder) GetSolicit() []*Solicitation {
+	if x != nil {
+		return x.Solicit
 	}
 	return nil
 }
@@ -1543,7 +1552,9 @@ type CollectResult struct {
 	// The bounded kernel tables, if a packet was lost on this host.
 	Tables []*KernelTable `protobuf:"bytes,6,rep,name=tables,proto3" json:"tables,omitempty"`
 	// The packets, if the run captures them.
-	Packets       []*CapturedPacket `protobuf:"bytes,7,rep,name=packets,proto3" json:"packets,omitempty"`
+	Packets []*CapturedPacket `protobuf:"bytes,7,rep,name=packets,proto3" json:"packets,omitempty"`
+	// The next hops that have been asked for.
+	Solicitations []*Solicitation `protobuf:"bytes,8,rep,name=solicitations,proto3" json:"solicitations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1623,6 +1634,13 @@ func (x *CollectResult) GetTables() []*KernelTable {
 func (x *CollectResult) GetPackets() []*CapturedPacket {
 	if x != nil {
 		return x.Packets
+	}
+	return nil
+}
+
+func (x *CollectResult) GetSolicitations() []*Solicitation {
+	if x != nil {
+		return x.Solicitations
 	}
 	return nil
 }
@@ -1898,14 +1916,15 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\tAdmission\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\fR\x06source\x12 \n" +
 	"\vdestination\x18\x02 \x01(\fR\vdestination\x12\x14\n" +
-	"\x05ports\x18\x03 \x03(\rR\x05ports\"\xd4\x01\n" +
+	"\x05ports\x18\x03 \x03(\rR\x05ports\"\x8a\x02\n" +
 	"\n" +
 	"TraceOrder\x120\n" +
 	"\x06probes\x18\x01 \x03(\v2\x18.probemesh.v1.ProbeOrderR\x06probes\x125\n" +
 	"\bpatience\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bpatience\x12+\n" +
 	"\x03gap\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x03gap\x12\x16\n" +
 	"\x06defend\x18\x04 \x03(\tR\x06defend\x12\x18\n" +
-	"\abeacons\x18\x05 \x03(\tR\abeacons\"\xc3\x02\n" +
+	"\abeacons\x18\x05 \x03(\tR\abeacons\x124\n" +
+	"\asolicit\x18\x06 \x03(\v2\x1a.probemesh.v1.SolicitationR\asolicit\"\xc3\x02\n" +
 	"\n" +
 	"ProbeOrder\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12 \n" +
@@ -1918,7 +1937,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x05empty\x18\a \x01(\bR\x05empty\x12)\n" +
 	"\x05frame\x18\b \x01(\v2\x13.probemesh.v1.FrameR\x05frame\x12/\n" +
 	"\x05delay\x18\t \x01(\v2\x19.google.protobuf.DurationR\x05delay\"\x0e\n" +
-	"\fCollectOrder\"\xd9\x02\n" +
+	"\fCollectOrder\"\x9b\x03\n" +
 	"\rCollectResult\x12+\n" +
 	"\x04sent\x18\x01 \x03(\v2\x17.probemesh.v1.SentProbeR\x04sent\x127\n" +
 	"\breceived\x18\x02 \x03(\v2\x1b.probemesh.v1.ReceivedProbeR\breceived\x12\x1a\n" +
@@ -1926,7 +1945,8 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x06claims\x18\x04 \x03(\v2\x13.probemesh.v1.ClaimR\x06claims\x12.\n" +
 	"\abeacons\x18\x05 \x03(\v2\x14.probemesh.v1.BeaconR\abeacons\x121\n" +
 	"\x06tables\x18\x06 \x03(\v2\x19.probemesh.v1.KernelTableR\x06tables\x126\n" +
-	"\apackets\x18\a \x03(\v2\x1c.probemesh.v1.CapturedPacketR\apackets\"\xfe\x01\n" +
+	"\apackets\x18\a \x03(\v2\x1c.probemesh.v1.CapturedPacketR\apackets\x12@\n" +
+	"\rsolicitations\x18\b \x03(\v2\x1a.probemesh.v1.SolicitationR\rsolicitations\"\xfe\x01\n" +
 	"\tSentProbe\x12/\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x15.probemesh.v1.OutcomeR\aoutcome\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12\x1f\n" +
@@ -1996,13 +2016,14 @@ var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*PortState)(nil),            // 29: probemesh.v1.PortState
 	(*durationpb.Duration)(nil),  // 30: google.protobuf.Duration
 	(Outcome)(0),                 // 31: probemesh.v1.Outcome
-	(Method)(0),                  // 32: probemesh.v1.Method
-	(*Frame)(nil),                // 33: probemesh.v1.Frame
-	(*Claim)(nil),                // 34: probemesh.v1.Claim
-	(*Beacon)(nil),               // 35: probemesh.v1.Beacon
-	(*KernelTable)(nil),          // 36: probemesh.v1.KernelTable
-	(*CapturedPacket)(nil),       // 37: probemesh.v1.CapturedPacket
-	(*Testimony)(nil),            // 38: probemesh.v1.Testimony
+	(*Solicitation)(nil),         // 32: probemesh.v1.Solicitation
+	(Method)(0),                  // 33: probemesh.v1.Method
+	(*Frame)(nil),                // 34: probemesh.v1.Frame
+	(*Claim)(nil),                // 35: probemesh.v1.Claim
+	(*Beacon)(nil),               // 36: probemesh.v1.Beacon
+	(*KernelTable)(nil),          // 37: probemesh.v1.KernelTable
+	(*CapturedPacket)(nil),       // 38: probemesh.v1.CapturedPacket
+	(*Testimony)(nil),            // 39: probemesh.v1.Testimony
 }
 var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
@@ -2031,33 +2052,35 @@ var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	21, // 23: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
 	30, // 24: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
 	30, // 25: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
-	28, // 26: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
-	32, // 27: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
-	33, // 28: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
-	30, // 29: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
-	24, // 30: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
-	25, // 31: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
-	34, // 32: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
-	35, // 33: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
-	36, // 34: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
-	37, // 35: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
-	31, // 36: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
-	38, // 37: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
-	28, // 38: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
-	38, // 39: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
-	0,  // 40: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
-	4,  // 41: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
-	6,  // 42: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
-	8,  // 43: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	1,  // 44: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	5,  // 45: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	7,  // 46: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	9,  // 47: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	44, // [44:48] is the sub-list for method output_type
-	40, // [40:44] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	32, // 26: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
+	28, // 27: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
+	33, // 28: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
+	34, // 29: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
+	30, // 30: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
+	24, // 31: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
+	25, // 32: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
+	35, // 33: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
+	36, // 34: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
+	37, // 35: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
+	38, // 36: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
+	32, // 37: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
+	31, // 38: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
+	39, // 39: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
+	28, // 40: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
+	39, // 41: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
+	0,  // 42: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
+	4,  // 43: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
+	6,  // 44: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
+	8,  // 45: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	1,  // 46: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	5,  // 47: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	7,  // 48: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	9,  // 49: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	46, // [46:50] is the sub-list for method output_type
+	42, // [42:46] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_agent_proto_init() }

@@ -1124,6 +1124,71 @@ func (x *Claim) GetMac() string {
 	return ""
 }
 
+// Solicitation is a fresh question, by ARP or neighbour discovery, for the next hop to a peer.
+// The neighbour table cannot say whether a link works now: its entries may be old or configured.
+type Solicitation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The local address.
+	Source string `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
+	// In an order, the peer's address. In a result, the next hop that was asked for.
+	Target string `protobuf:"bytes,2,opt,name=target,proto3" json:"target,omitempty"`
+	// The MAC that answered. Empty if none did.
+	Mac           string `protobuf:"bytes,3,opt,name=mac,proto3" json:"mac,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Solicitation) Reset() {
+	*x = Solicitation{}
+	mi := &file_probemesh_v1_probe_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Solicitation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Solicitation) ProtoMessage() {}
+
+func (x *Solicitation) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_probe_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Solicitation.ProtoReflect.Descriptor instead.
+func (*Solicitation) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Solicitation) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *Solicitation) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+func (x *Solicitation) GetMac() string {
+	if x != nil {
+		return x.Mac
+	}
+	return ""
+}
+
 // Beacon is a broadcast that a host heard on a slave.
 type Beacon struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1137,7 +1202,7 @@ type Beacon struct {
 
 func (x *Beacon) Reset() {
 	*x = Beacon{}
-	mi := &file_probemesh_v1_probe_proto_msgTypes[7]
+	mi := &file_probemesh_v1_probe_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1149,7 +1214,7 @@ func (x *Beacon) String() string {
 func (*Beacon) ProtoMessage() {}
 
 func (x *Beacon) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_probe_proto_msgTypes[7]
+	mi := &file_probemesh_v1_probe_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1162,7 +1227,7 @@ func (x *Beacon) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Beacon.ProtoReflect.Descriptor instead.
 func (*Beacon) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{7}
+	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Beacon) GetSource() string {
@@ -1198,7 +1263,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_probemesh_v1_probe_proto_msgTypes[8]
+	mi := &file_probemesh_v1_probe_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1210,7 +1275,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_probe_proto_msgTypes[8]
+	mi := &file_probemesh_v1_probe_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1223,7 +1288,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{8}
+	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Frame) GetInterface() string {
@@ -1280,7 +1345,7 @@ type CapturedPacket struct {
 
 func (x *CapturedPacket) Reset() {
 	*x = CapturedPacket{}
-	mi := &file_probemesh_v1_probe_proto_msgTypes[9]
+	mi := &file_probemesh_v1_probe_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1292,7 +1357,7 @@ func (x *CapturedPacket) String() string {
 func (*CapturedPacket) ProtoMessage() {}
 
 func (x *CapturedPacket) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_probe_proto_msgTypes[9]
+	mi := &file_probemesh_v1_probe_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1305,7 +1370,7 @@ func (x *CapturedPacket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CapturedPacket.ProtoReflect.Descriptor instead.
 func (*CapturedPacket) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{9}
+	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CapturedPacket) GetNode() string {
@@ -1396,7 +1461,11 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\aunknown\x18\x04 \x01(\bR\aunknown\"3\n" +
 	"\x05Claim\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x10\n" +
-	"\x03mac\x18\x02 \x01(\tR\x03mac\">\n" +
+	"\x03mac\x18\x02 \x01(\tR\x03mac\"P\n" +
+	"\fSolicitation\x12\x16\n" +
+	"\x06source\x18\x01 \x01(\tR\x06source\x12\x16\n" +
+	"\x06target\x18\x02 \x01(\tR\x06target\x12\x10\n" +
+	"\x03mac\x18\x03 \x01(\tR\x03mac\">\n" +
 	"\x06Beacon\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x1c\n" +
 	"\tinterface\x18\x02 \x01(\tR\tinterface\"\xb1\x01\n" +
@@ -1487,7 +1556,7 @@ func file_probemesh_v1_probe_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_probe_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
-var file_probemesh_v1_probe_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_probemesh_v1_probe_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_probemesh_v1_probe_proto_goTypes = []any{
 	(Protocol)(0),          // 0: probemesh.v1.Protocol
 	(Method)(0),            // 1: probemesh.v1.Method
@@ -1504,11 +1573,12 @@ var file_probemesh_v1_probe_proto_goTypes = []any{
 	(*FirewallMatch)(nil),  // 12: probemesh.v1.FirewallMatch
 	(*PortState)(nil),      // 13: probemesh.v1.PortState
 	(*Claim)(nil),          // 14: probemesh.v1.Claim
-	(*Beacon)(nil),         // 15: probemesh.v1.Beacon
-	(*Frame)(nil),          // 16: probemesh.v1.Frame
-	(*CapturedPacket)(nil), // 17: probemesh.v1.CapturedPacket
-	(*NextHop)(nil),        // 18: probemesh.v1.NextHop
-	(*Vlan)(nil),           // 19: probemesh.v1.Vlan
+	(*Solicitation)(nil),   // 15: probemesh.v1.Solicitation
+	(*Beacon)(nil),         // 16: probemesh.v1.Beacon
+	(*Frame)(nil),          // 17: probemesh.v1.Frame
+	(*CapturedPacket)(nil), // 18: probemesh.v1.CapturedPacket
+	(*NextHop)(nil),        // 19: probemesh.v1.NextHop
+	(*Vlan)(nil),           // 20: probemesh.v1.Vlan
 }
 var file_probemesh_v1_probe_proto_depIdxs = []int32{
 	0,  // 0: probemesh.v1.Port.protocol:type_name -> probemesh.v1.Protocol
@@ -1518,12 +1588,12 @@ var file_probemesh_v1_probe_proto_depIdxs = []int32{
 	11, // 4: probemesh.v1.Testimony.hop:type_name -> probemesh.v1.Hop
 	12, // 5: probemesh.v1.Testimony.firewall:type_name -> probemesh.v1.FirewallMatch
 	4,  // 6: probemesh.v1.Hop.error:type_name -> probemesh.v1.RouteError
-	18, // 7: probemesh.v1.Hop.next_hop:type_name -> probemesh.v1.NextHop
+	19, // 7: probemesh.v1.Hop.next_hop:type_name -> probemesh.v1.NextHop
 	5,  // 8: probemesh.v1.Hop.neighbor:type_name -> probemesh.v1.NeighborState
 	6,  // 9: probemesh.v1.FirewallMatch.action:type_name -> probemesh.v1.FirewallAction
 	7,  // 10: probemesh.v1.FirewallMatch.manager:type_name -> probemesh.v1.FirewallManager
 	8,  // 11: probemesh.v1.PortState.port:type_name -> probemesh.v1.Port
-	19, // 12: probemesh.v1.Frame.vlans:type_name -> probemesh.v1.Vlan
+	20, // 12: probemesh.v1.Frame.vlans:type_name -> probemesh.v1.Vlan
 	13, // [13:13] is the sub-list for method output_type
 	13, // [13:13] is the sub-list for method input_type
 	13, // [13:13] is the sub-list for extension type_name
@@ -1543,7 +1613,7 @@ func file_probemesh_v1_probe_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_probe_proto_rawDesc), len(file_probemesh_v1_probe_proto_rawDesc)),
 			NumEnums:      8,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

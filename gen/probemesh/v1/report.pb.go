@@ -970,7 +970,9 @@ type Node struct {
 	// Other holders of its addresses.
 	Claims []*Claim `protobuf:"bytes,8,rep,name=claims,proto3" json:"claims,omitempty"`
 	// The beacons that its slaves heard.
-	Beacons       []*Beacon `protobuf:"bytes,9,rep,name=beacons,proto3" json:"beacons,omitempty"`
+	Beacons []*Beacon `protobuf:"bytes,9,rep,name=beacons,proto3" json:"beacons,omitempty"`
+	// The next hops that it asked for, on the way to peers with which the sweep had trouble.
+	Solicitations []*Solicitation `protobuf:"bytes,10,rep,name=solicitations,proto3" json:"solicitations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1064,6 +1066,13 @@ func (x *Node) GetClaims() []*Claim {
 func (x *Node) GetBeacons() []*Beacon {
 	if x != nil {
 		return x.Beacons
+	}
+	return nil
+}
+
+func (x *Node) GetSolicitations() []*Solicitation {
+	if x != nil {
+		return x.Solicitations
 	}
 	return nil
 }
@@ -1638,7 +1647,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
 	"\n" +
-	"\b_finding\"\xf9\x02\n" +
+	"\b_finding\"\xbb\x03\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\bpresence\x18\x02 \x01(\x0e2\x16.probemesh.v1.PresenceR\bpresence\x121\n" +
@@ -1650,7 +1659,9 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"witnessing\x12\"\n" +
 	"\finterruption\x18\a \x01(\tR\finterruption\x12+\n" +
 	"\x06claims\x18\b \x03(\v2\x13.probemesh.v1.ClaimR\x06claims\x12.\n" +
-	"\abeacons\x18\t \x03(\v2\x14.probemesh.v1.BeaconR\abeacons\"9\n" +
+	"\abeacons\x18\t \x03(\v2\x14.probemesh.v1.BeaconR\abeacons\x12@\n" +
+	"\rsolicitations\x18\n" +
+	" \x03(\v2\x1a.probemesh.v1.SolicitationR\rsolicitations\"9\n" +
 	"\aContact\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\"n\n" +
@@ -1776,9 +1787,10 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(*PortState)(nil),             // 24: probemesh.v1.PortState
 	(*Claim)(nil),                 // 25: probemesh.v1.Claim
 	(*Beacon)(nil),                // 26: probemesh.v1.Beacon
-	(Outcome)(0),                  // 27: probemesh.v1.Outcome
-	(Method)(0),                   // 28: probemesh.v1.Method
-	(*Testimony)(nil),             // 29: probemesh.v1.Testimony
+	(*Solicitation)(nil),          // 27: probemesh.v1.Solicitation
+	(Outcome)(0),                  // 28: probemesh.v1.Outcome
+	(Method)(0),                   // 29: probemesh.v1.Method
+	(*Testimony)(nil),             // 30: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
 	8,  // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
@@ -1804,23 +1816,24 @@ var file_probemesh_v1_report_proto_depIdxs = []int32{
 	24, // 20: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
 	25, // 21: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
 	26, // 22: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	13, // 23: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 24: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	22, // 25: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	16, // 26: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	22, // 27: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	27, // 28: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	22, // 29: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	6,  // 30: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	28, // 31: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	27, // 32: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	29, // 33: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	29, // 34: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	35, // [35:35] is the sub-list for method output_type
-	35, // [35:35] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	27, // 23: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	13, // 24: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 25: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	22, // 26: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	16, // 27: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	22, // 28: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	28, // 29: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	22, // 30: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	6,  // 31: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	29, // 32: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	28, // 33: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	30, // 34: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	30, // 35: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
