@@ -3,6 +3,7 @@ package guest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -28,13 +29,16 @@ func awaitTurn(ctx context.Context, path string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	for {
+	for first := true; ; first = false {
 		err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
 		if err == nil {
 			return file, nil
 		}
 		if !errors.Is(err, unix.EWOULDBLOCK) || ctx.Err() != nil {
 			return nil, errors.Join(ctx.Err(), os.NewSyscallError("flock", err), file.Close())
+		}
+		if first {
+			fmt.Fprintln(os.Stderr, "lab: waiting for another QEMU guest to end; it holds", path)
 		}
 		time.Sleep(200 * time.Millisecond)
 	}
