@@ -65,7 +65,7 @@ var blockKinds = []kind{
 		}
 		return onCable(w, p.from, fromHost, []string{p.family.onWire() + " drop"}, p, at(p.from, networkBlock))
 	}),
-	{"block: rack to rack", func(w *network) *fault {
+	{name: "block: rack to rack", group: true, draw: func(w *network) *fault {
 		group, other := w.castGroup()
 		if other == nil || !w.routed() {
 			return nil

@@ -40,8 +40,9 @@ func (f *fault) String() string {
 // kind is a way to break a network. draw changes nothing but roles, and returns nil if the network
 // has no room for the fault.
 type kind struct {
-	name string
-	draw func(*network) *fault
+	name  string
+	draw  func(*network) *fault
+	group bool // its victims are a rack, or the nodes of one switch
 }
 
 var kinds = slices.Concat(addressKinds, routeKinds, linkKinds, firewallKinds, blockKinds, lossKinds)
@@ -49,11 +50,19 @@ var kinds = slices.Concat(addressKinds, routeKinds, linkKinds, firewallKinds, bl
 // plantFaults plants up to count faults, of different kinds.
 func (w *network) plantFaults(t *testing.T, count int) (faults []*fault) {
 	t.Helper()
-	for _, k := range shuffled(w.dice, kinds) {
+	order := shuffled(w.dice, kinds)
+	if w.oneIn(6) { // A fault of a whole group seldom finds room after another.
+		groups := slices.DeleteFunc(slices.Clone(order), func(k kind) bool { return !k.group })
+		order = slices.Concat(groups, slices.DeleteFunc(order, func(k kind) bool { return k.group }))
+	}
+	for _, k := range order {
 		if len(faults) == count {
 			break
 		}
-		f := w.draw(k)
+		var f *fault
+		for try := 0; f == nil && try < 4; try++ { // Other nodes or another port may suit it.
+			f = w.draw(k)
+		}
 		if f == nil {
 			continue
 		}
@@ -123,7 +132,7 @@ func onPair(name string, peer func(*node) condition, draw func(*network, path) *
 func anywhere(*node) condition { return anyNode }
 
 func involving(name string, peerRole role, peer func(*node) condition, draw func(*network, path) *fault) kind {
-	return kind{name, func(w *network) *fault {
+	return kind{name: name, draw: func(w *network) *fault {
 		from := w.cast(victim, anyNode)
 		to := w.cast(peerRole, peer(from))
 		if from == nil || to == nil {

@@ -24,7 +24,7 @@ var linkKinds = []kind{
 		}
 		return &fault{plant: func() { chain.Drop() }, shows: p, want: deadLink(n)}
 	}),
-	{"partition", func(w *network) *fault {
+	{name: "partition", group: true, draw: func(w *network) *fault {
 		group, other := w.castGroup()
 		if other == nil {
 			return nil

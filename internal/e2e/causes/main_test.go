@@ -25,3 +25,54 @@ func explain(t *testing.T, l *lab.Lab, report lab.Report, flags ...string) lab.R
 	}
 	return l.Operator.Run(l.CtlPath(), append([]string{"explain", "report.json"}, flags...)...)
 }
+
+// flat returns a lab of nodes 1 to count on one switch, for a test that runs beside others.
+func flat(t *testing.T, count int) *lab.Lab {
+	t.Helper()
+	return labOf(t, count, (*lab.Lab).Plain)
+}
+
+// routed is like flat, with each node in a rack of its own.
+func routed(t *testing.T, count int) *lab.Lab {
+	t.Helper()
+	return labOf(t, count, (*lab.Lab).Routed)
+}
+
+func labOf(t *testing.T, count int, add func(*lab.Lab, ...int)) *lab.Lab {
+	t.Helper()
+	t.Parallel()
+	l := lab.New(t)
+	for k := range count {
+		add(l, k+1)
+	}
+	return l
+}
+
+func matrix(l *lab.Lab, ports string, flags ...string) lab.Report {
+	return l.StartMesh().Report("matrix", append([]string{"--port", ports}, flags...)...)
+}
+
+func acrossRacks(l *lab.Lab, ports string) lab.Report {
+	return matrix(l, ports, "--network", lab.RoutedNetwork)
+}
+
+func wantNoFindings(t *testing.T, report lab.Report) {
+	t.Helper()
+	if len(report.WantPass().GetFindings()) > 0 {
+		t.Errorf("want no finding, not even a warning:\n%s", report)
+	}
+}
+
+// wantSaid checks that the first finding has each text among its words, in any letter case.
+func wantSaid(t *testing.T, report lab.Report, texts ...string) {
+	t.Helper()
+	for _, text := range texts {
+		if !says(report, text) {
+			t.Errorf("want the finding to say %q:\n%s", text, report)
+		}
+	}
+}
+
+func says(report lab.Report, text string) bool {
+	return len(report.GetFindings()) > 0 && lab.Finding{Text: text}.Matches(report.GetFindings()[0])
+}
