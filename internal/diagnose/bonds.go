@@ -36,6 +36,15 @@ func (b bond) slaveFinding(slave *pb.Link, format string, args ...any) *pb.Findi
 
 func (b bond) mode() pb.BondMode { return b.link.GetBond().GetMode() }
 
+func (b bond) title(slave *pb.Link) string {
+	return pick(b.Standby(slave), "standby slave ", "slave ") + slave.GetName()
+}
+
+// label says which address a line of evidence is about, if the bond has several.
+func (b bond) label(e *endpoint) string {
+	return pick(len(b.endpoints) > 1, fmt.Sprintf("%s on %s: ", e.Addr(), e.Link.GetName()), "")
+}
+
 func slaveState(slave *pb.Link) string {
 	state := "is up"
 	switch {
@@ -52,25 +61,35 @@ func slaveState(slave *pb.Link) string {
 func slavesDown(d *diagnosis) {
 	for _, b := range d.bonds() {
 		for _, slave := range each.Where(b.Slaves, func(slave *pb.Link) bool { return !topology.Working(slave) }) {
-			finding := b.slaveFinding(slave, "slave %s %s", slave.GetName(), pick(slave.GetUp() && !slave.GetCarrier(), "has no carrier", "is down"))
-			finding.Evidence = []string{slaveState(slave), fmt.Sprintf("The bond is left with %s.", words.Count(each.Count(b.Slaves, topology.Working), "working slave"))}
-			finding.Remedy = pick(slave.GetUp(), "Check the cable, the transceiver and "+switchPort(slave)+".", "Bring it up, and find out why its configuration did not.")
+			unplugged := slave.GetUp() && !slave.GetCarrier()
+			left := words.Count(each.Count(b.Slaves, topology.Working), "working slave")
+			finding := b.slaveFinding(slave, "slave %s %s", slave.GetName(), pick(unplugged, "has no carrier", "is down"))
+			finding.Evidence = []string{slaveState(slave), "The bond is left with " + left + "."}
+			finding.Remedy = "Bring it up, and find out why its configuration did not."
+			if slave.GetUp() {
+				finding.Remedy = "Check the cable, the transceiver and " + switchPort(slave) + "."
+			}
 			c := d.fail(BondSlaveDown, finding)
 			if slave.GetSlave().GetMonitorUp() && !slave.GetSlave().GetStandby() {
-				// What the bond gives to a dead slave is lost on the host, or seems to be lost on the way.
 				c.Evidence = append(c.Evidence, "The bond has not noticed, and still sends by it.")
-				d.explainAll(c, func(p *probe) bool {
-					sent := p.Sender().GetRequest()
-					if p.Place.OnReturn() {
-						sent = p.Sender().GetAnswer()
-					}
-					bySibling := slices.ContainsFunc(b.SlavesAmong(sent.GetInterfaces()), func(name string) bool { return name != slave.GetName() })
-					own := slices.Contains(b.endpoints, p.Way().From) && !p.Framed()
-					return own && p.Place.OnWire() && !bySibling || p.Place.Stalled() && slices.ContainsFunc(b.endpoints, p.Touches)
-				})
+				d.explainAll(c, func(p *probe) bool { return b.mayHaveGiven(p, slave) })
 			}
 		}
 	}
+}
+
+// mayHaveGiven reports whether a lost packet, or the ARP that it waited for, may have gone to a slave.
+func (b bond) mayHaveGiven(p *probe, slave *pb.Link) bool {
+	if p.Place.Stalled() {
+		return slices.ContainsFunc(b.endpoints, p.Touches)
+	}
+	sent := p.Sender().GetRequest()
+	if p.Place.OnReturn() {
+		sent = p.Sender().GetAnswer()
+	}
+	bySibling := slices.ContainsFunc(b.SlavesAmong(sent.GetInterfaces()), func(name string) bool { return name != slave.GetName() })
+	byBond := slices.Contains(b.endpoints, p.Way().From) && (!p.Framed() || p.Place.OnReturn())
+	return byBond && p.Place.OnWire() && !bySibling
 }
 
 // droppedOnStandby returns the probes that the switch delivered to a slave that the bond is not
@@ -79,9 +98,9 @@ func (d *diagnosis) droppedOnStandby(b bond) []*probe {
 	return each.Where(d.probes, func(p *probe) bool {
 		_, seen := p.Receiver()
 		arrivedOn := b.SlavesAmong(seen.GetInterfaces())
-		return inbound(p) && d.blame[p] == nil &&
-			slices.Contains(b.endpoints, p.Way().To) && len(arrivedOn) > 0 &&
-			!slices.ContainsFunc(arrivedOn, func(name string) bool { return b.Active(b.node.Host.Link(name)) })
+		discarded := inbound(p) && d.blame[p] == nil && slices.Contains(b.endpoints, p.Way().To)
+		onActive := slices.ContainsFunc(arrivedOn, func(name string) bool { return b.Active(b.node.Host.Link(name)) })
+		return discarded && len(arrivedOn) > 0 && !onActive
 	})
 }
 
@@ -94,14 +113,16 @@ func bondSettings(d *diagnosis) {
 		}
 		mode := topology.ModeName(b.mode())
 		if settings := b.link.GetBond(); settings.GetMiimonMs() == 0 && settings.GetArpIntervalMs() == 0 {
-			d.warn(BondConfig, odd("nothing monitors its links, so it will go on using a slave that fails", "Set miimon to 100.", "miimon and arp_interval are both 0."))
+			d.warn(BondConfig, odd("nothing monitors its links, so it will go on using a slave that fails",
+				"Set miimon to 100.", "miimon and arp_interval are both 0."))
 		}
 		timed := each.Where(b.Slaves, func(slave *pb.Link) bool { return slave.GetSpeedMbps() > 0 })
 		if len(each.Distinct(timed, (*pb.Link).GetSpeedMbps)) > 1 {
 			speeds := each.Map(timed, func(slave *pb.Link) string {
 				return fmt.Sprintf("%s runs at %d Mbit/s.", slave.GetName(), slave.GetSpeedMbps())
 			})
-			d.warn(BondConfig, odd("its slaves run at unequal speeds", "Check the cable, the transceiver and the switch port of the slower one.", speeds...))
+			d.warn(BondConfig, odd("its slaves run at unequal speeds",
+				"Check the cable, the transceiver and the switch port of the slower one.", speeds...))
 		}
 		if dropped := d.droppedOnStandby(b); len(dropped) > 0 {
 			d.failIfHarmful(BondConfig, odd("the switch sends traffic to a slave that the bond is not using",

@@ -56,7 +56,7 @@ func deadLinks(d *diagnosis) {
 			})
 		}
 		lost := d.openWhere(affected)
-		if !d.isAlone(e, lost) {
+		if !d.isAlone(e, lost) && (!deaf || !d.onlyStandbyHears(e)) {
 			continue
 		}
 		c := d.found(e.Node, e.Stack.Bottom(), LACPNoPartner)

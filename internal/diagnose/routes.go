@@ -40,7 +40,7 @@ func (d *diagnosis) judgeRoute(p *probe) routeFault {
 		return intoInternalDevice
 	case p.Place.Stalled() && gatewayOf(p) == "" && !way.From.OnLinkWith(way.To):
 		return onLinkByMistake
-	case d.reaches(way):
+	case d.reaches(way) && !d.onlyFramesPassGateway(p):
 		return soundRoute
 	case out != way.From.Link && !slices.ContainsFunc(host.Addresses, func(a topology.Address) bool { return a.Link == out && a.Masked() == way.To.Masked() }):
 		return byOtherUplink

@@ -85,6 +85,8 @@ func locate(trace *pb.Trace) Place {
 	switch {
 	case !served && to.GetRequest().GetOtherHost():
 		return WrongMAC
+	case !served && trace.GetAimedAt() != "": // balance-tlb discards what any slave but one receives.
+		return Delivered
 	case !served:
 		return DestinationFilter
 	case trace.GetPort().GetProtocol() == pb.Protocol_PROTOCOL_UDP, trace.GetOutcome() == pb.Outcome_OUTCOME_ANSWERED:

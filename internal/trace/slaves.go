@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -12,6 +13,7 @@ const (
 	// A slave that loses everything is convicted by framesPerSlave; one that loses some needs more.
 	framesPerSlave      = 16
 	moreFramesPerSlave  = 64
+	mostFramesPerSlave  = 256
 	largeFramesPerSlave = 4
 )
 
@@ -36,11 +38,41 @@ func (p *Planner) exerciseSlaves() {
 				p.coaxSwitch(s, legs[s])
 			case p.first(step{name: "slaves", side: s}):
 				p.pinEach(s, framesPerSlave*p.effort, largeFramesPerSlave)
-			case lossy && p.first(step{name: "more on slaves", side: s}):
+			case lossy && !settled(s, legs[s]) && p.first(step{name: "more on slaves", side: s}):
 				p.pinEach(s, moreFramesPerSlave, 0)
+			case lossy && lopsided(s, legs[s]) && p.first(step{name: "most on slaves", side: s}):
+				p.pinEach(s, mostFramesPerSlave, 0)
 			}
 		}
 	}
+}
+
+// lossShares returns, for each slave that was given small frames, the share of them that was lost.
+func lossShares(s side, legs []evidence.Leg) []float64 {
+	frames := each.Where(legs, func(leg evidence.Leg) bool {
+		trace := leg.Probe.Trace
+		return trace.GetPurpose() == pb.Purpose_PURPOSE_SLAVE && !leg.Reply && !leg.Probe.Padded() && s.inbound == (trace.GetAimedAt() != "")
+	})
+	bySlave := each.GroupBy(frames, func(leg evidence.Leg) string {
+		return cmp.Or(leg.Probe.Trace.GetAimedAt(), leg.Probe.Trace.GetPinnedTo())
+	})
+	return each.Map(bySlave, func(slave each.Group[string, evidence.Leg]) float64 {
+		return float64(each.Count(slave.Items, func(leg evidence.Leg) bool { return leg.Lost })) / float64(len(slave.Items))
+	})
+}
+
+// settled reports whether some slaves lost every frame and the others none.
+func settled(s side, legs []evidence.Leg) bool {
+	shares := lossShares(s, legs)
+	slices.Sort(shares)
+	return slices.Equal(slices.Compact(shares), []float64{0, 1})
+}
+
+// lopsided reports whether one slave lost no frame, and another too few to rule out chance.
+func lopsided(s side, legs []evidence.Leg) bool {
+	const convincing = 0.2
+	shares := lossShares(s, legs)
+	return slices.Contains(shares, 0) && slices.ContainsFunc(shares, func(share float64) bool { return 0 < share && share < convincing })
 }
 
 // pinEach sends frames by each slave, or in balance-tlb and balance-alb to each slave's own MAC.
@@ -58,7 +90,8 @@ func (p *Planner) pinEach(s side, small, large int) {
 	}
 
 	for _, slave := range s.Stack.Slaves {
-		if !s.Stack.Active(slave) && (!s.Stack.Standby(slave) || !p.ev.Report.GetRequest().GetProbeStandby()) {
+		permitted := s.Stack.Active(slave) || s.Stack.Standby(slave) && p.ev.Report.GetRequest().GetProbeStandby()
+		if !permitted {
 			continue
 		}
 		for i, order := range orders {

@@ -69,13 +69,23 @@ func (t *tracer) route(ctx context.Context, probes []*probe.Probe, orders map[*p
 	return slices.DeleteFunc(probes, func(p *probe.Probe) bool {
 		sendable := true
 		if target, pending := unresolved[p]; pending {
-			p.Frame.Envelope.Destination, sendable = t.survey.Holder(target)
+			p.Frame.Envelope.Destination, sendable = t.nextHopMAC(p, target)
 		}
 		if !sendable || p.Frame != nil && wouldDivert(links, p.Frame) {
 			p.Outcome = pb.Outcome_OUTCOME_NOT_SENT
 		}
 		return p.Outcome == pb.Outcome_OUTCOME_NOT_SENT
 	}), nil
+}
+
+// nextHopMAC falls back on the router that brought the destination's own probes: a switch gives all
+// of a gateway's ARP replies to one slave, which may be the deaf one.
+func (t *tracer) nextHopMAC(p *probe.Probe, nextHop netip.Addr) (wire.MAC, bool) {
+	mac, answered := t.survey.Holder(nextHop)
+	if onSlave := t.host.LinkAt(uint32(p.Frame.Device)).GetSlave() != nil; !answered && onSlave {
+		return t.witness.LastHop(p.Flow.Destination)
+	}
+	return mac, answered
 }
 
 // currentSlaves reads the links again if frames are to be sent: a bond may have failed over since

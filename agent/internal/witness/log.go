@@ -25,6 +25,7 @@ type Log struct {
 	mu       sync.Mutex
 	round    *Round
 	expected map[wire.Flow][]expectation
+	lastHops map[netip.Addr]wire.MAC // by the source of a probe
 }
 
 type expectation struct {
@@ -35,7 +36,7 @@ type expectation struct {
 // OpenLog starts a Log. names gives each device's name by its index.
 func OpenLog(interest wire.Interest, names map[int]string, capture bool) (*Log, error) {
 	interest.Answers = true
-	l := &Log{mark: interest.Mark, names: names, capture: capture}
+	l := &Log{mark: interest.Mark, names: names, capture: capture, lastHops: map[netip.Addr]wire.MAC{}}
 	l.begin()
 	var err error
 	l.tap, err = tap.Open(tap.Config{Points: append(admissionPoints(interest), tap.AllDevices(interest.OnDevices())), Handle: l.record})
@@ -75,6 +76,14 @@ func (l *Log) Expect(flow wire.Flow, tag uint32) <-chan struct{} {
 	return answered
 }
 
+// LastHop returns the MAC by which an address's probes have come in.
+func (l *Log) LastHop(addr netip.Addr) (wire.MAC, bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	mac, known := l.lastHops[addr]
+	return mac, known
+}
+
 func (l *Log) record(copied tap.Packet) {
 	packet, ok := recognise(l.mark, copied)
 	if !ok {
@@ -90,6 +99,9 @@ func (l *Log) record(copied tap.Packet) {
 	if l.round.events++; l.round.events > mostEvents {
 		l.round.Complete = false
 		return
+	}
+	if arrives := packet.IsProbe() && !copied.Outgoing && !e.admitted; arrives && len(l.lastHops) < mostEvents {
+		l.lastHops[packet.Flow.Source.Addr()] = copied.Sender
 	}
 	if packet.IsProbe() != copied.Outgoing {
 		l.round.received[packet.Flow] = append(l.round.received[packet.Flow], e)
