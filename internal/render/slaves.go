@@ -63,7 +63,8 @@ func (t slaveTraffic) blamed() bool {
 		other = pb.Direction_DIRECTION_INGRESS
 	}
 	return slices.ContainsFunc(t.ev.Report.GetFindings(), func(f *pb.Finding) bool {
-		return f.GetNode() == t.endpoint.Node.GetName() && f.GetInterface() == t.slave.GetName() && f.GetDirection() != other && f.GetCode() != string(diagnose.BondSlaveUnverified)
+		onSlave := f.GetNode() == t.endpoint.Node.GetName() && f.GetInterface() == t.slave.GetName()
+		return onSlave && f.GetDirection() != other && f.GetCode() != string(diagnose.BondSlaveUnverified)
 	})
 }
 
@@ -95,7 +96,7 @@ func (t slaveTraffic) verdict(peer *evidence.Node) pb.Verdict {
 	switch arrived, lost := t.count(peer); {
 	case arrived > 0 && lost > 0:
 		return pb.Verdict_VERDICT_PARTIAL
-	case arrived > 0 || t.heard(peer):
+	case arrived > 0 || t.heard(peer) && lost == 0:
 		return pb.Verdict_VERDICT_PASSED
 	case t.blamed() && (lost > 0 || !t.endpoint.Stack.Active(t.slave)):
 		return pb.Verdict_VERDICT_FAILED
@@ -140,19 +141,20 @@ func (p *page) slaveGrids(ev *evidence.Evidence, legend legend) {
 	sound := 0
 	for _, e := range bonded {
 		traffic := trafficOf(ev, legs, e)
-		if len(bonded) > mostUnfolded && !slices.ContainsFunc(traffic, func(t slaveTraffic) bool { return t.verdict(nil) != pb.Verdict_VERDICT_PASSED }) {
+		doubtful := slices.ContainsFunc(traffic, func(t slaveTraffic) bool { return t.verdict(nil) != pb.Verdict_VERDICT_PASSED })
+		if len(bonded) > mostUnfolded && !doubtful {
 			sound++
 			continue
 		}
-		peers := each.Distinct(traffic[0].legs, traffic[0].peerOf)
-		peers = each.Where(ev.Nodes, func(n *evidence.Node) bool {
-			return slices.Contains(peers, n) || slices.ContainsFunc(traffic[1].legs, func(l evidence.Leg) bool { return l.From.Node == n })
-		})
+		sent, received := traffic[0], traffic[1]
+		met := slices.Concat(each.Distinct(sent.legs, sent.peerOf), each.Distinct(received.legs, received.peerOf))
+		peers := each.Where(ev.Nodes, func(n *evidence.Node) bool { return slices.Contains(met, n) })
 		labels := each.Map(traffic, slaveTraffic.label)
 		peers = peers[:min(len(peers), p.columnsThatFit(labels))]
 
 		p.gap()
-		p.wrap(plain.f("%s on %s, %s", e.Addr(), e.Link.GetName(), bondSettings(e.Stack.Bond)), bold.f("%s %s", e.Node.GetName(), e.Stack.Bond.GetName()), spaces(3))
+		title := bold.f("%s %s", e.Node.GetName(), e.Stack.Bond.GetName())
+		p.wrap(plain.f("%s on %s, %s", e.Addr(), e.Link.GetName(), bondSettings(e.Stack.Bond)), title, spaces(3))
 		p.gap()
 		p.grid(grid{
 			corner: `slave \ peer`, rows: labels, columns: each.Map(peers, func(n *evidence.Node) string { return n.GetName() }),

@@ -78,14 +78,17 @@ func (h *Host) uplinkPorts(bridge *pb.Link, depth int) []*pb.Link {
 	if bridge.GetKind() == pb.LinkKind_LINK_KIND_OPEN_VSWITCH {
 		ports = nil
 		for _, link := range h.GetLinks() {
-			if h.LinkAt(link.GetMaster()).GetKind() == pb.LinkKind_LINK_KIND_OPEN_VSWITCH && link.GetKind() != pb.LinkKind_LINK_KIND_OPEN_VSWITCH {
+			inDatapath := h.LinkAt(link.GetMaster()).GetKind() == pb.LinkKind_LINK_KIND_OPEN_VSWITCH
+			if inDatapath && link.GetKind() != pb.LinkKind_LINK_KIND_OPEN_VSWITCH {
 				ports = append(ports, link)
 			}
 		}
 	}
 	ports = slices.DeleteFunc(slices.Clone(ports), func(port *pb.Link) bool { return h.reach(port, depth-1) != Uplink })
 	for _, port := range ports {
-		if len(ports) > 1 && port.GetMac() == bridge.GetMac() && port.GetKind() != pb.LinkKind_LINK_KIND_HARDWARE && port.GetKind() != pb.LinkKind_LINK_KIND_VETH {
+		// A bare card may be one member of a bond that Open vSwitch has made.
+		bare := port.GetKind() == pb.LinkKind_LINK_KIND_HARDWARE || port.GetKind() == pb.LinkKind_LINK_KIND_VETH
+		if port.GetMac() == bridge.GetMac() && !bare {
 			return []*pb.Link{port}
 		}
 	}
