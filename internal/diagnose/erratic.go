@@ -21,7 +21,9 @@ const (
 
 // erraticLoss explains channels that lose some packets and deliver others.
 func erraticLoss(d *diagnosis) {
-	usable := each.Where(d.legs, func(l leg) bool { return isSmall(l) && aim(l) == "" && !sentByStandby(l) && d.counts(l) })
+	// Where another cause has taken the losses, the arrivals that are left would look like a sound way.
+	spoilt := setOf(each.Map(each.Where(d.legs, func(l leg) bool { return isSmall(l) && !d.counts(l) }), func(l leg) pair { return l.Pair }))
+	usable := each.Where(d.legs, func(l leg) bool { return isSmall(l) && aim(l) == "" && !sentByStandby(l) && !spoilt[l.Pair] })
 	// Repeats are chosen by how their flow fared, so only fresh flows measure a rate.
 	fresh := each.Where(usable, func(l leg) bool {
 		purpose := l.Probe.Trace.GetPurpose()

@@ -14,14 +14,15 @@ import (
 func prefixMismatches(d *diagnosis) {
 	for _, network := range each.GroupBy(d.Endpoints, func(e *endpoint) string { return e.Network }) {
 		members := each.Where(network.Items, func(e *endpoint) bool { return !e.IsSingleIP() })
-		votes := each.Index(members, func(e *endpoint) int { return e.Bits() })
-		for _, e := range members {
+		fixed := each.Where(members, func(e *endpoint) bool { return !e.Floating })
+		votes := each.Index(fixed, func(e *endpoint) int { return e.Bits() })
+		for _, e := range fixed {
 			// Of two, the odd one is in the minority, or else the wider.
 			outvotedBy := each.Where(members, func(peer *endpoint) bool {
 				own, theirs := len(votes[e.Bits()]), len(votes[peer.Bits()])
 				return peer.Bits() != e.Bits() && peer.Node != e.Node && peer.OnLinkWith(e) && (theirs > own || theirs == own && peer.Bits() > e.Bits())
 			})
-			if len(outvotedBy) > 0 {
+			if slices.ContainsFunc(outvotedBy, func(peer *endpoint) bool { return !peer.Floating }) {
 				d.prefixMismatch(e, outvotedBy)
 			}
 		}
@@ -29,18 +30,18 @@ func prefixMismatches(d *diagnosis) {
 }
 
 func (d *diagnosis) prefixMismatch(e *endpoint, peers []*endpoint) {
-	divided := each.Where(peers, func(peer *endpoint) bool { return e.Contains(peer.Addr()) != peer.Contains(e.Addr()) })
+	// One of the two takes the other for a neighbour, and the other looks for a router.
+	divides := func(way pair) bool {
+		own := deviceOf(way.From) == deviceOf(e) && way.From.Masked() == e.Masked()
+		return own && way.From.Contains(way.To.Addr()) != way.To.Contains(way.From.Addr())
+	}
+	divided := each.Where(peers, func(peer *endpoint) bool { return divides(pair{From: e, To: peer}) })
 	lost := d.openWhere(func(p *probe) bool {
 		_, noWayBack := reversePath(p)
 		misrouted := noWayBack || p.Place == evidence.SourceRoute || p.Place == evidence.ReplyRoute || p.Place.Stalled() || p.Place.OnWire() && !d.reaches(p.Way())
-		return misrouted && p.Touches(e) && slices.ContainsFunc(divided, p.Touches)
+		return misrouted && (divides(p.Pair()) || divides(p.Pair().Reverse()))
 	})
-	// If e fails with the peers that it agrees with too, the netmask is not the reason.
-	if slices.ContainsFunc(d.stallsOf(e), func(p *probe) bool {
-		return waitsForGateway(p) && len(peers) == len(divided) && !d.reaches(p.Way().Reverse())
-	}) {
-		lost = nil
-	}
+	peers = each.Where(peers, func(peer *endpoint) bool { return !peer.Floating })
 	finding := deviceOf(e).finding()
 	finding.Peers = sortedNames(each.Map(peers, func(peer *endpoint) *node { return peer.Node }))
 	finding.Message = fmt.Sprintf("%s has %s where its peers have /%d", deviceOf(e), e.Prefix, peers[0].Bits())

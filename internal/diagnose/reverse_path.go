@@ -49,12 +49,19 @@ func reversePathFilters(d *diagnosis) {
 			fmt.Sprintf("The way back to %s is %s.", sample.Way().From.Addr(), routeTaken(at.node.Host, receiver.GetHop(), sample.Way().From.Addr())),
 		}
 		finding.Remedy = fmt.Sprintf("Route the answers through %s. If the asymmetry is meant, set net.ipv4.conf.%[1]s.rp_filter=2.", at.link.GetName())
-		c := d.explain(d.fail(ReversePathFilter, finding), group.Items)
+		c := d.explainDiscards(d.fail(ReversePathFilter, finding), group.Items)
 
 		// The same route sends the host's own packets astray.
 		ways := each.Distinct(group.Items, func(p *probe) pair { return p.Way().Reverse() })
 		d.explain(c, d.openWhere(func(p *probe) bool { return slices.Contains(ways, p.Way()) && d.judgeRoute(p) != soundRoute }))
 	}
+}
+
+// explainDiscards includes the senders that are still waiting for a MAC: the filter discards ARP too.
+func (d *diagnosis) explainDiscards(c *cause, discarded []*probe) *cause {
+	ways := setOf(each.Map(discarded, (*probe).Way))
+	stalled := d.openWhere(func(p *probe) bool { return p.Place.Stalled() && ways[p.Way()] && !waitsForGateway(p) })
+	return d.explain(c, slices.Concat(discarded, stalled))
 }
 
 func (d *diagnosis) hasWayBack(p *probe) bool {
@@ -70,7 +77,7 @@ func (d *diagnosis) addUnroutableArrivals(c *cause, n *node) {
 		return discarded && p.Way().To.Node == n
 	})
 	if len(discarded) > 0 {
-		d.explain(c, discarded)
+		d.explainDiscards(c, discarded)
 		c.Evidence = append(c.Evidence, "With no way back, rp_filter also discards what arrives from them.")
 	}
 }

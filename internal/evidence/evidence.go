@@ -53,7 +53,10 @@ func (n *Node) HasService(p port.Port) bool { return n.Port(p) != nil && !n.Port
 
 // Endpoint is one checked address of a node.
 type Endpoint struct {
+	// Prefix is the address with the length of its subnet. A floating address is configured as a
+	// lone one, and has here the length of the subnet that its link is on.
 	netip.Prefix
+	Floating bool
 	Position uint32
 	Node     *Node
 	Link     *pb.Link
@@ -93,6 +96,11 @@ func Load(report *pb.Report) (*Evidence, error) {
 		}
 		link := node.Host.Link(endpoint.GetInterface())
 		e := &Endpoint{Prefix: prefix, Position: uint32(i), Node: node, Link: link, Stack: node.Host.Stack(link), Network: endpoint.GetNetwork()}
+		for _, address := range node.Host.Addresses {
+			if e.IsSingleIP() && address.Link == link && !address.IsSingleIP() && address.Contains(e.Addr()) {
+				e.Prefix, e.Floating = netip.PrefixFrom(e.Addr(), address.Bits()), true
+			}
+		}
 		ev.Endpoints, node.Endpoints = append(ev.Endpoints, e), append(node.Endpoints, e)
 	}
 	for i, message := range report.GetRows() {

@@ -3,6 +3,7 @@ package render
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"slices"
 	"time"
 
@@ -24,7 +25,7 @@ func Pcap(packets []*pb.CapturedPacket) ([]byte, error) {
 		names = []string{"none"} // The format needs one.
 	}
 	devices := each.Map(names, func(name string) pcapgo.NgInterface {
-		return pcapgo.NgInterface{Name: name, LinkType: layers.LinkTypeRaw}
+		return pcapgo.NgInterface{Name: name, LinkType: layers.LinkTypeNull}
 	})
 
 	var file bytes.Buffer
@@ -38,14 +39,25 @@ func Pcap(packets []*pb.CapturedPacket) ([]byte, error) {
 		}
 	}
 	for _, packet := range packets {
+		data := withFamily(packet.GetData())
 		info := gopacket.CaptureInfo{
 			Timestamp: time.Unix(0, packet.GetUnixNanos()), InterfaceIndex: slices.Index(names, nameOf(packet)),
-			CaptureLength: len(packet.GetData()), Length: max(int(packet.GetLength()), len(packet.GetData())),
+			CaptureLength: len(data), Length: len(data) + max(int(packet.GetLength())-len(packet.GetData()), 0),
 		}
-		if err := writer.WritePacket(info, packet.GetData()); err != nil {
+		if err := writer.WritePacket(info, data); err != nil {
 			return nil, err
 		}
 	}
 	err = writer.Flush()
 	return file.Bytes(), err
+}
+
+// withFamily puts the null link type's header before an IP packet. The raw type would need none,
+// but libpcap refuses a file with several interfaces of that type.
+func withFamily(packet []byte) []byte {
+	family := layers.ProtocolFamilyIPv6BSD
+	if len(packet) > 0 && packet[0]>>4 == 4 {
+		family = layers.ProtocolFamilyIPv4
+	}
+	return append(binary.LittleEndian.AppendUint32(nil, uint32(family)), packet...)
 }

@@ -28,15 +28,3 @@ func neighborEntries(cache string) uint32 {
 	entries, _ := strconv.ParseUint(first, 16, 32)
 	return uint32(entries)
 }
-
-// EphemeralPorts returns the range from which the kernel picks source ports.
-func EphemeralPorts() (first, last uint16) {
-	if bounds := strings.Fields(readText("/proc/sys/net/ipv4/ip_local_port_range")); len(bounds) == 2 {
-		low, _ := strconv.ParseUint(bounds[0], 10, 16)
-		high, _ := strconv.ParseUint(bounds[1], 10, 16)
-		if 0 < low && low <= high {
-			return uint16(low), uint16(high)
-		}
-	}
-	return 32768, 60999 // The kernel's default.
-}

@@ -44,8 +44,8 @@ type Sender struct {
 	// Gap is how long a probe may stay unanswered before the next one to its address and port is
 	// sent. Answered or not, a service thus has one handshake from this host to deal with at a time.
 	Gap time.Duration
-	// FirstPort and LastPort bound the source ports that the Sender picks.
-	FirstPort, LastPort uint16
+	// PickPort returns a random source port.
+	PickPort func() uint16
 }
 
 // lane is the probes that go one after another.
@@ -71,7 +71,7 @@ func (s Sender) bind(fd int, p *Probe) (err error) {
 	number := p.Flow.Source.Port()
 	for range attempts {
 		if number == 0 {
-			number = s.randomPort()
+			number = s.PickPort()
 		}
 		p.setSourcePort(number)
 		if err = unix.Bind(fd, sockaddr(p.Flow.Source)); !errors.Is(err, unix.EADDRINUSE) {
@@ -81,8 +81,6 @@ func (s Sender) bind(fd int, p *Probe) (err error) {
 	}
 	return err
 }
-
-func (s Sender) randomPort() uint16 { return s.FirstPort + rand.N(s.LastPort-s.FirstPort+1) }
 
 func sockaddr(addr netip.AddrPort) unix.Sockaddr {
 	if addr.Addr().Is4() {

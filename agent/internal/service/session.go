@@ -129,9 +129,7 @@ func (s *session) endSweep() (*pb.TallyResult, error) {
 }
 
 func (s *session) sender(patience, gap time.Duration) probe.Sender {
-	sender := probe.Sender{Mark: s.interest.Mark, Patience: patience, Gap: gap}
-	sender.FirstPort, sender.LastPort = host.EphemeralPorts()
-	return sender
+	return probe.Sender{Mark: s.interest.Mark, Patience: patience, Gap: gap, PickPort: host.EphemeralPorts().Pick}
 }
 
 // permitted marks the probes that the agent's limits forbid, and returns the others.
