@@ -45,9 +45,10 @@ func erraticLoss(d *diagnosis) {
 			if p.Place.Stalled() { // A lost ARP packet, in either direction, holds everything up for a second.
 				return (r.holds(way, p.Port) || r.holds(way.Reverse(), p.Port)) && (d.reaches(way) || d.reaches(way.Reverse()))
 			}
-			// A channel with few flows may look dead by chance. Sizes are judged apart.
+			// A channel with few flows may look dead by chance. Sizes are judged apart,
+			// except under a rate limit, which the run's own search for a size exhausts.
 			certain := d.channels[channel{way, stream{p.Port, p.Place.OnReturn()}}].dead(manyFlows)
-			return p.Place.OnWire() && !p.Padded() && r.holds(way, p.Port) && !certain
+			return p.Place.OnWire() && (!p.Padded() || c.GetCode() == string(RateLimit)) && r.holds(way, p.Port) && !certain
 		})
 		if c.isError() {
 			c.taints = func(p path) bool {

@@ -99,7 +99,14 @@ func (d *diagnosis) confirms(ladder evidence.Ladder, limit int, unexplained map[
 		return l.To == ladder.Destination && l.Probe.Size() <= limit && (l.Probe.Padded() || d.channels[channelOf(l)].delivered)
 	})
 	loss := rateOf(smaller, isLost)
-	return above >= evidence.ConvincingLosses && (loss.hits == 0 || chanceOfExcess(rate{above, above}, loss) < conviction/10)
+	if above < evidence.ConvincingLosses || loss.hits == 0 {
+		return above >= evidence.ConvincingLosses
+	}
+	// On a lossy way, one larger packet that arrived outweighs any run of losses: a rate limit makes those too.
+	contradicted := slices.ContainsFunc(d.legsFrom[ladder.Source], func(l leg) bool {
+		return l.To == ladder.Destination && l.Probe.Size() > limit && l.Probe.Carried()
+	})
+	return !contradicted && chanceOfExcess(rate{above, above}, loss) < conviction/10
 }
 
 func (d *diagnosis) blackHole(c *cut, limit int, largest map[pair]int) {
