@@ -55,7 +55,10 @@ func slaveState(slave *pb.Link) string {
 	case !slave.GetSlave().GetMonitorUp():
 		state = "has carrier, and the bond's monitor takes it for down"
 	}
-	return fmt.Sprintf("%s %s; its link has failed %s.", slave.GetName(), state, words.Count(slave.GetSlave().GetLinkFailures(), "time"))
+	if failures := slave.GetSlave().GetLinkFailures(); failures > 0 {
+		state += "; its link has failed " + words.Count(failures, "time")
+	}
+	return slave.GetName() + " " + state + "."
 }
 
 func slavesDown(d *diagnosis) {

@@ -76,7 +76,7 @@ func (d *diagnosis) silence(addresses []*endpoint) (mute, deaf bool) {
 			lost = append(lost, each.Where(legs[e], func(l leg) bool { return isSmall(l) && d.openLeg(l) })...)
 		}
 		// The loss of one port's requests is a rule on the way, not a link.
-		if len(each.Distinct(lost, streamOf)) < 2 && !stalled {
+		if len(each.Distinct(lost, streamOf)) < 2 && !stalled && !slices.ContainsFunc(addresses, d.onlyStandbyHears) {
 			return false
 		}
 		return !slices.ContainsFunc(addresses, func(e *endpoint) bool {

@@ -18,8 +18,10 @@ func unverifiedSlaves(d *diagnosis) {
 		}
 		for _, slave := range each.Where(b.Slaves, topology.Working) {
 			checked := each.Where(b.endpoints, func(e *endpoint) bool { return !troubled(e) })
-			unsent := each.Where(checked, func(e *endpoint) bool { return !d.hasSent(e, slave) })
-			unheard := each.Where(checked, func(e *endpoint) bool { return !d.hasReceived(e, slave) })
+			// Where every packet was lost, the finding on that says more.
+			cutOff := func(legs []leg) bool { return b.Active(slave) && rateOf(legs, isLost).all() }
+			unsent := each.Where(checked, func(e *endpoint) bool { return !d.hasSent(e, slave) && !cutOff(d.legsFrom[e]) })
+			unheard := each.Where(checked, func(e *endpoint) bool { return !d.hasReceived(e, slave) && !cutOff(d.legsTo[e]) })
 			if len(unsent)+len(unheard) > 0 && d.found(b.node, slave, BondSlaveLoss) == nil {
 				d.unverifiedSlave(b, slave, unsent, unheard)
 			}
