@@ -129,16 +129,16 @@ func (s *sweepRow) countDatagrams(counts map[*evidence.Node]uint32) {
 
 // tally is what one node admitted.
 type tally struct {
-	admitted        map[[2]netip.Addr][]uint32
+	admitted        map[[2]netip.Addr]*pb.Admission
 	standInsExpired bool
 }
 
 func (t *tally) read(result *pb.TallyResult) {
-	t.admitted, t.standInsExpired = map[[2]netip.Addr][]uint32{}, result.GetStandInsExpired()
+	t.admitted, t.standInsExpired = map[[2]netip.Addr]*pb.Admission{}, result.GetStandInsExpired()
 	for _, admission := range result.GetAdmissions() {
 		source, _ := netip.AddrFromSlice(admission.GetSource())
 		destination, _ := netip.AddrFromSlice(admission.GetDestination())
-		t.admitted[[2]netip.Addr{source, destination}] = admission.GetPorts()
+		t.admitted[[2]netip.Addr{source, destination}] = admission
 	}
 }
 
@@ -154,11 +154,12 @@ func (s *sweepRow) judge(tallies map[*evidence.Node]*tally, prepared []port.Port
 	for i, destination := range s.destinations {
 		s.RoundTrips = append(s.RoundTrips, evidence.PackRoundTrip(at(s.result.GetRoundTripMicros(), s.turnOf(i))))
 		seen := tallies[destination.Node]
-		admittedPorts := seen.admitted[[2]netip.Addr{s.source.Addr(), destination.Addr()}]
+		admission := seen.admitted[[2]netip.Addr{s.source.Addr(), destination.Addr()}]
 		for j, p := range s.ports {
 			outcome, sourcePort := s.outcome(i, j)
-			k := kind{p, outcome, slices.Contains(admittedPorts, positions[j])}
-			if proves(outcome, k.admitted, destination, p, seen.standInsExpired) {
+			k := kind{p, outcome, slices.Contains(admission.GetPorts(), positions[j])}
+			halfOpen := outcome == pb.Outcome_OUTCOME_ANSWERED && p.IsTCP() && k.admitted && !slices.Contains(admission.GetEstablished(), positions[j])
+			if !halfOpen && proves(outcome, k.admitted, destination, p, seen.standInsExpired) {
 				continue
 			}
 			if doubts[k] == nil {

@@ -91,9 +91,15 @@ func networkBlocks(d *diagnosis) {
 			return p.Place.Stalled() && (edges[edgeOf(way)] && !d.reaches(way) || edges[edgeOf(way.Reverse())] && !d.reaches(way.Reverse()))
 		})
 		finding := c.finding()
-		finding.Message = fmt.Sprintf("%s %s lost %s", blockedTraffic(c), pick(len(each.Distinct(c.probes, portOf)) > 1 || onlyAnswers(c), "are", "is"), c.where())
+		finding.Message = fmt.Sprintf("%s %s lost %s", d.blockedTraffic(c), pick(len(each.Distinct(c.probes, portOf)) > 1 || onlyAnswers(c), "are", "is"), c.where())
 		finding.Evidence = blockedEvidence(c, stalls)
-		finding.Remedy = "No host's own firewall is at fault. Check the ACLs, security groups and firewalls between them."
+		if slices.ContainsFunc(c.probes, func(p *probe) bool { return d.distrusted[p.Path] }) {
+			finding.Evidence = append(finding.Evidence, "A bare SYN does get through, so something goes by the options or the TTL of a real one.")
+		}
+		finding.Remedy = "Check the ACLs, security groups and firewalls between the hosts."
+		if len(stalls) > 0 || solicitsInVain(c.probes[0].Way().From) {
+			finding.Remedy = "Even " + resolution(c.probes[0].Source) + " fails, so check the hosts' switch ports and VLANs."
+		}
 		d.explain(d.fail(NetworkBlock, finding), slices.Concat(c.probes, stalls))
 	}
 	unresolvedNeighbors(d)
@@ -103,8 +109,8 @@ func onlyAnswers(c *cut) bool {
 	return !slices.ContainsFunc(c.probes, func(p *probe) bool { return !p.Place.OnReturn() })
 }
 
-func blockedTraffic(c *cut) string {
-	return pick(onlyAnswers(c), "the answers of ", "") + portList(c.probes)
+func (d *diagnosis) blockedTraffic(c *cut) string {
+	return pick(onlyAnswers(c), "the answers of ", "") + d.portsAsAsked(c.probes)
 }
 
 // finding starts a finding on the cut's hub, if it has one.
@@ -182,7 +188,7 @@ func unresolvedNeighbors(d *diagnosis) {
 	for _, network := range each.GroupBy(stuck, networkOf) {
 		failures = append(failures, d.newFailure(network.Items, (*probe).Way, func(way pair) bool { return slices.ContainsFunc(d.Between(way), d.Works) }))
 	}
-	for _, c := range cuts(failures, func(_, _ *cut) bool { return true }) {
+	for _, c := range cuts(failures, anyMirror) {
 		sample, finding := c.probes[0], c.finding()
 		finding.Message = fmt.Sprintf("%s gets no answer %s", resolution(sample.Source), c.where())
 		finding.Evidence = []string{fmt.Sprintf("%s never left: %s could not learn the MAC of %s.", words.Count(len(c.probes), "packet"),

@@ -162,6 +162,8 @@ func cuts(failures []failure, alike func(a, b *cut) bool) []*cut {
 	})
 }
 
+func anyMirror(_, _ *cut) bool { return true }
+
 func join(parts []*cut, belong func(a, b *cut) bool) []*cut {
 	var joined []*cut
 	for _, part := range parts {

@@ -36,6 +36,7 @@ var pathRules = []func(*diagnosis){
 	staleNeighbors,
 	fullTables,
 	rateLimitingFirewalls,
+	forwardedPorts,
 	blockingFirewalls,
 	stalledServices,
 
@@ -46,6 +47,7 @@ var pathRules = []func(*diagnosis){
 	partitions,
 	erraticLoss,
 	networkBlocks,
+	halfOpenPaths,
 
 	// Packets that arrive, but not as they were sent.
 	mtuMismatches,

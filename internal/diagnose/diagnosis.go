@@ -56,7 +56,7 @@ type cause struct {
 func newDiagnosis(ev *evidence.Evidence, scope plan.Scope) *diagnosis {
 	d := &diagnosis{Evidence: ev, scope: scope, arrived: map[pair]bool{}, distrusted: map[path]bool{}, blame: map[*probe]*cause{}}
 	for _, group := range each.GroupBy(ev.Probes, pathOf) {
-		d.distrusted[group.Key] = ev.Swept(group.Key) && refusesCrafted(group.Items)
+		d.distrusted[group.Key] = ev.Swept(group.Key) && refusesCrafted(group.Items) || !ev.Works(group.Key) && favoursCrafted(group.Items)
 	}
 	d.probes = each.Where(ev.Probes, func(p *probe) bool {
 		crafted := p.Trace.GetMethod() == pb.Method_METHOD_PACKET || p.Framed()
@@ -83,6 +83,12 @@ func refusesCrafted(probes []*probe) bool {
 	crafted := each.Where(probes, func(p *probe) bool { return p.Trace.GetMethod() == pb.Method_METHOD_PACKET && !p.Padded() })
 	socketLost := slices.ContainsFunc(probes, func(p *probe) bool { return p.Trace.GetMethod() == pb.Method_METHOD_SOCKET && p.Lost() })
 	return len(crafted) >= enough && !socketLost && each.Count(crafted, (*probe).Lost) == len(crafted)
+}
+
+// favoursCrafted reports whether every bare SYN gets through on a path where no connection does.
+func favoursCrafted(probes []*probe) bool {
+	crafted := each.Where(probes, func(p *probe) bool { return p.Ordinary() && !p.BySocket() })
+	return len(crafted) > 0 && !slices.ContainsFunc(crafted, (*probe).Lost)
 }
 
 func sentByStandby(l leg) bool {

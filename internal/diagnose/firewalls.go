@@ -3,7 +3,6 @@ package diagnose
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
@@ -85,10 +84,34 @@ func blockingFirewalls(d *diagnosis) {
 			finding.Interface = links[0].GetName()
 		}
 		finding.Message, finding.Evidence = d.blockMessage(f, lost), slices.Concat(rules, blockEvidence(f, lost))
-		finding.Remedy = firewallRemedy(f, lost)
+		if d.shutMidway(lost) {
+			finding.Evidence = append(finding.Evidence, "It let the first probes through. If it bans busy sources, the run's own probes may have set that off.")
+		}
+		finding.Remedy = d.firewallRemedy(f, lost)
 		d.explainAll(d.fail(FirewallBlock, finding), func(p *probe) bool {
 			return p.Place.Filtered() && !p.Padded() && slices.ContainsFunc(group.Items, func(g each.Group[filter, *probe]) bool { return g.Key == filterOf(p) })
 		})
+	}
+}
+
+func (d *diagnosis) shutMidway(lost []*probe) bool {
+	return evidence.Blocks(filtering(lost[0]).GetFirewall()) && slices.ContainsFunc(lost, func(p *probe) bool { return d.Swept(p.Path) })
+}
+
+// forwardedPorts finds ports that a host passes on, as to a container, where no witness can follow.
+// A rule that takes a port from the host's own service, or sends it nowhere, is left to be a block.
+func forwardedPorts(d *diagnosis) {
+	forwarded := d.openWhere(func(p *probe) bool {
+		seen := p.Trace.GetAtDestination()
+		redirected := p.Place == evidence.DestinationFilter && seen.GetFirewall().GetAction() == pb.FirewallAction_FIREWALL_ACTION_REDIRECT
+		return redirected && !p.Destination.Served(p.Port) && (p.Port.IsUDP() || seen.GetAnswerKind() == pb.AnswerKind_ANSWER_KIND_RESET)
+	})
+	for _, group := range each.GroupBy(forwarded, filterOf) {
+		finding := group.Key.finding()
+		finding.Message = fmt.Sprintf("%s forwards %s elsewhere, and delivery there cannot be checked", group.Key.node.GetName(), portList(group.Items))
+		finding.Evidence = []string{group.Key.rule, "The probes reached the host."}
+		finding.Remedy = "Nothing, if the port is meant to be forwarded. Leave it out of the check."
+		d.explain(d.warn(FirewallBlock, finding), group.Items)
 	}
 }
 
@@ -107,79 +130,4 @@ func (d *diagnosis) isBlock(lost []*probe) bool {
 		return !d.Works(p.Path) && rateOf(each.Where(d.On(p.Path), (*probe).Ordinary), func(other *probe) bool { return other.Place == p.Place }).share() >= 0.5
 	})
 	return persistent || len(lost) >= several && (certain || lost[0].Place == evidence.DestinationFilter || lost[0].Place == evidence.SourceFilter)
-}
-
-// rejection returns what the sender was told, or "" if its packet was dropped in silence.
-func rejection(p *probe) string {
-	if p.Place == evidence.DestinationFilter {
-		return answerNames[p.Trace.GetAtDestination().GetAnswerKind()]
-	}
-	return pick(p.Place == evidence.SourceFilter, answerNames[p.Trace.GetAtSource().GetAnswerKind()], "")
-}
-
-func (d *diagnosis) blockMessage(f filter, lost []*probe) string {
-	match := filtering(lost[0]).GetFirewall()
-	verb := "drops"
-	switch {
-	case match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_REDIRECT:
-		verb = "redirects"
-	case match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_REJECT || slices.ContainsFunc(lost, func(p *probe) bool { return rejection(p) != "" }):
-		verb = "rejects"
-	}
-	what := portList(lost)
-	if !slices.ContainsFunc(lost, func(p *probe) bool { return !p.Place.OnReturn() }) {
-		what = "the answers of " + what
-	}
-	if !slices.ContainsFunc(lost, func(p *probe) bool { return !d.Works(p.Path) }) {
-		what = "some of " + what
-	}
-	who := f.node.GetName() + pick(f.rule == "", " itself", pick(f.inbound, "'s firewall", "'s own firewall"))
-	return fmt.Sprintf("%s %s %s %s %s", who, verb, what, pick(f.inbound, "from", "to"), peersOf(f.node, lost))
-}
-
-func ruleLines(f filter, match *pb.FirewallMatch) []string {
-	switch {
-	case f.rule != "":
-		lines := []string{f.rule + pick(match.GetHandle() == 0, "", fmt.Sprintf(" (handle %d)", match.GetHandle()))}
-		if via := each.Where(match.GetVia(), func(chain string) bool { return chain != match.GetChain() }); len(via) > 0 {
-			lines = append(lines, "It is reached through "+strings.Join(via, " > ")+".")
-		}
-		return lines
-	case match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_ACCEPT:
-		return []string{"No nftables rule stops it" + pick(match.GetDoubt() == "", ".", "; "+match.GetDoubt()+".")}
-	default:
-		return []string{"The rule cannot be told" + pick(match.GetDoubt() == "", ".", ": "+match.GetDoubt()+".")}
-	}
-}
-
-func blockEvidence(f filter, lost []*probe) []string {
-	lines := []string{fmt.Sprintf(pick(f.inbound, "%s reached the host and were not admitted.", "%s were routed and never reached a device."), words.Count(len(lost), "packet"))}
-	if i := slices.IndexFunc(lost, func(p *probe) bool { return rejection(p) != "" }); i >= 0 {
-		lines = append(lines, fmt.Sprintf("The client gets %s, which comes from this filter and not from the service.", rejection(lost[i])))
-	}
-	return lines
-}
-
-func firewallRemedy(f filter, lost []*probe) string {
-	match := filtering(lost[0]).GetFirewall()
-	numbered := port.Strings(each.Where(each.Distinct(lost, portOf), func(p port.Port) bool { return p.Number != 0 }))
-	opening := f.inbound && len(numbered) > 0 && !lost[0].Place.OnReturn()
-	switch manager := match.GetManager(); {
-	case f.rule == "":
-		return "Look at the host's other filters: iptables-legacy, tc and eBPF programs, IPsec policy" + pick(len(numbered) == 0, ", and the icmp_echo_ignore_all sysctl.", ".")
-	case manager == pb.FirewallManager_FIREWALL_MANAGER_FIREWALLD && opening:
-		return "Run `firewall-cmd --permanent --add-port=" + strings.Join(numbered, " --add-port=") + " && firewall-cmd --reload` for the interface's zone, and remove any rich rule against it."
-	case manager == pb.FirewallManager_FIREWALL_MANAGER_FIREWALLD:
-		return "Change that rule with firewall-cmd; `firewall-cmd --list-all-policies` and `--list-all-zones` show its source."
-	case manager == pb.FirewallManager_FIREWALL_MANAGER_UFW && len(numbered) > 0 && !lost[0].Place.OnReturn():
-		command := "ufw prepend allow " + pick(f.inbound, "", "out ")
-		return "Run `" + command + strings.Join(numbered, " && "+command) + "`."
-	case manager == pb.FirewallManager_FIREWALL_MANAGER_UFW:
-		return "Change that rule with ufw, or in /etc/ufw/before.rules."
-	case manager == pb.FirewallManager_FIREWALL_MANAGER_IPTABLES:
-		program := pick(match.GetFamily() == "ip6", "ip6tables", "iptables")
-		return fmt.Sprintf("Accept this traffic ahead of that rule, or remove it; `%s -t %s -S %s` lists the chain. Save the change.", program, match.GetTable(), match.GetChain())
-	default:
-		return fmt.Sprintf("Accept this traffic ahead of that rule, or remove it; `nft -a list chain %s %s %s` lists the chain. Save the change.", match.GetFamily(), match.GetTable(), match.GetChain())
-	}
 }

@@ -68,7 +68,7 @@ func blackHoles(d *diagnosis) {
 	for _, network := range each.GroupBy(lost, networkOf) {
 		failures = append(failures, d.newFailure(network.Items, (*probe).Pair, func(way pair) bool { return largest[way] > 0 }))
 	}
-	for _, c := range cuts(failures, func(_, _ *cut) bool { return true }) {
+	for _, c := range cuts(failures, anyMirror) {
 		measured := each.Where(c.probes, func(p *probe) bool { return limits[p.Pair()] > 0 })
 		if len(measured) > 0 { // Otherwise the losses were chance, or it is the padding that is refused.
 			d.blackHole(c, slices.Min(each.Map(measured, func(p *probe) int { return limits[p.Pair()] })), largest)

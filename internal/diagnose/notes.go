@@ -79,7 +79,7 @@ func (d *diagnosis) probeNotes() (notes []string) {
 
 	var refused []*node
 	for _, p := range d.Probes {
-		if d.distrusted[p.Path] {
+		if d.distrusted[p.Path] && d.Swept(p.Path) {
 			refused = append(refused, p.Source.Node)
 		}
 	}

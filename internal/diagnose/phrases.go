@@ -7,6 +7,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/plan"
 	"github.com/probemesh/probemesh/internal/port"
 	"github.com/probemesh/probemesh/internal/words"
 )
@@ -22,6 +23,32 @@ func nodeList(nodes []*node) string { return words.List(sortedNames(nodes)) }
 func linkList(links []*pb.Link) string { return words.List(each.Map(links, (*pb.Link).GetName)) }
 
 func portList(probes []*probe) string { return words.List(port.Strings(each.Distinct(probes, portOf))) }
+
+// rangesOf returns the ports of probes as they were asked for. Opening only the sampled ports of a
+// range would pass the next run and mend nothing.
+func (d *diagnosis) rangesOf(probes []*probe) []port.Range {
+	ports := slices.SortedFunc(slices.Values(each.Distinct(probes, portOf)), port.Compare)
+	return each.Distinct(ports, func(p port.Port) port.Range {
+		if i := slices.IndexFunc(d.scope.Ranges, func(r port.Range) bool { return r.Contains(p) }); i >= 0 && !d.scope.Named(p) {
+			return d.scope.Ranges[i]
+		}
+		return port.Range{Protocol: p.Protocol, First: p.Number, Last: p.Number}
+	})
+}
+
+// portsAsAsked is portList, with a range in place of its sample if all of that is there.
+func (d *diagnosis) portsAsAsked(probes []*probe) string {
+	ports := each.Distinct(probes, portOf)
+	var names []string
+	for _, r := range d.rangesOf(probes) {
+		if within := each.Where(ports, r.Contains); len(within) < min(r.Len(), plan.RangeSample) {
+			names = append(names, port.Strings(within)...)
+		} else {
+			names = append(names, r.String())
+		}
+	}
+	return words.List(each.Distinct(names, itself))
+}
 
 // peersOf lists the nodes at the far end of probes.
 func peersOf(n *node, probes []*probe) string {

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -40,6 +41,8 @@ func (d *diagnosis) judgeRoute(p *probe) routeFault {
 		return intoInternalDevice
 	case p.Place.Stalled() && gatewayOf(p) == "" && !way.From.OnLinkWith(way.To):
 		return onLinkByMistake
+	case !slices.Contains([]string{"", out.GetName(), way.From.Link.GetName()}, leftBy(p)) && !d.Works(p.Path):
+		return byOtherUplink // A rule on ports or marks, which a route look-up does not follow.
 	case d.reaches(way) && !d.onlyFramesPassGateway(p):
 		return soundRoute
 	case out != way.From.Link && !slices.ContainsFunc(host.Addresses, func(a topology.Address) bool { return a.Link == out && a.Masked() == way.To.Masked() }):
@@ -51,6 +54,18 @@ func (d *diagnosis) judgeRoute(p *probe) routeFault {
 	default:
 		return soundRoute
 	}
+}
+
+// leftBy returns the interface that a witness saw a lost packet leave by, if one did.
+func leftBy(p *probe) string {
+	sent := p.Sender().GetRequest()
+	if p.Place.OnReturn() {
+		sent = p.Sender().GetAnswer()
+	}
+	if len(sent.GetInterfaces()) == 0 {
+		return ""
+	}
+	return sent.GetInterfaces()[0]
 }
 
 // seemsMute reports whether packets have left e's interface, and none has arrived.
@@ -73,7 +88,7 @@ func routeConflicts(d *diagnosis) {
 		out   string
 	}
 	keyOf := func(p *probe) key {
-		return key{p.Way().From.Node, d.judgeRoute(p), p.Sender().GetHop().GetNextHop().GetInterface()}
+		return key{p.Way().From.Node, d.judgeRoute(p), cmp.Or(leftBy(p), p.Sender().GetHop().GetNextHop().GetInterface())}
 	}
 	for _, group := range each.GroupBy(d.openWhere(func(p *probe) bool { return d.judgeRoute(p) != soundRoute }), keyOf) {
 		n, out, lost := group.Key.node, group.Key.out, group.Items
@@ -120,6 +135,9 @@ func routeEvidence(lost []*probe) []string {
 	const mostLines = 3
 	lines := each.Distinct(lost, func(p *probe) string {
 		way := p.Way()
+		if out := leftBy(p); out != "" && out != p.Sender().GetHop().GetNextHop().GetInterface() {
+			return fmt.Sprintf("%s to %s left by %s, against the plain route: see `ip rule`.", p.Port, way.To.Addr(), out)
+		}
 		return fmt.Sprintf("From %s to %s: %s.", way.From.Addr(), way.To.Addr(), routeTaken(way.From.Node.Host, p.Sender().GetHop(), way.To.Addr()))
 	})
 	return lines[:min(len(lines), mostLines)]

@@ -17,7 +17,7 @@ func rewrittenSources(d *diagnosis) {
 	for _, network := range each.GroupBy(rewritten, networkOf) {
 		failures = append(failures, d.newFailure(network.Items, (*probe).Pair, func(way pair) bool { return slices.ContainsFunc(d.Between(way), d.Works) }))
 	}
-	for _, c := range cuts(failures, func(_, _ *cut) bool { return true }) {
+	for _, c := range cuts(failures, anyMirror) {
 		const mostLines = 3
 		lines := each.Distinct(c.probes, func(p *probe) string {
 			return fmt.Sprintf("%s sees %s's %s as %s.", p.Destination.Node.GetName(), p.Source.Node.GetName(), p.Source.Addr(), p.Trace.GetSeenSource())

@@ -71,9 +71,13 @@ func (ev *Evidence) Swept(path Path) bool {
 	return !doubted
 }
 
-// Works reports whether a planned path has worked at least once.
+// HalfOpen reports whether the handshake was answered, and nothing was seen to follow it.
+func (d Doubt) HalfOpen() bool { return d.Outcome == pb.Outcome_OUTCOME_ANSWERED && d.Admitted }
+
+// Works reports whether a planned path has worked at least once for an ordinary socket. A crafted
+// SYN is no proof: it is barer than an application's, and is followed by nothing.
 func (ev *Evidence) Works(path Path) bool {
-	return ev.Swept(path) || slices.ContainsFunc(ev.byPath[path], func(p *Probe) bool { return p.Ordinary() && p.Place == Delivered })
+	return ev.Swept(path) || slices.ContainsFunc(ev.byPath[path], func(p *Probe) bool { return p.BySocket() && p.Place == Delivered })
 }
 
 type row struct {

@@ -25,6 +25,10 @@ const (
 	ReplyWrongMAC     // The answer arrived addressed to another MAC.
 	ReturnFilter      // The answer arrived, and was not admitted.
 
+	FollowUpHeld     // The handshake was answered, and the next packet never reached a device.
+	FollowUpLost     // That packet left, and never arrived.
+	FollowUpFiltered // It arrived, and was not admitted.
+
 	Unwitnessed // It failed, and a witness that could have told where is lacking.
 	Delivered   // It was admitted, and if it has an answer, that came back.
 )
@@ -89,6 +93,8 @@ func locate(trace *pb.Trace) Place {
 		return Delivered
 	case !served:
 		return DestinationFilter
+	case trace.GetFollowedUp():
+		return locateFollowUp(trace)
 	case trace.GetPort().GetProtocol() == pb.Protocol_PROTOCOL_UDP, trace.GetOutcome() == pb.Outcome_OUTCOME_ANSWERED:
 		return Delivered
 	case to.GetAnswer() == nil && to.GetBacklogFull():
@@ -134,6 +140,22 @@ func locateAnswer(trace *pb.Trace) Place {
 		return ReturnFilter
 	default:
 		return Delivered
+	}
+}
+
+func locateFollowUp(trace *pb.Trace) Place {
+	from, to := trace.GetAtSource(), trace.GetAtDestination()
+	switch {
+	case to.GetFollowUp() != nil && to.GetFollowUp().GetAdmitted() == to.GetRequest().GetAdmitted():
+		return Delivered
+	case to.GetFollowUp() != nil:
+		return FollowUpFiltered
+	case from == nil:
+		return Unwitnessed
+	case from.GetFollowUp() == nil:
+		return FollowUpHeld
+	default:
+		return FollowUpLost
 	}
 }
 

@@ -42,6 +42,9 @@ func (p *Probe) Padded() bool { return p.Size() > 0 }
 // Framed reports whether the probe was put straight on a device.
 func (p *Probe) Framed() bool { return p.Trace.GetMethod() == pb.Method_METHOD_FRAME }
 
+// BySocket reports whether the probe was sent as an application sends.
+func (p *Probe) BySocket() bool { return p.Trace.GetMethod() == pb.Method_METHOD_SOCKET }
+
 // Ordinary reports whether the probe went as the path's own small packets do.
 func (p *Probe) Ordinary() bool {
 	return !p.Padded() && !p.Framed() && p.Trace.GetMethod() != pb.Method_METHOD_UNBOUND

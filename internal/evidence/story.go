@@ -23,6 +23,9 @@ var stories = map[Place]string{
 	WireBack:          "the answer left DESTINATION and never reached SOURCE",
 	ReplyWrongMAC:     "the answer reached SOURCE addressed to another MAC",
 	ReturnFilter:      "the answer reached SOURCE and was not admitted",
+	FollowUpHeld:      "the handshake was answered, and SOURCE did not let the next packet out",
+	FollowUpLost:      "the handshake was answered, and the next packet never reached DESTINATION",
+	FollowUpFiltered:  "the handshake was answered, and DESTINATION did not admit the next packet",
 	Delivered:         "it was delivered to DESTINATION",
 }
 

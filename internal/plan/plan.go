@@ -77,6 +77,13 @@ func (d *Draft) candidates(source *endpoint, peer *topology.Host) (certain, remo
 func (d *Draft) pair(routes Routes) {
 	hop := func(from, to *endpoint) *pb.Hop { return routes(from.host.GetName(), from.Addr(), to.Addr()) }
 	routed := func(from, to *endpoint) bool { return hop(from, to).GetNextHop().GetInterface() == from.Link.GetName() }
+	// A default route leads to every address, so to a peer's private network too. If the peer has
+	// an address that answers by the way that it is reached, only such addresses count.
+	wanted := func(from, to *endpoint) bool {
+		return routed(from, to) && (routed(to, from) || !slices.ContainsFunc(d.byHost[to.host], func(other *endpoint) bool {
+			return routed(from, other) && routed(other, from)
+		}))
+	}
 
 	for _, source := range d.endpoints {
 		for _, peer := range d.hosts {
@@ -86,7 +93,7 @@ func (d *Draft) pair(routes Routes) {
 				// If the peer routes to us and our way back is a dead end, that is a fault to show.
 				way := source.host.Link(hop(source, destination).GetNextHop().GetInterface())
 				deadEnd := source.host.Reach(way) != topology.Uplink
-				if routed(source, destination) || deadEnd && routed(destination, source) {
+				if wanted(source, destination) || deadEnd && wanted(destination, source) {
 					source.destinations = append(source.destinations, destination)
 				}
 			}

@@ -95,6 +95,11 @@ func TestPairing(t *testing.T) {
 			hosts: racks(), defaults: map[string]string{"a": "eth0", "b": "eth0"},
 			want: append(mgmt, "10.1.1.1>10.1.2.1", "10.1.2.1>10.1.1.1"),
 		},
+		"a private network that one node has": {
+			hosts:    []*pb.Host{host("a", nic("eth0", "10.1.1.1/24"), nic("storage", "10.9.0.1/24")), host("b", nic("eth0", "10.1.2.1/24"))},
+			defaults: map[string]string{"a": "eth0", "b": "eth0"},
+			want:     []string{"10.1.1.1>10.1.2.1", "10.1.2.1>10.1.1.1", "10.9.0.1/24 NO_PEER"},
+		},
 		"a missing way back is still a path": {
 			hosts: racks(), defaults: map[string]string{"a": "eth0"},
 			want: append(mgmt, "10.1.1.1>10.1.2.1", "10.1.2.1>10.1.1.1"),

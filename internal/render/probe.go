@@ -75,6 +75,8 @@ func holder(path evidence.Path) string {
 		return "the service"
 	case path.Destination.Node.Port(path.Port).GetStandIn():
 		return "a stand-in"
+	case path.Destination.Node.Port(path.Port).GetMaybeServed():
+		return "the host, or whatever it forwards the port to"
 	default:
 		return "the kernel: nothing listens there"
 	}
@@ -119,10 +121,11 @@ func steps(probe *evidence.Probe) [][]span {
 	if seen := probe.Trace.GetSeenSource(); seen != "" {
 		seenAs = ", from " + seen
 	}
-	stages := []struct {
+	type stage struct {
 		last         evidence.Place // of those that end a probe here
 		name, detail string
-	}{
+	}
+	stages := []stage{
 		{evidence.SourceRoute, "route", route},
 		{evidence.SourceFilter, "firewall", source + " lets it out"},
 		{evidence.SourceNeighbor, "leaves", fmt.Sprintf("by %s, for %s", devices(from.GetRequest()), hop.GetNeighborMac())},
@@ -130,6 +133,9 @@ func steps(probe *evidence.Probe) [][]span {
 		{evidence.DestinationFilter, "firewall", destination + " admits it"},
 		{evidence.ReplyNeighbor, "answer", "from " + holder(probe.Path)},
 		{evidence.ReturnFilter, "returns", "on " + devices(from.GetAnswer())},
+	}
+	if probe.Trace.GetFollowedUp() {
+		stages = append(stages, stage{evidence.FollowUpFiltered, "carries on", "the next packet is admitted too"})
 	}
 	if probe.Port.IsUDP() { // A datagram has no answer.
 		stages = stages[:len(stages)-2]

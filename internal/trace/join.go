@@ -6,7 +6,6 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/evidence"
-	"github.com/probemesh/probemesh/internal/port"
 )
 
 // Assignment is one node's part in a round.
@@ -54,7 +53,7 @@ func (r Round) Assign() map[*evidence.Node]*Assignment {
 func (o Order) proto() *pb.ProbeOrder {
 	message := &pb.ProbeOrder{
 		Source: o.Source.Addr().String(), Destination: o.Destination.Addr().String(), Port: o.Port.Proto(),
-		SourcePort: uint32(o.SourcePort), Method: o.Method, Size: uint32(o.Size), Empty: o.MustBeEmpty(), Frame: o.Frame,
+		SourcePort: uint32(o.SourcePort), Method: o.Method, Size: uint32(o.Size), Empty: o.MustBeEmpty(), Frame: o.Frame, FollowUp: o.FollowUp,
 	}
 	if o.Delay > 0 {
 		message.Delay = durationpb.New(o.Delay)
@@ -95,61 +94,11 @@ type exchange struct {
 	received *pb.ReceivedProbe
 }
 
-// identity is what a probe is recognised by. The network may change any one of its marks.
-type identity struct {
-	node                *evidence.Node
-	destination, source string
-	port                port.Port
-	sourcePort, tag     uint32
-}
-
-// The ways to recognise a probe, the surest first. Each returns false where it does not apply.
-var recognisers = []func(identity) (identity, bool){
-	func(id identity) (identity, bool) { return id, true },
-	func(id identity) (identity, bool) { // through address translation
-		id.source, id.sourcePort = "", 0
-		return id, id.tag != 0
-	},
-	func(id identity) (identity, bool) { // through a firewall that rewrites sequence numbers
-		id.tag = 0
-		return id, true
-	},
-	func(id identity) (identity, bool) { // an empty datagram, through address translation
-		id.source = ""
-		return id, id.tag == 0
-	},
-}
-
-func match(exchanges []*exchange, results map[*evidence.Node]*pb.CollectResult) {
-	matched := map[*pb.ReceivedProbe]bool{}
-	for _, recognise := range recognisers {
-		arrivals := map[identity][]*pb.ReceivedProbe{}
-		for node, result := range results {
-			for _, got := range result.GetReceived() {
-				id, ok := recognise(identity{node, got.GetDestination(), got.GetSource(), port.FromProto(got.GetPort()), got.GetSourcePort(), got.GetTag()})
-				if ok && !matched[got] {
-					arrivals[id] = append(arrivals[id], got)
-				}
-			}
-		}
-		for _, x := range exchanges {
-			if x.received != nil {
-				continue
-			}
-			id, ok := recognise(identity{x.Destination.Node, x.Destination.Addr().String(), x.sent.GetSource(), x.Port, x.sent.GetSourcePort(), x.sent.GetTag()})
-			if ok && len(arrivals[id]) == 1 && !matched[arrivals[id][0]] {
-				x.received = arrivals[id][0]
-				matched[x.received] = true
-			}
-		}
-	}
-}
-
 func (x *exchange) trace(round int, sourceComplete, destinationComplete bool) *pb.Trace {
 	trace := &pb.Trace{
 		Source: x.Source.Position, Destination: x.Destination.Position, Port: x.Port.Proto(),
 		Round: uint32(round), Purpose: x.Purpose, Method: x.Method, Size: x.sent.GetSize(),
-		PinnedTo: x.Frame.GetInterface(), AimedAt: x.AimedAt, Outcome: x.sent.GetOutcome(),
+		PinnedTo: x.Frame.GetInterface(), AimedAt: x.AimedAt, Outcome: x.sent.GetOutcome(), FollowedUp: x.sent.GetFollowedUp(),
 	}
 	if sourceComplete {
 		trace.AtSource = x.sent.GetTestimony()

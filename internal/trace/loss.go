@@ -70,11 +70,23 @@ func (p *Planner) erraticPaths() []evidence.Path {
 			lost = lost || probe.Ordinary() && probe.Lost() || probe.Place == evidence.WireOut && probe.Trace.GetPurpose() == pb.Purpose_PURPOSE_FLOW
 			arrived = arrived || probe.Framed() && probe.Carried() && p.stalled(path) && p.losesFrames(path)
 		}
-		if lost && (arrived || p.ev.Works(path)) {
+		// More probes would add nothing to a rule that is known, and may prolong a ban.
+		ruled := slices.ContainsFunc(p.ev.On(path), func(probe *evidence.Probe) bool {
+			match := probe.Trace.GetAtDestination().GetFirewall()
+			return evidence.Blocks(match) || match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_LIMIT
+		})
+		if lost && !ruled && (arrived || p.ev.Works(path) || p.carriesCrafted(path)) {
 			erratic = append(erratic, path)
 		}
 	}
 	return erratic
+}
+
+// carriesCrafted reports whether crafted SYNs have both got through and been lost on a path.
+func (p *Planner) carriesCrafted(path evidence.Path) bool {
+	crafted := each.Where(p.ev.On(path), func(probe *evidence.Probe) bool { return probe.Ordinary() && !probe.BySocket() })
+	lost := each.Count(crafted, (*evidence.Probe).Lost)
+	return 0 < lost && lost < len(crafted)
 }
 
 func (p *Planner) losesFrames(path evidence.Path) bool {

@@ -50,6 +50,22 @@ func (p *Planner) repeatDoubts() {
 	}
 }
 
+// retrySockets connects again where crafted SYNs get through and no connection has yet. Either
+// the connections were unlucky, or something tells them apart.
+func (p *Planner) retrySockets() {
+	const perRound, most = 3, 7
+	sample := newQuota(sampledPaths)
+	for _, doubt := range p.ev.Doubts {
+		probes := p.ev.On(doubt.Path)
+		hopeful := slices.ContainsFunc(probes, func(probe *evidence.Probe) bool { return probe.Ordinary() && probe.Place == evidence.Delivered })
+		if hopeful && !p.ev.Works(doubt.Path) && each.Count(probes, (*evidence.Probe).BySocket) < most && sample.admits(doubt.Path) {
+			for range perRound {
+				p.add(Order{Flow: evidence.Flow{Path: doubt.Path}, Purpose: pb.Purpose_PURPOSE_REPEAT, Method: pb.Method_METHOD_SOCKET})
+			}
+		}
+	}
+}
+
 // solicitNextHops has both ends of a few doubted paths ask for their next hop. That tells a dead
 // link from a blocked port, and a wrong neighbour entry from both.
 func (p *Planner) solicitNextHops() {

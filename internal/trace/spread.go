@@ -48,11 +48,16 @@ func scatter(peers []*evidence.Endpoint, own uint32) []*evidence.Endpoint {
 	return scattered
 }
 
-// gentlest passes over ICMP, which has no flows and is often rate limited, and over real UDP
-// services, which would be woken by each probe, unless there is nothing else.
+// gentlest passes over real services, which may count or log each probe, and then over ICMP, which
+// has no flows and is often rate limited, unless there is nothing else.
 func gentlest(paths []evidence.Path) []evidence.Path {
-	if better := each.Where(paths, func(path evidence.Path) bool { return hasFlows(path) && !path.MustBeEmpty() }); len(better) > 0 {
-		return better
+	for _, gentle := range []func(evidence.Path) bool{
+		func(path evidence.Path) bool { return hasFlows(path) && !path.Destination.Node.HasService(path.Port) },
+		func(path evidence.Path) bool { return path.Port.IsTCP() },
+	} {
+		if better := each.Where(paths, gentle); len(better) > 0 {
+			return better
+		}
 	}
 	return paths
 }

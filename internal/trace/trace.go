@@ -28,6 +28,7 @@ type Order struct {
 	Method        pb.Method
 	Size          int
 	Frame         *pb.Frame
+	FollowUp      bool
 	AimedAt       string
 	Delay         time.Duration
 }
@@ -126,6 +127,7 @@ func (p *Planner) Next() (Round, bool) {
 		p.survey()
 	default:
 		p.repeatDoubts()
+		p.retrySockets()
 		p.bypassNeighbors()
 		p.exerciseSlaves()
 		p.climbLadders()
@@ -142,15 +144,17 @@ func (p *Planner) add(order Order) {
 	if from.GetInterruption() != "" || to.GetInterruption() != "" || p.sent[from] >= mostPerNode || p.received[to] >= mostPerNode {
 		return
 	}
+	doubt, _ := p.ev.Doubt(order.Path)
+	order.FollowUp = doubt.HalfOpen() && order.Method == pb.Method_METHOD_SOCKET
 	p.sent[from]++
 	p.received[to]++
 	p.round.Orders = append(p.round.Orders, order)
 }
 
-// addFlow tries a flow as an application would, unless that would hand a real service a connection.
+// addFlow tries a flow as an application would, if only a stand-in can get the connection.
 func (p *Planner) addFlow(flow evidence.Flow, purpose pb.Purpose) {
 	method := pb.Method_METHOD_SOCKET
-	if flow.Port.IsTCP() && flow.Destination.Node.HasService(flow.Port) {
+	if flow.Port.IsTCP() && !flow.Destination.Node.Port(flow.Port).GetStandIn() {
 		method = pb.Method_METHOD_PACKET
 	}
 	switch {

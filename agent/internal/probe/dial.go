@@ -36,6 +36,7 @@ func (s Sender) Dial(ctx context.Context, probes []*Probe) {
 	for len(d.queue)+len(d.calls) > 0 && ctx.Err() == nil {
 		d.await(d.launch())
 	}
+	wait(ctx, nil, d.quiet)
 }
 
 // interleave takes one probe from each lane in turn, so that a slow lane holds up no other.
@@ -53,6 +54,7 @@ func interleave(probes []*Probe) []*Probe {
 type dialer struct {
 	Sender
 	begun time.Time
+	quiet time.Time // when the last hang-up will have reached its witness
 	queue []*Probe
 	calls []call // oldest first
 	polls []unix.PollFd
@@ -122,6 +124,9 @@ func (d *dialer) await(until time.Time) {
 		switch {
 		case d.polls[i].Revents != 0 && d.settle(call):
 			d.Gap = max(d.Gap, min(2*call.RoundTrip, d.Patience))
+			if arrival := time.Now().Add(min(call.RoundTrip, d.Patience)); arrival.After(d.quiet) {
+				d.quiet = arrival
+			}
 		case asked.Sub(call.sent) >= d.Patience:
 			call.Outcome = pb.Outcome_OUTCOME_TIMEOUT
 		default:

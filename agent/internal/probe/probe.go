@@ -18,12 +18,13 @@ import (
 // Probe is one probe to send, and afterwards what its sender could tell.
 type Probe struct {
 	// Flow's source port is a wish, and zero leaves the choice open. Sending sets what was used.
-	Flow    wire.Flow
-	Unbound bool          // Let the kernel pick the source address.
-	Empty   bool          // A datagram must carry no data.
-	Size    int           // to pad a crafted packet to
-	Frame   *Frame        // to put a crafted packet straight on a device
-	Delay   time.Duration // from the start, at the least
+	Flow     wire.Flow
+	Unbound  bool          // Let the kernel pick the source address.
+	Empty    bool          // A datagram must carry no data.
+	FollowUp bool          // Send a FIN after the handshake. Sending clears it if none went.
+	Size     int           // to pad a crafted packet to
+	Frame    *Frame        // to put a crafted packet straight on a device
+	Delay    time.Duration // from the start, at the least
 
 	Outcome   pb.Outcome
 	Tag       uint32

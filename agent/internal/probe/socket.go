@@ -168,6 +168,8 @@ func (c call) hangUp() {
 			c.noteSource(netip.AddrFrom16(local.Addr), local.Port)
 		}
 	}
+	// A peer that has hung up already has had the handshake's last packet.
+	c.FollowUp = c.FollowUp && c.Outcome == pb.Outcome_OUTCOME_ANSWERED && unix.Shutdown(c.fd, unix.SHUT_WR) == nil
 	unix.Close(c.fd)
 }
 

@@ -14,6 +14,7 @@ func (t *tracer) collect() (*pb.CollectResult, error) {
 		result.Sent = append(result.Sent, &pb.SentProbe{
 			Outcome: p.Outcome, Source: p.Flow.Source.Addr().String(), SourcePort: uint32(p.Flow.Source.Port()),
 			Tag: p.Tag, Size: uint32(p.Size), RoundTripMicros: micros(p.RoundTrip),
+			FollowedUp: p.FollowUp && p.Outcome == pb.Outcome_OUTCOME_ANSWERED,
 		})
 	}
 	if t.witness == nil {

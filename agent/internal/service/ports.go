@@ -1,11 +1,14 @@
 package service
 
 import (
+	"net/netip"
 	"slices"
 
+	"github.com/probemesh/probemesh/agent/internal/firewall"
 	"github.com/probemesh/probemesh/agent/internal/host"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/topology"
 )
 
 // holdPorts finds what listens on the run's ports, and stands in on those of wanted that are free.
@@ -17,11 +20,12 @@ func (s *session) holdPorts(wanted []port.Port) []*pb.PortState {
 	if s.agent.State == pb.NodeState_NODE_STATE_JOINED {
 		wanted = nil
 	}
+	forwarded := forwarding(wanted)
 	var states []*pb.PortState
-	s.standIns = s.agent.standIns.Acquire(s.interest.Mark, wanted, s.tally.Note, func(ours []port.Port) (taken []port.Port) {
+	s.standIns = s.agent.standIns.Acquire(s.interest.Mark, wanted, s.tally.Received, func(ours []port.Port) (taken []port.Port) {
 		states = services(slices.DeleteFunc(slices.Clone(s.interest.Ports), func(p port.Port) bool {
 			return p == port.ICMP || slices.Contains(ours, p)
-		}))
+		}), forwarded)
 		for _, state := range states {
 			taken = append(taken, port.FromProto(state.GetPort()))
 		}
@@ -35,7 +39,7 @@ func (s *session) holdPorts(wanted []port.Port) []*pb.PortState {
 }
 
 // services returns the state of each port that a real service holds, or may hold.
-func services(ports []port.Port) []*pb.PortState {
+func services(ports []port.Port, forwarded func(port.Port) bool) []*pb.PortState {
 	type listing struct {
 		listeners []host.Listener
 		err       error
@@ -48,15 +52,40 @@ func services(ports []port.Port) []*pb.PortState {
 			found.listeners, found.err = host.Listeners(p.Protocol)
 			listings[p.Protocol] = found
 		}
-		state := &pb.PortState{Port: p.Proto(), Unknown: found.err != nil}
+		state := &pb.PortState{Port: p.Proto(), MaybeServed: found.err != nil || forwarded(p)}
 		for _, listener := range found.listeners {
 			if addr := listener.Addr.Addr().String(); listener.Addr.Port() == p.Number && !slices.Contains(state.Listeners, addr) {
 				state.Listeners = append(state.Listeners, addr)
 			}
 		}
-		if state.GetUnknown() || len(state.GetListeners()) > 0 {
+		if state.GetMaybeServed() || len(state.GetListeners()) > 0 {
 			states = append(states, state)
 		}
 	}
 	return states
+}
+
+// forwarding returns the test of whether the firewall sends a port elsewhere, such as to a
+// container. Where it cannot be told, a port is taken for free only if a stand-in is wanted on it.
+func forwarding(standIns []port.Port) func(port.Port) bool {
+	ruleset, rulesErr := firewall.Read()
+	links, linksErr := host.Links()
+	if rulesErr != nil || linksErr != nil {
+		return func(port.Port) bool { return false }
+	}
+	described := topology.NewHost(&pb.Host{Links: links})
+	return func(p port.Port) bool {
+		return slices.ContainsFunc(described.Addresses, func(own topology.Address) bool {
+			if !own.Global() || described.Reach(own.Link) == topology.Internal {
+				return false
+			}
+			const anySourcePort = 40000
+			action := ruleset.Trace(firewall.Packet{
+				Direction: firewall.Inbound, Protocol: p.Protocol, Devices: []firewall.Device{deviceOf(own.Link)},
+				Source: netip.AddrPortFrom(own.Addr().Next(), anySourcePort), Destination: netip.AddrPortFrom(own.Addr(), p.Number),
+			}).GetAction()
+			return action == pb.FirewallAction_FIREWALL_ACTION_REDIRECT ||
+				action == pb.FirewallAction_FIREWALL_ACTION_UNSPECIFIED && !slices.Contains(standIns, p)
+		})
+	}
 }

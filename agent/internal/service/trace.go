@@ -138,6 +138,7 @@ func (t *tracer) parseProbe(order *pb.ProbeOrder) (*probe.Probe, error) {
 		Delay:   bounded(order.GetDelay()),
 	}
 	p.Empty = order.GetEmpty() && p.Flow.Port.IsUDP()
+	p.FollowUp = order.GetFollowUp() && p.Flow.Port.IsTCP() && order.GetMethod() == pb.Method_METHOD_SOCKET
 	if err := sameFamily(addrs[0], addrs[1]); err != nil {
 		return nil, err
 	}

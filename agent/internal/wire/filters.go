@@ -45,12 +45,15 @@ func (i Interest) byProtocol(protocol code) code {
 		}
 		return sequence(when(transport(0, 1), errors, accept), when(transport(0, 1), is(echo, reply), i.Mark.acceptPayload()))
 	}
-	var tcpAnswers code
+	fromPorts := i.onPorts(pb.Protocol_PROTOCOL_TCP, transport(0, 2), accept)
+	toPorts := i.onPorts(pb.Protocol_PROTOCOL_TCP, transport(2, 2), accept)
+	// A handshake's last ACK looks like any other, so the reset or FIN behind it stands in for it.
+	afterSYN := when(tcpFlags, is(flagRST|flagACK), toPorts)
 	if i.Answers {
-		tcpAnswers = when(tcpFlags, is(flagSYN|flagACK, flagRST|flagACK), i.onPorts(pb.Protocol_PROTOCOL_TCP, transport(0, 2), accept))
+		afterSYN = sequence(when(tcpFlags, is(flagSYN|flagACK, flagRST|flagACK), fromPorts), when(tcpFlags, is(flagFIN|flagACK), toPorts))
 	}
 	return sequence(
-		when(protocol, is(unix.IPPROTO_TCP), when(tcpFlags, is(flagSYN), i.Mark.acceptSYN()), tcpAnswers),
+		when(protocol, is(unix.IPPROTO_TCP), when(tcpFlags, is(flagSYN), i.Mark.acceptSYN()), afterSYN),
 		when(protocol, is(unix.IPPROTO_UDP), i.onPorts(pb.Protocol_PROTOCOL_UDP, transport(2, 2), acceptEmpty, i.Mark.acceptPayload())),
 		when(protocol, is(unix.IPPROTO_ICMP), icmp(echo4, echoReply4, unreachable4, timeExceeded4)),
 		when(protocol, is(unix.IPPROTO_ICMPV6), icmp(echo6, echoReply6, unreachable6, tooBig6, timeExceeded6)),
@@ -79,7 +82,7 @@ func (i Interest) onPorts(protocol pb.Protocol, load code, body ...code) code {
 }
 
 var (
-	tcpFlags    = masked(transport(flagsAt, 1), flagSYN|flagRST|flagACK)
+	tcpFlags    = masked(transport(flagsAt, 1), flagsMask)
 	acceptEmpty = when(transport(4, 2), is(udpHeader), accept)
 )
 

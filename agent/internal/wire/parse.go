@@ -17,13 +17,17 @@ type Packet struct {
 	// Tag is a probe's sequence or serial number, or the one that an answer refers to.
 	// Zero is unknown.
 	Tag        uint32
+	FollowUp   bool       // It is no probe, but a FIN in the flow of one.
 	ClampedMSS uint16     // in a crafted SYN whose MSS was lowered
 	ErrorFrom  netip.Addr // in an ICMP error
 	MTU        uint32     // in a "too big" error
 }
 
-// IsProbe reports whether p is a probe rather than an answer.
-func (p Packet) IsProbe() bool { return p.Answer == pb.AnswerKind_ANSWER_KIND_UNSPECIFIED }
+// IsAnswer reports whether p travels against its flow.
+func (p Packet) IsAnswer() bool { return p.Answer != pb.AnswerKind_ANSWER_KIND_UNSPECIFIED }
+
+// IsProbe reports whether p is a probe itself.
+func (p Packet) IsProbe() bool { return !p.IsAnswer() && !p.FollowUp }
 
 // Answers reports whether p, an answer in the probe's flow, fits the probe with this tag. It keeps
 // a retransmitted SYN-ACK from passing for the answer to a later probe.
@@ -102,8 +106,8 @@ func (s Segment) flow() Flow {
 	}
 }
 
-// answered returns the flow that an answer in f belongs to.
-func (f Flow) answered() Flow {
+// Reverse returns the flow that an answer in f belongs to.
+func (f Flow) Reverse() Flow {
 	if f.Port == port.ICMP {
 		return Flow{netip.AddrPortFrom(f.Destination, f.Source.Port()), f.Source.Addr(), f.Port}
 	}
@@ -112,7 +116,9 @@ func (f Flow) answered() Flow {
 
 func (m Mark) parseTCP(s Segment) (Packet, bool) {
 	sequence, acknowledged := binary.BigEndian.Uint32(s.Data[4:]), binary.BigEndian.Uint32(s.Data[8:])
-	switch s.Data[flagsAt] & (flagSYN | flagRST | flagACK) {
+	switch s.Data[flagsAt] & flagsMask {
+	case flagFIN | flagACK:
+		return Packet{Flow: s.flow(), FollowUp: true}, true
 	case flagSYN:
 		probe, mss := Packet{Flow: s.flow(), Tag: sequence}, leadingMSS(s.Data)
 		crafted := binary.BigEndian.Uint16(s.Data[windowAt:]) == m.Window()
@@ -121,9 +127,9 @@ func (m Mark) parseTCP(s Segment) (Packet, bool) {
 		}
 		return probe, crafted || mss == m.MSS()
 	case flagSYN | flagACK:
-		return Packet{Flow: s.flow().answered(), Answer: pb.AnswerKind_ANSWER_KIND_ACCEPT, Tag: acknowledged - 1}, true
+		return Packet{Flow: s.flow().Reverse(), Answer: pb.AnswerKind_ANSWER_KIND_ACCEPT, Tag: acknowledged - 1}, true
 	case flagRST | flagACK:
-		return Packet{Flow: s.flow().answered(), Answer: pb.AnswerKind_ANSWER_KIND_RESET, Tag: acknowledged - 1}, true
+		return Packet{Flow: s.flow().Reverse(), Answer: pb.AnswerKind_ANSWER_KIND_RESET, Tag: acknowledged - 1}, true
 	default:
 		return Packet{}, false
 	}
@@ -152,7 +158,7 @@ func (m Mark) parseICMP(s Segment) (Packet, bool) {
 	case kind == pb.AnswerKind_ANSWER_KIND_UNSPECIFIED:
 		return Packet{Flow: s.flow(), Tag: tag}, marked
 	case kind == pb.AnswerKind_ANSWER_KIND_ACCEPT:
-		return Packet{Flow: s.flow().answered(), Answer: kind, Tag: tag}, marked
+		return Packet{Flow: s.flow().Reverse(), Answer: kind, Tag: tag}, marked
 	}
 
 	quoted, ok := parseIP(body)

@@ -15,9 +15,9 @@ type Mark uint64
 
 // MSS is the maximum segment size that marks a SYN from an ordinary socket.
 //
-// It lies above the 536 bytes under which firewalls drop a SYN as an attack, and below anything
-// that a router clamps to. It is odd, which no real link's is.
-func (m Mark) MSS() uint16 { return 541 + 2*uint16(m%330) }
+// It lies just above the 536 bytes under which firewalls drop a SYN as an attack, and so below
+// what routers clamp to. It is odd, which no real link's is.
+func (m Mark) MSS() uint16 { return 537 + 2*uint16(m%50) }
 
 // Window is the window that marks a crafted SYN, whose MSS stays free to show clamping.
 // It is odd, and a real one is a multiple of an even MSS.
@@ -67,7 +67,10 @@ func ipHeader(addr netip.Addr) int {
 // The TCP flags, and where they lie in the header.
 const (
 	flagsAt = 13
+	flagFIN = 0x01
 	flagSYN = 0x02
 	flagRST = 0x04
 	flagACK = 0x10
+
+	flagsMask = flagFIN | flagSYN | flagRST | flagACK
 )

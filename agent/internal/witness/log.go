@@ -103,7 +103,7 @@ func (l *Log) record(copied tap.Packet) {
 	if arrives := packet.IsProbe() && !copied.Outgoing && !e.admitted; arrives && len(l.lastHops) < mostEvents {
 		l.lastHops[packet.Flow.Source.Addr()] = copied.Sender
 	}
-	if packet.IsProbe() != copied.Outgoing {
+	if packet.IsAnswer() == copied.Outgoing {
 		l.round.received[packet.Flow] = append(l.round.received[packet.Flow], e)
 		if packet.IsProbe() && e.admitted && packet.Flow.Port.IsUDP() {
 			l.add()
@@ -112,7 +112,7 @@ func (l *Log) record(copied tap.Packet) {
 	}
 	flow := ownFlow(packet.Flow)
 	l.round.sent[flow] = append(l.round.sent[flow], e)
-	if packet.IsProbe() {
+	if !packet.IsAnswer() {
 		return
 	}
 	l.expected[flow] = slices.DeleteFunc(l.expected[flow], func(waiting expectation) bool {

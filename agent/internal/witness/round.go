@@ -67,12 +67,14 @@ func probeTags(events []event) []uint32 {
 
 func passage(flow wire.Flow, tag uint32, events []event) Passage {
 	p := Passage{Flow: flow, Tag: tag, Testimony: new(pb.Testimony)}
-	var probe, answer []event
+	var probe, answer, followUp []event
 	for _, e := range events {
 		switch {
 		case e.IsProbe() && e.Tag == tag:
 			probe = append(probe, e)
-		case !e.IsProbe() && e.Answers(tag) && (answer == nil || answer[0].Answer == e.Answer):
+		case e.FollowUp:
+			followUp = append(followUp, e)
+		case e.IsAnswer() && e.Answers(tag) && (answer == nil || answer[0].Answer == e.Answer):
 			answer = append(answer, e)
 		default:
 			continue
@@ -81,7 +83,7 @@ func passage(flow wire.Flow, tag uint32, events []event) Passage {
 			p.Packets = append(p.Packets, e.captured)
 		}
 	}
-	p.Testimony.Request, p.Testimony.Answer = sighting(probe), sighting(answer)
+	p.Testimony.Request, p.Testimony.Answer, p.Testimony.FollowUp = sighting(probe), sighting(answer), sighting(followUp)
 	if answer != nil {
 		p.Testimony.AnswerKind, p.Testimony.ReportedMtu = answer[0].Answer, answer[0].MTU
 		if from := answer[0].ErrorFrom; from.IsValid() {

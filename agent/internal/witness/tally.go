@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/probemesh/probemesh/agent/internal/tap"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -28,12 +30,12 @@ type Tally struct {
 	tap       *tap.Tap
 
 	mu       sync.Mutex
-	admitted map[[2]netip.Addr][]uint32
+	admitted map[[2]netip.Addr]*pb.Admission
 }
 
-// NewTally returns a Tally that knows only what Note tells it, until Watch is called.
+// NewTally returns a Tally that knows only what Received tells it, until Watch is called.
 func NewTally(mark wire.Mark, ports []port.Port) *Tally {
-	t := &Tally{mark: mark, ports: ports, positions: map[port.Port]uint32{}, admitted: map[[2]netip.Addr][]uint32{}}
+	t := &Tally{mark: mark, ports: ports, positions: map[port.Port]uint32{}, admitted: map[[2]netip.Addr]*pb.Admission{}}
 	for i, p := range ports {
 		t.positions[p] = uint32(i)
 	}
@@ -46,26 +48,42 @@ func (t *Tally) Watch() (err error) {
 		Points: admissionPoints(wire.Interest{Mark: t.mark, Ports: t.ports}),
 		Batch:  tallyBatch,
 		Handle: func(copied tap.Packet) {
-			if packet, ok := recognise(t.mark, copied); ok && packet.IsProbe() {
-				t.Note(packet.Flow)
+			switch packet, ok := recognise(t.mark, copied); {
+			case ok && packet.IsProbe():
+				t.note(packet.Flow, false)
+			case ok && packet.Answer == pb.AnswerKind_ANSWER_KIND_RESET: // the prober hanging up
+				t.note(packet.Flow.Reverse(), true)
 			}
 		},
 	})
 	return err
 }
 
-// Note records that a probe was admitted.
-func (t *Tally) Note(flow wire.Flow) {
+// Received records that a stand-in has accepted a probe's connection, or read its datagram.
+func (t *Tally) Received(flow wire.Flow) {
+	t.note(flow, false)
+	t.note(flow, true)
+}
+
+func (t *Tally) note(flow wire.Flow, established bool) {
 	position, tested := t.positions[flow.Port]
 	pair := [2]netip.Addr{flow.Source.Addr(), flow.Destination}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !tested || len(t.admitted) >= mostTalliedPairs || slices.Contains(t.admitted[pair], position) {
+	if !tested || t.admitted[pair] == nil && (established || len(t.admitted) >= mostTalliedPairs) {
 		return
 	}
-	t.admitted[pair] = append(t.admitted[pair], position)
-	if flow.Port.IsUDP() {
-		t.add()
+	if t.admitted[pair] == nil {
+		t.admitted[pair] = &pb.Admission{Source: pair[0].AsSlice(), Destination: pair[1].AsSlice()}
+	}
+	switch admission := t.admitted[pair]; {
+	case established && flow.Port.IsTCP() && !slices.Contains(admission.Established, position):
+		admission.Established = append(admission.Established, position)
+	case !established && !slices.Contains(admission.Ports, position):
+		admission.Ports = append(admission.Ports, position)
+		if flow.Port.IsUDP() {
+			t.add()
+		}
 	}
 }
 
@@ -77,8 +95,8 @@ func (t *Tally) Admissions() []*pb.Admission {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	admissions := make([]*pb.Admission, 0, len(t.admitted))
-	for pair, ports := range t.admitted {
-		admissions = append(admissions, &pb.Admission{Source: pair[0].AsSlice(), Destination: pair[1].AsSlice(), Ports: slices.Clone(ports)})
+	for _, admission := range t.admitted {
+		admissions = append(admissions, proto.CloneOf(admission)) // Stand-ins go on reporting.
 	}
 	return admissions
 }

@@ -1234,7 +1234,9 @@ type Admission struct {
 	// The local address, of 4 or 16 bytes.
 	Destination []byte `protobuf:"bytes,2,opt,name=destination,proto3" json:"destination,omitempty"`
 	// Positions in the prepare order's ports.
-	Ports         []uint32 `protobuf:"varint,3,rep,packed,name=ports,proto3" json:"ports,omitempty"`
+	Ports []uint32 `protobuf:"varint,3,rep,packed,name=ports,proto3" json:"ports,omitempty"`
+	// Likewise, the TCP ports on which a packet after the SYN was admitted too.
+	Established   []uint32 `protobuf:"varint,4,rep,packed,name=established,proto3" json:"established,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1286,6 +1288,13 @@ func (x *Admission) GetDestination() []byte {
 func (x *Admission) GetPorts() []uint32 {
 	if x != nil {
 		return x.Ports
+	}
+	return nil
+}
+
+func (x *Admission) GetEstablished() []uint32 {
+	if x != nil {
+		return x.Established
 	}
 	return nil
 }
@@ -1401,7 +1410,9 @@ type ProbeOrder struct {
 	// Set for METHOD_FRAME.
 	Frame *Frame `protobuf:"bytes,8,opt,name=frame,proto3" json:"frame,omitempty"`
 	// How long after the start of the round to send a crafted probe, at the earliest.
-	Delay         *durationpb.Duration `protobuf:"bytes,9,opt,name=delay,proto3" json:"delay,omitempty"`
+	Delay *durationpb.Duration `protobuf:"bytes,9,opt,name=delay,proto3" json:"delay,omitempty"`
+	// Send a FIN once a TCP socket has connected, to show whether more than its SYN gets through.
+	FollowUp      bool `protobuf:"varint,10,opt,name=follow_up,json=followUp,proto3" json:"follow_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1497,6 +1508,13 @@ func (x *ProbeOrder) GetDelay() *durationpb.Duration {
 		return x.Delay
 	}
 	return nil
+}
+
+func (x *ProbeOrder) GetFollowUp() bool {
+	if x != nil {
+		return x.FollowUp
+	}
+	return false
 }
 
 // CollectOrder ends a round.
@@ -1661,7 +1679,9 @@ type SentProbe struct {
 	// The round trip in microseconds, if one was measured.
 	RoundTripMicros uint32 `protobuf:"varint,6,opt,name=round_trip_micros,json=roundTripMicros,proto3" json:"round_trip_micros,omitempty"`
 	// What the witness saw.
-	Testimony     *Testimony `protobuf:"bytes,7,opt,name=testimony,proto3" json:"testimony,omitempty"`
+	Testimony *Testimony `protobuf:"bytes,7,opt,name=testimony,proto3" json:"testimony,omitempty"`
+	// A FIN was sent after the handshake.
+	FollowedUp    bool `protobuf:"varint,8,opt,name=followed_up,json=followedUp,proto3" json:"followed_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1743,6 +1763,13 @@ func (x *SentProbe) GetTestimony() *Testimony {
 		return x.Testimony
 	}
 	return nil
+}
+
+func (x *SentProbe) GetFollowedUp() bool {
+	if x != nil {
+		return x.FollowedUp
+	}
+	return false
 }
 
 // ReceivedProbe is the destination's account of a probe.
@@ -1912,11 +1939,12 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"admissions\x18\x01 \x03(\v2\x17.probemesh.v1.AdmissionR\n" +
 	"admissions\x12*\n" +
-	"\x11stand_ins_expired\x18\x02 \x01(\bR\x0fstandInsExpired\"[\n" +
+	"\x11stand_ins_expired\x18\x02 \x01(\bR\x0fstandInsExpired\"}\n" +
 	"\tAdmission\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\fR\x06source\x12 \n" +
 	"\vdestination\x18\x02 \x01(\fR\vdestination\x12\x14\n" +
-	"\x05ports\x18\x03 \x03(\rR\x05ports\"\x8a\x02\n" +
+	"\x05ports\x18\x03 \x03(\rR\x05ports\x12 \n" +
+	"\vestablished\x18\x04 \x03(\rR\vestablished\"\x8a\x02\n" +
 	"\n" +
 	"TraceOrder\x120\n" +
 	"\x06probes\x18\x01 \x03(\v2\x18.probemesh.v1.ProbeOrderR\x06probes\x125\n" +
@@ -1924,7 +1952,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x03gap\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x03gap\x12\x16\n" +
 	"\x06defend\x18\x04 \x03(\tR\x06defend\x12\x18\n" +
 	"\abeacons\x18\x05 \x03(\tR\abeacons\x124\n" +
-	"\asolicit\x18\x06 \x03(\v2\x1a.probemesh.v1.SolicitationR\asolicit\"\xc3\x02\n" +
+	"\asolicit\x18\x06 \x03(\v2\x1a.probemesh.v1.SolicitationR\asolicit\"\xe0\x02\n" +
 	"\n" +
 	"ProbeOrder\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12 \n" +
@@ -1936,7 +1964,9 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x04size\x18\x06 \x01(\rR\x04size\x12\x14\n" +
 	"\x05empty\x18\a \x01(\bR\x05empty\x12)\n" +
 	"\x05frame\x18\b \x01(\v2\x13.probemesh.v1.FrameR\x05frame\x12/\n" +
-	"\x05delay\x18\t \x01(\v2\x19.google.protobuf.DurationR\x05delay\"\x0e\n" +
+	"\x05delay\x18\t \x01(\v2\x19.google.protobuf.DurationR\x05delay\x12\x1b\n" +
+	"\tfollow_up\x18\n" +
+	" \x01(\bR\bfollowUp\"\x0e\n" +
 	"\fCollectOrder\"\x9b\x03\n" +
 	"\rCollectResult\x12+\n" +
 	"\x04sent\x18\x01 \x03(\v2\x17.probemesh.v1.SentProbeR\x04sent\x127\n" +
@@ -1946,7 +1976,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\abeacons\x18\x05 \x03(\v2\x14.probemesh.v1.BeaconR\abeacons\x121\n" +
 	"\x06tables\x18\x06 \x03(\v2\x19.probemesh.v1.KernelTableR\x06tables\x126\n" +
 	"\apackets\x18\a \x03(\v2\x1c.probemesh.v1.CapturedPacketR\apackets\x12@\n" +
-	"\rsolicitations\x18\b \x03(\v2\x1a.probemesh.v1.SolicitationR\rsolicitations\"\xfe\x01\n" +
+	"\rsolicitations\x18\b \x03(\v2\x1a.probemesh.v1.SolicitationR\rsolicitations\"\x9f\x02\n" +
 	"\tSentProbe\x12/\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x15.probemesh.v1.OutcomeR\aoutcome\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12\x1f\n" +
@@ -1955,7 +1985,9 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x03tag\x18\x04 \x01(\aR\x03tag\x12\x12\n" +
 	"\x04size\x18\x05 \x01(\rR\x04size\x12*\n" +
 	"\x11round_trip_micros\x18\x06 \x01(\rR\x0froundTripMicros\x125\n" +
-	"\ttestimony\x18\a \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony\"\xdb\x01\n" +
+	"\ttestimony\x18\a \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony\x12\x1f\n" +
+	"\vfollowed_up\x18\b \x01(\bR\n" +
+	"followedUp\"\xdb\x01\n" +
 	"\rReceivedProbe\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x1f\n" +
 	"\vsource_port\x18\x02 \x01(\rR\n" +

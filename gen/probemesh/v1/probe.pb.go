@@ -614,7 +614,9 @@ type Testimony struct {
 	// The rule that this end's firewall applies to the packet that it lost.
 	Firewall *FirewallMatch `protobuf:"bytes,7,opt,name=firewall,proto3" json:"firewall,omitempty"`
 	// The accept queue of the port's service was full.
-	BacklogFull   bool `protobuf:"varint,8,opt,name=backlog_full,json=backlogFull,proto3" json:"backlog_full,omitempty"`
+	BacklogFull bool `protobuf:"varint,8,opt,name=backlog_full,json=backlogFull,proto3" json:"backlog_full,omitempty"`
+	// The FIN that followed the handshake, if the order asked for one.
+	FollowUp      *Sighting `protobuf:"bytes,9,opt,name=follow_up,json=followUp,proto3" json:"follow_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -703,6 +705,13 @@ func (x *Testimony) GetBacklogFull() bool {
 		return x.BacklogFull
 	}
 	return false
+}
+
+func (x *Testimony) GetFollowUp() *Sighting {
+	if x != nil {
+		return x.FollowUp
+	}
+	return nil
 }
 
 // Sighting is one packet's passage through a host.
@@ -1005,8 +1014,9 @@ type PortState struct {
 	Listeners []string `protobuf:"bytes,2,rep,name=listeners,proto3" json:"listeners,omitempty"`
 	// A stand-in held it for the run.
 	StandIn bool `protobuf:"varint,3,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
-	// The host's sockets could not be listed, so a real service may hold it.
-	Unknown       bool `protobuf:"varint,4,opt,name=unknown,proto3" json:"unknown,omitempty"`
+	// A real service may get its packets all the same: the firewall forwards the port, or may do,
+	// or the host's sockets could not be listed.
+	MaybeServed   bool `protobuf:"varint,4,opt,name=maybe_served,json=maybeServed,proto3" json:"maybe_served,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1062,9 +1072,9 @@ func (x *PortState) GetStandIn() bool {
 	return false
 }
 
-func (x *PortState) GetUnknown() bool {
+func (x *PortState) GetMaybeServed() bool {
 	if x != nil {
-		return x.Unknown
+		return x.MaybeServed
 	}
 	return false
 }
@@ -1415,7 +1425,7 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\x18probemesh/v1/probe.proto\x12\fprobemesh.v1\x1a\x17probemesh/v1/host.proto\"R\n" +
 	"\x04Port\x122\n" +
 	"\bprotocol\x18\x01 \x01(\x0e2\x16.probemesh.v1.ProtocolR\bprotocol\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\rR\x06number\"\xeb\x02\n" +
+	"\x06number\x18\x02 \x01(\rR\x06number\"\xa0\x03\n" +
 	"\tTestimony\x120\n" +
 	"\arequest\x18\x01 \x01(\v2\x16.probemesh.v1.SightingR\arequest\x12.\n" +
 	"\x06answer\x18\x02 \x01(\v2\x16.probemesh.v1.SightingR\x06answer\x129\n" +
@@ -1426,7 +1436,8 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\freported_mtu\x18\x05 \x01(\rR\vreportedMtu\x12#\n" +
 	"\x03hop\x18\x06 \x01(\v2\x11.probemesh.v1.HopR\x03hop\x127\n" +
 	"\bfirewall\x18\a \x01(\v2\x1b.probemesh.v1.FirewallMatchR\bfirewall\x12!\n" +
-	"\fbacklog_full\x18\b \x01(\bR\vbacklogFull\"\x9a\x01\n" +
+	"\fbacklog_full\x18\b \x01(\bR\vbacklogFull\x123\n" +
+	"\tfollow_up\x18\t \x01(\v2\x16.probemesh.v1.SightingR\bfollowUp\"\x9a\x01\n" +
 	"\bSighting\x12\x1e\n" +
 	"\n" +
 	"interfaces\x18\x01 \x03(\tR\n" +
@@ -1453,12 +1464,12 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\x06handle\x18\x06 \x01(\rR\x06handle\x12\x12\n" +
 	"\x04rule\x18\a \x01(\tR\x04rule\x12\x10\n" +
 	"\x03via\x18\b \x03(\tR\x03via\x12\x14\n" +
-	"\x05doubt\x18\t \x01(\tR\x05doubt\"\x86\x01\n" +
+	"\x05doubt\x18\t \x01(\tR\x05doubt\"\x8f\x01\n" +
 	"\tPortState\x12&\n" +
 	"\x04port\x18\x01 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\x1c\n" +
 	"\tlisteners\x18\x02 \x03(\tR\tlisteners\x12\x19\n" +
-	"\bstand_in\x18\x03 \x01(\bR\astandIn\x12\x18\n" +
-	"\aunknown\x18\x04 \x01(\bR\aunknown\"3\n" +
+	"\bstand_in\x18\x03 \x01(\bR\astandIn\x12!\n" +
+	"\fmaybe_served\x18\x04 \x01(\bR\vmaybeServed\"3\n" +
 	"\x05Claim\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x10\n" +
 	"\x03mac\x18\x02 \x01(\tR\x03mac\"P\n" +
@@ -1587,18 +1598,19 @@ var file_probemesh_v1_probe_proto_depIdxs = []int32{
 	3,  // 3: probemesh.v1.Testimony.answer_kind:type_name -> probemesh.v1.AnswerKind
 	11, // 4: probemesh.v1.Testimony.hop:type_name -> probemesh.v1.Hop
 	12, // 5: probemesh.v1.Testimony.firewall:type_name -> probemesh.v1.FirewallMatch
-	4,  // 6: probemesh.v1.Hop.error:type_name -> probemesh.v1.RouteError
-	19, // 7: probemesh.v1.Hop.next_hop:type_name -> probemesh.v1.NextHop
-	5,  // 8: probemesh.v1.Hop.neighbor:type_name -> probemesh.v1.NeighborState
-	6,  // 9: probemesh.v1.FirewallMatch.action:type_name -> probemesh.v1.FirewallAction
-	7,  // 10: probemesh.v1.FirewallMatch.manager:type_name -> probemesh.v1.FirewallManager
-	8,  // 11: probemesh.v1.PortState.port:type_name -> probemesh.v1.Port
-	20, // 12: probemesh.v1.Frame.vlans:type_name -> probemesh.v1.Vlan
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	10, // 6: probemesh.v1.Testimony.follow_up:type_name -> probemesh.v1.Sighting
+	4,  // 7: probemesh.v1.Hop.error:type_name -> probemesh.v1.RouteError
+	19, // 8: probemesh.v1.Hop.next_hop:type_name -> probemesh.v1.NextHop
+	5,  // 9: probemesh.v1.Hop.neighbor:type_name -> probemesh.v1.NeighborState
+	6,  // 10: probemesh.v1.FirewallMatch.action:type_name -> probemesh.v1.FirewallAction
+	7,  // 11: probemesh.v1.FirewallMatch.manager:type_name -> probemesh.v1.FirewallManager
+	8,  // 12: probemesh.v1.PortState.port:type_name -> probemesh.v1.Port
+	20, // 13: probemesh.v1.Frame.vlans:type_name -> probemesh.v1.Vlan
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_probe_proto_init() }

@@ -1448,7 +1448,9 @@ type Trace struct {
 	// The source address that the kernel picked for an unbound socket, if not the endpoint's.
 	ChosenSource string `protobuf:"bytes,14,opt,name=chosen_source,json=chosenSource,proto3" json:"chosen_source,omitempty"`
 	// The source address that the destination saw, if not the one that was sent.
-	SeenSource    string `protobuf:"bytes,15,opt,name=seen_source,json=seenSource,proto3" json:"seen_source,omitempty"`
+	SeenSource string `protobuf:"bytes,15,opt,name=seen_source,json=seenSource,proto3" json:"seen_source,omitempty"`
+	// A FIN was sent after the handshake.
+	FollowedUp    bool `protobuf:"varint,16,opt,name=followed_up,json=followedUp,proto3" json:"followed_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1588,6 +1590,13 @@ func (x *Trace) GetSeenSource() string {
 	return ""
 }
 
+func (x *Trace) GetFollowedUp() bool {
+	if x != nil {
+		return x.FollowedUp
+	}
+	return false
+}
+
 var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
@@ -1684,7 +1693,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x04port\x18\x01 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12/\n" +
 	"\aoutcome\x18\x03 \x01(\x0e2\x15.probemesh.v1.OutcomeR\aoutcome\x12\x1a\n" +
-	"\badmitted\x18\x04 \x01(\bR\badmitted\"\xba\x04\n" +
+	"\badmitted\x18\x04 \x01(\bR\badmitted\"\xdb\x04\n" +
 	"\x05Trace\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\rR\x06source\x12 \n" +
 	"\vdestination\x18\x02 \x01(\rR\vdestination\x12&\n" +
@@ -1702,7 +1711,9 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x0eat_destination\x18\r \x01(\v2\x17.probemesh.v1.TestimonyR\ratDestination\x12#\n" +
 	"\rchosen_source\x18\x0e \x01(\tR\fchosenSource\x12\x1f\n" +
 	"\vseen_source\x18\x0f \x01(\tR\n" +
-	"seenSource*[\n" +
+	"seenSource\x12\x1f\n" +
+	"\vfollowed_up\x18\x10 \x01(\bR\n" +
+	"followedUp*[\n" +
 	"\x06Result\x12\x16\n" +
 	"\x12RESULT_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vRESULT_PASS\x10\x01\x12\x0f\n" +

@@ -1,0 +1,90 @@
+package diagnose
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/words"
+)
+
+// rejection returns what the sender was told, or "" if its packet was dropped in silence.
+func rejection(p *probe) string {
+	if p.Place == evidence.DestinationFilter {
+		return answerNames[p.Trace.GetAtDestination().GetAnswerKind()]
+	}
+	return pick(p.Place == evidence.SourceFilter, answerNames[p.Trace.GetAtSource().GetAnswerKind()], "")
+}
+
+func (d *diagnosis) blockMessage(f filter, lost []*probe) string {
+	match := filtering(lost[0]).GetFirewall()
+	verb := "drops"
+	switch {
+	case match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_REDIRECT:
+		verb = "redirects"
+	case match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_REJECT || slices.ContainsFunc(lost, func(p *probe) bool { return rejection(p) != "" }):
+		verb = "rejects"
+	}
+	what := d.portsAsAsked(lost)
+	if !slices.ContainsFunc(lost, func(p *probe) bool { return !p.Place.OnReturn() }) {
+		what = "the answers of " + what
+	}
+	if !slices.ContainsFunc(lost, func(p *probe) bool { return !d.Works(p.Path) }) {
+		what = "some of " + what
+	}
+	who := f.node.GetName() + pick(f.rule == "", " itself", pick(f.inbound, "'s firewall", "'s own firewall"))
+	return fmt.Sprintf("%s %s %s %s %s", who, verb, what, pick(f.inbound, "from", "to"), peersOf(f.node, lost))
+}
+
+func ruleLines(f filter, match *pb.FirewallMatch) []string {
+	switch {
+	case f.rule != "":
+		lines := []string{f.rule + pick(match.GetHandle() == 0, "", fmt.Sprintf(" (handle %d)", match.GetHandle()))}
+		if via := each.Where(match.GetVia(), func(chain string) bool { return chain != match.GetChain() }); len(via) > 0 {
+			lines = append(lines, "It is reached through "+strings.Join(via, " > ")+".")
+		}
+		return lines
+	case match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_ACCEPT:
+		return []string{"No nftables rule stops it" + pick(match.GetDoubt() == "", ".", "; "+match.GetDoubt()+".")}
+	default:
+		return []string{"The rule cannot be told" + pick(match.GetDoubt() == "", ".", ": "+match.GetDoubt()+".")}
+	}
+}
+
+func blockEvidence(f filter, lost []*probe) []string {
+	lines := []string{fmt.Sprintf(pick(f.inbound, "%s reached the host and were not admitted.", "%s were routed and never reached a device."), words.Count(len(lost), "packet"))}
+	if i := slices.IndexFunc(lost, func(p *probe) bool { return rejection(p) != "" }); i >= 0 {
+		lines = append(lines, fmt.Sprintf("The client gets %s, which comes from this filter and not from the service.", rejection(lost[i])))
+	}
+	return lines
+}
+
+func (d *diagnosis) firewallRemedy(f filter, lost []*probe) string {
+	match := filtering(lost[0]).GetFirewall()
+	numbered := each.Map(each.Where(d.rangesOf(lost), func(r port.Range) bool { return r.First != 0 }), port.Range.String)
+	opening := f.inbound && len(numbered) > 0 && !lost[0].Place.OnReturn()
+	switch manager := match.GetManager(); {
+	case f.rule == "":
+		return "Look at the host's other filters: iptables-legacy, tc and eBPF programs, IPsec policy" + pick(len(numbered) == 0, ", and the icmp_echo_ignore_all sysctl.", ".")
+	case match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_REDIRECT:
+		return "Remove that rule, or mend what it forwards to."
+	case manager == pb.FirewallManager_FIREWALL_MANAGER_FIREWALLD && opening:
+		return "Run `firewall-cmd --permanent --add-port=" + strings.Join(numbered, " --add-port=") + " && firewall-cmd --reload` for the interface's zone, and remove any rich rule against it."
+	case manager == pb.FirewallManager_FIREWALL_MANAGER_FIREWALLD:
+		return "Change that rule with firewall-cmd; `firewall-cmd --list-all-policies` and `--list-all-zones` show its source."
+	case manager == pb.FirewallManager_FIREWALL_MANAGER_UFW && len(numbered) > 0 && !lost[0].Place.OnReturn():
+		command := "ufw prepend allow " + pick(f.inbound, "", "out ")
+		return "Run `" + command + strings.ReplaceAll(strings.Join(numbered, " && "+command), "-", ":") + "`."
+	case manager == pb.FirewallManager_FIREWALL_MANAGER_UFW:
+		return "Change that rule with ufw, or in /etc/ufw/before.rules."
+	case manager == pb.FirewallManager_FIREWALL_MANAGER_IPTABLES:
+		program := pick(match.GetFamily() == "ip6", "ip6tables", "iptables")
+		return fmt.Sprintf("Accept this traffic ahead of that rule, or remove it; `%s -t %s -S %s` lists the chain. Save the change.", program, match.GetTable(), match.GetChain())
+	default:
+		return fmt.Sprintf("Accept this traffic ahead of that rule, or remove it; `nft -a list chain %s %s %s` lists the chain. Save the change.", match.GetFamily(), match.GetTable(), match.GetChain())
+	}
+}

@@ -1,0 +1,89 @@
+package trace
+
+import (
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/port"
+)
+
+// identity is what a probe is recognised by. The network may change any one of its marks.
+type identity struct {
+	node                *evidence.Node
+	destination, source string
+	port                port.Port
+	sourcePort, tag     uint32
+}
+
+// The ways to recognise a probe, the surest first. Each returns false where it does not apply.
+var recognisers = []func(identity) (identity, bool){
+	func(id identity) (identity, bool) { return id, true },
+	func(id identity) (identity, bool) { // through address translation
+		id.source, id.sourcePort = "", 0
+		return id, id.tag != 0
+	},
+	func(id identity) (identity, bool) { // through a firewall that rewrites sequence numbers
+		id.tag = 0
+		return id, true
+	},
+	func(id identity) (identity, bool) { // an empty datagram, through address translation
+		id.source = ""
+		return id, id.tag == 0
+	},
+}
+
+func match(exchanges []*exchange, results map[*evidence.Node]*pb.CollectResult) {
+	matched := map[*pb.ReceivedProbe]bool{}
+	for _, recognise := range recognisers {
+		arrivals := map[identity][]*pb.ReceivedProbe{}
+		for node, result := range results {
+			for _, got := range result.GetReceived() {
+				id, ok := recognise(identity{node, got.GetDestination(), got.GetSource(), port.FromProto(got.GetPort()), got.GetSourcePort(), got.GetTag()})
+				if ok && !matched[got] {
+					arrivals[id] = append(arrivals[id], got)
+				}
+			}
+		}
+		for _, x := range exchanges {
+			if x.received != nil {
+				continue
+			}
+			id, ok := recognise(identity{x.Destination.Node, x.Destination.Addr().String(), x.sent.GetSource(), x.Port, x.sent.GetSourcePort(), x.sent.GetTag()})
+			if ok && len(arrivals[id]) == 1 && !matched[arrivals[id][0]] {
+				x.received = arrivals[id][0]
+				matched[x.received] = true
+			}
+		}
+	}
+	matchUntagged(exchanges, results, matched)
+}
+
+// matchUntagged serves the probes that have no tag and whose source port is rewritten. They cannot
+// be told apart, but any of them shows the same of its path.
+func matchUntagged(exchanges []*exchange, results map[*evidence.Node]*pb.CollectResult, matched map[*pb.ReceivedProbe]bool) {
+	const beyondChance = 3 // arrivals from an address that sent nothing
+	senders := map[string]bool{}
+	for _, x := range exchanges {
+		senders[x.sent.GetSource()] = true
+	}
+	pending := each.Where(exchanges, func(x *exchange) bool { return x.received == nil && x.sent.GetTag() == 0 && x.wasSent() })
+	for _, group := range each.GroupBy(pending, func(x *exchange) evidence.Path { return x.Path }) {
+		path := group.Key
+		arrivals := each.Where(results[path.Destination.Node].GetReceived(), func(got *pb.ReceivedProbe) bool {
+			return !matched[got] && got.GetDestination() == path.Destination.Addr().String() && port.FromProto(got.GetPort()) == path.Port
+		})
+		own := each.Where(arrivals, func(got *pb.ReceivedProbe) bool { return got.GetSource() == path.Source.Addr().String() })
+		if strangers := each.Where(arrivals, func(got *pb.ReceivedProbe) bool { return !senders[got.GetSource()] }); own == nil && len(strangers) >= beyondChance {
+			own = strangers
+		}
+		for i, x := range group.Items[:min(len(group.Items), len(own))] {
+			x.received, matched[own[i]] = own[i], true
+		}
+	}
+}
+
+// wasSent reports whether a probe without a tag is known to have gone: it was answered, or it is a datagram that was not stopped.
+func (x *exchange) wasSent() bool {
+	outcome := x.sent.GetOutcome()
+	return outcome == pb.Outcome_OUTCOME_ANSWERED || outcome == pb.Outcome_OUTCOME_REFUSED || outcome == pb.Outcome_OUTCOME_SENT
+}
