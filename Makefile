@@ -5,8 +5,11 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 # The packages and the extra flags for `make test`, as in PACKAGES=./internal/e2e TESTFLAGS='-run LACP'.
 PACKAGES  ?= ./...
 TESTFLAGS ?=
+# The property tests draw the same cases every time, unless this is changed. Zero is a random seed.
+export RAPID_SEED ?= 1
+export RAPID_NOFAILFILE ?= true
 
-STATIC  := CGO_ENABLED=0 $(GO) build -trimpath
+STATIC  := CGO_ENABLED=0 $(GO) build -trimpath -tags grpcnotrace
 LDFLAGS  = -s -w -X github.com/probemesh/probemesh/internal/version.stamped=$(VERSION)
 BUF     := $(GO) tool -modfile=proto/tools/buf.mod buf
 LINTER  := $(GO) tool -modfile=proto/tools/lint.mod golangci-lint

@@ -32,9 +32,9 @@ func (r *run) sweep(ctx context.Context, ev *evidence.Evidence, ports []port.Por
 	byNode := each.Index(rows, func(row *sweepRow) *evidence.Node { return row.source.Node })
 
 	// What is slower than this gets the whole of the patience when it is repeated.
-	patience, begun := r.patience/2, time.Now()
+	patience, stride, begun := r.patience/2, durationpb.New(strideFor(ev, ports)), time.Now()
 	r.onNodes(ev, pb.Stage_STAGE_SWEEP, func(node *evidence.Node, a *agent) {
-		order := &pb.SweepOrder{Rows: each.Map(byNode[node], (*sweepRow).order), Patience: durationpb.New(patience)}
+		order := &pb.SweepOrder{Rows: each.Map(byNode[node], (*sweepRow).order), Patience: durationpb.New(patience), Stride: stride}
 		results := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Sweep{Sweep: order}}).GetSweep().GetRows()
 		for i, row := range byNode[node][:min(len(results), len(byNode[node]))] {
 			row.result = results[i]
@@ -60,6 +60,20 @@ func (r *run) sweep(ctx context.Context, ev *evidence.Evidence, ports []port.Por
 		row.judge(tallies, ports, sweptPorts)
 	}
 	return sweptPorts
+}
+
+// strideFor returns the time from one destination to the next. Each source starts at another, so
+// that is also the time between the handshakes that one address gets from the whole mesh. A real
+// service may have a backlog of ten, and gets them as slowly as a quick run allows.
+func strideFor(ev *evidence.Evidence, ports []port.Port) time.Duration {
+	const shortest, spread = time.Millisecond, 120 * time.Millisecond
+	served := slices.ContainsFunc(ev.Nodes, func(n *evidence.Node) bool {
+		return slices.ContainsFunc(ports, func(p port.Port) bool { return p.IsTCP() && n.HasService(p) })
+	})
+	if !served {
+		return shortest
+	}
+	return max(spread/time.Duration(len(ev.Nodes)), shortest)
 }
 
 // remaining is how much longer to wait for datagrams. The last may have left only just now.

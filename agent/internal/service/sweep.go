@@ -13,10 +13,7 @@ import (
 )
 
 const (
-	// sweepStride is the least time from one destination to the next. Each source starts at
-	// another, so a service gets at most a thousand handshakes a second from the whole mesh.
-	sweepStride = time.Millisecond
-	sweepGap    = 20 * time.Millisecond
+	sweepGap = 20 * time.Millisecond
 	// mostSweptPaths bounds the memory that one order can claim.
 	mostSweptPaths = 1 << 18
 )
@@ -32,7 +29,7 @@ func (s *session) sweep(ctx context.Context, order *pb.SweepOrder) (*pb.SweepRes
 	rows := make([][]*probe.Probe, len(order.GetRows()))
 	for i, row := range order.GetRows() {
 		var err error
-		if rows[i], err = s.expand(row); err != nil {
+		if rows[i], err = s.expand(row, bounded(order.GetStride())); err != nil {
 			return nil, err
 		}
 	}
@@ -46,7 +43,7 @@ func (s *session) sweep(ctx context.Context, order *pb.SweepOrder) (*pb.SweepRes
 	return result, ctx.Err()
 }
 
-func (s *session) expand(row *pb.SweepRow) ([]*probe.Probe, error) {
+func (s *session) expand(row *pb.SweepRow, stride time.Duration) ([]*probe.Probe, error) {
 	source, err := parseAddr(row.GetSource())
 	if err != nil {
 		return nil, err
@@ -63,7 +60,7 @@ func (s *session) expand(row *pb.SweepRow) ([]*probe.Probe, error) {
 		}
 		for _, p := range ports {
 			flow := wire.Flow{Source: netip.AddrPortFrom(source, 0), Destination: destination, Port: p}
-			probes = append(probes, &probe.Probe{Flow: flow, Delay: time.Duration(i) * sweepStride})
+			probes = append(probes, &probe.Probe{Flow: flow, Delay: time.Duration(i) * stride})
 		}
 	}
 	for _, position := range row.GetEmpty() {

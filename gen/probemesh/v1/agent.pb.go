@@ -846,7 +846,9 @@ type SweepOrder struct {
 	// The paths.
 	Rows []*SweepRow `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
 	// How long to wait for each answer.
-	Patience      *durationpb.Duration `protobuf:"bytes,2,opt,name=patience,proto3" json:"patience,omitempty"`
+	Patience *durationpb.Duration `protobuf:"bytes,2,opt,name=patience,proto3" json:"patience,omitempty"`
+	// The least time from one destination of a row to the next.
+	Stride        *durationpb.Duration `protobuf:"bytes,3,opt,name=stride,proto3" json:"stride,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -891,6 +893,13 @@ func (x *SweepOrder) GetRows() []*SweepRow {
 func (x *SweepOrder) GetPatience() *durationpb.Duration {
 	if x != nil {
 		return x.Patience
+	}
+	return nil
+}
+
+func (x *SweepOrder) GetStride() *durationpb.Duration {
+	if x != nil {
+		return x.Stride
 	}
 	return nil
 }
@@ -1913,11 +1922,12 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x05ports\x18\x01 \x03(\v2\x17.probemesh.v1.PortStateR\x05ports\x12\x1e\n" +
 	"\n" +
 	"witnessing\x18\x02 \x01(\bR\n" +
-	"witnessing\"o\n" +
+	"witnessing\"\xa2\x01\n" +
 	"\n" +
 	"SweepOrder\x12*\n" +
 	"\x04rows\x18\x01 \x03(\v2\x16.probemesh.v1.SweepRowR\x04rows\x125\n" +
-	"\bpatience\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bpatience\"\x86\x01\n" +
+	"\bpatience\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bpatience\x121\n" +
+	"\x06stride\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x06stride\"\x86\x01\n" +
 	"\bSweepRow\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\fR\fdestinations\x12(\n" +
@@ -2076,43 +2086,44 @@ var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	29, // 15: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
 	13, // 16: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
 	30, // 17: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
-	28, // 18: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
-	15, // 19: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
-	31, // 20: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
-	30, // 21: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
-	19, // 22: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
-	21, // 23: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
-	30, // 24: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
-	30, // 25: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
-	32, // 26: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
-	28, // 27: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
-	33, // 28: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
-	34, // 29: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
-	30, // 30: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
-	24, // 31: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
-	25, // 32: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
-	35, // 33: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
-	36, // 34: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
-	37, // 35: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
-	38, // 36: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
-	32, // 37: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
-	31, // 38: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
-	39, // 39: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
-	28, // 40: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
-	39, // 41: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
-	0,  // 42: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
-	4,  // 43: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
-	6,  // 44: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
-	8,  // 45: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	1,  // 46: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	5,  // 47: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	7,  // 48: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	9,  // 49: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	46, // [46:50] is the sub-list for method output_type
-	42, // [42:46] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	30, // 18: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
+	28, // 19: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
+	15, // 20: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
+	31, // 21: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
+	30, // 22: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
+	19, // 23: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
+	21, // 24: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
+	30, // 25: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
+	30, // 26: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
+	32, // 27: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
+	28, // 28: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
+	33, // 29: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
+	34, // 30: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
+	30, // 31: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
+	24, // 32: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
+	25, // 33: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
+	35, // 34: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
+	36, // 35: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
+	37, // 36: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
+	38, // 37: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
+	32, // 38: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
+	31, // 39: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
+	39, // 40: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
+	28, // 41: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
+	39, // 42: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
+	0,  // 43: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
+	4,  // 44: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
+	6,  // 45: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
+	8,  // 46: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	1,  // 47: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	5,  // 48: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	7,  // 49: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	9,  // 50: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	47, // [47:51] is the sub-list for method output_type
+	43, // [43:47] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_agent_proto_init() }
