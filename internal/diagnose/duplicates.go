@@ -114,9 +114,12 @@ func duplicateMACs(d *diagnosis) {
 		finding.Evidence = []string{"A switch sends that MAC's frames to whichever of them spoke last."}
 		finding.Remedy = "Give each its own MAC. Hosts cloned from one image often share /etc/machine-id, from which systemd derives the MACs of bonds and bridges."
 		touched := func(p path) bool { return slices.ContainsFunc(twins, p.Touches) }
-		c := d.failIfHarmful(MACDuplicate, finding, d.openWhere(func(p *probe) bool { return touched(p.Path) && misdelivered(p) }))
-		if c.isError() {
-			d.explainAll(c, func(p *probe) bool { return touched(p.Path) && misdelivered(p) }).taints = touched
+		harmed := func(p *probe) bool {
+			between := slices.Contains(twins, p.Source) && slices.Contains(twins, p.Destination)
+			return touched(p.Path) && misdelivered(p) || between && !evidence.Blocks(filtering(p).GetFirewall())
+		}
+		if c := d.failIfHarmful(MACDuplicate, finding, d.openWhere(harmed)); c.isError() {
+			d.explainAll(c, harmed).taints = touched
 		}
 	}
 }

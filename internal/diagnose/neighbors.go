@@ -41,7 +41,8 @@ func staleNeighbors(d *diagnosis) {
 	stale := func(p *probe) bool {
 		way, mac := p.Way(), p.Sender().GetHop().GetNeighborMac()
 		astray := p.Place.OnWire() || p.Place == evidence.WrongMAC || p.Place == evidence.ReplyWrongMAC || p.Place == evidence.Impostor
-		if !astray || mac == "" || rightMAC(p) == "" {
+		translated := p.Trace.GetSeenSource() != "" // The answer's next hop is then not the peer.
+		if !astray || translated || mac == "" || rightMAC(p) == "" {
 			return false
 		}
 		if gatewayOf(p) != "" { // A gateway may have several MACs, so the entry is wrong only if nothing passes.

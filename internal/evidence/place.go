@@ -113,6 +113,8 @@ func locateUnseen(trace *pb.Trace) Place {
 	switch {
 	case accepted && to == nil:
 		return Delivered
+	case accepted && from != nil && from.GetRequest() == nil: // The source's own NAT has hidden it from both witnesses.
+		return Unwitnessed
 	case accepted:
 		return Impostor
 	case from != nil && from.GetRequest() == nil && trace.GetMethod() != pb.Method_METHOD_FRAME:
