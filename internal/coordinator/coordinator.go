@@ -65,21 +65,20 @@ func (c *Coordinator) Run(ctx context.Context, request *pb.Request, progress fun
 		return nil, err
 	}
 	r := &run{
-		Coordinator: c, id: rand.Uint64(), scope: scope, progress: progress, agents: map[string]*agent{},
+		Coordinator: c, id: rand.Uint64(), scope: scope, progress: progress,
 		patience: cmp.Or(request.GetProbeTimeout().AsDuration(), DefaultProbeTimeout),
 	}
 	r.report = &pb.Report{Format: evidence.Format, Id: fmt.Sprintf("%016x", r.id), Request: proto.CloneOf(request)}
 	defer r.hangUp()
 
-	members, err := r.discover(ctx)
+	timeout := cmp.Or(request.GetTimeout().AsDuration(), DefaultTimeout)
+	started, err := r.gather(ctx, timeout)
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	started := time.Now()
 	r.report.Started = timestamppb.New(started)
-	bounded, cancel := context.WithTimeout(ctx, cmp.Or(request.GetTimeout().AsDuration(), DefaultTimeout))
+	bounded, cancel := context.WithDeadline(ctx, started.Add(timeout))
 	defer cancel()
-	r.reach(bounded, members)
 	if !request.GetMembersOnly() {
 		err = r.probe(bounded)
 	}

@@ -18,11 +18,35 @@ import (
 // stragglerWait is how long other seeds get to add their view once one has answered.
 const stragglerWait = 500 * time.Millisecond
 
+// gather finds and reaches the nodes, again and again while some do not answer and the request's
+// wait lasts. It returns when the last attempt began, which is when the run's timeout starts.
+func (r *run) gather(ctx context.Context, timeout time.Duration) (time.Time, error) {
+	deadline := time.Now().Add(r.report.GetRequest().GetWait().AsDuration())
+	for {
+		r.hangUp()
+		r.report.Nodes, r.agents = nil, map[string]*agent{}
+		members, err := r.discover(ctx, deadline)
+		if err != nil {
+			return time.Time{}, err
+		}
+		started := time.Now()
+		bounded, cancel := context.WithTimeout(ctx, timeout)
+		r.reach(bounded, members)
+		cancel()
+		unreachable := slices.ContainsFunc(r.report.GetNodes(), func(n *pb.Node) bool { return n.GetPresence() == pb.Presence_PRESENCE_UNREACHABLE })
+		if !unreachable || !time.Now().Before(deadline) {
+			return started, nil
+		}
+		if err := rpc.Pause(ctx); err != nil {
+			return time.Time{}, err
+		}
+	}
+}
+
 // discover returns the members that the run concerns, once the expected ones are there or the wait
 // is over. It enters the nodes that stay away in the report.
-func (r *run) discover(ctx context.Context) ([]*pb.Member, error) {
+func (r *run) discover(ctx context.Context, deadline time.Time) ([]*pb.Member, error) {
 	request := r.report.GetRequest()
-	deadline := time.Now().Add(request.GetWait().AsDuration())
 	for {
 		members, err := r.listMembers(ctx)
 		live := each.Distinct(each.Where(members, func(m *pb.Member) bool { return !m.GetFailed() }), (*pb.Member).GetName)
@@ -41,10 +65,8 @@ func (r *run) discover(ctx context.Context) ([]*pb.Member, error) {
 			}
 			return r.enrol(members)
 		}
-		select {
-		case <-time.After(rpc.RetryEvery):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := rpc.Pause(ctx); err != nil {
+			return nil, err
 		}
 	}
 }

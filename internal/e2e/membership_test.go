@@ -50,6 +50,9 @@ func TestRejoinAfterPartition(t *testing.T) {
 	port := l.Node(2).Port("mgmt0")
 	cut := []*lab.Rule{port.ToHost().Drop(lab.From(lab.Mgmt(1))), port.FromHost().Drop(lab.To(lab.Mgmt(1)))}
 	l.Await("each side to give the other up", func() bool { return !n1.alive("n2") && !n2.alive("n1") })
+	// memberlist gossips to the dead for half a minute, over UDP. Without that, only joining again helps.
+	port.ToHost().Drop(lab.UDP(9046))
+	port.FromHost().Drop(lab.UDP(9046))
 	for _, rule := range cut {
 		rule.Remove()
 	}
@@ -101,4 +104,17 @@ func TestKilledAgentStaysInTheReport(t *testing.T) {
 	l.Node(3).Agent().Kill()
 
 	ctl.Report("matrix", "--port", "6443").WantErrors(lab.Finding{Code: "node-unreachable", Node: "n3"})
+}
+
+func TestWaitOutlastsARestart(t *testing.T) {
+	l := plainLab(t, 2)
+	ctl := l.StartMesh()
+	l.Node(2).Agent().Kill()
+	attempts := l.Node(2).Firewall(lab.Input).Count(lab.From(lab.Mgmt(254)), lab.TCP(9047))
+
+	waiting := ctl.Start("nodes", "--wait", "1m")
+	l.Await("probemeshctl to find the agent gone", func() bool { return attempts.Packets() > 0 })
+	l.Node(2).StartAgent()
+
+	waiting.Wait().WantStatus(pass)
 }

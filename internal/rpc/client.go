@@ -16,13 +16,19 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-const (
-	// ContactTimeout is how long a peer gets to answer its first call. One that does not even
-	// complete a TCP handshake is given up sooner.
-	ContactTimeout = 20 * time.Second
-	// RetryEvery is the pause between attempts while waiting for a peer to come up.
-	RetryEvery = 200 * time.Millisecond
-)
+// ContactTimeout is how long a peer gets to answer its first call. One that does not even
+// complete a TCP handshake is given up sooner.
+const ContactTimeout = 20 * time.Second
+
+// Pause waits between two attempts to reach a peer that may yet come up. It fails if ctx ends.
+func Pause(ctx context.Context) error {
+	select {
+	case <-time.After(200 * time.Millisecond):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
 
 // ErrNoAnswer means that the peer did not answer in time.
 var ErrNoAnswer = errors.New("no answer")

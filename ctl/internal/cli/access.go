@@ -114,10 +114,8 @@ func (r remote) connect(ctx context.Context, deadline time.Time) (*rpc.Conn, err
 		case !time.Now().Before(deadline):
 			return nil, fmt.Errorf("no server at %s (%w); start probemesh-server there and open its port, or use --mesh", r.address, err)
 		}
-		select {
-		case <-time.After(rpc.RetryEvery):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := rpc.Pause(ctx); err != nil {
+			return nil, err
 		}
 	}
 }
