@@ -33,7 +33,8 @@ func (r *run) gather(ctx context.Context, timeout time.Duration) (time.Time, err
 		bounded, cancel := context.WithTimeout(ctx, timeout)
 		r.reach(bounded, members)
 		cancel()
-		unreachable := slices.ContainsFunc(r.report.GetNodes(), func(n *pb.Node) bool { return n.GetPresence() == pb.Presence_PRESENCE_UNREACHABLE })
+		unreachable := slices.ContainsFunc(r.report.GetNodes(),
+			func(n *pb.Node) bool { return n.GetPresence() == pb.Presence_PRESENCE_UNREACHABLE })
 		if !unreachable || !time.Now().Before(deadline) {
 			return started, nil
 		}

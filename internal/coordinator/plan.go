@@ -64,7 +64,8 @@ func (r *run) lookUpRoutes(ctx context.Context, questions []plan.Question) plan.
 func (r *run) prepare(ctx context.Context, ev *evidence.Evidence, ports []port.Port) {
 	standIns := slices.DeleteFunc(slices.Clone(ports), func(p port.Port) bool { return p == port.ICMP || !r.scope.Named(p) })
 	r.onNodes(ev, pb.Stage_STAGE_DESCRIBE, func(node *evidence.Node, a *agent) {
-		order := &pb.PrepareOrder{Run: r.id, Instance: node.Host.GetInstance(), Ports: port.Protos(ports), Capture: r.report.GetRequest().GetCapture()}
+		order := &pb.PrepareOrder{Run: r.id, Instance: node.Host.GetInstance(),
+			Ports: port.Protos(ports), Capture: r.report.GetRequest().GetCapture()}
 		if node.Host.GetState() == pb.NodeState_NODE_STATE_CANDIDATE && !r.report.GetRequest().GetNoStandIn() {
 			order.StandIns = port.Protos(standIns)
 		}

@@ -44,7 +44,8 @@ func (r *run) reachName(ctx context.Context, name string, members []*pb.Member) 
 
 	answers = each.Where(answers, func(c contact) bool { return c.host != nil })
 	if len(answers) == 0 {
-		return &pb.Node{Name: name, Presence: pb.Presence_PRESENCE_UNREACHABLE, Contacts: slices.Concat(failures...), Interruption: timedOut(ctx)}, nil
+		return &pb.Node{Name: name, Presence: pb.Presence_PRESENCE_UNREACHABLE,
+			Contacts: slices.Concat(failures...), Interruption: timedOut(ctx)}, nil
 	}
 	node := &pb.Node{Name: name, Presence: pb.Presence_PRESENCE_REACHED, Host: answers[0].host}
 	for _, instance := range each.GroupBy(answers, func(c contact) string { return c.host.GetInstance() }) {

@@ -172,7 +172,8 @@ func (s *sweepRow) judge(tallies map[*evidence.Node]*tally, prepared []port.Port
 		for j, p := range s.ports {
 			outcome, sourcePort := s.outcome(i, j)
 			k := kind{p, outcome, slices.Contains(admission.GetPorts(), positions[j])}
-			halfOpen := outcome == pb.Outcome_OUTCOME_ANSWERED && p.IsTCP() && k.admitted && !slices.Contains(admission.GetEstablished(), positions[j])
+			halfOpen := outcome == pb.Outcome_OUTCOME_ANSWERED && p.IsTCP() && k.admitted &&
+				!slices.Contains(admission.GetEstablished(), positions[j])
 			if !halfOpen && proves(outcome, k.admitted, destination, p, seen.standInsExpired) {
 				continue
 			}

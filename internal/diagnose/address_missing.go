@@ -45,7 +45,8 @@ func missingAddresses(d *diagnosis) {
 func (d *diagnosis) selected(n *node) []netip.Addr {
 	addrs := each.Map(n.Endpoints, func(e *endpoint) netip.Addr { return e.Addr() })
 	for _, exclusion := range d.exclusions[n.GetName()] {
-		if prefix, err := netip.ParsePrefix(exclusion.GetEndpoint().GetPrefix()); err == nil && exclusion.GetReason() == pb.ExclusionReason_EXCLUSION_REASON_NO_PEER {
+		if prefix, err := netip.ParsePrefix(exclusion.GetEndpoint().GetPrefix()); err == nil &&
+			exclusion.GetReason() == pb.ExclusionReason_EXCLUSION_REASON_NO_PEER {
 			addrs = append(addrs, prefix.Addr())
 		}
 	}

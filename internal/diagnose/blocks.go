@@ -27,7 +27,8 @@ func networkBlocks(d *diagnosis) {
 	})
 	var failures []failure
 	for _, group := range each.GroupBy(dead, subjectOf) {
-		failures = append(failures, d.newFailure(group.Items, (*probe).Way, func(way pair) bool { return d.carries(channel{way, group.Key.stream}) }))
+		failures = append(failures, d.newFailure(group.Items, (*probe).Way,
+			func(way pair) bool { return d.carries(channel{way, group.Key.stream}) }))
 	}
 	for _, c := range cuts(failures, func(a, b *cut) bool { return portList(a.probes) == portList(b.probes) }) {
 		// A way that is dead takes ARP with it, for both directions.
@@ -37,7 +38,8 @@ func networkBlocks(d *diagnosis) {
 			return p.Place.Stalled() && (edges[edgeOf(way)] && !d.reaches(way) || edges[edgeOf(way.Reverse())] && !d.reaches(way.Reverse()))
 		})
 		finding := c.finding()
-		finding.Message = fmt.Sprintf("%s %s lost %s", d.blockedTraffic(c), pick(len(each.Distinct(c.probes, portOf)) > 1 || onlyAnswers(c), "are", "is"), c.where())
+		finding.Message = fmt.Sprintf("%s %s lost %s", d.blockedTraffic(c), pick(len(each.Distinct(c.probes, portOf)) > 1 ||
+			onlyAnswers(c), "are", "is"), c.where())
 		finding.Evidence = blockedEvidence(c, stalls)
 		if slices.ContainsFunc(c.probes, func(p *probe) bool { return d.distrusted[p.Path] }) {
 			finding.Evidence = append(finding.Evidence, "A bare SYN does get through, so something goes by the options or the TTL of a real one.")
@@ -92,13 +94,16 @@ func blockedEvidence(c *cut, stalls []*probe) []string {
 	for _, group := range each.GroupBy(c.probes, func(p *probe) evidence.Place { return p.Place }) {
 		p := group.Items[0]
 		way := p.Way()
-		what := words.Count(len(group.Items), pick(p.Place.OnReturn(), "answer", "request")) + pick(p.Place.OnReturn(), " to admitted requests", "")
-		lines = append(lines, fmt.Sprintf("%s left and never arrived, %sfrom %s (%s) to %s (%s).", what, pick(len(c.edges) > 1, "for example ", ""),
+		what := words.Count(len(group.Items), pick(p.Place.OnReturn(), "answer", "request")) +
+			pick(p.Place.OnReturn(), " to admitted requests", "")
+		lines = append(lines, fmt.Sprintf("%s left and never arrived, %sfrom %s (%s) to %s (%s).",
+			what, pick(len(c.edges) > 1, "for example ", ""),
 			sendingDevice(way.From, group.Items), way.From.Addr(), deviceOf(way.To), way.To.Addr()))
 	}
 	if i := slices.IndexFunc(c.probes, func(p *probe) bool { return answerNames[p.Trace.GetAtSource().GetAnswerKind()] != "" }); i >= 0 {
 		seen := c.probes[i].Trace.GetAtSource()
-		lines = append(lines, fmt.Sprintf("%s answers with %s.", pick(seen.GetErrorFrom() == "", "Something on the way", seen.GetErrorFrom()), answerNames[seen.GetAnswerKind()]))
+		lines = append(lines, fmt.Sprintf("%s answers with %s.",
+			pick(seen.GetErrorFrom() == "", "Something on the way", seen.GetErrorFrom()), answerNames[seen.GetAnswerKind()]))
 	}
 	if len(stalls) > 0 {
 		lines = append(lines, "It takes "+resolution(stalls[0].Source)+" with it, so neither side can connect.")
@@ -132,7 +137,8 @@ func unresolvedNeighbors(d *diagnosis) {
 	})
 	var failures []failure
 	for _, network := range each.GroupBy(stuck, networkOf) {
-		failures = append(failures, d.newFailure(network.Items, (*probe).Way, func(way pair) bool { return slices.ContainsFunc(d.Between(way), d.Works) }))
+		failures = append(failures, d.newFailure(network.Items, (*probe).Way,
+			func(way pair) bool { return slices.ContainsFunc(d.Between(way), d.Works) }))
 	}
 	for _, c := range cuts(failures, anyMirror) {
 		sample, finding := c.probes[0], c.finding()

@@ -130,7 +130,8 @@ func bondSettings(d *diagnosis) {
 		if dropped := d.droppedOnStandby(b); len(dropped) > 0 {
 			d.failIfHarmful(BondConfig, odd("the switch sends traffic to a slave that the bond is not using",
 				"Make the two sides agree: take "+switchPort(b.Slaves...)+" out of their aggregation, or change the bond's mode.",
-				fmt.Sprintf("The mode is %s. %s arrived on a standby, where the bond discards them.", mode, words.Count(len(dropped), "probe"))), dropped)
+				fmt.Sprintf("The mode is %s. %s arrived on a standby, where the bond discards them.",
+					mode, words.Count(len(dropped), "probe"))), dropped)
 		}
 		if echoed := b.hearsItself(); b.NeedsStaticAggregation() && len(echoed) > 0 {
 			d.warn(BondConfig, odd(mode+" needs aggregated switch ports, and these are not",

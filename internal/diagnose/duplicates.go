@@ -28,10 +28,12 @@ func duplicateAddresses(d *diagnosis) {
 		}
 		// A wrong route or a configured neighbour entry leads to another machine too, and is the better explanation.
 		diverted := each.Where(impostors[e], func(p *probe) bool {
-			return p.Sender().GetHop().GetNeighbor() != pb.NeighborState_NEIGHBOR_STATE_STATIC && p.Sender().GetHop().GetNextHop().GetInterface() == p.Source.Link.GetName()
+			return p.Sender().GetHop().GetNeighbor() != pb.NeighborState_NEIGHBOR_STATE_STATIC &&
+				p.Sender().GetHop().GetNextHop().GetInterface() == p.Source.Link.GetName()
 		})
 		if len(diverted) > 1 {
-			others = append(others, fmt.Sprintf("%s from %s were answered, and never reached %s.", words.Count(len(diverted), "probe"), peersOf(e.Node, diverted), e.Node.GetName()))
+			others = append(others, fmt.Sprintf("%s from %s were answered, and never reached %s.",
+				words.Count(len(diverted), "probe"), peersOf(e.Node, diverted), e.Node.GetName()))
 		}
 		if others == nil {
 			continue
@@ -85,7 +87,8 @@ func (d *diagnosis) ownerOf(mac string) string {
 
 // sharedAddresses warns once of the addresses that were left out because several nodes hold them.
 func sharedAddresses(d *diagnosis) {
-	shared := each.Where(d.Report.GetExclusions(), func(x *pb.Exclusion) bool { return x.GetReason() == pb.ExclusionReason_EXCLUSION_REASON_SHARED })
+	shared := each.Where(d.Report.GetExclusions(),
+		func(x *pb.Exclusion) bool { return x.GetReason() == pb.ExclusionReason_EXCLUSION_REASON_SHARED })
 	for _, group := range each.GroupBy(shared, func(x *pb.Exclusion) string { return x.GetEndpoint().GetPrefix() }) {
 		holders := each.Map(group.Items, func(x *pb.Exclusion) string { return x.GetEndpoint().GetNode() })
 		d.warn(AddressDuplicate, &pb.Finding{

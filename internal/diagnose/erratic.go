@@ -79,8 +79,10 @@ func (d *diagnosis) describeErratic(r region, loss rate, legs []leg) *cause {
 			passing = legs[i]
 		}
 		finding.Evidence = append(finding.Evidence,
-			fmt.Sprintf("Repeated, %d of %d failing flows failed again, and %d of %d passing flows failed.", failedAgain.hits, failedAgain.trials, passedThenFailed.hits, passedThenFailed.trials),
-			"Fails: "+pick(lost[0].Reply, "the answer to ", "")+tuple(lost[0].Probe)+".", "Works: "+pick(passing.Reply, "the answer to ", "")+tuple(passing.Probe)+".")
+			fmt.Sprintf("Repeated, %d of %d failing flows failed again, and %d of %d passing flows failed.",
+				failedAgain.hits, failedAgain.trials, passedThenFailed.hits, passedThenFailed.trials),
+			"Fails: "+pick(lost[0].Reply, "the answer to ", "")+tuple(lost[0].Probe)+".",
+			"Works: "+pick(passing.Reply, "the answer to ", "")+tuple(passing.Probe)+".")
 		finding.Remedy = "Give the network team the two flows, to look for a dead member among the equal-cost paths or aggregated links on that way."
 		return d.fail(FlowLoss, finding)
 
@@ -124,7 +126,8 @@ func (r region) finding() (finding *pb.Finding, where string) {
 	case r.extent == twoSubnets && r.bothWays:
 		return new(pb.Finding), fmt.Sprintf("between %s and %s", r.fromSubnet, r.toSubnet)
 	case r.extent == twoSubnets:
-		return new(pb.Finding), "routed" + pick(r.fromSubnet.IsValid(), " from "+r.fromSubnet.String(), "") + pick(r.toSubnet.IsValid(), " to "+r.toSubnet.String(), "")
+		return new(pb.Finding), "routed" + pick(r.fromSubnet.IsValid(), " from "+r.fromSubnet.String(), "") +
+			pick(r.toSubnet.IsValid(), " to "+r.toSubnet.String(), "")
 	case r.from == device{}:
 		finding = r.to.finding()
 		finding.Direction = pb.Direction_DIRECTION_INGRESS

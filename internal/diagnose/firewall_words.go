@@ -26,7 +26,8 @@ func (d *diagnosis) blockMessage(f filter, lost []*probe) string {
 	switch {
 	case match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_REDIRECT:
 		verb = "redirects"
-	case match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_REJECT || slices.ContainsFunc(lost, func(p *probe) bool { return rejection(p) != "" }):
+	case match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_REJECT ||
+		slices.ContainsFunc(lost, func(p *probe) bool { return rejection(p) != "" }):
 		verb = "rejects"
 	}
 	what := d.portsAsAsked(lost)
@@ -56,7 +57,8 @@ func ruleLines(f filter, match *pb.FirewallMatch) []string {
 }
 
 func blockEvidence(f filter, lost []*probe) []string {
-	lines := []string{fmt.Sprintf(pick(f.inbound, "%s reached the host and were not admitted.", "%s were routed and never reached a device."), words.Count(len(lost), "packet"))}
+	lines := []string{fmt.Sprintf(pick(f.inbound, "%s reached the host and were not admitted.",
+		"%s were routed and never reached a device."), words.Count(len(lost), "packet"))}
 	if i := slices.IndexFunc(lost, func(p *probe) bool { return rejection(p) != "" }); i >= 0 {
 		lines = append(lines, fmt.Sprintf("The client gets %s, which comes from this filter and not from the service.", rejection(lost[i])))
 	}
@@ -69,11 +71,13 @@ func (d *diagnosis) firewallRemedy(f filter, lost []*probe) string {
 	opening := f.inbound && len(numbered) > 0 && !lost[0].Place.OnReturn()
 	switch manager := match.GetManager(); {
 	case f.rule == "":
-		return "Look at the host's other filters: iptables-legacy, tc and eBPF programs, IPsec policy" + pick(len(numbered) == 0, ", and the icmp_echo_ignore_all sysctl.", ".")
+		return "Look at the host's other filters: iptables-legacy, tc and eBPF programs, IPsec policy" +
+			pick(len(numbered) == 0, ", and the icmp_echo_ignore_all sysctl.", ".")
 	case match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_REDIRECT:
 		return "Remove that rule, or mend what it forwards to."
 	case manager == pb.FirewallManager_FIREWALL_MANAGER_FIREWALLD && opening:
-		return "Run `firewall-cmd --permanent --add-port=" + strings.Join(numbered, " --add-port=") + " && firewall-cmd --reload` for the interface's zone, and remove any rich rule against it."
+		return "Run `firewall-cmd --permanent --add-port=" + strings.Join(numbered, " --add-port=") +
+			" && firewall-cmd --reload` for the interface's zone, and remove any rich rule against it."
 	case manager == pb.FirewallManager_FIREWALL_MANAGER_FIREWALLD:
 		return "Change that rule with firewall-cmd; `firewall-cmd --list-all-policies` and `--list-all-zones` show its source."
 	case manager == pb.FirewallManager_FIREWALL_MANAGER_UFW && len(numbered) > 0 && !lost[0].Place.OnReturn():
@@ -83,8 +87,10 @@ func (d *diagnosis) firewallRemedy(f filter, lost []*probe) string {
 		return "Change that rule with ufw, or in /etc/ufw/before.rules."
 	case manager == pb.FirewallManager_FIREWALL_MANAGER_IPTABLES:
 		program := pick(match.GetFamily() == "ip6", "ip6tables", "iptables")
-		return fmt.Sprintf("Accept this traffic ahead of that rule, or remove it; `%s -t %s -S %s` lists the chain. Save the change.", program, match.GetTable(), match.GetChain())
+		return fmt.Sprintf("Accept this traffic ahead of that rule, or remove it; `%s -t %s -S %s` lists the chain. Save the change.",
+			program, match.GetTable(), match.GetChain())
 	default:
-		return fmt.Sprintf("Accept this traffic ahead of that rule, or remove it; `nft -a list chain %s %s %s` lists the chain. Save the change.", match.GetFamily(), match.GetTable(), match.GetChain())
+		return fmt.Sprintf("Accept this traffic ahead of that rule, or remove it; `nft -a list chain %s %s %s` lists the chain. Save the change.",
+			match.GetFamily(), match.GetTable(), match.GetChain())
 	}
 }

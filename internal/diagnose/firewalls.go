@@ -85,11 +85,13 @@ func blockingFirewalls(d *diagnosis) {
 		}
 		finding.Message, finding.Evidence = d.blockMessage(f, lost), slices.Concat(rules, blockEvidence(f, lost))
 		if d.shutMidway(lost) {
-			finding.Evidence = append(finding.Evidence, "It let the first probes through. If it bans busy sources, the run's own probes may have set that off.")
+			finding.Evidence = append(finding.Evidence,
+				"It let the first probes through. If it bans busy sources, the run's own probes may have set that off.")
 		}
 		finding.Remedy = d.firewallRemedy(f, lost)
 		d.explainAll(d.fail(FirewallBlock, finding), func(p *probe) bool {
-			return p.Place.Filtered() && !p.Padded() && slices.ContainsFunc(group.Items, func(g each.Group[filter, *probe]) bool { return g.Key == filterOf(p) })
+			return p.Place.Filtered() && !p.Padded() &&
+				slices.ContainsFunc(group.Items, func(g each.Group[filter, *probe]) bool { return g.Key == filterOf(p) })
 		})
 	}
 }
@@ -108,7 +110,8 @@ func forwardedPorts(d *diagnosis) {
 	})
 	for _, group := range each.GroupBy(forwarded, filterOf) {
 		finding := group.Key.finding()
-		finding.Message = fmt.Sprintf("%s forwards %s elsewhere, and delivery there cannot be checked", group.Key.node.GetName(), portList(group.Items))
+		finding.Message = fmt.Sprintf("%s forwards %s elsewhere, and delivery there cannot be checked",
+			group.Key.node.GetName(), portList(group.Items))
 		finding.Evidence = []string{group.Key.rule, "The probes reached the host."}
 		finding.Remedy = "Nothing, if the port is meant to be forwarded. Leave it out of the check."
 		d.explain(d.warn(FirewallBlock, finding), group.Items)
@@ -127,7 +130,9 @@ func (d *diagnosis) isBlock(lost []*probe) bool {
 	const several = 3
 	certain := evidence.Blocks(filtering(lost[0]).GetFirewall())
 	persistent := slices.ContainsFunc(lost, func(p *probe) bool {
-		return !d.Works(p.Path) && rateOf(each.Where(d.On(p.Path), (*probe).Ordinary), func(other *probe) bool { return other.Place == p.Place }).share() >= 0.5
+		return !d.Works(p.Path) && rateOf(each.Where(d.On(p.Path), (*probe).Ordinary),
+			func(other *probe) bool { return other.Place == p.Place }).share() >= 0.5
 	})
-	return persistent || len(lost) >= several && (certain || lost[0].Place == evidence.DestinationFilter || lost[0].Place == evidence.SourceFilter)
+	return persistent || len(lost) >= several && (certain ||
+		lost[0].Place == evidence.DestinationFilter || lost[0].Place == evidence.SourceFilter)
 }

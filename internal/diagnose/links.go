@@ -32,7 +32,8 @@ func linksDown(d *diagnosis) {
 			finding.Message = fmt.Sprintf("%s is administratively down", down)
 			finding.Remedy = "Bring it up, and find out why its configuration did not."
 		}
-		finding.Evidence = []string{"It carries " + words.List(each.Map(group.Items, func(e *endpoint) string { return e.Addr().String() })) + "."}
+		finding.Evidence = []string{"It carries " + words.List(each.Map(group.Items,
+			func(e *endpoint) string { return e.Addr().String() })) + "."}
 		if down.link.GetBond() != nil && down.link.GetUp() {
 			finding.Evidence = append(finding.Evidence, each.Map(down.node.Host.Members(down.link), slaveState)...)
 		}
@@ -126,7 +127,8 @@ func (d *diagnosis) deadLink(e *endpoint, mute, deaf bool, lost []*probe) *cause
 	finding.Direction = direction(mute, deaf)
 	trouble := pick(mute && deaf, "reaches no one", pick(mute, "nothing that it sends arrives", "nothing reaches it"))
 	finding.Message = fmt.Sprintf("%s has carrier, and %s", deviceOf(e), trouble)
-	finding.Evidence = []string{fmt.Sprintf("%s with %s failed between the hosts, on %s.", words.Count(len(lost), "probe"), peersOf(e.Node, lost), portList(lost))}
+	finding.Evidence = []string{fmt.Sprintf("%s with %s failed between the hosts, on %s.",
+		words.Count(len(lost), "probe"), peersOf(e.Node, lost), portList(lost))}
 	if !mute || !deaf {
 		finding.Evidence = append(finding.Evidence, pick(mute, "It receives what its peers send.", "What it sends arrives."))
 	}
@@ -141,7 +143,8 @@ func (d *diagnosis) deadLink(e *endpoint, mute, deaf bool, lost []*probe) *cause
 	// A bond that uses one slave stands or falls with it.
 	if active := each.Where(e.Stack.Slaves, e.Stack.Active); len(active) == 1 {
 		finding.Interface = active[0].GetName()
-		finding.Message = fmt.Sprintf("%s: the active slave %s %s%s", device{e.Node, e.Stack.Bond}, active[0].GetName(), losesPhrase("everything", mute, deaf), onVLANs([]*endpoint{e}))
+		finding.Message = fmt.Sprintf("%s: the active slave %s %s%s",
+			device{e.Node, e.Stack.Bond}, active[0].GetName(), losesPhrase("everything", mute, deaf), onVLANs([]*endpoint{e}))
 		finding.Evidence = append(finding.Evidence, "Its link is up, so the bond does not fail over.")
 		finding.Remedy = fmt.Sprintf("Check %s, and %s. Until then, make another slave the active one.", switchPort(active[0]), vlan)
 		return d.fail(BondSlaveLoss, finding)

@@ -20,7 +20,8 @@ func mtuMismatches(d *diagnosis) {
 	vanished := d.vanished()
 	for _, group := range each.GroupBy(d.Endpoints, deviceOf) {
 		e, mtu := group.Items[0], group.Key.link.GetMtu()
-		neighbors := each.Distinct(each.Where(d.Endpoints, func(peer *endpoint) bool { return slices.ContainsFunc(group.Items, peer.OnLinkWith) }), deviceOf)
+		neighbors := each.Distinct(each.Where(d.Endpoints,
+			func(peer *endpoint) bool { return slices.ContainsFunc(group.Items, peer.OnLinkWith) }), deviceOf)
 		votes := each.GroupBy(neighbors, func(v device) uint32 { return v.link.GetMtu() })
 		usual := slices.MaxFunc(votes, func(a, b each.Group[uint32, device]) int {
 			return (len(a.Items)-len(b.Items))<<20 + int(a.Key) - int(b.Key)
@@ -40,7 +41,8 @@ func mtuMismatches(d *diagnosis) {
 		finding.Message = fmt.Sprintf("%s has MTU %d, and its neighbours on %s have %d", group.Key, mtu, e.Masked(), usual.Key)
 		finding.Evidence = []string{fmt.Sprintf("%s %s MTU %d.", nodeList(others), pick(len(others) == 1, "has", "have"), usual.Key)}
 		if oversized != nil {
-			finding.Evidence = append(finding.Evidence, fmt.Sprintf("Packets larger than %d bytes are lost between them. TCP agrees on the smaller size; UDP and overlays do not.", min(mtu, usual.Key)))
+			finding.Evidence = append(finding.Evidence,
+				fmt.Sprintf("Packets larger than %d bytes are lost between them. TCP agrees on the smaller size; UDP and overlays do not.", min(mtu, usual.Key)))
 		}
 		finding.Remedy = "Set one MTU on every interface and switch port of the segment."
 		d.failIfHarmful(MTUMismatch, finding, oversized)

@@ -54,13 +54,15 @@ func staleNeighbors(d *diagnosis) {
 		finding := group.Key.finding()
 		finding.Direction = pb.Direction_DIRECTION_EGRESS
 		sample := group.Items[0]
-		finding.Message = fmt.Sprintf("%s has the wrong MAC for %s", group.Key, pick(gatewayOf(sample) == "", peersOf(group.Key.node, group.Items), "its gateway"))
+		finding.Message = fmt.Sprintf("%s has the wrong MAC for %s", group.Key,
+			pick(gatewayOf(sample) == "", peersOf(group.Key.node, group.Items), "its gateway"))
 		finding.Evidence = each.Distinct(group.Items, func(p *probe) string {
 			hop, owner := p.Sender().GetHop(), pick(gatewayOf(p) == "", deviceOf(p.Way().To).String(), "the gateway")
 			kind := pick(hop.GetNeighbor() == pb.NeighborState_NEIGHBOR_STATE_STATIC, "permanent", "learnt")
 			return fmt.Sprintf("Its %s entry for %s is %s; %s has %s.", kind, nextHopOf(p), hop.GetNeighborMac(), owner, rightMAC(p))
 		})
-		finding.Remedy = fmt.Sprintf("Run `ip neigh del %s dev %s` on %s, and remove whatever configures the entry.", nextHopOf(sample), group.Key.link.GetName(), group.Key.node.GetName())
+		finding.Remedy = fmt.Sprintf("Run `ip neigh del %s dev %s` on %s, and remove whatever configures the entry.",
+			nextHopOf(sample), group.Key.link.GetName(), group.Key.node.GetName())
 		d.explainAll(d.fail(NeighborStale, finding), func(p *probe) bool { return stale(p) && deviceOf(p.Way().From) == group.Key })
 	}
 
@@ -73,7 +75,8 @@ func staleNeighbors(d *diagnosis) {
 		finding := deviceOf(e).finding()
 		finding.Direction = pb.Direction_DIRECTION_INGRESS
 		finding.Message = fmt.Sprintf("%s: routed packets for %s arrive addressed to another MAC", deviceOf(e), e.Addr())
-		finding.Evidence = []string{fmt.Sprintf("%s from %s came in frames that were not for %s.", words.Count(len(group.Items), "probe"), peersOf(e.Node, group.Items), e.Link.GetMac())}
+		finding.Evidence = []string{fmt.Sprintf("%s from %s came in frames that were not for %s.",
+			words.Count(len(group.Items), "probe"), peersOf(e.Node, group.Items), e.Link.GetMac())}
 		finding.Remedy = fmt.Sprintf("Clear the entry for %s on the router of its subnet.", e.Addr())
 		d.explain(d.fail(NeighborStale, finding), group.Items)
 	}

@@ -27,20 +27,24 @@ func (d *diagnosis) scopeNotes() (notes []string) {
 	}
 	for _, r := range d.scope.Ranges {
 		if r.Len() > plan.RangeSample {
-			notes = append(notes, fmt.Sprintf("Of the %d ports in %s, %d were probed, spread from the first to the last.", r.Len(), r, plan.RangeSample))
+			notes = append(notes, fmt.Sprintf("Of the %d ports in %s, %d were probed, spread from the first to the last.",
+				r.Len(), r, plan.RangeSample))
 		}
 	}
-	lonely := each.Where(d.Report.GetExclusions(), func(x *pb.Exclusion) bool { return x.GetReason() == pb.ExclusionReason_EXCLUSION_REASON_NO_PEER })
+	lonely := each.Where(d.Report.GetExclusions(),
+		func(x *pb.Exclusion) bool { return x.GetReason() == pb.ExclusionReason_EXCLUSION_REASON_NO_PEER })
 	if len(lonely) > 0 && len(d.Endpoints) > 0 {
 		addresses := each.Map(lonely, func(x *pb.Exclusion) string { return x.GetEndpoint().GetNode() + " " + x.GetEndpoint().GetPrefix() })
-		notes = append(notes, fmt.Sprintf("Not checked, for want of a peer on its subnet or routes: %s. --network or --all-addresses insists.", words.List(addresses)))
+		notes = append(notes, fmt.Sprintf("Not checked, for want of a peer on its subnet or routes: %s. --network or --all-addresses insists.",
+			words.List(addresses)))
 	}
 	checked := each.Where(d.Nodes, func(n *node) bool { return len(n.Endpoints) > 0 })
 	for _, network := range each.GroupBy(d.Endpoints, func(e *endpoint) string { return e.Network }) {
 		members := setOf(each.Map(network.Items, func(e *endpoint) *node { return e.Node }))
 		outsiders := each.Where(checked, func(n *node) bool { return !members[n] })
 		if len(outsiders) > 0 && len(outsiders) <= len(members) && len(d.scope.Networks) == 0 {
-			notes = append(notes, fmt.Sprintf("%s %s no address in %s. If every node needs one, give --network.", nodeList(outsiders), pick(len(outsiders) == 1, "has", "have"), network.Key))
+			notes = append(notes, fmt.Sprintf("%s %s no address in %s. If every node needs one, give --network.",
+				nodeList(outsiders), pick(len(outsiders) == 1, "has", "have"), network.Key))
 		}
 	}
 	return notes
@@ -69,7 +73,8 @@ func (d *diagnosis) probeNotes() (notes []string) {
 	}
 	unsized := each.Where(d.Endpoints, func(e *endpoint) bool {
 		return !sized[e] && slices.ContainsFunc(d.Endpoints, func(peer *endpoint) bool {
-			return slices.ContainsFunc(d.Between(pair{From: e, To: peer}), func(p path) bool { return p.Witnessed() && !interrupted(p) && d.Swept(p) })
+			return slices.ContainsFunc(d.Between(pair{From: e, To: peer}),
+				func(p path) bool { return p.Witnessed() && !interrupted(p) && d.Swept(p) })
 		})
 	})
 	if len(unsized) > 0 {
@@ -96,7 +101,8 @@ func (d *diagnosis) probeNotes() (notes []string) {
 	if stray := d.openWhere(func(p *probe) bool {
 		return p.Ordinary() && failedForCertain(p) && d.Works(p.Path) && !interrupted(p.Path)
 	}); len(stray) > 0 {
-		notes = append(notes, fmt.Sprintf("%d of %d probes failed on paths that work, too few to show a fault. --thorough sends more.", len(stray), len(d.probes)))
+		notes = append(notes, fmt.Sprintf("%d of %d probes failed on paths that work, too few to show a fault. --thorough sends more.",
+			len(stray), len(d.probes)))
 	}
 	return notes
 }

@@ -78,5 +78,6 @@ func partitionEvidence(groups [][]string, across []*probe, stalled bool) []strin
 	for i, group := range groups[:min(len(groups), mostGroups)] {
 		lines = append(lines, fmt.Sprintf("Group %d: %s.", i+1, words.List(group)))
 	}
-	return append(lines, fmt.Sprintf("Nothing crosses in either direction on %s%s.", portList(across), pick(stalled, ", and "+resolution(across[0].Source)+" goes unanswered", "")))
+	return append(lines, fmt.Sprintf("Nothing crosses in either direction on %s%s.",
+		portList(across), pick(stalled, ", and "+resolution(across[0].Source)+" goes unanswered", "")))
 }

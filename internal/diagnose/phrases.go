@@ -91,7 +91,8 @@ func switchPort(links ...*pb.Link) string {
 			heard = append(heard, end.GetSystem()+" "+end.GetPort())
 		}
 	}
-	phrase := fmt.Sprintf(pick(len(links) == 1, "the switch port that %s is cabled to", "the switch ports that %s are cabled to"), linkList(links))
+	phrase := fmt.Sprintf(pick(len(links) == 1, "the switch port that %s is cabled to",
+		"the switch ports that %s are cabled to"), linkList(links))
 	if len(heard) > 0 {
 		phrase += " (" + strings.Join(heard, ", ") + ")"
 	}

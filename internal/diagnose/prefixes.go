@@ -38,16 +38,19 @@ func (d *diagnosis) prefixMismatch(e *endpoint, peers []*endpoint) {
 	divided := each.Where(peers, func(peer *endpoint) bool { return divides(pair{From: e, To: peer}) })
 	lost := d.openWhere(func(p *probe) bool {
 		_, noWayBack := reversePath(p)
-		misrouted := noWayBack || p.Place == evidence.SourceRoute || p.Place == evidence.ReplyRoute || p.Place.Stalled() || p.Place.OnWire() && !d.reaches(p.Way())
+		misrouted := noWayBack || p.Place == evidence.SourceRoute || p.Place == evidence.ReplyRoute ||
+			p.Place.Stalled() || p.Place.OnWire() && !d.reaches(p.Way())
 		return misrouted && (divides(p.Pair()) || divides(p.Pair().Reverse()))
 	})
 	peers = each.Where(peers, func(peer *endpoint) bool { return !peer.Floating })
 	finding := deviceOf(e).finding()
 	finding.Peers = sortedNames(each.Map(peers, func(peer *endpoint) *node { return peer.Node }))
 	finding.Message = fmt.Sprintf("%s has %s where its peers have /%d", deviceOf(e), e.Prefix, peers[0].Bits())
-	finding.Evidence = []string{words.List(each.Map(peers, func(peer *endpoint) string { return peer.Node.GetName() + " has " + peer.String() })) + "."}
+	finding.Evidence = []string{words.List(each.Map(peers,
+		func(peer *endpoint) string { return peer.Node.GetName() + " has " + peer.String() })) + "."}
 	if len(divided) > 0 {
-		finding.Evidence = append(finding.Evidence, fmt.Sprintf("It and %s disagree on whether a router lies between them.", nodeList(each.Map(divided, func(peer *endpoint) *node { return peer.Node }))))
+		finding.Evidence = append(finding.Evidence, fmt.Sprintf("It and %s disagree on whether a router lies between them.",
+			nodeList(each.Map(divided, func(peer *endpoint) *node { return peer.Node }))))
 	}
 	finding.Remedy = "Correct the prefix length."
 	d.failIfHarmful(PrefixMismatch, finding, lost)

@@ -46,9 +46,11 @@ func reversePathFilters(d *diagnosis) {
 		finding.Message = fmt.Sprintf("%s: strict rp_filter discards what arrives from %s", at, peersOf(at.node, group.Items))
 		finding.Evidence = []string{
 			fmt.Sprintf("%s arrived on %s and were not admitted.", words.Count(len(group.Items), "probe"), at.link.GetName()),
-			fmt.Sprintf("The way back to %s is %s.", sample.Way().From.Addr(), routeTaken(at.node.Host, receiver.GetHop(), sample.Way().From.Addr())),
+			fmt.Sprintf("The way back to %s is %s.", sample.Way().From.Addr(),
+				routeTaken(at.node.Host, receiver.GetHop(), sample.Way().From.Addr())),
 		}
-		finding.Remedy = fmt.Sprintf("Route the answers through %s. If the asymmetry is meant, set net.ipv4.conf.%[1]s.rp_filter=2.", at.link.GetName())
+		finding.Remedy = fmt.Sprintf("Route the answers through %s. If the asymmetry is meant, set net.ipv4.conf.%[1]s.rp_filter=2.",
+			at.link.GetName())
 		c := d.explainDiscards(d.fail(ReversePathFilter, finding), group.Items)
 
 		// The same route sends the host's own packets astray.

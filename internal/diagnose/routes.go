@@ -45,7 +45,8 @@ func (d *diagnosis) judgeRoute(p *probe) routeFault {
 		return byOtherUplink // A rule on ports or marks, which a route look-up does not follow.
 	case d.reaches(way) && !d.onlyFramesPassGateway(p):
 		return soundRoute
-	case out != way.From.Link && !slices.ContainsFunc(host.Addresses, func(a topology.Address) bool { return a.Link == out && a.Masked() == way.To.Masked() }):
+	case out != way.From.Link && !slices.ContainsFunc(host.Addresses,
+		func(a topology.Address) bool { return a.Link == out && a.Masked() == way.To.Masked() }):
 		return byOtherUplink
 	case gatewayOf(p) != "" && way.From.Contains(way.To.Addr()):
 		return detour
@@ -103,16 +104,19 @@ func routeConflicts(d *diagnosis) {
 			finding.Message = fmt.Sprintf("%s routes %s into %s, which does not lead to the network", n.GetName(), peers, out)
 			finding.Remedy = "Move " + out + " to a range that the nodes do not use, or remove its route."
 		case byOtherUplink:
-			finding.Message = fmt.Sprintf("%s sends its packets for %s out of %s instead of %s, and they never arrive", n.GetName(), peers, out, sample.Way().From.Link.GetName())
+			finding.Message = fmt.Sprintf("%s sends its packets for %s out of %s instead of %s, and they never arrive",
+				n.GetName(), peers, out, sample.Way().From.Link.GetName())
 			finding.Remedy = "Add a route to them through " + sample.Way().From.Link.GetName() + "."
 		case detour:
-			finding.Message = fmt.Sprintf("%s sends its packets for %s, on its own subnet, to the gateway %s, and they never arrive", n.GetName(), peers, gatewayOf(sample))
+			finding.Message = fmt.Sprintf("%s sends its packets for %s, on its own subnet, to the gateway %s, and they never arrive",
+				n.GetName(), peers, gatewayOf(sample))
 			finding.Remedy = "Remove that route."
 		case onLinkByMistake:
 			finding.Message = fmt.Sprintf("%s looks for %s on the link of %s, and they are on another subnet", n.GetName(), peers, out)
 			finding.Remedy = "Give that route a gateway, or remove it."
 		default:
-			finding.Message = fmt.Sprintf("%s routes %s through %s, which does not answer %s", n.GetName(), peers, gatewayOf(sample), resolution(sample.Source))
+			finding.Message = fmt.Sprintf("%s routes %s through %s, which does not answer %s",
+				n.GetName(), peers, gatewayOf(sample), resolution(sample.Source))
 			finding.Remedy = "Check the gateway's address in that route."
 		}
 		finding.Evidence = routeEvidence(lost)
@@ -138,7 +142,8 @@ func routeEvidence(lost []*probe) []string {
 		if out := leftBy(p); out != "" && out != p.Sender().GetHop().GetNextHop().GetInterface() {
 			return fmt.Sprintf("%s to %s left by %s, against the plain route: see `ip rule`.", p.Port, way.To.Addr(), out)
 		}
-		return fmt.Sprintf("From %s to %s: %s.", way.From.Addr(), way.To.Addr(), routeTaken(way.From.Node.Host, p.Sender().GetHop(), way.To.Addr()))
+		return fmt.Sprintf("From %s to %s: %s.", way.From.Addr(), way.To.Addr(),
+			routeTaken(way.From.Node.Host, p.Sender().GetHop(), way.To.Addr()))
 	})
 	return lines[:min(len(lines), mostLines)]
 }

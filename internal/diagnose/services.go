@@ -21,9 +21,10 @@ func misboundServices(d *diagnosis) {
 			}
 			c := d.fail(ServiceMisbound, &pb.Finding{
 				Node: n.GetName(), Direction: pb.Direction_DIRECTION_INGRESS,
-				Message:  fmt.Sprintf("%s: the service on %s listens only on %s", n.GetName(), held, words.List(state.GetListeners())),
-				Evidence: []string{"Peers would reach it at " + words.List(each.Map(n.Endpoints, func(e *endpoint) string { return e.Addr().String() })) + "."},
-				Remedy:   "Have the service listen on the node's address. If it is meant to be local, leave the port out of the check.",
+				Message: fmt.Sprintf("%s: the service on %s listens only on %s", n.GetName(), held, words.List(state.GetListeners())),
+				Evidence: []string{"Peers would reach it at " +
+					words.List(each.Map(n.Endpoints, func(e *endpoint) string { return e.Addr().String() })) + "."},
+				Remedy: "Have the service listen on the node's address. If it is meant to be local, leave the port out of the check.",
 			})
 			c.ports[held], c.absolute = true, true
 			c.taints = func(p path) bool { return p.Destination.Node == n && p.Port == held }
@@ -46,9 +47,10 @@ func stalledServices(d *diagnosis) {
 		n := group.Key.node
 		d.explain(d.fail(ServiceStalled, &pb.Finding{
 			Node: n.GetName(), Direction: pb.Direction_DIRECTION_INGRESS,
-			Message:  fmt.Sprintf("%s: the service on %s does not accept its connections", n.GetName(), group.Key.port),
-			Evidence: []string{fmt.Sprintf("%s were admitted and got no answer, while its accept queue was full.", words.Count(len(group.Items), "probe"))},
-			Remedy:   "The network delivers. See whether the service is hung or overloaded.",
+			Message: fmt.Sprintf("%s: the service on %s does not accept its connections", n.GetName(), group.Key.port),
+			Evidence: []string{fmt.Sprintf("%s were admitted and got no answer, while its accept queue was full.",
+				words.Count(len(group.Items), "probe"))},
+			Remedy: "The network delivers. See whether the service is hung or overloaded.",
 		}), group.Items)
 	}
 }

@@ -33,7 +33,8 @@ func unverifiedSlaves(d *diagnosis) {
 			continue
 		}
 		finding := group.Key.finding()
-		what := pick(group.Key.link.GetKind() == pb.LinkKind_LINK_KIND_TEAM, "is a team", "is an Open vSwitch port over several uplinks, which may be bonded")
+		what := pick(group.Key.link.GetKind() == pb.LinkKind_LINK_KIND_TEAM, "is a team",
+			"is an Open vSwitch port over several uplinks, which may be bonded")
 		finding.Message = fmt.Sprintf("%s %s; %s were not probed one by one", group.Key, what, linkList(members))
 		finding.Evidence = []string{"User space decides which member may send, so a frame put on one could disturb traffic."}
 		finding.Remedy = "Take each member down in turn, and run again."
@@ -46,7 +47,8 @@ func (d *diagnosis) hasSent(e *endpoint, slave *pb.Link) bool {
 }
 
 func (d *diagnosis) hasReceived(e *endpoint, slave *pb.Link) bool {
-	return d.listen(e, slave) == heardBeacons || slices.ContainsFunc(d.legsTo[e], func(l leg) bool { return slices.Contains(l.In, slave.GetName()) })
+	return d.listen(e, slave) == heardBeacons || slices.ContainsFunc(d.legsTo[e],
+		func(l leg) bool { return slices.Contains(l.In, slave.GetName()) })
 }
 
 func (d *diagnosis) unverifiedSlave(b bond, slave *pb.Link, unsent, unheard []*endpoint) {

@@ -15,12 +15,14 @@ func rewrittenSources(d *diagnosis) {
 	rewritten := each.Where(d.probes, func(p *probe) bool { return p.Trace.GetSeenSource() != "" })
 	var failures []failure
 	for _, network := range each.GroupBy(rewritten, networkOf) {
-		failures = append(failures, d.newFailure(network.Items, (*probe).Pair, func(way pair) bool { return slices.ContainsFunc(d.Between(way), d.Works) }))
+		failures = append(failures, d.newFailure(network.Items, (*probe).Pair,
+			func(way pair) bool { return slices.ContainsFunc(d.Between(way), d.Works) }))
 	}
 	for _, c := range cuts(failures, anyMirror) {
 		const mostLines = 3
 		lines := each.Distinct(c.probes, func(p *probe) string {
-			return fmt.Sprintf("%s sees %s's %s as %s.", p.Destination.Node.GetName(), p.Source.Node.GetName(), p.Source.Addr(), p.Trace.GetSeenSource())
+			return fmt.Sprintf("%s sees %s's %s as %s.", p.Destination.Node.GetName(),
+				p.Source.Node.GetName(), p.Source.Addr(), p.Trace.GetSeenSource())
 		})
 		finding := c.finding()
 		finding.Message = "source addresses are rewritten " + c.where()
@@ -37,7 +39,8 @@ func rewrittenSources(d *diagnosis) {
 func strayDefaultSources(d *diagnosis) {
 	stray := each.Where(d.Probes, func(p *probe) bool {
 		chosen, err := netip.ParseAddr(p.Trace.GetChosenSource())
-		return err == nil && !slices.ContainsFunc(p.Source.Node.Endpoints, func(e *endpoint) bool { return e.Addr() == chosen && e.Network == p.Source.Network })
+		return err == nil && !slices.ContainsFunc(p.Source.Node.Endpoints,
+			func(e *endpoint) bool { return e.Addr() == chosen && e.Network == p.Source.Network })
 	})
 	for _, group := range each.GroupBy(stray, func(p *probe) *node { return p.Source.Node }) {
 		sample := group.Items[0]
@@ -45,7 +48,8 @@ func strayDefaultSources(d *diagnosis) {
 		finding.Direction = pb.Direction_DIRECTION_EGRESS
 		finding.Message = fmt.Sprintf("%s sends from %s, not %s, unless a program binds its address", group.Key.GetName(),
 			words.List(each.Distinct(group.Items, func(p *probe) string { return p.Trace.GetChosenSource() })), sample.Source.Addr())
-		finding.Evidence = []string{fmt.Sprintf("An unbound socket to %s got that source, and its probe %s.", sample.Destination.Addr(), pick(sample.Lost(), "failed", "arrived"))}
+		finding.Evidence = []string{fmt.Sprintf("An unbound socket to %s got that source, and its probe %s.",
+			sample.Destination.Addr(), pick(sample.Lost(), "failed", "arrived"))}
 		finding.Remedy = fmt.Sprintf("If peers expect %s, set it as the route's src.", sample.Source.Addr())
 		d.warn(SourceMismatch, finding).concerns(sample.Path)
 	}

@@ -34,7 +34,8 @@ func fullTables(d *diagnosis) {
 					unruled := p.Place.Filtered() && !evidence.Blocks(filtering(p).GetFirewall()) && filterOf(p).node == n
 					return unruled && (table.GetKind() == pb.KernelTableKind_KERNEL_TABLE_KIND_CONNTRACK || !inbound(p) && holds(table, p.Source))
 				})
-				finding.Message = fmt.Sprintf("%s's %s is %s", n.GetName(), names.name, pick(len(lost) > 0, "full, and it drops packets", "nearly full"))
+				finding.Message = fmt.Sprintf("%s's %s is %s", n.GetName(), names.name,
+					pick(len(lost) > 0, "full, and it drops packets", "nearly full"))
 				d.failIfHarmful(KernelLimit, finding, lost)
 			} else if peers := d.neighborsNeeded(n, table); peers >= int(table.GetLimit()) {
 				finding.Message = fmt.Sprintf("%s's %s is too small for its %d neighbours", n.GetName(), names.name, peers)

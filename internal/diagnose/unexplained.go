@@ -30,7 +30,8 @@ func unexplainedLoss(d *diagnosis) {
 		return fmt.Sprintf("%s: %s.", g.Key, g.Items[len(g.Items)-1].Story())
 	})
 	finding := &pb.Finding{
-		Message:  fmt.Sprintf("%s %s, and the evidence does not say why", words.Count(len(lines), "path"), pick(len(lines) == 1, "fails", "fail")),
+		Message: fmt.Sprintf("%s %s, and the evidence does not say why",
+			words.Count(len(lines), "path"), pick(len(lines) == 1, "fails", "fail")),
 		Evidence: lines[:min(len(lines), mostLines)],
 		Remedy:   "Run `probemeshctl probe SRC DST --pcap FILE` on one of them.",
 	}

@@ -153,7 +153,8 @@ func (j judge) whyUnchecked(p path, doubt evidence.Doubt) string {
 	case doubt.Outcome == pb.Outcome_OUTCOME_FORBIDDEN:
 		return "the agent on " + source.GetName() + " may not probe it; see its --allow-cidr and --allow-port"
 	case !doubt.Tried():
-		return "the agent on " + source.GetName() + " could not send the probe" + pick(p.Port == port.ICMP && !source.GetWitnessing(), ": ICMP needs CAP_NET_RAW", "")
+		return "the agent on " + source.GetName() + " could not send the probe" + pick(p.Port == port.ICMP &&
+			!source.GetWitnessing(), ": ICMP needs CAP_NET_RAW", "")
 	case unconfirmed(doubt):
 		return "something answered, and " + destination.GetName() + " cannot confirm that it did without CAP_NET_RAW"
 	case !destination.GetWitnessing():

@@ -19,7 +19,8 @@ type Path struct {
 }
 
 func (p Path) String() string {
-	return fmt.Sprintf("%s (%s) to %s (%s) %s", p.Source.Node.GetName(), p.Source.Addr(), p.Destination.Node.GetName(), p.Destination.Addr(), p.Port)
+	return fmt.Sprintf("%s (%s) to %s (%s) %s", p.Source.Node.GetName(), p.Source.Addr(),
+		p.Destination.Node.GetName(), p.Destination.Addr(), p.Port)
 }
 
 // Pair is two endpoints, in the direction that a packet travels.

@@ -86,7 +86,8 @@ func (p *Probe) Legs() []Leg {
 	if aim := p.Trace.GetAimedAt(); aim != "" { // A switch that floods it delivers it to the wrong slave too.
 		request.Lost = !slices.Contains(request.In, aim)
 	}
-	answered := to.GetAnswerKind() == pb.AnswerKind_ANSWER_KIND_ACCEPT || to.GetAnswerKind() == pb.AnswerKind_ANSWER_KIND_RESET && to.GetRequest().GetAdmitted()
+	answered := to.GetAnswerKind() == pb.AnswerKind_ANSWER_KIND_ACCEPT ||
+		to.GetAnswerKind() == pb.AnswerKind_ANSWER_KIND_RESET && to.GetRequest().GetAdmitted()
 	if !answered || from == nil || p.Padded() {
 		return []Leg{request}
 	}

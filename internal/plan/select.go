@@ -112,7 +112,8 @@ func (d *Draft) selects(e *endpoint) bool {
 	if len(d.interfacesOn(e.host)) > 0 && !d.names(e.host, e.Link) {
 		return false
 	}
-	return len(d.scope.Networks) == 0 || slices.ContainsFunc(d.scope.Networks, func(network netip.Prefix) bool { return network.Contains(e.Addr()) })
+	return len(d.scope.Networks) == 0 || slices.ContainsFunc(d.scope.Networks,
+		func(network netip.Prefix) bool { return network.Contains(e.Addr()) })
 }
 
 func checkInterfaces(hosts []*topology.Host, scope Scope) error {

@@ -127,7 +127,8 @@ func (p *page) matrix(m matrix, legend legend) {
 			return names[class[0]]
 		}
 		label := fmt.Sprintf("%s +%d", names[class[0]], len(class)-1)
-		folded = append(folded, fmt.Sprintf("%s is %d nodes that fare alike: %s.", label, len(class), words.List(each.Map(class, func(i int) string { return names[i] }))))
+		folded = append(folded, fmt.Sprintf("%s is %d nodes that fare alike: %s.",
+			label, len(class), words.List(each.Map(class, func(i int) string { return names[i] }))))
 		return label
 	})
 	p.grid(grid{corner: `from \ to`, rows: labels, columns: labels, square: true, cell: func(row, column int) span {

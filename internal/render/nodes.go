@@ -54,7 +54,8 @@ func interfaceRows(host *topology.Host) [][]span {
 		if !topology.Running(link) && ink == plain {
 			ink = red
 		}
-		rows = append(rows, []span{ink.of(link.GetName()), ink.of(addressText(addresses, 0)), ink.of(strings.Join(append(facts, cableFacts(link)...), ", "))})
+		rows = append(rows, []span{ink.of(link.GetName()), ink.of(addressText(addresses, 0)),
+			ink.of(strings.Join(append(facts, cableFacts(link)...), ", "))})
 		for i := 1; i < len(addresses); i++ {
 			rows = append(rows, []span{plain.of(""), ink.of(addressText(addresses, i)), plain.of("")})
 		}

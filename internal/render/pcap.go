@@ -18,7 +18,8 @@ import (
 // Pcap returns captured packets in the pcapng format. Each device of each node is an interface of
 // its own, named NODE:DEVICE, and the times are that node's.
 func Pcap(packets []*pb.CapturedPacket) ([]byte, error) {
-	packets = slices.SortedStableFunc(slices.Values(packets), func(a, b *pb.CapturedPacket) int { return cmp.Compare(a.GetUnixNanos(), b.GetUnixNanos()) })
+	packets = slices.SortedStableFunc(slices.Values(packets),
+		func(a, b *pb.CapturedPacket) int { return cmp.Compare(a.GetUnixNanos(), b.GetUnixNanos()) })
 	nameOf := func(packet *pb.CapturedPacket) string { return packet.GetNode() + ":" + packet.GetInterface() }
 	names := each.Distinct(packets, nameOf)
 	if names == nil {
@@ -29,7 +30,8 @@ func Pcap(packets []*pb.CapturedPacket) ([]byte, error) {
 	})
 
 	var file bytes.Buffer
-	writer, err := pcapgo.NewNgWriterInterface(&file, devices[0], pcapgo.NgWriterOptions{SectionInfo: pcapgo.NgSectionInfo{Application: "probemesh"}})
+	writer, err := pcapgo.NewNgWriterInterface(&file, devices[0],
+		pcapgo.NgWriterOptions{SectionInfo: pcapgo.NgSectionInfo{Application: "probemesh"}})
 	if err != nil {
 		return nil, err
 	}

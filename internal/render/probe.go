@@ -50,7 +50,8 @@ func Probe(ev *evidence.Evidence, style Style) string {
 func pathVerdicts(ev *evidence.Evidence) func(evidence.Path) *pb.PathVerdict {
 	return func(path evidence.Path) *pb.PathVerdict {
 		for _, v := range ev.Report.GetVerdicts() {
-			if v.GetSource() == path.Source.Position && port.FromProto(v.GetPort()) == path.Port && spans.Set(v.GetDestinations()).Contains(path.Destination.Position) {
+			if v.GetSource() == path.Source.Position && port.FromProto(v.GetPort()) == path.Port &&
+				spans.Set(v.GetDestinations()).Contains(path.Destination.Position) {
 				return v
 			}
 		}
@@ -85,7 +86,8 @@ func holder(path evidence.Path) string {
 func (p *page) story(ev *evidence.Evidence, paths []evidence.Path, verdict *pb.PathVerdict) {
 	path := paths[0]
 	ports := port.Strings(each.Map(paths, func(path evidence.Path) port.Port { return path.Port }))
-	p.wrap(plain.f("%s (%s) → %s (%s) on %s", path.Source.Addr(), path.Source.Link.GetName(), path.Destination.Addr(), path.Destination.Link.GetName(), words.List(ports)),
+	p.wrap(plain.f("%s (%s) → %s (%s) on %s", path.Source.Addr(), path.Source.Link.GetName(),
+		path.Destination.Addr(), path.Destination.Link.GetName(), words.List(ports)),
 		marks[verdict.GetVerdict()], spaces(1))
 	var rows [][]span
 	if told := telling(ev, path, verdict.GetVerdict()); told != nil {
@@ -157,7 +159,8 @@ func measurements(ev *evidence.Evidence, paths []evidence.Path) [][]span {
 	}
 	var facts []string
 	if flows := each.Where(probes, func(probe *evidence.Probe) bool { return probe.Ordinary() && probe.Place != evidence.Unsent }); len(flows) > 0 {
-		facts = append(facts, fmt.Sprintf("%d of %s got through", len(flows)-each.Count(flows, (*evidence.Probe).Lost), words.Count(len(flows), "probe")))
+		facts = append(facts, fmt.Sprintf("%d of %s got through",
+			len(flows)-each.Count(flows, (*evidence.Probe).Lost), words.Count(len(flows), "probe")))
 	}
 	if carried := each.Where(probes, func(probe *evidence.Probe) bool { return probe.Padded() && probe.Carried() }); len(carried) > 0 {
 		facts = append(facts, fmt.Sprintf("largest packet %d bytes", slices.Max(each.Map(carried, (*evidence.Probe).Size))))

@@ -54,7 +54,8 @@ func (p *Planner) examineLoss() {
 		}
 	}
 	// Chance keeps turning up new erratic paths on a lossy network, so widening is given two rounds.
-	if widened := len(p.round.Orders) > before; len(erratic) > 0 && (!widened || !p.first(step{name: "widened"})) && p.first(step{name: "repeat flows"}) {
+	if widened := len(p.round.Orders) > before; len(erratic) > 0 &&
+		(!widened || !p.first(step{name: "widened"})) && p.first(step{name: "repeat flows"}) {
 		p.repeatFlows(erratic)
 	}
 }

@@ -38,7 +38,8 @@ func match(exchanges []*exchange, results map[*evidence.Node]*pb.CollectResult) 
 		arrivals := map[identity][]*pb.ReceivedProbe{}
 		for node, result := range results {
 			for _, got := range result.GetReceived() {
-				id, ok := recognise(identity{node, got.GetDestination(), got.GetSource(), port.FromProto(got.GetPort()), got.GetSourcePort(), got.GetTag()})
+				id, ok := recognise(identity{node, got.GetDestination(), got.GetSource(),
+					port.FromProto(got.GetPort()), got.GetSourcePort(), got.GetTag()})
 				if ok && !matched[got] {
 					arrivals[id] = append(arrivals[id], got)
 				}
@@ -48,7 +49,8 @@ func match(exchanges []*exchange, results map[*evidence.Node]*pb.CollectResult) 
 			if x.received != nil {
 				continue
 			}
-			id, ok := recognise(identity{x.Destination.Node, x.Destination.Addr().String(), x.sent.GetSource(), x.Port, x.sent.GetSourcePort(), x.sent.GetTag()})
+			id, ok := recognise(identity{x.Destination.Node, x.Destination.Addr().String(),
+				x.sent.GetSource(), x.Port, x.sent.GetSourcePort(), x.sent.GetTag()})
 			if ok && len(arrivals[id]) == 1 && !matched[arrivals[id][0]] {
 				x.received = arrivals[id][0]
 				matched[x.received] = true

@@ -76,7 +76,8 @@ func (w *walk) unread() string {
 		filters = append(filters, "iptables-legacy")
 	}
 	mayBeBridged := len(w.packet.Devices) != 1
-	if mayBeBridged && slices.ContainsFunc(w.ruleset.tables, func(t *rules.Table) bool { return t.Family == rules.Bridge && len(t.Chains) > 0 }) {
+	if mayBeBridged && slices.ContainsFunc(w.ruleset.tables,
+		func(t *rules.Table) bool { return t.Family == rules.Bridge && len(t.Chains) > 0 }) {
 		filters = append(filters, "bridge")
 	}
 	if filters == nil {

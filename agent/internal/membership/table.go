@@ -53,7 +53,8 @@ func newTable(config Config) *table {
 			own.Addresses = append(own.Addresses, addr.AsSlice())
 		}
 	}
-	return &table{name: config.Name, self: config.Advertise, log: config.Log, own: own, members: map[string]member{}, rivals: map[netip.AddrPort]member{}}
+	return &table{name: config.Name, self: config.Advertise, log: config.Log, own: own,
+		members: map[string]member{}, rivals: map[netip.AddrPort]member{}}
 }
 
 func memberOf(node *memberlist.Node) member {

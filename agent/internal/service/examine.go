@@ -73,7 +73,8 @@ func (e *examiner) received(passage witness.Passage) {
 }
 
 func request(flow wire.Flow, size int) firewall.Packet {
-	packet := firewall.Packet{Protocol: flow.Port.Protocol, Source: flow.Source, Destination: netip.AddrPortFrom(flow.Destination, flow.Port.Number), Length: size}
+	packet := firewall.Packet{Protocol: flow.Port.Protocol, Source: flow.Source,
+		Destination: netip.AddrPortFrom(flow.Destination, flow.Port.Number), Length: size}
 	if flow.Port.Number == 0 {
 		packet.Source = netip.AddrPortFrom(flow.Source.Addr(), 0)
 	}

@@ -39,9 +39,11 @@ func (t *tracer) questionsFor(orders []*pb.Solicitation) ([]segment.Question, er
 		hop, _ := router.Hop(source, peer)
 		mac, ethernet := wire.ParseMAC(link.GetMac())
 		asked := solicitation{source, host.NextHopAddr(hop, peer)}
-		if ethernet && hop.GetNextHop().GetInterface() == link.GetName() && t.agent.Policy.AllowsAddr(peer) && !slices.Contains(t.solicited, asked) {
+		if ethernet && hop.GetNextHop().GetInterface() == link.GetName() &&
+			t.agent.Policy.AllowsAddr(peer) && !slices.Contains(t.solicited, asked) {
 			t.solicited = append(t.solicited, asked)
-			questions = append(questions, segment.Question{Target: asked.target, Link: link, Device: int(link.GetIndex()), Envelope: wire.Envelope{Source: mac}})
+			questions = append(questions, segment.Question{Target: asked.target, Link: link,
+				Device: int(link.GetIndex()), Envelope: wire.Envelope{Source: mac}})
 		}
 	}
 	return questions, nil

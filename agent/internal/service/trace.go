@@ -132,7 +132,8 @@ func (t *tracer) parseProbe(order *pb.ProbeOrder) (*probe.Probe, error) {
 		return nil, err
 	}
 	p := &probe.Probe{
-		Flow:    wire.Flow{Source: netip.AddrPortFrom(addrs[0], uint16(order.GetSourcePort())), Destination: addrs[1], Port: port.FromProto(order.GetPort())},
+		Flow: wire.Flow{Source: netip.AddrPortFrom(addrs[0], uint16(order.GetSourcePort())),
+			Destination: addrs[1], Port: port.FromProto(order.GetPort())},
 		Unbound: order.GetMethod() == pb.Method_METHOD_UNBOUND,
 		Size:    int(min(order.GetSize(), largestPacket)),
 		Delay:   bounded(order.GetDelay()),

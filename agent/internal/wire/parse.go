@@ -111,7 +111,8 @@ func (f Flow) Reverse() Flow {
 	if f.Port == port.ICMP {
 		return Flow{netip.AddrPortFrom(f.Destination, f.Source.Port()), f.Source.Addr(), f.Port}
 	}
-	return Flow{netip.AddrPortFrom(f.Destination, f.Port.Number), f.Source.Addr(), port.Port{Protocol: f.Port.Protocol, Number: f.Source.Port()}}
+	return Flow{netip.AddrPortFrom(f.Destination, f.Port.Number), f.Source.Addr(),
+		port.Port{Protocol: f.Port.Protocol, Number: f.Source.Port()}}
 }
 
 func (m Mark) parseTCP(s Segment) (Packet, bool) {

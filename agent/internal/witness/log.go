@@ -91,7 +91,8 @@ func (l *Log) record(copied tap.Packet) {
 	}
 	e := event{Packet: packet, admitted: copied.IsAdmitted(), device: l.names[copied.Device], otherHost: copied.OtherHost, vlan: copied.VLAN}
 	if l.capture && !e.admitted {
-		e.captured = &pb.CapturedPacket{Interface: e.device, UnixNanos: time.Now().UnixNano(), Data: slices.Clone(copied.Data), Length: uint32(copied.Length)}
+		e.captured = &pb.CapturedPacket{Interface: e.device, UnixNanos: time.Now().UnixNano(),
+			Data: slices.Clone(copied.Data), Length: uint32(copied.Length)}
 	}
 
 	l.mu.Lock()

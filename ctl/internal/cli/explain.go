@@ -88,7 +88,8 @@ func readReport(path string, stdin io.Reader) (*pb.Report, error) {
 		return nil, fmt.Errorf("it is damaged: %w; %s", err, advice)
 	}
 	if saved.GetPaths() != report.GetSummary().GetPaths() {
-		return nil, fmt.Errorf("it is damaged: its summary counts %d paths, and its rows hold %d; %s", saved.GetPaths(), report.GetSummary().GetPaths(), advice)
+		return nil, fmt.Errorf("it is damaged: its summary counts %d paths, and its rows hold %d; %s",
+			saved.GetPaths(), report.GetSummary().GetPaths(), advice)
 	}
 	return report, nil
 }

@@ -64,7 +64,8 @@ func (j *job) complete() error {
 		*list = slices.DeleteFunc(*list, func(item string) bool { return item == "" })
 	}
 	// An unset variable in a script must not quietly turn into a weaker check.
-	for name, list := range map[string][]string{"port": r.GetPorts(), "network": r.GetNetworks(), "interface": r.GetInterfaces(), "expect-nodes": j.expected} {
+	for name, list := range map[string][]string{"port": r.GetPorts(), "network": r.GetNetworks(),
+		"interface": r.GetInterfaces(), "expect-nodes": j.expected} {
 		if j.cmd.Flags().Changed(name) && len(list) == 0 {
 			return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
 		}

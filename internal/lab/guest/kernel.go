@@ -34,7 +34,8 @@ func cachedKernel(ctx context.Context, root string) (kernel, error) {
 		return k, nil
 	}
 	partial := root + ".partial"
-	if err := errors.Join(os.RemoveAll(root), os.RemoveAll(partial), os.MkdirAll(filepath.Join(partial, "lists", "partial"), 0o755)); err != nil {
+	if err := errors.Join(os.RemoveAll(root), os.RemoveAll(partial),
+		os.MkdirAll(filepath.Join(partial, "lists", "partial"), 0o755)); err != nil {
 		return kernel{}, err
 	}
 	defer os.RemoveAll(partial)

@@ -38,7 +38,8 @@ func (s *Server) Run(request *pb.RunRequest, stream pb.CoordinatorService_RunSer
 		return statusOf(err)
 	}
 	summary := report.GetSummary()
-	s.Log.Info("run", "run", report.GetId(), "result", summary.GetResult(), "nodes", summary.GetNodes(), "paths", summary.GetPaths(), "findings", len(report.GetFindings()))
+	s.Log.Info("run", "run", report.GetId(), "result", summary.GetResult(), "nodes", summary.GetNodes(),
+		"paths", summary.GetPaths(), "findings", len(report.GetFindings()))
 	for part := range coordinator.Parts(report) {
 		if err := stream.Send(&pb.RunResponse{Event: &pb.RunResponse_ReportPart{ReportPart: part}}); err != nil {
 			return err

@@ -59,7 +59,8 @@ func generation() (uint32, error) {
 
 func dumpParts() ([]Message, error) {
 	var messages []Message
-	for _, request := range []int{unix.NFT_MSG_GETTABLE, unix.NFT_MSG_GETCHAIN, unix.NFT_MSG_GETOBJ, unix.NFT_MSG_GETSET, unix.NFT_MSG_GETRULE} {
+	for _, request := range []int{unix.NFT_MSG_GETTABLE, unix.NFT_MSG_GETCHAIN,
+		unix.NFT_MSG_GETOBJ, unix.NFT_MSG_GETSET, unix.NFT_MSG_GETRULE} {
 		replies, err := ask(request, unix.NLM_F_DUMP, unix.NFPROTO_UNSPEC)
 		if err != nil {
 			return nil, err

@@ -59,7 +59,8 @@ func (d *decompiler) operand(name string, a attributes) bool {
 		d.registers.store(a.number(unix.NFTA_FIB_DREG), FIB{a.number(unix.NFTA_FIB_FLAGS), a.number(unix.NFTA_FIB_RESULT)})
 	case "bitwise":
 		mask := a.value(unix.NFTA_BITWISE_MASK)
-		var result Operand = Masked{d.registers.load(a.number(unix.NFTA_BITWISE_SREG), len(mask)), mask, resized(a.value(unix.NFTA_BITWISE_XOR), len(mask))}
+		var result Operand = Masked{d.registers.load(a.number(unix.NFTA_BITWISE_SREG), len(mask)),
+			mask, resized(a.value(unix.NFTA_BITWISE_XOR), len(mask))}
 		if a.number(nftaBitwiseOp) != unix.NFT_BITWISE_BOOL {
 			result = Opaque{Text: "bitwise"}
 		}

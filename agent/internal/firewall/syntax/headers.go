@@ -50,9 +50,10 @@ var (
 		},
 	}
 	transportLayouts = map[uint8][]headerField{
-		0:                   ports("th"),
-		unix.IPPROTO_SCTP:   ports("sctp"),
-		unix.IPPROTO_TCP:    append(ports("tcp"), at(rules.Transport, 13, 1, "tcp flags", tcpFlags), at(rules.Transport, 14, 2, "tcp window", decimal)),
+		0:                 ports("th"),
+		unix.IPPROTO_SCTP: ports("sctp"),
+		unix.IPPROTO_TCP: append(ports("tcp"), at(rules.Transport, 13, 1, "tcp flags", tcpFlags),
+			at(rules.Transport, 14, 2, "tcp window", decimal)),
 		unix.IPPROTO_UDP:    append(ports("udp"), at(rules.Transport, 4, 2, "udp length", decimal)),
 		unix.IPPROTO_ICMP:   {at(rules.Transport, 0, 1, "icmp type", icmpType), at(rules.Transport, 1, 1, "icmp code", decimal)},
 		unix.IPPROTO_ICMPV6: {at(rules.Transport, 0, 1, "icmpv6 type", icmpv6Type), at(rules.Transport, 1, 1, "icmpv6 code", decimal)},
@@ -83,7 +84,8 @@ func (p *printer) payload(load rules.Payload) field {
 		if load.Header == rules.Transport {
 			p.omit(p.protocolAt)
 		}
-		if load.Header == rules.Network || load.Header == rules.Transport && (p.protocol == unix.IPPROTO_ICMP || p.protocol == unix.IPPROTO_ICMPV6) {
+		if load.Header == rules.Network || load.Header == rules.Transport &&
+			(p.protocol == unix.IPPROTO_ICMP || p.protocol == unix.IPPROTO_ICMPV6) {
 			p.omit(p.versionAt)
 		}
 		return known.field
