@@ -121,7 +121,7 @@ func (p *Planner) pace() {
 	for _, paths := range diagnose.MaybeRateLimited(p.ev) {
 		for i := range pacedProbes {
 			order := Order{Flow: evidence.Flow{Path: paths[i%len(paths)]}, Purpose: pb.Purpose_PURPOSE_PACED, Method: pb.Method_METHOD_SOCKET}
-			order.Delay = time.Duration(i+1) * pacedGap
+			order.Delay = time.Duration(i+2) * pacedGap // The limit has to recover from the last round first.
 			p.add(order)
 		}
 	}

@@ -125,6 +125,8 @@ func (p *Planner) Next() (Round, bool) {
 		p.repeatDoubts()
 		p.solicitNextHops()
 		p.survey()
+	case p.round.Number == mostRounds:
+		p.pace()
 	default:
 		p.repeatDoubts()
 		p.retrySockets()
@@ -132,7 +134,7 @@ func (p *Planner) Next() (Round, bool) {
 		p.exerciseSlaves()
 		p.climbLadders()
 		p.examineLoss()
-		if len(p.round.Orders) == 0 || p.round.Number == mostRounds {
+		if len(p.round.Orders) == 0 {
 			p.pace()
 		}
 	}

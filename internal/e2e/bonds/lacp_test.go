@@ -1,12 +1,10 @@
-package e2e
+package bonds
 
 import (
 	"testing"
 
 	"github.com/probemesh/probemesh/internal/lab"
 )
-
-// These tests are not parallel: an emulated guest needs the machine to itself.
 
 func TestSoundLACPBondsPass(t *testing.T) {
 	lab.With(t, lab.Bonding, func(l *lab.Lab) {
