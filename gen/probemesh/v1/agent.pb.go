@@ -426,6 +426,98 @@ func (x *LookUpRoutesResponse) GetHops() []*Hop {
 	return nil
 }
 
+// InspectPortsRequest asks what holds some ports.
+type InspectPortsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The ports.
+	Ports         []*Port `protobuf:"bytes,1,rep,name=ports,proto3" json:"ports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InspectPortsRequest) Reset() {
+	*x = InspectPortsRequest{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InspectPortsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InspectPortsRequest) ProtoMessage() {}
+
+func (x *InspectPortsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InspectPortsRequest.ProtoReflect.Descriptor instead.
+func (*InspectPortsRequest) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *InspectPortsRequest) GetPorts() []*Port {
+	if x != nil {
+		return x.Ports
+	}
+	return nil
+}
+
+// InspectPortsResponse lists the ports that are in use.
+type InspectPortsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those that a service holds, or may hold.
+	Ports         []*PortState `protobuf:"bytes,1,rep,name=ports,proto3" json:"ports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InspectPortsResponse) Reset() {
+	*x = InspectPortsResponse{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InspectPortsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InspectPortsResponse) ProtoMessage() {}
+
+func (x *InspectPortsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InspectPortsResponse.ProtoReflect.Descriptor instead.
+func (*InspectPortsResponse) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *InspectPortsResponse) GetPorts() []*PortState {
+	if x != nil {
+		return x.Ports
+	}
+	return nil
+}
+
 // SessionRequest is one order. A session goes: prepare, sweep, tally, then any number of
 // rounds of trace and collect. An await may precede a tally or a collect.
 type SessionRequest struct {
@@ -447,7 +539,7 @@ type SessionRequest struct {
 
 func (x *SessionRequest) Reset() {
 	*x = SessionRequest{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[8]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -459,7 +551,7 @@ func (x *SessionRequest) String() string {
 func (*SessionRequest) ProtoMessage() {}
 
 func (x *SessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[8]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -472,7 +564,7 @@ func (x *SessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionRequest.ProtoReflect.Descriptor instead.
 func (*SessionRequest) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{8}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SessionRequest) GetOrder() isSessionRequest_Order {
@@ -600,7 +692,7 @@ type SessionResponse struct {
 
 func (x *SessionResponse) Reset() {
 	*x = SessionResponse{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[9]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -612,7 +704,7 @@ func (x *SessionResponse) String() string {
 func (*SessionResponse) ProtoMessage() {}
 
 func (x *SessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[9]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -625,7 +717,7 @@ func (x *SessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionResponse.ProtoReflect.Descriptor instead.
 func (*SessionResponse) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{9}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SessionResponse) GetResult() isSessionResponse_Result {
@@ -722,7 +814,7 @@ type PrepareOrder struct {
 
 func (x *PrepareOrder) Reset() {
 	*x = PrepareOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[10]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -734,7 +826,7 @@ func (x *PrepareOrder) String() string {
 func (*PrepareOrder) ProtoMessage() {}
 
 func (x *PrepareOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[10]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -747,7 +839,7 @@ func (x *PrepareOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareOrder.ProtoReflect.Descriptor instead.
 func (*PrepareOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{10}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PrepareOrder) GetRun() uint64 {
@@ -798,7 +890,7 @@ type PrepareResult struct {
 
 func (x *PrepareResult) Reset() {
 	*x = PrepareResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[11]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -810,7 +902,7 @@ func (x *PrepareResult) String() string {
 func (*PrepareResult) ProtoMessage() {}
 
 func (x *PrepareResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[11]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -823,7 +915,7 @@ func (x *PrepareResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareResult.ProtoReflect.Descriptor instead.
 func (*PrepareResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{11}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PrepareResult) GetPorts() []*PortState {
@@ -855,7 +947,7 @@ type SweepOrder struct {
 
 func (x *SweepOrder) Reset() {
 	*x = SweepOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[12]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -867,7 +959,7 @@ func (x *SweepOrder) String() string {
 func (*SweepOrder) ProtoMessage() {}
 
 func (x *SweepOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[12]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -880,7 +972,7 @@ func (x *SweepOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepOrder.ProtoReflect.Descriptor instead.
 func (*SweepOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{12}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SweepOrder) GetRows() []*SweepRow {
@@ -922,7 +1014,7 @@ type SweepRow struct {
 
 func (x *SweepRow) Reset() {
 	*x = SweepRow{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[13]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -934,7 +1026,7 @@ func (x *SweepRow) String() string {
 func (*SweepRow) ProtoMessage() {}
 
 func (x *SweepRow) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[13]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -947,7 +1039,7 @@ func (x *SweepRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepRow.ProtoReflect.Descriptor instead.
 func (*SweepRow) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{13}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SweepRow) GetSource() string {
@@ -989,7 +1081,7 @@ type SweepResult struct {
 
 func (x *SweepResult) Reset() {
 	*x = SweepResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[14]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1001,7 +1093,7 @@ func (x *SweepResult) String() string {
 func (*SweepResult) ProtoMessage() {}
 
 func (x *SweepResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[14]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1014,7 +1106,7 @@ func (x *SweepResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepResult.ProtoReflect.Descriptor instead.
 func (*SweepResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{14}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SweepResult) GetRows() []*SweepRowResult {
@@ -1039,7 +1131,7 @@ type SweepRowResult struct {
 
 func (x *SweepRowResult) Reset() {
 	*x = SweepRowResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[15]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1051,7 +1143,7 @@ func (x *SweepRowResult) String() string {
 func (*SweepRowResult) ProtoMessage() {}
 
 func (x *SweepRowResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[15]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1064,7 +1156,7 @@ func (x *SweepRowResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepRowResult.ProtoReflect.Descriptor instead.
 func (*SweepRowResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{15}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SweepRowResult) GetOutcomes() []Outcome {
@@ -1101,7 +1193,7 @@ type AwaitOrder struct {
 
 func (x *AwaitOrder) Reset() {
 	*x = AwaitOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[16]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1113,7 +1205,7 @@ func (x *AwaitOrder) String() string {
 func (*AwaitOrder) ProtoMessage() {}
 
 func (x *AwaitOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[16]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1126,7 +1218,7 @@ func (x *AwaitOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitOrder.ProtoReflect.Descriptor instead.
 func (*AwaitOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{16}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AwaitOrder) GetDatagrams() uint32 {
@@ -1152,7 +1244,7 @@ type TallyOrder struct {
 
 func (x *TallyOrder) Reset() {
 	*x = TallyOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[17]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1164,7 +1256,7 @@ func (x *TallyOrder) String() string {
 func (*TallyOrder) ProtoMessage() {}
 
 func (x *TallyOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[17]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1177,7 +1269,7 @@ func (x *TallyOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TallyOrder.ProtoReflect.Descriptor instead.
 func (*TallyOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{17}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{19}
 }
 
 // TallyResult says which of the sweep's probes reached this host and got past its firewall.
@@ -1193,7 +1285,7 @@ type TallyResult struct {
 
 func (x *TallyResult) Reset() {
 	*x = TallyResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[18]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1205,7 +1297,7 @@ func (x *TallyResult) String() string {
 func (*TallyResult) ProtoMessage() {}
 
 func (x *TallyResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[18]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1218,7 +1310,7 @@ func (x *TallyResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TallyResult.ProtoReflect.Descriptor instead.
 func (*TallyResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{18}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *TallyResult) GetAdmissions() []*Admission {
@@ -1252,7 +1344,7 @@ type Admission struct {
 
 func (x *Admission) Reset() {
 	*x = Admission{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[19]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1264,7 +1356,7 @@ func (x *Admission) String() string {
 func (*Admission) ProtoMessage() {}
 
 func (x *Admission) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[19]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1277,7 +1369,7 @@ func (x *Admission) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Admission.ProtoReflect.Descriptor instead.
 func (*Admission) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{19}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Admission) GetSource() []byte {
@@ -1329,7 +1421,7 @@ type TraceOrder struct {
 
 func (x *TraceOrder) Reset() {
 	*x = TraceOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[20]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1341,7 +1433,7 @@ func (x *TraceOrder) String() string {
 func (*TraceOrder) ProtoMessage() {}
 
 func (x *TraceOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[20]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1354,7 +1446,7 @@ func (x *TraceOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceOrder.ProtoReflect.Descriptor instead.
 func (*TraceOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{20}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *TraceOrder) GetProbes() []*ProbeOrder {
@@ -1428,7 +1520,7 @@ type ProbeOrder struct {
 
 func (x *ProbeOrder) Reset() {
 	*x = ProbeOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[21]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1440,7 +1532,7 @@ func (x *ProbeOrder) String() string {
 func (*ProbeOrder) ProtoMessage() {}
 
 func (x *ProbeOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[21]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1453,7 +1545,7 @@ func (x *ProbeOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProbeOrder.ProtoReflect.Descriptor instead.
 func (*ProbeOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{21}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ProbeOrder) GetSource() string {
@@ -1535,7 +1627,7 @@ type CollectOrder struct {
 
 func (x *CollectOrder) Reset() {
 	*x = CollectOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[22]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1547,7 +1639,7 @@ func (x *CollectOrder) String() string {
 func (*CollectOrder) ProtoMessage() {}
 
 func (x *CollectOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[22]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1560,7 +1652,7 @@ func (x *CollectOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectOrder.ProtoReflect.Descriptor instead.
 func (*CollectOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{22}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{24}
 }
 
 // CollectResult is what one host did and saw in a round.
@@ -1588,7 +1680,7 @@ type CollectResult struct {
 
 func (x *CollectResult) Reset() {
 	*x = CollectResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[23]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1600,7 +1692,7 @@ func (x *CollectResult) String() string {
 func (*CollectResult) ProtoMessage() {}
 
 func (x *CollectResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[23]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1613,7 +1705,7 @@ func (x *CollectResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectResult.ProtoReflect.Descriptor instead.
 func (*CollectResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{23}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *CollectResult) GetSent() []*SentProbe {
@@ -1697,7 +1789,7 @@ type SentProbe struct {
 
 func (x *SentProbe) Reset() {
 	*x = SentProbe{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[24]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1709,7 +1801,7 @@ func (x *SentProbe) String() string {
 func (*SentProbe) ProtoMessage() {}
 
 func (x *SentProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[24]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1722,7 +1814,7 @@ func (x *SentProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SentProbe.ProtoReflect.Descriptor instead.
 func (*SentProbe) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{24}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *SentProbe) GetOutcome() Outcome {
@@ -1802,7 +1894,7 @@ type ReceivedProbe struct {
 
 func (x *ReceivedProbe) Reset() {
 	*x = ReceivedProbe{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[25]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1814,7 +1906,7 @@ func (x *ReceivedProbe) String() string {
 func (*ReceivedProbe) ProtoMessage() {}
 
 func (x *ReceivedProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[25]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1827,7 +1919,7 @@ func (x *ReceivedProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceivedProbe.ProtoReflect.Descriptor instead.
 func (*ReceivedProbe) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{25}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ReceivedProbe) GetSource() string {
@@ -1897,7 +1989,11 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\tR\fdestinations\"=\n" +
 	"\x14LookUpRoutesResponse\x12%\n" +
-	"\x04hops\x18\x01 \x03(\v2\x11.probemesh.v1.HopR\x04hops\"\xd1\x02\n" +
+	"\x04hops\x18\x01 \x03(\v2\x11.probemesh.v1.HopR\x04hops\"?\n" +
+	"\x13InspectPortsRequest\x12(\n" +
+	"\x05ports\x18\x01 \x03(\v2\x12.probemesh.v1.PortR\x05ports\"E\n" +
+	"\x14InspectPortsResponse\x12-\n" +
+	"\x05ports\x18\x01 \x03(\v2\x17.probemesh.v1.PortStateR\x05ports\"\xd1\x02\n" +
 	"\x0eSessionRequest\x126\n" +
 	"\aprepare\x18\x01 \x01(\v2\x1a.probemesh.v1.PrepareOrderH\x00R\aprepare\x120\n" +
 	"\x05sweep\x18\x02 \x01(\v2\x18.probemesh.v1.SweepOrderH\x00R\x05sweep\x120\n" +
@@ -2005,11 +2101,12 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\vdestination\x18\x03 \x01(\tR\vdestination\x12&\n" +
 	"\x04port\x18\x04 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\x10\n" +
 	"\x03tag\x18\x05 \x01(\aR\x03tag\x125\n" +
-	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\xdc\x02\n" +
+	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\xb3\x03\n" +
 	"\fAgentService\x12R\n" +
 	"\vListMembers\x12 .probemesh.v1.ListMembersRequest\x1a!.probemesh.v1.ListMembersResponse\x12U\n" +
 	"\fDescribeHost\x12!.probemesh.v1.DescribeHostRequest\x1a\".probemesh.v1.DescribeHostResponse\x12U\n" +
-	"\fLookUpRoutes\x12!.probemesh.v1.LookUpRoutesRequest\x1a\".probemesh.v1.LookUpRoutesResponse\x12J\n" +
+	"\fLookUpRoutes\x12!.probemesh.v1.LookUpRoutesRequest\x1a\".probemesh.v1.LookUpRoutesResponse\x12U\n" +
+	"\fInspectPorts\x12!.probemesh.v1.InspectPortsRequest\x1a\".probemesh.v1.InspectPortsResponse\x12J\n" +
 	"\aSession\x12\x1c.probemesh.v1.SessionRequest\x1a\x1d.probemesh.v1.SessionResponse(\x010\x01B=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
 
 var (
@@ -2024,7 +2121,7 @@ func file_probemesh_v1_agent_proto_rawDescGZIP() []byte {
 	return file_probemesh_v1_agent_proto_rawDescData
 }
 
-var file_probemesh_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_probemesh_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*ListMembersRequest)(nil),   // 0: probemesh.v1.ListMembersRequest
 	(*ListMembersResponse)(nil),  // 1: probemesh.v1.ListMembersResponse
@@ -2034,96 +2131,102 @@ var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*DescribeHostResponse)(nil), // 5: probemesh.v1.DescribeHostResponse
 	(*LookUpRoutesRequest)(nil),  // 6: probemesh.v1.LookUpRoutesRequest
 	(*LookUpRoutesResponse)(nil), // 7: probemesh.v1.LookUpRoutesResponse
-	(*SessionRequest)(nil),       // 8: probemesh.v1.SessionRequest
-	(*SessionResponse)(nil),      // 9: probemesh.v1.SessionResponse
-	(*PrepareOrder)(nil),         // 10: probemesh.v1.PrepareOrder
-	(*PrepareResult)(nil),        // 11: probemesh.v1.PrepareResult
-	(*SweepOrder)(nil),           // 12: probemesh.v1.SweepOrder
-	(*SweepRow)(nil),             // 13: probemesh.v1.SweepRow
-	(*SweepResult)(nil),          // 14: probemesh.v1.SweepResult
-	(*SweepRowResult)(nil),       // 15: probemesh.v1.SweepRowResult
-	(*AwaitOrder)(nil),           // 16: probemesh.v1.AwaitOrder
-	(*TallyOrder)(nil),           // 17: probemesh.v1.TallyOrder
-	(*TallyResult)(nil),          // 18: probemesh.v1.TallyResult
-	(*Admission)(nil),            // 19: probemesh.v1.Admission
-	(*TraceOrder)(nil),           // 20: probemesh.v1.TraceOrder
-	(*ProbeOrder)(nil),           // 21: probemesh.v1.ProbeOrder
-	(*CollectOrder)(nil),         // 22: probemesh.v1.CollectOrder
-	(*CollectResult)(nil),        // 23: probemesh.v1.CollectResult
-	(*SentProbe)(nil),            // 24: probemesh.v1.SentProbe
-	(*ReceivedProbe)(nil),        // 25: probemesh.v1.ReceivedProbe
-	(*Host)(nil),                 // 26: probemesh.v1.Host
-	(*Hop)(nil),                  // 27: probemesh.v1.Hop
-	(*Port)(nil),                 // 28: probemesh.v1.Port
-	(*PortState)(nil),            // 29: probemesh.v1.PortState
-	(*durationpb.Duration)(nil),  // 30: google.protobuf.Duration
-	(Outcome)(0),                 // 31: probemesh.v1.Outcome
-	(*Solicitation)(nil),         // 32: probemesh.v1.Solicitation
-	(Method)(0),                  // 33: probemesh.v1.Method
-	(*Frame)(nil),                // 34: probemesh.v1.Frame
-	(*Claim)(nil),                // 35: probemesh.v1.Claim
-	(*Beacon)(nil),               // 36: probemesh.v1.Beacon
-	(*KernelTable)(nil),          // 37: probemesh.v1.KernelTable
-	(*CapturedPacket)(nil),       // 38: probemesh.v1.CapturedPacket
-	(*Testimony)(nil),            // 39: probemesh.v1.Testimony
+	(*InspectPortsRequest)(nil),  // 8: probemesh.v1.InspectPortsRequest
+	(*InspectPortsResponse)(nil), // 9: probemesh.v1.InspectPortsResponse
+	(*SessionRequest)(nil),       // 10: probemesh.v1.SessionRequest
+	(*SessionResponse)(nil),      // 11: probemesh.v1.SessionResponse
+	(*PrepareOrder)(nil),         // 12: probemesh.v1.PrepareOrder
+	(*PrepareResult)(nil),        // 13: probemesh.v1.PrepareResult
+	(*SweepOrder)(nil),           // 14: probemesh.v1.SweepOrder
+	(*SweepRow)(nil),             // 15: probemesh.v1.SweepRow
+	(*SweepResult)(nil),          // 16: probemesh.v1.SweepResult
+	(*SweepRowResult)(nil),       // 17: probemesh.v1.SweepRowResult
+	(*AwaitOrder)(nil),           // 18: probemesh.v1.AwaitOrder
+	(*TallyOrder)(nil),           // 19: probemesh.v1.TallyOrder
+	(*TallyResult)(nil),          // 20: probemesh.v1.TallyResult
+	(*Admission)(nil),            // 21: probemesh.v1.Admission
+	(*TraceOrder)(nil),           // 22: probemesh.v1.TraceOrder
+	(*ProbeOrder)(nil),           // 23: probemesh.v1.ProbeOrder
+	(*CollectOrder)(nil),         // 24: probemesh.v1.CollectOrder
+	(*CollectResult)(nil),        // 25: probemesh.v1.CollectResult
+	(*SentProbe)(nil),            // 26: probemesh.v1.SentProbe
+	(*ReceivedProbe)(nil),        // 27: probemesh.v1.ReceivedProbe
+	(*Host)(nil),                 // 28: probemesh.v1.Host
+	(*Hop)(nil),                  // 29: probemesh.v1.Hop
+	(*Port)(nil),                 // 30: probemesh.v1.Port
+	(*PortState)(nil),            // 31: probemesh.v1.PortState
+	(*durationpb.Duration)(nil),  // 32: google.protobuf.Duration
+	(Outcome)(0),                 // 33: probemesh.v1.Outcome
+	(*Solicitation)(nil),         // 34: probemesh.v1.Solicitation
+	(Method)(0),                  // 35: probemesh.v1.Method
+	(*Frame)(nil),                // 36: probemesh.v1.Frame
+	(*Claim)(nil),                // 37: probemesh.v1.Claim
+	(*Beacon)(nil),               // 38: probemesh.v1.Beacon
+	(*KernelTable)(nil),          // 39: probemesh.v1.KernelTable
+	(*CapturedPacket)(nil),       // 40: probemesh.v1.CapturedPacket
+	(*Testimony)(nil),            // 41: probemesh.v1.Testimony
 }
 var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
-	26, // 1: probemesh.v1.DescribeHostResponse.host:type_name -> probemesh.v1.Host
-	27, // 2: probemesh.v1.LookUpRoutesResponse.hops:type_name -> probemesh.v1.Hop
-	10, // 3: probemesh.v1.SessionRequest.prepare:type_name -> probemesh.v1.PrepareOrder
-	12, // 4: probemesh.v1.SessionRequest.sweep:type_name -> probemesh.v1.SweepOrder
-	16, // 5: probemesh.v1.SessionRequest.await:type_name -> probemesh.v1.AwaitOrder
-	17, // 6: probemesh.v1.SessionRequest.tally:type_name -> probemesh.v1.TallyOrder
-	20, // 7: probemesh.v1.SessionRequest.trace:type_name -> probemesh.v1.TraceOrder
-	22, // 8: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
-	11, // 9: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
-	14, // 10: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
-	18, // 11: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
-	23, // 12: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
-	28, // 13: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
-	28, // 14: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
-	29, // 15: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
-	13, // 16: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
-	30, // 17: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
-	30, // 18: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
-	28, // 19: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
-	15, // 20: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
-	31, // 21: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
-	30, // 22: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
-	19, // 23: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
-	21, // 24: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
-	30, // 25: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
-	30, // 26: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
-	32, // 27: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
-	28, // 28: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
-	33, // 29: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
-	34, // 30: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
-	30, // 31: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
-	24, // 32: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
-	25, // 33: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
-	35, // 34: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
-	36, // 35: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
-	37, // 36: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
-	38, // 37: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
-	32, // 38: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
-	31, // 39: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
-	39, // 40: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
-	28, // 41: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
-	39, // 42: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
-	0,  // 43: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
-	4,  // 44: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
-	6,  // 45: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
-	8,  // 46: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	1,  // 47: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	5,  // 48: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	7,  // 49: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	9,  // 50: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	47, // [47:51] is the sub-list for method output_type
-	43, // [43:47] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	28, // 1: probemesh.v1.DescribeHostResponse.host:type_name -> probemesh.v1.Host
+	29, // 2: probemesh.v1.LookUpRoutesResponse.hops:type_name -> probemesh.v1.Hop
+	30, // 3: probemesh.v1.InspectPortsRequest.ports:type_name -> probemesh.v1.Port
+	31, // 4: probemesh.v1.InspectPortsResponse.ports:type_name -> probemesh.v1.PortState
+	12, // 5: probemesh.v1.SessionRequest.prepare:type_name -> probemesh.v1.PrepareOrder
+	14, // 6: probemesh.v1.SessionRequest.sweep:type_name -> probemesh.v1.SweepOrder
+	18, // 7: probemesh.v1.SessionRequest.await:type_name -> probemesh.v1.AwaitOrder
+	19, // 8: probemesh.v1.SessionRequest.tally:type_name -> probemesh.v1.TallyOrder
+	22, // 9: probemesh.v1.SessionRequest.trace:type_name -> probemesh.v1.TraceOrder
+	24, // 10: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
+	13, // 11: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
+	16, // 12: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
+	20, // 13: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
+	25, // 14: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
+	30, // 15: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
+	30, // 16: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
+	31, // 17: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
+	15, // 18: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
+	32, // 19: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
+	32, // 20: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
+	30, // 21: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
+	17, // 22: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
+	33, // 23: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
+	32, // 24: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
+	21, // 25: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
+	23, // 26: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
+	32, // 27: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
+	32, // 28: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
+	34, // 29: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
+	30, // 30: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
+	35, // 31: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
+	36, // 32: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
+	32, // 33: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
+	26, // 34: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
+	27, // 35: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
+	37, // 36: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
+	38, // 37: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
+	39, // 38: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
+	40, // 39: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
+	34, // 40: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
+	33, // 41: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
+	41, // 42: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
+	30, // 43: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
+	41, // 44: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
+	0,  // 45: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
+	4,  // 46: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
+	6,  // 47: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
+	8,  // 48: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
+	10, // 49: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	1,  // 50: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	5,  // 51: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	7,  // 52: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	9,  // 53: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	11, // 54: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	50, // [50:55] is the sub-list for method output_type
+	45, // [45:50] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_agent_proto_init() }
@@ -2133,7 +2236,7 @@ func file_probemesh_v1_agent_proto_init() {
 	}
 	file_probemesh_v1_host_proto_init()
 	file_probemesh_v1_probe_proto_init()
-	file_probemesh_v1_agent_proto_msgTypes[8].OneofWrappers = []any{
+	file_probemesh_v1_agent_proto_msgTypes[10].OneofWrappers = []any{
 		(*SessionRequest_Prepare)(nil),
 		(*SessionRequest_Sweep)(nil),
 		(*SessionRequest_Await)(nil),
@@ -2141,7 +2244,7 @@ func file_probemesh_v1_agent_proto_init() {
 		(*SessionRequest_Trace)(nil),
 		(*SessionRequest_Collect)(nil),
 	}
-	file_probemesh_v1_agent_proto_msgTypes[9].OneofWrappers = []any{
+	file_probemesh_v1_agent_proto_msgTypes[11].OneofWrappers = []any{
 		(*SessionResponse_Prepare)(nil),
 		(*SessionResponse_Sweep)(nil),
 		(*SessionResponse_Tally)(nil),
@@ -2153,7 +2256,7 @@ func file_probemesh_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_agent_proto_rawDesc), len(file_probemesh_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   26,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,7 @@ const (
 	AgentService_ListMembers_FullMethodName  = "/probemesh.v1.AgentService/ListMembers"
 	AgentService_DescribeHost_FullMethodName = "/probemesh.v1.AgentService/DescribeHost"
 	AgentService_LookUpRoutes_FullMethodName = "/probemesh.v1.AgentService/LookUpRoutes"
+	AgentService_InspectPorts_FullMethodName = "/probemesh.v1.AgentService/InspectPorts"
 	AgentService_Session_FullMethodName      = "/probemesh.v1.AgentService/Session"
 )
 
@@ -37,6 +38,8 @@ type AgentServiceClient interface {
 	DescribeHost(ctx context.Context, in *DescribeHostRequest, opts ...grpc.CallOption) (*DescribeHostResponse, error)
 	// LookUpRoutes asks the host's kernel how it would reach addresses. It sends nothing.
 	LookUpRoutes(ctx context.Context, in *LookUpRoutesRequest, opts ...grpc.CallOption) (*LookUpRoutesResponse, error)
+	// InspectPorts says which ports a real service holds, or may hold. It binds and sends nothing.
+	InspectPorts(ctx context.Context, in *InspectPortsRequest, opts ...grpc.CallOption) (*InspectPortsResponse, error)
 	// Session carries one run's orders, each answered in turn. The stream is the lease on the
 	// run's stand-ins and witnesses: when it ends, for any reason, they are released.
 	Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error)
@@ -80,6 +83,16 @@ func (c *agentServiceClient) LookUpRoutes(ctx context.Context, in *LookUpRoutesR
 	return out, nil
 }
 
+func (c *agentServiceClient) InspectPorts(ctx context.Context, in *InspectPortsRequest, opts ...grpc.CallOption) (*InspectPortsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(InspectPortsResponse)
+	err := c.cc.Invoke(ctx, AgentService_InspectPorts_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *agentServiceClient) Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[0], AgentService_Session_FullMethodName, cOpts...)
@@ -105,6 +118,8 @@ type AgentServiceServer interface {
 	DescribeHost(context.Context, *DescribeHostRequest) (*DescribeHostResponse, error)
 	// LookUpRoutes asks the host's kernel how it would reach addresses. It sends nothing.
 	LookUpRoutes(context.Context, *LookUpRoutesRequest) (*LookUpRoutesResponse, error)
+	// InspectPorts says which ports a real service holds, or may hold. It binds and sends nothing.
+	InspectPorts(context.Context, *InspectPortsRequest) (*InspectPortsResponse, error)
 	// Session carries one run's orders, each answered in turn. The stream is the lease on the
 	// run's stand-ins and witnesses: when it ends, for any reason, they are released.
 	Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error
@@ -126,6 +141,9 @@ func (UnimplementedAgentServiceServer) DescribeHost(context.Context, *DescribeHo
 }
 func (UnimplementedAgentServiceServer) LookUpRoutes(context.Context, *LookUpRoutesRequest) (*LookUpRoutesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method LookUpRoutes not implemented")
+}
+func (UnimplementedAgentServiceServer) InspectPorts(context.Context, *InspectPortsRequest) (*InspectPortsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method InspectPorts not implemented")
 }
 func (UnimplementedAgentServiceServer) Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error {
 	return status.Error(codes.Unimplemented, "method Session not implemented")
@@ -205,6 +223,24 @@ func _AgentService_LookUpRoutes_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AgentService_InspectPorts_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(InspectPortsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).InspectPorts(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_InspectPorts_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).InspectPorts(ctx, req.(*InspectPortsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _AgentService_Session_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(AgentServiceServer).Session(&grpc.GenericServerStream[SessionRequest, SessionResponse]{ServerStream: stream})
 }
@@ -230,6 +266,10 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "LookUpRoutes",
 			Handler:    _AgentService_LookUpRoutes_Handler,
+		},
+		{
+			MethodName: "InspectPorts",
+			Handler:    _AgentService_InspectPorts_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

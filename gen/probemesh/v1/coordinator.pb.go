@@ -86,6 +86,98 @@ func (Stage) EnumDescriptor() ([]byte, []int) {
 	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{0}
 }
 
+// PlanRequest asks for a plan.
+type PlanRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What would be checked.
+	Request       *Request `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PlanRequest) Reset() {
+	*x = PlanRequest{}
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlanRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlanRequest) ProtoMessage() {}
+
+func (x *PlanRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlanRequest.ProtoReflect.Descriptor instead.
+func (*PlanRequest) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *PlanRequest) GetRequest() *Request {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+// PlanResponse is a part of a plan.
+type PlanResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Merged in order, the parts are the whole.
+	PlanPart      *Plan `protobuf:"bytes,1,opt,name=plan_part,json=planPart,proto3" json:"plan_part,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PlanResponse) Reset() {
+	*x = PlanResponse{}
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlanResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlanResponse) ProtoMessage() {}
+
+func (x *PlanResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlanResponse.ProtoReflect.Descriptor instead.
+func (*PlanResponse) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *PlanResponse) GetPlanPart() *Plan {
+	if x != nil {
+		return x.PlanPart
+	}
+	return nil
+}
+
 // RunRequest orders a run.
 type RunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -97,7 +189,7 @@ type RunRequest struct {
 
 func (x *RunRequest) Reset() {
 	*x = RunRequest{}
-	mi := &file_probemesh_v1_coordinator_proto_msgTypes[0]
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -109,7 +201,7 @@ func (x *RunRequest) String() string {
 func (*RunRequest) ProtoMessage() {}
 
 func (x *RunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_coordinator_proto_msgTypes[0]
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -122,7 +214,7 @@ func (x *RunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest.ProtoReflect.Descriptor instead.
 func (*RunRequest) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{0}
+	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *RunRequest) GetRequest() *Request {
@@ -148,7 +240,7 @@ type RunResponse struct {
 
 func (x *RunResponse) Reset() {
 	*x = RunResponse{}
-	mi := &file_probemesh_v1_coordinator_proto_msgTypes[1]
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -160,7 +252,7 @@ func (x *RunResponse) String() string {
 func (*RunResponse) ProtoMessage() {}
 
 func (x *RunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_coordinator_proto_msgTypes[1]
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -173,7 +265,7 @@ func (x *RunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse.ProtoReflect.Descriptor instead.
 func (*RunResponse) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{1}
+	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *RunResponse) GetEvent() isRunResponse_Event {
@@ -235,7 +327,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_probemesh_v1_coordinator_proto_msgTypes[2]
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -247,7 +339,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_coordinator_proto_msgTypes[2]
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -260,7 +352,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{2}
+	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Progress) GetStage() Stage {
@@ -288,7 +380,11 @@ var File_probemesh_v1_coordinator_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_coordinator_proto_rawDesc = "" +
 	"\n" +
-	"\x1eprobemesh/v1/coordinator.proto\x12\fprobemesh.v1\x1a\x19probemesh/v1/report.proto\x1a\x1aprobemesh/v1/request.proto\"=\n" +
+	"\x1eprobemesh/v1/coordinator.proto\x12\fprobemesh.v1\x1a\x17probemesh/v1/plan.proto\x1a\x19probemesh/v1/report.proto\x1a\x1aprobemesh/v1/request.proto\">\n" +
+	"\vPlanRequest\x12/\n" +
+	"\arequest\x18\x01 \x01(\v2\x15.probemesh.v1.RequestR\arequest\"?\n" +
+	"\fPlanResponse\x12/\n" +
+	"\tplan_part\x18\x01 \x01(\v2\x12.probemesh.v1.PlanR\bplanPart\"=\n" +
 	"\n" +
 	"RunRequest\x12/\n" +
 	"\arequest\x18\x01 \x01(\v2\x15.probemesh.v1.RequestR\arequest\"\x85\x01\n" +
@@ -307,9 +403,10 @@ const file_probemesh_v1_coordinator_proto_rawDesc = "" +
 	"\x0eSTAGE_DESCRIBE\x10\x02\x12\x0f\n" +
 	"\vSTAGE_SWEEP\x10\x03\x12\x0f\n" +
 	"\vSTAGE_TRACE\x10\x04\x12\x12\n" +
-	"\x0eSTAGE_DIAGNOSE\x10\x052R\n" +
+	"\x0eSTAGE_DIAGNOSE\x10\x052\x93\x01\n" +
 	"\x12CoordinatorService\x12<\n" +
-	"\x03Run\x12\x18.probemesh.v1.RunRequest\x1a\x19.probemesh.v1.RunResponse0\x01B=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
+	"\x03Run\x12\x18.probemesh.v1.RunRequest\x1a\x19.probemesh.v1.RunResponse0\x01\x12?\n" +
+	"\x04Plan\x12\x19.probemesh.v1.PlanRequest\x1a\x1a.probemesh.v1.PlanResponse0\x01B=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
 
 var (
 	file_probemesh_v1_coordinator_proto_rawDescOnce sync.Once
@@ -324,27 +421,34 @@ func file_probemesh_v1_coordinator_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_coordinator_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_probemesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_probemesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_probemesh_v1_coordinator_proto_goTypes = []any{
-	(Stage)(0),          // 0: probemesh.v1.Stage
-	(*RunRequest)(nil),  // 1: probemesh.v1.RunRequest
-	(*RunResponse)(nil), // 2: probemesh.v1.RunResponse
-	(*Progress)(nil),    // 3: probemesh.v1.Progress
-	(*Request)(nil),     // 4: probemesh.v1.Request
-	(*Report)(nil),      // 5: probemesh.v1.Report
+	(Stage)(0),           // 0: probemesh.v1.Stage
+	(*PlanRequest)(nil),  // 1: probemesh.v1.PlanRequest
+	(*PlanResponse)(nil), // 2: probemesh.v1.PlanResponse
+	(*RunRequest)(nil),   // 3: probemesh.v1.RunRequest
+	(*RunResponse)(nil),  // 4: probemesh.v1.RunResponse
+	(*Progress)(nil),     // 5: probemesh.v1.Progress
+	(*Request)(nil),      // 6: probemesh.v1.Request
+	(*Plan)(nil),         // 7: probemesh.v1.Plan
+	(*Report)(nil),       // 8: probemesh.v1.Report
 }
 var file_probemesh_v1_coordinator_proto_depIdxs = []int32{
-	4, // 0: probemesh.v1.RunRequest.request:type_name -> probemesh.v1.Request
-	3, // 1: probemesh.v1.RunResponse.progress:type_name -> probemesh.v1.Progress
-	5, // 2: probemesh.v1.RunResponse.report_part:type_name -> probemesh.v1.Report
-	0, // 3: probemesh.v1.Progress.stage:type_name -> probemesh.v1.Stage
-	1, // 4: probemesh.v1.CoordinatorService.Run:input_type -> probemesh.v1.RunRequest
-	2, // 5: probemesh.v1.CoordinatorService.Run:output_type -> probemesh.v1.RunResponse
-	5, // [5:6] is the sub-list for method output_type
-	4, // [4:5] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	6, // 0: probemesh.v1.PlanRequest.request:type_name -> probemesh.v1.Request
+	7, // 1: probemesh.v1.PlanResponse.plan_part:type_name -> probemesh.v1.Plan
+	6, // 2: probemesh.v1.RunRequest.request:type_name -> probemesh.v1.Request
+	5, // 3: probemesh.v1.RunResponse.progress:type_name -> probemesh.v1.Progress
+	8, // 4: probemesh.v1.RunResponse.report_part:type_name -> probemesh.v1.Report
+	0, // 5: probemesh.v1.Progress.stage:type_name -> probemesh.v1.Stage
+	3, // 6: probemesh.v1.CoordinatorService.Run:input_type -> probemesh.v1.RunRequest
+	1, // 7: probemesh.v1.CoordinatorService.Plan:input_type -> probemesh.v1.PlanRequest
+	4, // 8: probemesh.v1.CoordinatorService.Run:output_type -> probemesh.v1.RunResponse
+	2, // 9: probemesh.v1.CoordinatorService.Plan:output_type -> probemesh.v1.PlanResponse
+	8, // [8:10] is the sub-list for method output_type
+	6, // [6:8] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_coordinator_proto_init() }
@@ -352,9 +456,10 @@ func file_probemesh_v1_coordinator_proto_init() {
 	if File_probemesh_v1_coordinator_proto != nil {
 		return
 	}
+	file_probemesh_v1_plan_proto_init()
 	file_probemesh_v1_report_proto_init()
 	file_probemesh_v1_request_proto_init()
-	file_probemesh_v1_coordinator_proto_msgTypes[1].OneofWrappers = []any{
+	file_probemesh_v1_coordinator_proto_msgTypes[3].OneofWrappers = []any{
 		(*RunResponse_Progress)(nil),
 		(*RunResponse_ReportPart)(nil),
 	}
@@ -364,7 +469,7 @@ func file_probemesh_v1_coordinator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_coordinator_proto_rawDesc), len(file_probemesh_v1_coordinator_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   3,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,7 +19,8 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	CoordinatorService_Run_FullMethodName = "/probemesh.v1.CoordinatorService/Run"
+	CoordinatorService_Run_FullMethodName  = "/probemesh.v1.CoordinatorService/Run"
+	CoordinatorService_Plan_FullMethodName = "/probemesh.v1.CoordinatorService/Plan"
 )
 
 // CoordinatorServiceClient is the client API for CoordinatorService service.
@@ -31,6 +32,8 @@ type CoordinatorServiceClient interface {
 	// Run checks the mesh. It streams progress, then the report in parts.
 	// A request that cannot be carried out is INVALID_ARGUMENT, and no mesh is FAILED_PRECONDITION.
 	Run(ctx context.Context, in *RunRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RunResponse], error)
+	// Plan says what Run would probe and bind, and sends no probe. It fails as Run does.
+	Plan(ctx context.Context, in *PlanRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PlanResponse], error)
 }
 
 type coordinatorServiceClient struct {
@@ -60,6 +63,25 @@ func (c *coordinatorServiceClient) Run(ctx context.Context, in *RunRequest, opts
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CoordinatorService_RunClient = grpc.ServerStreamingClient[RunResponse]
 
+func (c *coordinatorServiceClient) Plan(ctx context.Context, in *PlanRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PlanResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &CoordinatorService_ServiceDesc.Streams[1], CoordinatorService_Plan_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[PlanRequest, PlanResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CoordinatorService_PlanClient = grpc.ServerStreamingClient[PlanResponse]
+
 // CoordinatorServiceServer is the server API for CoordinatorService service.
 // All implementations must embed UnimplementedCoordinatorServiceServer
 // for forward compatibility.
@@ -69,6 +91,8 @@ type CoordinatorServiceServer interface {
 	// Run checks the mesh. It streams progress, then the report in parts.
 	// A request that cannot be carried out is INVALID_ARGUMENT, and no mesh is FAILED_PRECONDITION.
 	Run(*RunRequest, grpc.ServerStreamingServer[RunResponse]) error
+	// Plan says what Run would probe and bind, and sends no probe. It fails as Run does.
+	Plan(*PlanRequest, grpc.ServerStreamingServer[PlanResponse]) error
 	mustEmbedUnimplementedCoordinatorServiceServer()
 }
 
@@ -81,6 +105,9 @@ type UnimplementedCoordinatorServiceServer struct{}
 
 func (UnimplementedCoordinatorServiceServer) Run(*RunRequest, grpc.ServerStreamingServer[RunResponse]) error {
 	return status.Error(codes.Unimplemented, "method Run not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) Plan(*PlanRequest, grpc.ServerStreamingServer[PlanResponse]) error {
+	return status.Error(codes.Unimplemented, "method Plan not implemented")
 }
 func (UnimplementedCoordinatorServiceServer) mustEmbedUnimplementedCoordinatorServiceServer() {}
 func (UnimplementedCoordinatorServiceServer) testEmbeddedByValue()                            {}
@@ -114,6 +141,17 @@ func _CoordinatorService_Run_Handler(srv interface{}, stream grpc.ServerStream) 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CoordinatorService_RunServer = grpc.ServerStreamingServer[RunResponse]
 
+func _CoordinatorService_Plan_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(PlanRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(CoordinatorServiceServer).Plan(m, &grpc.GenericServerStream[PlanRequest, PlanResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type CoordinatorService_PlanServer = grpc.ServerStreamingServer[PlanResponse]
+
 // CoordinatorService_ServiceDesc is the grpc.ServiceDesc for CoordinatorService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -125,6 +163,11 @@ var CoordinatorService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Run",
 			Handler:       _CoordinatorService_Run_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Plan",
+			Handler:       _CoordinatorService_Plan_Handler,
 			ServerStreams: true,
 		},
 	},

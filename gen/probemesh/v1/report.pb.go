@@ -31,7 +31,7 @@ const (
 	Result_RESULT_UNSPECIFIED Result = 0
 	// Everything asked for was checked, and no finding is an error.
 	Result_RESULT_PASS Result = 1
-	// A finding is an error.
+	// A finding is an error, or the request has warnings fail too.
 	Result_RESULT_FAIL Result = 2
 	// No finding is an error, but something asked for is unchecked.
 	Result_RESULT_INCONCLUSIVE Result = 3
@@ -328,6 +328,14 @@ const (
 	ExclusionReason_EXCLUSION_REASON_UNUSABLE ExclusionReason = 4
 	// No peer has an address to pair it with.
 	ExclusionReason_EXCLUSION_REASON_NO_PEER ExclusionReason = 5
+	// The spec lists it as a virtual IP.
+	ExclusionReason_EXCLUSION_REASON_VIRTUAL ExclusionReason = 6
+	// The spec excludes it.
+	ExclusionReason_EXCLUSION_REASON_EXCLUDED ExclusionReason = 7
+	// The node is declared to have another address in that subnet.
+	ExclusionReason_EXCLUSION_REASON_NOT_DECLARED ExclusionReason = 8
+	// It has peers, and no rule asks for a path to or from them.
+	ExclusionReason_EXCLUSION_REASON_NO_RULE ExclusionReason = 9
 )
 
 // Enum value maps for ExclusionReason.
@@ -339,6 +347,10 @@ var (
 		3: "EXCLUSION_REASON_SHARED",
 		4: "EXCLUSION_REASON_UNUSABLE",
 		5: "EXCLUSION_REASON_NO_PEER",
+		6: "EXCLUSION_REASON_VIRTUAL",
+		7: "EXCLUSION_REASON_EXCLUDED",
+		8: "EXCLUSION_REASON_NOT_DECLARED",
+		9: "EXCLUSION_REASON_NO_RULE",
 	}
 	ExclusionReason_value = map[string]int32{
 		"EXCLUSION_REASON_UNSPECIFIED":     0,
@@ -347,6 +359,10 @@ var (
 		"EXCLUSION_REASON_SHARED":          3,
 		"EXCLUSION_REASON_UNUSABLE":        4,
 		"EXCLUSION_REASON_NO_PEER":         5,
+		"EXCLUSION_REASON_VIRTUAL":         6,
+		"EXCLUSION_REASON_EXCLUDED":        7,
+		"EXCLUSION_REASON_NOT_DECLARED":    8,
+		"EXCLUSION_REASON_NO_RULE":         9,
 	}
 )
 
@@ -454,7 +470,8 @@ func (Purpose) EnumDescriptor() ([]byte, []int) {
 // counted and not listed, so a report grows with nodes and failures.
 type Report struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The version of this format: 1.
+	// The version of this format: 1, or 2 if the request has what a reader of format 1 would
+	// misjudge, such as a spec.
 	Format uint32 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
 	// The totals.
 	Summary *Summary `protobuf:"bytes,2,opt,name=summary,proto3" json:"summary,omitempty"`
@@ -485,7 +502,9 @@ type Report struct {
 	// The packets of those probes, if the request asked for them.
 	Packets []*CapturedPacket `protobuf:"bytes,15,rep,name=packets,proto3" json:"packets,omitempty"`
 	// How many members the mesh had. The report of a pair lists only two of them.
-	Members       uint32 `protobuf:"varint,16,opt,name=members,proto3" json:"members,omitempty"`
+	Members uint32 `protobuf:"varint,16,opt,name=members,proto3" json:"members,omitempty"`
+	// How the paths of each rule fared. Like the verdicts, this is a conclusion.
+	RuleResults   []*RuleResult `protobuf:"bytes,17,rep,name=rule_results,json=ruleResults,proto3" json:"rule_results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -632,6 +651,13 @@ func (x *Report) GetMembers() uint32 {
 	return 0
 }
 
+func (x *Report) GetRuleResults() []*RuleResult {
+	if x != nil {
+		return x.RuleResults
+	}
+	return nil
+}
+
 // Summary holds a run's totals. Passed, failed and unchecked add up to paths.
 type Summary struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -723,6 +749,97 @@ func (x *Summary) GetResult() Result {
 	return Result_RESULT_UNSPECIFIED
 }
 
+// RuleResult counts the paths that one rule asked for. A path may count for several rules.
+type RuleResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The rule. The request's own ports make one from all to all.
+	Rule *Rule `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
+	// Paths that are as the rule expects.
+	Passed uint32 `protobuf:"varint,2,opt,name=passed,proto3" json:"passed,omitempty"`
+	// Paths that are not.
+	Failed uint32 `protobuf:"varint,3,opt,name=failed,proto3" json:"failed,omitempty"`
+	// Paths that could not be judged.
+	Unchecked uint32 `protobuf:"varint,4,opt,name=unchecked,proto3" json:"unchecked,omitempty"`
+	// The positions in Report.findings of the failed paths' causes.
+	Findings []uint32 `protobuf:"varint,5,rep,packed,name=findings,proto3" json:"findings,omitempty"`
+	// The nodes that the rule selects, and that could not take part.
+	Absent        []string `protobuf:"bytes,6,rep,name=absent,proto3" json:"absent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RuleResult) Reset() {
+	*x = RuleResult{}
+	mi := &file_probemesh_v1_report_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RuleResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RuleResult) ProtoMessage() {}
+
+func (x *RuleResult) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_report_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RuleResult.ProtoReflect.Descriptor instead.
+func (*RuleResult) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *RuleResult) GetRule() *Rule {
+	if x != nil {
+		return x.Rule
+	}
+	return nil
+}
+
+func (x *RuleResult) GetPassed() uint32 {
+	if x != nil {
+		return x.Passed
+	}
+	return 0
+}
+
+func (x *RuleResult) GetFailed() uint32 {
+	if x != nil {
+		return x.Failed
+	}
+	return 0
+}
+
+func (x *RuleResult) GetUnchecked() uint32 {
+	if x != nil {
+		return x.Unchecked
+	}
+	return 0
+}
+
+func (x *RuleResult) GetFindings() []uint32 {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
+func (x *RuleResult) GetAbsent() []string {
+	if x != nil {
+		return x.Absent
+	}
+	return nil
+}
+
 // Finding is one cause.
 type Finding struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -747,14 +864,16 @@ type Finding struct {
 	// What to do next.
 	Remedy string `protobuf:"bytes,10,opt,name=remedy,proto3" json:"remedy,omitempty"`
 	// How many paths it affects.
-	Paths         uint32 `protobuf:"varint,11,opt,name=paths,proto3" json:"paths,omitempty"`
+	Paths uint32 `protobuf:"varint,11,opt,name=paths,proto3" json:"paths,omitempty"`
+	// The reason for which the spec waives it. A waived finding is a warning, and fails no run.
+	Waived        string `protobuf:"bytes,12,opt,name=waived,proto3" json:"waived,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[2]
+	mi := &file_probemesh_v1_report_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -766,7 +885,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[2]
+	mi := &file_probemesh_v1_report_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -779,7 +898,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{2}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Finding) GetCode() string {
@@ -859,6 +978,13 @@ func (x *Finding) GetPaths() uint32 {
 	return 0
 }
 
+func (x *Finding) GetWaived() string {
+	if x != nil {
+		return x.Waived
+	}
+	return ""
+}
+
 // PathVerdict is paths from one source on one port that share a verdict and its cause.
 type PathVerdict struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -880,7 +1006,7 @@ type PathVerdict struct {
 
 func (x *PathVerdict) Reset() {
 	*x = PathVerdict{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[3]
+	mi := &file_probemesh_v1_report_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -892,7 +1018,7 @@ func (x *PathVerdict) String() string {
 func (*PathVerdict) ProtoMessage() {}
 
 func (x *PathVerdict) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[3]
+	mi := &file_probemesh_v1_report_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -905,7 +1031,7 @@ func (x *PathVerdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PathVerdict.ProtoReflect.Descriptor instead.
 func (*PathVerdict) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{3}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PathVerdict) GetSource() uint32 {
@@ -973,13 +1099,15 @@ type Node struct {
 	Beacons []*Beacon `protobuf:"bytes,9,rep,name=beacons,proto3" json:"beacons,omitempty"`
 	// The next hops that it asked for, on the way to peers with which the sweep had trouble.
 	Solicitations []*Solicitation `protobuf:"bytes,10,rep,name=solicitations,proto3" json:"solicitations,omitempty"`
+	// The positions in the spec's nodes of the records that describe it.
+	Records       []uint32 `protobuf:"varint,11,rep,packed,name=records,proto3" json:"records,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[4]
+	mi := &file_probemesh_v1_report_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -991,7 +1119,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[4]
+	mi := &file_probemesh_v1_report_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1004,7 +1132,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{4}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Node) GetName() string {
@@ -1077,6 +1205,13 @@ func (x *Node) GetSolicitations() []*Solicitation {
 	return nil
 }
 
+func (x *Node) GetRecords() []uint32 {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
 // Contact is an attempt to reach an agent.
 type Contact struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1090,7 +1225,7 @@ type Contact struct {
 
 func (x *Contact) Reset() {
 	*x = Contact{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[5]
+	mi := &file_probemesh_v1_report_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1102,7 +1237,7 @@ func (x *Contact) String() string {
 func (*Contact) ProtoMessage() {}
 
 func (x *Contact) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[5]
+	mi := &file_probemesh_v1_report_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1115,7 +1250,7 @@ func (x *Contact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contact.ProtoReflect.Descriptor instead.
 func (*Contact) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{5}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Contact) GetAddress() string {
@@ -1149,7 +1284,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[6]
+	mi := &file_probemesh_v1_report_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1161,7 +1296,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[6]
+	mi := &file_probemesh_v1_report_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1174,7 +1309,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{6}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Endpoint) GetNode() string {
@@ -1218,7 +1353,7 @@ type Exclusion struct {
 
 func (x *Exclusion) Reset() {
 	*x = Exclusion{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[7]
+	mi := &file_probemesh_v1_report_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1230,7 +1365,7 @@ func (x *Exclusion) String() string {
 func (*Exclusion) ProtoMessage() {}
 
 func (x *Exclusion) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[7]
+	mi := &file_probemesh_v1_report_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1243,7 +1378,7 @@ func (x *Exclusion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exclusion.ProtoReflect.Descriptor instead.
 func (*Exclusion) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Exclusion) GetEndpoint() *Endpoint {
@@ -1273,14 +1408,16 @@ type Row struct {
 	Doubts []*Doubt `protobuf:"bytes,4,rep,name=doubts,proto3" json:"doubts,omitempty"`
 	// One byte for each destination: zero if no round trip was measured, else n for
 	// 2^(n/10) microseconds.
-	RoundTrips    []byte `protobuf:"bytes,5,opt,name=round_trips,json=roundTrips,proto3" json:"round_trips,omitempty"`
+	RoundTrips []byte `protobuf:"bytes,5,opt,name=round_trips,json=roundTrips,proto3" json:"round_trips,omitempty"`
+	// What is asked of each port, in their order. Empty if each must be open.
+	Demands       []*Demand `protobuf:"bytes,6,rep,name=demands,proto3" json:"demands,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[8]
+	mi := &file_probemesh_v1_report_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1292,7 +1429,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[8]
+	mi := &file_probemesh_v1_report_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1305,7 +1442,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{8}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Row) GetSource() uint32 {
@@ -1343,6 +1480,59 @@ func (x *Row) GetRoundTrips() []byte {
 	return nil
 }
 
+func (x *Row) GetDemands() []*Demand {
+	if x != nil {
+		return x.Demands
+	}
+	return nil
+}
+
+// Demand is what the rules ask of the paths on one port of a row.
+type Demand struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What must hold of them.
+	Expect        Expectation `protobuf:"varint,1,opt,name=expect,proto3,enum=probemesh.v1.Expectation" json:"expect,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Demand) Reset() {
+	*x = Demand{}
+	mi := &file_probemesh_v1_report_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Demand) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Demand) ProtoMessage() {}
+
+func (x *Demand) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_report_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Demand.ProtoReflect.Descriptor instead.
+func (*Demand) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Demand) GetExpect() Expectation {
+	if x != nil {
+		return x.Expect
+	}
+	return Expectation_EXPECTATION_UNSPECIFIED
+}
+
 // Doubt is paths of one row and port on which the sweep had the same trouble.
 type Doubt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1360,7 +1550,7 @@ type Doubt struct {
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[9]
+	mi := &file_probemesh_v1_report_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1372,7 +1562,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[9]
+	mi := &file_probemesh_v1_report_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1385,7 +1575,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{9}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Doubt) GetPort() *Port {
@@ -1457,7 +1647,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[10]
+	mi := &file_probemesh_v1_report_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1469,7 +1659,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[10]
+	mi := &file_probemesh_v1_report_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1482,7 +1672,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{10}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Trace) GetSource() uint32 {
@@ -1601,7 +1791,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17probemesh/v1/host.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\"\xbe\x05\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17probemesh/v1/host.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xfb\x05\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\asummary\x18\x02 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x121\n" +
@@ -1621,7 +1811,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x04rows\x18\r \x03(\v2\x11.probemesh.v1.RowR\x04rows\x12+\n" +
 	"\x06traces\x18\x0e \x03(\v2\x13.probemesh.v1.TraceR\x06traces\x126\n" +
 	"\apackets\x18\x0f \x03(\v2\x1c.probemesh.v1.CapturedPacketR\apackets\x12\x18\n" +
-	"\amembers\x18\x10 \x01(\rR\amembers\"\x82\x02\n" +
+	"\amembers\x18\x10 \x01(\rR\amembers\x12;\n" +
+	"\frule_results\x18\x11 \x03(\v2\x18.probemesh.v1.RuleResultR\vruleResults\"\x82\x02\n" +
 	"\aSummary\x12\x19\n" +
 	"\x05nodes\x18\x01 \x01(\rH\x00R\x05nodes\x88\x01\x01\x12\x19\n" +
 	"\x05paths\x18\x02 \x01(\rH\x01R\x05paths\x88\x01\x01\x12\x1b\n" +
@@ -1634,7 +1825,15 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\a_passedB\t\n" +
 	"\a_failedB\f\n" +
 	"\n" +
-	"_unchecked\"\xca\x02\n" +
+	"_unchecked\"\xb6\x01\n" +
+	"\n" +
+	"RuleResult\x12&\n" +
+	"\x04rule\x18\x01 \x01(\v2\x12.probemesh.v1.RuleR\x04rule\x12\x16\n" +
+	"\x06passed\x18\x02 \x01(\rR\x06passed\x12\x16\n" +
+	"\x06failed\x18\x03 \x01(\rR\x06failed\x12\x1c\n" +
+	"\tunchecked\x18\x04 \x01(\rR\tunchecked\x12\x1a\n" +
+	"\bfindings\x18\x05 \x03(\rR\bfindings\x12\x16\n" +
+	"\x06absent\x18\x06 \x03(\tR\x06absent\"\xe2\x02\n" +
 	"\aFinding\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x122\n" +
 	"\bseverity\x18\x02 \x01(\x0e2\x16.probemesh.v1.SeverityR\bseverity\x12\x12\n" +
@@ -1647,7 +1846,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\bevidence\x18\t \x03(\tR\bevidence\x12\x16\n" +
 	"\x06remedy\x18\n" +
 	" \x01(\tR\x06remedy\x12\x14\n" +
-	"\x05paths\x18\v \x01(\rR\x05paths\"\xe5\x01\n" +
+	"\x05paths\x18\v \x01(\rR\x05paths\x12\x16\n" +
+	"\x06waived\x18\f \x01(\tR\x06waived\"\xe5\x01\n" +
 	"\vPathVerdict\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\rR\x06source\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12&\n" +
@@ -1656,7 +1856,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
 	"\n" +
-	"\b_finding\"\xbb\x03\n" +
+	"\b_finding\"\xd5\x03\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\bpresence\x18\x02 \x01(\x0e2\x16.probemesh.v1.PresenceR\bpresence\x121\n" +
@@ -1670,7 +1870,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x06claims\x18\b \x03(\v2\x13.probemesh.v1.ClaimR\x06claims\x12.\n" +
 	"\abeacons\x18\t \x03(\v2\x14.probemesh.v1.BeaconR\abeacons\x12@\n" +
 	"\rsolicitations\x18\n" +
-	" \x03(\v2\x1a.probemesh.v1.SolicitationR\rsolicitations\"9\n" +
+	" \x03(\v2\x1a.probemesh.v1.SolicitationR\rsolicitations\x12\x18\n" +
+	"\arecords\x18\v \x03(\rR\arecords\"9\n" +
 	"\aContact\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\"n\n" +
@@ -1681,14 +1882,17 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\anetwork\x18\x04 \x01(\tR\anetwork\"v\n" +
 	"\tExclusion\x122\n" +
 	"\bendpoint\x18\x01 \x01(\v2\x16.probemesh.v1.EndpointR\bendpoint\x125\n" +
-	"\x06reason\x18\x02 \x01(\x0e2\x1d.probemesh.v1.ExclusionReasonR\x06reason\"\xb9\x01\n" +
+	"\x06reason\x18\x02 \x01(\x0e2\x1d.probemesh.v1.ExclusionReasonR\x06reason\"\xe9\x01\n" +
 	"\x03Row\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\rR\x06source\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12(\n" +
 	"\x05ports\x18\x03 \x03(\v2\x12.probemesh.v1.PortR\x05ports\x12+\n" +
 	"\x06doubts\x18\x04 \x03(\v2\x13.probemesh.v1.DoubtR\x06doubts\x12\x1f\n" +
 	"\vround_trips\x18\x05 \x01(\fR\n" +
-	"roundTrips\"\xa0\x01\n" +
+	"roundTrips\x12.\n" +
+	"\ademands\x18\x06 \x03(\v2\x14.probemesh.v1.DemandR\ademands\";\n" +
+	"\x06Demand\x121\n" +
+	"\x06expect\x18\x01 \x01(\x0e2\x19.probemesh.v1.ExpectationR\x06expect\"\xa0\x01\n" +
 	"\x05Doubt\x12&\n" +
 	"\x04port\x18\x01 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12/\n" +
@@ -1739,14 +1943,18 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x10PRESENCE_REACHED\x10\x01\x12\x14\n" +
 	"\x10PRESENCE_MISSING\x10\x02\x12\x18\n" +
 	"\x14PRESENCE_UNREACHABLE\x10\x03\x12\x15\n" +
-	"\x11PRESENCE_CONFLICT\x10\x04*\xd6\x01\n" +
+	"\x11PRESENCE_CONFLICT\x10\x04*\xd4\x02\n" +
 	"\x0fExclusionReason\x12 \n" +
 	"\x1cEXCLUSION_REASON_UNSPECIFIED\x10\x00\x12$\n" +
 	" EXCLUSION_REASON_INTERNAL_DEVICE\x10\x01\x12!\n" +
 	"\x1dEXCLUSION_REASON_NOT_SELECTED\x10\x02\x12\x1b\n" +
 	"\x17EXCLUSION_REASON_SHARED\x10\x03\x12\x1d\n" +
 	"\x19EXCLUSION_REASON_UNUSABLE\x10\x04\x12\x1c\n" +
-	"\x18EXCLUSION_REASON_NO_PEER\x10\x05*\x94\x01\n" +
+	"\x18EXCLUSION_REASON_NO_PEER\x10\x05\x12\x1c\n" +
+	"\x18EXCLUSION_REASON_VIRTUAL\x10\x06\x12\x1d\n" +
+	"\x19EXCLUSION_REASON_EXCLUDED\x10\a\x12!\n" +
+	"\x1dEXCLUSION_REASON_NOT_DECLARED\x10\b\x12\x1c\n" +
+	"\x18EXCLUSION_REASON_NO_RULE\x10\t*\x94\x01\n" +
 	"\aPurpose\x12\x17\n" +
 	"\x13PURPOSE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0ePURPOSE_REPEAT\x10\x01\x12\x10\n" +
@@ -1769,7 +1977,7 @@ func file_probemesh_v1_report_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_report_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_probemesh_v1_report_proto_goTypes = []any{
 	(Result)(0),                   // 0: probemesh.v1.Result
 	(Severity)(0),                 // 1: probemesh.v1.Severity
@@ -1780,71 +1988,79 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(Purpose)(0),                  // 6: probemesh.v1.Purpose
 	(*Report)(nil),                // 7: probemesh.v1.Report
 	(*Summary)(nil),               // 8: probemesh.v1.Summary
-	(*Finding)(nil),               // 9: probemesh.v1.Finding
-	(*PathVerdict)(nil),           // 10: probemesh.v1.PathVerdict
-	(*Node)(nil),                  // 11: probemesh.v1.Node
-	(*Contact)(nil),               // 12: probemesh.v1.Contact
-	(*Endpoint)(nil),              // 13: probemesh.v1.Endpoint
-	(*Exclusion)(nil),             // 14: probemesh.v1.Exclusion
-	(*Row)(nil),                   // 15: probemesh.v1.Row
-	(*Doubt)(nil),                 // 16: probemesh.v1.Doubt
-	(*Trace)(nil),                 // 17: probemesh.v1.Trace
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 19: google.protobuf.Duration
-	(*Request)(nil),               // 20: probemesh.v1.Request
-	(*CapturedPacket)(nil),        // 21: probemesh.v1.CapturedPacket
-	(*Port)(nil),                  // 22: probemesh.v1.Port
-	(*Host)(nil),                  // 23: probemesh.v1.Host
-	(*PortState)(nil),             // 24: probemesh.v1.PortState
-	(*Claim)(nil),                 // 25: probemesh.v1.Claim
-	(*Beacon)(nil),                // 26: probemesh.v1.Beacon
-	(*Solicitation)(nil),          // 27: probemesh.v1.Solicitation
-	(Outcome)(0),                  // 28: probemesh.v1.Outcome
-	(Method)(0),                   // 29: probemesh.v1.Method
-	(*Testimony)(nil),             // 30: probemesh.v1.Testimony
+	(*RuleResult)(nil),            // 9: probemesh.v1.RuleResult
+	(*Finding)(nil),               // 10: probemesh.v1.Finding
+	(*PathVerdict)(nil),           // 11: probemesh.v1.PathVerdict
+	(*Node)(nil),                  // 12: probemesh.v1.Node
+	(*Contact)(nil),               // 13: probemesh.v1.Contact
+	(*Endpoint)(nil),              // 14: probemesh.v1.Endpoint
+	(*Exclusion)(nil),             // 15: probemesh.v1.Exclusion
+	(*Row)(nil),                   // 16: probemesh.v1.Row
+	(*Demand)(nil),                // 17: probemesh.v1.Demand
+	(*Doubt)(nil),                 // 18: probemesh.v1.Doubt
+	(*Trace)(nil),                 // 19: probemesh.v1.Trace
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 21: google.protobuf.Duration
+	(*Request)(nil),               // 22: probemesh.v1.Request
+	(*CapturedPacket)(nil),        // 23: probemesh.v1.CapturedPacket
+	(*Rule)(nil),                  // 24: probemesh.v1.Rule
+	(*Port)(nil),                  // 25: probemesh.v1.Port
+	(*Host)(nil),                  // 26: probemesh.v1.Host
+	(*PortState)(nil),             // 27: probemesh.v1.PortState
+	(*Claim)(nil),                 // 28: probemesh.v1.Claim
+	(*Beacon)(nil),                // 29: probemesh.v1.Beacon
+	(*Solicitation)(nil),          // 30: probemesh.v1.Solicitation
+	(Expectation)(0),              // 31: probemesh.v1.Expectation
+	(Outcome)(0),                  // 32: probemesh.v1.Outcome
+	(Method)(0),                   // 33: probemesh.v1.Method
+	(*Testimony)(nil),             // 34: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
 	8,  // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
-	9,  // 1: probemesh.v1.Report.findings:type_name -> probemesh.v1.Finding
-	10, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
-	18, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
-	19, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
-	20, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
-	11, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
-	13, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
-	14, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
-	15, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
-	17, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
-	21, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
-	0,  // 12: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
-	1,  // 13: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
-	2,  // 14: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
-	22, // 15: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 16: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
-	4,  // 17: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	12, // 18: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	23, // 19: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	24, // 20: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	25, // 21: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	26, // 22: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	27, // 23: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	13, // 24: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 25: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	22, // 26: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	16, // 27: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	22, // 28: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	28, // 29: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	22, // 30: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	6,  // 31: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	29, // 32: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	28, // 33: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	30, // 34: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	30, // 35: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	10, // 1: probemesh.v1.Report.findings:type_name -> probemesh.v1.Finding
+	11, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
+	20, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
+	21, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
+	22, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
+	12, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
+	14, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
+	15, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
+	16, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
+	19, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
+	23, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
+	9,  // 12: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
+	0,  // 13: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
+	24, // 14: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
+	1,  // 15: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
+	2,  // 16: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
+	25, // 17: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 18: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
+	4,  // 19: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
+	13, // 20: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	26, // 21: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	27, // 22: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	28, // 23: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	29, // 24: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	30, // 25: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	14, // 26: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 27: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	25, // 28: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	18, // 29: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	17, // 30: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	31, // 31: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	25, // 32: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	32, // 33: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	25, // 34: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	6,  // 35: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	33, // 36: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	32, // 37: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	34, // 38: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	34, // 39: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -1855,15 +2071,16 @@ func file_probemesh_v1_report_proto_init() {
 	file_probemesh_v1_host_proto_init()
 	file_probemesh_v1_probe_proto_init()
 	file_probemesh_v1_request_proto_init()
+	file_probemesh_v1_spec_proto_init()
 	file_probemesh_v1_report_proto_msgTypes[1].OneofWrappers = []any{}
-	file_probemesh_v1_report_proto_msgTypes[3].OneofWrappers = []any{}
+	file_probemesh_v1_report_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_report_proto_rawDesc), len(file_probemesh_v1_report_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -54,7 +54,15 @@ type Request struct {
 	// Bind no port under test, even on candidates.
 	NoStandIn bool `protobuf:"varint,14,opt,name=no_stand_in,json=noStandIn,proto3" json:"no_stand_in,omitempty"`
 	// Put the witnessed probe packets in the report. Only with a pair.
-	Capture       bool `protobuf:"varint,15,opt,name=capture,proto3" json:"capture,omitempty"`
+	Capture bool `protobuf:"varint,15,opt,name=capture,proto3" json:"capture,omitempty"`
+	// The nodes and rules to check, beside the ports above.
+	Spec *Spec `protobuf:"bytes,16,opt,name=spec,proto3" json:"spec,omitempty"`
+	// Selectors of the nodes to check against the others. Paths among the others are skipped.
+	Only []string `protobuf:"bytes,17,rep,name=only,proto3" json:"only,omitempty"`
+	// Probe every port of a range, instead of a sample.
+	WholeRanges bool `protobuf:"varint,18,opt,name=whole_ranges,json=wholeRanges,proto3" json:"whole_ranges,omitempty"`
+	// A warning that is not waived fails the run too.
+	FailOnWarning bool `protobuf:"varint,19,opt,name=fail_on_warning,json=failOnWarning,proto3" json:"fail_on_warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -194,6 +202,34 @@ func (x *Request) GetCapture() bool {
 	return false
 }
 
+func (x *Request) GetSpec() *Spec {
+	if x != nil {
+		return x.Spec
+	}
+	return nil
+}
+
+func (x *Request) GetOnly() []string {
+	if x != nil {
+		return x.Only
+	}
+	return nil
+}
+
+func (x *Request) GetWholeRanges() bool {
+	if x != nil {
+		return x.WholeRanges
+	}
+	return false
+}
+
+func (x *Request) GetFailOnWarning() bool {
+	if x != nil {
+		return x.FailOnWarning
+	}
+	return false
+}
+
 // Pair is the two ends of a single check.
 type Pair struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -262,7 +298,7 @@ var File_probemesh_v1_request_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x1aprobemesh/v1/request.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\"\xb8\x04\n" +
+	"\x1aprobemesh/v1/request.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17probemesh/v1/spec.proto\"\xbf\x05\n" +
 	"\aRequest\x12!\n" +
 	"\fmembers_only\x18\x01 \x01(\bR\vmembersOnly\x12\x14\n" +
 	"\x05ports\x18\x02 \x03(\tR\x05ports\x12\x1a\n" +
@@ -281,7 +317,11 @@ const file_probemesh_v1_request_proto_rawDesc = "" +
 	"\rprobe_standby\x18\f \x01(\bR\fprobeStandby\x12\x1a\n" +
 	"\bthorough\x18\r \x01(\bR\bthorough\x12\x1e\n" +
 	"\vno_stand_in\x18\x0e \x01(\bR\tnoStandIn\x12\x18\n" +
-	"\acapture\x18\x0f \x01(\bR\acapture\"k\n" +
+	"\acapture\x18\x0f \x01(\bR\acapture\x12&\n" +
+	"\x04spec\x18\x10 \x01(\v2\x12.probemesh.v1.SpecR\x04spec\x12\x12\n" +
+	"\x04only\x18\x11 \x03(\tR\x04only\x12!\n" +
+	"\fwhole_ranges\x18\x12 \x01(\bR\vwholeRanges\x12&\n" +
+	"\x0ffail_on_warning\x18\x13 \x01(\bR\rfailOnWarning\"k\n" +
 	"\x04Pair\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12)\n" +
 	"\x10source_interface\x18\x02 \x01(\tR\x0fsourceInterface\x12 \n" +
@@ -304,17 +344,19 @@ var file_probemesh_v1_request_proto_goTypes = []any{
 	(*Request)(nil),             // 0: probemesh.v1.Request
 	(*Pair)(nil),                // 1: probemesh.v1.Pair
 	(*durationpb.Duration)(nil), // 2: google.protobuf.Duration
+	(*Spec)(nil),                // 3: probemesh.v1.Spec
 }
 var file_probemesh_v1_request_proto_depIdxs = []int32{
 	2, // 0: probemesh.v1.Request.wait:type_name -> google.protobuf.Duration
 	2, // 1: probemesh.v1.Request.timeout:type_name -> google.protobuf.Duration
 	2, // 2: probemesh.v1.Request.probe_timeout:type_name -> google.protobuf.Duration
 	1, // 3: probemesh.v1.Request.pair:type_name -> probemesh.v1.Pair
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	3, // 4: probemesh.v1.Request.spec:type_name -> probemesh.v1.Spec
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_request_proto_init() }
@@ -322,6 +364,7 @@ func file_probemesh_v1_request_proto_init() {
 	if File_probemesh_v1_request_proto != nil {
 		return
 	}
+	file_probemesh_v1_spec_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -1,0 +1,38 @@
+// Package listing is what every reader of an inventory returns.
+package listing
+
+import (
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+)
+
+// The roles that readers map each platform's own words to.
+const (
+	ControlPlane = "control-plane"
+	Worker       = "worker"
+	Etcd         = "etcd"
+)
+
+// Listing is what one or more inventories say. It never holds a secret.
+type Listing struct {
+	Hosts         []Host
+	Networks      []*pb.Network
+	VIPs          []string
+	Endpoints     []*pb.ExternalEndpoint
+	ClusterRanges []*pb.ClusterRange
+	// APIPort is where the Kubernetes API listens on the control plane. Zero if nothing says.
+	APIPort uint16
+	// Remarks are sentences on what a file lacks or what was passed over, each beginning with its origin.
+	Remarks []string
+}
+
+// Host is one machine.
+type Host struct {
+	*pb.NodeRecord
+	Login Login
+}
+
+// Login is how an inventory says to reach a host by SSH. What it does not say is zero.
+type Login struct {
+	Host, User, KeyFile string
+	Port                uint16
+}

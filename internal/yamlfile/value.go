@@ -1,0 +1,129 @@
+package yamlfile
+
+import (
+	"fmt"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Value is a mapping, a list or a scalar, with aliases resolved. Every method works on a value
+// that is absent, so a chain of them needs one check at its end.
+type Value struct {
+	file string
+	node *yaml.Node
+}
+
+// Field is an entry of a mapping.
+type Field struct{ Key, Value Value }
+
+func (v Value) child(node *yaml.Node) Value {
+	if node.Kind == yaml.AliasNode {
+		node = node.Alias
+	}
+	return Value{v.file, node}
+}
+
+func (v Value) is(kind yaml.Kind) bool { return v.node != nil && v.node.Kind == kind }
+
+// Present reports whether the value is there and not null.
+func (v Value) Present() bool { return v.node != nil && v.node.Tag != "!!null" }
+
+// IsMapping reports whether the value has fields.
+func (v Value) IsMapping() bool { return v.is(yaml.MappingNode) }
+
+// IsList reports whether the value has items.
+func (v Value) IsList() bool { return v.is(yaml.SequenceNode) }
+
+// IsScalar reports whether the value is text, a number or a boolean.
+func (v Value) IsScalar() bool { return v.is(yaml.ScalarNode) && v.Present() }
+
+// Tag returns the value's tag, such as "!!str" or "!vault".
+func (v Value) Tag() string {
+	if v.node == nil {
+		return ""
+	}
+	return v.node.Tag
+}
+
+// Text returns a scalar as it was written, without the space around it, and "" for anything else.
+func (v Value) Text() string {
+	if !v.IsScalar() {
+		return ""
+	}
+	return strings.TrimSpace(v.node.Value)
+}
+
+// Items returns a list's items. Any other value that is present is a list of one.
+func (v Value) Items() []Value {
+	switch {
+	case !v.Present():
+		return nil
+	case !v.IsList():
+		return []Value{v}
+	}
+	items := make([]Value, len(v.node.Content))
+	for i, item := range v.node.Content {
+		items[i] = v.child(item)
+	}
+	return items
+}
+
+// Fields returns a mapping's entries in order, then those that "<<" merges in and it lacks.
+// A key that is written twice is returned twice.
+func (v Value) Fields() []Field {
+	if !v.IsMapping() {
+		return nil
+	}
+	var fields, merged []Field
+	for i := 0; i+1 < len(v.node.Content); i += 2 {
+		field := Field{v.child(v.node.Content[i]), v.child(v.node.Content[i+1])}
+		if field.Key.Tag() != "!!merge" {
+			fields = append(fields, field)
+			continue
+		}
+		for _, source := range field.Value.Items() {
+			merged = append(merged, source.Fields()...)
+		}
+	}
+	if merged == nil {
+		return fields
+	}
+	taken := map[string]bool{}
+	for _, field := range fields {
+		taken[field.Key.Text()] = true
+	}
+	for _, field := range merged {
+		if !taken[field.Key.Text()] {
+			fields, taken[field.Key.Text()] = append(fields, field), true
+		}
+	}
+	return fields
+}
+
+// Get follows keys through mappings, whatever their letter case. Of keys that are alike, the last counts.
+func (v Value) Get(keys ...string) Value {
+	for _, key := range keys {
+		found := Value{file: v.file}
+		for _, field := range v.Fields() {
+			if strings.EqualFold(field.Key.Text(), key) {
+				found = field.Value
+			}
+		}
+		v = found
+	}
+	return v
+}
+
+// Origin returns "file:line", or the file alone for a value that is absent.
+func (v Value) Origin() string {
+	if v.node == nil {
+		return v.file
+	}
+	return fmt.Sprintf("%s:%d", v.file, v.node.Line)
+}
+
+// Errorf returns an error that begins with the value's origin.
+func (v Value) Errorf(format string, args ...any) error {
+	return fmt.Errorf("%s: %w", v.Origin(), fmt.Errorf(format, args...))
+}
