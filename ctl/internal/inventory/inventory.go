@@ -1,0 +1,71 @@
+// Package inventory reads the files in which operators already list their machines, and unites
+// what they say. It tells formats apart by content.
+package inventory
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
+	"github.com/probemesh/probemesh/internal/textfile"
+)
+
+// MostBytes bounds the size of one inventory. A large cluster's list of Nodes needs much of it.
+const MostBytes = 64 << 20
+
+const stdinPath = "-"
+
+// source is the text of one inventory.
+type source struct {
+	name string
+	dir  string // empty for standard input
+	text []byte
+}
+
+// Load reads inventories and merges them. The path "-" stands for stdin.
+func Load(paths []string, stdin io.Reader) (listing.Listing, error) {
+	var listings []listing.Listing
+	var portFrom string
+	var port uint16
+	for i, path := range paths {
+		if slices.Contains(paths[:i], path) {
+			continue
+		}
+		s, err := open(path, stdin)
+		if err != nil {
+			return listing.Listing{}, fmt.Errorf("%s: %w", s.name, err)
+		}
+		l, err := s.read()
+		if err != nil {
+			return listing.Listing{}, err
+		}
+		if l.APIPort != 0 {
+			if port != 0 && port != l.APIPort {
+				return listing.Listing{}, fmt.Errorf("%s: the API port is %d here and %d in %s; make them agree, or leave one file out", s.name, l.APIPort, port, portFrom)
+			}
+			port, portFrom = l.APIPort, s.name
+		}
+		listings = append(listings, l)
+	}
+	return merge(listings)
+}
+
+func open(path string, stdin io.Reader) (s source, err error) {
+	if path == stdinPath {
+		s.name = "stdin"
+		s.text, err = textfile.Decode(stdin, MostBytes)
+	} else {
+		s.name, s.dir = path, filepath.Dir(path)
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			return s, errors.New("it is a directory; name the inventory file in it, or " + pipeFromAnsible)
+		}
+		s.text, err = textfile.Read(path, MostBytes)
+	}
+	s.text = bytes.ReplaceAll(bytes.ReplaceAll(s.text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	return s, err
+}

@@ -1,0 +1,106 @@
+package listing
+
+import (
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// MostHosts bounds the hosts of all inventories together.
+const MostHosts = 10_000
+
+// ErrTooManyHosts is for a listing that exceeds MostHosts.
+var ErrTooManyHosts = fmt.Errorf("there are more hosts than the limit of %d; list only the cluster's nodes", MostHosts)
+
+// Remark adds a remark, unless it was made already.
+func (l *Listing) Remark(origin, format string, args ...any) {
+	l.Remarks = Add(l.Remarks, origin+": "+fmt.Sprintf(format, args...))
+}
+
+// Add appends the items that are not empty and that a list lacks in any letter case.
+func Add(list []string, items ...string) []string {
+	for _, item := range items {
+		if item != "" && !slices.ContainsFunc(list, func(have string) bool { return strings.EqualFold(have, item) }) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+var hostName = regexp.MustCompile(`^[\pL\pN_]([\pL\pN_.-]*[\pL\pN_])?$`)
+
+// IsName reports whether text can name a host. A mistyped IPv4 address cannot.
+func IsName(text string) bool {
+	return len(text) <= 253 && hostName.MatchString(text) && strings.Trim(text, "0123456789.") != ""
+}
+
+// ParseAddress reads an address, with or without a prefix length.
+func ParseAddress(text string) (netip.Addr, bool) {
+	if prefix, err := netip.ParsePrefix(text); err == nil {
+		return prefix.Addr().Unmap(), true
+	}
+	address, err := netip.ParseAddr(text)
+	return address.Unmap().WithZone(""), err == nil
+}
+
+// ParsePort reads a port number.
+func ParsePort(text string) (uint16, bool) {
+	number, err := strconv.ParseUint(text, 10, 16)
+	return uint16(number), err == nil && number != 0
+}
+
+// IsLocal reports whether a name or address means whichever machine uses it.
+func IsLocal(text string) bool {
+	address, _ := ParseAddress(text)
+	label, _, _ := strings.Cut(strings.ToLower(text), ".")
+	return address.IsLoopback() || address.IsUnspecified() || label == "localhost"
+}
+
+// AlsoKnownAs adds a name or an address by which the host may be recognised.
+func (h Host) AlsoKnownAs(text string) {
+	switch address, ok := ParseAddress(text); {
+	case IsLocal(text):
+	case ok && !slices.Contains(h.Addresses, address.String()):
+		h.OtherAddresses = Add(h.OtherAddresses, address.String())
+	case IsName(text) && !strings.EqualFold(text, h.Name):
+		h.Aliases = Add(h.Aliases, text)
+	}
+}
+
+// DropSharedHints removes the aliases and other addresses that several hosts have, such as the one
+// through which a hypervisor forwards SSH. They would recognise the wrong host.
+func DropSharedHints(hosts []Host) {
+	holders := map[string]int{}
+	for _, host := range hosts {
+		for _, text := range Add(nil, slices.Concat([]string{host.Name}, host.Aliases, host.Addresses, host.OtherAddresses)...) {
+			holders[strings.ToLower(text)]++
+		}
+	}
+	for _, host := range hosts {
+		shared := func(text string) bool { return holders[strings.ToLower(text)] > 1 && text != host.Name }
+		host.Aliases = slices.DeleteFunc(host.Aliases, shared)
+		host.OtherAddresses = slices.DeleteFunc(host.OtherAddresses, shared)
+	}
+}
+
+// CheckDistinct refuses hosts that are listed as different machines but share a declared address or a MAC.
+func CheckDistinct(hosts []Host) error {
+	owners := map[string]Host{}
+	for _, host := range hosts {
+		owned := slices.Clone(host.Addresses)
+		for _, nic := range host.Nics {
+			owned = Add(owned, nic.Mac)
+		}
+		for _, address := range owned {
+			if owner, taken := owners[address]; taken && !strings.EqualFold(owner.Name, host.Name) {
+				return fmt.Errorf("%s: %s has the address %s, and so has %s (%s); correct one of them, or list the machine under one name",
+					host.Origin, host.Name, address, owner.Name, owner.Origin)
+			}
+			owners[address] = host
+		}
+	}
+	return nil
+}
