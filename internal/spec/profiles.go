@@ -1,0 +1,108 @@
+package spec
+
+import (
+	"cmp"
+	"embed"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+)
+
+//go:embed profiles/*.yaml
+var profileFiles embed.FS
+
+// Profile is what a platform needs of its network.
+type Profile struct {
+	Name        string   `json:"name"`
+	Description string   `json:"description"`
+	Sources     []string `json:"sources"`
+	// Text is the file, which is a spec.
+	Text string `json:"-"`
+
+	doc *document
+}
+
+// ProfileNames returns the name of every profile, in order.
+func ProfileNames() []string {
+	files, _ := profileFiles.ReadDir("profiles") // The compiler has checked that it is there.
+	names := make([]string, len(files))
+	for i, file := range files {
+		names[i] = strings.TrimSuffix(file.Name(), ".yaml")
+	}
+	slices.Sort(names)
+	return names
+}
+
+func profileName(text string) (string, error) {
+	name, names := strings.ToLower(strings.TrimSpace(text)), ProfileNames()
+	if slices.Contains(names, name) {
+		return name, nil
+	}
+	if meant, near := nearest(name, names); near {
+		return "", fmt.Errorf("no profile is named %q; did you mean %s?", text, meant)
+	}
+	return "", fmt.Errorf("no profile is named %q; `probemeshctl profiles` lists them", text)
+}
+
+// LookupProfile returns the profile of a name, in any letter case.
+func LookupProfile(name string) (Profile, error) {
+	name, err := profileName(name)
+	if err != nil {
+		return Profile{}, err
+	}
+	file := "profiles/" + name + ".yaml"
+	text, err := profileFiles.ReadFile(file)
+	if err != nil {
+		return Profile{}, err
+	}
+	doc, err := parse(file, text, func(string) ([]byte, error) { return nil, fs.ErrNotExist })
+	if err != nil {
+		return Profile{}, err
+	}
+	return Profile{name, doc.description, doc.sources, string(text), doc}, nil
+}
+
+// Include adds to a spec the rules and roles of profiles, and of those that they include, and their
+// limits where it has none. A profile that the spec has already is left out.
+func Include(s *pb.Spec, profiles ...string) error {
+	for _, name := range profiles {
+		profile, err := LookupProfile(name)
+		if err != nil {
+			return err
+		}
+		if slices.Contains(s.GetProfiles(), profile.Name) {
+			continue
+		}
+		s.Profiles = append(s.Profiles, profile.Name)
+		// A profile's own limits come before those of the profiles that it includes, and its roles after.
+		fillLimits(s, profile.doc.spec.GetLimits())
+		if err := Include(s, profile.doc.profiles...); err != nil {
+			return err
+		}
+		origin := "profile " + profile.Name
+		for _, role := range profile.doc.spec.GetRoles() {
+			role.Origin = origin
+			s.Roles = append(s.Roles, role)
+		}
+		for _, rule := range profile.doc.spec.GetRules() {
+			rule.Origin, rule.FromProfile = origin, true
+			s.Rules = append(s.Rules, rule)
+		}
+	}
+	return nil
+}
+
+func fillLimits(s *pb.Spec, defaults *pb.Limits) {
+	if defaults == nil {
+		return
+	}
+	own := cmp.Or(s.GetLimits(), new(pb.Limits))
+	s.Limits = &pb.Limits{
+		Latency:   cmp.Or(own.Latency, defaults.Latency),
+		Loss:      cmp.Or(own.Loss, defaults.Loss),
+		ClockSkew: cmp.Or(own.ClockSkew, defaults.ClockSkew),
+	}
+}
