@@ -3,7 +3,11 @@ package render
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"slices"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protojson"
 
@@ -24,5 +28,20 @@ func JSON(report *pb.Report) ([]byte, error) {
 	if err := json.Indent(&indented, compact, "", "  "); err != nil {
 		return nil, err
 	}
-	return append(indented.Bytes(), '\n'), nil
+	return append(inertJSON(indented.Bytes()), '\n'), nil
+}
+
+// inertJSON escapes what JSON allows in a string, and a terminal or a CI system would obey.
+func inertJSON(text []byte) []byte {
+	escaped := make([]byte, 0, len(text)+1)
+	for _, r := range string(text) {
+		if r == '\n' || unicode.IsGraphic(r) {
+			escaped = utf8.AppendRune(escaped, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			escaped = fmt.Appendf(escaped, `\u%04x`, unit)
+		}
+	}
+	return logCommand.ReplaceAll(escaped, []byte(`#\u0023$1`))
 }

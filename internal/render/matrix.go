@@ -3,12 +3,10 @@ package render
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/evidence"
-	"github.com/probemesh/probemesh/internal/port"
 	"github.com/probemesh/probemesh/internal/spans"
 	"github.com/probemesh/probemesh/internal/words"
 )
@@ -22,40 +20,32 @@ const (
 // Matrix returns the all-pairs view of a report, with the slave-by-peer grids if slaves is set.
 func Matrix(ev *evidence.Evidence, slaves bool, style Style) string {
 	p, legend := newPage(style), legend{}
-	for _, network := range each.GroupBy(ev.Endpoints, func(e *evidence.Endpoint) string { return e.Network }) {
-		p.gap()
-		p.wrap(plain.of(portsOf(ev.Report)), bold.of(network.Key), spaces(3))
-		p.gap()
-		p.matrix(newMatrix(ev, network.Items), legend)
+	for _, network := range networksOf(ev) {
+		p.network(ev, network, legend)
 	}
 	if slaves {
 		p.slaveGrids(ev, legend)
 	}
 	p.legend(legend)
+	if ev.Report.GetRequest().GetSpec() != nil {
+		p.rules(ev.Report)
+	}
 	p.conclusions(ev.Report)
 	return p.String()
-}
-
-// portsOf returns the ports as they were asked for, ranges and all.
-func portsOf(report *pb.Report) string {
-	ranges, _ := port.ParseAll(report.GetRequest().GetPorts()) // It was checked before the run.
-	if len(ranges) == 0 && len(report.GetRows()) > 0 {
-		return strings.Join(port.Strings(port.FromProtos(report.GetRows()[0].GetPorts())), " ")
-	}
-	return strings.Join(each.Distinct(ranges, port.Range.String), " ")
 }
 
 // matrix is the worst verdict between each two nodes of a network.
 type matrix struct {
 	nodes []*evidence.Node
 	cells [][]pb.Verdict
+	// selective says that rules chose the paths, so a pass may be of one that is blocked.
+	selective bool
 }
 
-func newMatrix(ev *evidence.Evidence, members []*evidence.Endpoint) matrix {
-	network := members[0].Network
+func newMatrix(ev *evidence.Evidence, network network) matrix {
 	// A node that is absent may have belonged here, so it stays in sight.
-	m := matrix{nodes: each.Where(ev.Nodes, func(n *evidence.Node) bool {
-		return !n.Reached() || slices.ContainsFunc(n.Endpoints, func(e *evidence.Endpoint) bool { return e.Network == network })
+	m := matrix{selective: ev.Report.GetRequest().GetSpec() != nil, nodes: each.Where(ev.Nodes, func(n *evidence.Node) bool {
+		return !n.Reached() || slices.ContainsFunc(n.Endpoints, func(e *evidence.Endpoint) bool { return e.Network == network.name })
 	})}
 	index := map[*evidence.Node]int{}
 	for i, from := range m.nodes {
@@ -68,13 +58,15 @@ func newMatrix(ev *evidence.Evidence, members []*evidence.Endpoint) matrix {
 		}))
 	}
 	worsen := func(from, to *evidence.Endpoint, verdict pb.Verdict) {
-		if from.Network == network {
+		if from.Network == network.name {
 			cell := &m.cells[index[from.Node]][index[to.Node]]
 			*cell = max(*cell, verdict)
 		}
 	}
-	for pair := range ev.Pairs() {
-		worsen(pair.From, pair.To, pb.Verdict_VERDICT_PASSED)
+	for _, row := range network.rows {
+		for position := range spans.Set(row.GetDestinations()).All() {
+			worsen(ev.Endpoints[row.GetSource()], ev.Endpoints[position], pb.Verdict_VERDICT_PASSED)
+		}
 	}
 	for _, verdict := range ev.Report.GetVerdicts() {
 		for position := range spans.Set(verdict.GetDestinations()).All() {
@@ -113,7 +105,11 @@ func (p *page) matrix(m matrix, legend legend) {
 	room := min(p.columnsThatFit(each.Map(names, func(name string) string { return fmt.Sprintf("%s +%d", name, len(names)) })), mostRows)
 	classes := m.classes(len(names) > min(room, mostUnfolded))
 	if len(classes) == 1 && len(names) > 1 && m.cells[0][1] == pb.Verdict_VERDICT_PASSED {
-		p.wrap(plain.f("All %d nodes reach each other.", len(names)), marks[pb.Verdict_VERDICT_PASSED], spaces(1))
+		sentence := plain.f("All %d nodes reach each other.", len(names))
+		if m.selective {
+			sentence = plain.f("Between all %d nodes, every path is as the rules expect.", len(names))
+		}
+		p.wrap(sentence, marks[pb.Verdict_VERDICT_PASSED], spaces(1))
 		return
 	}
 	hidden := 0
@@ -134,6 +130,10 @@ func (p *page) matrix(m matrix, legend legend) {
 	p.grid(grid{corner: `from \ to`, rows: labels, columns: labels, square: true, cell: func(row, column int) span {
 		from, to := classes[row][0], classes[column][len(classes[column])-1]
 		verdict := m.cells[from][to]
+		if verdict == pb.Verdict_VERDICT_UNSPECIFIED && from != to {
+			legend[notAsked.text] = true
+			return notAsked
+		}
 		return legend.mark(verdict, verdict >= pb.Verdict_VERDICT_PARTIAL && m.cells[to][from] == pb.Verdict_VERDICT_PASSED)
 	}})
 	for _, line := range folded {
@@ -168,6 +168,7 @@ func (p *page) legend(used legend) {
 		{marks[pb.Verdict_VERDICT_PARTIAL], "some flows fail"},
 		{marks[pb.Verdict_VERDICT_FAILED], "fail"},
 		{marks[pb.Verdict_VERDICT_UNCHECKED], "unchecked"},
+		{notAsked, "no path asked for"},
 		{red.of(oneWay), "the reverse passes"},
 	} {
 		if !used[entry.mark.text] {

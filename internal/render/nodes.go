@@ -17,7 +17,7 @@ func Nodes(ev *evidence.Evidence, style Style) string {
 	for _, n := range ev.Nodes {
 		p.gap()
 		if !n.Reached() {
-			p.line(bold.of(n.GetName()), spaces(gutter), red.of(strings.ToLower(strings.TrimPrefix(n.GetPresence().String(), "PRESENCE_"))))
+			p.line(bold.of(n.GetName()), spaces(gutter), red.of(enumWord(n.GetPresence())))
 			continue
 		}
 		facts := slices.Concat([]string{strings.ToLower(strings.TrimPrefix(n.Host.GetState().String(), "NODE_STATE_"))}, n.Host.GetRoles())

@@ -93,7 +93,7 @@ func (p *page) line(spans ...span) {
 			line.WriteString(s.text)
 		}
 	}
-	p.text.WriteString(strings.TrimRight(line.String(), " ") + "\n")
+	p.text.WriteString(defuse(strings.TrimRight(line.String(), " ")) + "\n")
 }
 
 // gap ends a paragraph.
@@ -138,21 +138,27 @@ func widthOf(spans []span) int {
 
 const gutter = 2
 
-// table writes rows in aligned columns. The last cell of a row wraps.
-func (p *page) table(indent int, rows [][]span) {
-	var widths []int
+// widestCells returns the widest cell of each column but the last.
+func widestCells(rows [][]span) (widest []span) {
 	for _, row := range rows {
 		for i, cell := range row[:len(row)-1] {
-			if i == len(widths) {
-				widths = append(widths, 0)
+			if i == len(widest) {
+				widest = append(widest, cell)
+			} else if cell.width() > widest[i].width() {
+				widest[i] = cell
 			}
-			widths[i] = max(widths[i], cell.width())
 		}
 	}
+	return widest
+}
+
+// table writes rows in aligned columns. The last cell of a row wraps.
+func (p *page) table(indent int, rows [][]span) {
+	widest := widestCells(rows)
 	for _, row := range rows {
 		lead := []span{spaces(indent)}
 		for i, cell := range row[:len(row)-1] {
-			lead = append(lead, cell, spaces(widths[i]-cell.width()+gutter))
+			lead = append(lead, cell, spaces(widest[i].width()-cell.width()+gutter))
 		}
 		last := row[len(row)-1]
 		if widthOf(lead)+min(last.width(), narrowestPage/2) > p.Width {
