@@ -28,6 +28,7 @@ report from standard input.
 
 Given a finding's code, it prints what that means and what to do.`,
 		Example: `  probemeshctl explain report.json --slaves
+  probemeshctl explain report.json -o junit=report.xml -o csv=paths.csv
   probemeshctl explain bond-slave-loss`,
 		Args: arguments(1, 1),
 	}
@@ -35,7 +36,7 @@ Given a finding's code, it prints what that means and what to do.`,
 	output.addSlavesFlag()
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if entry, isCode := diagnose.Lookup(args[0]); isCode {
-			return output.showEntry(entry)
+			return output.showTextOrJSON(func(style render.Style) string { return render.Entry(entry, style) }, render.EntryJSON(entry))
 		}
 		report, err := readReport(args[0], cmd.InOrStdin())
 		if errors.Is(err, fs.ErrNotExist) {
@@ -47,15 +48,6 @@ Given a finding's code, it prints what that means and what to do.`,
 		return output.show(report)
 	}
 	return cmd
-}
-
-func (o *output) showEntry(entry diagnose.Entry) error {
-	text := render.Entry(entry, styleOf(o.cmd.OutOrStdout()))
-	if o.format == jsonFormat {
-		text = render.EntryJSON(entry)
-	}
-	_, err := io.WriteString(o.cmd.OutOrStdout(), text)
-	return err
 }
 
 // readReport returns a saved report with fresh conclusions.
