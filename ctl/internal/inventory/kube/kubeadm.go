@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"net/netip"
+	"strings"
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -81,6 +82,14 @@ func (r *reader) clusterConfiguration(o object) error {
 		r.addEndpoint(endpoint{at: member, what: "an etcd endpoint", address: member.Text(), port: etcdClientPort, from: listing.ControlPlane})
 	}
 	return nil
+}
+
+// remarkOnUnknownKubeadmKind catches a misspelt kind, which kubeadm too would pass over.
+func (r *reader) remarkOnUnknownKubeadmKind(o object) {
+	if strings.HasPrefix(o.Get("apiVersion").Text(), kubeadmGroup+"/") &&
+		!says(o.Get("kind"), "ResetConfiguration", "UpgradeConfiguration", "ClusterStatus") {
+		r.remark(o.Value, "kubeadm has no kind %s, so this document is left out", o.printableKind())
+	}
 }
 
 // kubeadmConfigMap reads kube-system/kubeadm-config, which holds the configuration as text.

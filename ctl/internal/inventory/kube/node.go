@@ -60,6 +60,8 @@ func (r *reader) statusAddresses(o object, record *pb.NodeRecord) (internal [2][
 			record.OtherAddresses = appendNew(record.OtherAddresses, r.addresses(value, "an ExternalIP of "+record.Name)...)
 		case says(kind, "Hostname", "InternalDNS"):
 			addNames(record, r.distinctive(value.Text()))
+		case !says(kind, "ExternalDNS"):
+			r.remark(entry, "an address of %s has no known type, such as InternalIP, so it is left out", record.Name)
 		}
 	}
 	return internal

@@ -110,7 +110,12 @@ func (r *reader) agentConfig(o object) error {
 }
 
 func (r *reader) openShiftHost(host, name yamlfile.Value, provisioning []netip.Prefix) *pb.NodeRecord {
-	record := &pb.NodeRecord{Roles: addRole(nil, host.Get("role").Text()), Origin: host.Origin()}
+	record := &pb.NodeRecord{Origin: host.Origin()}
+	if role := host.Get("role"); says(role, "master", "control-plane", "worker", "arbiter") {
+		record.Roles = addRole(nil, role.Text())
+	} else if !says(role, "", "auto-assign") {
+		r.remark(role, "this role is not master, worker or arbiter, so it is left out")
+	}
 	addNames(record, r.hostname(name))
 	for _, card := range host.Get("interfaces").Items() {
 		nicOf(record, card.Get("name").Text(), r.mac(card.Get("macAddress"), record))

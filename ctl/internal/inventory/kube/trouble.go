@@ -48,7 +48,7 @@ var redactions = []struct {
 	{regexp.MustCompile(`://\S*@`), "://[redacted]@"},
 	{regexp.MustCompile(`(://[^\s?]*\?)[^\s"']+`), "$1[redacted]"},
 	{regexp.MustCompile(`\b(Bearer|Basic) [\w.~+/=-]{8,}`), "$1 [redacted]"},
-	{regexp.MustCompile(`(?i)((?:passw(?:or)?d|token|secret|[a-z_-]key)(?:=|\\?["'] ?: ?)|password: |--(?:[\w-]*token|password|certificate-key) )` +
+	{regexp.MustCompile(`(?i)((?:passw(?:or)?d|token|secret|[a-z_-]key)(?:=|\\?["'] ?: ?)|password: |ipmitool.* (?-i:-P) |--(?:[\w-]*token|password|certificate-key) )` +
 		`(?:\\?"[^"]*"|'[^']*'|\S+)`), "$1[redacted]"},
 	{regexp.MustCompile(`\b[a-z0-9]{6}\.[a-z0-9]{16}\b`), "[redacted]"}, // a bootstrap token
 }
