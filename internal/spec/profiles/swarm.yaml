@@ -1,0 +1,9 @@
+version: 1
+description: Docker Swarm
+source: https://github.com/docker/docs/blob/09fae09f373f25b41392130d38f2882cbf114ca7/content/manuals/engine/swarm/swarm-tutorial/_index.md
+roles:
+  - {name: manager, otherwise: control-plane, required: true}
+rules:
+  - {from: all, to: manager, ports: [2377], purpose: Swarm management}
+  - {from: all, to: all, ports: [7946, 7946/udp], purpose: Swarm discovery}
+  - {from: all, to: all, ports: [4789/udp], purpose: Swarm overlay}
