@@ -71,15 +71,11 @@ func addBy[T any](list, items []T, key func(T) string) []T {
 // host returns the sum of the machine's records. What the ruling record says, if there is one, stands.
 func (m *machine) host(ruling *record) listing.Host {
 	named := cmp.Or(ruling, m.bestNamed())
-	host := listing.Host{NodeRecord: &pb.NodeRecord{Name: named.Name, Origin: named.Origin}}
+	host := listing.Host{NodeRecord: &pb.NodeRecord{Name: named.Name, Origin: named.Origin}, Login: m.login()}
 	var troubles, hints []string
 	for _, r := range m.records {
 		host.Roles = listing.Add(host.Roles, r.Roles...)
 		host.State = max(host.State, r.State) // Joined wins, since nothing is ever bound on such a node.
-		host.Login = listing.Login{
-			Host: cmp.Or(host.Login.Host, r.Login.Host), User: cmp.Or(host.Login.User, r.Login.User),
-			KeyFile: cmp.Or(host.Login.KeyFile, r.Login.KeyFile), Port: cmp.Or(host.Login.Port, r.Login.Port),
-		}
 		if ruling == nil || len(ruling.Addresses) == 0 || r.list == ruling.list {
 			host.Addresses = listing.Add(host.Addresses, r.Addresses...)
 		}
@@ -97,6 +93,22 @@ func (m *machine) host(ruling *record) listing.Host {
 	}
 	host.Trouble = strings.Join(troubles, "; ")
 	return host
+}
+
+// login sums the records' logins. One that only repeats its record's name comes last.
+func (m *machine) login() (login listing.Login) {
+	var byName string
+	for _, r := range m.records {
+		if r.Login.Host == r.Name {
+			byName = cmp.Or(byName, r.Name)
+		} else {
+			login.Host = cmp.Or(login.Host, r.Login.Host)
+		}
+		login.User, login.KeyFile = cmp.Or(login.User, r.Login.User), cmp.Or(login.KeyFile, r.Login.KeyFile)
+		login.Port = cmp.Or(login.Port, r.Login.Port)
+	}
+	login.Host = cmp.Or(login.Host, byName)
+	return login
 }
 
 // bestNamed returns the record whose name is likeliest the host's own: no address, a joined

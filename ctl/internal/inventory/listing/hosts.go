@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/probemesh/probemesh/internal/words"
 )
 
 // MostHosts bounds the hosts of all inventories together.
@@ -103,4 +105,16 @@ func CheckDistinct(hosts []Host) error {
 		}
 	}
 	return nil
+}
+
+// PassOver remarks on hosts that are no nodes.
+func (l *Listing) PassOver(hosts []Host, being string) {
+	if len(hosts) == 0 {
+		return
+	}
+	names := make([]string, len(hosts))
+	for i, host := range hosts {
+		names[i] = host.Name
+	}
+	l.Remark(hosts[0].Origin, "passed over %s, as %s and no node of the cluster", words.List(names), being)
 }
