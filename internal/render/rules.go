@@ -81,9 +81,8 @@ func (p *page) rules(report *pb.Report) {
 
 // foldRow spreads long cells over several rows. The last is left for the table to wrap.
 func foldRow(mark span, cells []string) (rows [][]span) {
-	const widestCell = 20
 	last := len(cells) - 1
-	folded := each.Map(cells[:last], func(cell string) []string { return fold(words.Clean(cell), widestCell) })
+	folded := each.Map(cells[:last], foldCell)
 	for range slices.Max(each.Map(folded, func(lines []string) int { return len(lines) })) {
 		rows = append(rows, make([]span, 1+len(cells)))
 	}
@@ -94,4 +93,16 @@ func foldRow(mark span, cells []string) (rows [][]span) {
 		}
 	}
 	return rows
+}
+
+// foldCell breaks a long cell at its commas first, which keeps each count with its word.
+func foldCell(cell string) (lines []string) {
+	const widest = 20
+	if plain.of(cell).width() <= widest {
+		return []string{cell}
+	}
+	for item := range strings.SplitAfterSeq(words.Clean(cell), ", ") {
+		lines = append(lines, fold(item, widest)...)
+	}
+	return lines
 }
