@@ -17,7 +17,7 @@ const MostAliased = 1_000_000
 // Parse returns the documents of a text that are not empty. Its errors begin with the file's name.
 func Parse(file string, text []byte) ([]Value, error) {
 	var documents []Value
-	for decoder := yaml.NewDecoder(bytes.NewReader(dedent(text))); ; {
+	for decoder := yaml.NewDecoder(bytes.NewReader(dedent(withoutJSONEscapes(text)))); ; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):

@@ -39,9 +39,9 @@ func (r *reader) machine(o object) error {
 			record.Addresses = append(record.Addresses, family[0])
 		}
 	}
-	addNames(record, host)
+	r.referToHost(record, host)
 	if metal3 {
-		addNames(record, infrastructure.Get("name").Text()) // the BareMetalHost's consumerRef
+		r.referToHost(record, infrastructure.Get("name").Text()) // the BareMetalHost's consumerRef
 	}
 	r.addHost(record)
 	return nil

@@ -56,6 +56,7 @@ func Read(documents []yamlfile.Value) (listing.Listing, error) {
 			return listing.Listing{}, err
 		}
 	}
+	r.linkToHosts()
 	r.dropHeldVIPs()
 
 	switch {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net"
 	"slices"
+	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/yamlfile"
@@ -20,8 +21,11 @@ func (r *reader) bareMetalHost(o object) error {
 		r.remark(o.Value, "%s %s is being deleted, so it is left out", o.kind, o.name())
 		return nil
 	}
-	if consumer := o.Get("spec", "consumerRef"); says(consumer.Get("kind"), "Metal3Machine", "Machine") {
-		addNames(record, consumer.Get("name").Text())
+	r.hostNames[o.name()] = record.Name
+	consumer := o.Get("spec", "consumerRef")
+	if name := consumer.Get("name").Text(); name != "" && says(consumer.Get("kind"), "Metal3Machine", "Machine") {
+		addNames(record, name)
+		r.hostNames[name] = record.Name
 	}
 	if says(state, "registering", "inspecting", "match profile", "preparing", "ready", "available", "provisioning") {
 		record.State = pb.NodeState_NODE_STATE_CANDIDATE
@@ -36,6 +40,9 @@ func (r *reader) bareMetalHost(o object) error {
 
 	// Inspection lists a card once for each of its addresses.
 	for _, entry := range hardware.Get("nics").Items() {
+		if r.shared[strings.ToLower(entry.Get("mac").Text())] {
+			continue
+		}
 		if nic := nicOf(record, entry.Get("name").Text(), r.mac(entry.Get("mac"), record)); nic != nil {
 			nic.Inspected = true
 			nic.Boots = nic.Boots || isTrue(entry.Get("pxe"))

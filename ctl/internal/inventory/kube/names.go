@@ -48,12 +48,15 @@ func (r *reader) newRecord(o object, likelier string) (*pb.NodeRecord, error) {
 // identity tells objects apart within a namespace.
 type identity struct{ kind, name string }
 
-// sharedHostnames returns the host names that several objects of one kind report, such as the
-// default of an image or the placeholder in a redacted file. They would make many machines one.
-func sharedHostnames(objects []object) map[string]bool {
+// sharedMarks returns the host names and MACs that several objects of one kind report, such as an
+// image's default name or the USB link to a BMC. They would make many machines one.
+func sharedMarks(objects []object) map[string]bool {
 	shared, owners := map[string]bool{}, map[identity]string{}
 	for _, o := range objects {
 		names := []string{hardwareOf(o).Get("hostname").Text()}
+		for _, nic := range hardwareOf(o).Get("nics").Items() {
+			names = append(names, nic.Get("mac").Text())
+		}
 		for _, entry := range o.Get("status", "addresses").Items() {
 			if says(entry.Get("type"), "Hostname", "InternalDNS") {
 				names = append(names, entry.Get("address").Text())
@@ -85,4 +88,26 @@ func (r *reader) hostname(v yamlfile.Value) string {
 		return ""
 	}
 	return v.Text()
+}
+
+// link is a reference from a Node or a Machine to its BareMetalHost.
+type link struct {
+	from *pb.NodeRecord
+	to   string
+}
+
+// referToHost keeps the references as aliases too, for a host that is in another file.
+func (r *reader) referToHost(record *pb.NodeRecord, references ...string) {
+	addNames(record, references...)
+	for _, reference := range references {
+		r.links = append(r.links, link{record, reference})
+	}
+}
+
+// linkToHosts gives each record the name of its host's, since within one file a common alias
+// does not unite two records.
+func (r *reader) linkToHosts() {
+	for _, l := range r.links {
+		addNames(l.from, r.hostNames[l.to])
+	}
 }

@@ -28,7 +28,7 @@ func (r *reader) node(o object) error {
 	}
 
 	annotations := o.Get("metadata", "annotations")
-	addNames(record,
+	r.referToHost(record,
 		annotations.Get("cluster.x-k8s.io/machine").Text(),
 		withoutNamespace(annotations.Get("machine.openshift.io/machine")),
 		providedHost(o))

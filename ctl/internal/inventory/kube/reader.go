@@ -22,14 +22,16 @@ const (
 // reader gathers the listing of one file.
 type reader struct {
 	listing.Listing
-	founding   object          // the file's InitConfiguration, if it has one
-	shared     map[string]bool // the host names that tell no machine apart
+	founding   object            // the file's InitConfiguration, if it has one
+	shared     map[string]bool   // the host names and MACs that tell no machine apart
+	hostNames  map[string]string // the name of a BareMetalHost's record, by what others call that host
+	links      []link
 	namespaces map[identity]string
 	embeddedAt string // while a document inside a string is read, the origin of that string
 }
 
 func newReader(objects []object) *reader {
-	r := &reader{shared: sharedHostnames(objects), namespaces: map[identity]string{}}
+	r := &reader{shared: sharedMarks(objects), hostNames: map[string]string{}, namespaces: map[identity]string{}}
 	if i := slices.IndexFunc(objects, func(o object) bool { return o.is("InitConfiguration", kubeadmGroup) }); i >= 0 {
 		r.founding = objects[i]
 	}
