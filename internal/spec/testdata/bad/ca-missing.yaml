@@ -1,0 +1,3 @@
+version: 1
+endpoints:
+  - {url: "https://api.example", ca: nowhere.pem}

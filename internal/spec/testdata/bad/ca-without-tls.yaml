@@ -1,0 +1,3 @@
+version: 1
+endpoints:
+  - {url: "http://api.example", ca: ../ca.pem}

@@ -1,0 +1,2 @@
+version: 1
+networks: [192.0.2.0]

@@ -1,0 +1,6 @@
+version: 1
+rules:
+  - from: all
+    to: all
+    ports: [80]
+    expect:

@@ -1,0 +1,2 @@
+version: 1
+limits: {clock_skew: 1s}

@@ -1,0 +1,3 @@
+version: 1
+networks:
+  - {cidr: 192.0.2.0/24, vlan: 20}

@@ -1,0 +1,3 @@
+version: 1
+nodes:
+  - {name: a, role: worker}

@@ -1,0 +1,3 @@
+version: 1
+roles:
+  - {name: a, else: all}

@@ -1,0 +1,3 @@
+version: 1
+rules:
+  - {from: all, to: all, prots: [80]}

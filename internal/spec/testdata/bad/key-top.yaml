@@ -1,0 +1,3 @@
+version: 1
+rule:
+  - {from: all, to: all, ports: [80]}

@@ -1,0 +1,4 @@
+version: 1
+nodes:
+  - cp1
+  - {name: CP1}

@@ -1,0 +1,3 @@
+version: 1
+waivers:
+  - {code: firewal-block, reason: planned}
