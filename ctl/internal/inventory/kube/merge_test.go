@@ -28,7 +28,7 @@ func TestRecordsMergeIntoOneHostPerMachine(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	hosts, err := inventory.MergeHosts(l.Hosts)
+	hosts, err := inventory.MergeHosts(nil, l.Hosts) // The first list would be a spec's.
 	if err != nil {
 		t.Fatal(err)
 	}
