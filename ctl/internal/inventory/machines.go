@@ -49,7 +49,7 @@ func machinesOf(lists [][]listing.Host) ([]*machine, error) {
 		}
 	}
 	for _, clue := range cluesOf(records, addressesOf) {
-		if err := clue.uniteAcrossLists(func(a, b *record) bool { return true }); err != nil {
+		if err := clue.uniteAcrossLists(func(_, _ *record) bool { return true }); err != nil {
 			return nil, err
 		}
 	}
@@ -66,6 +66,10 @@ func machinesOf(lists [][]listing.Host) ([]*machine, error) {
 }
 
 func bothAddressed(a, b *record) bool { return len(a.Addresses) > 0 && len(b.Addresses) > 0 }
+
+func shareAddress(a, b *record) bool {
+	return slices.ContainsFunc(a.Addresses, func(address string) bool { return slices.Contains(b.Addresses, address) })
+}
 
 func identitiesOf(r *record) (claims, hints []string) {
 	claims = []string{r.Name}
@@ -111,15 +115,16 @@ func cluesOf(records []*record, of func(*record) (claims, hints []string)) []*cl
 	return clues
 }
 
-// uniteWithinLists needs a claim: a hint that two hosts of one list share tells nothing.
+// uniteWithinLists unites the records of each list that have the clue, such as a Machine and its
+// BareMetalHost. A mere alias does not unite two that each declare their addresses.
 func (c *clue) uniteWithinLists() {
-	claimants := map[int]*record{}
-	for _, r := range c.claimed {
-		claimants[r.list] = r
-	}
-	for _, r := range slices.Concat(c.claimed, c.hinted) {
-		if claimant := claimants[r.list]; claimant != nil {
-			unite(claimant.machine, r.machine)
+	firsts := map[int]*record{}
+	for i, r := range slices.Concat(c.claimed, c.hinted) {
+		switch first := firsts[r.list]; {
+		case first == nil:
+			firsts[r.list] = r
+		case i < len(c.claimed) || !bothAddressed(first, r) || shareAddress(first, r):
+			unite(first.machine, r.machine)
 		}
 	}
 }

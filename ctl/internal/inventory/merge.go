@@ -54,6 +54,9 @@ func merge(listings []listing.Listing) (listing.Listing, error) {
 		all.Remarks = append(all.Remarks, m.disagreements(host.Name)...)
 	}
 	listing.DropSharedHints(all.Hosts)
+	if err := listing.CheckDistinct(all.Hosts); err != nil {
+		all.Remarks = append(all.Remarks, err.Error()) // A cluster's Nodes may really be so.
+	}
 	return all, nil
 }
 
@@ -166,8 +169,7 @@ func (m *machine) disagreements(name string) []string {
 		}
 		if len(r.Addresses) > 0 {
 			addressed = cmp.Or(addressed, r)
-			shared := slices.ContainsFunc(r.Addresses, func(a string) bool { return slices.Contains(addressed.Addresses, a) })
-			if !shared && addressed.list != r.list {
+			if !shareAddress(addressed, r) && addressed.list != r.list {
 				said.Remark(r.Origin, "%s has the address %s here and %s at %s; it must have both", name, r.Addresses[0], addressed.Addresses[0], addressed.Origin)
 			}
 		}

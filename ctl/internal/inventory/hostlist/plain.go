@@ -81,6 +81,7 @@ func finish(l listing.Listing) (listing.Listing, error) {
 		}
 		logins[name] = host
 	}
+	listing.DropSharedHints(l.Hosts)
 	return l, nil
 }
 

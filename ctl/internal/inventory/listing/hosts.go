@@ -75,14 +75,18 @@ func (h Host) AlsoKnownAs(text string) {
 // DropSharedHints removes the aliases and other addresses that several hosts have, such as the one
 // through which a hypervisor forwards SSH. They would recognise the wrong host.
 func DropSharedHints(hosts []Host) {
-	holders := map[string]int{}
+	holders, several := map[string]string{}, map[string]bool{}
 	for _, host := range hosts {
-		for _, text := range Add(nil, slices.Concat([]string{host.Name}, host.Aliases, host.Addresses, host.OtherAddresses)...) {
-			holders[strings.ToLower(text)]++
+		for _, text := range slices.Concat([]string{host.Name}, host.Aliases, host.Addresses, host.OtherAddresses) {
+			key := strings.ToLower(text)
+			if holder, held := holders[key]; held && !strings.EqualFold(holder, host.Name) {
+				several[key] = true
+			}
+			holders[key] = host.Name
 		}
 	}
 	for _, host := range hosts {
-		shared := func(text string) bool { return holders[strings.ToLower(text)] > 1 && text != host.Name }
+		shared := func(text string) bool { return several[strings.ToLower(text)] && text != host.Name }
 		host.Aliases = slices.DeleteFunc(host.Aliases, shared)
 		host.OtherAddresses = slices.DeleteFunc(host.OtherAddresses, shared)
 	}
