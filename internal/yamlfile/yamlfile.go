@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -43,6 +44,9 @@ func syntaxError(file string, err error) error {
 		if message = message[len(match[0]):]; match[1] != "" {
 			file += ":" + match[1]
 		}
+	}
+	if strings.HasPrefix(message, "unknown anchor") { // The name that it quotes may be a password.
+		message = "a value that begins with * names no anchor"
 	}
 	return fmt.Errorf("%s: not valid YAML or JSON: %s; check the indentation, quotes and brackets near there", file, message)
 }
