@@ -82,6 +82,7 @@ func (r *reader) authorities(path string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("cannot read %q, which is taken relative to the spec: %w", path, err)
 	}
+	r.size += len(text)
 	var kept strings.Builder
 	for _, piece := range bytes.Split(text, []byte(beginCertificate))[1:] {
 		// Decode wants lines without indentation.

@@ -10,6 +10,7 @@ import (
 // reader keeps the first mistake that it meets, so that the format reads as a declaration.
 type reader struct {
 	open opener
+	size int // of the values and files read so far, with aliases written out
 	err  error
 }
 
@@ -76,10 +77,13 @@ func (o object) need(key, example string) field {
 
 // one parses a scalar. It returns the zero value if the key is absent.
 func one[T any](r *reader, f field, parse func(string) (T, error)) (value T) {
+	r.size += len(f.text) + 1
 	switch {
 	case !f.written:
 	case f.IsList() || f.IsMapping():
 		r.fail(f.Value, "%s: want a plain value here, not a list or a mapping", f.key)
+	case r.size > largestExpansion:
+		r.fail(f.Value, "with its aliases and ca files written out, the spec passes the limit of %d bytes; repeat less", largestExpansion)
 	case f.text == "":
 		r.fail(f.Value, "%s: a value is empty; fill it in or remove it", f.key)
 	default:

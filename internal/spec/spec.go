@@ -18,6 +18,8 @@ import (
 const (
 	version     = 1
 	largestFile = 4 << 20
+	// largestExpansion bounds the work that a small file can ask for by repeating a long value.
+	largestExpansion = 2 * largestFile
 )
 
 // Schema is the format's JSON Schema.

@@ -105,6 +105,13 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 	}
 }
 
+func TestALongValueCannotBeRepeatedWithoutBound(t *testing.T) {
+	text := "version: 1\nsource: [&long " + strings.Repeat("x", 1<<20) + strings.Repeat(", *long", 10_000) + "]"
+	if _, err := loadText(text); err == nil || !strings.Contains(err.Error(), "passes the limit of 8388608 bytes") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestOnlyCertificatesAreKeptOfACAFile(t *testing.T) {
 	certificate := read("testdata/ca.pem")
 	const key = "-----BEGIN PRIVATE KEY-----\nc2VjcmV0\n-----END PRIVATE KEY-----\n"
