@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	bracketedWithPort = regexp.MustCompile(`^\[([0-9A-Fa-f.]*:.*:.*|[^:]+)\]:(\d+)$`)
+	bracketedWithPort = regexp.MustCompile(`^\[((?:[^\[\]]|\[[^\]]*\])+)\]:(\d+)$`)
 	plainWithPort     = regexp.MustCompile(`^((?:[^:\[\]]|\[[^\]]*\])+):(\d+)$`)
 	hostRange         = regexp.MustCompile(`\[(?:(\d*):(\d+)|([a-zA-Z]):([a-zA-Z]))(?::(\d+))?\]`)
 )
