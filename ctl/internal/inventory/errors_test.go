@@ -27,6 +27,7 @@ var refusals = map[string]string{
 	"NAME  STATUS  ROLES  AGE\nn1 x": "stdin: it is kubectl's table; use `kubectl get nodes -o json` instead",
 
 	"Dear all, the nodes are ready.": unknown,
+	"nameserver 192.0.2.53":          unknown,
 	"two words":                      unknown,
 	"name,age\nalice,30":             unknown,
 	"- hosts: all\n  tasks: []":      unknown,

@@ -209,6 +209,7 @@ func TestReadings(t *testing.T) {
 		want []string
 	}{
 		{"Hostname\nn1\nn2", []string{"n1", "n2"}},
+		{"[a:b]-[1:1]:23", []string{"a-1 ssh=@a-1:23", "b-1 ssh=@b-1:23"}},
 		{"server\nagent", []string{"server", "agent"}},
 		{"a ansible_host=hv ansible_port=1\nb ansible_host=hv ansible_port=2\nhv", []string{"a ssh=@hv:1", "b ssh=@hv:2", "hv"}},
 		{"[masters]\nn1 ansible_connection=local", []string{"n1 roles=control-plane,masters"}},

@@ -44,7 +44,7 @@ func machinesOf(lists [][]listing.Host) ([]*machine, error) {
 		clue.uniteWithinLists()
 	}
 	for _, clue := range identities {
-		if err := clue.uniteAcrossLists(bothAddressed); err != nil {
+		if err := clue.uniteAcrossLists(bothWhole); err != nil {
 			return nil, err
 		}
 	}
@@ -66,6 +66,9 @@ func machinesOf(lists [][]listing.Host) ([]*machine, error) {
 }
 
 func bothAddressed(a, b *record) bool { return len(a.Addresses) > 0 && len(b.Addresses) > 0 }
+
+// bothWhole reports whether each record has addresses or each has cards, unlike a Node and its BareMetalHost.
+func bothWhole(a, b *record) bool { return bothAddressed(a, b) || len(a.Nics) > 0 && len(b.Nics) > 0 }
 
 func shareAddress(a, b *record) bool {
 	return slices.ContainsFunc(a.Addresses, func(address string) bool { return slices.Contains(b.Addresses, address) })

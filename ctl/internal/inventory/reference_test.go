@@ -18,7 +18,7 @@ func tangled(random *rand.Rand) (files []string) {
 	for g := range groups {
 		fmt.Fprintf(&ini, "[g%d]\n", g)
 		for range 3 {
-			pattern := pick("h%d", "h%d:2022", "h%d-[08:11]", "h%d-[:6:3].example.com", "h%d-[y:B]", "[a:b]%d-[1:2]:23")
+			pattern := pick("h%d", "h%d:2022", "h%d-[08:11]", "h%d-[:6:3].example.com", "h%d-[y:B]", "[a:b]%d-[1:2]x")
 			vars := pick("", "", " ansible_user=own#comment", ` note="a 'b' #c" ansible_user="'x y'"`, ` ansible_user=a\ b ansible_port='24'`)
 			fmt.Fprintf(&ini, pattern+"%s\n", random.IntN(8), vars)
 		}

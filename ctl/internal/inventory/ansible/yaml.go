@@ -34,16 +34,24 @@ func Read(documents []yamlfile.Value, dir string) (listing.Listing, error) {
 			}
 		}
 		for _, entry := range document.Get("_meta", "hostvars").Fields() {
-			name := entry.Key.Text()
-			if address, ok := listing.ParseAddress(name); ok {
-				name = address.String()
-			}
-			if h := inv.hosts[strings.ToLower(strings.TrimSuffix(name, "."))]; h != nil {
-				maps.Copy(h.inline, variablesIn(entry.Value))
-			}
+			inv.readHostVariables(entry)
 		}
 	}
 	return inv.list(dir)
+}
+
+// readHostVariables adds no host: one that no group lists is none to Ansible either.
+func (inv *inventory) readHostVariables(entry yamlfile.Field) {
+	if strings.Contains(entry.Key.Text(), "[") {
+		return // Ansible expands no range here.
+	}
+	names, _, err := listing.Expand(entry.Key.Text())
+	if err != nil {
+		return
+	}
+	if h := inv.hosts[strings.ToLower(names[0])]; h != nil {
+		maps.Copy(h.inline, variablesIn(entry.Value))
+	}
 }
 
 func (inv *inventory) readGroup(definition yamlfile.Field) (*group, error) {

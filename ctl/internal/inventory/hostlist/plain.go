@@ -103,7 +103,7 @@ type entry struct {
 }
 
 func parseLine(fields []string, delimited bool, origin string) ([]listing.Host, error) {
-	if len(fields) > mostFields {
+	if len(fields) > mostFields || fields[0] == "nameserver" { // resolv.conf looks like a list.
 		return nil, errLine
 	}
 	var e entry
