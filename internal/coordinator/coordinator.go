@@ -48,36 +48,33 @@ type NoMeshError struct{ error }
 // run is the state of one Run.
 type run struct {
 	*Coordinator
-	id       uint64
-	scope    plan.Scope
-	patience time.Duration
-	progress func(*pb.Progress)
-	report   *pb.Report
-	agents   map[string]*agent // those that were reached, by name
+	id                uint64
+	scope             plan.Scope
+	timeout, patience time.Duration
+	progress          func(*pb.Progress)
+	report            *pb.Report
+	agents            map[string]*agent // those that were reached, by name
 }
 
 // Run checks the mesh. progress may be called from any goroutine, but only by one at a time.
 //
 // What the request's timeout cuts short is unchecked in the report. If ctx ends, there is no report.
 func (c *Coordinator) Run(ctx context.Context, request *pb.Request, progress func(*pb.Progress)) (*pb.Report, error) {
-	scope, err := Check(request)
+	r, err := c.newRun(request, progress)
 	if err != nil {
 		return nil, err
 	}
-	r := &run{
-		Coordinator: c, id: rand.Uint64(), scope: scope, progress: progress,
-		patience: cmp.Or(request.GetProbeTimeout().AsDuration(), DefaultProbeTimeout),
-	}
-	r.report = &pb.Report{Format: evidence.Format, Id: fmt.Sprintf("%016x", r.id), Request: proto.CloneOf(request)}
 	defer r.hangUp()
 
-	timeout := cmp.Or(request.GetTimeout().AsDuration(), DefaultTimeout)
-	started, err := r.gather(ctx, timeout)
+	started, err := r.gather(ctx)
+	if noMesh, ok := errors.AsType[NoMeshError](err); ok && r.enrolWithoutMesh(noMesh) {
+		started, err = time.Now(), nil
+	}
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	r.report.Started = timestamppb.New(started)
-	bounded, cancel := context.WithDeadline(ctx, started.Add(timeout))
+	bounded, cancel := context.WithDeadline(ctx, started.Add(r.timeout))
 	defer cancel()
 	if !request.GetMembersOnly() {
 		err = r.probe(bounded)
@@ -92,6 +89,20 @@ func (c *Coordinator) Run(ctx context.Context, request *pb.Request, progress fun
 	}
 	r.report.Duration = durationpb.New(time.Since(started))
 	return r.report, nil
+}
+
+func (c *Coordinator) newRun(request *pb.Request, progress func(*pb.Progress)) (*run, error) {
+	scope, err := Check(request)
+	if err != nil {
+		return nil, err
+	}
+	id := rand.Uint64()
+	return &run{
+		Coordinator: c, id: id, scope: scope, progress: progress,
+		timeout:  cmp.Or(request.GetTimeout().AsDuration(), DefaultTimeout),
+		patience: cmp.Or(request.GetProbeTimeout().AsDuration(), DefaultProbeTimeout),
+		report:   &pb.Report{Format: evidence.FormatFor(request), Id: fmt.Sprintf("%016x", id), Request: proto.CloneOf(request)},
+	}, nil
 }
 
 // Check finds the mistakes in a request that need no mesh to show.
@@ -112,20 +123,18 @@ func Check(request *pb.Request) (plan.Scope, error) {
 }
 
 func (r *run) probe(ctx context.Context) error {
-	ports, err := r.plan(ctx)
+	planned, err := r.plan(ctx)
 	if err != nil {
 		return err
 	}
+	r.report.Endpoints, r.report.Exclusions, r.report.Rows = planned.Endpoints, planned.Exclusions, planned.Rows
 	ev, err := evidence.Load(r.report)
 	if err != nil {
 		return err
 	}
-	r.prepare(ctx, ev, ports)
-	sweptPorts := r.sweep(ctx, ev, ports)
-	if ev, err = evidence.Load(r.report); err != nil { // now with the sweep's doubts
-		return err
-	}
-	r.trace(ctx, ev, sweptPorts)
+	r.prepare(ctx, ev, planned)
+	r.sweep(ctx, ev, planned.Ports)
+	r.trace(ctx, ev)
 	r.release(ctx)
 	return nil
 }

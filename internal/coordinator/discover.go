@@ -10,6 +10,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/roster"
 	"github.com/probemesh/probemesh/internal/rpc"
 	"github.com/probemesh/probemesh/internal/trust"
 	"github.com/probemesh/probemesh/internal/words"
@@ -18,25 +19,28 @@ import (
 // stragglerWait is how long other seeds get to add their view once one has answered.
 const stragglerWait = 500 * time.Millisecond
 
-// gather finds and reaches the nodes, again and again while some do not answer and the request's
-// wait lasts. It returns when the last attempt began, which is when the run's timeout starts.
-func (r *run) gather(ctx context.Context, timeout time.Duration) (time.Time, error) {
+// gather finds and reaches the nodes, again and again while some are missing or do not answer and
+// the request's wait lasts. It returns when the last attempt began, which is when the run's timeout starts.
+func (r *run) gather(ctx context.Context) (time.Time, error) {
 	deadline := time.Now().Add(r.report.GetRequest().GetWait().AsDuration())
-	for {
+	for least := int(r.report.GetRequest().GetExpectedCount()); ; {
 		r.hangUp()
 		r.report.Nodes, r.agents = nil, map[string]*agent{}
-		members, err := r.discover(ctx, deadline)
+		members, err := r.discover(ctx, least, deadline)
 		if err != nil {
 			return time.Time{}, err
 		}
 		started := time.Now()
-		bounded, cancel := context.WithTimeout(ctx, timeout)
+		bounded, cancel := context.WithTimeout(ctx, r.timeout)
 		r.reach(bounded, members)
 		cancel()
 		unreachable := slices.ContainsFunc(r.report.GetNodes(),
 			func(n *pb.Node) bool { return n.GetPresence() == pb.Presence_PRESENCE_UNREACHABLE })
-		if !unreachable || !time.Now().Before(deadline) {
+		if missing := r.matchRecords(); !unreachable && !missing || !time.Now().Before(deadline) {
 			return started, nil
+		}
+		if !unreachable { // Only another member can be the missing one.
+			least = len(liveNames(members)) + 1
 		}
 		if err := rpc.Pause(ctx); err != nil {
 			return time.Time{}, err
@@ -44,21 +48,47 @@ func (r *run) gather(ctx context.Context, timeout time.Duration) (time.Time, err
 	}
 }
 
+// matchRecords enters the spec's nodes in the report, and reports whether any has no agent.
+func (r *run) matchRecords() (missing bool) {
+	unmatched := roster.Match(r.scope.Spec.GetNodes(), r.report.GetNodes())
+	r.report.Nodes = append(r.report.Nodes, unmatched...)
+	slices.SortFunc(r.report.Nodes, func(a, b *pb.Node) int { return words.CompareNames(a.GetName(), b.GetName()) })
+	return len(unmatched) > 0
+}
+
+// enrolWithoutMesh enters the spec's nodes when no agent answers, and reports whether there is
+// anything to say of them: a machine that never came up is no fault of the network.
+func (r *run) enrolWithoutMesh(noMesh NoMeshError) (telling bool) {
+	r.matchRecords()
+	for _, node := range r.report.GetNodes() {
+		if record := r.scope.Spec.GetNodes()[node.GetRecords()[0]]; record.GetTrouble() != "" && record.GetState() != pb.NodeState_NODE_STATE_JOINED {
+			telling = true
+		} else {
+			node.Presence, node.Interruption = pb.Presence_PRESENCE_UNREACHABLE, words.Clean(noMesh.Error())
+		}
+	}
+	return telling
+}
+
+func liveNames(members []*pb.Member) []string {
+	return each.Distinct(each.Where(members, func(m *pb.Member) bool { return !m.GetFailed() }), (*pb.Member).GetName)
+}
+
 // discover returns the members that the run concerns, once the expected ones are there or the wait
 // is over. It enters the nodes that stay away in the report.
-func (r *run) discover(ctx context.Context, deadline time.Time) ([]*pb.Member, error) {
+func (r *run) discover(ctx context.Context, least int, deadline time.Time) ([]*pb.Member, error) {
 	request := r.report.GetRequest()
 	for {
 		members, err := r.listMembers(ctx)
-		live := each.Distinct(each.Where(members, func(m *pb.Member) bool { return !m.GetFailed() }), (*pb.Member).GetName)
+		live := liveNames(members)
 		wanted := slices.Clone(request.GetExpectedNodes())
 		if pair := request.GetPair(); pair != nil {
 			wanted = append(wanted, pair.GetSource(), pair.GetDestination())
 		}
-		expected := max(int(request.GetExpectedCount()), len(request.GetExpectedNodes()))
+		expected := max(int(request.GetExpectedCount()), len(request.GetExpectedNodes()), len(request.GetSpec().GetNodes()))
 		r.progress(&pb.Progress{Stage: pb.Stage_STAGE_DISCOVER, Done: uint32(len(live)), Total: uint32(expected)})
 
-		complete := err == nil && len(live) >= int(request.GetExpectedCount()) && len(absent(wanted, live)) == 0
+		complete := err == nil && len(live) >= least && len(absent(wanted, live)) == 0
 		_, hopeless := errors.AsType[RequestError](err)
 		if complete || hopeless || !time.Now().Before(deadline) {
 			if err != nil {
@@ -84,7 +114,7 @@ func find(name string, names []string) (string, bool) {
 }
 
 func absent(wanted, names []string) []string {
-	return each.Where(each.Distinct(wanted, func(name string) string { return name }), func(name string) bool {
+	return each.Where(each.Distinct(wanted, each.Itself), func(name string) bool {
 		_, found := find(name, names)
 		return !found
 	})

@@ -1,37 +1,50 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
-	"slices"
+	"sync"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/evidence"
 	"github.com/probemesh/probemesh/internal/plan"
 	"github.com/probemesh/probemesh/internal/port"
-	"github.com/probemesh/probemesh/internal/topology"
 )
 
-// plan enters the paths in the report, and returns their ports.
-func (r *run) plan(ctx context.Context) ([]port.Port, error) {
-	var hosts []*topology.Host
-	for _, node := range r.report.GetNodes() {
-		if node.GetHost() != nil {
-			hosts = append(hosts, topology.NewHost(node.GetHost()))
-		}
-	}
-	draft, err := plan.Select(hosts, r.scope)
+// Plan says what Run would probe and bind. It asks the agents about their hosts, and sends no probe.
+func (c *Coordinator) Plan(ctx context.Context, request *pb.Request) (*pb.Plan, error) {
+	r, err := c.newRun(request, func(*pb.Progress) {})
 	if err != nil {
-		return nil, RequestError{err}
+		return nil, err
 	}
-	ports := r.scope.Ports()
-	if len(ports) == 0 {
-		ports = each.Distinct(hosts, func(h *topology.Host) port.Port { return port.TCP(uint16(h.GetControlPort())) })
+	defer r.hangUp()
+	if _, err := r.gather(ctx); err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
 	}
-	finished := draft.Finish(r.lookUpRoutes(ctx, draft.Questions()), ports)
-	r.report.Endpoints, r.report.Exclusions, r.report.Rows = finished.Endpoints, finished.Exclusions, finished.Rows
-	return ports, nil
+	ctx, cancel := context.WithTimeout(ctx, r.timeout)
+	defer cancel()
+	planned, err := r.plan(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return planned.Describe(), ctx.Err()
+}
+
+func (r *run) plan(ctx context.Context) (plan.Plan, error) {
+	policy, err := r.scope.Bind(r.report.GetNodes())
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	draft, err := policy.Draft()
+	if err := cmp.Or(policy.Mistake(), err); err != nil {
+		return plan.Plan{}, RequestError{err}
+	}
+	planned, err := draft.Finish(r.lookUpRoutes(ctx, draft.Questions()), r.usedPorts(ctx, r.scope.SampleCandidates()))
+	if err != nil {
+		return plan.Plan{}, RequestError{err}
+	}
+	return planned, nil
 }
 
 func (r *run) lookUpRoutes(ctx context.Context, questions []plan.Question) plan.Routes {
@@ -60,16 +73,25 @@ func (r *run) lookUpRoutes(ctx context.Context, questions []plan.Question) plan.
 	}
 }
 
-// prepare opens the sessions, with their stand-ins and admission witnesses.
-func (r *run) prepare(ctx context.Context, ev *evidence.Evidence, ports []port.Port) {
-	standIns := slices.DeleteFunc(slices.Clone(ports), func(p port.Port) bool { return p == port.ICMP || !r.scope.Named(p) })
-	r.onNodes(ev, pb.Stage_STAGE_DESCRIBE, func(node *evidence.Node, a *agent) {
-		order := &pb.PrepareOrder{Run: r.id, Instance: node.Host.GetInstance(),
-			Ports: port.Protos(ports), Capture: r.report.GetRequest().GetCapture()}
-		if node.Host.GetState() == pb.NodeState_NODE_STATE_CANDIDATE && !r.report.GetRequest().GetNoStandIn() {
-			order.StandIns = port.Protos(standIns)
-		}
-		result := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Prepare{Prepare: order}}).GetPrepare()
-		node.Ports, node.Witnessing = result.GetPorts(), result.GetWitnessing()
-	})
+// usedPorts returns those of ports that are in use on any node. An agent that does not say is no
+// harm: the session finds out what listens before it sends anything.
+func (r *run) usedPorts(ctx context.Context, ports []port.Port) map[port.Port]bool {
+	if len(ports) == 0 {
+		return nil
+	}
+	var mu sync.Mutex
+	var asking sync.WaitGroup
+	used, request := map[port.Port]bool{}, &pb.InspectPortsRequest{Ports: port.Protos(ports)}
+	for _, a := range r.agents {
+		asking.Go(func() {
+			response, _ := a.client.InspectPorts(ctx, request)
+			mu.Lock()
+			defer mu.Unlock()
+			for _, state := range response.GetPorts() {
+				used[port.FromProto(state.GetPort())] = true
+			}
+		})
+	}
+	asking.Wait()
+	return used
 }

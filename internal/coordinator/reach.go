@@ -31,7 +31,6 @@ func (r *run) reach(ctx context.Context, members []*pb.Member) {
 		}
 	}
 	r.report.Nodes = append(r.report.Nodes, nodes...)
-	slices.SortFunc(r.report.Nodes, func(a, b *pb.Node) int { return words.CompareNames(a.GetName(), b.GetName()) })
 }
 
 // reachName tries every claimant of a name. Gossip also takes an agent that has moved for a second
@@ -70,7 +69,7 @@ type contact struct {
 
 // reachAny returns the first address at which the named agent answers, or else why none did.
 func (r *run) reachAny(ctx context.Context, name string, addresses []string) (winner contact, failures []*pb.Contact) {
-	addresses = each.Distinct(addresses, func(address string) string { return address })
+	addresses = each.Distinct(addresses, each.Itself)
 	ctx, cancel := context.WithTimeout(ctx, rpc.ContactTimeout)
 	defer cancel()
 	results := make(chan contact)

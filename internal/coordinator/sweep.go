@@ -11,6 +11,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/plan"
 	"github.com/probemesh/probemesh/internal/port"
 	"github.com/probemesh/probemesh/internal/spans"
 )
@@ -26,8 +27,19 @@ type sweepRow struct {
 	result *pb.SweepRowResult
 }
 
-// sweep tries every path once, and enters the doubts in the report. It returns their source ports.
-func (r *run) sweep(ctx context.Context, ev *evidence.Evidence, ports []port.Port) map[pathKey]uint16 {
+// prepare opens the sessions, with their stand-ins and admission witnesses.
+func (r *run) prepare(ctx context.Context, ev *evidence.Evidence, planned plan.Plan) {
+	ports := port.Protos(planned.Ports)
+	r.onNodes(ev, pb.Stage_STAGE_DESCRIBE, func(node *evidence.Node, a *agent) {
+		order := &pb.PrepareOrder{Run: r.id, Instance: node.Host.GetInstance(), Ports: ports,
+			StandIns: port.Protos(planned.StandIns[node.GetName()]), Capture: r.report.GetRequest().GetCapture()}
+		result := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Prepare{Prepare: order}}).GetPrepare()
+		node.Ports, node.Witnessing = result.GetPorts(), result.GetWitnessing()
+	})
+}
+
+// sweep tries every path once, and enters the doubts in the report and the evidence.
+func (r *run) sweep(ctx context.Context, ev *evidence.Evidence, ports []port.Port) {
 	rows := each.Map(r.report.GetRows(), func(row *pb.Row) *sweepRow { return newSweepRow(ev, row) })
 	byNode := each.Index(rows, func(row *sweepRow) *evidence.Node { return row.source.Node })
 
@@ -55,11 +67,13 @@ func (r *run) sweep(ctx context.Context, ev *evidence.Evidence, ports []port.Por
 		tallies[node].read(a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Tally{Tally: new(pb.TallyOrder)}}).GetTally())
 	})
 
-	sweptPorts := map[pathKey]uint16{}
-	for _, row := range rows {
-		row.judge(tallies, ports, sweptPorts)
+	prepared := make(map[port.Port]uint32, len(ports))
+	for i, p := range ports {
+		prepared[p] = uint32(i)
 	}
-	return sweptPorts
+	for _, row := range rows {
+		row.judge(ev, tallies, prepared)
+	}
 }
 
 // strideFor returns the time from one destination to the next. Each source starts at another, so
@@ -153,28 +167,38 @@ func (t *tally) read(result *pb.TallyResult) {
 		source, _ := netip.AddrFromSlice(admission.GetSource())
 		destination, _ := netip.AddrFromSlice(admission.GetDestination())
 		t.admitted[[2]netip.Addr{source, destination}] = admission
+		slices.Sort(admission.GetPorts())
+		slices.Sort(admission.GetEstablished())
 	}
 }
 
+func has(sorted []uint32, position uint32) bool {
+	_, found := slices.BinarySearch(sorted, position)
+	return found
+}
+
 // judge fills in the row's doubts and round trips.
-func (s *sweepRow) judge(tallies map[*evidence.Node]*tally, prepared []port.Port, sweptPorts map[pathKey]uint16) {
+func (s *sweepRow) judge(ev *evidence.Evidence, tallies map[*evidence.Node]*tally, prepared map[port.Port]uint32) {
 	type kind struct {
 		port     port.Port
 		outcome  pb.Outcome
 		admitted bool
 	}
 	doubts := map[kind]*pb.Doubt{}
-	positions := each.Map(s.ports, func(p port.Port) uint32 { return uint32(slices.Index(prepared, p)) })
+	positions := each.Map(s.ports, func(p port.Port) uint32 { return prepared[p] })
 	for i, destination := range s.destinations {
 		s.RoundTrips = append(s.RoundTrips, evidence.PackRoundTrip(at(s.result.GetRoundTripMicros(), s.turnOf(i))))
 		seen := tallies[destination.Node]
 		admission := seen.admitted[[2]netip.Addr{s.source.Addr(), destination.Addr()}]
 		for j, p := range s.ports {
 			outcome, sourcePort := s.outcome(i, j)
-			k := kind{p, outcome, slices.Contains(admission.GetPorts(), positions[j])}
+			k := kind{p, outcome, has(admission.GetPorts(), positions[j])}
 			halfOpen := outcome == pb.Outcome_OUTCOME_ANSWERED && p.IsTCP() && k.admitted &&
-				!slices.Contains(admission.GetEstablished(), positions[j])
-			if !halfOpen && proves(outcome, k.admitted, destination, p, seen.standInsExpired) {
+				!has(admission.GetEstablished(), positions[j])
+			// Where a port may be forwarded, only the outcome tells whether anything serves it.
+			unserved := outcome == pb.Outcome_OUTCOME_REFUSED && destination.Node.Port(p).GetMaybeServed() &&
+				at(s.GetDemands(), j).GetExpect() == pb.Expectation_EXPECTATION_SERVING
+			if !halfOpen && !unserved && proves(outcome, k.admitted, destination, p, seen.standInsExpired) {
 				continue
 			}
 			if doubts[k] == nil {
@@ -182,7 +206,8 @@ func (s *sweepRow) judge(tallies map[*evidence.Node]*tally, prepared []port.Port
 				s.Doubts = append(s.Doubts, doubts[k])
 			}
 			(*spans.Set)(&doubts[k].Destinations).Add(destination.Position)
-			sweptPorts[pathKey{s.source.Position, destination.Position, p}] = sourcePort
+			path := evidence.Path{Source: s.source, Destination: destination, Port: p}
+			ev.AddDoubt(evidence.Doubt{Path: path, Outcome: outcome, Admitted: k.admitted, SourcePort: sourcePort})
 		}
 	}
 }
@@ -200,10 +225,4 @@ func proves(outcome pb.Outcome, admitted bool, destination *evidence.Endpoint, p
 	default:
 		return false
 	}
-}
-
-// pathKey names a path across two loads of the evidence.
-type pathKey struct {
-	source, destination uint32
-	port                port.Port
 }

@@ -11,10 +11,8 @@ import (
 )
 
 // trace runs rounds of witnessed probes until the planner has nothing left to ask.
-func (r *run) trace(ctx context.Context, ev *evidence.Evidence, sweptPorts map[pathKey]uint16) {
-	planner := trace.NewPlanner(ev, r.patience, func(path evidence.Path) uint16 {
-		return sweptPorts[pathKey{path.Source.Position, path.Destination.Position, path.Port}]
-	})
+func (r *run) trace(ctx context.Context, ev *evidence.Evidence) {
+	planner := trace.NewPlanner(ev, r.patience)
 	for round, more := planner.Next(); more; round, more = planner.Next() {
 		traces := round.Join(r.play(ctx, ev, round))
 		ev.AddTraces(traces)

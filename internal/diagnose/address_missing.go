@@ -8,6 +8,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/plan"
 	"github.com/probemesh/probemesh/internal/topology"
 	"github.com/probemesh/probemesh/internal/words"
 )
@@ -17,19 +18,22 @@ func missingAddresses(d *diagnosis) {
 	reached := each.Where(d.Nodes, (*node).Reached)
 	lacking := map[*node]bool{}
 	for _, n := range reached {
-		for _, network := range d.scope.Networks {
-			if !slices.ContainsFunc(d.selected(n), network.Contains) {
-				d.addressMissing(n, "in "+network.String(), network.Contains)
+		absent := d.declaredMissing(n)
+		lacking[n] = len(absent) > 0
+		for _, prefix := range each.Distinct(each.Where(d.policy.Networks, func(network plan.Network) bool { return network.Members[d.member(n)] }),
+			func(network plan.Network) netip.Prefix { return network.Prefix }) {
+			if !slices.ContainsFunc(slices.Concat(d.selected(n), absent), prefix.Contains) {
+				d.addressMissing(n, "in "+prefix.String(), prefix.Contains)
 				lacking[n] = true
 			}
 		}
-		if len(d.selected(n)) == 0 && !lacking[n] && len(reached) > 1 {
-			where := pick(len(d.scope.Interfaces) > 0, "on "+words.List(d.scope.Interfaces), "for reaching its peers")
+		if len(d.selected(n)) == 0 && !lacking[n] && len(reached) > 1 && d.policy.Needs(d.member(n)) {
+			where := pick(len(d.policy.Interfaces) > 0, "on "+words.List(d.policy.Interfaces), "for reaching its peers")
 			d.addressMissing(n, where, func(netip.Addr) bool { return true })
 			lacking[n] = true
 		}
 	}
-	d.familiesMissing(each.Where(reached, func(n *node) bool { return !lacking[n] }))
+	d.familiesMissing(each.Where(reached, func(n *node) bool { return !lacking[n] && d.policy.Needs(d.member(n)) }))
 
 	for _, group := range each.GroupBy(d.openWhere(func(p *probe) bool { return p.Place == evidence.SourceAddress }), func(p *probe) *endpoint { return p.Source }) {
 		e := group.Key
@@ -41,47 +45,65 @@ func missingAddresses(d *diagnosis) {
 	}
 }
 
-// selected returns the node's usable addresses within the scope, whether or not they found a peer.
+// declaredMissing reports the addresses that a node's records give it and that it cannot use.
+func (d *diagnosis) declaredMissing(n *node) []netip.Addr {
+	absent := each.Where(d.member(n).Declared, func(addr netip.Addr) bool {
+		return !slices.ContainsFunc(n.Host.Addresses, func(held topology.Address) bool { return held.Addr() == addr && held.Usable() })
+	})
+	for _, addr := range absent {
+		if c := d.addressMissing(n, addr.String(), func(held netip.Addr) bool { return held == addr }); c != nil {
+			c.Evidence = append(each.Map(d.member(n).Records, d.describeRecord), c.Evidence...)
+			c.Remedy = "Configure that address on the host, or correct the record."
+		}
+	}
+	return absent
+}
+
+// selected returns the node's usable addresses within the scope, whether or not they are on a path.
 func (d *diagnosis) selected(n *node) []netip.Addr {
 	addrs := each.Map(n.Endpoints, func(e *endpoint) netip.Addr { return e.Addr() })
 	for _, exclusion := range d.exclusions[n.GetName()] {
 		if prefix, err := netip.ParsePrefix(exclusion.GetEndpoint().GetPrefix()); err == nil &&
-			exclusion.GetReason() == pb.ExclusionReason_EXCLUSION_REASON_NO_PEER {
+			(exclusion.GetReason() == pb.ExclusionReason_EXCLUSION_REASON_NO_PEER || exclusion.GetReason() == pb.ExclusionReason_EXCLUSION_REASON_NO_RULE) {
 			addrs = append(addrs, prefix.Addr())
 		}
 	}
 	return addrs
 }
 
-func (d *diagnosis) addressMissing(n *node, where string, wanted func(netip.Addr) bool) {
+// addressMissing returns nil if an earlier finding is the cause.
+func (d *diagnosis) addressMissing(n *node, where string, wanted func(netip.Addr) bool) *cause {
 	// The kernel takes IPv6 addresses off a link that is down.
 	down := each.Where(n.Host.GetLinks(), func(link *pb.Link) bool { return !link.GetUp() && n.Host.Reach(link) == topology.Uplink })
 	for _, link := range down {
 		if c := d.found(n, link, LinkDown); c != nil {
 			c.Evidence = append(c.Evidence, fmt.Sprintf("%s has no address %s either.", n.GetName(), where))
-			return
+			return nil
 		}
 	}
 	finding := &pb.Finding{
 		Node: n.GetName(), Message: fmt.Sprintf("%s has no usable address %s", n.GetName(), where),
 		Remedy: "Configure one. If the node is not meant to have one, choose other addresses with --network or --interface.",
 	}
-	var held []string
 	for _, address := range n.Host.Addresses {
-		if !address.Global() {
-			continue
-		}
-		held = append(held, fmt.Sprintf("%s on %s", address.Prefix, address.Link.GetName()))
-		if wanted(address.Addr()) && !address.Usable() && !address.Has(pb.AddressFlag_ADDRESS_FLAG_TEMPORARY) {
+		if address.Global() && wanted(address.Addr()) && !address.Usable() && !address.Has(pb.AddressFlag_ADDRESS_FLAG_TEMPORARY) {
 			finding.Interface = address.Link.GetName()
 			finding.Evidence = append(finding.Evidence, fmt.Sprintf("%s on %s is %s.", address.Addr(), address.Link.GetName(), whyUnusable(address)))
 		}
 	}
-	finding.Evidence = append(finding.Evidence, pick(held == nil, "It has no address at all.", "It has "+words.List(held)+"."))
+	finding.Evidence = append(finding.Evidence, heldAddresses(n))
 	if len(down) > 0 {
 		finding.Evidence = append(finding.Evidence, "Administratively down: "+linkList(down)+".")
 	}
-	d.fail(AddressMissing, finding)
+	return d.fail(AddressMissing, finding)
+}
+
+func heldAddresses(n *node) string {
+	held := each.Map(each.Where(n.Host.Addresses, topology.Address.Global),
+		func(address topology.Address) string {
+			return fmt.Sprintf("%s on %s", address.Prefix, address.Link.GetName())
+		})
+	return pick(len(held) == 0, "It has no address at all.", "It has "+words.List(held)+".")
 }
 
 func whyUnusable(address topology.Address) string {

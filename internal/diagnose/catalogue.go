@@ -13,6 +13,7 @@ const (
 	AddressMissing      Code = "address-missing"
 	AddressDuplicate    Code = "address-duplicate"
 	MACDuplicate        Code = "mac-duplicate"
+	InventoryMismatch   Code = "inventory-mismatch"
 	PrefixMismatch      Code = "prefix-mismatch"
 	RouteConflict       Code = "route-conflict"
 	ReversePathFilter   Code = "reverse-path-filter"
@@ -34,7 +35,9 @@ const (
 	FlowLoss            Code = "flow-loss"
 	PacketLoss          Code = "packet-loss"
 	RateLimit           Code = "rate-limit"
+	UnexpectedOpen      Code = "unexpected-open"
 	ServiceMisbound     Code = "service-misbound"
+	ServiceAbsent       Code = "service-absent"
 	ServiceStalled      Code = "service-stalled"
 	KernelLimit         Code = "kernel-limit"
 	Unexplained         Code = "unexplained"
@@ -65,7 +68,7 @@ const (
 var Catalogue = []Entry{
 	{
 		NodeMissing, always,
-		"A node is expected, and no agent for it has joined the mesh.",
+		"A node is expected, and no agent for it has joined the mesh. If its inventory gives a reason, such as a failed provisioning, the finding repeats it.",
 		"Start the agent with the mesh's agent.token and --join, and open port 9046 to it. Give --wait if it is still starting.",
 	},
 	{
@@ -80,7 +83,7 @@ var Catalogue = []Entry{
 	},
 	{
 		AddressMissing, always,
-		"A node has no usable address in a required network, or none of the family that its peers have. A tentative or dadfailed address is not usable.",
+		"A node lacks its declared address, or has no usable one in a required network, or none of the family that its peers have. A tentative or dadfailed address is not usable.",
 		"Configure the address, or choose others with --network or --interface.",
 	},
 	{
@@ -94,13 +97,18 @@ var Catalogue = []Entry{
 		"Give each its own. Check for hosts that were cloned with the same /etc/machine-id.",
 	},
 	{
+		InventoryMismatch, "Error, or a warning where an inspection could not have known better.",
+		"An inventory's record of a network card differs from the host: another MAC, an address that the card lacks, or a checked address that hardware inspection did not record. An inspection sees no bond or VLAN, and has a lease of its own on the provisioning network.",
+		"Correct the record, or inspect the machine again.",
+	},
+	{
 		PrefixMismatch, whenHarmful,
 		"An address's prefix length differs from its neighbours', so they may disagree on whether a router lies between them.",
 		"Correct the prefix length.",
 	},
 	{
 		RouteConflict, always,
-		"A host has no route to its peers, or its route discards the packets, leads into a container network or the wrong uplink, or names a gateway that does not answer.",
+		"A host has no route to its peers, or its route discards the packets, leads into a container network or the wrong uplink, or names a gateway that does not answer. Or the pod or service range overlaps a subnet of the nodes.",
 		"Add or correct the route. Move a container network that overlaps the nodes to another range.",
 	},
 	{
@@ -164,8 +172,8 @@ var Catalogue = []Entry{
 		"Raise the MTU on the way, or lower the hosts' to the size that the finding gives.",
 	},
 	{
-		MTUMismatch, whenHarmful,
-		"Interfaces on one subnet have different MTUs.",
+		MTUMismatch, "Error if it loses packets or a declared MTU is not met, otherwise a warning.",
+		"Interfaces on one subnet have different MTUs, or an interface or a router has a smaller one than the spec gives the network.",
 		"Set one MTU on every interface and switch port of the segment.",
 	},
 	{
@@ -199,9 +207,19 @@ var Catalogue = []Entry{
 		"Nothing, if the limit is above what the cluster sends when many nodes connect at once.",
 	},
 	{
+		UnexpectedOpen, always,
+		"A path that a rule wants blocked is open, whether or not a service listens yet. The node is its source.",
+		"Block it on either host or between them, or change the rule.",
+	},
+	{
 		ServiceMisbound, always,
 		"A service holds a named port, and listens on none of the node's checked addresses.",
 		"Have it listen on the node's address, or leave the port out of the check.",
+	},
+	{
+		ServiceAbsent, always,
+		"A rule expects a port to be serving, and nothing listens on it. For a profile's rule, one of the node's checked addresses is enough.",
+		"Start the service, or correct the node's role or state.",
 	},
 	{
 		ServiceStalled, always,

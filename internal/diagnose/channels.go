@@ -74,5 +74,5 @@ func tallyChannels(ev *evidence.Evidence, legs []leg) map[channel]traffic {
 // carries reports whether a channel is known to work.
 func (d *diagnosis) carries(c channel) bool {
 	p := c.path()
-	return d.channels[c].delivered || d.Planned(p) && d.Swept(p)
+	return d.channels[c].delivered || d.Needed(p) && d.Swept(p)
 }

@@ -153,7 +153,7 @@ func cuts(failures []failure, alike func(a, b *cut) bool) []*cut {
 			parts = append(parts, part)
 		}
 	}
-	parts = join(parts, func(a, b *cut) bool { return a.agrees(b, itself) })
+	parts = join(parts, func(a, b *cut) bool { return a.agrees(b, each.Itself) })
 	return join(parts, func(a, b *cut) bool {
 		hubA, _, _ := a.hub()
 		hubB, _, _ := b.hub()
@@ -173,7 +173,7 @@ func join(parts []*cut, belong func(a, b *cut) bool) []*cut {
 			continue
 		}
 		c := joined[i]
-		c.edges = each.Distinct(slices.Concat(c.edges, part.edges), itself)
+		c.edges = each.Distinct(slices.Concat(c.edges, part.edges), each.Itself)
 		c.probes, c.failures = append(c.probes, part.probes...), append(c.failures, part.failures...)
 	}
 	return joined

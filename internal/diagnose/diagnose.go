@@ -4,6 +4,7 @@ package diagnose
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -22,11 +23,14 @@ var pathRules = []func(*diagnosis){
 	// What a host's own description shows.
 	linksDown,
 	missingAddresses,
+	inventoryMismatches,
+	clusterRangeOverlaps,
 	slavesDown,
 	lacpFaults,
 	duplicateAddresses,
 	duplicateMACs,
 	misboundServices,
+	absentServices,
 	bondSettings,
 
 	// Losses on a host.
@@ -50,12 +54,14 @@ var pathRules = []func(*diagnosis){
 	halfOpenPaths,
 
 	// Packets that arrive, but not as they were sent.
+	undersizedLinks,
 	mtuMismatches,
 	narrowSlaves,
 	blackHoles,
 	rewrittenSources,
 	strayDefaultSources,
 
+	unexpectedlyOpen,
 	unverifiedSlaves,
 	unexplainedLoss,
 }
@@ -72,11 +78,17 @@ func Conclude(report *pb.Report) error {
 		return err
 	}
 	d.spareOtherSlaves()
+	verdicts, summary := d.judgePaths()
+	d.spareOtherNodes()
+	notes := append(d.waive(), d.notes()...)
 	slices.SortStableFunc(d.causes, func(a, b *cause) int { return cmp.Compare(b.GetSeverity(), a.GetSeverity()) })
-	report.Verdicts, report.Summary = d.judgePaths()
+	report.Verdicts, report.Summary = each.Map(verdicts, d.linkToFinding), summary
 	report.Findings = each.Map(d.causes, (*cause).finish)
-	report.Notes = each.Map(d.notes(), words.Clean)
-	report.Summary.Result = d.result(report.GetSummary())
+	report.Notes = each.Map(notes, words.Clean)
+	if !report.GetRequest().GetMembersOnly() {
+		report.RuleResults = d.ruleResults(report.GetVerdicts())
+	}
+	report.Summary.Result = d.result(summary)
 	return nil
 }
 
@@ -95,7 +107,14 @@ func examine(ev *evidence.Evidence) (*diagnosis, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := newDiagnosis(ev, scope)
+	policy, err := scope.Bind(ev.Report.GetNodes())
+	if err != nil {
+		return nil, err
+	}
+	d := newDiagnosis(ev, policy)
+	if !d.demandsFit() {
+		return nil, errors.New("a row names a rule that the request lacks")
+	}
 	rules := membershipRules
 	if !ev.Report.GetRequest().GetMembersOnly() {
 		rules = slices.Concat(rules, pathRules)
@@ -106,16 +125,21 @@ func examine(ev *evidence.Evidence) (*diagnosis, error) {
 	return d, nil
 }
 
+// Fails reports whether a finding fails the run of a request.
+func Fails(finding *pb.Finding, request *pb.Request) bool {
+	return finding.GetSeverity() == pb.Severity_SEVERITY_ERROR || request.GetFailOnWarning() && finding.GetWaived() == ""
+}
+
 func (d *diagnosis) result(summary *pb.Summary) pb.Result {
 	interrupted := slices.ContainsFunc(d.Nodes, func(n *evidence.Node) bool { return n.GetInterruption() != "" })
 	switch {
-	case slices.ContainsFunc(d.causes, (*cause).isError):
+	case slices.ContainsFunc(d.causes, func(c *cause) bool { return Fails(c.Finding, d.Report.GetRequest()) }):
 		return pb.Result_RESULT_FAIL
 	case interrupted:
 		return pb.Result_RESULT_INCONCLUSIVE
 	case d.Report.GetRequest().GetMembersOnly():
 		return pb.Result_RESULT_PASS
-	case summary.GetPassed() == 0 || summary.GetUnchecked() > 0 || d.namedSlaveIdle():
+	case summary.GetPassed() == 0 || summary.GetUnchecked() > 0 || d.namedSlaveIdle() || len(d.idleRules()) > 0:
 		return pb.Result_RESULT_INCONCLUSIVE
 	default:
 		return pb.Result_RESULT_PASS

@@ -24,7 +24,7 @@ type (
 // diagnosis is what the rules work on.
 type diagnosis struct {
 	*evidence.Evidence
-	scope plan.Scope
+	policy *plan.Policy
 
 	probes     []*probe // those that say something about their path
 	legs       []leg    // of probes
@@ -53,8 +53,8 @@ type cause struct {
 	ports map[port.Port]bool
 }
 
-func newDiagnosis(ev *evidence.Evidence, scope plan.Scope) *diagnosis {
-	d := &diagnosis{Evidence: ev, scope: scope, arrived: map[pair]bool{}, distrusted: map[path]bool{}, blame: map[*probe]*cause{}}
+func newDiagnosis(ev *evidence.Evidence, policy *plan.Policy) *diagnosis {
+	d := &diagnosis{Evidence: ev, policy: policy, arrived: map[pair]bool{}, distrusted: map[path]bool{}, blame: map[*probe]*cause{}}
 	for _, group := range each.GroupBy(ev.Probes, pathOf) {
 		d.distrusted[group.Key] = ev.Swept(group.Key) && refusesCrafted(group.Items) || !ev.Works(group.Key) && favoursCrafted(group.Items)
 	}
@@ -123,6 +123,13 @@ func (d *diagnosis) fail(code Code, finding *pb.Finding) *cause {
 
 func (d *diagnosis) warn(code Code, finding *pb.Finding) *cause {
 	return d.add(code, pb.Severity_SEVERITY_WARNING, finding)
+}
+
+func severity(isError bool) pb.Severity {
+	if isError {
+		return pb.Severity_SEVERITY_ERROR
+	}
+	return pb.Severity_SEVERITY_WARNING
 }
 
 // failIfHarmful reports an oddity: an error if it explains losses, and otherwise a warning.
@@ -212,5 +219,4 @@ func pathOf(p *probe) path      { return p.Path }
 func probeOf(l leg) *probe      { return l.Probe }
 func isLost(l leg) bool         { return l.Lost }
 func isSmall(l leg) bool        { return !l.Probe.Padded() }
-func itself[T any](item T) T    { return item }
 func portOf(p *probe) port.Port { return p.Port }

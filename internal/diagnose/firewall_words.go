@@ -20,14 +20,19 @@ func rejection(p *probe) string {
 	return pick(p.Place == evidence.SourceFilter, answerNames[p.Trace.GetAtSource().GetAnswerKind()], "")
 }
 
+// rejects reports whether the filter that stops some probes tells their sender.
+func rejects(lost []*probe) bool {
+	return filtering(lost[0]).GetFirewall().GetAction() == pb.FirewallAction_FIREWALL_ACTION_REJECT ||
+		slices.ContainsFunc(lost, func(p *probe) bool { return rejection(p) != "" })
+}
+
 func (d *diagnosis) blockMessage(f filter, lost []*probe) string {
 	match := filtering(lost[0]).GetFirewall()
 	verb := "drops"
 	switch {
 	case match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_REDIRECT:
 		verb = "redirects"
-	case match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_REJECT ||
-		slices.ContainsFunc(lost, func(p *probe) bool { return rejection(p) != "" }):
+	case rejects(lost):
 		verb = "rejects"
 	}
 	what := d.portsAsAsked(lost)

@@ -32,8 +32,7 @@ func linksDown(d *diagnosis) {
 			finding.Message = fmt.Sprintf("%s is administratively down", down)
 			finding.Remedy = "Bring it up, and find out why its configuration did not."
 		}
-		finding.Evidence = []string{"It carries " + words.List(each.Map(group.Items,
-			func(e *endpoint) string { return e.Addr().String() })) + "."}
+		finding.Evidence = []string{"It carries " + addressList(group.Items) + "."}
 		if down.link.GetBond() != nil && down.link.GetUp() {
 			finding.Evidence = append(finding.Evidence, each.Map(down.node.Host.Members(down.link), slaveState)...)
 		}

@@ -15,12 +15,51 @@ func (d *diagnosis) vanished() []*probe {
 	return each.Where(d.probes, func(p *probe) bool { return p.Vanished() && d.blame[p] == nil })
 }
 
+// undersizedLinks finds where the MTU that a network is declared to have is not met.
+func undersizedLinks(d *diagnosis) {
+	vanished := d.vanished()
+	for _, group := range each.GroupBy(each.Where(d.Endpoints, d.undersized), deviceOf) {
+		least, network := d.policy.MTU(d.member(group.Key.node), group.Items[0].Addr())
+		finding := group.Key.finding()
+		finding.Message = fmt.Sprintf("%s has MTU %d, and %s needs %d", group.Key, group.Key.link.GetMtu(), network.Prefix, least)
+		finding.Evidence = []string{network.GetOrigin() + " asks for that MTU."}
+		lost := each.Where(vanished, func(p *probe) bool {
+			return slices.Contains(group.Items, p.Destination) && p.Size() > int(p.Destination.Link.GetMtu())
+		})
+		if len(lost) > 0 {
+			finding.Evidence = append(finding.Evidence, fmt.Sprintf("%s larger than that never arrived.", words.Count(len(lost), "packet")))
+		}
+		finding.Remedy = fmt.Sprintf("Set MTU %d on it and on %s.", least, switchPort(cables(group.Items[0])...))
+		d.explain(d.fail(MTUMismatch, finding), lost).taints = func(p path) bool { return slices.ContainsFunc(group.Items, p.Touches) }
+	}
+
+	narrowed := each.Where(d.probes, func(p *probe) bool {
+		least, _ := d.policy.MTU(d.member(p.Source.Node), p.Source.Addr())
+		return p.ReportedMTU() > 0 && p.ReportedMTU() < int(least) && !d.undersized(p.Destination)
+	})
+	for _, group := range each.GroupBy(narrowed, func(p *probe) string { return p.Trace.GetAtSource().GetErrorFrom() }) {
+		sample, ways := group.Items[0], setOf(each.Map(group.Items, (*probe).Pair))
+		least, network := d.policy.MTU(d.member(sample.Source.Node), sample.Source.Addr())
+		d.explain(d.fail(MTUMismatch, &pb.Finding{
+			Message:  fmt.Sprintf("the router %s carries only %d bytes, and %s needs %d", group.Key, sample.ReportedMTU(), network.Prefix, least),
+			Evidence: []string{fmt.Sprintf(`It answers "too big" on the way from %s to %s.`, sample.Source.Addr(), sample.Destination.Addr())},
+			Remedy:   "Raise the MTU on that router's links, or lower the one at " + network.GetOrigin() + ".",
+		}), group.Items).taints = func(p path) bool { return ways[p.Pair()] }
+	}
+}
+
+func (d *diagnosis) undersized(e *endpoint) bool {
+	least, _ := d.policy.MTU(d.member(e.Node), e.Addr())
+	return e.Link.GetMtu() < least
+}
+
 // mtuMismatches finds neighbours with different MTUs. The odd ones are the minority, or else the smaller.
 func mtuMismatches(d *diagnosis) {
 	vanished := d.vanished()
-	for _, group := range each.GroupBy(d.Endpoints, deviceOf) {
+	voters := each.Where(d.Endpoints, func(e *endpoint) bool { return !d.undersized(e) })
+	for _, group := range each.GroupBy(voters, deviceOf) {
 		e, mtu := group.Items[0], group.Key.link.GetMtu()
-		neighbors := each.Distinct(each.Where(d.Endpoints,
+		neighbors := each.Distinct(each.Where(voters,
 			func(peer *endpoint) bool { return slices.ContainsFunc(group.Items, peer.OnLinkWith) }), deviceOf)
 		votes := each.GroupBy(neighbors, func(v device) uint32 { return v.link.GetMtu() })
 		usual := slices.MaxFunc(votes, func(a, b each.Group[uint32, device]) int {

@@ -6,7 +6,6 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/plan"
 	"github.com/probemesh/probemesh/internal/words"
 )
 
@@ -15,21 +14,16 @@ func (d *diagnosis) notes() []string {
 	if d.Report.GetRequest().GetMembersOnly() {
 		return d.nodeNotes()
 	}
-	return slices.Concat(d.scopeNotes(), d.nodeNotes(), d.probeNotes())
+	return slices.Concat(d.barredNotes(), d.nodeNotes(), d.probeNotes(), d.scopeNotes())
 }
 
 func (d *diagnosis) scopeNotes() (notes []string) {
-	if len(d.Nodes) == 1 {
+	if len(d.Nodes) == 1 && d.Nodes[0].Reached() {
 		notes = append(notes, "The mesh has one node, so there is no path to check. Start agents on the others with --join.")
 	}
-	if len(d.scope.Ranges) == 0 {
-		notes = append(notes, "No cluster port was checked, only the agents' control port. Name the cluster's with --port.")
-	}
-	for _, r := range d.scope.Ranges {
-		if r.Len() > plan.RangeSample {
-			notes = append(notes, fmt.Sprintf("Of the %d ports in %s, %d were probed, spread from the first to the last.",
-				r.Len(), r, plan.RangeSample))
-		}
+	notes = append(notes, d.policy.Notes()...)
+	for _, rule := range d.idleRules() {
+		notes = append(notes, fmt.Sprintf("The rule at %s got no path; `probemeshctl plan` with the same flags shows which addresses are left out.", rule.GetOrigin()))
 	}
 	lonely := each.Where(d.Report.GetExclusions(),
 		func(x *pb.Exclusion) bool { return x.GetReason() == pb.ExclusionReason_EXCLUSION_REASON_NO_PEER })
@@ -42,7 +36,7 @@ func (d *diagnosis) scopeNotes() (notes []string) {
 	for _, network := range each.GroupBy(d.Endpoints, func(e *endpoint) string { return e.Network }) {
 		members := setOf(each.Map(network.Items, func(e *endpoint) *node { return e.Node }))
 		outsiders := each.Where(checked, func(n *node) bool { return !members[n] })
-		if len(outsiders) > 0 && len(outsiders) <= len(members) && len(d.scope.Networks) == 0 {
+		if len(outsiders) > 0 && len(outsiders) <= len(members) && !d.policy.KeepsToNetworks() && d.policy.Spec == nil {
 			notes = append(notes, fmt.Sprintf("%s %s no address in %s. If every node needs one, give --network.",
 				nodeList(outsiders), pick(len(outsiders) == 1, "has", "have"), network.Key))
 		}
@@ -53,7 +47,8 @@ func (d *diagnosis) scopeNotes() (notes []string) {
 func (d *diagnosis) nodeNotes() (notes []string) {
 	for _, group := range each.GroupBy(d.Nodes, func(n *node) string { return n.GetInterruption() }) {
 		if group.Key != "" {
-			notes = append(notes, fmt.Sprintf("%s dropped out of the run: %s.", nodeList(group.Items), group.Key))
+			what := pick(slices.ContainsFunc(group.Items, (*node).Reached), "dropped out of the run", "took no part in the run")
+			notes = append(notes, fmt.Sprintf("%s %s: %s.", nodeList(group.Items), what, group.Key))
 		}
 	}
 	blind := each.Where(d.Nodes, func(n *node) bool { return len(n.Endpoints) > 0 && !n.GetWitnessing() && n.GetInterruption() == "" })

@@ -20,7 +20,7 @@ func partitions(d *diagnosis) {
 		for _, p := range across {
 			nodes = append(nodes, p.Source.Node, p.Destination.Node)
 		}
-		groups := each.GroupBy(each.Distinct(nodes, itself), sides.Root)
+		groups := each.GroupBy(each.Distinct(nodes, each.Itself), sides.Root)
 		crowded := each.Count(groups, func(g each.Group[*node, *node]) bool { return len(g.Items) > 1 })
 		stalled := slices.ContainsFunc(across, func(p *probe) bool { return p.Place.Stalled() })
 		// Lone hosts that find their neighbours are behind a rule, and two hosts are a pair.
@@ -30,7 +30,7 @@ func partitions(d *diagnosis) {
 
 		lists := each.Map(groups, func(g each.Group[*node, *node]) []string { return sortedNames(g.Items) })
 		slices.SortFunc(lists, func(a, b []string) int { return words.CompareNames(a[0], b[0]) })
-		this := split{nodes: each.Distinct(nodes, itself), sides: sides}
+		this := split{nodes: each.Distinct(nodes, each.Itself), sides: sides}
 		if i := slices.IndexFunc(found, this.matches); i >= 0 { // Both address families of a segment fall apart together.
 			d.explain(found[i].cause, across)
 			continue

@@ -20,17 +20,25 @@ func sortedNames(nodes []*node) []string {
 
 func nodeList(nodes []*node) string { return words.List(sortedNames(nodes)) }
 
+func addressList(endpoints []*endpoint) string {
+	return words.List(each.Map(endpoints, func(e *endpoint) string { return e.Addr().String() }))
+}
+
 func linkList(links []*pb.Link) string { return words.List(each.Map(links, (*pb.Link).GetName)) }
 
-func portList(probes []*probe) string { return words.List(port.Strings(each.Distinct(probes, portOf))) }
+func portList(probes []*probe) string { return portsOn(each.Map(probes, pathOf)) }
+
+func portsOn(paths []path) string {
+	return words.List(port.Strings(each.Distinct(paths, func(p path) port.Port { return p.Port })))
+}
 
 // rangesOf returns the ports of probes as they were asked for. Opening only the sampled ports of a
 // range would pass the next run and mend nothing.
 func (d *diagnosis) rangesOf(probes []*probe) []port.Range {
 	ports := slices.SortedFunc(slices.Values(each.Distinct(probes, portOf)), port.Compare)
 	return each.Distinct(ports, func(p port.Port) port.Range {
-		if i := slices.IndexFunc(d.scope.Ranges, func(r port.Range) bool { return r.Contains(p) }); i >= 0 && !d.scope.Named(p) {
-			return d.scope.Ranges[i]
+		if i := slices.IndexFunc(d.policy.Ranges, func(r port.Range) bool { return r.Contains(p) }); i >= 0 && !d.policy.Named(p) {
+			return d.policy.Ranges[i]
 		}
 		return port.Range{Protocol: p.Protocol, First: p.Number, Last: p.Number}
 	})
@@ -41,13 +49,13 @@ func (d *diagnosis) portsAsAsked(probes []*probe) string {
 	ports := each.Distinct(probes, portOf)
 	var names []string
 	for _, r := range d.rangesOf(probes) {
-		if within := each.Where(ports, r.Contains); len(within) < min(r.Len(), plan.RangeSample) {
-			names = append(names, port.Strings(within)...)
+		if within := each.Where(ports, r.Contains); len(within) < r.Len() && (!d.policy.Sampled(r) || len(within) < plan.RangeSample) {
+			names = append(names, each.Map(port.Runs(within), port.Range.String)...)
 		} else {
 			names = append(names, r.String())
 		}
 	}
-	return words.List(each.Distinct(names, itself))
+	return words.List(each.Distinct(names, each.Itself))
 }
 
 // peersOf lists the nodes at the far end of probes.

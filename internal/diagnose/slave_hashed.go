@@ -120,8 +120,8 @@ func lostOnFlowsOf(slave *pb.Link, legs []leg) (lost []leg, evidence string) {
 			untroubled = append(untroubled, onSlave)
 		}
 	}
-	on := rateOf(troubled, itself)
-	if on.share() < 0.9 || chanceOfExcess(on, rateOf(untroubled, itself)) >= 10*conviction {
+	on := rateOf(troubled, each.Itself)
+	if on.share() < 0.9 || chanceOfExcess(on, rateOf(untroubled, each.Itself)) >= 10*conviction {
 		return nil, ""
 	}
 	evidence = fmt.Sprintf("Of %d flows that were lost once and arrived another time, %d came in on %s.", on.trials, on.hits, slave.GetName())

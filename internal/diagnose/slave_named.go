@@ -9,7 +9,7 @@ import (
 // namedSlave returns the slave that `probe NODE:SLAVE` asks about, or nil.
 func (d *diagnosis) namedSlave() (*node, *pb.Link) {
 	for _, n := range d.Nodes {
-		if link := n.Host.Link(d.scope.Pair.GetSourceInterface()); n.GetName() == d.scope.Pair.GetSource() && link.GetSlave() != nil {
+		if link := n.Host.Link(d.policy.Pair.GetSourceInterface()); n.GetName() == d.policy.Pair.GetSource() && link.GetSlave() != nil {
 			return n, link
 		}
 	}

@@ -2,7 +2,9 @@ package diagnose
 
 import (
 	"cmp"
+	"iter"
 	"slices"
+	"sync"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
@@ -22,6 +24,7 @@ type ruling struct {
 type judge struct {
 	*diagnosis
 	tainting []*cause
+	alive    func() map[*endpoint]bool
 	// precedents holds the causes found on traced paths, for the failed paths that were not traced.
 	precedents map[precedent][]*cause
 }
@@ -36,8 +39,23 @@ func precedentsOf(p path) []precedent {
 	return []precedent{{p.Destination, false, p.Port}, {p.Source, true, p.Port}}
 }
 
-func (d *diagnosis) judgePaths() ([]*pb.PathVerdict, *pb.Summary) {
-	j := judge{d, each.Where(d.causes, func(c *cause) bool { return c.isError() && c.taints != nil }), map[precedent][]*cause{}}
+// verdict is paths that share a ruling.
+type verdict struct {
+	*pb.PathVerdict
+	cause *cause
+}
+
+// linkToFinding completes a verdict once the causes are in their final order.
+func (d *diagnosis) linkToFinding(v verdict) *pb.PathVerdict {
+	if v.cause != nil {
+		v.Finding = new(uint32(slices.Index(d.causes, v.cause)))
+	}
+	return v.PathVerdict
+}
+
+func (d *diagnosis) judgePaths() ([]verdict, *pb.Summary) {
+	j := judge{d, each.Where(d.causes, func(c *cause) bool { return c.isError() && c.taints != nil }),
+		sync.OnceValue(d.liveEndpoints), map[precedent][]*cause{}}
 	for _, p := range d.probes {
 		for _, key := range precedentsOf(p.Path) {
 			if c := d.blame[p]; c != nil && c.isError() && p.Ordinary() && !slices.Contains(j.precedents[key], c) {
@@ -51,27 +69,29 @@ func (d *diagnosis) judgePaths() ([]*pb.PathVerdict, *pb.Summary) {
 		port   port.Port
 		ruling
 	}
-	var verdicts []*pb.PathVerdict
-	groups, counts := map[group]*pb.PathVerdict{}, map[pb.Verdict]uint32{}
-	for p := range d.Paths() {
-		r := j.rule(p)
-		if counts[r.verdict]++; r.verdict == pb.Verdict_VERDICT_PASSED {
-			continue
-		}
-		key := group{p.Source, p.Port, r}
-		if groups[key] == nil {
-			groups[key] = &pb.PathVerdict{Source: p.Source.Position, Port: p.Port.Proto(), Verdict: r.verdict, Reason: r.reason}
-			verdicts = append(verdicts, groups[key])
+	var verdicts []verdict
+	counts := map[pb.Verdict]uint32{}
+	judgeAll := func(paths iter.Seq[path], rule func(path) ruling) {
+		groups := map[group]*pb.PathVerdict{}
+		for p := range paths {
+			r := rule(p)
+			if counts[r.verdict]++; r.verdict == pb.Verdict_VERDICT_PASSED {
+				continue
+			}
+			key := group{p.Source, p.Port, r}
+			if groups[key] == nil {
+				groups[key] = &pb.PathVerdict{Source: p.Source.Position, Port: p.Port.Proto(), Verdict: r.verdict, Reason: r.reason}
+				verdicts = append(verdicts, verdict{groups[key], r.cause})
+			}
+			(*spans.Set)(&groups[key].Destinations).Add(p.Destination.Position)
 			if r.cause != nil {
-				groups[key].Finding = new(uint32(slices.Index(d.causes, r.cause)))
+				r.cause.Paths++
+				r.cause.concerns(p)
 			}
 		}
-		(*spans.Set)(&groups[key].Destinations).Add(p.Destination.Position)
-		if r.cause != nil {
-			r.cause.Paths++
-			r.cause.concerns(p)
-		}
 	}
+	judgeAll(d.Paths(), j.rule)
+	judgeAll(d.Barred(), j.ruleBarred)
 
 	passed, unchecked := counts[pb.Verdict_VERDICT_PASSED], counts[pb.Verdict_VERDICT_UNCHECKED]
 	failed := counts[pb.Verdict_VERDICT_FAILED] + counts[pb.Verdict_VERDICT_PARTIAL]

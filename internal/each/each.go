@@ -75,3 +75,6 @@ func Index[T any, K comparable](items []T, key func(T) K) map[K][]T {
 	}
 	return index
 }
+
+// Itself is the key by which Distinct drops repeated items.
+func Itself[T any](item T) T { return item }

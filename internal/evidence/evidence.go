@@ -8,23 +8,31 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/port"
-	"github.com/probemesh/probemesh/internal/spans"
 	"github.com/probemesh/probemesh/internal/topology"
 )
 
-// Format is the version of the reports that this release writes, and the newest that it reads.
-const Format = 1
+// Format is the newest version of reports that this release reads and writes.
+const Format = 2
+
+// FormatFor returns the oldest format whose readers judge a request's report rightly.
+func FormatFor(request *pb.Request) uint32 {
+	if request.GetSpec() == nil && len(request.GetOnly()) == 0 && !request.GetWholeRanges() && !request.GetFailOnWarning() {
+		return 1
+	}
+	return Format
+}
 
 // Evidence is a report, checked and indexed.
 type Evidence struct {
 	Report    *pb.Report
 	Nodes     []*Node
 	Endpoints []*Endpoint
-	// Doubts is the paths that the sweep did not show to work, in the report's order.
-	Doubts []Doubt
+	// Doubts is the needed paths that the sweep did not show to work, and BarredDoubts the barred ones.
+	Doubts, BarredDoubts []Doubt
+	// Probes is those on needed paths.
 	Probes []*Probe
 
-	doubts map[Path]int
+	doubts map[Path]Doubt
 	byPath map[Path][]*Probe
 }
 
@@ -63,7 +71,7 @@ type Endpoint struct {
 	Stack    topology.Stack
 	Network  string
 
-	rows []row // of the paths from here
+	rows []*row // of the paths from here
 }
 
 // Served reports whether a real service listens on a port of this address.
@@ -82,7 +90,7 @@ func (e *Endpoint) OnLinkWith(other *Endpoint) bool { return topology.OnLink(e.P
 
 // Load checks and indexes a report. The Evidence shares the report's messages.
 func Load(report *pb.Report) (*Evidence, error) {
-	ev := &Evidence{Report: report, doubts: map[Path]int{}, byPath: map[Path][]*Probe{}}
+	ev := &Evidence{Report: report, doubts: map[Path]Doubt{}, byPath: map[Path][]*Probe{}}
 	nodes := map[string]*Node{}
 	for _, node := range report.GetNodes() {
 		nodes[node.GetName()] = &Node{Node: node, Host: topology.NewHost(node.GetHost())}
@@ -109,7 +117,7 @@ func Load(report *pb.Report) (*Evidence, error) {
 		}
 	}
 	for i, trace := range report.GetTraces() {
-		if !ev.has(trace.GetSource()) || !ev.has(trace.GetDestination()) || !ev.Planned(ev.pathOf(trace)) {
+		if !ev.has(trace.GetSource()) || !ev.has(trace.GetDestination()) || ev.Demand(ev.pathOf(trace)) == nil {
 			return nil, fmt.Errorf("trace %d is not on a planned path", i)
 		}
 	}
@@ -118,27 +126,3 @@ func Load(report *pb.Report) (*Evidence, error) {
 }
 
 func (ev *Evidence) has(position uint32) bool { return int64(position) < int64(len(ev.Endpoints)) }
-
-func (ev *Evidence) addRow(message *pb.Row) bool {
-	r := row{spans.Set(message.GetDestinations()), port.FromProtos(message.GetPorts())}
-	if !ev.has(message.GetSource()) || !r.destinations.Valid(len(ev.Endpoints)) {
-		return false
-	}
-	source := ev.Endpoints[message.GetSource()]
-	source.rows = append(source.rows, r)
-	for _, doubt := range message.GetDoubts() {
-		destinations := spans.Set(doubt.GetDestinations())
-		if !destinations.Valid(len(ev.Endpoints)) {
-			return false
-		}
-		for position := range destinations.All() {
-			path := Path{source, ev.Endpoints[position], port.FromProto(doubt.GetPort())}
-			if !ev.Planned(path) {
-				return false
-			}
-			ev.doubts[path] = len(ev.Doubts)
-			ev.Doubts = append(ev.Doubts, Doubt{path, doubt.GetOutcome(), doubt.GetAdmitted()})
-		}
-	}
-	return true
-}

@@ -48,6 +48,8 @@ type Doubt struct {
 	Path
 	Outcome  pb.Outcome
 	Admitted bool
+	// SourcePort is known only during the run.
+	SourcePort uint16
 }
 
 // Tried reports whether the sweep got as far as asking the kernel to send.
@@ -59,11 +61,8 @@ func tried(outcome pb.Outcome) bool {
 
 // Doubt returns the sweep's trouble with a path, if it had any.
 func (ev *Evidence) Doubt(path Path) (Doubt, bool) {
-	i, doubted := ev.doubts[path]
-	if !doubted {
-		return Doubt{}, false
-	}
-	return ev.Doubts[i], true
+	doubt, doubted := ev.doubts[path]
+	return doubt, doubted
 }
 
 // Swept reports whether a planned path passed the sweep.
@@ -79,59 +78,6 @@ func (d Doubt) HalfOpen() bool { return d.Outcome == pb.Outcome_OUTCOME_ANSWERED
 // SYN is no proof: it is barer than an application's, and is followed by nothing.
 func (ev *Evidence) Works(path Path) bool {
 	return ev.Swept(path) || slices.ContainsFunc(ev.byPath[path], func(p *Probe) bool { return p.BySocket() && p.Place == Delivered })
-}
-
-type row struct {
-	destinations spans.Set
-	ports        []port.Port
-}
-
-// Planned reports whether the run set out to check a path.
-func (ev *Evidence) Planned(path Path) bool {
-	return slices.ContainsFunc(path.Source.rows, func(r row) bool {
-		return r.destinations.Contains(path.Destination.Position) && slices.Contains(r.ports, path.Port)
-	})
-}
-
-// Between returns the planned paths of a pair.
-func (ev *Evidence) Between(pair Pair) []Path {
-	var paths []Path
-	for _, r := range pair.From.rows {
-		if r.destinations.Contains(pair.To.Position) {
-			for _, p := range r.ports {
-				paths = append(paths, Path{pair.From, pair.To, p})
-			}
-		}
-	}
-	return paths
-}
-
-// Pairs yields each pair that has planned paths, with their ports.
-func (ev *Evidence) Pairs() iter.Seq2[Pair, []port.Port] {
-	return func(yield func(Pair, []port.Port) bool) {
-		for _, source := range ev.Endpoints {
-			for _, r := range source.rows {
-				for position := range r.destinations.All() {
-					if !yield(Pair{source, ev.Endpoints[position]}, r.ports) {
-						return
-					}
-				}
-			}
-		}
-	}
-}
-
-// Paths yields every planned path.
-func (ev *Evidence) Paths() iter.Seq[Path] {
-	return func(yield func(Path) bool) {
-		for pair, ports := range ev.Pairs() {
-			for _, p := range ports {
-				if !yield(Path{pair.From, pair.To, p}) {
-					return
-				}
-			}
-		}
-	}
 }
 
 // RoundTrips yields the pairs whose round trip the sweep measured.

@@ -21,7 +21,9 @@ func (ev *Evidence) AddTraces(traces []*pb.Trace) {
 		path, place := ev.pathOf(trace), locate(trace)
 		for _, sourcePort := range trace.GetSourcePorts() {
 			probe := &Probe{path, uint16(sourcePort), trace, place}
-			ev.Probes, ev.byPath[path] = append(ev.Probes, probe), append(ev.byPath[path], probe)
+			if ev.byPath[path] = append(ev.byPath[path], probe); ev.Needed(path) {
+				ev.Probes = append(ev.Probes, probe)
+			}
 		}
 	}
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/probemesh/probemesh/internal/disjoint"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/roster"
 	"github.com/probemesh/probemesh/internal/spans"
 	"github.com/probemesh/probemesh/internal/words"
 )
@@ -18,25 +20,37 @@ type Plan struct {
 	Endpoints  []*pb.Endpoint
 	Exclusions []*pb.Exclusion
 	Rows       []*pb.Row
+	// Ports is every port that the rows have.
+	Ports []port.Port
+	// StandIns is, by node, the ports to hold if nothing listens on them.
+	StandIns map[string][]port.Port
+
+	policy *Policy
 }
 
-// Finish pairs the addresses, with every port on each pair. A Draft can be finished once.
-func (d *Draft) Finish(routes Routes, ports []port.Port) Plan {
+// Finish pairs the addresses, and gives each pair the ports that the rules ask for. Samples of
+// ranges avoid the used ports. A Draft can be finished once.
+func (d *Draft) Finish(routes Routes, used map[port.Port]bool) (Plan, error) {
 	d.pair(routes)
+	d.excludeUnpaired(pb.ExclusionReason_EXCLUSION_REASON_NO_PEER)
+	demands := d.policy.newDemands(used)
+	for _, e := range d.endpoints {
+		e.profile = demands.profileOf(e)
+	}
 	networks := disjoint.Sets[*endpoint]{}
-	paired := map[*endpoint]bool{}
 	for _, source := range d.endpoints {
 		for _, destination := range source.destinations {
 			networks.Join(source, destination)
-			paired[source], paired[destination] = true, true
 		}
+		source.destinations = slices.DeleteFunc(source.destinations,
+			func(destination *endpoint) bool { return demands.between(source.profile, destination.profile) == nil })
 	}
-	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_NO_PEER, func(e *endpoint) bool { return !paired[e] })
+	d.excludeUnpaired(pb.ExclusionReason_EXCLUSION_REASON_NO_RULE)
 
 	// With each network's endpoints together, a row's destinations pack into a run or two.
 	groups := each.GroupBy(d.endpoints, networks.Root)
 	slices.SortFunc(groups, func(a, b each.Group[*endpoint, *endpoint]) int { return a.Items[0].Addr().Compare(b.Items[0].Addr()) })
-	plan := Plan{Exclusions: d.exclusions}
+	plan := Plan{Exclusions: d.exclusions, policy: d.policy}
 	var ordered []*endpoint
 	for _, group := range groups {
 		name := d.networkName(group.Items)
@@ -49,17 +63,54 @@ func (d *Draft) Finish(routes Routes, ports []port.Port) Plan {
 		}
 	}
 
-	portMessages := port.Protos(ports)
-	for _, source := range ordered {
-		var destinations spans.Set
-		for _, position := range slices.Sorted(slices.Values(each.Map(source.destinations, func(e *endpoint) uint32 { return e.position }))) {
-			destinations.Add(position)
-		}
-		if len(destinations) > 0 {
-			plan.Rows = append(plan.Rows, &pb.Row{Source: source.position, Destinations: destinations, Ports: portMessages})
+	err := d.addRows(&plan, ordered, demands)
+	return plan, err
+}
+
+func (d *Draft) excludeUnpaired(reason pb.ExclusionReason) {
+	paired := map[*endpoint]bool{}
+	for _, source := range d.endpoints {
+		for _, destination := range source.destinations {
+			paired[source], paired[destination] = true, true
 		}
 	}
-	return plan
+	d.exclude(reason, func(e *endpoint) bool { return !paired[e] })
+}
+
+// addRows gives each source a row for each set of destinations of which the same is asked.
+func (d *Draft) addRows(plan *Plan, sources []*endpoint, demands *demands) error {
+	sent, received := map[*roster.Member]int{}, map[*roster.Member][]*asked{}
+	var all []*asked
+	for _, source := range sources {
+		slices.SortFunc(source.destinations, func(a, b *endpoint) int { return cmp.Compare(a.position, b.position) })
+		for _, group := range each.GroupBy(source.destinations, func(e *endpoint) *asked { return demands.between(source.profile, e.profile) }) {
+			var destinations spans.Set
+			for _, destination := range group.Items {
+				destinations.Add(destination.position)
+				if !slices.Contains(received[destination.member], group.Key) {
+					received[destination.member] = append(received[destination.member], group.Key)
+				}
+			}
+			plan.Rows = append(plan.Rows, &pb.Row{Source: source.position, Destinations: destinations, Ports: group.Key.messages, Demands: group.Key.demands})
+			sent[source.member] += len(group.Items) * len(group.Key.ports)
+			all = append(all, group.Key)
+		}
+		if sent[source.member] > MostPathsPerNode {
+			return fmt.Errorf("%s would probe more than the limit of %d paths; check fewer ports at a time, or fewer nodes with --only",
+				source.member.GetName(), MostPathsPerNode)
+		}
+	}
+
+	plan.Ports, plan.StandIns = portsIn(all), map[string][]port.Port{}
+	for member, wanted := range received {
+		plan.StandIns[member.GetName()] = each.Where(portsIn(wanted), func(p port.Port) bool { return d.policy.standsIn(member, p) })
+	}
+	return nil
+}
+
+func portsIn(list []*asked) []port.Port {
+	lists := each.Map(each.Distinct(list, each.Itself), func(a *asked) []port.Port { return a.ports })
+	return each.Distinct(slices.Concat(lists...), each.Itself)
 }
 
 // networkName is the narrowest subnet of the members' that holds them all, or else the narrowest
@@ -80,9 +131,9 @@ func (d *Draft) networkName(members []*endpoint) string {
 	if subnet.IsValid() {
 		return subnet.String()
 	}
-	for _, network := range d.scope.Networks {
-		if network.Bits() <= covering.Bits() && network.Overlaps(covering) {
-			return network.String()
+	for _, network := range d.policy.Networks {
+		if network.Prefix.Bits() <= covering.Bits() && network.Prefix.Overlaps(covering) {
+			return network.Prefix.String()
 		}
 	}
 	return covering.String() + " (routed)"

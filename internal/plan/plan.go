@@ -1,5 +1,6 @@
-// Package plan decides which paths a run checks. It does no I/O: Select picks addresses, the
-// agents answer the draft's questions about routes, and Finish pairs the addresses.
+// Package plan decides which paths a run checks. It does no I/O: a Scope is bound to the nodes,
+// the Policy drafts their addresses, the agents answer the draft's questions about routes, and
+// Finish pairs the addresses.
 package plan
 
 import (
@@ -13,7 +14,7 @@ import (
 
 // Draft is a plan that waits for the answers to its questions.
 type Draft struct {
-	scope      Scope
+	policy     *Policy
 	hosts      []*topology.Host
 	endpoints  []*endpoint
 	byHost     map[*topology.Host][]*endpoint
@@ -60,7 +61,7 @@ func (d *Draft) candidates(source *endpoint, peer *topology.Host) (certain, remo
 		return nil, nil
 	}
 	theirs := each.Where(d.byHost[peer], func(e *endpoint) bool { return pairable(source, e) })
-	if d.scope.AllAddresses {
+	if d.policy.AllAddresses {
 		return theirs, nil
 	}
 	if slices.ContainsFunc(d.byHost[peer], source.onLinkWith) {
@@ -100,8 +101,8 @@ func (d *Draft) pair(routes Routes) {
 		}
 	}
 
-	for _, network := range d.scope.Networks {
-		d.fillGaps(func(e *endpoint) bool { return network.Contains(e.Addr()) })
+	for _, network := range d.policy.Networks {
+		d.fillGaps(func(e *endpoint) bool { return network.Prefix.Contains(e.Addr()) })
 	}
 	d.fillGaps(func(*endpoint) bool { return true })
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/probemesh/probemesh/internal/fixture"
 	"github.com/probemesh/probemesh/internal/plan"
 	"github.com/probemesh/probemesh/internal/spans"
-	"github.com/probemesh/probemesh/internal/topology"
 )
 
 var host, nic, link = fixture.Host, fixture.NIC, fixture.Link
@@ -23,22 +22,21 @@ var host, nic, link = fixture.Host, fixture.NIC, fixture.Link
 // pairs plans for hosts whose every route leaves by the interface that defaults gives, and returns
 // lines such as "10.0.0.1>10.0.0.2", then "left out 10.0.0.9/24 REASON".
 func pairs(t interface{ Fatal(...any) }, hosts []*pb.Host, request *pb.Request, defaults map[string]string) []string {
-	scope, err := plan.ParseScope(request)
-	if err != nil {
-		t.Fatal(err)
-	}
-	draft, err := plan.Select(each.Map(hosts, topology.NewHost), scope)
+	draft, err := fixture.Draft(fixture.Nodes(hosts), request)
 	if err != nil {
 		t.Fatal(err)
 	}
 	questions := draft.Questions()
-	planned := draft.Finish(func(node string, source, destination netip.Addr) *pb.Hop {
+	planned, err := draft.Finish(func(node string, source, destination netip.Addr) *pb.Hop {
 		asked := slices.ContainsFunc(questions, func(q plan.Question) bool { return q.Source == source && slices.Contains(q.Destinations, destination) })
 		if !asked || defaults[node] == "" {
 			return &pb.Hop{Error: pb.RouteError_ROUTE_ERROR_NO_ROUTE}
 		}
 		return &pb.Hop{NextHop: &pb.NextHop{Interface: defaults[node]}}
 	}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
 
 	addr := func(position uint32) netip.Addr {
 		return netip.MustParsePrefix(planned.Endpoints[position].GetPrefix()).Addr()
@@ -172,12 +170,11 @@ func TestNoPairOfNodesIsLeftEmpty(t *testing.T) {
 }
 
 func TestUnknownInterfaceIsAnError(t *testing.T) {
-	hosts := each.Map(fixture.Flat(2), topology.NewHost)
-	for want, scope := range map[string]plan.Scope{
+	for want, request := range map[string]*pb.Request{
 		`no node has an interface "eht0"`:              {Interfaces: []string{"eht0"}},
 		`n1 has no interface "eht0"; name one of eth0`: {Pair: &pb.Pair{Source: "n1", SourceInterface: "eht0", Destination: "n2"}},
 	} {
-		if _, err := plan.Select(hosts, scope); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := fixture.Run(fixture.Flat(2), request); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

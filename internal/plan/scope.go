@@ -8,64 +8,118 @@ import (
 	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/roster"
 	"github.com/probemesh/probemesh/internal/topology"
 )
 
-const (
-	// RangeSample is how many ports of a range are probed.
-	RangeSample = 16
-	// MostPorts bounds the ports of one run.
-	MostPorts = 256
-)
-
-// Scope is a request's choice of paths, parsed.
+// Scope is a request's choice of paths, parsed. Bind applies it to the nodes.
 type Scope struct {
+	Spec *pb.Spec
+	// Ranges is the ports of all rules.
 	Ranges       []port.Range
-	Networks     []netip.Prefix
 	Interfaces   []string
 	Pair         *pb.Pair // nil for all pairs
 	AllAddresses bool
+	WholeRanges  bool
+
+	rules     []Rule
+	networks  []Network
+	within    []netip.Prefix // what --network keeps to
+	vips      []netip.Addr
+	excluded  []netip.Prefix
+	only      []string
+	noStandIn bool
+}
+
+// Network is a prefix in which some nodes must have an address.
+type Network struct {
+	*pb.Network
+	Prefix  netip.Prefix
+	Members roster.Set // once bound
 }
 
 // ParseScope checks a request. Its errors speak of probemeshctl's flags.
-func ParseScope(request *pb.Request) (scope Scope, err error) {
-	scope = Scope{Interfaces: request.GetInterfaces(), Pair: request.GetPair(), AllAddresses: request.GetAllAddresses()}
-	if scope.Ranges, err = port.ParseAll(request.GetPorts()); err != nil {
-		return scope, err
+func ParseScope(request *pb.Request) (Scope, error) {
+	s := Scope{
+		Spec: request.GetSpec(), Interfaces: request.GetInterfaces(), Pair: request.GetPair(),
+		AllAddresses: request.GetAllAddresses(), WholeRanges: request.GetWholeRanges(), only: request.GetOnly(),
+		noStandIn: request.GetNoStandIn(),
 	}
-	if len(scope.Ports()) > MostPorts {
-		return scope, fmt.Errorf("one run can check at most %d ports; split them over several", MostPorts)
+	for _, parse := range []func(*pb.Request) error{s.parseNetworks, s.parseRules, s.parseAddresses, s.checkPair} {
+		if err := parse(request); err != nil {
+			return s, err
+		}
 	}
-	if scope.Networks, err = topology.ParseNetworks(request.GetNetworks()); err != nil {
-		return scope, fmt.Errorf("--network: %w", err)
-	}
-	switch pair := scope.Pair; {
-	case pair == nil && request.GetCapture():
-		return scope, errors.New("packets can be captured for one pair only; use `probe SRC DST --pcap FILE`")
-	case pair != nil && (pair.GetSource() == "" || pair.GetDestination() == ""):
-		return scope, errors.New("a pair needs the names of two nodes; `probemeshctl nodes` lists them")
-	case pair != nil && strings.EqualFold(pair.GetSource(), pair.GetDestination()):
-		return scope, fmt.Errorf("%s is both source and destination; name two different nodes", pair.GetSource())
-	}
-	return scope, nil
+	return s, s.checkPortCount()
 }
 
-// Ports returns the distinct ports to probe, in the order given.
-func (s Scope) Ports() []port.Port {
-	var ports []port.Port
-	for _, r := range s.Ranges {
-		for _, p := range r.Sample(RangeSample) {
-			if len(ports) <= MostPorts && !slices.Contains(ports, p) {
-				ports = append(ports, p)
+func (s *Scope) parseNetworks(request *pb.Request) (err error) {
+	if s.within, err = topology.ParseNetworks(request.GetNetworks()); err != nil {
+		return fmt.Errorf("--network: %w", err)
+	}
+	for _, network := range s.Spec.GetNetworks() {
+		prefixes, err := topology.ParseNetworks([]string{network.GetCidr()})
+		if err != nil {
+			return fmt.Errorf("%s: %w", network.GetOrigin(), err)
+		}
+		s.networks = append(s.networks, Network{Network: network, Prefix: prefixes[0]})
+	}
+	return nil
+}
+
+func (s *Scope) parseAddresses(*pb.Request) (err error) {
+	if s.excluded, err = topology.ParseNetworks(s.Spec.GetExclude()); err != nil {
+		return fmt.Errorf("the spec's exclude: %w", err)
+	}
+	if _, err = topology.ParseNetworks(each.Map(s.Spec.GetClusterRanges(), (*pb.ClusterRange).GetCidr)); err != nil {
+		return fmt.Errorf("the spec's pod and service ranges: %w", err)
+	}
+	for _, text := range s.Spec.GetVips() {
+		vip, err := netip.ParseAddr(text)
+		if err != nil {
+			return fmt.Errorf("the spec's vips: %q is not an address", text)
+		}
+		s.vips = append(s.vips, vip)
+	}
+	for _, record := range s.Spec.GetNodes() {
+		for _, text := range record.GetAddresses() {
+			if _, err := netip.ParseAddr(text); err != nil {
+				return fmt.Errorf("%s: %q is not an address", record.GetOrigin(), text)
 			}
 		}
 	}
-	return ports
+	for _, waiver := range s.Spec.GetWaivers() {
+		if _, err := port.ParseAll(waiver.GetPorts()); err != nil {
+			return fmt.Errorf("%s: %w", waiver.GetOrigin(), err)
+		}
+		if waiver.GetCode() == "" || waiver.GetReason() == "" {
+			return fmt.Errorf("%s: a waiver needs a code and a reason", waiver.GetOrigin())
+		}
+	}
+	return nil
 }
 
-// Named reports whether a port was asked for by its own number. Of a range, the question is only
-// whether the firewalls admit it.
-func (s Scope) Named(p port.Port) bool {
-	return slices.ContainsFunc(s.Ranges, func(r port.Range) bool { return r.Len() == 1 && r.Contains(p) })
+func (s *Scope) checkPair(request *pb.Request) error {
+	switch pair := s.Pair; {
+	case pair == nil && request.GetCapture():
+		return errors.New("packets can be captured for one pair only; use `probe SRC DST --pcap FILE`")
+	case pair == nil:
+		return nil
+	case pair.GetSource() == "" || pair.GetDestination() == "":
+		return errors.New("a pair needs the names of two nodes; `probemeshctl nodes` lists them")
+	case strings.EqualFold(pair.GetSource(), pair.GetDestination()):
+		return fmt.Errorf("%s is both source and destination; name two different nodes", pair.GetSource())
+	case s.Spec != nil || len(s.only) > 0:
+		return errors.New("a pair takes no spec; use `check --only NODE`")
+	}
+	return nil
+}
+
+// KeepsToNetworks reports whether only the addresses in some networks are checked.
+func (s *Scope) KeepsToNetworks() bool { return len(s.within)+len(s.networks) > 0 }
+
+func contains(prefixes []netip.Prefix, addr netip.Addr) bool {
+	return slices.ContainsFunc(prefixes, func(prefix netip.Prefix) bool { return prefix.Contains(addr) })
 }

@@ -7,6 +7,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/roster"
 	"github.com/probemesh/probemesh/internal/topology"
 	"github.com/probemesh/probemesh/internal/words"
 )
@@ -15,6 +16,8 @@ import (
 type endpoint struct {
 	topology.Address
 	host         *topology.Host
+	member       *roster.Member
+	profile      profile
 	destinations []*endpoint
 	network      string
 	position     uint32
@@ -26,22 +29,40 @@ func (e *endpoint) proto() *pb.Endpoint {
 
 func (e *endpoint) onLinkWith(other *endpoint) bool { return topology.OnLink(e.Prefix, other.Prefix) }
 
-// Select picks the addresses to check. It fails if the scope names an interface that is nowhere.
-func Select(hosts []*topology.Host, scope Scope) (*Draft, error) {
-	if err := checkInterfaces(hosts, scope); err != nil {
-		return nil, err
-	}
-	d := &Draft{scope: scope, hosts: hosts}
-	for _, host := range hosts {
+func (e *endpoint) declared() bool { return slices.Contains(e.member.Declared, e.Addr()) }
+
+// besideDeclared reports whether the host has a declared address in this one's subnet, and this is another.
+func (e *endpoint) besideDeclared() bool {
+	return !e.declared() && slices.ContainsFunc(e.host.Addresses, func(other topology.Address) bool {
+		return slices.Contains(e.member.Declared, other.Addr()) && other.Usable() && topology.OnLink(other.Prefix, e.Prefix)
+	})
+}
+
+// Draft picks the addresses to check. It fails if the scope names an interface that is nowhere.
+func (p *Policy) Draft() (*Draft, error) {
+	d := &Draft{policy: p}
+	for _, member := range p.Members {
+		if member.GetHost() == nil {
+			continue
+		}
+		host := topology.NewHost(member.GetHost())
+		d.hosts = append(d.hosts, host)
 		for _, address := range host.Addresses {
 			if address.Global() || d.names(host, address.Link) && onlyLinkLocal(host, address) {
-				d.endpoints = append(d.endpoints, &endpoint{Address: address, host: host})
+				d.endpoints = append(d.endpoints, &endpoint{Address: address, host: host, member: member})
 			}
 		}
+	}
+	if err := checkInterfaces(d.hosts, p.Scope); err != nil {
+		return nil, err
 	}
 	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_INTERNAL_DEVICE, d.isInternal)
 	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_NOT_SELECTED, func(e *endpoint) bool { return !d.selects(e) })
 	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_UNUSABLE, func(e *endpoint) bool { return !e.Usable() })
+	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_VIRTUAL, func(e *endpoint) bool { return slices.Contains(p.vips, e.Addr()) && !e.declared() })
+	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_EXCLUDED,
+		func(e *endpoint) bool { return contains(p.excluded, e.Addr()) && !d.names(e.host, e.Link) })
+	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_NOT_DECLARED, (*endpoint).besideDeclared)
 
 	// An address that several hosts hold is private to each, unless a host with an address of its
 	// own is on that subnet. Then it is a duplicate, and its paths show the harm.
@@ -76,13 +97,13 @@ func onlyLinkLocal(host *topology.Host, address topology.Address) bool {
 
 func (d *Draft) isInternal(e *endpoint) bool {
 	switch reach := e.host.Reach(e.Link); {
-	case reach == topology.Uplink || d.names(e.host, e.Link):
+	case reach == topology.Uplink || d.names(e.host, e.Link) || e.declared():
 		return false
 	case reach == topology.Internal:
 		return true
 	}
 	cabled := e.host.IsCabled(e.host.Stack(e.Link).Bottom())
-	if e.host.HasGatewayOn(e.Link) || cabled && len(d.scope.Networks) > 0 && d.selects(e) {
+	if e.host.HasGatewayOn(e.Link) || cabled && d.policy.KeepsToNetworks() && d.selects(e) {
 		return false
 	}
 	// A container network has neither a gateway nor other nodes on it.
@@ -93,10 +114,10 @@ func (d *Draft) isInternal(e *endpoint) bool {
 
 // interfacesOn returns the names that the scope keeps a host to, if any.
 func (d *Draft) interfacesOn(host *topology.Host) []string {
-	if pair := d.scope.Pair; pair.GetSourceInterface() != "" && pair.GetSource() == host.GetName() {
+	if pair := d.policy.Pair; pair.GetSourceInterface() != "" && pair.GetSource() == host.GetName() {
 		return []string{pair.GetSourceInterface()}
 	}
-	return d.scope.Interfaces
+	return d.policy.Interfaces
 }
 
 // names reports whether the scope names a link. A device with no address of its own, such as a
@@ -112,11 +133,10 @@ func (d *Draft) selects(e *endpoint) bool {
 	if len(d.interfacesOn(e.host)) > 0 && !d.names(e.host, e.Link) {
 		return false
 	}
-	return len(d.scope.Networks) == 0 || slices.ContainsFunc(d.scope.Networks,
-		func(network netip.Prefix) bool { return network.Contains(e.Addr()) })
+	return d.policy.keeps(e.member, e.Addr())
 }
 
-func checkInterfaces(hosts []*topology.Host, scope Scope) error {
+func checkInterfaces(hosts []*topology.Host, scope *Scope) error {
 	for _, name := range scope.Interfaces {
 		if len(hosts) > 0 && !slices.ContainsFunc(hosts, func(host *topology.Host) bool { return host.Link(name) != nil }) {
 			return fmt.Errorf("no node has an interface %q; `probemeshctl nodes` lists them", name)

@@ -35,7 +35,10 @@ func (p Port) IsUDP() bool { return p.Protocol == pb.Protocol_PROTOCOL_UDP }
 // Valid reports whether p can be probed.
 func (p Port) Valid() bool { return p == ICMP || (p.IsTCP() || p.IsUDP()) && p.Number != 0 }
 
-func (p Port) String() string { return Range{p.Protocol, p.Number, p.Number}.String() }
+func (p Port) String() string { return p.Range().String() }
+
+// Range returns the range that holds p alone.
+func (p Port) Range() Range { return Range{p.Protocol, p.Number, p.Number} }
 
 // Compare orders ports by protocol, then by number.
 func Compare(a, b Port) int {
@@ -165,6 +168,24 @@ func (r Range) Len() int { return int(r.Last) - int(r.First) + 1 }
 // Contains reports whether p is in r.
 func (r Range) Contains(p Port) bool {
 	return p.Protocol == r.Protocol && r.First <= p.Number && p.Number <= r.Last
+}
+
+// Overlaps reports whether two ranges have a port in common.
+func (r Range) Overlaps(other Range) bool {
+	return r.Protocol == other.Protocol && r.First <= other.Last && other.First <= r.Last
+}
+
+// Runs returns the distinct ports in order, with consecutive ones as a range.
+func Runs(ports []Port) []Range {
+	var runs []Range
+	for _, p := range slices.SortedFunc(slices.Values(ports), Compare) {
+		if last := len(runs) - 1; last >= 0 && runs[last].Protocol == p.Protocol && p.Number-runs[last].Last <= 1 {
+			runs[last].Last = p.Number
+		} else {
+			runs = append(runs, p.Range())
+		}
+	}
+	return runs
 }
 
 // Sample returns all of r, or if it has more than most ports, that many spread evenly from its

@@ -38,7 +38,7 @@ func (p *Planner) repeatDoubts() {
 		p.first(step{name: "repeat", path: doubt.Path})
 		flow := evidence.Flow{Path: doubt.Path}
 		if !doubt.Admitted { // Otherwise the destination may hold that flow half-open, and would ignore it.
-			flow.SourcePort = p.sweptPort(doubt.Path)
+			flow.SourcePort = doubt.SourcePort
 		}
 		p.add(Order{Flow: flow, Purpose: pb.Purpose_PURPOSE_REPEAT, Method: pb.Method_METHOD_SOCKET})
 		if p.round.Number > 1 || !sample.admits(doubt.Path) {
@@ -46,6 +46,20 @@ func (p *Planner) repeatDoubts() {
 		}
 		for range freshFlows {
 			p.addFlow(evidence.Flow{Path: doubt.Path}, pb.Purpose_PURPOSE_FLOW)
+		}
+	}
+}
+
+// repeatBarred finds out what stops the paths that are to be blocked, and whether it stops every flow.
+func (p *Planner) repeatBarred() {
+	sample := newQuota(sampledPaths)
+	for _, doubt := range coverFirst(each.Where(p.ev.BarredDoubts, evidence.Doubt.Tried)) {
+		p.round.Patience = max(p.round.Patience, p.patience)
+		p.add(Order{Flow: evidence.Flow{Path: doubt.Path}, Purpose: pb.Purpose_PURPOSE_REPEAT, Method: pb.Method_METHOD_SOCKET})
+		if sample.admits(doubt.Path) {
+			for range freshFlows {
+				p.addFlow(evidence.Flow{Path: doubt.Path}, pb.Purpose_PURPOSE_FLOW)
+			}
 		}
 	}
 }
@@ -74,7 +88,7 @@ func (p *Planner) solicitNextHops() {
 		onLink bool
 	}
 	asked := map[kind][]*evidence.Endpoint{}
-	for _, doubt := range p.ev.Doubts {
+	for _, doubt := range slices.Concat(p.ev.Doubts, p.ev.BarredDoubts) {
 		for _, way := range []evidence.Pair{doubt.Pair(), doubt.Pair().Reverse()} {
 			k := kind{way.From, way.From.OnLinkWith(way.To)}
 			if doubt.Tried() && len(asked[k]) < solicitedPeers && !slices.Contains(asked[k], way.To) {

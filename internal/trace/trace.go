@@ -45,7 +45,6 @@ type Round struct {
 // Planner plans the rounds of one run.
 type Planner struct {
 	ev         *evidence.Evidence
-	sweptPort  func(evidence.Path) uint16
 	patience   time.Duration
 	effort     int // how many times the usual number of flows to send
 	roundTrip  time.Duration
@@ -83,11 +82,11 @@ func (p *Planner) first(s step) bool {
 	return !taken
 }
 
-// NewPlanner plans from the sweep's evidence. sweptPort gives the source port of a doubt.
+// NewPlanner plans from the sweep's evidence.
 // The caller adds each round's traces to ev before it asks for the next.
-func NewPlanner(ev *evidence.Evidence, patience time.Duration, sweptPort func(evidence.Path) uint16) *Planner {
+func NewPlanner(ev *evidence.Evidence, patience time.Duration) *Planner {
 	p := &Planner{
-		ev: ev, sweptPort: sweptPort, patience: patience, effort: 1,
+		ev: ev, patience: patience, effort: 1,
 		peers: map[side][]*evidence.Endpoint{}, sweptFlows: map[side]int{}, done: map[step]bool{},
 		seenTags: map[*evidence.Endpoint][]*pb.Vlan{},
 	}
@@ -125,6 +124,7 @@ func (p *Planner) Next() (Round, bool) {
 		p.repeatDoubts()
 		p.solicitNextHops()
 		p.survey()
+		p.repeatBarred()
 	case p.round.Number == mostRounds:
 		p.pace()
 	default:

@@ -1,15 +1,37 @@
 package service
 
 import (
+	"context"
 	"net/netip"
 	"slices"
 
 	"github.com/probemesh/probemesh/agent/internal/firewall"
 	"github.com/probemesh/probemesh/agent/internal/host"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/plan"
 	"github.com/probemesh/probemesh/internal/port"
 	"github.com/probemesh/probemesh/internal/topology"
 )
+
+// InspectPorts implements pb.AgentServiceServer.
+func (a *Agent) InspectPorts(_ context.Context, request *pb.InspectPortsRequest) (*pb.InspectPortsResponse, error) {
+	ports, err := parsePorts(request.GetPorts())
+	if err != nil {
+		return nil, err
+	}
+	return &pb.InspectPortsResponse{Ports: services(ports, forwarding(nil))}, nil
+}
+
+func parsePorts(messages []*pb.Port) ([]port.Port, error) {
+	if len(messages) > plan.MostWholePorts {
+		return nil, invalid("%d ports are more than the limit of %d", len(messages), plan.MostWholePorts)
+	}
+	ports := port.FromProtos(messages)
+	if i := slices.IndexFunc(ports, func(p port.Port) bool { return !p.Valid() }); i >= 0 {
+		return nil, invalid("this agent cannot probe %v", messages[i])
+	}
+	return ports, nil
+}
 
 // holdPorts finds what listens on the run's ports, and stands in on those of wanted that are free.
 //
@@ -24,7 +46,7 @@ func (s *session) holdPorts(wanted []port.Port) []*pb.PortState {
 	var states []*pb.PortState
 	s.standIns = s.agent.standIns.Acquire(s.interest.Mark, wanted, s.tally.Received, func(ours []port.Port) (taken []port.Port) {
 		states = services(slices.DeleteFunc(slices.Clone(s.interest.Ports), func(p port.Port) bool {
-			return p == port.ICMP || slices.Contains(ours, p)
+			return slices.Contains(ours, p)
 		}), forwarded)
 		for _, state := range states {
 			taken = append(taken, port.FromProto(state.GetPort()))
@@ -47,6 +69,9 @@ func services(ports []port.Port, forwarded func(port.Port) bool) []*pb.PortState
 	listings := map[pb.Protocol]listing{}
 	var states []*pb.PortState
 	for _, p := range ports {
+		if p.Number == 0 {
+			continue
+		}
 		found, listed := listings[p.Protocol]
 		if !listed {
 			found.listeners, found.err = host.Listeners(p.Protocol)

@@ -90,12 +90,11 @@ func (s *session) prepare(ctx context.Context, order *pb.PrepareOrder) (*pb.Prep
 	if order.GetInstance() != s.agent.Instance {
 		return nil, status.Errorf(codes.FailedPrecondition, "the agent that answered, %s, is not the one that was described", s.agent.Name)
 	}
-	s.interest = wire.Interest{Mark: wire.Mark(order.GetRun()), Ports: port.FromProtos(order.GetPorts())}
-	for _, p := range s.interest.Ports {
-		if !p.Valid() {
-			return nil, invalid("this agent cannot probe %v", p.Proto())
-		}
+	ports, err := parsePorts(order.GetPorts())
+	if err != nil {
+		return nil, err
 	}
+	s.interest = wire.Interest{Mark: wire.Mark(order.GetRun()), Ports: ports}
 	s.capture = order.GetCapture()
 	s.log = s.agent.Log.With("run", fmt.Sprintf("%016x", order.GetRun()))
 
@@ -106,7 +105,7 @@ func (s *session) prepare(ctx context.Context, order *pb.PrepareOrder) (*pb.Prep
 	}
 	states := s.holdPorts(port.FromProtos(order.GetStandIns()))
 	caller, _ := peer.FromContext(ctx)
-	s.log.Info("prepare", "coordinator", caller.Addr, "ports", port.Strings(s.interest.Ports), "stand_ins", port.Strings(s.standIns.Ports()))
+	s.log.Info("prepare", "coordinator", caller.Addr, "ports", port.Runs(ports), "stand_ins", port.Strings(s.standIns.Ports()))
 	return &pb.PrepareResult{Ports: states, Witnessing: watchErr == nil}, nil
 }
 

@@ -9,22 +9,19 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/probe"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/plan"
 	"github.com/probemesh/probemesh/internal/port"
 )
 
-const (
-	sweepGap = 20 * time.Millisecond
-	// mostSweptPaths bounds the memory that one order can claim.
-	mostSweptPaths = 1 << 18
-)
+const sweepGap = 20 * time.Millisecond
 
 func (s *session) sweep(ctx context.Context, order *pb.SweepOrder) (*pb.SweepResult, error) {
 	paths := 0
 	for _, row := range order.GetRows() {
 		paths += len(row.GetDestinations()) * len(row.GetPorts())
 	}
-	if paths > mostSweptPaths {
-		return nil, invalid("%d paths from one node are more than the limit of %d; check fewer ports at a time", paths, mostSweptPaths)
+	if paths > plan.MostPathsPerNode {
+		return nil, invalid("%d paths from one node are more than the limit of %d; check fewer ports at a time", paths, plan.MostPathsPerNode)
 	}
 	rows := make([][]*probe.Probe, len(order.GetRows()))
 	for i, row := range order.GetRows() {

@@ -1491,7 +1491,9 @@ func (x *Row) GetDemands() []*Demand {
 type Demand struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What must hold of them.
-	Expect        Expectation `protobuf:"varint,1,opt,name=expect,proto3,enum=probemesh.v1.Expectation" json:"expect,omitempty"`
+	Expect Expectation `protobuf:"varint,1,opt,name=expect,proto3,enum=probemesh.v1.Expectation" json:"expect,omitempty"`
+	// The positions in Report.rule_results of the rules that they count for.
+	Rules         []uint32 `protobuf:"varint,2,rep,packed,name=rules,proto3" json:"rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1531,6 +1533,13 @@ func (x *Demand) GetExpect() Expectation {
 		return x.Expect
 	}
 	return Expectation_EXPECTATION_UNSPECIFIED
+}
+
+func (x *Demand) GetRules() []uint32 {
+	if x != nil {
+		return x.Rules
+	}
+	return nil
 }
 
 // Doubt is paths of one row and port on which the sweep had the same trouble.
@@ -1890,9 +1899,10 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x06doubts\x18\x04 \x03(\v2\x13.probemesh.v1.DoubtR\x06doubts\x12\x1f\n" +
 	"\vround_trips\x18\x05 \x01(\fR\n" +
 	"roundTrips\x12.\n" +
-	"\ademands\x18\x06 \x03(\v2\x14.probemesh.v1.DemandR\ademands\";\n" +
+	"\ademands\x18\x06 \x03(\v2\x14.probemesh.v1.DemandR\ademands\"Q\n" +
 	"\x06Demand\x121\n" +
-	"\x06expect\x18\x01 \x01(\x0e2\x19.probemesh.v1.ExpectationR\x06expect\"\xa0\x01\n" +
+	"\x06expect\x18\x01 \x01(\x0e2\x19.probemesh.v1.ExpectationR\x06expect\x12\x14\n" +
+	"\x05rules\x18\x02 \x03(\rR\x05rules\"\xa0\x01\n" +
 	"\x05Doubt\x12&\n" +
 	"\x04port\x18\x01 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12/\n" +

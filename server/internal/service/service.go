@@ -48,6 +48,20 @@ func (s *Server) Run(request *pb.RunRequest, stream pb.CoordinatorService_RunSer
 	return nil
 }
 
+// Plan implements pb.CoordinatorServiceServer.
+func (s *Server) Plan(request *pb.PlanRequest, stream pb.CoordinatorService_PlanServer) error {
+	plan, err := s.Coordinator.Plan(stream.Context(), request.GetRequest())
+	if err != nil {
+		return statusOf(err)
+	}
+	for part := range coordinator.Parts(plan) {
+		if err := stream.Send(&pb.PlanResponse{PlanPart: part}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func statusOf(err error) error {
 	if _, ok := errors.AsType[coordinator.RequestError](err); ok {
 		return status.Error(codes.InvalidArgument, err.Error())

@@ -1,0 +1,39 @@
+package plan
+
+import (
+	"fmt"
+
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/roster"
+	"github.com/probemesh/probemesh/internal/words"
+)
+
+// Notes says what the policy leaves out, so that a pass is not taken for more than it is.
+func (p *Policy) Notes() (notes []string) {
+	if len(p.Ranges) == 0 {
+		flags := "--port"
+		if p.Spec != nil {
+			flags = "--profile, --port or rules"
+		}
+		notes = append(notes, "No cluster port is checked, only the agents' control port. Name the cluster's with "+flags+".")
+	}
+	for _, r := range each.Where(p.Ranges, p.Sampled) {
+		notes = append(notes, fmt.Sprintf("Of the %d ports in %s, %d unused ones are probed, spread from the first to the last. --whole-ranges probes them all.",
+			r.Len(), r, RangeSample))
+	}
+	if p.Only != nil {
+		notes = append(notes, fmt.Sprintf("Only the paths to and from %s are checked.", words.List(p.Names(p.Only))))
+	}
+	if p.Spec == nil {
+		return notes
+	}
+	unlisted := each.Where(p.Members, func(m *roster.Member) bool { return len(m.Records) == 0 })
+	if len(unlisted) > 0 && len(p.Spec.GetNodes()) > 0 {
+		notes = append(notes, fmt.Sprintf("In the mesh and in no file, and checked by their agents' --role: %s.", words.List(each.Map(unlisted, (*roster.Member).GetName))))
+	}
+	idle := each.Where(p.Members, func(m *roster.Member) bool { return !p.Needs(m) })
+	if len(idle) > 0 && p.Only == nil && len(p.Members) > 1 {
+		notes = append(notes, fmt.Sprintf("No rule asks for a path to or from %s.", words.List(each.Map(idle, (*roster.Member).GetName))))
+	}
+	return append(notes, "Only traffic between the hosts' own addresses is checked: not the pod traffic that they forward, Services or network policies.")
+}
