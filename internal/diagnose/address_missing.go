@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/evidence"
-	"github.com/probemesh/probemesh/internal/plan"
 	"github.com/probemesh/probemesh/internal/topology"
 	"github.com/probemesh/probemesh/internal/words"
 )
@@ -20,10 +20,12 @@ func missingAddresses(d *diagnosis) {
 	for _, n := range reached {
 		absent := d.declaredMissing(n)
 		lacking[n] = len(absent) > 0
-		for _, prefix := range each.Distinct(each.Where(d.policy.Networks, func(network plan.Network) bool { return network.Members[d.member(n)] }),
-			func(network plan.Network) netip.Prefix { return network.Prefix }) {
-			if !slices.ContainsFunc(slices.Concat(d.selected(n), absent), prefix.Contains) {
-				d.addressMissing(n, "in "+prefix.String(), prefix.Contains)
+		for _, choices := range d.policy.Required(d.member(n)) {
+			inside := func(addr netip.Addr) bool {
+				return slices.ContainsFunc(choices, func(prefix netip.Prefix) bool { return prefix.Contains(addr) })
+			}
+			if !slices.ContainsFunc(slices.Concat(d.selected(n), absent), inside) {
+				d.addressMissing(n, "in "+strings.Join(each.Map(choices, netip.Prefix.String), " or "), inside)
 				lacking[n] = true
 			}
 		}

@@ -139,7 +139,8 @@ func (d *diagnosis) result(summary *pb.Summary) pb.Result {
 		return pb.Result_RESULT_INCONCLUSIVE
 	case d.Report.GetRequest().GetMembersOnly():
 		return pb.Result_RESULT_PASS
-	case summary.GetPassed() == 0 || summary.GetUnchecked() > 0 || d.namedSlaveIdle() || len(d.idleRules()) > 0:
+	case summary.GetPassed() == 0 || summary.GetUnchecked() > 0 || d.namedSlaveIdle() || len(d.idleRules()) > 0 ||
+		slices.ContainsFunc(d.policy.Spec.GetEndpoints(), func(e *pb.ExternalEndpoint) bool { return !e.GetOfCluster() }):
 		return pb.Result_RESULT_INCONCLUSIVE
 	default:
 		return pb.Result_RESULT_PASS

@@ -27,6 +27,10 @@ func (p *Policy) Notes() (notes []string) {
 	if p.Spec == nil {
 		return notes
 	}
+	notes = append(notes, p.Spec.GetRemarks()...)
+	for _, endpoint := range p.Spec.GetEndpoints() {
+		notes = append(notes, fmt.Sprintf("The endpoint %s is not checked: this release probes only nodes.", endpoint.GetUrl()))
+	}
 	unlisted := each.Where(p.Members, func(m *roster.Member) bool { return len(m.Records) == 0 })
 	if len(unlisted) > 0 && len(p.Spec.GetNodes()) > 0 {
 		notes = append(notes, fmt.Sprintf("In the mesh and in no file, and checked by their agents' --role: %s.", words.List(each.Map(unlisted, (*roster.Member).GetName))))

@@ -1,9 +1,11 @@
 package plan
 
 import (
+	"cmp"
 	"maps"
 	"net/netip"
 	"slices"
+	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
@@ -96,6 +98,21 @@ func (p *Policy) keeps(m *roster.Member, addr netip.Addr) bool {
 		return false
 	}
 	return !p.KeepsToNetworks() || slices.ContainsFunc(p.Networks, func(n Network) bool { return n.Members[m] && n.Prefix.Contains(addr) })
+}
+
+// Required returns the sets of prefixes in one of which a node must have an address. Networks of
+// one name and address family are a set, as the racks of a routed cluster are.
+func (p *Policy) Required(m *roster.Member) [][]netip.Prefix {
+	type set struct {
+		name string
+		is4  bool
+	}
+	groups := each.GroupBy(each.Where(p.Networks, func(n Network) bool { return n.Members[m] }), func(n Network) set {
+		return set{cmp.Or(strings.ToLower(n.GetName()), n.Prefix.String()), n.Prefix.Addr().Is4()}
+	})
+	return each.Map(groups, func(group each.Group[set, Network]) []netip.Prefix {
+		return each.Distinct(group.Items, func(n Network) netip.Prefix { return n.Prefix })
+	})
 }
 
 // MTU returns the least MTU that is asked of a node's address, and the network that asks for it.

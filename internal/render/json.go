@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
@@ -17,12 +18,21 @@ import (
 // JSON returns the protojson form of a report. "findings" is there even when it is empty, so that
 // `jq '.findings[]'` works on a sound network.
 func JSON(report *pb.Report) ([]byte, error) {
-	compact, err := protojson.Marshal(report)
+	return indentedJSON(report, "findings", len(report.GetFindings()) == 0 && report.GetFormat() != 0)
+}
+
+// PlanJSON returns the protojson form of a plan, likewise with "nodes".
+func PlanJSON(plan *pb.Plan) ([]byte, error) {
+	return indentedJSON(plan, "nodes", len(plan.GetNodes()) == 0 && len(plan.GetRules()) > 0)
+}
+
+func indentedJSON(message proto.Message, list string, addEmptyList bool) ([]byte, error) {
+	compact, err := protojson.Marshal(message)
 	if err != nil {
 		return nil, err
 	}
-	if len(report.GetFindings()) == 0 && report.GetFormat() != 0 {
-		compact = slices.Insert(compact, 1, []byte(`"findings":[],`)...)
+	if addEmptyList {
+		compact = slices.Insert(compact, 1, fmt.Appendf(nil, `%q:[],`, list)...)
 	}
 	var indented bytes.Buffer // protojson varies its own spacing on purpose.
 	if err := json.Indent(&indented, compact, "", "  "); err != nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/words"
 )
 
 //go:embed profiles/*.yaml
@@ -41,7 +42,7 @@ func profileName(text string) (string, error) {
 	if slices.Contains(names, name) {
 		return name, nil
 	}
-	if meant, near := nearest(name, names); near {
+	if meant, near := words.Nearest(name, names); near {
 		return "", fmt.Errorf("no profile is named %q; did you mean %s?", text, meant)
 	}
 	return "", fmt.Errorf("no profile is named %q; `probemeshctl profiles` lists them", text)

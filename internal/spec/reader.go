@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/probemesh/probemesh/internal/words"
 	"github.com/probemesh/probemesh/internal/yamlfile"
 )
 
@@ -57,7 +58,7 @@ func (r *reader) object(v yamlfile.Value, what string, keys []string) object {
 }
 
 func keyAdvice(f yamlfile.Field, keys []string) string {
-	if _, near := nearest(f.Key.Text(), keys); near || f.Value.Present() {
+	if _, near := words.Nearest(f.Key.Text(), keys); near || f.Value.Present() {
 		return suggest(f.Key.Text(), keys)
 	}
 	// {ports: 80, 443} has the key 443, and {from:all} the key from:all.

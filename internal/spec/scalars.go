@@ -16,6 +16,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/diagnose"
 	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/words"
 )
 
 // The functions of this file parse a scalar, and return it in its one canonical form.
@@ -141,7 +142,7 @@ func findingCode(text string) (string, error) {
 	for _, entry := range diagnose.Catalogue {
 		codes = append(codes, string(entry.Code))
 	}
-	if meant, near := nearest(text, codes); near {
+	if meant, near := words.Nearest(text, codes); near {
 		return "", fmt.Errorf("no finding has the code %q; did you mean %s?", text, meant)
 	}
 	return "", fmt.Errorf("no finding has the code %q; copy it from the end of the finding's first line", text)

@@ -32,7 +32,7 @@ func TestEachSlaveSendsUnderAMACThatIsSafeOnIt(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		planner, got := NewPlanner(ev, time.Second, nil), map[string]string{}
+		planner, got := NewPlanner(ev, time.Second), map[string]string{}
 		for round, more := planner.Next(); more; round, more = planner.Next() {
 			for _, order := range round.Orders {
 				if order.Frame != nil {

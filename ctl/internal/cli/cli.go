@@ -27,9 +27,10 @@ Every flag can be given as a variable, such as PROBEMESH_MESH or PROBEMESH_TOKEN
   export PROBEMESH_MESH=192.0.2.1 PROBEMESH_TOKEN_FILE=operator.token
   probemeshctl nodes --expect-nodes 4
   probemeshctl matrix --port 6443/tcp,10250/tcp,8472/udp
-  probemeshctl probe w1 cp1 --port 6443`,
+  probemeshctl probe w1 cp1 --port 6443
+  probemeshctl check --profile kubeadm,flannel --inventory hosts.ini`,
 	}
-	root.AddCommand(newInit(), newNodes(), newMatrix(), newProbe(), newExplain())
+	root.AddCommand(newInit(), newNodes(), newMatrix(), newProbe(), newCheck(), newPlan(), newExplain(), newProfiles(), newSchema())
 	return root
 }
 

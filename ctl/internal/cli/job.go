@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,11 +10,14 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/probemesh/probemesh/ctl/internal/gate"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/command"
 	"github.com/probemesh/probemesh/internal/coordinator"
+	"github.com/probemesh/probemesh/internal/each"
 )
 
 // usualWait is how long expected nodes get to join, unless --wait says otherwise.
@@ -25,6 +29,7 @@ type job struct {
 	request *pb.Request
 	access  access
 	output  *output
+	files   *gate.Files // nil for a command that reads none
 
 	expected                    []string
 	wait, timeout, probeTimeout time.Duration
@@ -36,7 +41,7 @@ func newJob(cmd *cobra.Command) *job {
 	flags.SortFlags = false
 	j.access.addFlags(flags)
 	flags.StringSliceVar(&j.expected, "expect-nodes", nil, "fail unless this many nodes, or these, are there (`COUNT|NAME,...`)")
-	flags.DurationVar(&j.wait, "wait", 0, fmt.Sprintf("how long to wait for the mesh and the expected nodes (default %s with --expect-nodes)", usualWait))
+	flags.DurationVar(&j.wait, "wait", 0, fmt.Sprintf("how long to wait for the mesh and the expected nodes (default %s if any are)", usualWait))
 	flags.DurationVar(&j.timeout, "timeout", coordinator.DefaultTimeout, "bound on the run after that; what is unfinished is unchecked")
 	j.output = newOutput(cmd)
 	return j
@@ -51,24 +56,36 @@ func (j *job) addProbeFlags() {
 	flags.BoolVar(&r.ProbeStandby, "probe-standby", false, "send on standby slaves too, with a new MAC, which may trip port security")
 	flags.BoolVar(&r.Thorough, "thorough", false, "send eight times the flows, to find rarer loss")
 	flags.BoolVar(&r.NoStandIn, "no-stand-in", false, "bind no port under test, even on candidates")
+	flags.BoolVar(&r.WholeRanges, "whole-ranges", false, "probe every port of a range, instead of a sample")
+	flags.Var(failOn{&r.FailOnWarning}, "fail-on", "least `severity` of a finding that fails the run: error or warning")
 	flags.DurationVar(&j.probeTimeout, "probe-timeout", coordinator.DefaultProbeTimeout, "longest wait for one probe's answer")
 }
+
+// tidyLists drops empty items. An unset variable in a script must not quietly turn into a weaker check.
+func (j *job) tidyLists() (err error) {
+	j.cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		empty := flag.Value.String() == ""
+		if list, isList := flag.Value.(pflag.SliceValue); isList {
+			items := slices.DeleteFunc(each.Map(list.GetSlice(), strings.TrimSpace), func(item string) bool { return item == "" })
+			empty, err = len(items) == 0, cmp.Or(err, list.Replace(items))
+		}
+		if flag.Changed && empty && slices.Contains(narrowingFlags, flag.Name) {
+			err = cmp.Or(err, fmt.Errorf("--%s is empty; give it a value, or leave it out", flag.Name))
+		}
+	})
+	return err
+}
+
+var narrowingFlags = []string{"port", "network", "interface", "expect-nodes", "spec", "profile", "inventory", "only"}
 
 // complete puts the flags that need reading into the request.
 func (j *job) complete() error {
 	r := j.request
-	for _, list := range []*[]string{&r.Ports, &r.Networks, &r.Interfaces, &j.expected} {
-		for i, item := range *list {
-			(*list)[i] = strings.TrimSpace(item)
-		}
-		*list = slices.DeleteFunc(*list, func(item string) bool { return item == "" })
+	if err := j.tidyLists(); err != nil {
+		return err
 	}
-	// An unset variable in a script must not quietly turn into a weaker check.
-	for name, list := range map[string][]string{"port": r.GetPorts(), "network": r.GetNetworks(),
-		"interface": r.GetInterfaces(), "expect-nodes": j.expected} {
-		if j.cmd.Flags().Changed(name) && len(list) == 0 {
-			return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
-		}
+	if err := j.readFiles(); err != nil {
+		return err
 	}
 	for _, item := range j.expected {
 		switch count, err := strconv.ParseInt(item, 10, 32); {
@@ -80,7 +97,7 @@ func (j *job) complete() error {
 			r.ExpectedCount = max(r.GetExpectedCount(), uint32(count))
 		}
 	}
-	if len(j.expected) > 0 && !j.cmd.Flags().Changed("wait") {
+	if len(j.expected)+len(r.GetSpec().GetNodes()) > 0 && !j.cmd.Flags().Changed("wait") {
 		j.wait = usualWait
 	}
 	r.Wait, r.Timeout = durationpb.New(j.wait), durationpb.New(j.timeout)
@@ -102,13 +119,18 @@ func (j *job) run() (*pb.Report, error) {
 	meter := newMeter(j.cmd.ErrOrStderr())
 	report, err := runner.Run(j.cmd.Context(), j.request, meter.show)
 	meter.clear()
+	return report, j.statusOf(err)
+}
+
+// statusOf makes inconclusive whatever went wrong with a request that was sound.
+func (j *job) statusOf(err error) error {
 	if j.cmd.Context().Err() != nil {
 		err = errors.New("interrupted; nothing was concluded")
 	}
 	if _, badRequest := errors.AsType[coordinator.RequestError](err); err != nil && !badRequest {
-		return nil, &command.ExitError{Status: command.StatusInconclusive, Err: err}
+		return &command.ExitError{Status: command.StatusInconclusive, Err: err}
 	}
-	return report, err
+	return err
 }
 
 func (j *job) runAndShow() error {

@@ -166,6 +166,8 @@ type Spec struct {
 	Waivers []*Waiver `protobuf:"bytes,10,rep,name=waivers,proto3" json:"waivers,omitempty"`
 	// The ranges that the cluster keeps for pods and services. No node may have an address there.
 	ClusterRanges []*ClusterRange `protobuf:"bytes,11,rep,name=cluster_ranges,json=clusterRanges,proto3" json:"cluster_ranges,omitempty"`
+	// What the inventories lack, or had passed over, in sentences.
+	Remarks       []string `protobuf:"bytes,12,rep,name=remarks,proto3" json:"remarks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -273,6 +275,13 @@ func (x *Spec) GetWaivers() []*Waiver {
 func (x *Spec) GetClusterRanges() []*ClusterRange {
 	if x != nil {
 		return x.ClusterRanges
+	}
+	return nil
+}
+
+func (x *Spec) GetRemarks() []string {
+	if x != nil {
+		return x.Remarks
 	}
 	return nil
 }
@@ -1047,7 +1056,7 @@ var File_probemesh_v1_spec_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x17probemesh/v1/spec.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17probemesh/v1/host.proto\"\xe6\x03\n" +
+	"\x17probemesh/v1/spec.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17probemesh/v1/host.proto\"\x80\x04\n" +
 	"\x04Spec\x121\n" +
 	"\bnetworks\x18\x01 \x03(\v2\x15.probemesh.v1.NetworkR\bnetworks\x12\x12\n" +
 	"\x04vips\x18\x02 \x03(\tR\x04vips\x12\x18\n" +
@@ -1060,7 +1069,8 @@ const file_probemesh_v1_spec_proto_rawDesc = "" +
 	"\x06limits\x18\t \x01(\v2\x14.probemesh.v1.LimitsR\x06limits\x12.\n" +
 	"\awaivers\x18\n" +
 	" \x03(\v2\x14.probemesh.v1.WaiverR\awaivers\x12A\n" +
-	"\x0ecluster_ranges\x18\v \x03(\v2\x1a.probemesh.v1.ClusterRangeR\rclusterRanges\"q\n" +
+	"\x0ecluster_ranges\x18\v \x03(\v2\x1a.probemesh.v1.ClusterRangeR\rclusterRanges\x12\x18\n" +
+	"\aremarks\x18\f \x03(\tR\aremarks\"q\n" +
 	"\aNetwork\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04cidr\x18\x02 \x01(\tR\x04cidr\x12\x14\n" +

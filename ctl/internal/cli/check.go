@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/probemesh/probemesh/ctl/internal/gate"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/command"
+	"github.com/probemesh/probemesh/internal/plan"
+	"github.com/probemesh/probemesh/internal/render"
+)
+
+func newCheck() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Check that every node is there, and every path that the cluster needs works",
+		Long: `check is the gate before a deployment. It takes the nodes from inventories or a spec, and the paths
+from profiles or the spec's rules. It passes only if every node is there and every path is as expected.`,
+		Example: `  probemeshctl check --profile kubeadm,flannel --inventory hosts.ini --mesh 192.0.2.1 --token-file operator.token
+
+  # New nodes against a running cluster.
+  kubectl get nodes -o json | probemeshctl check --profile kubeadm -i - -i new.ini --only candidate
+
+  # Rules of your own, with reports for the CI system.
+  probemeshctl check -f probemesh.yaml --fail-on warning -o junit=probemesh.xml -o markdown=summary.md`,
+		Args: command.NoArgs,
+	}
+	job := newJob(cmd)
+	job.addGateFlags()
+	job.addProbeFlags()
+	job.output.addSlavesFlag()
+	cmd.RunE = func(*cobra.Command, []string) error { return job.runAndShow() }
+	return cmd
+}
+
+func newPlan() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plan",
+		Short: "Show what check would probe and bind, and send nothing",
+		Long: `plan takes check's flags, and shows the nodes, the rules and the ports that would be bound. It needs
+no mesh and no token. Given a mesh, it asks the agents about their hosts and lists the exact
+addresses and paths. It sends no probe either way.`,
+		Example: `  probemeshctl plan --profile kubeadm,flannel --inventory hosts.ini
+  probemeshctl plan -f probemesh.yaml --mesh 192.0.2.1 --token-file operator.token`,
+		Args: command.NoArgs,
+	}
+	job := newJob(cmd)
+	job.addGateFlags()
+	job.addProbeFlags()
+	cmd.Flags().Lookup("output").Usage = "text or json, as `FORMAT[=FILE]` (default text)"
+	cmd.RunE = func(*cobra.Command, []string) error {
+		planned, err := job.plan()
+		if err != nil {
+			return err
+		}
+		json, err := render.PlanJSON(planned)
+		if err != nil {
+			return err
+		}
+		return job.output.showTextOrJSON(func(style render.Style) string { return render.Plan(planned, style) }, string(json))
+	}
+	return cmd
+}
+
+func (j *job) addGateFlags() {
+	flags := j.cmd.Flags()
+	j.files = new(gate.Files)
+	flags.StringVarP(&j.files.Spec, "spec", "f", "", "spec `file` with nodes, networks, rules and waivers; - is standard input")
+	flags.StringSliceVar(&j.files.Profiles, "profile", nil, "`names` of the platforms whose ports to check; probemeshctl profiles lists them")
+	flags.StringSliceVarP(&j.files.Inventories, "inventory", "i", nil, "`files` that list the nodes: Ansible, Kubernetes, kubeadm, OpenShift, CSV; - is standard input")
+	flags.StringSliceVar(&j.request.Only, "only", nil, "check only the paths to and from these `nodes`, by name, role or state")
+}
+
+// readFiles puts what the spec, the profiles and the inventories say in the request.
+func (j *job) readFiles() error {
+	if j.files == nil {
+		return nil
+	}
+	if j.files.Empty() && len(j.request.GetPorts()) == 0 {
+		return errors.New("there is nothing to check; give --profile with --inventory, or a spec with -f, or --port")
+	}
+	gathered, err := j.files.Read(j.cmd.InOrStdin())
+	j.request.Spec = gathered.Spec
+	return err
+}
+
+func (j *job) plan() (*pb.Plan, error) {
+	if err := j.complete(); err != nil {
+		return nil, err
+	}
+	if !j.access.given() {
+		return plan.Outline(j.request)
+	}
+	runner, err := j.access.runner()
+	if err != nil {
+		return nil, err
+	}
+	if !j.cmd.Flags().Changed("wait") { // A plan shows who is there now.
+		j.request.Wait = nil
+	}
+	planned, err := runner.Plan(j.cmd.Context(), j.request)
+	return planned, j.statusOf(err)
+}
+
+// failOn is the value of --fail-on.
+type failOn struct{ warning *bool }
+
+func (failOn) Type() string { return "severity" }
+
+func (f failOn) String() string {
+	if f.warning != nil && *f.warning {
+		return "warning"
+	}
+	return "error"
+}
+
+func (f failOn) Set(value string) error {
+	switch value = strings.ToLower(value); value {
+	case "error", "warning":
+		*f.warning = value == "warning"
+		return nil
+	default:
+		return errors.New("want error or warning")
+	}
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/coordinator"
+	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/rpc"
+	"github.com/probemesh/probemesh/internal/trust"
+)
+
+// server has a probemesh-server carry out the run.
+type server struct {
+	address  string
+	identity trust.Identity
+}
+
+var errOldServer = errors.New("it is an older release, which would check less than was asked; upgrade it, or use --mesh")
+
+func (s server) Run(ctx context.Context, request *pb.Request, progress func(*pb.Progress)) (*pb.Report, error) {
+	report := new(pb.Report)
+	err := follow(ctx, s, request, pb.CoordinatorServiceClient.Run, &pb.RunRequest{Request: request}, func(event *pb.RunResponse) {
+		if event.GetProgress() != nil {
+			progress(event.GetProgress())
+		} else if event.GetReportPart() != nil {
+			proto.Merge(report, event.GetReportPart())
+		}
+	})
+	if err == nil && report.GetFormat() < evidence.FormatFor(request) {
+		err = fmt.Errorf("the server at %s: %w", s.address, errOldServer)
+	}
+	return report, err
+}
+
+func (s server) Plan(ctx context.Context, request *pb.Request) (*pb.Plan, error) {
+	plan := new(pb.Plan)
+	return plan, follow(ctx, s, request, pb.CoordinatorServiceClient.Plan, &pb.PlanRequest{Request: request},
+		func(event *pb.PlanResponse) { proto.Merge(plan, event.GetPlanPart()) })
+}
+
+// follow makes a streaming call, and hands on each event until it ends.
+func follow[Order, Event any](ctx context.Context, s server, request *pb.Request,
+	call func(pb.CoordinatorServiceClient, context.Context, *Order, ...grpc.CallOption) (grpc.ServerStreamingClient[Event], error),
+	order *Order, handle func(*Event),
+) error {
+	conn, err := s.connect(ctx, time.Now().Add(request.GetWait().AsDuration()))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	stream, err := call(pb.NewCoordinatorServiceClient(conn), ctx, order)
+	for err == nil {
+		var event *Event
+		if event, err = stream.Recv(); err == nil {
+			handle(event)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return s.failure(conn, err)
+}
+
+func (s server) failure(conn *rpc.Conn, err error) error {
+	switch status.Code(err) {
+	case codes.InvalidArgument:
+		return coordinator.RequestError{Err: conn.Cause(err)}
+	case codes.Unimplemented:
+		return fmt.Errorf("the server at %s: %w", s.address, errOldServer)
+	default:
+		return fmt.Errorf("the server at %s: %w", s.address, conn.Cause(err))
+	}
+}
+
+// connect returns a connection that has answered, trying again until the deadline.
+func (s server) connect(ctx context.Context, deadline time.Time) (*rpc.Conn, error) {
+	for {
+		conn, err := rpc.Dial(s.address, s.identity.DialServer())
+		if err != nil {
+			return nil, err
+		}
+		attempt, cancel := context.WithTimeout(ctx, rpc.ContactTimeout)
+		_, err = healthpb.NewHealthClient(conn).Check(attempt, new(healthpb.HealthCheckRequest))
+		cancel()
+		if err == nil {
+			return conn, nil
+		}
+		conn.Close()
+		switch err = conn.Cause(err); {
+		case errors.Is(err, trust.ErrOtherMesh):
+			return nil, coordinator.RequestError{Err: fmt.Errorf("wrong token: the server at %s belongs to another mesh; use the operator.token that it was started with", s.address)}
+		case errors.Is(err, trust.ErrIsAgent):
+			return nil, coordinator.RequestError{Err: fmt.Errorf("%s: %w; name it with --mesh", s.address, err)}
+		case !time.Now().Before(deadline):
+			return nil, fmt.Errorf("no server at %s (%w); start probemesh-server there and open its port, or use --mesh", s.address, err)
+		}
+		if err := rpc.Pause(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
