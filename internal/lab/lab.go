@@ -22,6 +22,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"time"
 )
 
@@ -114,4 +115,13 @@ func (l *Lab) nextSerial() int {
 func (l *Lab) nextMAC() net.HardwareAddr {
 	n := l.nextSerial()
 	return net.HardwareAddr{0x02, 0x00, 0x5e, 0x10, byte(n >> 8), byte(n)}
+}
+
+// WriteFile puts a file where programs run, and returns its name.
+func (l *Lab) WriteFile(name, text string) string {
+	l.t.Helper()
+	if err := os.WriteFile(filepath.Join(l.Dir, name), []byte(text), 0o644); err != nil {
+		l.t.Fatalf("%v", err)
+	}
+	return name
 }

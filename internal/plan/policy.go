@@ -57,9 +57,7 @@ func (s Scope) Bind(nodes []*pb.Node) (*Policy, error) {
 func controlRule(nodes []*pb.Node) Rule {
 	reached := each.Where(nodes, func(n *pb.Node) bool { return n.GetHost().GetControlPort() != 0 })
 	ranges := each.Distinct(reached, func(n *pb.Node) port.Range { return port.TCP(uint16(n.GetHost().GetControlPort())).Range() })
-	rule := Rule{Rule: everywhere(DefaultOrigin, each.Map(ranges, port.Range.String)), Ranges: ranges}
-	rule.Purpose = "control port"
-	return rule
+	return Rule{Rule: everywhere(DefaultOrigin, each.Map(ranges, port.Range.String)), Ranges: ranges}
 }
 
 // bind selects a rule's nodes: in a network of the spec only among its members. Any other prefix

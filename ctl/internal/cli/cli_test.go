@@ -14,6 +14,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/command"
 	"github.com/probemesh/probemesh/internal/diagnose"
+	"github.com/probemesh/probemesh/internal/evidence"
 	"github.com/probemesh/probemesh/internal/fixture"
 	"github.com/probemesh/probemesh/internal/render"
 )
@@ -114,7 +115,7 @@ func TestExplainRefusesWhatIsNoWholeReport(t *testing.T) {
 		"FAIL  1 of 6 paths affected":       "not a report in JSON",
 		tampered(func(*pb.Report) {})[:300]: "not a report in JSON",
 		`{"kind": "NodeList"}`:              "not a whole probemesh report",
-		tampered(func(r *pb.Report) { r.Format++ }):                         "use a newer probemeshctl",
+		tampered(func(r *pb.Report) { r.Format = evidence.Format + 1 }):     "use a newer probemeshctl",
 		tampered(func(r *pb.Report) { r.Endpoints = r.Endpoints[:1] }):      "damaged",
 		tampered(func(r *pb.Report) { r.Rows, r.Traces = r.Rows[1:], nil }): "damaged",
 	} {
