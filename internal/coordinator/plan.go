@@ -73,8 +73,8 @@ func (r *run) lookUpRoutes(ctx context.Context, questions []plan.Question) plan.
 	}
 }
 
-// usedPorts returns those of ports that are in use on any node. An agent that does not say is no
-// harm: the session finds out what listens before it sends anything.
+// usedPorts returns the ports that are in use on any node, as far as that matters to ports. An agent
+// that does not say is no harm: the session finds out what listens before it sends anything.
 func (r *run) usedPorts(ctx context.Context, ports []port.Port) map[port.Port]bool {
 	if len(ports) == 0 {
 		return nil
@@ -89,6 +89,9 @@ func (r *run) usedPorts(ctx context.Context, ports []port.Port) map[port.Port]bo
 			defer mu.Unlock()
 			for _, state := range response.GetPorts() {
 				used[port.FromProto(state.GetPort())] = true
+			}
+			for _, p := range port.FromProtos(response.GetListening()) {
+				used[p] = true
 			}
 		})
 	}

@@ -44,7 +44,7 @@ func unexpectedlyOpen(d *diagnosis) {
 		for _, rule := range d.rulesOf(sample) {
 			finding.Evidence = append(finding.Evidence, rule.GetOrigin()+" wants it blocked.")
 		}
-		if !sample.Destination.Served(sample.Port) {
+		if !sample.Destination.Node.HasService(sample.Port) {
 			finding.Evidence = append(finding.Evidence, "No service listens there yet, and nothing would keep this node from one.")
 		}
 		c := d.fail(UnexpectedOpen, finding)
@@ -61,7 +61,7 @@ func (j judge) ruleBarred(p path) ruling {
 		return ruling{verdict: pb.Verdict_VERDICT_FAILED, cause: j.tainting[i]}
 	case interrupted(p) || !open && !doubt.Tried():
 		return ruling{verdict: pb.Verdict_VERDICT_UNCHECKED, reason: j.whyUnchecked(p, doubt)}
-	case either:
+	case open:
 		return ruling{verdict: pb.Verdict_VERDICT_PASSED}
 	}
 	if reason := j.whyNotShownBlocked(doubt); reason != "" {
@@ -72,17 +72,27 @@ func (j judge) ruleBarred(p path) ruling {
 
 // whyNotShownBlocked returns what else could have kept a probe from getting through, or "" if only
 // a block could: its destination was alive, and listening for it.
-func (j judge) whyNotShownBlocked(doubt evidence.Doubt) string {
-	p, probes := doubt.Path, j.On(doubt.Path)
-	witnessed := p.Destination.Node.GetWitnessing() && !slices.ContainsFunc(probes, func(probe *probe) bool { return probe.Trace.GetAtDestination() == nil })
-	standIn := p.Destination.Node.Port(p.Port).GetStandIn() && doubt.Outcome != pb.Outcome_OUTCOME_REFUSED // It may have expired.
-	if !witnessed && (!p.Port.IsTCP() || !p.Destination.Served(p.Port) && !standIn) {
-		return "it must be blocked, and " + p.Destination.Node.GetName() + " had neither a listener nor a witness for it; give its agent CAP_NET_RAW"
+func (d *diagnosis) whyNotShownBlocked(doubt evidence.Doubt) string {
+	p, probes := doubt.Path, d.On(doubt.Path)
+	destination := p.Destination.Node
+	witnessed := destination.GetWitnessing() && !slices.ContainsFunc(probes, func(probe *probe) bool { return probe.Trace.GetAtDestination() == nil })
+	standIn := destination.Port(p.Port).GetStandIn() && doubt.Outcome != pb.Outcome_OUTCOME_REFUSED // It may have expired.
+	listening := p.Port.IsTCP() && (p.Destination.Served(p.Port) || standIn)
+	if !witnessed && !listening && d.Demand(p).GetExpect() == pb.Expectation_EXPECTATION_BLOCKED {
+		return "it seems blocked, but " + destination.GetName() + " had neither a listener nor a witness for it; give its agent CAP_NET_RAW"
 	}
-	filtered := slices.ContainsFunc(probes, func(probe *probe) bool { return probe.Place.Filtered() || probe.Place == evidence.SourceRoute })
+	filtered := each.Where(probes, func(probe *probe) bool { return probe.Place.Filtered() })
+	for _, probe := range filtered {
+		action := filtering(probe).GetFirewall().GetAction()
+		if action == pb.FirewallAction_FIREWALL_ACTION_REDIRECT || action == pb.FirewallAction_FIREWALL_ACTION_LIMIT {
+			return fmt.Sprintf("%s does not block it, but %s", filterOf(probe).node.GetName(),
+				pick(action == pb.FirewallAction_FIREWALL_ACTION_LIMIT, "limits its rate", "forwards it to where no witness can follow"))
+		}
+	}
+	onHost := len(filtered) > 0 || doubt.Outcome == pb.Outcome_OUTCOME_NO_ROUTE
 	for _, e := range []*endpoint{p.Destination, p.Source} {
-		if !topology.Running(e.Link) || doubt.Outcome == pb.Outcome_OUTCOME_ADDRESS_UNUSABLE || !filtered && !j.alive()[e] {
-			return fmt.Sprintf("it must be blocked, and nothing shows that %s is on the network at all", deviceOf(e))
+		if !topology.Running(e.Link) || doubt.Outcome == pb.Outcome_OUTCOME_ADDRESS_UNUSABLE || !onHost && !d.alive()[e] {
+			return fmt.Sprintf("it seems blocked, but nothing shows that %s is on the network at all", deviceOf(e))
 		}
 	}
 	return ""
@@ -112,7 +122,7 @@ func (d *diagnosis) barredNotes() (notes []string) {
 	}
 	var stopped []*probe
 	for _, doubt := range d.BarredDoubts {
-		if probes := each.Where(d.On(doubt.Path), (*probe).Lost); len(probes) > 0 && !d.getsThrough(doubt.Path) {
+		if probes := each.Where(d.On(doubt.Path), (*probe).Lost); len(probes) > 0 && !d.getsThrough(doubt.Path) && d.whyNotShownBlocked(doubt) == "" {
 			stopped = append(stopped, probes[0])
 		}
 	}
@@ -131,6 +141,12 @@ func (d *diagnosis) barredNotes() (notes []string) {
 		hosts := each.Map(group.Items, func(p *probe) *node { return filterOf(p).node })
 		notes = append(notes, fmt.Sprintf("As expected, %s is %s on %s%s.", what, pick(rejects(group.Items), "rejected", "dropped"),
 			nodeList(hosts), pick(group.Key.rule == "", "", " by "+group.Key.rule)))
+	}
+	spare := each.Where(d.Report.GetExclusions(), func(x *pb.Exclusion) bool {
+		return x.GetReason() == pb.ExclusionReason_EXCLUSION_REASON_NOT_DECLARED || x.GetReason() == pb.ExclusionReason_EXCLUSION_REASON_VIRTUAL
+	})
+	if len(stopped) > 0 && len(spare) > 0 {
+		notes = append(notes, "Blocks were not checked on undeclared and virtual addresses: "+excludedList(spare)+".")
 	}
 	if open := d.barredWith(pb.Expectation_EXPECTATION_EITHER, d.getsThrough); len(open) > 0 {
 		notes = append(notes, fmt.Sprintf("%s may be blocked, and is open from %s to %s.",

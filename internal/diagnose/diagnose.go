@@ -80,7 +80,7 @@ func Conclude(report *pb.Report) error {
 	d.spareOtherSlaves()
 	verdicts, summary := d.judgePaths()
 	d.spareOtherNodes()
-	notes := append(d.waive(), d.notes()...)
+	notes := slices.Concat(d.waive(), d.sideNetworkNotes(verdicts), d.notes())
 	slices.SortStableFunc(d.causes, func(a, b *cause) int { return cmp.Compare(b.GetSeverity(), a.GetSeverity()) })
 	report.Verdicts, report.Summary = each.Map(verdicts, d.linkToFinding), summary
 	report.Findings = each.Map(d.causes, (*cause).finish)

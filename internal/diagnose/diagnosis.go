@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"slices"
+	"sync"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
@@ -35,6 +36,7 @@ type diagnosis struct {
 	arrived    map[pair]bool
 	distrusted map[path]bool
 	exclusions map[string][]*pb.Exclusion // by node
+	alive      func() map[*endpoint]bool
 
 	causes []*cause
 	blame  map[*probe]*cause
@@ -70,6 +72,7 @@ func newDiagnosis(ev *evidence.Evidence, policy *plan.Policy) *diagnosis {
 	}
 	d.exclusions = each.Index(ev.Report.GetExclusions(), func(x *pb.Exclusion) string { return x.GetEndpoint().GetNode() })
 	d.stalls = each.Index(each.Where(d.probes, func(p *probe) bool { return p.Place.Stalled() }), func(p *probe) *endpoint { return p.Way().From })
+	d.alive = sync.OnceValue(d.liveEndpoints)
 	d.channels = tallyChannels(ev, d.legs)
 	d.legsFrom = each.Index(d.legs, func(l leg) *endpoint { return l.From })
 	d.legsTo = each.Index(d.legs, func(l leg) *endpoint { return l.To })

@@ -9,7 +9,6 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/port"
-	"github.com/probemesh/probemesh/internal/roster"
 	"github.com/probemesh/probemesh/internal/words"
 )
 
@@ -59,5 +58,3 @@ func (d *diagnosis) waives(waiver *pb.Waiver, c *cause) bool {
 		(waiver.GetInterface() == "" || waiver.GetInterface() == c.GetInterface()) &&
 		(len(ranges) == 0 || covered > 0 && covered == len(ports))
 }
-
-func (d *diagnosis) member(n *node) *roster.Member { return d.policy.Member(n.GetName()) }

@@ -28,9 +28,8 @@ func (d *diagnosis) scopeNotes() (notes []string) {
 	lonely := each.Where(d.Report.GetExclusions(),
 		func(x *pb.Exclusion) bool { return x.GetReason() == pb.ExclusionReason_EXCLUSION_REASON_NO_PEER })
 	if len(lonely) > 0 && len(d.Endpoints) > 0 {
-		addresses := each.Map(lonely, func(x *pb.Exclusion) string { return x.GetEndpoint().GetNode() + " " + x.GetEndpoint().GetPrefix() })
 		notes = append(notes, fmt.Sprintf("Not checked, for want of a peer on its subnet or routes: %s. --network or --all-addresses insists.",
-			words.List(addresses)))
+			excludedList(lonely)))
 	}
 	checked := each.Where(d.Nodes, func(n *node) bool { return len(n.Endpoints) > 0 })
 	for _, network := range each.GroupBy(d.Endpoints, func(e *endpoint) string { return e.Network }) {

@@ -24,6 +24,10 @@ func addressList(endpoints []*endpoint) string {
 	return words.List(each.Map(endpoints, func(e *endpoint) string { return e.Addr().String() }))
 }
 
+func excludedList(exclusions []*pb.Exclusion) string {
+	return words.List(each.Map(exclusions, func(x *pb.Exclusion) string { return x.GetEndpoint().GetNode() + " " + x.GetEndpoint().GetPrefix() }))
+}
+
 func linkList(links []*pb.Link) string { return words.List(each.Map(links, (*pb.Link).GetName)) }
 
 func portList(probes []*probe) string { return portsOn(each.Map(probes, pathOf)) }

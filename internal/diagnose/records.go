@@ -7,9 +7,28 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/roster"
 	"github.com/probemesh/probemesh/internal/topology"
 	"github.com/probemesh/probemesh/internal/words"
 )
+
+func (d *diagnosis) member(n *node) *roster.Member { return d.policy.Member(n.GetName()) }
+
+func (d *diagnosis) declared(e *endpoint) bool {
+	return slices.Contains(d.member(e.Node).Declared, e.Addr())
+}
+
+// sideNetworkNotes points out networks that fail and that the cluster may not use at all.
+func (d *diagnosis) sideNetworkNotes(verdicts []verdict) (notes []string) {
+	own := setOf(each.Map(each.Where(d.Endpoints, d.declared), func(e *endpoint) string { return e.Network }))
+	failing := each.Where(verdicts, func(v verdict) bool { return v.cause != nil })
+	for _, network := range each.Distinct(failing, func(v verdict) string { return d.Endpoints[v.GetSource()].Network }) {
+		if len(own) > 0 && !own[network] && !d.policy.KeepsToNetworks() {
+			notes = append(notes, fmt.Sprintf("Paths fail on %s, where no node has its declared address. If the cluster does not use it, give --network.", network))
+		}
+	}
+	return notes
+}
 
 // inventoryMismatches holds what the records say of each network card against the host.
 func inventoryMismatches(d *diagnosis) {

@@ -77,7 +77,7 @@ func (d *diagnosis) idleRules() []plan.Rule {
 	}
 	return each.Where(d.policy.Rules, func(rule plan.Rule) bool {
 		involved := each.Where(d.Nodes, func(n *node) bool { return d.policy.Involves(rule, d.member(n)) })
-		overridden := rule.GetExpect() == pb.Expectation_EXPECTATION_EITHER
-		return rule.Written() && !planned[rule.Rule] && !overridden && len(involved) > 0 && each.Count(involved, (*node).Reached) == len(involved)
+		asks := rule.GetExpect() != pb.Expectation_EXPECTATION_EITHER
+		return rule.Written() && asks && !planned[rule.Rule] && len(involved) > 0 && each.Count(involved, (*node).Reached) == len(involved)
 	})
 }

@@ -49,7 +49,7 @@ func (d *diagnosis) mustServe(p path) bool {
 }
 
 // absentServices finds ports that must be serving and are not. A profile cannot know which of a
-// node's addresses the cluster uses, so for its rules any one will do.
+// node's addresses the cluster uses, so for its rules any one will do, unless some are declared.
 func absentServices(d *diagnosis) {
 	var ports []port.Port
 	for _, rule := range each.Where(d.policy.Rules, func(r plan.Rule) bool { return r.GetExpect() == pb.Expectation_EXPECTATION_SERVING }) {
@@ -60,6 +60,9 @@ func absentServices(d *diagnosis) {
 	for _, n := range each.Where(d.Nodes, func(n *node) bool { return n.GetInterruption() == "" }) {
 		for _, p := range each.Distinct(ports, each.Itself) {
 			wanted := d.sought(n, p, d.mustServe)
+			if declared := each.Where(wanted, d.declared); len(declared) > 0 {
+				wanted = declared
+			}
 			if slices.ContainsFunc(wanted, func(e *endpoint) bool { return d.serves(e, p) }) {
 				wanted = d.sought(n, p, func(inward path) bool {
 					return d.mustServe(inward) && slices.ContainsFunc(d.rulesOf(inward),
@@ -76,13 +79,14 @@ func absentServices(d *diagnosis) {
 	}
 }
 
-// serves also accepts a port that is forwarded, as to a container, if nothing refused it.
+// serves gives a port that may be forwarded, as to a container, the benefit of the doubt, unless
+// it refused a connection or the host itself took a datagram for it.
 func (d *diagnosis) serves(e *endpoint, p port.Port) bool {
-	if e.Served(p) || !e.Node.Port(p).GetMaybeServed() || !p.IsTCP() {
+	if e.Served(p) || !e.Node.Port(p).GetMaybeServed() {
 		return e.Served(p)
 	}
 	for inward := range d.Into(e, p) {
-		if doubt, _ := d.Doubt(inward); doubt.Outcome == pb.Outcome_OUTCOME_REFUSED {
+		if doubt, doubted := d.Doubt(inward); doubt.Outcome == pb.Outcome_OUTCOME_REFUSED || p.IsUDP() && !doubted {
 			return false
 		}
 	}
@@ -90,13 +94,14 @@ func (d *diagnosis) serves(e *endpoint, p port.Port) bool {
 }
 
 func (d *diagnosis) absentService(silent []*endpoint, p port.Port) {
-	n := silent[0].Node
+	n, code := silent[0].Node, ServiceAbsent
 	finding := &pb.Finding{
 		Node: n.GetName(), Direction: pb.Direction_DIRECTION_INGRESS,
 		Message: fmt.Sprintf("%s must serve %s, and nothing listens on it at %s", n.GetName(), p, addressList(silent)),
 		Remedy:  "Start the service. If the node is not meant to run it yet, correct its role or its state.",
 	}
 	if listeners := n.Port(p).GetListeners(); len(listeners) > 0 {
+		code = ServiceMisbound
 		finding.Evidence = []string{"A service listens on " + words.List(listeners) + " only."}
 		finding.Remedy = "Have the service listen on that address too, or keep the rule to its network."
 	}
@@ -108,7 +113,7 @@ func (d *diagnosis) absentService(silent []*endpoint, p port.Port) {
 			break
 		}
 	}
-	c := d.fail(ServiceAbsent, finding)
+	c := d.fail(code, finding)
 	c.ports[p], c.absolute = true, true
 	c.taints = func(inward path) bool {
 		return inward.Port == p && slices.Contains(silent, inward.Destination) && d.mustServe(inward)

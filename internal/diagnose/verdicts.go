@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"iter"
 	"slices"
-	"sync"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
@@ -24,7 +23,6 @@ type ruling struct {
 type judge struct {
 	*diagnosis
 	tainting []*cause
-	alive    func() map[*endpoint]bool
 	// precedents holds the causes found on traced paths, for the failed paths that were not traced.
 	precedents map[precedent][]*cause
 }
@@ -55,7 +53,7 @@ func (d *diagnosis) linkToFinding(v verdict) *pb.PathVerdict {
 
 func (d *diagnosis) judgePaths() ([]verdict, *pb.Summary) {
 	j := judge{d, each.Where(d.causes, func(c *cause) bool { return c.isError() && c.taints != nil }),
-		sync.OnceValue(d.liveEndpoints), map[precedent][]*cause{}}
+		map[precedent][]*cause{}}
 	for _, p := range d.probes {
 		for _, key := range precedentsOf(p.Path) {
 			if c := d.blame[p]; c != nil && c.isError() && p.Ordinary() && !slices.Contains(j.precedents[key], c) {

@@ -115,6 +115,12 @@ func TestBlockedPaths(t *testing.T) {
 		l.Node(1).Port("eth0").Leave()
 		check(l).WantPaths(lab.Paths{Unchecked: 4}).Run.WantStatus(inconclusive)
 	})
+	t.Run("nor a port that is forwarded", func(t *testing.T) {
+		l := plainLab(t, 3)
+		l.Node(1).Firewall(lab.Input).Drop(lab.TCP(22623))
+		l.Node(1).Nft("table ip nat { chain in { type nat hook prerouting priority -100; udp dport 22624 dnat to 203.0.113.9; }; }")
+		check(l).WantPaths(lab.Paths{Passed: 2, Unchecked: 2}).Run.WantStatus(inconclusive)
+	})
 	t.Run("nor silence that nobody listened to", func(t *testing.T) {
 		l := plainLab(t, 3)
 		l.Node(1).Withhold(lab.NetRaw)
@@ -147,6 +153,14 @@ func TestRangesAreSampledOnUnusedPorts(t *testing.T) {
 	}
 	ctl.Report("check", append(flags, "--whole-ranges")...).WantPaths(lab.Paths{Passed: 2*2768 - 1, Failed: 1}).
 		WantErrors(lab.Finding{Code: "firewall-block", Node: "n2", Port: "30007/tcp"})
+}
+
+func TestABlockedRangeIsTriedWhereSomethingListens(t *testing.T) {
+	l := plainLab(t, 2)
+	l.Node(1).ServeTCP(30080)
+	l.Node(1).Nft("table inet site { chain input { type filter hook input priority 0; tcp dport 30080 accept; tcp dport 30000-32767 drop; }; }")
+	spec := l.WriteFile("spec.yaml", "version: 1\nrules: [{from: n2, to: n1, ports: [30000-32767], expect: blocked}]")
+	l.StartMesh().Report("check", "-f", spec).WantErrors(lab.Finding{Code: "unexpected-open", Node: "n2", Port: "30080/tcp"})
 }
 
 func TestMachineThatNeverCameUp(t *testing.T) {
@@ -191,4 +205,16 @@ func TestPlanIsExactAndSendsNothing(t *testing.T) {
 	if sent.Packets() == 0 {
 		t.Error("the counter does not see probes")
 	}
+}
+
+func TestAnotherNetworkDoesNotPassForTheDeclaredOne(t *testing.T) {
+	l := plainLab(t, 2)
+	l.Node(2).Link("eth0").RemoveAddress(lab.Data(2) + "/24")
+	l.Node(2).Link("eth0").AddAddress("203.0.113.2/24")
+	l.Node(1).ServeTCPAt(lab.Mgmt(1), 6443)
+	spec := l.WriteFile("spec.yaml", fmt.Sprintf(`version: 1
+nodes: [{name: n1, address: %s}, {name: n2, address: 203.0.113.2}]
+rules: [{from: n2, to: n1, ports: [6443], expect: serving}]`, lab.Data(1)))
+	l.StartMesh().Report("check", "-f", spec).WantErrors(
+		lab.Finding{Code: "route-conflict", Node: "n2"}, lab.Finding{Code: "service-misbound", Node: "n1", Text: lab.Mgmt(1)})
 }

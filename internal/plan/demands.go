@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -33,7 +34,12 @@ type demands struct {
 func (p *Policy) newDemands(used map[port.Port]bool) *demands {
 	d := &demands{Policy: p, byProfile: map[[2]profile]*asked{}, byRules: map[string]*asked{}}
 	for _, rule := range p.Rules {
-		d.ports = append(d.ports, slices.Concat(each.Map(rule.Ranges, func(r port.Range) []port.Port { return p.portsOf(r, used) })...))
+		ports := slices.Concat(each.Map(rule.Ranges, func(r port.Range) []port.Port { return p.portsOf(r, used) })...)
+		if Bars(rule.GetExpect()) { // What must be shut off is above all what listens.
+			exposed := slices.SortedFunc(slices.Values(each.Where(slices.Collect(maps.Keys(used)), rule.has)), port.Compare)
+			ports = append(ports, exposed[:min(len(exposed), mostExposed)]...)
+		}
+		d.ports = append(d.ports, ports)
 	}
 	return d
 }
@@ -80,8 +86,11 @@ func (d *demands) combine(rules []int) *asked {
 	}
 	for _, p := range a.ports {
 		asking := each.Where(rules, func(i int) bool { return d.Rules[i].has(p) })
-		decisive := d.Rules[slices.MaxFunc(asking, func(i, j int) int { return d.Rules[i].weight() - d.Rules[j].weight() })]
+		decisive := d.Rules[slices.MaxFunc(asking, func(i, j int) int { return d.Rules[i].outranks(d.Rules[j], p) })]
 		demand := &pb.Demand{Expect: decisive.GetExpect()}
+		if !Bars(demand.GetExpect()) && slices.ContainsFunc(asking, func(i int) bool { return d.Rules[i].GetExpect() == pb.Expectation_EXPECTATION_SERVING }) {
+			demand.Expect = pb.Expectation_EXPECTATION_SERVING
+		}
 		for _, i := range asking {
 			if satisfies(demand.GetExpect(), d.Rules[i].GetExpect()) {
 				demand.Rules = append(demand.Rules, uint32(i))

@@ -96,18 +96,34 @@ func overlap(a, b []netip.Prefix) bool {
 }
 
 func (p *Policy) contradiction() error {
-	written := each.Where(p.Rules, Rule.Written)
-	for _, blocked := range each.Where(written, func(r Rule) bool { return r.GetExpect() == pb.Expectation_EXPECTATION_BLOCKED }) {
-		for _, open := range each.Where(written, func(r Rule) bool { return !Bars(r.GetExpect()) && overlap(r.Prefixes, blocked.Prefixes) }) {
-			shared := slices.IndexFunc(blocked.Ranges, func(r port.Range) bool { return slices.ContainsFunc(open.Ranges, r.Overlaps) })
-			source, destination, found := anyPair(p.Members,
-				func(m *roster.Member) bool { return blocked.Sources[m] && open.Sources[m] },
-				func(m *roster.Member) bool { return blocked.Destinations[m] && open.Destinations[m] })
-			if shared >= 0 && found {
-				return fmt.Errorf("%s wants %s from %s to %s blocked, and %s wants it open; narrow one of them",
-					blocked.GetOrigin(), blocked.Ranges[shared], source.GetName(), destination.GetName(), open.GetOrigin())
-			}
+	for _, c := range p.clashes(Rule.Written) {
+		if c.barring.GetExpect() == pb.Expectation_EXPECTATION_BLOCKED {
+			return fmt.Errorf("%s wants %s from %s to %s blocked, and %s wants it open; narrow one of them",
+				c.barring.GetOrigin(), c.barred, c.source.GetName(), c.destination.GetName(), c.needing.GetOrigin())
 		}
 	}
 	return nil
+}
+
+// clash is a rule of the user's that bars a path which another rule needs.
+type clash struct {
+	barring, needing    Rule
+	barred, needed      port.Range
+	source, destination *roster.Member
+}
+
+func (p *Policy) clashes(among func(Rule) bool) (clashes []clash) {
+	for _, barring := range each.Where(p.Rules, func(r Rule) bool { return r.Written() && Bars(r.GetExpect()) }) {
+		for _, needing := range each.Where(p.Rules, func(r Rule) bool { return among(r) && !Bars(r.GetExpect()) && overlap(r.Prefixes, barring.Prefixes) }) {
+			shared := slices.IndexFunc(barring.Ranges, func(r port.Range) bool { return slices.ContainsFunc(needing.Ranges, r.Overlaps) })
+			source, destination, found := anyPair(p.Members,
+				func(m *roster.Member) bool { return barring.Sources[m] && needing.Sources[m] },
+				func(m *roster.Member) bool { return barring.Destinations[m] && needing.Destinations[m] })
+			if shared >= 0 && found {
+				barred := barring.Ranges[shared]
+				clashes = append(clashes, clash{barring, needing, barred, needing.Ranges[slices.IndexFunc(needing.Ranges, barred.Overlaps)], source, destination})
+			}
+		}
+	}
+	return clashes
 }

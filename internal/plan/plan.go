@@ -104,6 +104,14 @@ func (d *Draft) pair(routes Routes) {
 	for _, network := range d.policy.Networks {
 		d.fillGaps(func(e *endpoint) bool { return network.Prefix.Contains(e.Addr()) })
 	}
+	// The cluster will use the declared addresses, however well another network works.
+	declaring := each.Where(d.endpoints, (*endpoint).declared)
+	for _, family := range each.GroupBy(declaring, func(e *endpoint) bool { return e.Addr().Is4() }) {
+		declares := each.Index(family.Items, func(e *endpoint) *topology.Host { return e.host })
+		d.fillGaps(func(e *endpoint) bool {
+			return e.Addr().Is4() == family.Key && (e.declared() || declares[e.host] == nil)
+		})
+	}
 	d.fillGaps(func(*endpoint) bool { return true })
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/probemesh/probemesh/internal/fixture"
 	"github.com/probemesh/probemesh/internal/fixture/written"
 	"github.com/probemesh/probemesh/internal/plan"
+	"github.com/probemesh/probemesh/internal/port"
 )
 
 func TestAddressesThatASpecLeavesOut(t *testing.T) {
@@ -36,6 +37,25 @@ rules: [{from: a, to: b, ports: [80], network: 10.0.0.0/15}]`)})
 	want := []string{"10.0.0.100/32 VIRTUAL", "10.1.0.1/24 EXCLUDED", "10.1.0.2/24 EXCLUDED", "10.0.0.1/24 NOT_DECLARED", "10.2.0.1/24 NO_RULE", "10.2.0.2/24 NO_RULE"}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestWhichRuleDecides(t *testing.T) {
+	const cluster = "profiles: [kubeadm]\nnodes: [{name: n1, roles: [control-plane], state: joined}]\n"
+	for rule, want := range map[string]pb.Expectation{
+		"ports: [6443]":                    pb.Expectation_EXPECTATION_SERVING,
+		"ports: [6000-7000]":               pb.Expectation_EXPECTATION_SERVING,
+		"ports: [1-9000], expect: blocked": pb.Expectation_EXPECTATION_SERVING,
+		"ports: [6443], expect: blocked":   pb.Expectation_EXPECTATION_BLOCKED,
+	} {
+		report, err := fixture.Run(fixture.Flat(2), &pb.Request{Spec: written.Spec(cluster + "rules: [{from: n2, to: n1, " + rule + "}]")})
+		if err != nil {
+			t.Fatal(err)
+		}
+		ev, _ := evidence.Load(report)
+		if got := ev.Demand(evidence.Path{Source: ev.Endpoints[1], Destination: ev.Endpoints[0], Port: port.TCP(6443)}).GetExpect(); got != want {
+			t.Errorf("%s: got %s, want %s", rule, got, want)
+		}
 	}
 }
 

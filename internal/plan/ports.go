@@ -17,6 +17,8 @@ const (
 	MostWholePorts = 1 << 14
 	// MostPathsPerNode bounds the memory that a sweep can claim of an agent.
 	MostPathsPerNode = 1 << 18
+	// mostExposed bounds the ports in use that are added to the sample of a range that must be blocked.
+	mostExposed = 64
 	// standbyPorts is how many neighbours of a sampled port may take its place.
 	standbyPorts = 3
 )

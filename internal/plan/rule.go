@@ -99,16 +99,25 @@ func (r Rule) has(p port.Port) bool {
 	return slices.ContainsFunc(r.Ranges, func(ports port.Range) bool { return ports.Contains(p) })
 }
 
-// weight says which of several rules decides a path. The user's own comes before --port and profiles.
-func (r Rule) weight() int {
-	weight := map[pb.Expectation]int{
-		pb.Expectation_EXPECTATION_UNSPECIFIED: 1, pb.Expectation_EXPECTATION_OPEN: 1,
-		pb.Expectation_EXPECTATION_SERVING: 2, pb.Expectation_EXPECTATION_BLOCKED: 3,
-	}[r.GetExpect()]
-	if r.Written() {
-		weight += 4
+// outranks compares two rules that ask for a port. One that names it by its number comes first,
+// then the user's own or --port, then the one that asks for more.
+func (r Rule) outranks(other Rule, p port.Port) int {
+	rank := func(r Rule) []int {
+		named, own := 0, 0
+		if slices.Contains(r.Ranges, p.Range()) {
+			named = 1
+		}
+		if !r.GetFromProfile() {
+			own = 1
+		}
+		return []int{named, own, slices.Index(byStrength, r.GetExpect())}
 	}
-	return weight
+	return slices.Compare(rank(r), rank(other))
+}
+
+var byStrength = []pb.Expectation{
+	pb.Expectation_EXPECTATION_EITHER, pb.Expectation_EXPECTATION_UNSPECIFIED, pb.Expectation_EXPECTATION_OPEN,
+	pb.Expectation_EXPECTATION_SERVING, pb.Expectation_EXPECTATION_BLOCKED,
 }
 
 // Written reports whether the rule is one of the user's own spec.

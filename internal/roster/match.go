@@ -22,8 +22,10 @@ var clues = []clue{
 	{(*pb.NodeRecord).GetAliases, nodeName},
 	{recordMACs, nodeMACs},
 	{(*pb.NodeRecord).GetAddresses, nodeAddresses},
-	{func(r *pb.NodeRecord) []string { return shortNames(recordNames(r)) }, func(n *pb.Node) []string { return shortNames(nodeName(n)) }},
 	{recordOtherAddresses, nodeAddresses},
+	// A name may lack its domain on either side. Two different domains are two machines.
+	{func(r *pb.NodeRecord) []string { return shortNames(recordNames(r)) }, nodeName},
+	{recordNames, func(n *pb.Node) []string { return shortNames(nodeName(n)) }},
 }
 
 // Match notes in each node the records that describe it, and returns a missing node for each record

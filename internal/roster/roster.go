@@ -35,6 +35,16 @@ type Member struct {
 // Joined reports whether the node belongs to the cluster.
 func (m *Member) Joined() bool { return m.State == pb.NodeState_NODE_STATE_JOINED }
 
+// Misnamed returns the name of a record that was matched by something else, such as an address.
+func (m *Member) Misnamed() (name string, found bool) {
+	for _, record := range m.Records {
+		if m.GetHost() != nil && len(shortNames([]string{record.GetName()})) > 0 && !strings.EqualFold(record.GetName(), m.GetName()) {
+			return record.GetName(), true
+		}
+	}
+	return "", false
+}
+
 // Trouble returns what its records give as wrong with it.
 func (m *Member) Trouble() string {
 	return strings.Join(each.Where(each.Distinct(m.Records, (*pb.NodeRecord).GetTrouble), func(t string) bool { return t != "" }), "; ")

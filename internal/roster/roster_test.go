@@ -34,6 +34,7 @@ func TestMatch(t *testing.T) {
 		"named by its address":       {records{{Name: "10.20.0.3"}}, []string{"web.b.example"}},
 		"by a gossiped address":      {records{{Name: "x", Addresses: []string{"10.20.0.9"}}}, []string{"down"}},
 		"with a domain":              {records{{Name: "n1.cluster.example"}}, []string{"n1"}},
+		"with another domain":        {records{{Name: "web.c.example"}}, []string{""}},
 		"an ambiguous short name":    {records{{Name: "web"}}, []string{""}},
 		"an address that all have":   {records{{Name: "x", Addresses: []string{"10.0.2.15"}}}, []string{""}},
 		"a card with no MAC":         {records{{Name: "x", Nics: []*pb.NicRecord{{Name: "eth0"}}}}, []string{""}},

@@ -8,6 +8,7 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/firewall"
 	"github.com/probemesh/probemesh/agent/internal/host"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/plan"
 	"github.com/probemesh/probemesh/internal/port"
 	"github.com/probemesh/probemesh/internal/topology"
@@ -19,7 +20,14 @@ func (a *Agent) InspectPorts(_ context.Context, request *pb.InspectPortsRequest)
 	if err != nil {
 		return nil, err
 	}
-	return &pb.InspectPortsResponse{Ports: services(ports, forwarding(nil))}, nil
+	var listening []port.Port
+	for _, protocol := range []pb.Protocol{pb.Protocol_PROTOCOL_TCP, pb.Protocol_PROTOCOL_UDP} {
+		listeners, _ := host.Listeners(protocol) // Then every port asked about may be served.
+		for _, listener := range each.Where(listeners, func(l host.Listener) bool { return !l.Addr.Addr().IsLoopback() }) {
+			listening = append(listening, port.Port{Protocol: protocol, Number: listener.Addr.Port()})
+		}
+	}
+	return &pb.InspectPortsResponse{Ports: services(ports, forwarding(nil)), Listening: port.Protos(each.Distinct(listening, each.Itself))}, nil
 }
 
 func parsePorts(messages []*pb.Port) ([]port.Port, error) {

@@ -148,6 +148,9 @@ func (c *clue) uniteAcrossLists(distinct func(a, b *record) bool) error {
 		}
 		switch a, b := listedApart(first.machine, r.machine); {
 		case i >= len(claimed) && forwarded(first.Login, r.Login):
+		case a == nil && isAddress && first.Login.Host != "" && r.Login.Host != "" && strangers(first, r):
+			return fmt.Errorf("%s: %s has the address %s, and so has %s (%s); correct one, or give them one name if they are one machine",
+				r.Origin, r.Name, c.text, first.Name, first.Origin)
 		case a == nil || !distinct(a, b):
 			unite(first.machine, r.machine)
 		case i < len(claimed):
@@ -156,6 +159,19 @@ func (c *clue) uniteAcrossLists(distinct func(a, b *record) bool) error {
 		}
 	}
 	return nil
+}
+
+// strangers reports whether two records have names, and nothing in those says that they are one machine.
+func strangers(a, b *record) bool {
+	labels := func(r *record) (labels []string) {
+		for _, name := range append([]string{r.Name}, r.Aliases...) {
+			label, _, _ := strings.Cut(strings.ToLower(name), ".")
+			labels = append(labels, label)
+		}
+		return labels
+	}
+	return listing.IsName(a.Name) && listing.IsName(b.Name) &&
+		!slices.ContainsFunc(labels(a), func(label string) bool { return slices.Contains(labels(b), label) })
 }
 
 // sameLogin reports whether SSH reaches all the records at one host and port.

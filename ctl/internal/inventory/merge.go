@@ -36,10 +36,13 @@ func merge(listings []listing.Listing) (listing.Listing, error) {
 		all.Remarks = listing.Add(all.Remarks, l.Remarks...)
 		all.VIPs = listing.Add(all.VIPs, l.VIPs...)
 		all.Networks = addBy(all.Networks, l.Networks, func(n *pb.Network) string { return fmt.Sprint(n.Name, n.Roles, n.Cidr, n.Mtu) })
-		all.Endpoints = addBy(all.Endpoints, l.Endpoints, func(e *pb.ExternalEndpoint) string { return fmt.Sprint(e.Url, e.From) })
+		all.Endpoints = append(all.Endpoints, l.Endpoints...)
 		all.ClusterRanges = addBy(all.ClusterRanges, l.ClusterRanges, func(r *pb.ClusterRange) string { return fmt.Sprint(r.Cidr, r.Kind) })
 		all.APIPort = cmp.Or(all.APIPort, l.APIPort)
 	}
+	// One file may join a cluster that another only sets up.
+	ofCluster := slices.DeleteFunc(slices.Clone(all.Endpoints), func(e *pb.ExternalEndpoint) bool { return !e.OfCluster })
+	all.Endpoints = addBy(ofCluster, all.Endpoints, func(e *pb.ExternalEndpoint) string { return fmt.Sprint(e.Url, e.From) })
 
 	machines, err := machinesOf(lists)
 	if err != nil {
@@ -162,6 +165,9 @@ func (m *machine) disagreements(name string) []string {
 	var said listing.Listing
 	var stated, addressed *record
 	for _, r := range m.records {
+		if named := m.bestNamed(); r.Login.Host != "" && strangers(r, named) {
+			said.Remark(r.Origin, "%s is taken for %s (%s), whose address or MAC it has", r.Name, name, named.Origin)
+		}
 		if r.State != pb.NodeState_NODE_STATE_UNSPECIFIED {
 			if stated = cmp.Or(stated, r); stated.State != r.State && stated.list != r.list {
 				said.Remark(r.Origin, "this and %s differ on whether %s has joined; it counts as joined", stated.Origin, name)

@@ -18,7 +18,7 @@ func TestMerging(t *testing.T) {
 	}{
 		"by name in any case": {"[etcd]\nN1", "n1 192.0.2.1", []string{"N1 ip=192.0.2.1 roles=etcd ssh=@192.0.2.1:22"}},
 		"by MAC": {
-			"name,mac\na,00:00:5e:00:53:01", "name,mac\nb,00-00-5E-00-53-01", []string{"a aka=b mac=00:00:5e:00:53:01"},
+			"name,mac\na,00:00:5e:00:53:01", "name,mac\nb,00-00-5E-00-53-01", []string{"a aka=b mac=00:00:5e:00:53:01", "b:2: b is taken for a (a:2), whose address or MAC it has"},
 		},
 		"by address, under the real name": {
 			"[etcd]\n192.0.2.1", node("n1"), []string{"n1 ip=192.0.2.1 roles=etcd,worker state=joined ssh=@192.0.2.1:22"},
@@ -52,6 +52,8 @@ func TestContradictions(t *testing.T) {
 	expectError(t, err, "b:1: 192.0.2.2 makes one machine of n2 (a:2) and n1 (a:1), which are listed as two; correct the record that is out of date")
 	_, err = Load(writeFiles(t, "a", "name,mac\nn1,00:00:5e:00:53:01\nn2,00:00:5e:00:53:02", "b", "name,mac\nn1,00:00:5e:00:53:02"), nil)
 	expectError(t, err, "b:2: 00:00:5e:00:53:02 makes one machine of n2 (a:3) and n1 (a:2), which are listed as two; correct the record that is out of date")
+	_, err = Load(writeFiles(t, "a", "n3 192.0.2.3", "b", "n4 192.0.2.3"), nil)
+	expectError(t, err, "b:1: n4 has the address 192.0.2.3, and so has n3 (a:1); correct one, or give them one name if they are one machine")
 	_, err = Load(writeFiles(t, "a", "n1 api_port=6443", "b", "n2 api_port=8443"), nil)
 	expectError(t, err, "b: the API port is 8443 here and 6443 in a; make them agree, or leave one file out")
 }

@@ -476,7 +476,9 @@ func (x *InspectPortsRequest) GetPorts() []*Port {
 type InspectPortsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Those that a service holds, or may hold.
-	Ports         []*PortState `protobuf:"bytes,1,rep,name=ports,proto3" json:"ports,omitempty"`
+	Ports []*PortState `protobuf:"bytes,1,rep,name=ports,proto3" json:"ports,omitempty"`
+	// Every port on which something listens beyond loopback, whether or not it was asked about.
+	Listening     []*Port `protobuf:"bytes,2,rep,name=listening,proto3" json:"listening,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -514,6 +516,13 @@ func (*InspectPortsResponse) Descriptor() ([]byte, []int) {
 func (x *InspectPortsResponse) GetPorts() []*PortState {
 	if x != nil {
 		return x.Ports
+	}
+	return nil
+}
+
+func (x *InspectPortsResponse) GetListening() []*Port {
+	if x != nil {
+		return x.Listening
 	}
 	return nil
 }
@@ -1991,9 +2000,10 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x14LookUpRoutesResponse\x12%\n" +
 	"\x04hops\x18\x01 \x03(\v2\x11.probemesh.v1.HopR\x04hops\"?\n" +
 	"\x13InspectPortsRequest\x12(\n" +
-	"\x05ports\x18\x01 \x03(\v2\x12.probemesh.v1.PortR\x05ports\"E\n" +
+	"\x05ports\x18\x01 \x03(\v2\x12.probemesh.v1.PortR\x05ports\"w\n" +
 	"\x14InspectPortsResponse\x12-\n" +
-	"\x05ports\x18\x01 \x03(\v2\x17.probemesh.v1.PortStateR\x05ports\"\xd1\x02\n" +
+	"\x05ports\x18\x01 \x03(\v2\x17.probemesh.v1.PortStateR\x05ports\x120\n" +
+	"\tlistening\x18\x02 \x03(\v2\x12.probemesh.v1.PortR\tlistening\"\xd1\x02\n" +
 	"\x0eSessionRequest\x126\n" +
 	"\aprepare\x18\x01 \x01(\v2\x1a.probemesh.v1.PrepareOrderH\x00R\aprepare\x120\n" +
 	"\x05sweep\x18\x02 \x01(\v2\x18.probemesh.v1.SweepOrderH\x00R\x05sweep\x120\n" +
@@ -2172,61 +2182,62 @@ var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	29, // 2: probemesh.v1.LookUpRoutesResponse.hops:type_name -> probemesh.v1.Hop
 	30, // 3: probemesh.v1.InspectPortsRequest.ports:type_name -> probemesh.v1.Port
 	31, // 4: probemesh.v1.InspectPortsResponse.ports:type_name -> probemesh.v1.PortState
-	12, // 5: probemesh.v1.SessionRequest.prepare:type_name -> probemesh.v1.PrepareOrder
-	14, // 6: probemesh.v1.SessionRequest.sweep:type_name -> probemesh.v1.SweepOrder
-	18, // 7: probemesh.v1.SessionRequest.await:type_name -> probemesh.v1.AwaitOrder
-	19, // 8: probemesh.v1.SessionRequest.tally:type_name -> probemesh.v1.TallyOrder
-	22, // 9: probemesh.v1.SessionRequest.trace:type_name -> probemesh.v1.TraceOrder
-	24, // 10: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
-	13, // 11: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
-	16, // 12: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
-	20, // 13: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
-	25, // 14: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
-	30, // 15: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
-	30, // 16: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
-	31, // 17: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
-	15, // 18: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
-	32, // 19: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
-	32, // 20: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
-	30, // 21: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
-	17, // 22: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
-	33, // 23: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
-	32, // 24: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
-	21, // 25: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
-	23, // 26: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
-	32, // 27: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
-	32, // 28: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
-	34, // 29: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
-	30, // 30: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
-	35, // 31: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
-	36, // 32: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
-	32, // 33: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
-	26, // 34: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
-	27, // 35: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
-	37, // 36: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
-	38, // 37: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
-	39, // 38: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
-	40, // 39: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
-	34, // 40: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
-	33, // 41: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
-	41, // 42: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
-	30, // 43: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
-	41, // 44: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
-	0,  // 45: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
-	4,  // 46: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
-	6,  // 47: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
-	8,  // 48: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
-	10, // 49: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	1,  // 50: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	5,  // 51: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	7,  // 52: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	9,  // 53: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	11, // 54: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	50, // [50:55] is the sub-list for method output_type
-	45, // [45:50] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	30, // 5: probemesh.v1.InspectPortsResponse.listening:type_name -> probemesh.v1.Port
+	12, // 6: probemesh.v1.SessionRequest.prepare:type_name -> probemesh.v1.PrepareOrder
+	14, // 7: probemesh.v1.SessionRequest.sweep:type_name -> probemesh.v1.SweepOrder
+	18, // 8: probemesh.v1.SessionRequest.await:type_name -> probemesh.v1.AwaitOrder
+	19, // 9: probemesh.v1.SessionRequest.tally:type_name -> probemesh.v1.TallyOrder
+	22, // 10: probemesh.v1.SessionRequest.trace:type_name -> probemesh.v1.TraceOrder
+	24, // 11: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
+	13, // 12: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
+	16, // 13: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
+	20, // 14: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
+	25, // 15: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
+	30, // 16: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
+	30, // 17: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
+	31, // 18: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
+	15, // 19: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
+	32, // 20: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
+	32, // 21: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
+	30, // 22: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
+	17, // 23: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
+	33, // 24: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
+	32, // 25: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
+	21, // 26: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
+	23, // 27: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
+	32, // 28: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
+	32, // 29: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
+	34, // 30: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
+	30, // 31: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
+	35, // 32: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
+	36, // 33: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
+	32, // 34: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
+	26, // 35: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
+	27, // 36: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
+	37, // 37: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
+	38, // 38: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
+	39, // 39: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
+	40, // 40: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
+	34, // 41: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
+	33, // 42: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
+	41, // 43: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
+	30, // 44: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
+	41, // 45: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
+	0,  // 46: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
+	4,  // 47: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
+	6,  // 48: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
+	8,  // 49: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
+	10, // 50: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	1,  // 51: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	5,  // 52: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	7,  // 53: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	9,  // 54: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	11, // 55: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	51, // [51:56] is the sub-list for method output_type
+	46, // [46:51] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_agent_proto_init() }

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
@@ -39,12 +40,21 @@ func (r *reader) machine(o object) error {
 			record.Addresses = append(record.Addresses, family[0])
 		}
 	}
+	if own := slices.DeleteFunc(slices.Clone(record.OtherAddresses), onDefaultProvisioningNetwork); len(own) > 0 && (metal3 || host != "") {
+		record.OtherAddresses = own
+	}
 	r.referToHost(record, host)
 	if metal3 {
 		r.referToHost(record, infrastructure.Get("name").Text()) // the BareMetalHost's consumerRef
 	}
 	r.addHost(record)
 	return nil
+}
+
+// onDefaultProvisioningNetwork knows the range that Metal3 and OpenShift provision on unless told otherwise.
+func onDefaultProvisioningNetwork(text string) bool {
+	address, _ := listing.ParseAddress(text)
+	return netip.MustParsePrefix("172.22.0.0/24").Contains(address)
 }
 
 func machineRoles(labels yamlfile.Value) []string {
