@@ -43,11 +43,17 @@ type Conn struct {
 // Dial returns a connection to host:port, which is made on its first call. It never goes through
 // a proxy from the environment.
 func Dial(address string, config *tls.Config) (*Conn, error) {
+	return DialVia(func(ctx context.Context) (net.Conn, error) { return connect(ctx, address) }, config)
+}
+
+// DialVia is Dial over any carrier of bytes. TLS runs end to end, so the carrier is not trusted.
+// The context that dial gets bounds only the dialling: what dial returns must outlive it.
+func DialVia(dial func(context.Context) (net.Conn, error), config *tls.Config) (*Conn, error) {
 	conn := new(Conn)
 	var err error
 	conn.ClientConn, err = grpc.NewClient("passthrough:///probemesh",
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-			socket, err := connect(ctx, address)
+			socket, err := dial(ctx)
 			conn.failure.Store(&err)
 			return socket, err
 		}),
