@@ -37,6 +37,8 @@ const (
 	Stage_STAGE_TRACE Stage = 4
 	// Drawing conclusions.
 	Stage_STAGE_DIAGNOSE Stage = 5
+	// Starting guest agents by SSH.
+	Stage_STAGE_LOGIN Stage = 6
 )
 
 // Enum value maps for Stage.
@@ -48,6 +50,7 @@ var (
 		3: "STAGE_SWEEP",
 		4: "STAGE_TRACE",
 		5: "STAGE_DIAGNOSE",
+		6: "STAGE_LOGIN",
 	}
 	Stage_value = map[string]int32{
 		"STAGE_UNSPECIFIED": 0,
@@ -56,6 +59,7 @@ var (
 		"STAGE_SWEEP":       3,
 		"STAGE_TRACE":       4,
 		"STAGE_DIAGNOSE":    5,
+		"STAGE_LOGIN":       6,
 	}
 )
 
@@ -396,14 +400,15 @@ const file_probemesh_v1_coordinator_proto_rawDesc = "" +
 	"\bProgress\x12)\n" +
 	"\x05stage\x18\x01 \x01(\x0e2\x13.probemesh.v1.StageR\x05stage\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\rR\x04done\x12\x14\n" +
-	"\x05total\x18\x03 \x01(\rR\x05total*|\n" +
+	"\x05total\x18\x03 \x01(\rR\x05total*\x8d\x01\n" +
 	"\x05Stage\x12\x15\n" +
 	"\x11STAGE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eSTAGE_DISCOVER\x10\x01\x12\x12\n" +
 	"\x0eSTAGE_DESCRIBE\x10\x02\x12\x0f\n" +
 	"\vSTAGE_SWEEP\x10\x03\x12\x0f\n" +
 	"\vSTAGE_TRACE\x10\x04\x12\x12\n" +
-	"\x0eSTAGE_DIAGNOSE\x10\x052\x93\x01\n" +
+	"\x0eSTAGE_DIAGNOSE\x10\x05\x12\x0f\n" +
+	"\vSTAGE_LOGIN\x10\x062\x93\x01\n" +
 	"\x12CoordinatorService\x12<\n" +
 	"\x03Run\x12\x18.probemesh.v1.RunRequest\x1a\x19.probemesh.v1.RunResponse0\x01\x12?\n" +
 	"\x04Plan\x12\x19.probemesh.v1.PlanRequest\x1a\x1a.probemesh.v1.PlanResponse0\x01B=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"

@@ -444,8 +444,11 @@ type Host struct {
 	RoutesOmitted uint32 `protobuf:"varint,10,opt,name=routes_omitted,json=routesOmitted,proto3" json:"routes_omitted,omitempty"`
 	// The kernel tables that drop packets when they are full.
 	Tables []*KernelTable `protobuf:"bytes,11,rep,name=tables,proto3" json:"tables,omitempty"`
-	// The port of the agent's gRPC service.
-	ControlPort   uint32 `protobuf:"varint,12,opt,name=control_port,json=controlPort,proto3" json:"control_port,omitempty"`
+	// The port of the agent's gRPC service. For a guest agent, that of SSH.
+	ControlPort uint32 `protobuf:"varint,12,opt,name=control_port,json=controlPort,proto3" json:"control_port,omitempty"`
+	// Stands for the running kernel and the network namespace: two agents that share it are on one
+	// machine. Empty if it is not known.
+	Machine       string `protobuf:"bytes,13,opt,name=machine,proto3" json:"machine,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -562,6 +565,13 @@ func (x *Host) GetControlPort() uint32 {
 		return x.ControlPort
 	}
 	return 0
+}
+
+func (x *Host) GetMachine() string {
+	if x != nil {
+		return x.Machine
+	}
+	return ""
 }
 
 // Link is a network device.
@@ -1443,7 +1453,7 @@ var File_probemesh_v1_host_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\n" +
-	"\x17probemesh/v1/host.proto\x12\fprobemesh.v1\"\xa2\x03\n" +
+	"\x17probemesh/v1/host.proto\x12\fprobemesh.v1\"\xbc\x03\n" +
 	"\x04Host\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x12\x18\n" +
@@ -1458,7 +1468,8 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\x0eroutes_omitted\x18\n" +
 	" \x01(\rR\rroutesOmitted\x121\n" +
 	"\x06tables\x18\v \x03(\v2\x19.probemesh.v1.KernelTableR\x06tables\x12!\n" +
-	"\fcontrol_port\x18\f \x01(\rR\vcontrolPort\"\xf5\x04\n" +
+	"\fcontrol_port\x18\f \x01(\rR\vcontrolPort\x12\x18\n" +
+	"\amachine\x18\r \x01(\tR\amachine\"\xf5\x04\n" +
 	"\x04Link\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12*\n" +

@@ -1100,7 +1100,9 @@ type Node struct {
 	// The next hops that it asked for, on the way to peers with which the sweep had trouble.
 	Solicitations []*Solicitation `protobuf:"bytes,10,rep,name=solicitations,proto3" json:"solicitations,omitempty"`
 	// The positions in the spec's nodes of the records that describe it.
-	Records       []uint32 `protobuf:"varint,11,rep,packed,name=records,proto3" json:"records,omitempty"`
+	Records []uint32 `protobuf:"varint,11,rep,packed,name=records,proto3" json:"records,omitempty"`
+	// How its guest agent was started, if it was to be reached by SSH.
+	Login         *Login `protobuf:"bytes,12,opt,name=login,proto3" json:"login,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1208,6 +1210,13 @@ func (x *Node) GetSolicitations() []*Solicitation {
 func (x *Node) GetRecords() []uint32 {
 	if x != nil {
 		return x.Records
+	}
+	return nil
+}
+
+func (x *Node) GetLogin() *Login {
+	if x != nil {
+		return x.Login
 	}
 	return nil
 }
@@ -1800,7 +1809,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17probemesh/v1/host.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xfb\x05\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17probemesh/v1/host.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xfb\x05\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\asummary\x18\x02 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x121\n" +
@@ -1865,7 +1874,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
 	"\n" +
-	"\b_finding\"\xd5\x03\n" +
+	"\b_finding\"\x80\x04\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\bpresence\x18\x02 \x01(\x0e2\x16.probemesh.v1.PresenceR\bpresence\x121\n" +
@@ -1880,7 +1889,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\abeacons\x18\t \x03(\v2\x14.probemesh.v1.BeaconR\abeacons\x12@\n" +
 	"\rsolicitations\x18\n" +
 	" \x03(\v2\x1a.probemesh.v1.SolicitationR\rsolicitations\x12\x18\n" +
-	"\arecords\x18\v \x03(\rR\arecords\"9\n" +
+	"\arecords\x18\v \x03(\rR\arecords\x12)\n" +
+	"\x05login\x18\f \x01(\v2\x13.probemesh.v1.LoginR\x05login\"9\n" +
 	"\aContact\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\"n\n" +
@@ -2020,10 +2030,11 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(*Claim)(nil),                 // 28: probemesh.v1.Claim
 	(*Beacon)(nil),                // 29: probemesh.v1.Beacon
 	(*Solicitation)(nil),          // 30: probemesh.v1.Solicitation
-	(Expectation)(0),              // 31: probemesh.v1.Expectation
-	(Outcome)(0),                  // 32: probemesh.v1.Outcome
-	(Method)(0),                   // 33: probemesh.v1.Method
-	(*Testimony)(nil),             // 34: probemesh.v1.Testimony
+	(*Login)(nil),                 // 31: probemesh.v1.Login
+	(Expectation)(0),              // 32: probemesh.v1.Expectation
+	(Outcome)(0),                  // 33: probemesh.v1.Outcome
+	(Method)(0),                   // 34: probemesh.v1.Method
+	(*Testimony)(nil),             // 35: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
 	8,  // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
@@ -2052,25 +2063,26 @@ var file_probemesh_v1_report_proto_depIdxs = []int32{
 	28, // 23: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
 	29, // 24: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
 	30, // 25: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	14, // 26: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 27: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	25, // 28: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	18, // 29: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	17, // 30: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	31, // 31: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	25, // 32: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	32, // 33: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	25, // 34: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	6,  // 35: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	33, // 36: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	32, // 37: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	34, // 38: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	34, // 39: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	40, // [40:40] is the sub-list for method output_type
-	40, // [40:40] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	31, // 26: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	14, // 27: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 28: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	25, // 29: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	18, // 30: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	17, // 31: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	32, // 32: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	25, // 33: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	33, // 34: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	25, // 35: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	6,  // 36: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	34, // 37: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	33, // 38: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	35, // 39: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	35, // 40: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -2079,6 +2091,7 @@ func file_probemesh_v1_report_proto_init() {
 		return
 	}
 	file_probemesh_v1_host_proto_init()
+	file_probemesh_v1_login_proto_init()
 	file_probemesh_v1_probe_proto_init()
 	file_probemesh_v1_request_proto_init()
 	file_probemesh_v1_spec_proto_init()
