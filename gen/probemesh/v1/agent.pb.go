@@ -186,7 +186,9 @@ type GossipMeta struct {
 	// Its addresses besides the advertised one, of 4 or 16 bytes each.
 	Addresses [][]byte `protobuf:"bytes,2,rep,name=addresses,proto3" json:"addresses,omitempty"`
 	// It is stopping on purpose.
-	Leaving       bool `protobuf:"varint,3,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	Leaving bool `protobuf:"varint,3,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	// A random number for this stay in the mesh. Zero from a release that has none.
+	Life          uint64 `protobuf:"fixed64,4,opt,name=life,proto3" json:"life,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -242,6 +244,403 @@ func (x *GossipMeta) GetLeaving() bool {
 	return false
 }
 
+func (x *GossipMeta) GetLife() uint64 {
+	if x != nil {
+		return x.Life
+	}
+	return 0
+}
+
+// GossipState is what agents tell each other of those that are no longer alive.
+type GossipState struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The members that failed.
+	Lost []*LostMember `protobuf:"bytes,1,rep,name=lost,proto3" json:"lost,omitempty"`
+	// The lives that are over and no fault: the member left, was forgotten, or has come back.
+	Ended         []*EndedLife `protobuf:"bytes,2,rep,name=ended,proto3" json:"ended,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GossipState) Reset() {
+	*x = GossipState{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GossipState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GossipState) ProtoMessage() {}
+
+func (x *GossipState) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GossipState.ProtoReflect.Descriptor instead.
+func (*GossipState) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *GossipState) GetLost() []*LostMember {
+	if x != nil {
+		return x.Lost
+	}
+	return nil
+}
+
+func (x *GossipState) GetEnded() []*EndedLife {
+	if x != nil {
+		return x.Ended
+	}
+	return nil
+}
+
+// LostMember is a failed member as it was last heard.
+type LostMember struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Where it gossiped, as address:port.
+	GossipAddress string `protobuf:"bytes,2,opt,name=gossip_address,json=gossipAddress,proto3" json:"gossip_address,omitempty"`
+	// What it said of itself.
+	Meta          *GossipMeta `protobuf:"bytes,3,opt,name=meta,proto3" json:"meta,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LostMember) Reset() {
+	*x = LostMember{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LostMember) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LostMember) ProtoMessage() {}
+
+func (x *LostMember) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LostMember.ProtoReflect.Descriptor instead.
+func (*LostMember) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *LostMember) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *LostMember) GetGossipAddress() string {
+	if x != nil {
+		return x.GossipAddress
+	}
+	return ""
+}
+
+func (x *LostMember) GetMeta() *GossipMeta {
+	if x != nil {
+		return x.Meta
+	}
+	return nil
+}
+
+// EndedLife keeps a member from being reported as failed.
+type EndedLife struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The life, as in GossipMeta.
+	Life uint64 `protobuf:"fixed64,1,opt,name=life,proto3" json:"life,omitempty"`
+	// How long ago it ended. The oldest are dropped first.
+	Age           *durationpb.Duration `protobuf:"bytes,2,opt,name=age,proto3" json:"age,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndedLife) Reset() {
+	*x = EndedLife{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndedLife) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndedLife) ProtoMessage() {}
+
+func (x *EndedLife) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndedLife.ProtoReflect.Descriptor instead.
+func (*EndedLife) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *EndedLife) GetLife() uint64 {
+	if x != nil {
+		return x.Life
+	}
+	return 0
+}
+
+func (x *EndedLife) GetAge() *durationpb.Duration {
+	if x != nil {
+		return x.Age
+	}
+	return nil
+}
+
+// RelayRequest opens a relay, and then feeds it.
+type RelayRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first request has the address, and all others have data.
+	//
+	// Types that are valid to be assigned to Part:
+	//
+	//	*RelayRequest_Address
+	//	*RelayRequest_Data
+	Part          isRelayRequest_Part `protobuf_oneof:"part"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RelayRequest) Reset() {
+	*x = RelayRequest{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RelayRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RelayRequest) ProtoMessage() {}
+
+func (x *RelayRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RelayRequest.ProtoReflect.Descriptor instead.
+func (*RelayRequest) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *RelayRequest) GetPart() isRelayRequest_Part {
+	if x != nil {
+		return x.Part
+	}
+	return nil
+}
+
+func (x *RelayRequest) GetAddress() string {
+	if x != nil {
+		if x, ok := x.Part.(*RelayRequest_Address); ok {
+			return x.Address
+		}
+	}
+	return ""
+}
+
+func (x *RelayRequest) GetData() []byte {
+	if x != nil {
+		if x, ok := x.Part.(*RelayRequest_Data); ok {
+			return x.Data
+		}
+	}
+	return nil
+}
+
+type isRelayRequest_Part interface {
+	isRelayRequest_Part()
+}
+
+type RelayRequest_Address struct {
+	// One of a member's control addresses, as ListMembers gives it.
+	Address string `protobuf:"bytes,1,opt,name=address,proto3,oneof"`
+}
+
+type RelayRequest_Data struct {
+	// Bytes for the member.
+	Data []byte `protobuf:"bytes,2,opt,name=data,proto3,oneof"`
+}
+
+func (*RelayRequest_Address) isRelayRequest_Part() {}
+
+func (*RelayRequest_Data) isRelayRequest_Part() {}
+
+// RelayResponse is bytes from the member. The first is empty, and says that the connection stands.
+type RelayResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The bytes.
+	Data          []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RelayResponse) Reset() {
+	*x = RelayResponse{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RelayResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RelayResponse) ProtoMessage() {}
+
+func (x *RelayResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RelayResponse.ProtoReflect.Descriptor instead.
+func (*RelayResponse) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *RelayResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+// ForgetMembersRequest names failed members.
+type ForgetMembersRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their exact names.
+	Names         []string `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgetMembersRequest) Reset() {
+	*x = ForgetMembersRequest{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgetMembersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgetMembersRequest) ProtoMessage() {}
+
+func (x *ForgetMembersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgetMembersRequest.ProtoReflect.Descriptor instead.
+func (*ForgetMembersRequest) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ForgetMembersRequest) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+// ForgetMembersResponse says that the agent no longer lists them.
+type ForgetMembersResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgetMembersResponse) Reset() {
+	*x = ForgetMembersResponse{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgetMembersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgetMembersResponse) ProtoMessage() {}
+
+func (x *ForgetMembersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgetMembersResponse.ProtoReflect.Descriptor instead.
+func (*ForgetMembersResponse) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{10}
+}
+
 // DescribeHostRequest asks for the host's description.
 type DescribeHostRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -251,7 +650,7 @@ type DescribeHostRequest struct {
 
 func (x *DescribeHostRequest) Reset() {
 	*x = DescribeHostRequest{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[4]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -263,7 +662,7 @@ func (x *DescribeHostRequest) String() string {
 func (*DescribeHostRequest) ProtoMessage() {}
 
 func (x *DescribeHostRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[4]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -276,7 +675,7 @@ func (x *DescribeHostRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeHostRequest.ProtoReflect.Descriptor instead.
 func (*DescribeHostRequest) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{4}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{11}
 }
 
 // DescribeHostResponse holds the host's description.
@@ -290,7 +689,7 @@ type DescribeHostResponse struct {
 
 func (x *DescribeHostResponse) Reset() {
 	*x = DescribeHostResponse{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[5]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -302,7 +701,7 @@ func (x *DescribeHostResponse) String() string {
 func (*DescribeHostResponse) ProtoMessage() {}
 
 func (x *DescribeHostResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[5]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -315,7 +714,7 @@ func (x *DescribeHostResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeHostResponse.ProtoReflect.Descriptor instead.
 func (*DescribeHostResponse) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{5}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DescribeHostResponse) GetHost() *Host {
@@ -338,7 +737,7 @@ type LookUpRoutesRequest struct {
 
 func (x *LookUpRoutesRequest) Reset() {
 	*x = LookUpRoutesRequest{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[6]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -350,7 +749,7 @@ func (x *LookUpRoutesRequest) String() string {
 func (*LookUpRoutesRequest) ProtoMessage() {}
 
 func (x *LookUpRoutesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[6]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -363,7 +762,7 @@ func (x *LookUpRoutesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookUpRoutesRequest.ProtoReflect.Descriptor instead.
 func (*LookUpRoutesRequest) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{6}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LookUpRoutesRequest) GetSource() string {
@@ -391,7 +790,7 @@ type LookUpRoutesResponse struct {
 
 func (x *LookUpRoutesResponse) Reset() {
 	*x = LookUpRoutesResponse{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[7]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -403,7 +802,7 @@ func (x *LookUpRoutesResponse) String() string {
 func (*LookUpRoutesResponse) ProtoMessage() {}
 
 func (x *LookUpRoutesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[7]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -416,7 +815,7 @@ func (x *LookUpRoutesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookUpRoutesResponse.ProtoReflect.Descriptor instead.
 func (*LookUpRoutesResponse) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{7}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *LookUpRoutesResponse) GetHops() []*Hop {
@@ -437,7 +836,7 @@ type InspectPortsRequest struct {
 
 func (x *InspectPortsRequest) Reset() {
 	*x = InspectPortsRequest{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[8]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -449,7 +848,7 @@ func (x *InspectPortsRequest) String() string {
 func (*InspectPortsRequest) ProtoMessage() {}
 
 func (x *InspectPortsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[8]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -462,7 +861,7 @@ func (x *InspectPortsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectPortsRequest.ProtoReflect.Descriptor instead.
 func (*InspectPortsRequest) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{8}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *InspectPortsRequest) GetPorts() []*Port {
@@ -485,7 +884,7 @@ type InspectPortsResponse struct {
 
 func (x *InspectPortsResponse) Reset() {
 	*x = InspectPortsResponse{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[9]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -497,7 +896,7 @@ func (x *InspectPortsResponse) String() string {
 func (*InspectPortsResponse) ProtoMessage() {}
 
 func (x *InspectPortsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[9]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -510,7 +909,7 @@ func (x *InspectPortsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InspectPortsResponse.ProtoReflect.Descriptor instead.
 func (*InspectPortsResponse) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{9}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *InspectPortsResponse) GetPorts() []*PortState {
@@ -548,7 +947,7 @@ type SessionRequest struct {
 
 func (x *SessionRequest) Reset() {
 	*x = SessionRequest{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[10]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -560,7 +959,7 @@ func (x *SessionRequest) String() string {
 func (*SessionRequest) ProtoMessage() {}
 
 func (x *SessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[10]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -573,7 +972,7 @@ func (x *SessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionRequest.ProtoReflect.Descriptor instead.
 func (*SessionRequest) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{10}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SessionRequest) GetOrder() isSessionRequest_Order {
@@ -701,7 +1100,7 @@ type SessionResponse struct {
 
 func (x *SessionResponse) Reset() {
 	*x = SessionResponse{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[11]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -713,7 +1112,7 @@ func (x *SessionResponse) String() string {
 func (*SessionResponse) ProtoMessage() {}
 
 func (x *SessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[11]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -726,7 +1125,7 @@ func (x *SessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionResponse.ProtoReflect.Descriptor instead.
 func (*SessionResponse) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{11}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SessionResponse) GetResult() isSessionResponse_Result {
@@ -823,7 +1222,7 @@ type PrepareOrder struct {
 
 func (x *PrepareOrder) Reset() {
 	*x = PrepareOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[12]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -835,7 +1234,7 @@ func (x *PrepareOrder) String() string {
 func (*PrepareOrder) ProtoMessage() {}
 
 func (x *PrepareOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[12]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -848,7 +1247,7 @@ func (x *PrepareOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareOrder.ProtoReflect.Descriptor instead.
 func (*PrepareOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{12}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *PrepareOrder) GetRun() uint64 {
@@ -899,7 +1298,7 @@ type PrepareResult struct {
 
 func (x *PrepareResult) Reset() {
 	*x = PrepareResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[13]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -911,7 +1310,7 @@ func (x *PrepareResult) String() string {
 func (*PrepareResult) ProtoMessage() {}
 
 func (x *PrepareResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[13]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -924,7 +1323,7 @@ func (x *PrepareResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareResult.ProtoReflect.Descriptor instead.
 func (*PrepareResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{13}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *PrepareResult) GetPorts() []*PortState {
@@ -956,7 +1355,7 @@ type SweepOrder struct {
 
 func (x *SweepOrder) Reset() {
 	*x = SweepOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[14]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -968,7 +1367,7 @@ func (x *SweepOrder) String() string {
 func (*SweepOrder) ProtoMessage() {}
 
 func (x *SweepOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[14]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -981,7 +1380,7 @@ func (x *SweepOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepOrder.ProtoReflect.Descriptor instead.
 func (*SweepOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{14}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SweepOrder) GetRows() []*SweepRow {
@@ -1023,7 +1422,7 @@ type SweepRow struct {
 
 func (x *SweepRow) Reset() {
 	*x = SweepRow{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[15]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1035,7 +1434,7 @@ func (x *SweepRow) String() string {
 func (*SweepRow) ProtoMessage() {}
 
 func (x *SweepRow) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[15]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1048,7 +1447,7 @@ func (x *SweepRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepRow.ProtoReflect.Descriptor instead.
 func (*SweepRow) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{15}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SweepRow) GetSource() string {
@@ -1090,7 +1489,7 @@ type SweepResult struct {
 
 func (x *SweepResult) Reset() {
 	*x = SweepResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[16]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1102,7 +1501,7 @@ func (x *SweepResult) String() string {
 func (*SweepResult) ProtoMessage() {}
 
 func (x *SweepResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[16]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1115,7 +1514,7 @@ func (x *SweepResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepResult.ProtoReflect.Descriptor instead.
 func (*SweepResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{16}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SweepResult) GetRows() []*SweepRowResult {
@@ -1140,7 +1539,7 @@ type SweepRowResult struct {
 
 func (x *SweepRowResult) Reset() {
 	*x = SweepRowResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[17]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1152,7 +1551,7 @@ func (x *SweepRowResult) String() string {
 func (*SweepRowResult) ProtoMessage() {}
 
 func (x *SweepRowResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[17]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1165,7 +1564,7 @@ func (x *SweepRowResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepRowResult.ProtoReflect.Descriptor instead.
 func (*SweepRowResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{17}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SweepRowResult) GetOutcomes() []Outcome {
@@ -1202,7 +1601,7 @@ type AwaitOrder struct {
 
 func (x *AwaitOrder) Reset() {
 	*x = AwaitOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[18]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1214,7 +1613,7 @@ func (x *AwaitOrder) String() string {
 func (*AwaitOrder) ProtoMessage() {}
 
 func (x *AwaitOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[18]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1227,7 +1626,7 @@ func (x *AwaitOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitOrder.ProtoReflect.Descriptor instead.
 func (*AwaitOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{18}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *AwaitOrder) GetDatagrams() uint32 {
@@ -1253,7 +1652,7 @@ type TallyOrder struct {
 
 func (x *TallyOrder) Reset() {
 	*x = TallyOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[19]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1265,7 +1664,7 @@ func (x *TallyOrder) String() string {
 func (*TallyOrder) ProtoMessage() {}
 
 func (x *TallyOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[19]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1278,7 +1677,7 @@ func (x *TallyOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TallyOrder.ProtoReflect.Descriptor instead.
 func (*TallyOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{19}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{26}
 }
 
 // TallyResult says which of the sweep's probes reached this host and got past its firewall.
@@ -1294,7 +1693,7 @@ type TallyResult struct {
 
 func (x *TallyResult) Reset() {
 	*x = TallyResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[20]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1306,7 +1705,7 @@ func (x *TallyResult) String() string {
 func (*TallyResult) ProtoMessage() {}
 
 func (x *TallyResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[20]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1319,7 +1718,7 @@ func (x *TallyResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TallyResult.ProtoReflect.Descriptor instead.
 func (*TallyResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{20}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *TallyResult) GetAdmissions() []*Admission {
@@ -1353,7 +1752,7 @@ type Admission struct {
 
 func (x *Admission) Reset() {
 	*x = Admission{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[21]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1365,7 +1764,7 @@ func (x *Admission) String() string {
 func (*Admission) ProtoMessage() {}
 
 func (x *Admission) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[21]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1378,7 +1777,7 @@ func (x *Admission) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Admission.ProtoReflect.Descriptor instead.
 func (*Admission) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{21}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Admission) GetSource() []byte {
@@ -1430,7 +1829,7 @@ type TraceOrder struct {
 
 func (x *TraceOrder) Reset() {
 	*x = TraceOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[22]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1442,7 +1841,7 @@ func (x *TraceOrder) String() string {
 func (*TraceOrder) ProtoMessage() {}
 
 func (x *TraceOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[22]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1455,7 +1854,7 @@ func (x *TraceOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceOrder.ProtoReflect.Descriptor instead.
 func (*TraceOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{22}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *TraceOrder) GetProbes() []*ProbeOrder {
@@ -1529,7 +1928,7 @@ type ProbeOrder struct {
 
 func (x *ProbeOrder) Reset() {
 	*x = ProbeOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[23]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1541,7 +1940,7 @@ func (x *ProbeOrder) String() string {
 func (*ProbeOrder) ProtoMessage() {}
 
 func (x *ProbeOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[23]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1554,7 +1953,7 @@ func (x *ProbeOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProbeOrder.ProtoReflect.Descriptor instead.
 func (*ProbeOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{23}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ProbeOrder) GetSource() string {
@@ -1636,7 +2035,7 @@ type CollectOrder struct {
 
 func (x *CollectOrder) Reset() {
 	*x = CollectOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[24]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1648,7 +2047,7 @@ func (x *CollectOrder) String() string {
 func (*CollectOrder) ProtoMessage() {}
 
 func (x *CollectOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[24]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1661,7 +2060,7 @@ func (x *CollectOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectOrder.ProtoReflect.Descriptor instead.
 func (*CollectOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{24}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{31}
 }
 
 // CollectResult is what one host did and saw in a round.
@@ -1689,7 +2088,7 @@ type CollectResult struct {
 
 func (x *CollectResult) Reset() {
 	*x = CollectResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[25]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1701,7 +2100,7 @@ func (x *CollectResult) String() string {
 func (*CollectResult) ProtoMessage() {}
 
 func (x *CollectResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[25]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1714,7 +2113,7 @@ func (x *CollectResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectResult.ProtoReflect.Descriptor instead.
 func (*CollectResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{25}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *CollectResult) GetSent() []*SentProbe {
@@ -1798,7 +2197,7 @@ type SentProbe struct {
 
 func (x *SentProbe) Reset() {
 	*x = SentProbe{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[26]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1810,7 +2209,7 @@ func (x *SentProbe) String() string {
 func (*SentProbe) ProtoMessage() {}
 
 func (x *SentProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[26]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1823,7 +2222,7 @@ func (x *SentProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SentProbe.ProtoReflect.Descriptor instead.
 func (*SentProbe) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{26}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *SentProbe) GetOutcome() Outcome {
@@ -1903,7 +2302,7 @@ type ReceivedProbe struct {
 
 func (x *ReceivedProbe) Reset() {
 	*x = ReceivedProbe{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[27]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1915,7 +2314,7 @@ func (x *ReceivedProbe) String() string {
 func (*ReceivedProbe) ProtoMessage() {}
 
 func (x *ReceivedProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[27]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1928,7 +2327,7 @@ func (x *ReceivedProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceivedProbe.ProtoReflect.Descriptor instead.
 func (*ReceivedProbe) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{27}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ReceivedProbe) GetSource() string {
@@ -1985,12 +2384,33 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
 	"\x11control_addresses\x18\x02 \x03(\tR\x10controlAddresses\x12\x16\n" +
 	"\x06failed\x18\x03 \x01(\bR\x06failed\x12\x12\n" +
-	"\x04self\x18\x04 \x01(\bR\x04self\"g\n" +
+	"\x04self\x18\x04 \x01(\bR\x04self\"{\n" +
 	"\n" +
 	"GossipMeta\x12!\n" +
 	"\fcontrol_port\x18\x01 \x01(\rR\vcontrolPort\x12\x1c\n" +
 	"\taddresses\x18\x02 \x03(\fR\taddresses\x12\x18\n" +
-	"\aleaving\x18\x03 \x01(\bR\aleaving\"\x15\n" +
+	"\aleaving\x18\x03 \x01(\bR\aleaving\x12\x12\n" +
+	"\x04life\x18\x04 \x01(\x06R\x04life\"j\n" +
+	"\vGossipState\x12,\n" +
+	"\x04lost\x18\x01 \x03(\v2\x18.probemesh.v1.LostMemberR\x04lost\x12-\n" +
+	"\x05ended\x18\x02 \x03(\v2\x17.probemesh.v1.EndedLifeR\x05ended\"u\n" +
+	"\n" +
+	"LostMember\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
+	"\x0egossip_address\x18\x02 \x01(\tR\rgossipAddress\x12,\n" +
+	"\x04meta\x18\x03 \x01(\v2\x18.probemesh.v1.GossipMetaR\x04meta\"L\n" +
+	"\tEndedLife\x12\x12\n" +
+	"\x04life\x18\x01 \x01(\x06R\x04life\x12+\n" +
+	"\x03age\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03age\"H\n" +
+	"\fRelayRequest\x12\x1a\n" +
+	"\aaddress\x18\x01 \x01(\tH\x00R\aaddress\x12\x14\n" +
+	"\x04data\x18\x02 \x01(\fH\x00R\x04dataB\x06\n" +
+	"\x04part\"#\n" +
+	"\rRelayResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\",\n" +
+	"\x14ForgetMembersRequest\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"\x17\n" +
+	"\x15ForgetMembersResponse\"\x15\n" +
 	"\x13DescribeHostRequest\">\n" +
 	"\x14DescribeHostResponse\x12&\n" +
 	"\x04host\x18\x01 \x01(\v2\x12.probemesh.v1.HostR\x04host\"Q\n" +
@@ -2111,13 +2531,15 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\vdestination\x18\x03 \x01(\tR\vdestination\x12&\n" +
 	"\x04port\x18\x04 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\x10\n" +
 	"\x03tag\x18\x05 \x01(\aR\x03tag\x125\n" +
-	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\xb3\x03\n" +
+	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\xd3\x04\n" +
 	"\fAgentService\x12R\n" +
 	"\vListMembers\x12 .probemesh.v1.ListMembersRequest\x1a!.probemesh.v1.ListMembersResponse\x12U\n" +
 	"\fDescribeHost\x12!.probemesh.v1.DescribeHostRequest\x1a\".probemesh.v1.DescribeHostResponse\x12U\n" +
 	"\fLookUpRoutes\x12!.probemesh.v1.LookUpRoutesRequest\x1a\".probemesh.v1.LookUpRoutesResponse\x12U\n" +
 	"\fInspectPorts\x12!.probemesh.v1.InspectPortsRequest\x1a\".probemesh.v1.InspectPortsResponse\x12J\n" +
-	"\aSession\x12\x1c.probemesh.v1.SessionRequest\x1a\x1d.probemesh.v1.SessionResponse(\x010\x01B=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
+	"\aSession\x12\x1c.probemesh.v1.SessionRequest\x1a\x1d.probemesh.v1.SessionResponse(\x010\x01\x12D\n" +
+	"\x05Relay\x12\x1a.probemesh.v1.RelayRequest\x1a\x1b.probemesh.v1.RelayResponse(\x010\x01\x12X\n" +
+	"\rForgetMembers\x12\".probemesh.v1.ForgetMembersRequest\x1a#.probemesh.v1.ForgetMembersResponseB=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
 
 var (
 	file_probemesh_v1_agent_proto_rawDescOnce sync.Once
@@ -2131,113 +2553,128 @@ func file_probemesh_v1_agent_proto_rawDescGZIP() []byte {
 	return file_probemesh_v1_agent_proto_rawDescData
 }
 
-var file_probemesh_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_probemesh_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_probemesh_v1_agent_proto_goTypes = []any{
-	(*ListMembersRequest)(nil),   // 0: probemesh.v1.ListMembersRequest
-	(*ListMembersResponse)(nil),  // 1: probemesh.v1.ListMembersResponse
-	(*Member)(nil),               // 2: probemesh.v1.Member
-	(*GossipMeta)(nil),           // 3: probemesh.v1.GossipMeta
-	(*DescribeHostRequest)(nil),  // 4: probemesh.v1.DescribeHostRequest
-	(*DescribeHostResponse)(nil), // 5: probemesh.v1.DescribeHostResponse
-	(*LookUpRoutesRequest)(nil),  // 6: probemesh.v1.LookUpRoutesRequest
-	(*LookUpRoutesResponse)(nil), // 7: probemesh.v1.LookUpRoutesResponse
-	(*InspectPortsRequest)(nil),  // 8: probemesh.v1.InspectPortsRequest
-	(*InspectPortsResponse)(nil), // 9: probemesh.v1.InspectPortsResponse
-	(*SessionRequest)(nil),       // 10: probemesh.v1.SessionRequest
-	(*SessionResponse)(nil),      // 11: probemesh.v1.SessionResponse
-	(*PrepareOrder)(nil),         // 12: probemesh.v1.PrepareOrder
-	(*PrepareResult)(nil),        // 13: probemesh.v1.PrepareResult
-	(*SweepOrder)(nil),           // 14: probemesh.v1.SweepOrder
-	(*SweepRow)(nil),             // 15: probemesh.v1.SweepRow
-	(*SweepResult)(nil),          // 16: probemesh.v1.SweepResult
-	(*SweepRowResult)(nil),       // 17: probemesh.v1.SweepRowResult
-	(*AwaitOrder)(nil),           // 18: probemesh.v1.AwaitOrder
-	(*TallyOrder)(nil),           // 19: probemesh.v1.TallyOrder
-	(*TallyResult)(nil),          // 20: probemesh.v1.TallyResult
-	(*Admission)(nil),            // 21: probemesh.v1.Admission
-	(*TraceOrder)(nil),           // 22: probemesh.v1.TraceOrder
-	(*ProbeOrder)(nil),           // 23: probemesh.v1.ProbeOrder
-	(*CollectOrder)(nil),         // 24: probemesh.v1.CollectOrder
-	(*CollectResult)(nil),        // 25: probemesh.v1.CollectResult
-	(*SentProbe)(nil),            // 26: probemesh.v1.SentProbe
-	(*ReceivedProbe)(nil),        // 27: probemesh.v1.ReceivedProbe
-	(*Host)(nil),                 // 28: probemesh.v1.Host
-	(*Hop)(nil),                  // 29: probemesh.v1.Hop
-	(*Port)(nil),                 // 30: probemesh.v1.Port
-	(*PortState)(nil),            // 31: probemesh.v1.PortState
-	(*durationpb.Duration)(nil),  // 32: google.protobuf.Duration
-	(Outcome)(0),                 // 33: probemesh.v1.Outcome
-	(*Solicitation)(nil),         // 34: probemesh.v1.Solicitation
-	(Method)(0),                  // 35: probemesh.v1.Method
-	(*Frame)(nil),                // 36: probemesh.v1.Frame
-	(*Claim)(nil),                // 37: probemesh.v1.Claim
-	(*Beacon)(nil),               // 38: probemesh.v1.Beacon
-	(*KernelTable)(nil),          // 39: probemesh.v1.KernelTable
-	(*CapturedPacket)(nil),       // 40: probemesh.v1.CapturedPacket
-	(*Testimony)(nil),            // 41: probemesh.v1.Testimony
+	(*ListMembersRequest)(nil),    // 0: probemesh.v1.ListMembersRequest
+	(*ListMembersResponse)(nil),   // 1: probemesh.v1.ListMembersResponse
+	(*Member)(nil),                // 2: probemesh.v1.Member
+	(*GossipMeta)(nil),            // 3: probemesh.v1.GossipMeta
+	(*GossipState)(nil),           // 4: probemesh.v1.GossipState
+	(*LostMember)(nil),            // 5: probemesh.v1.LostMember
+	(*EndedLife)(nil),             // 6: probemesh.v1.EndedLife
+	(*RelayRequest)(nil),          // 7: probemesh.v1.RelayRequest
+	(*RelayResponse)(nil),         // 8: probemesh.v1.RelayResponse
+	(*ForgetMembersRequest)(nil),  // 9: probemesh.v1.ForgetMembersRequest
+	(*ForgetMembersResponse)(nil), // 10: probemesh.v1.ForgetMembersResponse
+	(*DescribeHostRequest)(nil),   // 11: probemesh.v1.DescribeHostRequest
+	(*DescribeHostResponse)(nil),  // 12: probemesh.v1.DescribeHostResponse
+	(*LookUpRoutesRequest)(nil),   // 13: probemesh.v1.LookUpRoutesRequest
+	(*LookUpRoutesResponse)(nil),  // 14: probemesh.v1.LookUpRoutesResponse
+	(*InspectPortsRequest)(nil),   // 15: probemesh.v1.InspectPortsRequest
+	(*InspectPortsResponse)(nil),  // 16: probemesh.v1.InspectPortsResponse
+	(*SessionRequest)(nil),        // 17: probemesh.v1.SessionRequest
+	(*SessionResponse)(nil),       // 18: probemesh.v1.SessionResponse
+	(*PrepareOrder)(nil),          // 19: probemesh.v1.PrepareOrder
+	(*PrepareResult)(nil),         // 20: probemesh.v1.PrepareResult
+	(*SweepOrder)(nil),            // 21: probemesh.v1.SweepOrder
+	(*SweepRow)(nil),              // 22: probemesh.v1.SweepRow
+	(*SweepResult)(nil),           // 23: probemesh.v1.SweepResult
+	(*SweepRowResult)(nil),        // 24: probemesh.v1.SweepRowResult
+	(*AwaitOrder)(nil),            // 25: probemesh.v1.AwaitOrder
+	(*TallyOrder)(nil),            // 26: probemesh.v1.TallyOrder
+	(*TallyResult)(nil),           // 27: probemesh.v1.TallyResult
+	(*Admission)(nil),             // 28: probemesh.v1.Admission
+	(*TraceOrder)(nil),            // 29: probemesh.v1.TraceOrder
+	(*ProbeOrder)(nil),            // 30: probemesh.v1.ProbeOrder
+	(*CollectOrder)(nil),          // 31: probemesh.v1.CollectOrder
+	(*CollectResult)(nil),         // 32: probemesh.v1.CollectResult
+	(*SentProbe)(nil),             // 33: probemesh.v1.SentProbe
+	(*ReceivedProbe)(nil),         // 34: probemesh.v1.ReceivedProbe
+	(*durationpb.Duration)(nil),   // 35: google.protobuf.Duration
+	(*Host)(nil),                  // 36: probemesh.v1.Host
+	(*Hop)(nil),                   // 37: probemesh.v1.Hop
+	(*Port)(nil),                  // 38: probemesh.v1.Port
+	(*PortState)(nil),             // 39: probemesh.v1.PortState
+	(Outcome)(0),                  // 40: probemesh.v1.Outcome
+	(*Solicitation)(nil),          // 41: probemesh.v1.Solicitation
+	(Method)(0),                   // 42: probemesh.v1.Method
+	(*Frame)(nil),                 // 43: probemesh.v1.Frame
+	(*Claim)(nil),                 // 44: probemesh.v1.Claim
+	(*Beacon)(nil),                // 45: probemesh.v1.Beacon
+	(*KernelTable)(nil),           // 46: probemesh.v1.KernelTable
+	(*CapturedPacket)(nil),        // 47: probemesh.v1.CapturedPacket
+	(*Testimony)(nil),             // 48: probemesh.v1.Testimony
 }
 var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
-	28, // 1: probemesh.v1.DescribeHostResponse.host:type_name -> probemesh.v1.Host
-	29, // 2: probemesh.v1.LookUpRoutesResponse.hops:type_name -> probemesh.v1.Hop
-	30, // 3: probemesh.v1.InspectPortsRequest.ports:type_name -> probemesh.v1.Port
-	31, // 4: probemesh.v1.InspectPortsResponse.ports:type_name -> probemesh.v1.PortState
-	30, // 5: probemesh.v1.InspectPortsResponse.listening:type_name -> probemesh.v1.Port
-	12, // 6: probemesh.v1.SessionRequest.prepare:type_name -> probemesh.v1.PrepareOrder
-	14, // 7: probemesh.v1.SessionRequest.sweep:type_name -> probemesh.v1.SweepOrder
-	18, // 8: probemesh.v1.SessionRequest.await:type_name -> probemesh.v1.AwaitOrder
-	19, // 9: probemesh.v1.SessionRequest.tally:type_name -> probemesh.v1.TallyOrder
-	22, // 10: probemesh.v1.SessionRequest.trace:type_name -> probemesh.v1.TraceOrder
-	24, // 11: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
-	13, // 12: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
-	16, // 13: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
-	20, // 14: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
-	25, // 15: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
-	30, // 16: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
-	30, // 17: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
-	31, // 18: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
-	15, // 19: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
-	32, // 20: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
-	32, // 21: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
-	30, // 22: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
-	17, // 23: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
-	33, // 24: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
-	32, // 25: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
-	21, // 26: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
-	23, // 27: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
-	32, // 28: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
-	32, // 29: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
-	34, // 30: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
-	30, // 31: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
-	35, // 32: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
-	36, // 33: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
-	32, // 34: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
-	26, // 35: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
-	27, // 36: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
-	37, // 37: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
-	38, // 38: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
-	39, // 39: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
-	40, // 40: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
-	34, // 41: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
-	33, // 42: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
-	41, // 43: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
-	30, // 44: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
-	41, // 45: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
-	0,  // 46: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
-	4,  // 47: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
-	6,  // 48: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
-	8,  // 49: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
-	10, // 50: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	1,  // 51: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	5,  // 52: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	7,  // 53: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	9,  // 54: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	11, // 55: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	51, // [51:56] is the sub-list for method output_type
-	46, // [46:51] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	5,  // 1: probemesh.v1.GossipState.lost:type_name -> probemesh.v1.LostMember
+	6,  // 2: probemesh.v1.GossipState.ended:type_name -> probemesh.v1.EndedLife
+	3,  // 3: probemesh.v1.LostMember.meta:type_name -> probemesh.v1.GossipMeta
+	35, // 4: probemesh.v1.EndedLife.age:type_name -> google.protobuf.Duration
+	36, // 5: probemesh.v1.DescribeHostResponse.host:type_name -> probemesh.v1.Host
+	37, // 6: probemesh.v1.LookUpRoutesResponse.hops:type_name -> probemesh.v1.Hop
+	38, // 7: probemesh.v1.InspectPortsRequest.ports:type_name -> probemesh.v1.Port
+	39, // 8: probemesh.v1.InspectPortsResponse.ports:type_name -> probemesh.v1.PortState
+	38, // 9: probemesh.v1.InspectPortsResponse.listening:type_name -> probemesh.v1.Port
+	19, // 10: probemesh.v1.SessionRequest.prepare:type_name -> probemesh.v1.PrepareOrder
+	21, // 11: probemesh.v1.SessionRequest.sweep:type_name -> probemesh.v1.SweepOrder
+	25, // 12: probemesh.v1.SessionRequest.await:type_name -> probemesh.v1.AwaitOrder
+	26, // 13: probemesh.v1.SessionRequest.tally:type_name -> probemesh.v1.TallyOrder
+	29, // 14: probemesh.v1.SessionRequest.trace:type_name -> probemesh.v1.TraceOrder
+	31, // 15: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
+	20, // 16: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
+	23, // 17: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
+	27, // 18: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
+	32, // 19: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
+	38, // 20: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
+	38, // 21: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
+	39, // 22: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
+	22, // 23: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
+	35, // 24: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
+	35, // 25: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
+	38, // 26: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
+	24, // 27: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
+	40, // 28: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
+	35, // 29: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
+	28, // 30: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
+	30, // 31: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
+	35, // 32: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
+	35, // 33: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
+	41, // 34: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
+	38, // 35: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
+	42, // 36: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
+	43, // 37: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
+	35, // 38: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
+	33, // 39: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
+	34, // 40: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
+	44, // 41: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
+	45, // 42: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
+	46, // 43: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
+	47, // 44: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
+	41, // 45: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
+	40, // 46: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
+	48, // 47: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
+	38, // 48: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
+	48, // 49: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
+	0,  // 50: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
+	11, // 51: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
+	13, // 52: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
+	15, // 53: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
+	17, // 54: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	7,  // 55: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,  // 56: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,  // 57: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12, // 58: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14, // 59: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16, // 60: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18, // 61: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	8,  // 62: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10, // 63: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	57, // [57:64] is the sub-list for method output_type
+	50, // [50:57] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_agent_proto_init() }
@@ -2247,7 +2684,11 @@ func file_probemesh_v1_agent_proto_init() {
 	}
 	file_probemesh_v1_host_proto_init()
 	file_probemesh_v1_probe_proto_init()
-	file_probemesh_v1_agent_proto_msgTypes[10].OneofWrappers = []any{
+	file_probemesh_v1_agent_proto_msgTypes[7].OneofWrappers = []any{
+		(*RelayRequest_Address)(nil),
+		(*RelayRequest_Data)(nil),
+	}
+	file_probemesh_v1_agent_proto_msgTypes[17].OneofWrappers = []any{
 		(*SessionRequest_Prepare)(nil),
 		(*SessionRequest_Sweep)(nil),
 		(*SessionRequest_Await)(nil),
@@ -2255,7 +2696,7 @@ func file_probemesh_v1_agent_proto_init() {
 		(*SessionRequest_Trace)(nil),
 		(*SessionRequest_Collect)(nil),
 	}
-	file_probemesh_v1_agent_proto_msgTypes[11].OneofWrappers = []any{
+	file_probemesh_v1_agent_proto_msgTypes[18].OneofWrappers = []any{
 		(*SessionResponse_Prepare)(nil),
 		(*SessionResponse_Sweep)(nil),
 		(*SessionResponse_Tally)(nil),
@@ -2267,7 +2708,7 @@ func file_probemesh_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_agent_proto_rawDesc), len(file_probemesh_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   28,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,11 +19,13 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	AgentService_ListMembers_FullMethodName  = "/probemesh.v1.AgentService/ListMembers"
-	AgentService_DescribeHost_FullMethodName = "/probemesh.v1.AgentService/DescribeHost"
-	AgentService_LookUpRoutes_FullMethodName = "/probemesh.v1.AgentService/LookUpRoutes"
-	AgentService_InspectPorts_FullMethodName = "/probemesh.v1.AgentService/InspectPorts"
-	AgentService_Session_FullMethodName      = "/probemesh.v1.AgentService/Session"
+	AgentService_ListMembers_FullMethodName   = "/probemesh.v1.AgentService/ListMembers"
+	AgentService_DescribeHost_FullMethodName  = "/probemesh.v1.AgentService/DescribeHost"
+	AgentService_LookUpRoutes_FullMethodName  = "/probemesh.v1.AgentService/LookUpRoutes"
+	AgentService_InspectPorts_FullMethodName  = "/probemesh.v1.AgentService/InspectPorts"
+	AgentService_Session_FullMethodName       = "/probemesh.v1.AgentService/Session"
+	AgentService_Relay_FullMethodName         = "/probemesh.v1.AgentService/Relay"
+	AgentService_ForgetMembers_FullMethodName = "/probemesh.v1.AgentService/ForgetMembers"
 )
 
 // AgentServiceClient is the client API for AgentService service.
@@ -43,6 +45,12 @@ type AgentServiceClient interface {
 	// Session carries one run's orders, each answered in turn. The stream is the lease on the
 	// run's stand-ins and witnesses: when it ends, for any reason, they are released.
 	Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error)
+	// Relay carries bytes to and from a member's control port, for a coordinator that cannot reach it.
+	// They are a TLS stream that the relay cannot read. It ends when either side does.
+	Relay(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RelayRequest, RelayResponse], error)
+	// ForgetMembers removes failed members. If gossip sees one of them alive, it removes none and
+	// fails with FAILED_PRECONDITION. A name that the agent does not know is no error.
+	ForgetMembers(ctx context.Context, in *ForgetMembersRequest, opts ...grpc.CallOption) (*ForgetMembersResponse, error)
 }
 
 type agentServiceClient struct {
@@ -106,6 +114,29 @@ func (c *agentServiceClient) Session(ctx context.Context, opts ...grpc.CallOptio
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AgentService_SessionClient = grpc.BidiStreamingClient[SessionRequest, SessionResponse]
 
+func (c *agentServiceClient) Relay(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RelayRequest, RelayResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[1], AgentService_Relay_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RelayRequest, RelayResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AgentService_RelayClient = grpc.BidiStreamingClient[RelayRequest, RelayResponse]
+
+func (c *agentServiceClient) ForgetMembers(ctx context.Context, in *ForgetMembersRequest, opts ...grpc.CallOption) (*ForgetMembersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ForgetMembersResponse)
+	err := c.cc.Invoke(ctx, AgentService_ForgetMembers_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AgentServiceServer is the server API for AgentService service.
 // All implementations must embed UnimplementedAgentServiceServer
 // for forward compatibility.
@@ -123,6 +154,12 @@ type AgentServiceServer interface {
 	// Session carries one run's orders, each answered in turn. The stream is the lease on the
 	// run's stand-ins and witnesses: when it ends, for any reason, they are released.
 	Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error
+	// Relay carries bytes to and from a member's control port, for a coordinator that cannot reach it.
+	// They are a TLS stream that the relay cannot read. It ends when either side does.
+	Relay(grpc.BidiStreamingServer[RelayRequest, RelayResponse]) error
+	// ForgetMembers removes failed members. If gossip sees one of them alive, it removes none and
+	// fails with FAILED_PRECONDITION. A name that the agent does not know is no error.
+	ForgetMembers(context.Context, *ForgetMembersRequest) (*ForgetMembersResponse, error)
 	mustEmbedUnimplementedAgentServiceServer()
 }
 
@@ -147,6 +184,12 @@ func (UnimplementedAgentServiceServer) InspectPorts(context.Context, *InspectPor
 }
 func (UnimplementedAgentServiceServer) Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error {
 	return status.Error(codes.Unimplemented, "method Session not implemented")
+}
+func (UnimplementedAgentServiceServer) Relay(grpc.BidiStreamingServer[RelayRequest, RelayResponse]) error {
+	return status.Error(codes.Unimplemented, "method Relay not implemented")
+}
+func (UnimplementedAgentServiceServer) ForgetMembers(context.Context, *ForgetMembersRequest) (*ForgetMembersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ForgetMembers not implemented")
 }
 func (UnimplementedAgentServiceServer) mustEmbedUnimplementedAgentServiceServer() {}
 func (UnimplementedAgentServiceServer) testEmbeddedByValue()                      {}
@@ -248,6 +291,31 @@ func _AgentService_Session_Handler(srv interface{}, stream grpc.ServerStream) er
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AgentService_SessionServer = grpc.BidiStreamingServer[SessionRequest, SessionResponse]
 
+func _AgentService_Relay_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(AgentServiceServer).Relay(&grpc.GenericServerStream[RelayRequest, RelayResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AgentService_RelayServer = grpc.BidiStreamingServer[RelayRequest, RelayResponse]
+
+func _AgentService_ForgetMembers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ForgetMembersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).ForgetMembers(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_ForgetMembers_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).ForgetMembers(ctx, req.(*ForgetMembersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // AgentService_ServiceDesc is the grpc.ServiceDesc for AgentService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -271,11 +339,21 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "InspectPorts",
 			Handler:    _AgentService_InspectPorts_Handler,
 		},
+		{
+			MethodName: "ForgetMembers",
+			Handler:    _AgentService_ForgetMembers_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "Session",
 			Handler:       _AgentService_Session_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Relay",
+			Handler:       _AgentService_Relay_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},

@@ -90,6 +90,116 @@ func (Stage) EnumDescriptor() ([]byte, []int) {
 	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{0}
 }
 
+// ForgetRequest names crashed members.
+type ForgetRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their names, in any letter case.
+	Names         []string `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgetRequest) Reset() {
+	*x = ForgetRequest{}
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgetRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgetRequest) ProtoMessage() {}
+
+func (x *ForgetRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgetRequest.ProtoReflect.Descriptor instead.
+func (*ForgetRequest) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *ForgetRequest) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+// ForgetResponse says who has forgotten them.
+type ForgetResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The members that were removed.
+	Forgotten []string `protobuf:"bytes,1,rep,name=forgotten,proto3" json:"forgotten,omitempty"`
+	// The agents that removed them.
+	Told []string `protobuf:"bytes,2,rep,name=told,proto3" json:"told,omitempty"`
+	// The other members, which can only learn of it by gossip.
+	Untold        []string `protobuf:"bytes,3,rep,name=untold,proto3" json:"untold,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForgetResponse) Reset() {
+	*x = ForgetResponse{}
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForgetResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForgetResponse) ProtoMessage() {}
+
+func (x *ForgetResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForgetResponse.ProtoReflect.Descriptor instead.
+func (*ForgetResponse) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ForgetResponse) GetForgotten() []string {
+	if x != nil {
+		return x.Forgotten
+	}
+	return nil
+}
+
+func (x *ForgetResponse) GetTold() []string {
+	if x != nil {
+		return x.Told
+	}
+	return nil
+}
+
+func (x *ForgetResponse) GetUntold() []string {
+	if x != nil {
+		return x.Untold
+	}
+	return nil
+}
+
 // PlanRequest asks for a plan.
 type PlanRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -101,7 +211,7 @@ type PlanRequest struct {
 
 func (x *PlanRequest) Reset() {
 	*x = PlanRequest{}
-	mi := &file_probemesh_v1_coordinator_proto_msgTypes[0]
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -113,7 +223,7 @@ func (x *PlanRequest) String() string {
 func (*PlanRequest) ProtoMessage() {}
 
 func (x *PlanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_coordinator_proto_msgTypes[0]
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -126,7 +236,7 @@ func (x *PlanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanRequest.ProtoReflect.Descriptor instead.
 func (*PlanRequest) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{0}
+	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *PlanRequest) GetRequest() *Request {
@@ -147,7 +257,7 @@ type PlanResponse struct {
 
 func (x *PlanResponse) Reset() {
 	*x = PlanResponse{}
-	mi := &file_probemesh_v1_coordinator_proto_msgTypes[1]
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -159,7 +269,7 @@ func (x *PlanResponse) String() string {
 func (*PlanResponse) ProtoMessage() {}
 
 func (x *PlanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_coordinator_proto_msgTypes[1]
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -172,7 +282,7 @@ func (x *PlanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlanResponse.ProtoReflect.Descriptor instead.
 func (*PlanResponse) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{1}
+	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *PlanResponse) GetPlanPart() *Plan {
@@ -193,7 +303,7 @@ type RunRequest struct {
 
 func (x *RunRequest) Reset() {
 	*x = RunRequest{}
-	mi := &file_probemesh_v1_coordinator_proto_msgTypes[2]
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -205,7 +315,7 @@ func (x *RunRequest) String() string {
 func (*RunRequest) ProtoMessage() {}
 
 func (x *RunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_coordinator_proto_msgTypes[2]
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -218,7 +328,7 @@ func (x *RunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest.ProtoReflect.Descriptor instead.
 func (*RunRequest) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{2}
+	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *RunRequest) GetRequest() *Request {
@@ -244,7 +354,7 @@ type RunResponse struct {
 
 func (x *RunResponse) Reset() {
 	*x = RunResponse{}
-	mi := &file_probemesh_v1_coordinator_proto_msgTypes[3]
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -256,7 +366,7 @@ func (x *RunResponse) String() string {
 func (*RunResponse) ProtoMessage() {}
 
 func (x *RunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_coordinator_proto_msgTypes[3]
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -269,7 +379,7 @@ func (x *RunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse.ProtoReflect.Descriptor instead.
 func (*RunResponse) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{3}
+	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RunResponse) GetEvent() isRunResponse_Event {
@@ -331,7 +441,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_probemesh_v1_coordinator_proto_msgTypes[4]
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -343,7 +453,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_coordinator_proto_msgTypes[4]
+	mi := &file_probemesh_v1_coordinator_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -356,7 +466,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{4}
+	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Progress) GetStage() Stage {
@@ -384,7 +494,13 @@ var File_probemesh_v1_coordinator_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_coordinator_proto_rawDesc = "" +
 	"\n" +
-	"\x1eprobemesh/v1/coordinator.proto\x12\fprobemesh.v1\x1a\x17probemesh/v1/plan.proto\x1a\x19probemesh/v1/report.proto\x1a\x1aprobemesh/v1/request.proto\">\n" +
+	"\x1eprobemesh/v1/coordinator.proto\x12\fprobemesh.v1\x1a\x17probemesh/v1/plan.proto\x1a\x19probemesh/v1/report.proto\x1a\x1aprobemesh/v1/request.proto\"%\n" +
+	"\rForgetRequest\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"Z\n" +
+	"\x0eForgetResponse\x12\x1c\n" +
+	"\tforgotten\x18\x01 \x03(\tR\tforgotten\x12\x12\n" +
+	"\x04told\x18\x02 \x03(\tR\x04told\x12\x16\n" +
+	"\x06untold\x18\x03 \x03(\tR\x06untold\">\n" +
 	"\vPlanRequest\x12/\n" +
 	"\arequest\x18\x01 \x01(\v2\x15.probemesh.v1.RequestR\arequest\"?\n" +
 	"\fPlanResponse\x12/\n" +
@@ -408,10 +524,11 @@ const file_probemesh_v1_coordinator_proto_rawDesc = "" +
 	"\vSTAGE_SWEEP\x10\x03\x12\x0f\n" +
 	"\vSTAGE_TRACE\x10\x04\x12\x12\n" +
 	"\x0eSTAGE_DIAGNOSE\x10\x05\x12\x0f\n" +
-	"\vSTAGE_LOGIN\x10\x062\x93\x01\n" +
+	"\vSTAGE_LOGIN\x10\x062\xd8\x01\n" +
 	"\x12CoordinatorService\x12<\n" +
 	"\x03Run\x12\x18.probemesh.v1.RunRequest\x1a\x19.probemesh.v1.RunResponse0\x01\x12?\n" +
-	"\x04Plan\x12\x19.probemesh.v1.PlanRequest\x1a\x1a.probemesh.v1.PlanResponse0\x01B=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
+	"\x04Plan\x12\x19.probemesh.v1.PlanRequest\x1a\x1a.probemesh.v1.PlanResponse0\x01\x12C\n" +
+	"\x06Forget\x12\x1b.probemesh.v1.ForgetRequest\x1a\x1c.probemesh.v1.ForgetResponseB=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
 
 var (
 	file_probemesh_v1_coordinator_proto_rawDescOnce sync.Once
@@ -426,34 +543,38 @@ func file_probemesh_v1_coordinator_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_coordinator_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_probemesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_probemesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_probemesh_v1_coordinator_proto_goTypes = []any{
-	(Stage)(0),           // 0: probemesh.v1.Stage
-	(*PlanRequest)(nil),  // 1: probemesh.v1.PlanRequest
-	(*PlanResponse)(nil), // 2: probemesh.v1.PlanResponse
-	(*RunRequest)(nil),   // 3: probemesh.v1.RunRequest
-	(*RunResponse)(nil),  // 4: probemesh.v1.RunResponse
-	(*Progress)(nil),     // 5: probemesh.v1.Progress
-	(*Request)(nil),      // 6: probemesh.v1.Request
-	(*Plan)(nil),         // 7: probemesh.v1.Plan
-	(*Report)(nil),       // 8: probemesh.v1.Report
+	(Stage)(0),             // 0: probemesh.v1.Stage
+	(*ForgetRequest)(nil),  // 1: probemesh.v1.ForgetRequest
+	(*ForgetResponse)(nil), // 2: probemesh.v1.ForgetResponse
+	(*PlanRequest)(nil),    // 3: probemesh.v1.PlanRequest
+	(*PlanResponse)(nil),   // 4: probemesh.v1.PlanResponse
+	(*RunRequest)(nil),     // 5: probemesh.v1.RunRequest
+	(*RunResponse)(nil),    // 6: probemesh.v1.RunResponse
+	(*Progress)(nil),       // 7: probemesh.v1.Progress
+	(*Request)(nil),        // 8: probemesh.v1.Request
+	(*Plan)(nil),           // 9: probemesh.v1.Plan
+	(*Report)(nil),         // 10: probemesh.v1.Report
 }
 var file_probemesh_v1_coordinator_proto_depIdxs = []int32{
-	6, // 0: probemesh.v1.PlanRequest.request:type_name -> probemesh.v1.Request
-	7, // 1: probemesh.v1.PlanResponse.plan_part:type_name -> probemesh.v1.Plan
-	6, // 2: probemesh.v1.RunRequest.request:type_name -> probemesh.v1.Request
-	5, // 3: probemesh.v1.RunResponse.progress:type_name -> probemesh.v1.Progress
-	8, // 4: probemesh.v1.RunResponse.report_part:type_name -> probemesh.v1.Report
-	0, // 5: probemesh.v1.Progress.stage:type_name -> probemesh.v1.Stage
-	3, // 6: probemesh.v1.CoordinatorService.Run:input_type -> probemesh.v1.RunRequest
-	1, // 7: probemesh.v1.CoordinatorService.Plan:input_type -> probemesh.v1.PlanRequest
-	4, // 8: probemesh.v1.CoordinatorService.Run:output_type -> probemesh.v1.RunResponse
-	2, // 9: probemesh.v1.CoordinatorService.Plan:output_type -> probemesh.v1.PlanResponse
-	8, // [8:10] is the sub-list for method output_type
-	6, // [6:8] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	8,  // 0: probemesh.v1.PlanRequest.request:type_name -> probemesh.v1.Request
+	9,  // 1: probemesh.v1.PlanResponse.plan_part:type_name -> probemesh.v1.Plan
+	8,  // 2: probemesh.v1.RunRequest.request:type_name -> probemesh.v1.Request
+	7,  // 3: probemesh.v1.RunResponse.progress:type_name -> probemesh.v1.Progress
+	10, // 4: probemesh.v1.RunResponse.report_part:type_name -> probemesh.v1.Report
+	0,  // 5: probemesh.v1.Progress.stage:type_name -> probemesh.v1.Stage
+	5,  // 6: probemesh.v1.CoordinatorService.Run:input_type -> probemesh.v1.RunRequest
+	3,  // 7: probemesh.v1.CoordinatorService.Plan:input_type -> probemesh.v1.PlanRequest
+	1,  // 8: probemesh.v1.CoordinatorService.Forget:input_type -> probemesh.v1.ForgetRequest
+	6,  // 9: probemesh.v1.CoordinatorService.Run:output_type -> probemesh.v1.RunResponse
+	4,  // 10: probemesh.v1.CoordinatorService.Plan:output_type -> probemesh.v1.PlanResponse
+	2,  // 11: probemesh.v1.CoordinatorService.Forget:output_type -> probemesh.v1.ForgetResponse
+	9,  // [9:12] is the sub-list for method output_type
+	6,  // [6:9] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_coordinator_proto_init() }
@@ -464,7 +585,7 @@ func file_probemesh_v1_coordinator_proto_init() {
 	file_probemesh_v1_plan_proto_init()
 	file_probemesh_v1_report_proto_init()
 	file_probemesh_v1_request_proto_init()
-	file_probemesh_v1_coordinator_proto_msgTypes[3].OneofWrappers = []any{
+	file_probemesh_v1_coordinator_proto_msgTypes[5].OneofWrappers = []any{
 		(*RunResponse_Progress)(nil),
 		(*RunResponse_ReportPart)(nil),
 	}
@@ -474,7 +595,7 @@ func file_probemesh_v1_coordinator_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_coordinator_proto_rawDesc), len(file_probemesh_v1_coordinator_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

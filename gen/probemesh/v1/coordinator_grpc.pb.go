@@ -19,8 +19,9 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	CoordinatorService_Run_FullMethodName  = "/probemesh.v1.CoordinatorService/Run"
-	CoordinatorService_Plan_FullMethodName = "/probemesh.v1.CoordinatorService/Plan"
+	CoordinatorService_Run_FullMethodName    = "/probemesh.v1.CoordinatorService/Run"
+	CoordinatorService_Plan_FullMethodName   = "/probemesh.v1.CoordinatorService/Plan"
+	CoordinatorService_Forget_FullMethodName = "/probemesh.v1.CoordinatorService/Forget"
 )
 
 // CoordinatorServiceClient is the client API for CoordinatorService service.
@@ -34,6 +35,9 @@ type CoordinatorServiceClient interface {
 	Run(ctx context.Context, in *RunRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RunResponse], error)
 	// Plan says what Run would probe and bind, and sends no probe. It fails as Run does.
 	Plan(ctx context.Context, in *PlanRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PlanResponse], error)
+	// Forget removes crashed members from the mesh. If one is alive or unknown, it removes none and
+	// fails with INVALID_ARGUMENT.
+	Forget(ctx context.Context, in *ForgetRequest, opts ...grpc.CallOption) (*ForgetResponse, error)
 }
 
 type coordinatorServiceClient struct {
@@ -82,6 +86,16 @@ func (c *coordinatorServiceClient) Plan(ctx context.Context, in *PlanRequest, op
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CoordinatorService_PlanClient = grpc.ServerStreamingClient[PlanResponse]
 
+func (c *coordinatorServiceClient) Forget(ctx context.Context, in *ForgetRequest, opts ...grpc.CallOption) (*ForgetResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ForgetResponse)
+	err := c.cc.Invoke(ctx, CoordinatorService_Forget_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // CoordinatorServiceServer is the server API for CoordinatorService service.
 // All implementations must embed UnimplementedCoordinatorServiceServer
 // for forward compatibility.
@@ -93,6 +107,9 @@ type CoordinatorServiceServer interface {
 	Run(*RunRequest, grpc.ServerStreamingServer[RunResponse]) error
 	// Plan says what Run would probe and bind, and sends no probe. It fails as Run does.
 	Plan(*PlanRequest, grpc.ServerStreamingServer[PlanResponse]) error
+	// Forget removes crashed members from the mesh. If one is alive or unknown, it removes none and
+	// fails with INVALID_ARGUMENT.
+	Forget(context.Context, *ForgetRequest) (*ForgetResponse, error)
 	mustEmbedUnimplementedCoordinatorServiceServer()
 }
 
@@ -108,6 +125,9 @@ func (UnimplementedCoordinatorServiceServer) Run(*RunRequest, grpc.ServerStreami
 }
 func (UnimplementedCoordinatorServiceServer) Plan(*PlanRequest, grpc.ServerStreamingServer[PlanResponse]) error {
 	return status.Error(codes.Unimplemented, "method Plan not implemented")
+}
+func (UnimplementedCoordinatorServiceServer) Forget(context.Context, *ForgetRequest) (*ForgetResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Forget not implemented")
 }
 func (UnimplementedCoordinatorServiceServer) mustEmbedUnimplementedCoordinatorServiceServer() {}
 func (UnimplementedCoordinatorServiceServer) testEmbeddedByValue()                            {}
@@ -152,13 +172,36 @@ func _CoordinatorService_Plan_Handler(srv interface{}, stream grpc.ServerStream)
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type CoordinatorService_PlanServer = grpc.ServerStreamingServer[PlanResponse]
 
+func _CoordinatorService_Forget_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ForgetRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(CoordinatorServiceServer).Forget(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: CoordinatorService_Forget_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(CoordinatorServiceServer).Forget(ctx, req.(*ForgetRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // CoordinatorService_ServiceDesc is the grpc.ServiceDesc for CoordinatorService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
 var CoordinatorService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "probemesh.v1.CoordinatorService",
 	HandlerType: (*CoordinatorServiceServer)(nil),
-	Methods:     []grpc.MethodDesc{},
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Forget",
+			Handler:    _CoordinatorService_Forget_Handler,
+		},
+	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "Run",

@@ -1102,7 +1102,9 @@ type Node struct {
 	// The positions in the spec's nodes of the records that describe it.
 	Records []uint32 `protobuf:"varint,11,rep,packed,name=records,proto3" json:"records,omitempty"`
 	// How its guest agent was started, if it was to be reached by SSH.
-	Login         *Login `protobuf:"bytes,12,opt,name=login,proto3" json:"login,omitempty"`
+	Login *Login `protobuf:"bytes,12,opt,name=login,proto3" json:"login,omitempty"`
+	// The seed whose gossip does not reach it, if it answered all the same.
+	UnheardBy     string `protobuf:"bytes,13,opt,name=unheard_by,json=unheardBy,proto3" json:"unheard_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1221,13 +1223,22 @@ func (x *Node) GetLogin() *Login {
 	return nil
 }
 
+func (x *Node) GetUnheardBy() string {
+	if x != nil {
+		return x.UnheardBy
+	}
+	return ""
+}
+
 // Contact is an attempt to reach an agent.
 type Contact struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The control address, as host:port.
 	Address string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
 	// Why it failed. Empty if it did not.
-	Error         string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	Error string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	// The agents that relayed the attempt, from the coordinator's end. Empty if it was direct.
+	Relays        []string `protobuf:"bytes,3,rep,name=relays,proto3" json:"relays,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1274,6 +1285,13 @@ func (x *Contact) GetError() string {
 		return x.Error
 	}
 	return ""
+}
+
+func (x *Contact) GetRelays() []string {
+	if x != nil {
+		return x.Relays
+	}
+	return nil
 }
 
 // Endpoint is one address of one node.
@@ -1874,7 +1892,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
 	"\n" +
-	"\b_finding\"\x80\x04\n" +
+	"\b_finding\"\x9f\x04\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\bpresence\x18\x02 \x01(\x0e2\x16.probemesh.v1.PresenceR\bpresence\x121\n" +
@@ -1890,10 +1908,13 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\rsolicitations\x18\n" +
 	" \x03(\v2\x1a.probemesh.v1.SolicitationR\rsolicitations\x12\x18\n" +
 	"\arecords\x18\v \x03(\rR\arecords\x12)\n" +
-	"\x05login\x18\f \x01(\v2\x13.probemesh.v1.LoginR\x05login\"9\n" +
+	"\x05login\x18\f \x01(\v2\x13.probemesh.v1.LoginR\x05login\x12\x1d\n" +
+	"\n" +
+	"unheard_by\x18\r \x01(\tR\tunheardBy\"Q\n" +
 	"\aContact\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
-	"\x05error\x18\x02 \x01(\tR\x05error\"n\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\x12\x16\n" +
+	"\x06relays\x18\x03 \x03(\tR\x06relays\"n\n" +
 	"\bEndpoint\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1c\n" +
 	"\tinterface\x18\x02 \x01(\tR\tinterface\x12\x16\n" +
