@@ -12,8 +12,9 @@ import (
 const (
 	// RangeSample is how many ports of a range are probed.
 	RangeSample = 16
-	// MostPorts bounds the ports of one run, and MostWholePorts those of one that samples no range.
-	MostPorts      = 256
+	// MostPorts bounds the ports of one run.
+	MostPorts = 256
+	// MostWholePorts does so for a run that samples no range.
 	MostWholePorts = 1 << 14
 	// MostPathsPerNode bounds the memory that a sweep can claim of an agent.
 	MostPathsPerNode = 1 << 18

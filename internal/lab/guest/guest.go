@@ -29,6 +29,10 @@ import (
 // ErrUnavailable means that this machine lacks something that a guest needs.
 var ErrUnavailable = errors.New("no QEMU guest can run here")
 
+// KVMVariable asks for hardware acceleration. It is not the default because in some virtual
+// machines /dev/kvm opens, and a guest under it never boots.
+const KVMVariable = "PROBEMESH_LAB_KVM"
+
 const (
 	emulator    = "qemu-system-x86_64"
 	bootTimeout = 3 * time.Minute
@@ -93,8 +97,8 @@ func Boot(ctx context.Context, scratch string) (g *Guest, err error) {
 
 func arguments(image, initrd string) []string {
 	accelerator := "tcg"
-	if unix.Access("/dev/kvm", unix.R_OK|unix.W_OK) == nil {
-		accelerator = "kvm:tcg"
+	if os.Getenv(KVMVariable) != "" {
+		accelerator = "kvm"
 	}
 	return []string{
 		"-machine", "pc,accel=" + accelerator, "-cpu", "max", "-smp", strconv.Itoa(min(runtime.NumCPU(), 4)), "-m", "2G",
