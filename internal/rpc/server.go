@@ -10,7 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/auth"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
 	"google.golang.org/grpc"
@@ -19,15 +18,16 @@ import (
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
 
+	"github.com/probemesh/probemesh/internal/lobby"
 	"github.com/probemesh/probemesh/internal/trust"
 )
 
 const (
 	handshakeTimeout = 20 * time.Second
+	largestHeaders   = 16 << 10
 	// stopGrace is how long a stopping server lets calls finish.
 	stopGrace = 2 * time.Second
 )
@@ -42,39 +42,27 @@ func NewServer(identity trust.Identity, log *slog.Logger) *grpc.Server {
 		log.Error("panic in a call", "panic", value, "stack", string(debug.Stack()))
 		return status.Error(codes.Internal, "internal error; see the log on that host")
 	})
-	authorize := operatorOnly(identity)
 
 	server := grpc.NewServer(
-		grpc.Creds(credentials.NewTLS(identity.Serve())),
+		grpc.Creds(doorkeeper{credentials.NewTLS(identity.Serve()), identity}),
+		grpc.InTapHandle(operatorOnly(identity, log)),
+		grpc.MaxHeaderListSize(largestHeaders),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.MaxRecvMsgSize(largestMessage),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: keepaliveTime, Timeout: keepaliveTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: keepaliveTime / 2, PermitWithoutStream: true}),
 		grpc.ChainUnaryInterceptor(
 			logging.UnaryServerInterceptor(logger, logged...),
-			auth.UnaryServerInterceptor(authorize),
 			recovery.UnaryServerInterceptor(recovered),
 		),
 		grpc.ChainStreamInterceptor(
 			logging.StreamServerInterceptor(logger, logged...),
-			auth.StreamServerInterceptor(authorize),
 			recovery.StreamServerInterceptor(recovered),
 		),
 	)
 	healthpb.RegisterHealthServer(server, health.NewServer())
 	reflection.Register(server)
 	return server
-}
-
-func operatorOnly(identity trust.Identity) auth.AuthFunc {
-	return func(ctx context.Context) (context.Context, error) {
-		if caller, ok := peer.FromContext(ctx); ok {
-			if info, ok := caller.AuthInfo.(credentials.TLSInfo); ok && identity.IsOperator(info.State) {
-				return ctx, nil
-			}
-		}
-		return nil, status.Error(codes.PermissionDenied, "only the operator token may call this")
-	}
 }
 
 // levelOf keeps routine calls out of the log: a run makes several on every agent.
@@ -85,7 +73,8 @@ func levelOf(code codes.Code) logging.Level {
 	return logging.DefaultServerCodeToLevel(code)
 }
 
-// Listen opens a TCP listener. flag is the way to choose another address, for the error to name.
+// Listen opens a TCP listener whose connections wait in a lobby until they prove to be the
+// operator's. flag is the way to choose another address, for the error to name.
 func Listen(ctx context.Context, address, flag string) (net.Listener, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
@@ -94,7 +83,7 @@ func Listen(ctx context.Context, address, flag string) (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; check %s", err, flag)
 	}
-	return listener, nil
+	return lobby.Listener(listener), nil
 }
 
 // Serve runs server until ctx ends, then gives its calls a moment to finish.

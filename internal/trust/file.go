@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,30 +20,97 @@ const (
 
 const largestTokenFile = 64 << 10
 
-// LoadOperator reads an operator token from a file.
-func LoadOperator(path string) (Operator, error) { return load(path, OperatorFile, ParseOperator) }
+// A label follows the second token of a file, and tells how far a rotation has come.
+type label string
 
-// LoadAgent reads an agent token from a file.
-func LoadAgent(path string) (Agent, error) { return load(path, AgentFile, ParseAgent) }
+const (
+	unlabelled label = ""
+	next       label = "next"
+	previous   label = "previous"
+)
 
-func load[Credential any](path, usualName string, parse func(string) (Credential, error)) (Credential, error) {
-	var none Credential
+// contents is what a token file holds: the token in use, and during a rotation a spare.
+type contents[Credential any] struct {
+	used  Credential
+	spare *Credential
+	label label
+}
+
+// LoadOperator reads operator.token.
+func LoadOperator(path string) (Operator, error) {
+	file, err := load(path, OperatorFile, ParseOperator)
+	file.used.spare = file.spare
+	return file.used, err
+}
+
+// LoadAgent reads agent.token.
+func LoadAgent(path string) (Agent, error) {
+	file, err := load(path, AgentFile, ParseAgent)
+	file.used.spare = file.spare
+	return file.used, err
+}
+
+func load[Credential any](path, usualName string, parse func(string) (Credential, error)) (file contents[Credential], err error) {
 	advice := fmt.Sprintf("give --token-file the %s that `probemeshctl init` wrote", usualName)
 	switch {
 	case path == "":
-		return none, errors.New("no token: " + advice)
+		return file, errors.New("no token: " + advice)
 	case strings.Contains(path, operatorPrefix) || strings.Contains(path, agentPrefix):
-		return none, errors.New("--token-file takes the name of a file, not the token itself")
+		return file, errors.New("--token-file takes the name of a file, not the token itself")
 	}
 	text, err := textfile.Read(path, largestTokenFile)
 	if err != nil {
-		return none, fmt.Errorf("token file %s: %w; %s", path, err, advice)
+		return file, fmt.Errorf("token file %s: %w; %s", path, err, advice)
 	}
-	credential, err := parse(strings.TrimSpace(string(text)))
-	if err != nil {
-		return none, fmt.Errorf("token file %s: %w", path, err)
+	if file, err = parseFile(string(text), parse); err != nil {
+		return file, fmt.Errorf("token file %s: %w", path, err)
 	}
-	return credential, nil
+	return file, nil
+}
+
+var (
+	errThirdToken = errors.New("a file holds one token, or two during a rotation; remove the others")
+	errTrailer    = errors.New("something follows the token; give each token a line of its own")
+)
+
+func parseFile[Credential any](text string, parse func(string) (Credential, error)) (contents[Credential], error) {
+	var file contents[Credential]
+	count := 0
+	for number, line := range tokenLines(text) {
+		fields := strings.Fields(line)
+		credential, err := parse(fields[0])
+		trailer := label(strings.Join(fields[1:], " "))
+		switch count++; {
+		case err != nil:
+		case trailer != unlabelled && trailer != next && trailer != previous:
+			err = errTrailer
+		case count == 1:
+			file.used = credential
+		case count == 2:
+			file.spare, file.label = &credential, trailer
+		default:
+			err = errThirdToken
+		}
+		if err != nil {
+			return contents[Credential]{}, fmt.Errorf("line %d: %w", number, err)
+		}
+	}
+	if count == 0 {
+		return file, errNotToken
+	}
+	return file, nil
+}
+
+// tokenLines yields the lines that are neither blank nor comments, with their numbers.
+func tokenLines(text string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
+			line, _, _ = strings.Cut(line, "#")
+			if line = strings.TrimSpace(line); line != "" && !yield(i+1, line) {
+				return
+			}
+		}
+	}
 }
 
 // Init writes the tokens of a new mesh into dir. It writes both or neither, and overwrites nothing.

@@ -1,12 +1,14 @@
 package trust
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"math/big"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,69 +19,60 @@ var (
 	ErrIsAgent   = errors.New("it is an agent, not a probemesh-server")
 )
 
-// Identity is what one end of a TLS connection presents, and whom it accepts.
-//
-// Peers are recognised by their public key alone. Names, dates and chains play no part, so the
-// control channel works between hosts whose clocks are years apart.
-type Identity struct {
-	own             ed25519.PrivateKey
-	operator, agent ed25519.PublicKey
-}
-
-// Identity returns the operator's side of a connection. probemesh-server has it too.
-func (o Operator) Identity() Identity {
-	identity := o.Agent().Identity()
-	identity.own = o.key()
-	return identity
-}
-
-// Identity returns an agent's side of a connection.
-func (a Agent) Identity() Identity {
-	return Identity{own: a.key(), operator: a.operator, agent: public(a.key())}
-}
-
 // Serve returns the configuration of a listener. It lets both roles of the mesh connect, so that
 // one that may not call gets a clear refusal: see IsOperator.
 func (id Identity) Serve() *tls.Config {
-	config := id.config(func(state tls.ConnectionState) error {
-		if !presents(state, id.operator) && !presents(state, id.agent) {
+	config := newConfig(func(state tls.ConnectionState) error {
+		if _, role := id.recognise(state); role == stranger {
 			return ErrOtherMesh
 		}
 		return nil
 	})
+	config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return &id.held()[0].own, nil }
 	config.ClientAuth = tls.RequireAnyClientCert
 	config.SessionTicketsDisabled = true
 	return config
 }
 
-// IsOperator reports whether the peer proved that it holds the operator token.
-func (id Identity) IsOperator(state tls.ConnectionState) bool { return presents(state, id.operator) }
+// IsOperator reports whether the peer proved that it holds an operator token that is still accepted.
+func (id Identity) IsOperator(state tls.ConnectionState) bool {
+	_, role := id.recognise(state)
+	return role == operatorRole
+}
 
 // DialAgent returns the configuration of a client that accepts only this mesh's agents.
-func (id Identity) DialAgent() *tls.Config { return id.dial(id.agent, id.operator, ErrIsServer) }
+// It is for one peer at a time.
+func (id Identity) DialAgent() *tls.Config { return id.dial(agentRole, ErrIsServer) }
 
 // DialServer returns the configuration of a client that accepts only this mesh's server.
-func (id Identity) DialServer() *tls.Config { return id.dial(id.operator, id.agent, ErrIsAgent) }
+// It is for one peer at a time.
+func (id Identity) DialServer() *tls.Config { return id.dial(operatorRole, ErrIsAgent) }
 
-func (id Identity) dial(wanted, otherRole ed25519.PublicKey, errOtherRole error) *tls.Config {
-	config := id.config(func(state tls.ConnectionState) error {
-		switch {
-		case presents(state, wanted):
+// dial answers with the token that the peer uses, which TLS 1.3 shows first. So a client with both
+// tokens of a rotation reaches a peer at any step of it.
+func (id Identity) dial(wanted role, errOtherRole error) *tls.Config {
+	var answer atomic.Pointer[tls.Certificate]
+	config := newConfig(func(state tls.ConnectionState) error {
+		switch keys, role := id.recognise(state); role {
+		case wanted:
+			answer.Store(&keys.own)
 			return nil
-		case presents(state, otherRole):
-			return errOtherRole
-		default:
+		case stranger:
 			return ErrOtherMesh
+		default:
+			return errOtherRole
 		}
 	})
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		return cmp.Or(answer.Load(), &id.held()[0].own), nil
+	}
 	config.InsecureSkipVerify = true // VerifyConnection pins the key instead.
 	return config
 }
 
-func (id Identity) config(verify func(tls.ConnectionState) error) *tls.Config {
+func newConfig(verify func(tls.ConnectionState) error) *tls.Config {
 	return &tls.Config{
-		MinVersion:   tls.VersionTLS13,
-		Certificates: []tls.Certificate{selfSigned(id.own)},
+		MinVersion: tls.VersionTLS13,
 		// The post-quantum default makes a ClientHello of more than one packet. Control should
 		// need as little as possible from a network that may be losing large ones.
 		CurvePreferences: []tls.CurveID{tls.X25519},

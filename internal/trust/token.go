@@ -13,8 +13,10 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"hash/crc32"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -26,24 +28,56 @@ const (
 )
 
 // Operator is the credential that orders runs.
-type Operator struct{ seed []byte }
+type Operator struct {
+	seed  []byte
+	spare *Operator // the second token of a rotation, which is accepted too
+}
 
 // Agent is the credential that every agent of a mesh shares.
 type Agent struct {
 	secret   []byte
 	operator ed25519.PublicKey
+	spare    *Agent
 }
 
 // NewOperator creates the credential of a new mesh.
 func NewOperator() Operator {
 	seed := make([]byte, secretSize)
 	rand.Read(seed)
-	return Operator{seed}
+	return Operator{seed: seed}
 }
 
 // Agent returns the credential of the operator's agents.
 func (o Operator) Agent() Agent {
-	return Agent{secret: derive(o.seed, "agent secret"), operator: public(o.key())}
+	agent := Agent{secret: derive(o.seed, "agent secret"), operator: public(o.key())}
+	if o.spare != nil {
+		agent.spare = new(o.spare.Agent())
+	}
+	return agent
+}
+
+// all returns the token in use, then the spare.
+func (a Agent) all() []Agent {
+	if a.spare == nil {
+		return []Agent{a}
+	}
+	return []Agent{a, *a.spare}
+}
+
+// Fingerprint names the token in use, and is no secret. An operator token and its agent token have the same.
+func (a Agent) Fingerprint() string { return fingerprint(a.operator) }
+
+func fingerprint(operator ed25519.PublicKey) string {
+	sum := sha256.Sum256(operator)
+	return hex.EncodeToString(sum[:4])
+}
+
+// SpareGossipKey returns the gossip key of a rotation's second token, or nil.
+func (a Agent) SpareGossipKey() []byte {
+	if a.spare == nil {
+		return nil
+	}
+	return a.spare.GossipKey()
 }
 
 // GossipKey returns the AES-256 key for memberlist's keyring.
@@ -69,11 +103,24 @@ func derive(secret []byte, purpose string) []byte {
 	return key
 }
 
-// Token returns the text of operator.token.
+// Token returns the token in use, as operator.token has it.
 func (o Operator) Token() string { return operatorPrefix + seal(o.seed) }
 
-// Token returns the text of agent.token.
+// Token returns the token in use, as agent.token has it.
 func (a Agent) Token() string { return agentPrefix + seal(slices.Concat(a.secret, a.operator)) }
+
+var anyToken = regexp.MustCompile("(" + regexp.QuoteMeta(operatorPrefix) + "|" + regexp.QuoteMeta(agentPrefix) + `)[\w-]+`)
+
+// Redact hides the tokens in a message, which may quote one that was given in the wrong place.
+func Redact(message string) string { return anyToken.ReplaceAllString(message, "$1[hidden]") }
+
+// IsTokenFile reports whether a file that was given for something else is a token file.
+func IsTokenFile(text []byte) bool {
+	for _, line := range tokenLines(string(text)) {
+		return strings.HasPrefix(line, operatorPrefix) || strings.HasPrefix(line, agentPrefix)
+	}
+	return false
+}
 
 // The errors of parsing never quote the text, which may be a secret.
 var (
@@ -83,16 +130,16 @@ var (
 	errOperatorToken = errors.New("it is the operator token, which should not be on nodes; use agent.token")
 )
 
-// ParseOperator reads the text of operator.token.
+// ParseOperator reads one operator token.
 func ParseOperator(token string) (Operator, error) {
 	if strings.HasPrefix(token, agentPrefix) {
 		return Operator{}, errAgentToken
 	}
 	seed, err := unseal(token, operatorPrefix, secretSize)
-	return Operator{seed}, err
+	return Operator{seed: seed}, err
 }
 
-// ParseAgent reads the text of agent.token.
+// ParseAgent reads one agent token.
 func ParseAgent(token string) (Agent, error) {
 	if strings.HasPrefix(token, operatorPrefix) {
 		return Agent{}, errOperatorToken
