@@ -5,6 +5,8 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 # The packages and the extra flags for `make test`, as in PACKAGES=./internal/e2e TESTFLAGS='-run LACP'.
 PACKAGES  ?= ./...
 TESTFLAGS ?=
+# How long `make fuzz` runs each target.
+FUZZTIME  ?= 10s
 # The property tests draw the same cases every time, unless this is changed. Zero is a random seed.
 export RAPID_SEED ?= 1
 export RAPID_NOFAILFILE ?= true
@@ -16,7 +18,7 @@ LINTER  := $(GO) tool -modfile=proto/tools/lint.mod golangci-lint
 # The race detector needs a C compiler, without which Go turns cgo off.
 RACE     = $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
 
-.PHONY: build test demo generate lint clean help
+.PHONY: build test fuzz demo generate lint clean help
 
 build: ## Write the three programs to bin/
 	$(STATIC) -ldflags '$(LDFLAGS)' -o bin/probemesh-agent ./agent
@@ -26,6 +28,14 @@ build: ## Write the three programs to bin/
 test: ## Run the tests and name those that were skipped; with CI=true a skip is a failure
 	@$(if $(RACE),,echo 'cgo is off or there is no C compiler, so the race detector is not used.')
 	$(GO) run ./internal/lab/testsummary $(GO) test -json $(RACE) -count=1 -timeout=30m $(TESTFLAGS) $(PACKAGES)
+
+fuzz: ## Run each fuzz target of PACKAGES for FUZZTIME; `make test` runs only their seeds
+	@$(GO) list -f '{{.Dir}}' $(PACKAGES) | while read -r dir; do \
+		for target in $$(grep -hos '^func Fuzz[A-Za-z0-9_]*' "$$dir"/*_test.go | cut -c6-); do \
+			echo "$$target in $$dir"; \
+			$(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "$$dir" || exit 1; \
+		done; \
+	done
 
 demo: build ## Plant faults in a lab of real agents, and show what probemeshctl makes of them
 	@CGO_ENABLED=0 PROBEMESH_LAB_BIN='$(CURDIR)/bin' $(GO) run -trimpath ./internal/lab/demo

@@ -29,6 +29,7 @@ type flags struct {
 // settings is the command line once checked.
 type settings struct {
 	token                   trust.Agent
+	tokenFile               string
 	name                    string
 	roles, seeds            []string
 	state                   pb.NodeState
@@ -100,6 +101,7 @@ func (f *flags) check() (s settings, err error) {
 	if s.policy.Ports, err = port.ParseAll(f.allowPorts); err != nil {
 		return s, fmt.Errorf("--allow-port: %w", err)
 	}
+	s.tokenFile = f.tokenFile
 	s.token, err = trust.LoadAgent(f.tokenFile)
 	return s, err
 }

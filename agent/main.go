@@ -21,6 +21,7 @@ import (
 	"github.com/probemesh/probemesh/internal/command"
 	"github.com/probemesh/probemesh/internal/rpc"
 	"github.com/probemesh/probemesh/internal/topology"
+	"github.com/probemesh/probemesh/internal/trust"
 	"github.com/probemesh/probemesh/internal/version"
 )
 
@@ -77,18 +78,28 @@ func run(ctx context.Context, s settings, log *slog.Logger) error {
 	defer listener.Close()
 	mesh, err := membership.Start(membership.Config{
 		Name: s.name, Bind: s.bind, Advertise: netip.AddrPortFrom(s.advertise, s.gossipPort),
-		ControlPort: s.controlPort, Addresses: own, Seeds: s.seeds, Key: s.token.GossipKey(), Log: log,
+		ControlPort: s.controlPort, Addresses: own, Seeds: s.seeds, Log: log,
+		Key: s.token.GossipKey(), SpareKey: s.token.SpareGossipKey(),
 	})
 	if err != nil {
 		return err
 	}
 	defer mesh.Leave()
 
+	identity := s.token.Identity()
+	identity.ReloadOnHangup(ctx, log, func() (trust.Identity, error) {
+		token, err := trust.LoadAgent(s.tokenFile)
+		if err != nil {
+			return trust.Identity{}, err
+		}
+		return token.Identity(), mesh.Rekey(token.GossipKey(), token.SpareGossipKey())
+	})
+
 	agent := &service.Agent{
 		Name: s.name, Instance: rand.Text(), Port: s.controlPort, Roles: s.roles, State: s.state, Policy: s.policy,
-		Members: mesh.Members, Switches: new(overhear.Listener), Log: log,
+		Members: mesh.Members, Tokens: identity.Fingerprints, Switches: new(overhear.Listener), Log: log,
 	}
-	server := rpc.NewServer(s.token.Identity(), log)
+	server := rpc.NewServer(identity, log)
 	pb.RegisterAgentServiceServer(server, agent)
 
 	ctx, cancel := context.WithCancel(ctx)

@@ -52,9 +52,17 @@ nodes. Every flag can be given as a PROBEMESH_* variable.`,
 		if err != nil {
 			return err
 		}
-		server := rpc.NewServer(operator.Identity(), log)
+		identity := operator.Identity()
+		identity.ReloadOnHangup(cmd.Context(), log, func() (trust.Identity, error) {
+			operator, err := trust.LoadOperator(*tokenFile)
+			if err != nil {
+				return trust.Identity{}, err
+			}
+			return operator.Identity(), nil
+		})
+		server := rpc.NewServer(identity, log)
 		pb.RegisterCoordinatorServiceServer(server, &service.Server{
-			Coordinator: &coordinator.Coordinator{Seeds: seeds, Identity: operator.Identity()}, Log: log,
+			Coordinator: &coordinator.Coordinator{Seeds: seeds, Identity: identity}, Log: log,
 		})
 		log.Info("started", "listen", listener.Addr(), "version", version.String())
 		defer log.Info("stopping")

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/probemesh/probemesh/internal/trust"
 	"github.com/probemesh/probemesh/internal/version"
 	"github.com/probemesh/probemesh/internal/words"
 )
@@ -62,7 +63,7 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 		exit = &ExitError{StatusUsage, err}
 	}
 	if exit.Err != nil {
-		root.PrintErrf("%s: %s\n", root.Name(), words.Clean(strings.Join(strings.Fields(err.Error()), " ")))
+		root.PrintErrf("%s: %s\n", root.Name(), words.Clean(strings.Join(strings.Fields(trust.Redact(err.Error())), " ")))
 	}
 	return exit.Status
 }

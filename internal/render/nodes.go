@@ -22,6 +22,9 @@ func Nodes(ev *evidence.Evidence, style Style) string {
 		}
 		facts := slices.Concat([]string{strings.ToLower(strings.TrimPrefix(n.Host.GetState().String(), "NODE_STATE_"))}, n.Host.GetRoles())
 		facts = append(facts, each.Map(n.GetContacts(), func(c *pb.Contact) string { return "control " + c.GetAddress() })...)
+		if fingerprints := n.Host.GetTokenFingerprints(); len(fingerprints) > 0 {
+			facts = append(facts, Tokens(fingerprints))
+		}
 		if !n.Host.GetRawSockets() {
 			facts = append(facts, "no CAP_NET_RAW")
 		}

@@ -16,7 +16,7 @@ import (
 // Step is a step of a rotation. Programs that are at most one step apart accept each other.
 type Step string
 
-// The steps, in order. Repeating one changes nothing.
+// The steps, in order.
 const (
 	Add  Step = "add"  // accept a new token
 	Use  Step = "use"  // use it, and still accept the old one
@@ -91,7 +91,7 @@ func (s Step) from(now contents[Operator]) (contents[Operator], error) {
 		return contents[Operator]{*now.spare, &now.used, previous}, nil
 	case s == Drop && now.label == previous:
 		return contents[Operator]{used: now.used}, nil
-	case s == Add && now.label == next, s == Use && now.label == previous, s == Drop && alone:
+	case s == Add && now.label == next, s == Use && now.label == previous:
 		return now, nil
 	default:
 		due := map[label]Step{unlabelled: Add, next: Use, previous: Drop}[now.label]

@@ -28,14 +28,16 @@ type Config struct {
 	Addresses   []netip.Addr // further ways to the control port
 	Seeds       []string     // host:port
 	Key         []byte
+	SpareKey    []byte // accepted too, during a rotation
 	Log         *slog.Logger
 }
 
 // Mesh is the local member and its view of the others.
 type Mesh struct {
-	config Config
-	list   *memberlist.Memberlist
-	table  *table
+	config  Config
+	list    *memberlist.Memberlist
+	table   *table
+	keyring *memberlist.Keyring
 }
 
 const (
@@ -51,7 +53,7 @@ const (
 func Start(config Config) (*Mesh, error) {
 	m := &Mesh{config: config, table: newTable(config)}
 	settings := memberlist.DefaultLANConfig()
-	settings.Name, settings.SecretKey = config.Name, config.Key
+	settings.Name = config.Name
 	if config.Bind.IsValid() {
 		settings.BindAddr = config.Bind.String()
 	}
@@ -66,7 +68,11 @@ func Start(config Config) (*Mesh, error) {
 	settings.Logger = log.New(debugWriter{config.Log}, "", 0)
 
 	var err error
-	if m.list, err = memberlist.Create(settings); err != nil {
+	if m.keyring, err = newKeyring(config.Key, config.SpareKey); err != nil {
+		return nil, fmt.Errorf("starting gossip: %w", err)
+	}
+	settings.Keyring = m.keyring
+	if m.list, err = create(settings); err != nil {
 		if strings.Contains(err.Error(), "address already in use") { // memberlist flattens its errors.
 			return nil, fmt.Errorf("port %d is in use, perhaps by another agent; stop that, or choose another with --gossip-port", settings.BindPort)
 		}

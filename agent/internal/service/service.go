@@ -29,6 +29,7 @@ type Agent struct {
 	State    pb.NodeState // unspecified to go by whether a kubelet runs
 	Policy   guard.Policy
 	Members  func() []*pb.Member
+	Tokens   func() []string // their fingerprints; nil for a token that cannot be rotated
 	Switches *overhear.Listener
 	Log      *slog.Logger
 
@@ -48,6 +49,9 @@ func (a *Agent) DescribeHost(context.Context, *pb.DescribeHostRequest) (*pb.Desc
 	}
 	described.Name, described.Instance, described.Version = a.Name, a.Instance, version.String()
 	described.Roles, described.State, described.ControlPort = a.Roles, a.state(), uint32(a.Port)
+	if a.Tokens != nil {
+		described.TokenFingerprints = a.Tokens()
+	}
 	a.Switches.Annotate(described.GetLinks())
 	return &pb.DescribeHostResponse{Host: described}, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/probemesh/probemesh/ctl/internal/inventory/hostlist"
 	"github.com/probemesh/probemesh/ctl/internal/inventory/kube"
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
+	"github.com/probemesh/probemesh/internal/trust"
 	"github.com/probemesh/probemesh/internal/yamlfile"
 )
 
@@ -33,6 +34,8 @@ func (s source) read() (listing.Listing, error) {
 	switch {
 	case bytes.HasPrefix(s.text, []byte("#!")), bytes.HasPrefix(s.text, []byte("\x7fELF")):
 		return s.refuse("it is a program, and probemesh runs no inventory script; " + pipeFromAnsible)
+	case trust.IsTokenFile(s.text):
+		return s.refuse("it is a token file; give it to --token-file")
 	case ansible.IsVault(s.text):
 		return s.refuse("ansible-vault encrypted it; pipe `ansible-vault view FILE` into --inventory -")
 	case bytes.IndexByte(s.text, 0) >= 0:

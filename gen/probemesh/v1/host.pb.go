@@ -448,9 +448,11 @@ type Host struct {
 	ControlPort uint32 `protobuf:"varint,12,opt,name=control_port,json=controlPort,proto3" json:"control_port,omitempty"`
 	// Stands for the running kernel and the network namespace: two agents that share it are on one
 	// machine. Empty if it is not known.
-	Machine       string `protobuf:"bytes,13,opt,name=machine,proto3" json:"machine,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Machine string `protobuf:"bytes,13,opt,name=machine,proto3" json:"machine,omitempty"`
+	// Names the token that the agent uses, then the spare that it accepts during a rotation. No secret.
+	TokenFingerprints []string `protobuf:"bytes,14,rep,name=token_fingerprints,json=tokenFingerprints,proto3" json:"token_fingerprints,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Host) Reset() {
@@ -572,6 +574,13 @@ func (x *Host) GetMachine() string {
 		return x.Machine
 	}
 	return ""
+}
+
+func (x *Host) GetTokenFingerprints() []string {
+	if x != nil {
+		return x.TokenFingerprints
+	}
+	return nil
 }
 
 // Link is a network device.
@@ -1453,7 +1462,7 @@ var File_probemesh_v1_host_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\n" +
-	"\x17probemesh/v1/host.proto\x12\fprobemesh.v1\"\xbc\x03\n" +
+	"\x17probemesh/v1/host.proto\x12\fprobemesh.v1\"\xeb\x03\n" +
 	"\x04Host\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x12\x18\n" +
@@ -1469,7 +1478,8 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	" \x01(\rR\rroutesOmitted\x121\n" +
 	"\x06tables\x18\v \x03(\v2\x19.probemesh.v1.KernelTableR\x06tables\x12!\n" +
 	"\fcontrol_port\x18\f \x01(\rR\vcontrolPort\x12\x18\n" +
-	"\amachine\x18\r \x01(\tR\amachine\"\xf5\x04\n" +
+	"\amachine\x18\r \x01(\tR\amachine\x12-\n" +
+	"\x12token_fingerprints\x18\x0e \x03(\tR\x11tokenFingerprints\"\xf5\x04\n" +
 	"\x04Link\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12*\n" +
