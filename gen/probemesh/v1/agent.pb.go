@@ -1215,7 +1215,9 @@ type PrepareOrder struct {
 	// The ports to hold if nothing listens on them. An agent on a joined node holds none.
 	StandIns []*Port `protobuf:"bytes,4,rep,name=stand_ins,json=standIns,proto3" json:"stand_ins,omitempty"`
 	// Keep the packets that the witness attributes to the run.
-	Capture       bool `protobuf:"varint,5,opt,name=capture,proto3" json:"capture,omitempty"`
+	Capture bool `protobuf:"varint,5,opt,name=capture,proto3" json:"capture,omitempty"`
+	// The most probes a second to send in this run. Zero leaves it to the agent's own cap.
+	Rate          uint32 `protobuf:"varint,6,opt,name=rate,proto3" json:"rate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1285,13 +1287,22 @@ func (x *PrepareOrder) GetCapture() bool {
 	return false
 }
 
+func (x *PrepareOrder) GetRate() uint32 {
+	if x != nil {
+		return x.Rate
+	}
+	return 0
+}
+
 // PrepareResult says what holds each port.
 type PrepareResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The ports that a service or a stand-in holds.
 	Ports []*PortState `protobuf:"bytes,1,rep,name=ports,proto3" json:"ports,omitempty"`
 	// The admission witness is open.
-	Witnessing    bool `protobuf:"varint,2,opt,name=witnessing,proto3" json:"witnessing,omitempty"`
+	Witnessing bool `protobuf:"varint,2,opt,name=witnessing,proto3" json:"witnessing,omitempty"`
+	// The rate that the agent will keep to: the order's, or its own cap if that is lower. Zero is none.
+	Rate          uint32 `protobuf:"varint,3,opt,name=rate,proto3" json:"rate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1338,6 +1349,13 @@ func (x *PrepareResult) GetWitnessing() bool {
 		return x.Witnessing
 	}
 	return false
+}
+
+func (x *PrepareResult) GetRate() uint32 {
+	if x != nil {
+		return x.Rate
+	}
+	return 0
 }
 
 // SweepOrder asks for one probe on each path, through an ordinary socket.
@@ -2437,18 +2455,20 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x05sweep\x18\x02 \x01(\v2\x19.probemesh.v1.SweepResultH\x00R\x05sweep\x121\n" +
 	"\x05tally\x18\x04 \x01(\v2\x19.probemesh.v1.TallyResultH\x00R\x05tally\x127\n" +
 	"\acollect\x18\x06 \x01(\v2\x1b.probemesh.v1.CollectResultH\x00R\acollectB\b\n" +
-	"\x06result\"\xb1\x01\n" +
+	"\x06result\"\xc5\x01\n" +
 	"\fPrepareOrder\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x06R\x03run\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x12(\n" +
 	"\x05ports\x18\x03 \x03(\v2\x12.probemesh.v1.PortR\x05ports\x12/\n" +
 	"\tstand_ins\x18\x04 \x03(\v2\x12.probemesh.v1.PortR\bstandIns\x12\x18\n" +
-	"\acapture\x18\x05 \x01(\bR\acapture\"^\n" +
+	"\acapture\x18\x05 \x01(\bR\acapture\x12\x12\n" +
+	"\x04rate\x18\x06 \x01(\rR\x04rate\"r\n" +
 	"\rPrepareResult\x12-\n" +
 	"\x05ports\x18\x01 \x03(\v2\x17.probemesh.v1.PortStateR\x05ports\x12\x1e\n" +
 	"\n" +
 	"witnessing\x18\x02 \x01(\bR\n" +
-	"witnessing\"\xa2\x01\n" +
+	"witnessing\x12\x12\n" +
+	"\x04rate\x18\x03 \x01(\rR\x04rate\"\xa2\x01\n" +
 	"\n" +
 	"SweepOrder\x12*\n" +
 	"\x04rows\x18\x01 \x03(\v2\x16.probemesh.v1.SweepRowR\x04rows\x125\n" +

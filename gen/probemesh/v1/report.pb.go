@@ -1104,9 +1104,11 @@ type Node struct {
 	// How its guest agent was started, if it was to be reached by SSH.
 	Login *Login `protobuf:"bytes,12,opt,name=login,proto3" json:"login,omitempty"`
 	// The seed whose gossip does not reach it, if it answered all the same.
-	UnheardBy     string `protobuf:"bytes,13,opt,name=unheard_by,json=unheardBy,proto3" json:"unheard_by,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	UnheardBy string `protobuf:"bytes,13,opt,name=unheard_by,json=unheardBy,proto3" json:"unheard_by,omitempty"`
+	// Its stand-ins ran out of time before the sweep ended.
+	StandInsExpired bool `protobuf:"varint,14,opt,name=stand_ins_expired,json=standInsExpired,proto3" json:"stand_ins_expired,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -1230,6 +1232,13 @@ func (x *Node) GetUnheardBy() string {
 	return ""
 }
 
+func (x *Node) GetStandInsExpired() bool {
+	if x != nil {
+		return x.StandInsExpired
+	}
+	return false
+}
+
 // Contact is an attempt to reach an agent.
 type Contact struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1304,7 +1313,9 @@ type Endpoint struct {
 	// The address with its prefix length.
 	Prefix string `protobuf:"bytes,3,opt,name=prefix,proto3" json:"prefix,omitempty"`
 	// The name of the set of endpoints that paths connect it with: its subnet, unless it is routed.
-	Network       string `protobuf:"bytes,4,opt,name=network,proto3" json:"network,omitempty"`
+	Network string `protobuf:"bytes,4,opt,name=network,proto3" json:"network,omitempty"`
+	// What befell it during the run, such as "eth0 was removed". Its probes then show nothing.
+	Change        string `protobuf:"bytes,5,opt,name=change,proto3" json:"change,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1363,6 +1374,13 @@ func (x *Endpoint) GetPrefix() string {
 func (x *Endpoint) GetNetwork() string {
 	if x != nil {
 		return x.Network
+	}
+	return ""
+}
+
+func (x *Endpoint) GetChange() string {
+	if x != nil {
+		return x.Change
 	}
 	return ""
 }
@@ -1892,7 +1910,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
 	"\n" +
-	"\b_finding\"\x9f\x04\n" +
+	"\b_finding\"\xcb\x04\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\bpresence\x18\x02 \x01(\x0e2\x16.probemesh.v1.PresenceR\bpresence\x121\n" +
@@ -1910,16 +1928,18 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\arecords\x18\v \x03(\rR\arecords\x12)\n" +
 	"\x05login\x18\f \x01(\v2\x13.probemesh.v1.LoginR\x05login\x12\x1d\n" +
 	"\n" +
-	"unheard_by\x18\r \x01(\tR\tunheardBy\"Q\n" +
+	"unheard_by\x18\r \x01(\tR\tunheardBy\x12*\n" +
+	"\x11stand_ins_expired\x18\x0e \x01(\bR\x0fstandInsExpired\"Q\n" +
 	"\aContact\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x16\n" +
-	"\x06relays\x18\x03 \x03(\tR\x06relays\"n\n" +
+	"\x06relays\x18\x03 \x03(\tR\x06relays\"\x86\x01\n" +
 	"\bEndpoint\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1c\n" +
 	"\tinterface\x18\x02 \x01(\tR\tinterface\x12\x16\n" +
 	"\x06prefix\x18\x03 \x01(\tR\x06prefix\x12\x18\n" +
-	"\anetwork\x18\x04 \x01(\tR\anetwork\"v\n" +
+	"\anetwork\x18\x04 \x01(\tR\anetwork\x12\x16\n" +
+	"\x06change\x18\x05 \x01(\tR\x06change\"v\n" +
 	"\tExclusion\x122\n" +
 	"\bendpoint\x18\x01 \x01(\v2\x16.probemesh.v1.EndpointR\bendpoint\x125\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x1d.probemesh.v1.ExclusionReasonR\x06reason\"\xe9\x01\n" +

@@ -63,6 +63,8 @@ type Request struct {
 	WholeRanges bool `protobuf:"varint,18,opt,name=whole_ranges,json=wholeRanges,proto3" json:"whole_ranges,omitempty"`
 	// A warning that is not waived fails the run too.
 	FailOnWarning bool `protobuf:"varint,19,opt,name=fail_on_warning,json=failOnWarning,proto3" json:"fail_on_warning,omitempty"`
+	// The most probes a second from each node. Zero is the default.
+	Rate          uint32 `protobuf:"varint,20,opt,name=rate,proto3" json:"rate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -230,6 +232,13 @@ func (x *Request) GetFailOnWarning() bool {
 	return false
 }
 
+func (x *Request) GetRate() uint32 {
+	if x != nil {
+		return x.Rate
+	}
+	return 0
+}
+
 // Pair is the two ends of a single check.
 type Pair struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -298,7 +307,7 @@ var File_probemesh_v1_request_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x1aprobemesh/v1/request.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17probemesh/v1/spec.proto\"\xbf\x05\n" +
+	"\x1aprobemesh/v1/request.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17probemesh/v1/spec.proto\"\xd3\x05\n" +
 	"\aRequest\x12!\n" +
 	"\fmembers_only\x18\x01 \x01(\bR\vmembersOnly\x12\x14\n" +
 	"\x05ports\x18\x02 \x03(\tR\x05ports\x12\x1a\n" +
@@ -321,7 +330,8 @@ const file_probemesh_v1_request_proto_rawDesc = "" +
 	"\x04spec\x18\x10 \x01(\v2\x12.probemesh.v1.SpecR\x04spec\x12\x12\n" +
 	"\x04only\x18\x11 \x03(\tR\x04only\x12!\n" +
 	"\fwhole_ranges\x18\x12 \x01(\bR\vwholeRanges\x12&\n" +
-	"\x0ffail_on_warning\x18\x13 \x01(\bR\rfailOnWarning\"k\n" +
+	"\x0ffail_on_warning\x18\x13 \x01(\bR\rfailOnWarning\x12\x12\n" +
+	"\x04rate\x18\x14 \x01(\rR\x04rate\"k\n" +
 	"\x04Pair\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12)\n" +
 	"\x10source_interface\x18\x02 \x01(\tR\x0fsourceInterface\x12 \n" +
