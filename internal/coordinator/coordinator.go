@@ -48,6 +48,7 @@ type NoMeshError struct{ error }
 // run is the state of one Run.
 type run struct {
 	*Coordinator
+	discovery
 	id                uint64
 	scope             plan.Scope
 	timeout, patience time.Duration
@@ -143,4 +144,5 @@ func (r *run) hangUp() {
 	for _, a := range r.agents {
 		a.conn.Close()
 	}
+	r.conns.close()
 }

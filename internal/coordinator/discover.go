@@ -16,11 +16,34 @@ import (
 	"github.com/probemesh/probemesh/internal/words"
 )
 
-// stragglerWait is how long other seeds get to add their view once one has answered.
-const stragglerWait = 500 * time.Millisecond
+const (
+	// stragglerWait is how long other seeds get to add their view once one has answered.
+	stragglerWait = 500 * time.Millisecond
+	// gossipWait is how long gossip gets to bring a record's agent before its addresses are dialled.
+	gossipWait = time.Second
+)
+
+// discovery is what a run knows of the mesh beside its nodes.
+type discovery struct {
+	outsiders  []view            // of the agents that only a record's address led to
+	unheardBy  map[string]string // for a member that gossip does not reach, the seed that says so
+	bystanders []*pb.Member      // members that take no part, and may relay
+	conns      connections
+}
+
+// view is the members as one agent knows them.
+type view []*pb.Member
+
+func (v view) owner() string {
+	if i := slices.IndexFunc(v, (*pb.Member).GetSelf); i >= 0 {
+		return v[i].GetName()
+	}
+	return ""
+}
 
 // gather finds and reaches the nodes, again and again while some are missing or do not answer and
-// the request's wait lasts. It returns when the last attempt began, which is when the run's timeout starts.
+// the request's wait lasts. It returns when the run's timeout starts, which of all this counts only the
+// last attempt to reach the members.
 func (r *run) gather(ctx context.Context) (time.Time, error) {
 	deadline := time.Now().Add(r.report.GetRequest().GetWait().AsDuration())
 	for least := int(r.report.GetRequest().GetExpectedCount()); ; {
@@ -34,18 +57,31 @@ func (r *run) gather(ctx context.Context) (time.Time, error) {
 		bounded, cancel := context.WithTimeout(ctx, r.timeout)
 		r.reach(bounded, members)
 		cancel()
+		spent := time.Since(started)
 		unreachable := slices.ContainsFunc(r.report.GetNodes(),
 			func(n *pb.Node) bool { return n.GetPresence() == pb.Presence_PRESENCE_UNREACHABLE })
-		if missing := r.matchRecords(); !unreachable && !missing || !time.Now().Before(deadline) {
-			return started, nil
+		missing := r.matchRecords()
+		if missing && r.findOutsiders(ctx) {
+			least = int(r.report.GetRequest().GetExpectedCount())
+			continue
 		}
-		if !unreachable { // Only another member can be the missing one.
+		if !unreachable && !missing && r.hasExpected(members) || !time.Now().Before(deadline) {
+			return time.Now().Add(-spent), nil
+		}
+		if missing && !unreachable { // Only another member can be the missing one.
 			least = len(liveNames(members)) + 1
 		}
 		if err := rpc.Pause(ctx); err != nil {
 			return time.Time{}, err
 		}
 	}
+}
+
+// hasExpected reports whether all whom the request expects have joined.
+func (r *run) hasExpected(members []*pb.Member) bool {
+	request, live := r.report.GetRequest(), liveNames(members)
+	return request.GetPair() != nil || // Only a pair is left of the members, and discover has waited.
+		len(live) >= int(request.GetExpectedCount()) && len(absent(request.GetExpectedNodes(), live)) == 0
 }
 
 // matchRecords enters the spec's nodes in the report, and reports whether any has no agent.
@@ -77,7 +113,7 @@ func liveNames(members []*pb.Member) []string {
 // discover returns the members that the run concerns, once the expected ones are there or the wait
 // is over. It enters the nodes that stay away in the report.
 func (r *run) discover(ctx context.Context, least int, deadline time.Time) ([]*pb.Member, error) {
-	request := r.report.GetRequest()
+	request, began := r.report.GetRequest(), time.Now()
 	for {
 		members, err := r.listMembers(ctx)
 		live := liveNames(members)
@@ -90,7 +126,8 @@ func (r *run) discover(ctx context.Context, least int, deadline time.Time) ([]*p
 
 		complete := err == nil && len(live) >= least && len(absent(wanted, live)) == 0
 		_, hopeless := errors.AsType[RequestError](err)
-		if complete || hopeless || !time.Now().Before(deadline) {
+		worthDialling := err == nil && r.mayDialRecords() && time.Since(began) >= gossipWait
+		if complete || hopeless || worthDialling || !time.Now().Before(deadline) {
 			if err != nil {
 				return nil, err
 			}
@@ -138,23 +175,27 @@ func (r *run) enrol(members []*pb.Member) ([]*pb.Member, error) {
 		}
 	}
 	r.scope.Pair = pair
-	return each.Where(members, func(m *pb.Member) bool {
+	inPair := func(m *pb.Member) bool {
 		return m.GetName() == pair.GetSource() || m.GetName() == pair.GetDestination()
-	}), nil
+	}
+	r.bystanders = slices.DeleteFunc(slices.Clone(members), inPair)
+	return each.Where(members, inPair), nil
 }
 
 // listMembers returns all that the seeds know. They may be on different sides of a partition.
 func (r *run) listMembers(ctx context.Context) ([]*pb.Member, error) {
 	ctx, cancel := context.WithTimeout(ctx, rpc.ContactTimeout)
 	defer cancel()
-	views, errs := make([][]*pb.Member, len(r.Seeds)), make([]error, len(r.Seeds))
+	views, errs := make([]view, len(r.Seeds)), make([]error, len(r.Seeds))
 	inParallel(len(r.Seeds), func(i int) {
 		if views[i], errs[i] = r.askSeed(ctx, r.Seeds[i]); errs[i] == nil {
 			time.AfterFunc(stragglerWait, cancel)
 		}
 	})
 	if slices.Contains(errs, nil) {
-		return slices.Concat(views...), nil
+		members := slices.Concat(append(views, r.outsiders...)...)
+		r.unheardBy = unheard(members, views)
+		return members, nil
 	}
 
 	reasons := make([]string, len(errs))
@@ -170,21 +211,42 @@ func (r *run) listMembers(ctx context.Context) ([]*pb.Member, error) {
 	return nil, NoMeshError{fmt.Errorf("no mesh at %s; start probemesh-agent there and open its control port, or give --mesh another agent's address", words.List(reasons))}
 }
 
-func (r *run) askSeed(ctx context.Context, address string) ([]*pb.Member, error) {
+// unheard finds the members that the seed with the widest view does not see alive.
+func unheard(members []*pb.Member, views []view) map[string]string {
+	widest := slices.MaxFunc(views, func(a, b view) int { return len(liveNames(a)) - len(liveNames(b)) })
+	seed, unheardBy := widest.owner(), map[string]string{}
+	for _, member := range members {
+		unheardBy[member.GetName()] = seed
+	}
+	for _, name := range liveNames(widest) {
+		delete(unheardBy, name)
+	}
+	return unheardBy
+}
+
+func (r *run) askSeed(ctx context.Context, address string) (view, error) {
 	conn, err := rpc.Dial(address, r.Identity.DialAgent())
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
+	return contact{way: way{address: address}, conn: conn}.view(ctx)
+}
+
+// view asks the agent for its members. It may be reachable only as it was named, such as through a
+// forwarded port, so that address goes first among its own.
+func (c contact) view(ctx context.Context) (view, error) {
+	seen, err := viewOf(ctx, c.conn)
+	for _, member := range each.Where(seen, (*pb.Member).GetSelf) {
+		member.ControlAddresses = slices.Insert(member.ControlAddresses, 0, c.address)
+	}
+	return seen, err
+}
+
+func viewOf(ctx context.Context, conn *rpc.Conn) (view, error) {
 	response, err := pb.NewAgentServiceClient(conn).ListMembers(ctx, new(pb.ListMembersRequest))
 	if err != nil {
 		return nil, conn.Cause(err)
-	}
-	// The seed may be reachable only as it was named, such as through a forwarded port.
-	for _, member := range response.GetMembers() {
-		if member.GetSelf() {
-			member.ControlAddresses = slices.Insert(member.ControlAddresses, 0, address)
-		}
 	}
 	return response.GetMembers(), nil
 }

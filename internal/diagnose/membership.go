@@ -29,7 +29,7 @@ func missingNodes(d *diagnosis) {
 		if len(member.Records) > 0 {
 			finding.Message = n.GetName() + " is expected, and no agent has its name, address or MAC"
 		}
-		finding.Evidence = append(each.Map(member.Records, d.describeRecord), present)
+		finding.Evidence = slices.Concat(each.Map(member.Records, d.describeRecord), []string{present}, waysTried(n))
 		if trouble := member.Trouble(); trouble != "" {
 			finding.Message = n.GetName() + " has no agent, and its record says why it may not be up"
 			finding.Evidence = slices.Insert(finding.Evidence, 0, strings.TrimSuffix(trouble, ".")+".")
@@ -66,10 +66,42 @@ func unreachableNodes(d *diagnosis) {
 		}
 		d.fail(NodeUnreachable, &pb.Finding{
 			Node: n.GetName(), Message: n.GetName() + " is a member of the mesh, and its agent cannot be reached",
-			Evidence: each.Map(n.GetContacts(), func(c *pb.Contact) string { return c.GetAddress() + ": " + c.GetError() }),
-			Remedy:   "Check that the host is up and its agent runs, and that its control port is open to the coordinator.",
+			Evidence: waysTried(n),
+			Remedy: "Check that the host is up and its agent runs, and that its control port is open to the coordinator or to another node. " +
+				"If it is gone for good, `probemeshctl forget` removes it.",
 		})
 	}
+}
+
+// waysTried lists the failed attempts to reach a node, the direct ones first. Relays that met the
+// same failure share a line.
+func waysTried(n *node) (lines []string) {
+	for _, c := range each.Where(n.GetContacts(), func(c *pb.Contact) bool { return !relayed(c) }) {
+		lines = append(lines, c.GetAddress()+": "+c.GetError())
+	}
+	for _, alike := range each.GroupBy(each.Where(n.GetContacts(), relayed), func(c *pb.Contact) [2]string { return [2]string{c.GetAddress(), c.GetError()} }) {
+		lines = append(lines, fmt.Sprintf("%s through %s: %s", alike.Key[0], words.List(each.Distinct(alike.Items, route)), alike.Key[1]))
+	}
+	return lines
+}
+
+func relayed(c *pb.Contact) bool { return len(c.GetRelays()) > 0 }
+
+func route(c *pb.Contact) string { return strings.Join(c.GetRelays(), " then ") }
+
+// reachNotes says which nodes took part by other than the usual way.
+func (d *diagnosis) reachNotes() (notes []string) {
+	indirect := each.Where(d.Nodes, func(n *node) bool { return n.Reached() && len(n.GetContacts()) > 0 && relayed(n.GetContacts()[0]) })
+	for _, group := range each.GroupBy(indirect, func(n *node) string { return route(n.GetContacts()[0]) }) {
+		notes = append(notes, fmt.Sprintf("%s did not answer the coordinator directly, and %s reached through %s.",
+			nodeList(group.Items), pick(len(group.Items) == 1, "was", "were"), group.Key))
+	}
+	unheard := each.Where(d.Nodes, func(n *node) bool { return n.GetUnheardBy() != "" })
+	for _, group := range each.GroupBy(unheard, (*node).GetUnheardBy) {
+		notes = append(notes, fmt.Sprintf("Gossip from %s does not reach %s, which answered when dialled. Check --join, and port 9046 (TCP and UDP) between them.",
+			group.Key, nodeList(group.Items)))
+	}
+	return notes
 }
 
 func nameConflicts(d *diagnosis) {

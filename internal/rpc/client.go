@@ -43,7 +43,7 @@ type Conn struct {
 // Dial returns a connection to host:port, which is made on its first call. It never goes through
 // a proxy from the environment.
 func Dial(address string, config *tls.Config) (*Conn, error) {
-	return DialVia(func(ctx context.Context) (net.Conn, error) { return connect(ctx, address) }, config)
+	return DialVia(func(ctx context.Context) (net.Conn, error) { return Connect(ctx, address) }, config)
 }
 
 // DialVia is Dial over any carrier of bytes. TLS runs end to end, so the carrier is not trusted.

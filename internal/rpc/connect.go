@@ -16,11 +16,11 @@ const (
 	segmentSize = 1024
 )
 
-// connect opens a TCP connection across a network that may be the patient.
+// Connect opens a TCP connection across a network that may be the patient.
 //
 // A dead bond slave or equal-cost path swallows the same flow every time, so retransmission does
 // not help. Each further attempt has a new source port, and so a new chance.
-func connect(ctx context.Context, address string) (net.Conn, error) {
+func Connect(ctx context.Context, address string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	dialer := net.Dialer{Control: func(_, _ string, raw syscall.RawConn) error {

@@ -64,7 +64,7 @@ func Start(config Config) (*Mesh, error) {
 	settings.DeadNodeReclaimTime = time.Nanosecond // A crashed node may return at another address.
 	settings.TCPTimeout = joinTimeout
 	settings.EnableCompression = false // Its tables cost more than the few bytes that it saves.
-	settings.Delegate, settings.Events, settings.Conflict = m.table, m.table, m.table
+	settings.Delegate, settings.Events, settings.Conflict, settings.Ping = m.table, m.table, m.table, m.table
 	settings.Logger = log.New(debugWriter{config.Log}, "", 0)
 
 	var err error
@@ -87,6 +87,7 @@ func (m *Mesh) Members() []*pb.Member { return m.table.list() }
 // Keep joins the seeds and rejoins failed members until ctx ends. memberlist does neither by
 // itself: once the sides of a partition have given each other up, they stay apart.
 func (m *Mesh) Keep(ctx context.Context) {
+	go m.catchUp(ctx)
 	var warned sync.Once
 	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
 		var joins sync.WaitGroup

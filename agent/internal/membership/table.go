@@ -32,10 +32,14 @@ type table struct {
 	self netip.AddrPort
 	log  *slog.Logger
 
+	reborn chan struct{}       // it has taken a new life, which the others must be told
+	behind chan netip.AddrPort // a member that should be brought up to date
+
 	mu      sync.Mutex
 	own     *pb.GossipMeta
 	members map[string]member
 	rivals  map[netip.AddrPort]member // claimants of a name that a member has already
+	ended   map[uint64]time.Time      // lives that are over and no fault
 }
 
 type member struct {
@@ -47,14 +51,15 @@ type member struct {
 }
 
 func newTable(config Config) *table {
-	own := &pb.GossipMeta{ControlPort: uint32(config.ControlPort)}
+	own := &pb.GossipMeta{ControlPort: uint32(config.ControlPort), Life: newLife()}
 	for _, addr := range config.Addresses {
 		if addr != config.Advertise.Addr() && len(own.Addresses) < mostAddresses {
 			own.Addresses = append(own.Addresses, addr.AsSlice())
 		}
 	}
 	return &table{name: config.Name, self: config.Advertise, log: config.Log, own: own,
-		members: map[string]member{}, rivals: map[netip.AddrPort]member{}}
+		reborn: make(chan struct{}, 1), behind: make(chan netip.AddrPort, 1),
+		members: map[string]member{}, rivals: map[netip.AddrPort]member{}, ended: map[uint64]time.Time{}}
 }
 
 func memberOf(node *memberlist.Node) member {
@@ -126,6 +131,16 @@ func (t *table) isLive(seed netip.AddrPort) bool {
 	return false
 }
 
+// isTaken reports whether a member gossips at an address.
+func (t *table) isTaken(gossip netip.AddrPort) bool {
+	for _, m := range t.members {
+		if m.gossip == gossip {
+			return true
+		}
+	}
+	return false
+}
+
 func (t *table) announceLeaving() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -143,10 +158,17 @@ func (t *table) NotifyUpdate(node *memberlist.Node) {
 	m := memberOf(node)
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	// An agent that is restarted, even under a new name, takes the place of its old self.
+	for _, old := range t.members {
+		if old.failed && (old.name == m.name || old.gossip == m.gossip) {
+			delete(t.members, old.name)
+			if old.meta.GetLife() != m.meta.GetLife() {
+				t.end(old)
+			}
+		}
+	}
 	t.members[m.name] = m
 	delete(t.rivals, m.gossip)
-	// An agent that is restarted under a new name takes the place of its old self.
-	maps.DeleteFunc(t.members, func(_ string, old member) bool { return old.failed && old.gossip == m.gossip })
 }
 
 // NotifyLeave implements memberlist.EventDelegate.
@@ -155,13 +177,9 @@ func (t *table) NotifyLeave(node *memberlist.Node) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.members, m.name)
-	if m.meta.GetLeaving() {
+	if m.meta.GetLeaving() || t.hasEnded(m.meta.GetLife()) || t.isTaken(m.gossip) {
+		t.end(m)
 		return
-	}
-	for _, successor := range t.members {
-		if successor.gossip == m.gossip {
-			return
-		}
 	}
 	m.failed = true
 	t.members[m.name] = m
@@ -192,5 +210,3 @@ func (t *table) NodeMeta(int) []byte {
 
 func (*table) NotifyMsg([]byte)                {}
 func (*table) GetBroadcasts(int, int) [][]byte { return nil }
-func (*table) LocalState(bool) []byte          { return nil }
-func (*table) MergeRemoteState([]byte, bool)   {}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"net/netip"
+	"sync/atomic"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -29,11 +30,13 @@ type Agent struct {
 	State    pb.NodeState // unspecified to go by whether a kubelet runs
 	Policy   guard.Policy
 	Members  func() []*pb.Member
+	Forget   func(names []string) error
 	Tokens   func() []string // their fingerprints; nil for a token that cannot be rotated
 	Switches *overhear.Listener
 	Log      *slog.Logger
 
 	standIns standin.Pool
+	relays   atomic.Int32
 }
 
 // ListMembers implements pb.AgentServiceServer.
