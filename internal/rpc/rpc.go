@@ -34,7 +34,7 @@ func HostPort(address string, defaultPort uint16) (string, error) {
 	} else if strings.Contains(address, ":") {
 		host, number, _ = net.SplitHostPort(address) // What it rejects fails the test below.
 	}
-	if n, err := strconv.ParseUint(number, 10, 16); err != nil || n == 0 || host == "" || strings.ContainsAny(host, "/ ") {
+	if n, err := strconv.ParseUint(number, 10, 16); err != nil || n == 0 || host == "" || strings.ContainsAny(host, "/ []") {
 		return "", fmt.Errorf("%q is not an address; write HOST, HOST:PORT or [IPV6]:PORT", address)
 	}
 	return net.JoinHostPort(host, number), nil

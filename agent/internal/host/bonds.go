@@ -3,6 +3,7 @@ package host
 import (
 	"encoding/binary"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -95,7 +96,8 @@ func addActiveAggregator(bond *pb.Link) {
 // attribute follows a path through nested netlink attributes. It returns nil if one is absent.
 func attribute(data []byte, path ...uint16) []byte {
 	for _, kind := range path {
-		attributes, _ := nl.ParseRouteAttr(data)
+		// The library panics on a last attribute that lacks its padding.
+		attributes, _ := nl.ParseRouteAttr(slices.Concat(data, make([]byte, -len(data)&(unix.NLA_ALIGNTO-1))))
 		data = nil
 		for _, attribute := range attributes {
 			if attribute.Attr.Type&nl.NLA_TYPE_MASK == kind {
