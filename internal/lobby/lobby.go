@@ -15,7 +15,7 @@ import (
 const (
 	MostConnections = 128
 	// MostBytes bounds what has been read from all of its connections together.
-	MostBytes = 16 << 20
+	MostBytes = 8 << 20
 )
 
 // Lobby holds connections until they are admitted or closed. The zero value is an empty one.
