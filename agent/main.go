@@ -19,13 +19,19 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/service"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/command"
+	"github.com/probemesh/probemesh/internal/guest"
 	"github.com/probemesh/probemesh/internal/rpc"
 	"github.com/probemesh/probemesh/internal/topology"
 	"github.com/probemesh/probemesh/internal/trust"
 	"github.com/probemesh/probemesh/internal/version"
 )
 
-func main() { os.Exit(command.Main(newCommand())) }
+func main() {
+	if len(os.Args) == 2 && os.Args[1] == guest.Argument {
+		os.Exit(command.Main(newGuestCommand()))
+	}
+	os.Exit(command.Main(newCommand()))
+}
 
 func newCommand() *cobra.Command {
 	cmd := &cobra.Command{

@@ -35,6 +35,7 @@ const (
 type Coordinator struct {
 	Seeds    []string // the host:port of agents' control services
 	Identity trust.Identity
+	Guests   []Guest // hosts to check beside the members, or with no seeds alone
 }
 
 // RequestError means that the request cannot be carried out as it stands.
@@ -67,7 +68,7 @@ func (c *Coordinator) Run(ctx context.Context, request *pb.Request, progress fun
 	}
 	defer r.hangUp()
 
-	started, err := r.gather(ctx)
+	started, err := r.muster(ctx)
 	if noMesh, ok := errors.AsType[NoMeshError](err); ok && r.enrolWithoutMesh(noMesh) {
 		started, err = time.Now(), nil
 	}

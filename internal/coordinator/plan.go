@@ -19,7 +19,7 @@ func (c *Coordinator) Plan(ctx context.Context, request *pb.Request) (*pb.Plan, 
 		return nil, err
 	}
 	defer r.hangUp()
-	if _, err := r.gather(ctx); err != nil {
+	if _, err := r.muster(ctx); err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)

@@ -9,6 +9,7 @@ type Code string
 const (
 	NodeMissing         Code = "node-missing"
 	NodeUnreachable     Code = "node-unreachable"
+	AgentDenied         Code = "agent-denied"
 	NameConflict        Code = "name-conflict"
 	AddressMissing      Code = "address-missing"
 	AddressDuplicate    Code = "address-duplicate"
@@ -73,8 +74,13 @@ var Catalogue = []Entry{
 	},
 	{
 		NodeUnreachable, always,
-		"A member of the mesh does not answer on any of its addresses. The evidence lists each one tried. An agent that was stopped with SIGTERM has left, and is not reported.",
+		"A member of the mesh does not answer on any of its addresses. The evidence lists each one tried. An agent that was stopped with SIGTERM has left, and is not reported. Under --ssh, the login failed, and the evidence has what ssh said.",
 		"Check that the host is up, that its agent runs, and that its control port is open to the coordinator.",
+	},
+	{
+		AgentDenied, always,
+		"Under --ssh, a host admits the login and would not run the agent. The evidence has each folder that was tried. noexec, SELinux, fapolicyd or sudo is named where the host shows it, and so is an agent binary that is missing for its platform.",
+		"Allow programs in one of those folders, or install the agent and give --mesh.",
 	},
 	{
 		NameConflict, always,

@@ -15,7 +15,7 @@ import (
 )
 
 // membershipRules are all that `nodes` judges.
-var membershipRules = []func(*diagnosis){missingNodes, unreachableNodes, nameConflicts}
+var membershipRules = []func(*diagnosis){missingNodes, unreachableNodes, failedLogins, nameConflicts}
 
 // pathRules is the order of precedence. A rule sees only the losses that no rule before it has
 // explained, which is how a cause hides its symptoms.

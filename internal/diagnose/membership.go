@@ -16,7 +16,10 @@ func (d *diagnosis) nodesThatAre(presence pb.Presence) []*node {
 }
 
 func missingNodes(d *diagnosis) {
-	const remedy = "Start probemesh-agent there with this mesh's agent.token and --join, and open port 9046 (TCP and UDP) to it. If it is still starting, give --wait."
+	remedy := "Start probemesh-agent there with this mesh's agent.token and --join, and open port 9046 (TCP and UDP) to it. If it is still starting, give --wait."
+	if slices.ContainsFunc(d.Nodes, func(n *node) bool { return n.GetLogin() != nil }) {
+		remedy = "Add it to the list after --ssh. With no list, every host of the inventory is logged in to."
+	}
 	missing := d.nodesThatAre(pb.Presence_PRESENCE_MISSING)
 	members := each.Where(d.Nodes, func(n *node) bool { return n.GetPresence() != pb.Presence_PRESENCE_MISSING })
 	present := fmt.Sprintf("The mesh has %s: %s.", words.Count(len(members), "member"), nodeList(members))
@@ -61,7 +64,7 @@ func (d *diagnosis) withHolder(address string) string {
 
 func unreachableNodes(d *diagnosis) {
 	for _, n := range d.nodesThatAre(pb.Presence_PRESENCE_UNREACHABLE) {
-		if n.GetInterruption() != "" { // It was not given the time.
+		if n.GetInterruption() != "" || n.GetLogin() != nil { // It was not given the time, or is no member.
 			continue
 		}
 		d.fail(NodeUnreachable, &pb.Finding{

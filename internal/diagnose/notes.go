@@ -19,7 +19,8 @@ func (d *diagnosis) notes() []string {
 
 func (d *diagnosis) scopeNotes() (notes []string) {
 	if len(d.Nodes) == 1 && d.Nodes[0].Reached() {
-		notes = append(notes, "The mesh has one node, so there is no path to check. Start agents on the others with --join.")
+		notes = append(notes, pick(d.Nodes[0].GetLogin() != nil, "There is one host, so there is no path to check. Name the others after --ssh.",
+			"The mesh has one node, so there is no path to check. Start agents on the others with --join."))
 	}
 	notes = append(notes, d.policy.Notes()...)
 	for _, rule := range d.idleRules() {
@@ -43,7 +44,8 @@ func (d *diagnosis) scopeNotes() (notes []string) {
 	return notes
 }
 
-func (d *diagnosis) nodeNotes() (notes []string) {
+func (d *diagnosis) nodeNotes() []string {
+	notes := d.loginNotes()
 	notes = d.reachNotes()
 	for _, group := range each.GroupBy(d.Nodes, func(n *node) string { return n.GetInterruption() }) {
 		if group.Key != "" {

@@ -16,7 +16,11 @@ func (p *Policy) Notes() (notes []string) {
 		if p.Spec != nil {
 			flags = "--profile, --port or rules"
 		}
-		notes = append(notes, "No cluster port is checked, only the agents' control port. Name the cluster's with "+flags+".")
+		control := "the agents' control port"
+		if slices.ContainsFunc(p.Members, func(m *roster.Member) bool { return isGuest(m.Node) }) {
+			control = "the port by which each host is reached, such as SSH's"
+		}
+		notes = append(notes, "No cluster port is checked, only "+control+". Name the cluster's with "+flags+".")
 	}
 	for _, r := range each.Where(p.Ranges, p.Sampled) {
 		also := ""

@@ -36,7 +36,7 @@ func (s Scope) Bind(nodes []*pb.Node) (*Policy, error) {
 		p.Only = p.Select(s.only...)
 	}
 	if len(p.Rules) == 0 {
-		p.Rules = []Rule{controlRule(nodes)}
+		p.Rules = controlRules(nodes)
 	}
 	for _, network := range s.networks {
 		if network.Members = p.Select(network.GetRoles()...); len(network.GetRoles()) == 0 {
@@ -53,12 +53,23 @@ func (s Scope) Bind(nodes []*pb.Node) (*Policy, error) {
 	return p, nil
 }
 
-// controlRule is what a run checks when it is given no port.
-func controlRule(nodes []*pb.Node) Rule {
+// controlRules is what a run checks when it is given no port.
+func controlRules(nodes []*pb.Node) []Rule {
 	reached := each.Where(nodes, func(n *pb.Node) bool { return n.GetHost().GetControlPort() != 0 })
-	ranges := each.Distinct(reached, func(n *pb.Node) port.Range { return port.TCP(uint16(n.GetHost().GetControlPort())).Range() })
-	return Rule{Rule: everywhere(DefaultOrigin, each.Map(ranges, port.Range.String)), Ranges: ranges}
+	portOf := func(n *pb.Node) port.Range { return port.TCP(uint16(n.GetHost().GetControlPort())).Range() }
+	ranges := each.Distinct(reached, portOf)
+	if len(ranges) < 2 || !slices.ContainsFunc(reached, isGuest) {
+		return []Rule{{Rule: everywhere(DefaultOrigin, each.Map(ranges, port.Range.String)), Ranges: ranges}}
+	}
+	// A host that is reached by SSH need admit no port but its own.
+	return each.Map(each.GroupBy(reached, portOf), func(group each.Group[port.Range, *pb.Node]) Rule {
+		rule := everywhere(DefaultOrigin, []string{group.Key.String()})
+		rule.To = each.Map(group.Items, (*pb.Node).GetName)
+		return Rule{Rule: rule, Ranges: []port.Range{group.Key}}
+	})
 }
+
+func isGuest(n *pb.Node) bool { return n.GetLogin() != nil }
 
 // bind selects a rule's nodes: in a network of the spec only among its members. Any other prefix
 // becomes a network of the rule's nodes.

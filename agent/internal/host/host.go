@@ -28,6 +28,7 @@ func Describe() (*pb.Host, error) {
 	}
 	return &pb.Host{
 		Kernel:        readText("/proc/sys/kernel/osrelease"),
+		Machine:       machine(),
 		RawSockets:    canOpenRawSockets(),
 		Links:         links,
 		Routes:        routes,

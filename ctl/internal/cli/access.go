@@ -24,6 +24,7 @@ type runner interface {
 type access struct {
 	mesh              []string
 	server, tokenFile string
+	ssh               sshAccess
 }
 
 func (a *access) addFlags(flags *pflag.FlagSet) {
@@ -33,12 +34,27 @@ func (a *access) addFlags(flags *pflag.FlagSet) {
 	command.Alternatives(flags, "mesh", "server")
 }
 
-func (a *access) given() bool { return len(a.mesh) > 0 || a.server != "" }
+func (a *access) given() bool { return len(a.mesh) > 0 || a.server != "" || a.ssh.on }
 
 func (a *access) runner() (runner, error) {
 	if (len(a.mesh) > 0) == (a.server != "") {
-		return nil, errors.New("give either --mesh with the address of any agent, or --server with that of a probemesh-server (or PROBEMESH_MESH, or PROBEMESH_SERVER)")
+		return nil, errors.New("give either --mesh with the address of any agent, or --server with that of a probemesh-server (or PROBEMESH_MESH, or PROBEMESH_SERVER), or --ssh with hosts that run no agent")
 	}
+	if a.server == "" {
+		return a.embedded()
+	}
+	operator, err := trust.LoadOperator(a.tokenFile)
+	if err != nil {
+		return nil, err
+	}
+	address, err := rpc.HostPort(a.server, rpc.ServerPort)
+	if err != nil {
+		return nil, fmt.Errorf("--server: %w", err)
+	}
+	return server{address, operator.Identity()}, nil
+}
+
+func (a *access) embedded() (*coordinator.Coordinator, error) {
 	seeds, err := rpc.HostPorts("--mesh", a.mesh, rpc.AgentPort)
 	if err != nil {
 		return nil, err
@@ -47,12 +63,5 @@ func (a *access) runner() (runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	if a.server == "" {
-		return &coordinator.Coordinator{Seeds: seeds, Identity: operator.Identity()}, nil
-	}
-	address, err := rpc.HostPort(a.server, rpc.ServerPort)
-	if err != nil {
-		return nil, fmt.Errorf("--server: %w", err)
-	}
-	return server{address, operator.Identity()}, nil
+	return &coordinator.Coordinator{Seeds: seeds, Identity: operator.Identity()}, nil
 }

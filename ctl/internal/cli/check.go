@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/probemesh/probemesh/ctl/internal/gate"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/command"
 	"github.com/probemesh/probemesh/internal/plan"
@@ -20,6 +19,9 @@ func newCheck() *cobra.Command {
 		Long: `check is the gate before a deployment. It takes the nodes from inventories or a spec, and the paths
 from profiles or the spec's rules. It passes only if every node is there and every path is as expected.`,
 		Example: `  probemeshctl check --profile kubeadm,flannel --inventory hosts.ini --mesh 192.0.2.1 --token-file operator.token
+
+  # With nothing installed on the hosts.
+  probemeshctl check --profile kubeadm --inventory hosts.ini --ssh
 
   # New nodes against a running cluster.
   kubectl get nodes -o json | probemeshctl check --profile kubeadm -i - -i new.ini --only candidate
@@ -41,7 +43,7 @@ func newPlan() *cobra.Command {
 		Use:   "plan",
 		Short: "Show what check would probe and bind, and send nothing",
 		Long: `plan takes check's flags, and shows the nodes, the rules and the ports that would be bound. It needs
-no mesh and no token. Given a mesh, it asks the agents about their hosts and lists the exact
+no mesh and no token. Given a mesh or --ssh, it asks agents about their hosts and lists the exact
 addresses and paths. It sends no probe either way.`,
 		Example: `  probemeshctl plan --profile kubeadm,flannel --inventory hosts.ini
   probemeshctl plan -f probemesh.yaml --mesh 192.0.2.1 --token-file operator.token`,
@@ -67,24 +69,36 @@ addresses and paths. It sends no probe either way.`,
 
 func (j *job) addGateFlags() {
 	flags := j.cmd.Flags()
-	j.files = new(gate.Files)
+	j.isGate = true
 	flags.StringVarP(&j.files.Spec, "spec", "f", "", "spec `file` with nodes, networks, rules and waivers; - is standard input")
 	flags.StringSliceVar(&j.files.Profiles, "profile", nil, "`names` of the platforms whose ports to check; probemeshctl profiles lists them")
-	flags.StringSliceVarP(&j.files.Inventories, "inventory", "i", nil, "`files` that list the nodes: Ansible, Kubernetes, kubeadm, OpenShift, CSV; - is standard input")
+	j.addInventoryFlag()
 	flags.StringSliceVar(&j.request.Only, "only", nil, "check only the paths to and from these `nodes`, by name, role or state")
+}
+
+func (j *job) addInventoryFlag() {
+	j.cmd.Flags().StringSliceVarP(&j.files.Inventories, "inventory", "i", nil, "`files` that list the nodes: Ansible, Kubernetes, kubeadm, OpenShift, CSV; - is standard input")
 }
 
 // readFiles puts what the spec, the profiles and the inventories say in the request.
 func (j *job) readFiles() error {
-	if j.files == nil {
+	switch {
+	case j.files.Empty() && !j.isGate:
 		return nil
-	}
-	if j.files.Empty() && len(j.request.GetPorts()) == 0 {
+	case j.files.Empty() && len(j.request.GetPorts()) == 0:
 		return errors.New("there is nothing to check; give --profile with --inventory, or a spec with -f, or --port")
 	}
 	gathered, err := j.files.Read(j.cmd.InOrStdin())
-	j.request.Spec = gathered.Spec
-	return err
+	if err != nil {
+		return err
+	}
+	if !j.isGate { // The other commands look only between the nodes.
+		gathered.Spec.Endpoints = nil
+	}
+	if j.hosts = gathered.Hosts; j.request.GetPair() == nil {
+		j.request.Spec = gathered.Spec
+	}
+	return nil
 }
 
 func (j *job) plan() (*pb.Plan, error) {
@@ -94,7 +108,7 @@ func (j *job) plan() (*pb.Plan, error) {
 	if !j.access.given() {
 		return plan.Outline(j.request)
 	}
-	runner, err := j.access.runner()
+	runner, err := j.runner()
 	if err != nil {
 		return nil, err
 	}

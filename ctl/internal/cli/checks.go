@@ -25,6 +25,7 @@ func newNodes() *cobra.Command {
 		Args: command.NoArgs,
 	}
 	job := newJob(cmd)
+	job.addInventoryFlag()
 	job.request.MembersOnly = true
 	cmd.RunE = func(*cobra.Command, []string) error { return job.runAndShow() }
 	return cmd
@@ -40,6 +41,9 @@ A port need not be in use yet. A candidate node stands in for the service for a 
 joined node witnesses that the probe was admitted. A real service is handed no data.`,
 		Example: `  probemeshctl matrix --mesh 192.0.2.1 --token-file operator.token --port 6443,10250,8472/udp,icmp
 
+  # With nothing installed on the hosts.
+  probemeshctl matrix --ssh 192.0.2.1,admin@192.0.2.2:2222 --port 6443
+
   # Only the cluster's network, with each bond slave against each peer.
   probemeshctl matrix --port 2379-2380/tcp --network 192.0.2.0/24 --slaves
 
@@ -48,6 +52,7 @@ joined node witnesses that the probe was admitted. A real service is handed no d
 		Args: command.NoArgs,
 	}
 	job := newJob(cmd)
+	job.addInventoryFlag()
 	job.addProbeFlags()
 	job.output.addSlavesFlag()
 	cmd.RunE = func(*cobra.Command, []string) error { return job.runAndShow() }
@@ -67,9 +72,11 @@ for each source address and in both directions. SRC may be narrowed to an interf
 		Args: arguments(2, 2),
 	}
 	job := newJob(cmd)
+	job.addInventoryFlag()
 	job.addProbeFlags()
 	pcap := cmd.Flags().String("pcap", "", "save the witnessed probe packets, and no others, to this `file` (pcapng)")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
+	cmd.RunE = func(*cobra.Command, []string) error {
+		args := job.args
 		source, device, narrowed := strings.Cut(args[0], ":")
 		if narrowed && device == "" || strings.Contains(args[1], ":") {
 			return errors.New("SRC is NODE or NODE:INTERFACE, and DST is NODE, by the names that `probemeshctl nodes` lists")

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/probemesh/probemesh/ctl/internal/gate"
+	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/command"
 	"github.com/probemesh/probemesh/internal/coordinator"
@@ -29,7 +30,10 @@ type job struct {
 	request *pb.Request
 	access  access
 	output  *output
-	files   *gate.Files // nil for a command that reads none
+	args    []string // its own, without the lists that follow --ssh
+	files   gate.Files
+	hosts   []listing.Host // those that the files list
+	isGate  bool
 
 	expected                    []string
 	wait, timeout, probeTimeout time.Duration
@@ -40,6 +44,8 @@ func newJob(cmd *cobra.Command) *job {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	j.access.addFlags(flags)
+	j.access.ssh.addFlags(flags)
+	j.access.ssh.acceptLists(cmd, &j.args)
 	flags.StringSliceVar(&j.expected, "expect-nodes", nil, "fail unless this many nodes, or these, are there (`COUNT|NAME,...`)")
 	flags.DurationVar(&j.wait, "wait", 0, fmt.Sprintf("how long to wait for the mesh and the expected nodes (default %s if any are)", usualWait))
 	flags.DurationVar(&j.timeout, "timeout", coordinator.DefaultTimeout, "bound on the run after that; what is unfinished is unchecked")
@@ -97,7 +103,8 @@ func (j *job) complete() error {
 			r.ExpectedCount = max(r.GetExpectedCount(), uint32(count))
 		}
 	}
-	if len(j.expected)+len(r.GetSpec().GetNodes()) > 0 && !j.cmd.Flags().Changed("wait") {
+	// Agents take a while to join. A host that SSH cannot reach is reported at once.
+	if len(j.expected)+len(r.GetSpec().GetNodes()) > 0 && !j.access.ssh.on && !j.cmd.Flags().Changed("wait") {
 		j.wait = usualWait
 	}
 	r.Wait, r.Timeout = durationpb.New(j.wait), durationpb.New(j.timeout)
@@ -108,11 +115,29 @@ func (j *job) complete() error {
 	return err
 }
 
+// runner adds the guests to the coordinator, if there are any.
+func (j *job) runner() (runner, error) {
+	a := &j.access
+	switch {
+	case !a.ssh.on:
+		return a.runner()
+	case a.server != "":
+		return nil, errors.New("--ssh logs in from here, so it cannot go with --server (or PROBEMESH_SERVER); give --mesh with the address of any agent instead")
+	case len(a.mesh) == 0:
+		return a.ssh.visitor(new(coordinator.Coordinator), j.hosts, j.request.GetPair())
+	}
+	embedded, err := a.embedded()
+	if err != nil {
+		return nil, err
+	}
+	return a.ssh.visitor(embedded, j.hosts, j.request.GetPair())
+}
+
 func (j *job) run() (*pb.Report, error) {
 	if err := j.complete(); err != nil {
 		return nil, err
 	}
-	runner, err := j.access.runner()
+	runner, err := j.runner()
 	if err != nil {
 		return nil, err
 	}

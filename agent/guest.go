@@ -1,0 +1,109 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/probemesh/probemesh/agent/internal/overhear"
+	"github.com/probemesh/probemesh/agent/internal/service"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/command"
+	"github.com/probemesh/probemesh/internal/guest"
+	"github.com/probemesh/probemesh/internal/rpc"
+	"github.com/probemesh/probemesh/internal/trust"
+)
+
+// tokenWait is how long a guest waits for its token. After that, gRPC notices a silent peer.
+const tokenWait = 20 * time.Second
+
+// newGuestCommand is the agent as probemeshctl --ssh starts it: with no port and no gossip.
+func newGuestCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "probemesh-agent " + guest.Argument,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return runGuest(cmd.Context(), slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})))
+		},
+	}
+}
+
+func runGuest(ctx context.Context, log *slog.Logger) error {
+	removeCopy(os.Args[0])
+	name, err := os.Hostname()
+	if err != nil {
+		return fmt.Errorf("reading the host name: %w", err)
+	}
+	impatient := time.AfterFunc(tokenWait, func() { os.Exit(command.StatusInconclusive) })
+	input := bufio.NewReader(os.Stdin)
+	line, err := input.ReadSlice('\n')
+	impatient.Stop()
+	if err != nil {
+		return fmt.Errorf("reading the token from standard input: %w", err)
+	}
+	token, err := trust.ParseAgent(strings.TrimSpace(string(line)))
+	if err != nil {
+		return err
+	}
+	fmt.Println(guest.Ready)
+
+	agent := &service.Agent{
+		Name: name, Instance: rand.Text(), Members: func() []*pb.Member { return nil }, Switches: new(overhear.Listener), Log: log,
+	}
+	server := rpc.NewServer(token.Identity(), log)
+	pb.RegisterAgentServiceServer(server, agent)
+
+	conn, ended := guest.Conn(input, os.Stdout)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go agent.Switches.Run(ctx, log)
+	go func() {
+		<-ended
+		cancel()
+	}()
+	return rpc.Serve(ctx, server, newSoleListener(conn))
+}
+
+// removeCopy leaves nothing on disk, however the guest ends. It spares an agent that is installed.
+// The shell that started the guest removes what this cannot.
+func removeCopy(path string) {
+	if folder := filepath.Dir(path); strings.HasPrefix(filepath.Base(folder), guest.FolderPrefix) {
+		_, _ = os.Remove(path), os.Remove(folder)
+	}
+}
+
+// soleListener hands out one connection.
+type soleListener struct {
+	address net.Addr
+	conns   chan net.Conn
+	closing sync.Once
+}
+
+func newSoleListener(conn net.Conn) *soleListener {
+	l := &soleListener{address: conn.LocalAddr(), conns: make(chan net.Conn, 1)}
+	l.conns <- conn
+	return l
+}
+
+func (l *soleListener) Accept() (net.Conn, error) {
+	if conn, open := <-l.conns; open {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (l *soleListener) Close() error {
+	l.closing.Do(func() { close(l.conns) })
+	return nil
+}
+
+func (l *soleListener) Addr() net.Addr { return l.address }

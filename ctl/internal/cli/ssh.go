@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
+	"github.com/probemesh/probemesh/ctl/internal/remote"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/coordinator"
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/rpc"
+)
+
+// sshAccess is the value of --ssh, with the flags that go with it.
+type sshAccess struct {
+	on      bool
+	entries []string
+	options remote.Options
+
+	flags *pflag.FlagSet
+	// bare has, for each --ssh with no "=", how many arguments came before it.
+	bare []int
+}
+
+func (s *sshAccess) addFlags(flags *pflag.FlagSet) {
+	o := &s.options
+	s.flags = flags
+	flags.VarPF(s, "ssh", "", "run agents for this run only, by SSH, on `[USER@]HOST[:PORT],...` or with no list on the inventory's hosts").NoOptDefVal = "true"
+	flags.StringVar(&o.User, "ssh-user", "", "log in with this `name` where a host has none of its own")
+	flags.StringVar(&o.KeyFile, "ssh-key", "", "`file` with a private key to offer")
+	flags.StringVar(&o.ConfigFile, "ssh-config", "", "`file` to read instead of ~/.ssh/config")
+	flags.StringVar((*string)(&o.Sudo), "ssh-sudo", string(remote.SudoAuto), "run the agent with sudo: `auto|always|never`")
+	flags.IntVar(&o.Parallel, "ssh-parallel", remote.DefaultParallel, "`number` of hosts to set up at once")
+	flags.DurationVar(&o.Timeout, "ssh-timeout", remote.DefaultTimeout, "how long a host has to answer SSH")
+	flags.StringVar(&o.AgentDir, "agent-dir", "", "`folder` with the agents that --ssh copies (default: beside this program)")
+}
+
+func (*sshAccess) Type() string     { return "hosts" }
+func (s *sshAccess) String() string { return strings.Join(s.entries, ",") }
+
+func (s *sshAccess) Set(value string) error {
+	if on, err := strconv.ParseBool(value); err == nil {
+		s.on, s.bare = on, append(s.bare, s.flags.NArg())
+		return nil
+	}
+	entries := each.Where(each.Map(strings.Split(value, ","), strings.TrimSpace), func(entry string) bool { return entry != "" })
+	if len(entries) == 0 { // An unset variable in a script must not turn into every host of the inventory.
+		return errors.New("the list of hosts is empty; fill it, or leave it out to take the inventory's")
+	}
+	s.on, s.entries = true, append(s.entries, entries...)
+	return nil
+}
+
+// acceptLists lets a list follow --ssh after a space. pflag takes that for an argument, so the ones
+// beyond the command's own are claimed back.
+func (s *sshAccess) acceptLists(cmd *cobra.Command, own *[]string) {
+	validate := cmd.Args
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		*own = slices.Clone(args)
+		for _, position := range slices.Backward(slices.Compact(s.bare)) {
+			if s.on && position < len(*own) && validate(cmd, *own) != nil {
+				if err := s.Set((*own)[position]); err != nil {
+					return errors.New("--ssh: " + err.Error())
+				}
+				*own = slices.Delete(*own, position, position+1)
+			}
+		}
+		return validate(cmd, *own)
+	}
+}
+
+// visitor is a coordinator with guests, which are gone when its methods return.
+type visitor struct {
+	*coordinator.Coordinator
+	client *remote.Client
+}
+
+func (s *sshAccess) visitor(c *coordinator.Coordinator, listed []listing.Host, pair *pb.Pair) (runner, error) {
+	entries := s.entries
+	if len(entries)+len(listed) == 0 && pair != nil {
+		entries = []string{pair.GetSource(), pair.GetDestination()}
+	}
+	targets, err := remote.Targets(entries, listed)
+	if err != nil {
+		return nil, err
+	}
+	if len(targets) == 0 {
+		return nil, errors.New("--ssh has no hosts; write --ssh HOST,HOST or give --inventory")
+	}
+	client, err := remote.NewClient(s.options)
+	if err != nil {
+		return nil, err
+	}
+	for _, target := range targets {
+		c.Guests = append(c.Guests, coordinator.Guest{
+			Record: target.Record, Host: target.Host, Port: target.Port,
+			Visit: func(ctx context.Context) (*rpc.Conn, *pb.Login) { return client.Visit(ctx, target) },
+		})
+	}
+	return visitor{c, client}, nil
+}
+
+func (v visitor) Run(ctx context.Context, request *pb.Request, progress func(*pb.Progress)) (*pb.Report, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer v.client.Wait()
+	defer cancel()
+	return v.Coordinator.Run(ctx, request, progress)
+}
+
+func (v visitor) Plan(ctx context.Context, request *pb.Request) (*pb.Plan, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer v.client.Wait()
+	defer cancel()
+	return v.Coordinator.Plan(ctx, request)
+}

@@ -1,0 +1,206 @@
+package coordinator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/roster"
+	"github.com/probemesh/probemesh/internal/rpc"
+	"github.com/probemesh/probemesh/internal/words"
+)
+
+const (
+	// loginPause is the time between two attempts to log in to a host that is still starting.
+	loginPause = 2 * time.Second
+	sshPort    = 22
+)
+
+// Guest is a host on which an agent can be started for one run.
+type Guest struct {
+	Record *pb.NodeRecord // nil if no file lists it; it then goes by its own host name
+	Host   string
+	Port   uint16 // zero if not given
+	// Visit starts the agent, which leaves when the connection is closed. If there is no
+	// connection, the login says why.
+	Visit func(context.Context) (*rpc.Conn, *pb.Login)
+}
+
+// visit is what has come of a guest so far.
+type visit struct {
+	Guest
+	login *pb.Login // nil until it is tried
+	conn  *rpc.Conn
+	host  *pb.Host
+}
+
+// muster enters the run's nodes in the report, and returns when its timeout starts.
+func (r *run) muster(ctx context.Context) (time.Time, error) {
+	if len(r.Guests) == 0 {
+		return r.gather(ctx)
+	}
+	r.scope.Spec = proto.CloneOf(r.scope.Spec) // Its records may gain aliases.
+	visits := each.Map(r.guestsConcerned(), func(g Guest) *visit { return &visit{Guest: g} })
+	defer r.dismissUnseated(visits)
+	deadline := time.Now().Add(r.report.GetRequest().GetWait().AsDuration())
+	for {
+		complete, err := r.callRoll(ctx, visits)
+		_, hopeless := errors.AsType[RequestError](err)
+		if complete || hopeless || !time.Now().Before(deadline) {
+			if err == nil {
+				err = r.keepPair(visits)
+			}
+			return time.Now(), cmp.Or(ctx.Err(), err)
+		}
+		select {
+		case <-time.After(min(loginPause, time.Until(deadline))):
+		case <-ctx.Done():
+			return time.Time{}, ctx.Err()
+		}
+	}
+}
+
+// callRoll reaches the mesh's members afresh, and logs in to the hosts that still need it. It
+// reports whether waiting could bring no more.
+func (r *run) callRoll(ctx context.Context, visits []*visit) (complete bool, err error) {
+	for name, a := range r.agents {
+		if a.node.GetLogin() != nil {
+			delete(r.agents, name)
+		}
+	}
+	r.hangUp()
+	r.report.Nodes, r.agents = nil, map[string]*agent{}
+	if len(r.Seeds) > 0 {
+		members, err := r.listMembers(ctx)
+		if err != nil {
+			return false, err
+		}
+		bounded, cancel := context.WithTimeout(ctx, r.timeout)
+		r.reach(bounded, members)
+		cancel()
+	}
+	complete = !slices.ContainsFunc(r.report.GetNodes(), func(n *pb.Node) bool { return n.GetPresence() == pb.Presence_PRESENCE_UNREACHABLE })
+
+	visits = outsiders(visits, r.report.GetNodes())
+	due := each.Where(visits, (*visit).due)
+	done := r.counter(pb.Stage_STAGE_LOGIN, len(due))
+	inParallel(len(due), func(i int) {
+		due[i].try(ctx)
+		done()
+	})
+	for _, v := range visits {
+		r.seat(v)
+	}
+
+	request := r.report.GetRequest()
+	r.report.Members = uint32(len(r.report.GetNodes()))
+	missing := absent(request.GetExpectedNodes(), each.Map(r.report.GetNodes(), (*pb.Node).GetName))
+	for _, name := range missing {
+		r.report.Nodes = append(r.report.Nodes, &pb.Node{Name: name, Presence: pb.Presence_PRESENCE_MISSING})
+	}
+	awaited := r.matchRecords() || len(missing) > 0 || r.report.GetMembers() < request.GetExpectedCount()
+	return complete && !slices.ContainsFunc(visits, (*visit).due) && (!awaited || len(r.Seeds) == 0), nil
+}
+
+// outsiders returns the hosts that are not known to be among the members.
+func outsiders(visits []*visit, members []*pb.Node) []*visit {
+	records := each.Map(visits, func(v *visit) *pb.NodeRecord {
+		if v.Record == nil && cmp.Or(v.Port, sshPort) == sshPort { // Another port may be forwarded to another host.
+			return &pb.NodeRecord{Name: v.Host}
+		}
+		return v.Record
+	})
+	return each.Map(roster.Match(records, members), func(n *pb.Node) *visit { return visits[n.GetRecords()[0]] })
+}
+
+// due reports whether a login is worth trying. A rejected one is not repeated, which could get the
+// user locked out.
+func (v *visit) due() bool {
+	return v.login == nil || slices.Contains([]pb.LoginFailure{
+		pb.LoginFailure_LOGIN_FAILURE_NAME, pb.LoginFailure_LOGIN_FAILURE_NO_ANSWER, pb.LoginFailure_LOGIN_FAILURE_REFUSED,
+	}, v.login.GetFailure())
+}
+
+func (v *visit) try(ctx context.Context) {
+	if v.conn, v.login = v.Visit(ctx); v.conn == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, rpc.ContactTimeout)
+	defer cancel()
+	response, err := pb.NewAgentServiceClient(v.conn).DescribeHost(ctx, new(pb.DescribeHostRequest))
+	if err != nil {
+		v.login.Failure = pb.LoginFailure_LOGIN_FAILURE_NOT_RUN
+		v.login.Reasons = []string{"The agent started, and did not describe its host: " + words.Clean(v.conn.Cause(err).Error())}
+		return
+	}
+	v.host = cmp.Or(response.GetHost(), new(pb.Host))
+	v.host.Name, v.host.ControlPort = cmp.Or(v.Record.GetName(), words.Clean(v.host.GetName()), v.Host), cmp.Or(v.login.GetPort(), sshPort)
+}
+
+// dismissUnseated ends the guests that take no part in the run.
+func (r *run) dismissUnseated(visits []*visit) {
+	for _, v := range visits {
+		if a := r.agents[v.host.GetName()]; v.conn != nil && (a == nil || a.conn != v.conn) {
+			v.conn.Close()
+		}
+	}
+}
+
+// guestsConcerned spares the other hosts a login, if it is clear which two a pair means.
+func (r *run) guestsConcerned() []Guest {
+	pair := r.report.GetRequest().GetPair()
+	if pair == nil {
+		return r.Guests
+	}
+	ends := []string{pair.GetSource(), pair.GetDestination()}
+	named := each.Where(r.Guests, func(g Guest) bool {
+		_, found := find(cmp.Or(g.Record.GetName(), g.Host), ends)
+		return found
+	})
+	if len(named) == len(ends) {
+		return named
+	}
+	return each.Where(r.Guests, func(g Guest) bool {
+		_, found := find(g.Record.GetName(), ends)
+		return found || g.Record == nil
+	})
+}
+
+// keepPair narrows the report to a pair, whose ends may be named as they were logged in to.
+func (r *run) keepPair(visits []*visit) error {
+	pair := r.report.GetRequest().GetPair()
+	if pair == nil {
+		return nil
+	}
+	names := each.Map(r.report.GetNodes(), (*pb.Node).GetName)
+	for _, end := range []*string{&pair.Source, &pair.Destination} {
+		name, found := find(*end, names)
+		if i := slices.IndexFunc(visits, func(v *visit) bool { return v.Host == name && v.host != nil }); !found && i >= 0 {
+			name, found = find(visits[i].host.GetName(), names)
+		}
+		if failed := each.Where(visits, (*visit).failed); !found && len(failed) > 0 {
+			return fmt.Errorf("no host that was reached is %s, and the login to %s failed; `probemeshctl nodes` with the same flags says why", name, failed[0].login.GetTarget())
+		}
+		if !found {
+			return RequestError{fmt.Errorf("no host is %q; `probemeshctl nodes` with the same flags lists their names", name)}
+		}
+		*end = name
+	}
+	if pair.GetSource() == pair.GetDestination() {
+		return RequestError{fmt.Errorf("both ends are %s; name two different nodes", pair.GetSource())}
+	}
+	r.scope.Pair = pair
+	r.report.Nodes = each.Where(r.report.GetNodes(), func(n *pb.Node) bool {
+		return n.GetName() == pair.GetSource() || n.GetName() == pair.GetDestination() || n.GetPresence() == pb.Presence_PRESENCE_MISSING
+	})
+	return nil
+}
+
+func (v *visit) failed() bool { return v.login != nil && v.host == nil }
