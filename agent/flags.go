@@ -24,6 +24,7 @@ type flags struct {
 	tokenFile, name, state, advertise, bind string
 	join, roles, allowCIDRs, allowPorts     []string
 	gossipPort, controlPort                 uint16
+	maxRate                                 uint32
 }
 
 // settings is the command line once checked.
@@ -36,6 +37,7 @@ type settings struct {
 	advertise, bind         netip.Addr // invalid if not given
 	gossipPort, controlPort uint16
 	policy                  guard.Policy
+	maxRate                 uint32
 }
 
 func addFlags(set *pflag.FlagSet) *flags {
@@ -52,6 +54,7 @@ func addFlags(set *pflag.FlagSet) *flags {
 	set.Uint16Var(&f.controlPort, "control-port", rpc.AgentPort, "TCP `port` for gRPC")
 	set.StringSliceVar(&f.allowCIDRs, "allow-cidr", nil, "probe only addresses inside this `CIDR`")
 	set.StringSliceVar(&f.allowPorts, "allow-port", nil, "probe and stand in on only this `port` or range")
+	set.Uint32Var(&f.maxRate, "max-rate", 0, "send at most this `number` of probes a second, in all runs together (default: as each run asks)")
 	return f
 }
 
@@ -65,7 +68,7 @@ var states = map[string]pb.NodeState{
 }
 
 func (f *flags) check() (s settings, err error) {
-	s = settings{name: f.name, roles: f.roles, gossipPort: f.gossipPort, controlPort: f.controlPort}
+	s = settings{name: f.name, roles: f.roles, gossipPort: f.gossipPort, controlPort: f.controlPort, maxRate: f.maxRate}
 	if s.name == "" {
 		if s.name, err = os.Hostname(); err != nil {
 			return s, fmt.Errorf("reading the host name: %w; give --name", err)

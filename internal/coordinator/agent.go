@@ -1,11 +1,11 @@
 package coordinator
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -18,12 +18,33 @@ import (
 // does not will do so when its connection closes.
 const releaseWait = 2 * time.Second
 
+// shortestSilence is how long an agent may answer nothing, however short the run's timeout.
+const shortestSilence = 2 * time.Second
+
 // agent is the connection to one node. One goroutine uses it at a time.
 type agent struct {
 	node    *pb.Node
 	conn    *rpc.Conn
 	client  pb.AgentServiceClient
 	session pb.AgentService_SessionClient // nil until it is prepared
+
+	rate      uint32 // that it keeps to, in probes a second; zero if it is too old to
+	outOfTime bool   // It dropped out only because the run's time was up.
+	silent    atomic.Pointer[error]
+}
+
+// watch hangs up on each agent that stops answering, until ctx ends. Every node waits for the
+// slowest at each step, so one that is frozen must leave the others time to finish.
+func (r *run) watch(ctx context.Context) {
+	silence := min(max(r.timeout/2, shortestSilence), rpc.LongestSilence)
+	for _, a := range r.agents {
+		go func() {
+			if err := rpc.Watch(ctx, a.conn, silence); err != nil {
+				a.silent.Store(&err)
+				a.conn.Close()
+			}
+		}()
+	}
 }
 
 // order sends an order and waits for its result. If that fails, the node is out of the run, and
@@ -49,9 +70,24 @@ func (a *agent) order(ctx context.Context, order *pb.SessionRequest) *pb.Session
 	return response
 }
 
+// interrupt takes the node out of the run. The first reason stands.
 func (a *agent) interrupt(ctx context.Context, err error) {
-	a.node.Interruption = cmp.Or(timedOut(ctx), words.Clean(a.conn.Cause(err).Error()))
+	switch silent := a.silent.Load(); {
+	case a.node.GetInterruption() != "":
+	case silent != nil:
+		a.node.Interruption = (*silent).Error()
+	case timedOut(ctx) != "":
+		a.node.Interruption, a.outOfTime = timedOut(ctx), true
+		if a.slowed() {
+			a.node.Interruption += ", at " + words.Count(a.rate, "probe") + " a second"
+		}
+	default:
+		a.node.Interruption = words.Clean(a.conn.Cause(err).Error())
+	}
 }
+
+// slowed reports whether --rate or the agent's own cap holds its probes back.
+func (a *agent) slowed() bool { return 0 < a.rate && a.rate < DefaultRate }
 
 // timedOut returns the interruption of a run that is out of time, and otherwise "".
 // It reads the clock because gRPC may notice the deadline before the context does.

@@ -31,6 +31,9 @@ const (
 	longestProbeTimeout = 30 * time.Second
 )
 
+// grace is how long past its timeout a run may take to learn whether the hosts changed under it.
+const grace = time.Second
+
 // Coordinator runs checks on one mesh. It is safe for concurrent use.
 type Coordinator struct {
 	Seeds    []string // the host:port of agents' control services
@@ -76,10 +79,8 @@ func (c *Coordinator) Run(ctx context.Context, request *pb.Request, progress fun
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	r.report.Started = timestamppb.New(started)
-	bounded, cancel := context.WithDeadline(ctx, started.Add(r.timeout))
-	defer cancel()
-	if !request.GetMembersOnly() {
-		err = r.probe(bounded)
+	if err = r.checkDescriptors(); err == nil && !request.GetMembersOnly() {
+		err = r.probe(ctx, started.Add(r.timeout))
 	}
 	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return nil, err
@@ -124,7 +125,13 @@ func Check(request *pb.Request) (plan.Scope, error) {
 	return scope, nil
 }
 
-func (r *run) probe(ctx context.Context) error {
+func (r *run) probe(ctx context.Context, deadline time.Time) error {
+	graced, cancel := context.WithDeadline(ctx, deadline.Add(grace))
+	defer cancel()
+	ctx, cancel = context.WithDeadline(graced, deadline)
+	defer cancel()
+	r.watch(ctx)
+
 	planned, err := r.plan(ctx)
 	if err != nil {
 		return err
@@ -134,9 +141,14 @@ func (r *run) probe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := r.checkPace(ev); err != nil {
+		return err
+	}
 	r.prepare(ctx, ev, planned)
 	r.sweep(ctx, ev, planned.Ports)
 	r.trace(ctx, ev)
+	r.noteChanges(graced, ev)
+	r.report.Format = ev.LeastFormat()
 	r.release(ctx)
 	return nil
 }

@@ -22,8 +22,12 @@ func (c *Coordinator) Plan(ctx context.Context, request *pb.Request) (*pb.Plan, 
 	if _, err := r.muster(ctx); err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
+	if err := r.checkDescriptors(); err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
+	r.watch(ctx)
 	planned, err := r.plan(ctx)
 	if err != nil {
 		return nil, err

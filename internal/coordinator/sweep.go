@@ -32,9 +32,12 @@ func (r *run) prepare(ctx context.Context, ev *evidence.Evidence, planned plan.P
 	ports := port.Protos(planned.Ports)
 	r.onNodes(ev, pb.Stage_STAGE_DESCRIBE, func(node *evidence.Node, a *agent) {
 		order := &pb.PrepareOrder{Run: r.id, Instance: node.Host.GetInstance(), Ports: ports,
-			StandIns: port.Protos(planned.StandIns[node.GetName()]), Capture: r.report.GetRequest().GetCapture()}
+			StandIns: port.Protos(planned.StandIns[node.GetName()]), Capture: r.report.GetRequest().GetCapture(), Rate: r.rate()}
 		result := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Prepare{Prepare: order}}).GetPrepare()
-		node.Ports, node.Witnessing = result.GetPorts(), result.GetWitnessing()
+		node.Ports, node.Witnessing, a.rate = result.GetPorts(), result.GetWitnessing(), result.GetRate()
+		if result != nil && a.rate == 0 && r.report.GetRequest().GetRate() != 0 {
+			node.Interruption = "its agent is an older release, which cannot keep to --rate; upgrade it, or leave the flag out"
+		}
 	})
 }
 
@@ -61,10 +64,11 @@ func (r *run) sweep(ctx context.Context, ev *evidence.Evidence, ports []port.Por
 	for _, node := range ev.Nodes {
 		tallies[node] = new(tally)
 	}
-	left := remaining(patience, begun)
+	left := r.remaining(patience, begun)
 	r.onNodes(ev, pb.Stage_STAGE_TRACE, func(node *evidence.Node, a *agent) {
 		a.await(ctx, datagrams[node], left)
 		tallies[node].read(a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Tally{Tally: new(pb.TallyOrder)}}).GetTally())
+		node.StandInsExpired = tallies[node].standInsExpired
 	})
 
 	prepared := make(map[port.Port]uint32, len(ports))
@@ -90,8 +94,14 @@ func strideFor(ev *evidence.Evidence, ports []port.Port) time.Duration {
 	return max(spread/time.Duration(len(ev.Nodes)), shortest)
 }
 
-// remaining is how much longer to wait for datagrams. The last may have left only just now.
-func remaining(patience time.Duration, begun time.Time) time.Duration {
+// remaining is how much longer to wait for datagrams. The last may have left only just now,
+// and from an agent that is slowed it has.
+func (r *run) remaining(patience time.Duration, begun time.Time) time.Duration {
+	for _, a := range r.agents {
+		if a.slowed() {
+			return patience
+		}
+	}
 	return max(patience-time.Since(begun), patience/4)
 }
 

@@ -37,7 +37,7 @@ func (r *run) play(ctx context.Context, ev *evidence.Evidence, round trace.Round
 			a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Trace{Trace: assignment.Order}})
 		}
 	})
-	left := max(remaining(round.Patience, begun), round.Gap)
+	left := max(r.remaining(round.Patience, begun), round.Gap)
 	step(func(_ *evidence.Node, a *agent, assignment *trace.Assignment) {
 		a.await(ctx, assignment.Datagrams, left)
 	})

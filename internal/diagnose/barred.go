@@ -122,7 +122,8 @@ func (d *diagnosis) barredNotes() (notes []string) {
 	}
 	var stopped []*probe
 	for _, doubt := range d.BarredDoubts {
-		if probes := each.Where(d.On(doubt.Path), (*probe).Lost); len(probes) > 0 && !d.getsThrough(doubt.Path) && d.whyNotShownBlocked(doubt) == "" {
+		if probes := each.Where(d.On(doubt.Path), (*probe).Lost); len(probes) > 0 &&
+			!interrupted(doubt.Path) && !d.getsThrough(doubt.Path) && d.whyNotShownBlocked(doubt) == "" {
 			stopped = append(stopped, probes[0])
 		}
 	}

@@ -62,7 +62,7 @@ func newDiagnosis(ev *evidence.Evidence, policy *plan.Policy) *diagnosis {
 	}
 	d.probes = each.Where(ev.Probes, func(p *probe) bool {
 		crafted := p.Trace.GetMethod() == pb.Method_METHOD_PACKET || p.Framed()
-		return p.Place != evidence.Unsent && p.Trace.GetChosenSource() == "" && (!crafted || !d.distrusted[p.Path])
+		return p.Place != evidence.Unsent && !disturbed(p) && p.Trace.GetChosenSource() == "" && (!crafted || !d.distrusted[p.Path])
 	})
 	for _, p := range d.probes {
 		d.legs = append(d.legs, p.Legs()...)

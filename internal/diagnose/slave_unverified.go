@@ -13,7 +13,8 @@ import (
 func unverifiedSlaves(d *diagnosis) {
 	for _, b := range d.bonds() {
 		troubled := func(e *endpoint) bool { return d.found(b.node, e.Link, LinkLoss) != nil }
-		if d.found(b.node, b.link, LACPNoPartner, LACPSplit) != nil || b.node.GetInterruption() != "" {
+		if d.found(b.node, b.link, LACPNoPartner, LACPSplit) != nil || b.node.GetInterruption() != "" ||
+			slices.ContainsFunc(b.node.Endpoints, func(e *endpoint) bool { return e.Stack.Bond == b.link && e.Change != "" }) {
 			continue
 		}
 		for _, slave := range each.Where(b.Slaves, topology.Working) {

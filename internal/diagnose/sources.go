@@ -39,7 +39,7 @@ func rewrittenSources(d *diagnosis) {
 func strayDefaultSources(d *diagnosis) {
 	stray := each.Where(d.Probes, func(p *probe) bool {
 		chosen, err := netip.ParseAddr(p.Trace.GetChosenSource())
-		return err == nil && !slices.ContainsFunc(p.Source.Node.Endpoints,
+		return err == nil && !disturbed(p) && !slices.ContainsFunc(p.Source.Node.Endpoints,
 			func(e *endpoint) bool { return e.Addr() == chosen && e.Network == p.Source.Network })
 	})
 	for _, group := range each.GroupBy(stray, func(p *probe) *node { return p.Source.Node }) {

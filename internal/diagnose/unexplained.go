@@ -54,7 +54,3 @@ func failedForCertain(p *probe) bool {
 	outcome := p.Trace.GetOutcome()
 	return outcome != pb.Outcome_OUTCOME_SENT && (outcome != pb.Outcome_OUTCOME_REFUSED || p.Destination.Served(p.Port))
 }
-
-func interrupted(p path) bool {
-	return p.Source.Node.GetInterruption() != "" || p.Destination.Node.GetInterruption() != ""
-}

@@ -167,6 +167,11 @@ func (j judge) whyUnchecked(p path, doubt evidence.Doubt) string {
 			return n.GetName() + " dropped out of the run: " + n.GetInterruption()
 		}
 	}
+	for _, e := range []*endpoint{p.Source, p.Destination} {
+		if e.Change != "" {
+			return describeChange(e)
+		}
+	}
 	switch {
 	case doubt.Outcome == pb.Outcome_OUTCOME_FORBIDDEN:
 		return "the agent on " + source.GetName() + " may not probe it; see its --allow-cidr and --allow-port"

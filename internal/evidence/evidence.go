@@ -5,6 +5,7 @@ package evidence
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/port"
@@ -12,14 +13,25 @@ import (
 )
 
 // Format is the newest version of reports that this release reads and writes.
-const Format = 2
+const Format = 3
 
 // FormatFor returns the oldest format whose readers judge a request's report rightly.
 func FormatFor(request *pb.Request) uint32 {
+	if request.GetRate() != 0 { // A server that writes an older one has not kept to it.
+		return 3
+	}
 	if request.GetSpec() == nil && len(request.GetOnly()) == 0 && !request.GetWholeRanges() && !request.GetFailOnWarning() {
 		return 1
 	}
-	return Format
+	return 2
+}
+
+// LeastFormat is FormatFor with what has happened in the run.
+func (ev *Evidence) LeastFormat() uint32 {
+	if slices.ContainsFunc(ev.Endpoints, func(e *Endpoint) bool { return e.Change != "" }) {
+		return 3
+	}
+	return FormatFor(ev.Report.GetRequest())
 }
 
 // Evidence is a report, checked and indexed.
@@ -70,6 +82,7 @@ type Endpoint struct {
 	Link     *pb.Link
 	Stack    topology.Stack
 	Network  string
+	Change   string // what befell it during the run, if anything
 
 	rows []*row // of the paths from here
 }
@@ -103,7 +116,8 @@ func Load(report *pb.Report) (*Evidence, error) {
 			return nil, fmt.Errorf("endpoint %d is not an address of one of the nodes", i)
 		}
 		link := node.Host.Link(endpoint.GetInterface())
-		e := &Endpoint{Prefix: prefix, Position: uint32(i), Node: node, Link: link, Stack: node.Host.Stack(link), Network: endpoint.GetNetwork()}
+		e := &Endpoint{Prefix: prefix, Position: uint32(i), Node: node, Link: link, Stack: node.Host.Stack(link),
+			Network: endpoint.GetNetwork(), Change: endpoint.GetChange()}
 		for _, address := range node.Host.Addresses {
 			if e.IsSingleIP() && address.Link == link && !address.IsSingleIP() && address.Contains(e.Addr()) {
 				e.Prefix, e.Floating = netip.PrefixFrom(e.Addr(), address.Bits()), true

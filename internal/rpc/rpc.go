@@ -17,12 +17,16 @@ const (
 	ServerPort = 9048
 )
 
+// LongestSilence is how long a peer may answer nothing before it is given up. It outlasts five
+// retransmissions of a lost segment.
+const LongestSilence = 7 * time.Second
+
 const (
 	largestMessage = 32 << 20
-	// A peer that has vanished is noticed after keepaliveTime + keepaliveTimeout at most.
-	// gRPC lets no client ping more often than every 10 s.
-	keepaliveTime    = 10 * time.Second
-	keepaliveTimeout = 10 * time.Second
+	// A server notices a client that has vanished or frozen after keepaliveTime + keepaliveTimeout at
+	// most. gRPC has a client ping only every 10 s, which releases of any age accept: see Watch.
+	keepaliveTime    = time.Second
+	keepaliveTimeout = LongestSilence
 )
 
 // HostPort reads a name or an IP address with an optional port, and returns host:port.

@@ -63,9 +63,17 @@ type crafted struct {
 }
 
 func (c Crafter) exchange(ctx context.Context, p *crafted) {
+	const sockets = 2 // one to reserve the port, and one to send by
+	if c.Sockets.Acquire(ctx, sockets) != nil {
+		return
+	}
+	defer c.Sockets.Release(sockets)
+	if !c.Pace.await(ctx) {
+		return
+	}
 	release, err := c.reservePort(p.Probe)
 	if err != nil {
-		p.Outcome = setupOutcome(err)
+		p.Outcome = p.setupOutcome(err)
 		return
 	}
 	defer release()
@@ -122,12 +130,12 @@ func transmit(p *Probe, packet []byte, injector *tap.Injector) pb.Outcome {
 	}
 	fd, err := openSocket(p.Flow.Destination, unix.SOCK_RAW, unix.IPPROTO_RAW)
 	if err != nil {
-		return setupOutcome(err)
+		return p.setupOutcome(err)
 	}
 	defer unix.Close(fd)
 	// The bind makes policy routing see the source address.
 	if err := unix.Bind(fd, sockaddr(netip.AddrPortFrom(p.Flow.Source.Addr(), 0))); err != nil {
-		return setupOutcome(err)
+		return p.setupOutcome(err)
 	}
 	err = unix.Sendto(fd, packet, 0, sockaddr(netip.AddrPortFrom(p.Flow.Destination, 0)))
 	if errors.Is(err, unix.ENOBUFS) {

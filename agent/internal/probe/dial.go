@@ -3,7 +3,6 @@ package probe
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -32,9 +31,10 @@ func (s Sender) Dial(ctx context.Context, probes []*Probe) {
 		for _, call := range d.calls {
 			unix.Close(call.fd)
 		}
+		s.Sockets.Release(int64(len(d.calls)))
 	}()
 	for len(d.queue)+len(d.calls) > 0 && ctx.Err() == nil {
-		d.await(d.launch())
+		d.await(d.launch(ctx))
 	}
 	wait(ctx, nil, d.quiet)
 }
@@ -68,22 +68,38 @@ type call struct {
 }
 
 // launch sends what may be sent now, and returns when more may be.
-func (d *dialer) launch() (next time.Time) {
+func (d *dialer) launch(ctx context.Context) (next time.Time) {
 	for ; len(d.queue) > 0 && len(d.calls) < mostOpen; d.queue = d.queue[1:] {
 		p := d.queue[0]
 		if due := d.due(p); time.Now().Before(due) {
 			return due
 		}
-		fd, err := d.send(p)
-		if (errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE)) && len(d.calls) > 0 {
-			p.Outcome = pb.Outcome_OUTCOME_UNSPECIFIED
-			break // A descriptor will soon be free.
+		if !d.takeSocket(ctx) {
+			break
 		}
-		if fd >= 0 {
+		if retry, admitted := d.Pace.admit(time.Now()); !admitted {
+			d.Sockets.Release(1)
+			return retry
+		}
+		if fd := d.send(p); fd >= 0 {
 			d.calls = append(d.calls, call{p, fd, time.Now()})
+			continue
+		}
+		d.Sockets.Release(1)
+		if p.Shortage != nil && len(d.calls) > 0 {
+			p.Outcome, p.Shortage = pb.Outcome_OUTCOME_UNSPECIFIED, nil
+			break // A descriptor will soon be free.
 		}
 	}
 	return time.Now().Add(longestPoll)
+}
+
+// takeSocket waits for other senders only while there is no call of its own to attend to.
+func (d *dialer) takeSocket(ctx context.Context) bool {
+	if len(d.calls) > 0 {
+		return d.Sockets.TryAcquire(1)
+	}
+	return d.Sockets.Acquire(ctx, 1) == nil
 }
 
 // due returns the earliest time for p, unless an answer comes sooner.
@@ -134,6 +150,7 @@ func (d *dialer) await(until time.Time) {
 			continue
 		}
 		call.hangUp()
+		d.Sockets.Release(1)
 	}
 	d.calls = waiting
 }

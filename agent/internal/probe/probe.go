@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
 
 	"github.com/probemesh/probemesh/agent/internal/wire"
@@ -29,6 +30,7 @@ type Probe struct {
 	Outcome   pb.Outcome
 	Tag       uint32
 	RoundTrip time.Duration
+	Shortage  error // It was not sent, because the host ran out of something.
 }
 
 // Frame is the way of a probe that is pinned to a device.
@@ -47,6 +49,9 @@ type Sender struct {
 	Gap time.Duration
 	// PickPort returns a random source port.
 	PickPort func() uint16
+	// Pace and Sockets are shared with the host's other senders. Sockets has room for at least two.
+	Pace    *Pace
+	Sockets *semaphore.Weighted
 }
 
 // lane is the probes that go one after another.
@@ -98,8 +103,26 @@ func openSocket(addr netip.Addr, kind, protocol int) (int, error) {
 	return unix.Socket(family, kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, protocol)
 }
 
-// setupOutcome interprets an error in opening or binding a socket.
-func setupOutcome(err error) pb.Outcome {
+// IsShortage reports whether an error means that the host has run out of descriptors or memory.
+func IsShortage(err error) bool {
+	return errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM) || errors.Is(err, unix.ENOBUFS)
+}
+
+// Shortage returns the first shortage that kept one of the probes from being sent.
+func Shortage(probes []*Probe) error {
+	for _, p := range probes {
+		if p.Shortage != nil {
+			return p.Shortage
+		}
+	}
+	return nil
+}
+
+// setupOutcome interprets an error in opening or binding the probe's socket.
+func (p *Probe) setupOutcome(err error) pb.Outcome {
+	if IsShortage(err) {
+		p.Shortage = err
+	}
 	if errors.Is(err, unix.EADDRNOTAVAIL) {
 		return pb.Outcome_OUTCOME_ADDRESS_UNUSABLE
 	}

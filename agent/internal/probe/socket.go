@@ -15,10 +15,11 @@ import (
 //
 // Sockets are bound to an address and never to a device: SO_BINDTODEVICE connects past a bad route
 // that stops every application, and fails on a sound host with two cards in one subnet.
-func (s Sender) send(p *Probe) (fd int, err error) {
-	if fd, err = s.open(p); err != nil {
-		p.Outcome = setupOutcome(err)
-		return -1, err
+func (s Sender) send(p *Probe) int {
+	fd, err := s.open(p)
+	if err != nil {
+		p.Outcome = p.setupOutcome(err)
+		return -1
 	}
 	err = unix.Connect(fd, sockaddr(netip.AddrPortFrom(p.Flow.Destination, p.Flow.Port.Number)))
 	if err == nil && !p.Flow.Port.IsTCP() {
@@ -26,9 +27,9 @@ func (s Sender) send(p *Probe) (fd int, err error) {
 	}
 	if p.Outcome = sendOutcome(err); p.Outcome != pb.Outcome_OUTCOME_SENT || p.Flow.Port.IsUDP() {
 		call{Probe: p, fd: fd}.hangUp()
-		return -1, nil
+		return -1
 	}
-	return fd, nil
+	return fd
 }
 
 func (s Sender) content(p *Probe) []byte {

@@ -9,6 +9,9 @@ import (
 func (t *tracer) collect() (*pb.CollectResult, error) {
 	probes := t.probes
 	t.probes = nil
+	if err := probe.Shortage(probes); err != nil { // What they were to find would pass for absent.
+		return nil, internal(err)
+	}
 	result := new(pb.CollectResult)
 	for _, p := range probes {
 		result.Sent = append(result.Sent, &pb.SentProbe{

@@ -20,6 +20,18 @@ func (a *Agent) InspectPorts(_ context.Context, request *pb.InspectPortsRequest)
 	if err != nil {
 		return nil, err
 	}
+	forwarded, response := forwarding(nil), new(pb.InspectPortsResponse)
+	a.shared().standIns.Inspect(func(ours []port.Port) { // Another run's stand-in is no service.
+		response.Ports, response.Listening = services(without(ports, ours), forwarded), port.Protos(without(listeningPorts(), ours))
+	})
+	return response, nil
+}
+
+func without(ports, others []port.Port) []port.Port {
+	return each.Where(ports, func(p port.Port) bool { return !slices.Contains(others, p) })
+}
+
+func listeningPorts() []port.Port {
 	var listening []port.Port
 	for _, protocol := range []pb.Protocol{pb.Protocol_PROTOCOL_TCP, pb.Protocol_PROTOCOL_UDP} {
 		listeners, _ := host.Listeners(protocol) // Then every port asked about may be served.
@@ -27,7 +39,7 @@ func (a *Agent) InspectPorts(_ context.Context, request *pb.InspectPortsRequest)
 			listening = append(listening, port.Port{Protocol: protocol, Number: listener.Addr.Port()})
 		}
 	}
-	return &pb.InspectPortsResponse{Ports: services(ports, forwarding(nil)), Listening: port.Protos(each.Distinct(listening, each.Itself))}, nil
+	return each.Distinct(listening, each.Itself)
 }
 
 func parsePorts(messages []*pb.Port) ([]port.Port, error) {
@@ -52,10 +64,8 @@ func (s *session) holdPorts(wanted []port.Port) []*pb.PortState {
 	}
 	forwarded := forwarding(wanted)
 	var states []*pb.PortState
-	s.standIns = s.agent.standIns.Acquire(s.interest.Mark, wanted, s.tally.Received, func(ours []port.Port) (taken []port.Port) {
-		states = services(slices.DeleteFunc(slices.Clone(s.interest.Ports), func(p port.Port) bool {
-			return slices.Contains(ours, p)
-		}), forwarded)
+	s.standIns = s.agent.shared().standIns.Acquire(s.interest.Mark, wanted, s.tally.Received, func(ours []port.Port) (taken []port.Port) {
+		states = services(without(s.interest.Ports, ours), forwarded)
 		for _, state := range states {
 			taken = append(taken, port.FromProto(state.GetPort()))
 		}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"net/netip"
+	"sync"
 	"sync/atomic"
 
 	"google.golang.org/grpc/codes"
@@ -14,7 +15,6 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/guard"
 	"github.com/probemesh/probemesh/agent/internal/host"
 	"github.com/probemesh/probemesh/agent/internal/overhear"
-	"github.com/probemesh/probemesh/agent/internal/standin"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/version"
 )
@@ -29,14 +29,16 @@ type Agent struct {
 	Roles    []string
 	State    pb.NodeState // unspecified to go by whether a kubelet runs
 	Policy   guard.Policy
+	MaxRate  uint32 // in probes a second, for all runs together; zero for no cap
 	Members  func() []*pb.Member
 	Forget   func(names []string) error
 	Tokens   func() []string // their fingerprints; nil for a token that cannot be rotated
 	Switches *overhear.Listener
 	Log      *slog.Logger
 
-	standIns standin.Pool
-	relays   atomic.Int32
+	divide    sync.Once
+	resources *resources
+	relays    atomic.Int32
 }
 
 // ListMembers implements pb.AgentServiceServer.
@@ -101,8 +103,6 @@ func (a *Agent) LookUpRoutes(_ context.Context, request *pb.LookUpRoutesRequest)
 	}
 	return response, nil
 }
-
-func internal(err error) error { return status.Error(codes.Internal, err.Error()) }
 
 func invalid(format string, args ...any) error {
 	return status.Errorf(codes.InvalidArgument, format, args...)

@@ -31,6 +31,7 @@ type session struct {
 	log      *slog.Logger
 	interest wire.Interest
 	capture  bool
+	pace     *probe.Pace
 
 	tally    *witness.Tally
 	standIns *standin.Lease
@@ -41,6 +42,11 @@ type session struct {
 
 // Session implements pb.AgentServiceServer.
 func (a *Agent) Session(stream pb.AgentService_SessionServer) error {
+	leave, err := a.shared().admit()
+	if err != nil {
+		return err
+	}
+	defer leave()
 	s := &session{agent: a}
 	defer s.close()
 	for {
@@ -95,18 +101,21 @@ func (s *session) prepare(ctx context.Context, order *pb.PrepareOrder) (*pb.Prep
 		return nil, err
 	}
 	s.interest = wire.Interest{Mark: wire.Mark(order.GetRun()), Ports: ports}
-	s.capture = order.GetCapture()
+	s.capture, s.pace = order.GetCapture(), probe.NewPace(order.GetRate(), s.agent.shared().pace)
 	s.log = s.agent.Log.With("run", fmt.Sprintf("%016x", order.GetRun()))
 
 	s.tally = witness.NewTally(s.interest.Mark, s.interest.Ports)
 	watchErr := s.tally.Watch()
+	if probe.IsShortage(watchErr) {
+		return nil, internal(watchErr)
+	}
 	if watchErr != nil {
 		s.log.Warn("cannot witness; the agent needs CAP_NET_RAW for that", "error", watchErr)
 	}
 	states := s.holdPorts(port.FromProtos(order.GetStandIns()))
 	caller, _ := peer.FromContext(ctx)
 	s.log.Info("prepare", "coordinator", caller.Addr, "ports", port.Runs(ports), "stand_ins", port.Strings(s.standIns.Ports()))
-	return &pb.PrepareResult{Ports: states, Witnessing: watchErr == nil}, nil
+	return &pb.PrepareResult{Ports: states, Witnessing: watchErr == nil, Rate: s.agent.rateFor(order.GetRate())}, nil
 }
 
 func (s *session) await(ctx context.Context, order *pb.AwaitOrder) {
@@ -128,7 +137,8 @@ func (s *session) endSweep() (*pb.TallyResult, error) {
 }
 
 func (s *session) sender(patience, gap time.Duration) probe.Sender {
-	return probe.Sender{Mark: s.interest.Mark, Patience: patience, Gap: gap, PickPort: host.EphemeralPorts().Pick}
+	return probe.Sender{Mark: s.interest.Mark, Patience: patience, Gap: gap, PickPort: host.EphemeralPorts().Pick,
+		Pace: s.pace, Sockets: s.agent.shared().sockets}
 }
 
 // permitted marks the probes that the agent's limits forbid, and returns the others.

@@ -53,6 +53,9 @@ func newTracer(s *session) (*tracer, error) {
 		s.log.Debug("tracing without a witness", "error", err)
 		t.close()
 	}
+	if probe.IsShortage(err) { // The report says by now that this host witnesses.
+		return nil, internal(err)
+	}
 	return t, nil
 }
 

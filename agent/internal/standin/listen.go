@@ -21,8 +21,9 @@ import (
 // listener is a filtered socket on every address of both families.
 type listener struct {
 	io.Closer
-	port port.Port
-	raw  syscall.RawConn
+	port   port.Port
+	raw    syscall.RawConn
+	expiry *time.Timer
 }
 
 func (l *listener) admit(marks []wire.Mark) error {
@@ -31,11 +32,24 @@ func (l *listener) admit(marks []wire.Mark) error {
 	return cmp.Or(err, attachErr)
 }
 
+// limitRepeats has the kernel repeat an unanswered SYN-ACK once, which is the least that it allows.
+// Otherwise a SYN with a forged source would draw six.
+func (l *listener) limitRepeats() error {
+	if !l.port.IsTCP() {
+		return nil
+	}
+	var optionErr error
+	err := l.raw.Control(func(fd uintptr) {
+		optionErr = syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_SYNCNT, 1)
+	})
+	return cmp.Or(err, optionErr)
+}
+
 func listen(p port.Port, marks []wire.Mark, arrived func(wire.Flow)) (*listener, error) {
 	s := &listener{port: p}
 	config := net.ListenConfig{KeepAlive: -1, Control: func(_, _ string, raw syscall.RawConn) error {
 		s.raw = raw
-		return s.admit(marks) // before the bind, so that no stranger slips in
+		return errors.Join(s.admit(marks), s.limitRepeats()) // before the bind, so that no stranger slips in
 	}}
 	config.SetMultipathTCP(false) // A multipath listener's subflows would not get the filter.
 	address := fmt.Sprintf(":%d", p.Number)

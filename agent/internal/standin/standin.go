@@ -16,44 +16,46 @@ import (
 	"github.com/probemesh/probemesh/internal/port"
 )
 
-// LongestHold bounds how long a service that is just starting can find its port taken by one run.
+// LongestHold bounds the life of a stand-in, however many runs share it, and so how long a service
+// that is just starting can find its port taken.
 const LongestHold = 5 * time.Second
 
 // Pool is an agent's stand-ins. Runs that want the same port share one, and each stand-in answers
 // every run under way: one that did not ask for it would take its silence for a fault.
 type Pool struct {
+	room int
+
 	mu     sync.Mutex
 	held   map[port.Port]*listener
 	leases []*Lease
 }
+
+// NewPool returns a pool that holds up to room ports at a time.
+func NewPool(room int) *Pool { return &Pool{room: room, held: map[port.Port]*listener{}} }
 
 // Lease is one run's place in the pool.
 type Lease struct {
 	pool    *Pool
 	mark    wire.Mark
 	arrived func(wire.Flow)
-	expiry  *time.Timer
 	ports   []port.Port // guarded by pool.mu
 }
 
-// Acquire holds those of ports that are free, until the lease is released or LongestHold has
-// passed. arrived is told of each probe that reaches a stand-in.
+// Acquire holds those of ports that are free, until the lease is released or their stand-ins
+// expire. arrived is told of each probe that reaches a stand-in.
 //
 // inspect returns the ports on which a real service listens, given those that stand-ins hold
 // already. No stand-in comes or goes while it runs.
 func (p *Pool) Acquire(mark wire.Mark, ports []port.Port, arrived func(wire.Flow), inspect func(held []port.Port) (taken []port.Port)) *Lease {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.held == nil {
-		p.held = map[port.Port]*listener{}
-	}
 	lease := &Lease{pool: p, mark: mark, arrived: arrived}
 	p.leases = append(p.leases, lease)
 	p.settle()
 
 	taken := inspect(slices.Collect(maps.Keys(p.held)))
 	for _, wanted := range ports {
-		if slices.Contains(taken, wanted) {
+		if slices.Contains(taken, wanted) || p.held[wanted] == nil && len(p.held) >= p.room {
 			continue
 		}
 		if p.held[wanted] == nil {
@@ -61,12 +63,19 @@ func (p *Pool) Acquire(mark wire.Mark, ports []port.Port, arrived func(wire.Flow
 			if err != nil { // A privileged port, say. The witness can judge the path alone.
 				continue
 			}
+			opened.expiry = time.AfterFunc(LongestHold, func() { p.expire(opened) })
 			p.held[wanted] = opened
 		}
 		lease.ports = append(lease.ports, wanted)
 	}
-	lease.expiry = time.AfterFunc(LongestHold, lease.expire)
 	return lease
+}
+
+// Inspect calls look with the ports that stand-ins hold. No stand-in comes or goes while it runs.
+func (p *Pool) Inspect(look func(held []port.Port)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	look(slices.Collect(maps.Keys(p.held)))
 }
 
 func (p *Pool) marks() []wire.Mark {
@@ -78,9 +87,25 @@ func (p *Pool) settle() {
 	for held, listener := range p.held {
 		wanted := slices.ContainsFunc(p.leases, func(l *Lease) bool { return slices.Contains(l.ports, held) })
 		if !wanted || listener.admit(p.marks()) != nil {
-			listener.Close()
-			delete(p.held, held)
+			p.drop(listener)
 		}
+	}
+}
+
+func (p *Pool) expire(l *listener) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.held[l.port] == l {
+		p.drop(l)
+	}
+}
+
+func (p *Pool) drop(l *listener) {
+	l.expiry.Stop()
+	l.Close()
+	delete(p.held, l.port)
+	for _, lease := range p.leases {
+		lease.ports = slices.DeleteFunc(lease.ports, func(held port.Port) bool { return held == l.port })
 	}
 }
 
@@ -98,19 +123,11 @@ func (p *Pool) tell(flow wire.Flow) {
 func (l *Lease) Ports() []port.Port {
 	l.pool.mu.Lock()
 	defer l.pool.mu.Unlock()
-	return l.ports
-}
-
-func (l *Lease) expire() {
-	l.pool.mu.Lock()
-	defer l.pool.mu.Unlock()
-	l.ports = nil
-	l.pool.settle()
+	return slices.Clone(l.ports)
 }
 
 // Release ends the lease.
 func (l *Lease) Release() {
-	l.expiry.Stop()
 	l.pool.mu.Lock()
 	defer l.pool.mu.Unlock()
 	l.pool.leases = slices.DeleteFunc(l.pool.leases, func(other *Lease) bool { return other == l })

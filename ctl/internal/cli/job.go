@@ -64,6 +64,7 @@ func (j *job) addProbeFlags() {
 	flags.BoolVar(&r.NoStandIn, "no-stand-in", false, "bind no port under test, even on candidates")
 	flags.BoolVar(&r.WholeRanges, "whole-ranges", false, "probe every port of a range, instead of a sample")
 	flags.Var(failOn{&r.FailOnWarning}, "fail-on", "least `severity` of a finding that fails the run: error or warning")
+	flags.Uint32Var(&r.Rate, "rate", 0, fmt.Sprintf("send at most this `number` of probes a second from each node (default %d)", coordinator.DefaultRate))
 	flags.DurationVar(&j.probeTimeout, "probe-timeout", coordinator.DefaultProbeTimeout, "longest wait for one probe's answer")
 }
 

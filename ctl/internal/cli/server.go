@@ -59,6 +59,9 @@ func follow[Order, Event any](ctx context.Context, s server, request *pb.Request
 		return err
 	}
 	defer conn.Close()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() { cancel(rpc.Watch(ctx, conn, rpc.LongestSilence)) }()
 	stream, err := call(pb.NewCoordinatorServiceClient(conn), ctx, order)
 	for err == nil {
 		var event *Event
@@ -68,6 +71,9 @@ func follow[Order, Event any](ctx context.Context, s server, request *pb.Request
 	}
 	if errors.Is(err, io.EOF) {
 		return nil
+	}
+	if ctx.Err() != nil {
+		return fmt.Errorf("the server at %s: %w", s.address, context.Cause(ctx))
 	}
 	return s.failure(conn, err)
 }

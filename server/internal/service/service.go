@@ -4,6 +4,7 @@ package service
 import (
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -16,16 +17,44 @@ import (
 // progressEvery bounds the events of one stage: a large mesh has one for each node.
 const progressEvery = 50 * time.Millisecond
 
+// mostRuns bounds the runs and plans under way, each of which holds a connection to every node.
+// It is half of what an agent takes, which leaves room for other coordinators.
+const mostRuns = 8
+
 // Server implements pb.CoordinatorServiceServer.
 type Server struct {
 	pb.UnimplementedCoordinatorServiceServer
 
 	Coordinator *coordinator.Coordinator
 	Log         *slog.Logger
+
+	mu      sync.Mutex
+	running int
+}
+
+// admit takes a place among the runs, or refuses.
+func (s *Server) admit() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.running == mostRuns {
+		return status.Errorf(codes.ResourceExhausted, "it is at its limit of %d runs at once; try again when one has ended", mostRuns)
+	}
+	s.running++
+	return nil
+}
+
+func (s *Server) leave() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.running--
 }
 
 // Run implements pb.CoordinatorServiceServer.
 func (s *Server) Run(request *pb.RunRequest, stream pb.CoordinatorService_RunServer) error {
+	if err := s.admit(); err != nil {
+		return err
+	}
+	defer s.leave()
 	var stage pb.Stage
 	var sent time.Time
 	report, err := s.Coordinator.Run(stream.Context(), request.GetRequest(), func(progress *pb.Progress) {
@@ -50,6 +79,10 @@ func (s *Server) Run(request *pb.RunRequest, stream pb.CoordinatorService_RunSer
 
 // Plan implements pb.CoordinatorServiceServer.
 func (s *Server) Plan(request *pb.PlanRequest, stream pb.CoordinatorService_PlanServer) error {
+	if err := s.admit(); err != nil {
+		return err
+	}
+	defer s.leave()
 	plan, err := s.Coordinator.Plan(stream.Context(), request.GetRequest())
 	if err != nil {
 		return statusOf(err)
