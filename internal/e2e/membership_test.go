@@ -118,3 +118,61 @@ func TestWaitOutlastsARestart(t *testing.T) {
 
 	waiting.Wait().WantStatus(pass)
 }
+
+func TestCrashOutlivesThoseWhoSawIt(t *testing.T) {
+	l := plainLab(t, 4)
+	ctl := l.StartMesh()
+	l.Node(4).Agent().Stop()
+	l.Node(3).Agent().Kill()
+	n2 := gossipAt(t, l, lab.Mgmt(2))
+	l.Await("n2 to give n3 up", func() bool { return !n2.alive("n3") && len(n2.members("n3")) == 1 })
+
+	// The seed is back before anybody misses it, and has only itself to join.
+	l.Node(1).Agent().Kill()
+	l.Node(1).StartAgent()
+	seed := gossipAt(t, l, l.Seed)
+	l.Await("the seed to catch up", func() bool { return len(seed.members("n3")) == 1 })
+	l.Node(2).Agent().Stop()
+	l.Plain(5)
+	l.Node(5).StartAgent()
+	n5 := gossipAt(t, l, lab.Mgmt(5))
+	l.Await("the late joiner to catch up", func() bool { return n5.alive("n1") && len(n5.members("n3")) == 1 })
+
+	for _, ctl := range []lab.Ctl{ctl, l.Operator.Ctl("--mesh", lab.Mgmt(5))} {
+		ctl.Report("nodes", "--wait", "0s").WantErrors(lab.Finding{Code: "node-unreachable", Node: "n3"})
+	}
+}
+
+func TestForget(t *testing.T) {
+	l := plainLab(t, 4)
+	ctl := l.StartMesh()
+	_, served := startServer(l)
+	l.Node(3).Agent().Kill()
+	l.Node(4).Agent().Kill()
+
+	ctl.Run("forget", "n3", "n2").WantComplaint(badUsage, "n2 is alive", "nothing was forgotten")
+	served.Run("forget", "n3", "n9").WantComplaint(badUsage, `no node "n9"`)
+	ctl.Run("forget", "N3").WantStatus(pass).WantOutput("Forgot n3 on 2 agents", "n4 could not be told")
+	ctl.Report("nodes", "--wait", "0s").WantErrors(lab.Finding{Code: "node-unreachable", Node: "n4"})
+	served.Run("forget", "n4").WantStatus(pass).WantOutput("Forgot n4 on 2 agents")
+	l.Operator.Ctl("--mesh", lab.Mgmt(2)).Report("matrix", "--port", "6443").WantPass().WantPaths(lab.Paths{Passed: 4})
+
+	l.Node(3).StartAgent()
+	ctl.Report("matrix", "--port", "6443", "--expect-nodes", "3", "--wait", "1m").WantPass().WantPaths(lab.Paths{Passed: 12})
+}
+
+func TestForgottenNodeThatWasOnlyCutOffCountsAgain(t *testing.T) {
+	l := plainLab(t, 2)
+	ctl, seed := l.StartMesh(), gossipAt(t, l, l.Seed)
+	cut := []*lab.Rule{l.Node(2).Firewall(lab.Input).Reject(), l.Node(2).Firewall(lab.Output).Drop(lab.UDP(9046)), l.Node(2).Firewall(lab.Output).Drop(lab.TCP(9046))}
+	ctl.Run("forget", "n2").WantStatus(pass)
+
+	for _, rule := range cut {
+		rule.Remove()
+	}
+	l.Node(1).Agent().AwaitLog("a forgotten member is back")
+	l.Node(2).Agent().Kill()
+
+	l.Await("the seed to give n2 up", func() bool { return !seed.alive("n2") })
+	ctl.Report("nodes", "--wait", "0s").WantErrors(lab.Finding{Code: "node-unreachable", Node: "n2"})
+}

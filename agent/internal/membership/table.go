@@ -167,6 +167,9 @@ func (t *table) NotifyUpdate(node *memberlist.Node) {
 			}
 		}
 	}
+	if old, known := t.members[m.name]; known && t.hasEnded(old.meta.GetLife()) && !t.hasEnded(m.meta.GetLife()) {
+		t.log.Info("a forgotten member is back", "name", m.name, "address", m.gossip)
+	}
 	t.members[m.name] = m
 	delete(t.rivals, m.gossip)
 }
