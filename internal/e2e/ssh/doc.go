@@ -1,0 +1,2 @@
+// Package ssh tests probemeshctl --ssh against OpenSSH's server, on hosts that run no agent.
+package ssh
