@@ -7,6 +7,8 @@ PACKAGES  ?= ./...
 TESTFLAGS ?=
 # How long `make fuzz` runs each target.
 FUZZTIME  ?= 10s
+# The processors for `make agents`, by their names in Go.
+ARCHES ?= amd64 arm64
 # The property tests draw the same cases every time, unless this is changed. Zero is a random seed.
 export RAPID_SEED ?= 1
 export RAPID_NOFAILFILE ?= true
@@ -18,12 +20,17 @@ LINTER  := $(GO) tool -modfile=proto/tools/lint.mod golangci-lint
 # The race detector needs a C compiler, without which Go turns cgo off.
 RACE     = $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
 
-.PHONY: build test fuzz demo generate lint clean help
+.PHONY: build agents test fuzz demo generate lint clean help
 
 build: ## Write the three programs to bin/
 	$(STATIC) -ldflags '$(LDFLAGS)' -o bin/probemesh-agent ./agent
 	$(STATIC) -ldflags '$(LDFLAGS)' -o bin/probemesh-server ./server
 	$(STATIC) -ldflags '$(LDFLAGS)' -o bin/probemeshctl ./ctl
+
+agents: $(ARCHES:%=agent-%) ## Write an agent for each processor to bin/, for probemeshctl --ssh to copy
+
+agent-%:
+	GOOS=linux GOARCH=$* $(STATIC) -ldflags '$(LDFLAGS)' -o bin/probemesh-agent-linux-$* ./agent
 
 test: ## Run the tests and name those that were skipped; with CI=true a skip is a failure
 	@$(if $(RACE),,echo 'cgo is off or there is no C compiler, so the race detector is not used.')

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -67,7 +68,7 @@ func (s *sshAccess) acceptLists(cmd *cobra.Command, own *[]string) {
 		for _, position := range slices.Backward(slices.Compact(s.bare)) {
 			if s.on && position < len(*own) && validate(cmd, *own) != nil {
 				if err := s.Set((*own)[position]); err != nil {
-					return errors.New("--ssh: " + err.Error())
+					return fmt.Errorf("--ssh: %w", err)
 				}
 				*own = slices.Delete(*own, position, position+1)
 			}

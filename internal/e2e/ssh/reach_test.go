@@ -21,7 +21,7 @@ w ansible_host=192.0.2.2 ansible_user=root ansible_port=2222
 ansible_ssh_private_key_file=`+lab.SSHKey+"\n")
 
 	s.report("check", "--ssh", "--inventory", "hosts.ini", "--port", "6443,8472/udp", "--probe-timeout", "300ms").
-		WantErrors(lab.Finding{Code: "firewall-blocked", Node: "w", Port: "6443/tcp"}).WantPaths(lab.Paths{Passed: 6, Failed: 2})
+		WantErrors(lab.Finding{Code: "firewall-block", Node: "w", Port: "6443/tcp"}).WantPaths(lab.Paths{Passed: 6, Failed: 2})
 	s.start("plan", "--port", "6443", "-i", "hosts.ini", "--ssh").Wait().WantStatus(0).WantOutput(lab.Data(2))
 	s.report("probe", "--ssh", "cp", "w", "-i", "hosts.ini", "--port", "8472/udp").WantPass()
 }
@@ -43,12 +43,12 @@ func TestJumpHostAndEachHostsOwnSSHPort(t *testing.T) {
 
 func TestDegradedHostsAreCheckedAndSayWhy(t *testing.T) {
 	s := newSite(t, 2, "")
+	lab.Need(t, "busybox")
 	s.serve(1, 22, "mount -o remount,bind,noexec /tmp", "mount -t tmpfs -o size=1m tmpfs /var/tmp", "mount -o remount,bind,ro /dev/shm")
 	s.serve(2, 22, `mkdir /run/disk/bin; cp "$(command -v busybox)" /run/disk/bin; /run/disk/bin/busybox --install -s /run/disk/bin`,
 		"echo 'SetEnv PATH=/run/disk/bin' >>/etc/ssh/sshd_config")
-	lab.Need(t, "busybox")
 
-	report := s.report("matrix", "--port", "6443", "--ssh", "novice@192.0.2.1", "--ssh", "192.0.2.2").WantPass()
+	report := s.report("matrix", "--port", "22,8472/udp", "--ssh", "novice@192.0.2.1", "--ssh", "192.0.2.2").WantPass()
 	wantNote(t, report, "without root on n1", "password is required")
 	wantNote(t, report, "without root on n2", "sudo is not installed")
 	saved := s.WriteFile("report.json", s.start("matrix", "--ssh=192.0.2.1,192.0.2.2", "--ssh-sudo", "never", "-o", "json").Wait().Stdout)
