@@ -45,8 +45,7 @@ func (d *diagnosis) scopeNotes() (notes []string) {
 }
 
 func (d *diagnosis) nodeNotes() []string {
-	notes := d.loginNotes()
-	notes = d.reachNotes()
+	notes := slices.Concat(d.loginNotes(), d.reachNotes())
 	for _, group := range each.GroupBy(d.Nodes, func(n *node) string { return n.GetInterruption() }) {
 		if group.Key != "" {
 			what := pick(slices.ContainsFunc(group.Items, (*node).Reached), "dropped out of the run", "took no part in the run")
