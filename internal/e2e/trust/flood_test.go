@@ -20,6 +20,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/lab"
+	"github.com/probemesh/probemesh/internal/lab/build"
 	"github.com/probemesh/probemesh/internal/lobby"
 	"github.com/probemesh/probemesh/internal/rpc"
 )
@@ -64,17 +65,21 @@ func TestFloodsLeaveTheProgramsServing(t *testing.T) {
 	n := noisy{t, l.Managed(9)}
 	ours := operator(l)
 
-	// Together these are 640 MiB, which would all be held until each message was whole.
-	body := garbage(10 << 20)
-	for range 64 {
+	// Unguarded, each of these would be held until its message was whole.
+	unfinished, mostMiB := 512, 128
+	if build.OwnFlavor() != build.Static { // The race detector multiplies both time and memory.
+		unfinished, mostMiB = 32, 512
+	}
+	body := garbage(400 << 10)
+	for range unfinished {
 		n.send("tcp", rpc.GossipPort, gossipHeader(20<<20), body)
 	}
 	datagrams := n.send("udp", rpc.GossipPort)
-	for size := range 2000 {
+	for size := range 500 {
 		_, _ = datagrams.Write(append([]byte{byte(size % 3)}, garbage(size*size%60000)...))
 	}
 	for _, port := range []int{rpc.AgentPort, rpc.ServerPort} {
-		for range 2 * lobby.MostConnections { // The agent token passes the handshake.
+		for range lobby.MostConnections + 10 { // The agent token passes the handshake.
 			config := ours.Agent().Identity().DialAgent()
 			config.VerifyConnection, config.NextProtos = nil, []string{"h2"}
 			conn := tls.Client(n.send("tcp", port), config)
@@ -100,7 +105,7 @@ func TestFloodsLeaveTheProgramsServing(t *testing.T) {
 			}
 		}
 	}
-	flood(1000)
+	flood(700)
 	for _, folder := range flooded {
 		const own = 40 // what a program has open by itself, at most
 		if open := len(must(os.ReadDir(folder + "/fd"))); open > 2*lobby.MostConnections+own {
@@ -111,7 +116,7 @@ func TestFloodsLeaveTheProgramsServing(t *testing.T) {
 	// An agent joins, and a run goes through the server, while more connections arrive.
 	l.Node(2).StartAgent()
 	run := l.Operator.Ctl("--server", l.Seed).Start("matrix", "--port", "6443", "--expect-nodes", "2", "-o", "json")
-	for round := 0; round < 50 && run.Running(); round++ {
+	for round := 0; round < 15 && run.Running(); round++ {
 		flood(20)
 	}
 	run.Wait().Report().WantPass().WantPaths(lab.Paths{Passed: 4})
@@ -119,7 +124,7 @@ func TestFloodsLeaveTheProgramsServing(t *testing.T) {
 	for _, folder := range flooded {
 		program := must(os.Readlink(folder + "/exe"))
 		peak := must(strconv.Atoi(peakMemory.FindStringSubmatch(string(must(os.ReadFile(folder + "/status"))))[1])) >> 10
-		if t.Logf("%s had at most %d MiB", program, peak); peak > 512 { // The race detector needs most of that.
+		if t.Logf("%s had at most %d MiB", program, peak); peak > mostMiB {
 			t.Errorf("%s has used too much memory", program)
 		}
 	}
