@@ -37,6 +37,10 @@ func (n noisy) send(network string, port int, data ...[]byte) net.Conn {
 	if err != nil {
 		n.t.Fatal(err)
 	}
+	return n.write(conn, data...)
+}
+
+func (n noisy) write(conn net.Conn, data ...[]byte) net.Conn {
 	n.t.Cleanup(func() { conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(time.Minute))
 	for _, part := range data {
@@ -99,11 +103,18 @@ func TestFloodsLeaveTheProgramsServing(t *testing.T) {
 		[]byte("\x16\x03\x01\xff\xff"),                 // one that is too long
 	}
 	flood := func(count int) {
-		for i := range count {
-			for _, port := range []int{rpc.GossipPort, rpc.AgentPort, rpc.ServerPort} {
-				n.send("tcp", port, openings[i%len(openings)])
+		n.host.Do(func() { // Entering the host costs more than a connection.
+			for i := range count {
+				for _, port := range []int{rpc.GossipPort, rpc.AgentPort, rpc.ServerPort} {
+					if conn, err := net.Dial("tcp", onSeed(port)); err == nil {
+						n.write(conn, openings[i%len(openings)])
+					} else {
+						t.Error(err)
+						return
+					}
+				}
 			}
-		}
+		})
 	}
 	flood(700)
 	for _, folder := range flooded {
