@@ -41,7 +41,7 @@ func (r *run) checkDescriptors() error {
 	starved := func(c *pb.Contact) bool {
 		return strings.Contains(c.GetError(), syscall.EMFILE.Error()) // ENFILE's text begins alike.
 	}
-	if !slices.ContainsFunc(r.report.GetNodes(), func(n *pb.Node) bool { return slices.ContainsFunc(n.GetContacts(), starved) }) {
+	if !slices.ContainsFunc(r.report.GetNodes(), func(n *pb.Node) bool { return n.GetHost() == nil && slices.ContainsFunc(n.GetContacts(), starved) }) {
 		return nil
 	}
 	const perNode, others = 2, 64
