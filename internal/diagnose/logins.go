@@ -52,7 +52,7 @@ func failedLogins(d *diagnosis) {
 		kind := cmp.Or(loginFailures[login.GetFailure()], loginFailures[pb.LoginFailure_LOGIN_FAILURE_OTHER])
 		finding := &pb.Finding{
 			Node: n.GetName(), Message: fmt.Sprintf(kind.message, n.GetName()),
-			Evidence: append([]string{"The login is " + login.GetTarget() + "."}, login.GetReasons()...),
+			Evidence: append([]string{"ssh was sent to " + login.GetTarget() + "."}, login.GetReasons()...),
 			Remedy:   strings.ReplaceAll(kind.remedy, "TARGET", "ssh://"+login.GetTarget()),
 		}
 		if trouble := d.member(n).Trouble(); trouble != "" {

@@ -33,7 +33,10 @@ var architectures = map[string]architecture{
 }
 
 // binary is an agent, ready to send.
-type binary struct{ plain, gzipped []byte }
+type binary struct {
+	plain   []byte
+	gzipped func() []byte
+}
 
 // shelf finds the agents on this machine, and packs each once.
 type shelf struct {
@@ -84,7 +87,7 @@ func (s *shelf) load(arch architecture) (binary, error) {
 			case !runsOn(content, arch):
 				unfit += "; " + path + " is not a program for it"
 			default:
-				return pack(content), nil
+				return binary{content, sync.OnceValue(func() []byte { return pack(content) })}, nil
 			}
 		}
 	}
@@ -96,11 +99,11 @@ func runsOn(program []byte, arch architecture) bool {
 	return err == nil && file.Machine == arch.machine
 }
 
-func pack(plain []byte) binary {
+func pack(plain []byte) []byte {
 	// Nothing can fail: the level is valid, and a buffer takes every write.
 	var packed bytes.Buffer
 	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
 	_, _ = writer.Write(plain)
 	writer.Close()
-	return binary{plain, packed.Bytes()}
+	return packed.Bytes()
 }

@@ -69,7 +69,7 @@ func (c *Client) payloadFor(description string) ([]byte, error) {
 	case err != nil:
 		return nil, failure{pb.LoginFailure_LOGIN_FAILURE_NO_BINARY, []string{err.Error()}}
 	case packing == "gzip":
-		return agent.gzipped, nil
+		return agent.gzipped(), nil
 	default:
 		return agent.plain, nil
 	}

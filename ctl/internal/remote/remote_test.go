@@ -123,7 +123,7 @@ func TestAgentIsChosenByItsELFHeader(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		reader, err := gzip.NewReader(bytes.NewReader(agent.gzipped))
+		reader, err := gzip.NewReader(bytes.NewReader(agent.gzipped()))
 		if err != nil {
 			t.Fatal(err)
 		}

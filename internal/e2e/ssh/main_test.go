@@ -34,13 +34,14 @@ func newSite(t *testing.T, count int, config string) site {
 	return s
 }
 
-// serve starts sshd on a node, and shuts the mesh's ports.
+// serve starts sshd on a node, and shuts the mesh's ports. It takes gzip away, since compressing is
+// slow under the race detector.
 func (s site) serve(k int, port uint16, setup ...string) {
 	s.t.Helper()
 	for _, shut := range []lab.Match{lab.TCP(rpc.GossipPort), lab.UDP(rpc.GossipPort), lab.TCP(rpc.AgentPort)} {
 		s.Node(k).Firewall(lab.Input).Drop(shut)
 	}
-	s.Node(k).StartSSHD(port, setup...)
+	s.Node(k).StartSSHD(port, append([]string{"mount --bind /dev/null /bin/gzip"}, setup...)...)
 }
 
 func (s site) start(args ...string) *lab.Process {

@@ -12,7 +12,7 @@ func TestFaultIsDiagnosedWithTheInventorysLogins(t *testing.T) {
 	s := newSite(t, 2, "")
 	s.WriteFile("config", knownHosts+"IdentityFile none\n")
 	s.serve(1, 22, `echo 'echo Welcome; printf "no newline"; echo grumble >&2' >/home/admin/.bashrc`)
-	s.serve(2, 2222, `mount --bind /dev/null "$(command -v gzip)"`)
+	s.serve(2, 2222)
 	s.Node(2).Firewall(lab.Input).Drop(lab.TCP(6443))
 	s.WriteFile("hosts.ini", `[all]
 cp ansible_host=192.0.2.1 ansible_user=admin
