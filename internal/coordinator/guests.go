@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -14,6 +16,7 @@ import (
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/roster"
 	"github.com/probemesh/probemesh/internal/rpc"
+	"github.com/probemesh/probemesh/internal/topology"
 	"github.com/probemesh/probemesh/internal/words"
 )
 
@@ -112,13 +115,36 @@ func (r *run) callRoll(ctx context.Context, visits []*visit) (complete bool, err
 // outsiders returns the hosts that are not known to be among the members.
 func outsiders(visits []*visit, members []*pb.Node) []*visit {
 	records := each.Map(visits, func(v *visit) *pb.NodeRecord {
-		if v.Record == nil && cmp.Or(v.Port, sshPort) == sshPort { // Another port may be forwarded to another host.
+		if v.Record == nil && !v.mayBeForwarded() {
 			return &pb.NodeRecord{Name: v.Host}
 		}
 		return v.Record
 	})
-	return each.Map(roster.Match(records, members), func(n *pb.Node) *visit { return visits[n.GetRecords()[0]] })
+	roster.Match(records, members)
+	spared := map[*visit]bool{}
+	for _, member := range members {
+		for _, position := range member.GetRecords() {
+			spared[visits[position]] = !visits[position].mayLeadPast(member)
+		}
+	}
+	return each.Where(visits, func(v *visit) bool { return !spared[v] })
 }
+
+// mayLeadPast reports whether only a login can tell if a guest is the member that it was matched to.
+// A new host may have been given a member's name, or sit behind a port that a member forwards.
+func (g Guest) mayLeadPast(member *pb.Node) bool {
+	host := member.GetHost()
+	if host.GetMachine() == "" || len(g.Record.GetAddresses()) > 0 {
+		return false // There is nothing to compare with, or the member is held to the declared addresses.
+	}
+	addr, err := netip.ParseAddr(g.Host)
+	elsewhere := err == nil && !slices.ContainsFunc(topology.NewHost(host).Addresses, func(own topology.Address) bool {
+		return own.Addr() == addr && own.Global()
+	})
+	return elsewhere || g.mayBeForwarded() && !strings.EqualFold(g.Record.GetName(), member.GetName())
+}
+
+func (g Guest) mayBeForwarded() bool { return cmp.Or(g.Port, sshPort) != sshPort }
 
 // due reports whether a login is worth trying. A rejected one is not repeated, which could get the
 // user locked out.
@@ -197,8 +223,13 @@ func (r *run) keepPair(visits []*visit) error {
 		return RequestError{fmt.Errorf("both ends are %s; name two different nodes", pair.GetSource())}
 	}
 	r.scope.Pair = pair
+	isEnd := func(name string) bool { return name == pair.GetSource() || name == pair.GetDestination() }
 	r.report.Nodes = each.Where(r.report.GetNodes(), func(n *pb.Node) bool {
-		return n.GetName() == pair.GetSource() || n.GetName() == pair.GetDestination() || n.GetPresence() == pb.Presence_PRESENCE_MISSING
+		// A failed login goes by another name if a member has its own.
+		failedEnd := slices.ContainsFunc(visits, func(v *visit) bool {
+			return v.failed() && isEnd(v.Record.GetName()) && v.login.GetTarget() == n.GetLogin().GetTarget()
+		})
+		return isEnd(n.GetName()) || failedEnd || n.GetPresence() == pb.Presence_PRESENCE_MISSING
 	})
 	return nil
 }

@@ -72,11 +72,12 @@ func (o Options) check() error {
 
 // Client starts guests. It is safe for concurrent use.
 type Client struct {
-	options  Options
-	program  string
-	agents   *shelf
-	slots    chan struct{}
-	sessions sync.WaitGroup
+	options   Options
+	program   string
+	overrides []string
+	agents    *shelf
+	slots     chan struct{}
+	sessions  sync.WaitGroup
 }
 
 // NewClient checks the options, and contacts no host.
@@ -92,7 +93,9 @@ func NewClient(options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{options: options, program: program, agents: agents, slots: make(chan struct{}, options.Parallel)}, nil
+	return &Client{
+		options: options, program: program, overrides: sessionOverrides(program), agents: agents, slots: make(chan struct{}, options.Parallel),
+	}, nil
 }
 
 // Visit starts a guest, which lasts until the connection is closed or ctx ends. If there is no

@@ -40,10 +40,20 @@ type session struct {
 	stalled  atomic.Bool
 }
 
+// sessionOverrides undoes the settings that would leave the far shell without its input. An ssh
+// before 8.7 has none of them, and refuses their names.
+func sessionOverrides(program string) []string {
+	args := []string{"-o", "StdinNull=no", "-o", "SessionType=default", "-o", "ForkAfterAuthentication=no"}
+	if exec.Command(program, append(args, "-V")...).Run() != nil {
+		return nil
+	}
+	return args
+}
+
 // arguments leaves host keys, identities and the way to the host to the user's configuration. It
 // overrides only what would prompt, garble the stream or outlast the run.
-func (o Options) arguments(target Target) []string {
-	args := []string{"-T", "-a", "-x"}
+func (c *Client) arguments(target Target) []string {
+	o, args := c.options, append([]string{"-T", "-a", "-x"}, c.overrides...)
 	for _, option := range []string{
 		"BatchMode=yes", "LogLevel=ERROR", "ClearAllForwardings=yes", "RemoteCommand=none", "PermitLocalCommand=no", "ControlMaster=no",
 		"ServerAliveInterval=10", "ServerAliveCountMax=3", fmt.Sprintf("ConnectTimeout=%d", o.Timeout/time.Second),
@@ -66,7 +76,7 @@ func (c *Client) open(ctx context.Context, target Target) (*session, error) {
 		return nil, err
 	}
 	s := &session{ended: make(chan struct{}), patience: c.options.Timeout + loginAllowance}
-	cmd := exec.Command(c.program, c.options.arguments(target)...)
+	cmd := exec.Command(c.program, c.arguments(target)...)
 	// BatchMode does not reach the ssh that goes to a jump host. Without a terminal it cannot prompt either.
 	cmd.SysProcAttr, cmd.Env = &syscall.SysProcAttr{Setsid: true}, append(os.Environ(), "SSH_ASKPASS_REQUIRE=never")
 	output, far, err := os.Pipe() // Wait would close StdoutPipe before all was read.

@@ -64,19 +64,29 @@ func TestGuestsAreCheckedAgainstAMesh(t *testing.T) {
 	s.Node(2).StartSSHD(22)
 	s.serve(3, 22)
 	s.WriteFile("hosts.ini", "[all]\nfirst ansible_host=192.0.2.1\nsecond\nnew ansible_host=192.0.2.3\n")
+	check := []string{"check", "--ssh", "-i", "hosts.ini", "--port", "6443", "--mesh", s.Seed, "--token-file", trust.OperatorFile}
 
-	s.report("check", "--ssh", "-i", "hosts.ini", "--port", "6443", "--mesh", s.Seed, "--token-file", trust.OperatorFile).
-		WantPass().WantPaths(lab.Paths{Passed: 12})
+	s.report(check...).WantPass().WantPaths(lab.Paths{Passed: 12})
 	if strings.Contains(member.Log(), "Accepted") {
 		t.Errorf("a member was logged in to:\n%s", member.Log())
 	}
+
+	// A member must not pass for a new host that has its name, or that is behind one of its ports.
+	s.WriteFile("hosts.ini", "[all]\nn1 ansible_host=192.0.2.3\n")
+	s.report(check...).WantErrors(lab.Finding{Code: "name-conflict", Node: "n1", Text: "192.0.2.3"})
+	s.WriteFile("hosts.ini", "[all]\nn1 ansible_host=192.0.2.3 ansible_user=nobody\n")
+	s.report(append([]string{"probe", "n1", "n2"}, check[1:]...)...).WantErrors(lab.Finding{Code: "node-unreachable", Text: "nobody@192.0.2.3"})
+	s.Operator.Nft(`table ip detour { chain out { type nat hook output priority -100
+		tcp dport 2222 dnat to 192.0.2.3:22; ip daddr 192.0.2.9 dnat to 192.0.2.2; }; }`)
+	s.WriteFile("hosts.ini", "[all]\nnew ansible_host=192.0.2.1 ansible_port=2222\nn2 ansible_host=192.0.2.9\n")
+	s.report(check...).WantPass().WantPaths(lab.Paths{Passed: 12})
 }
 
 func TestHostThatIsStillStartingIsWaitedFor(t *testing.T) {
-	s := newSite(t, 1, "")
+	s := newSite(t, 1, "Host f\nHostName 192.0.2.1\nStdinNull yes\nSessionType none\nRequestTTY force\n") // An alias for a tunnel.
 	s.serve(1, 22)
 	shut := s.Node(1).Firewall(lab.Input).Reset(lab.TCP(22))
-	ctl := s.Operator.Start("env", "PROBEMESH_SSH=192.0.2.1", "PROBEMESH_SSH_CONFIG=config", s.CtlPath(), "nodes", "--wait", "1m")
+	ctl := s.Operator.Start("env", "PROBEMESH_SSH=f", "PROBEMESH_SSH_CONFIG=config", s.CtlPath(), "nodes", "--wait", "1m")
 	s.Await("the first attempt", func() bool { return shut.Packets() > 0 })
 	shut.Remove()
 	ctl.Wait().WantStatus(0).WantOutput("n1")

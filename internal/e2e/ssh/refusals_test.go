@@ -43,9 +43,22 @@ func TestDemandsThatAHostCannotMeet(t *testing.T) {
 	s.report("nodes", "--ssh", "192.0.2.1,192.0.2.2").WantErrors(lab.Finding{Code: "name-conflict", Node: "n1", Text: "192.0.2.2"})
 }
 
+// No policy can be loaded for one namespace, so a chmod that does nothing gives SELinux's error.
+func TestEnforcingSELinuxIsNamed(t *testing.T) {
+	s := newSite(t, 1, "")
+	s.serve(1, 22, "mount --bind /bin/true /bin/chmod", "mount -t tmpfs tmpfs /sys/fs; mkdir /sys/fs/selinux; echo 1 >/sys/fs/selinux/enforce",
+		"for folder in /var/tmp /dev/shm /home; do mount -o remount,bind,noexec $folder; done")
+	s.report("nodes", "--ssh", "192.0.2.1").
+		WantErrors(lab.Finding{Code: "agent-denied", Text: "SELinux is enforcing"}).
+		WantErrors(lab.Finding{Code: "agent-denied", Text: "/tmp: Permission denied"})
+}
+
 func TestBadUsage(t *testing.T) {
 	s := newSite(t, 0, "")
 	lab.Need(t, "ssh")
+	for _, variable := range []string{"ansible_host=-oProxyCommand=false", "ansible_user=-v", "ansible_user='$(false)'"} {
+		s.start("check", "--ssh", "--port", "22", "-i", s.WriteFile("hosts.ini", "[all]\nw1 "+variable+"\n")).Wait().WantComplaint(2, "hosts.ini:2")
+	}
 	for complaint, args := range map[string][]string{
 		"--server":        {"--ssh", "192.0.2.1", "--server", "192.0.2.2"},
 		"has no hosts":    {"--ssh"},
