@@ -26,7 +26,7 @@ var loginFailures = map[pb.LoginFailure]struct {
 	pb.LoginFailure_LOGIN_FAILURE_HOST_KEY: {NodeUnreachable, "SSH to %s failed: a host key is unknown or has changed",
 		"Verify the key's fingerprint and put it in known_hosts, such as by running `ssh TARGET` once."},
 	pb.LoginFailure_LOGIN_FAILURE_AUTHENTICATION: {NodeUnreachable, "SSH to %s failed: the user or the key is not accepted",
-		"Give --ssh-user and --ssh-key, or load the key with ssh-add. No password or passphrase is asked for."},
+		"Give --ssh-user and --ssh-key, or load the key with ssh-add. A jump host takes both from your SSH configuration. No password or passphrase is asked for."},
 	pb.LoginFailure_LOGIN_FAILURE_SAME_MACHINE: {NodeUnreachable, "the login for %s leads to another node's machine",
 		"Correct the address of one of them, or list the machine once."},
 	pb.LoginFailure_LOGIN_FAILURE_NO_BINARY: {AgentDenied, "there is no agent for the platform of %s",
