@@ -623,8 +623,10 @@ type Link struct {
 	SwitchPort *SwitchPort `protobuf:"bytes,17,opt,name=switch_port,json=switchPort,proto3" json:"switch_port,omitempty"`
 	// The system ID in LACP frames that were heard here lately.
 	LacpHeardFrom string `protobuf:"bytes,18,opt,name=lacp_heard_from,json=lacpHeardFrom,proto3" json:"lacp_heard_from,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// How often the device has gained or lost carrier. Zero if unknown.
+	CarrierChanges uint32 `protobuf:"varint,19,opt,name=carrier_changes,json=carrierChanges,proto3" json:"carrier_changes,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Link) Reset() {
@@ -781,6 +783,13 @@ func (x *Link) GetLacpHeardFrom() string {
 		return x.LacpHeardFrom
 	}
 	return ""
+}
+
+func (x *Link) GetCarrierChanges() uint32 {
+	if x != nil {
+		return x.CarrierChanges
+	}
+	return 0
 }
 
 // Vlan is an 802.1Q or 802.1ad tag.
@@ -1479,7 +1488,7 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\x06tables\x18\v \x03(\v2\x19.probemesh.v1.KernelTableR\x06tables\x12!\n" +
 	"\fcontrol_port\x18\f \x01(\rR\vcontrolPort\x12\x18\n" +
 	"\amachine\x18\r \x01(\tR\amachine\x12-\n" +
-	"\x12token_fingerprints\x18\x0e \x03(\tR\x11tokenFingerprints\"\xf5\x04\n" +
+	"\x12token_fingerprints\x18\x0e \x03(\tR\x11tokenFingerprints\"\x9e\x05\n" +
 	"\x04Link\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12*\n" +
@@ -1501,7 +1510,8 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\x13reverse_path_filter\x18\x10 \x01(\x0e2\x1f.probemesh.v1.ReversePathFilterR\x11reversePathFilter\x129\n" +
 	"\vswitch_port\x18\x11 \x01(\v2\x18.probemesh.v1.SwitchPortR\n" +
 	"switchPort\x12&\n" +
-	"\x0flacp_heard_from\x18\x12 \x01(\tR\rlacpHeardFrom\"7\n" +
+	"\x0flacp_heard_from\x18\x12 \x01(\tR\rlacpHeardFrom\x12'\n" +
+	"\x0fcarrier_changes\x18\x13 \x01(\rR\x0ecarrierChanges\"7\n" +
 	"\x04Vlan\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x1f\n" +
 	"\vservice_tag\x18\x02 \x01(\bR\n" +
