@@ -45,6 +45,11 @@ func changeTo(e *evidence.Endpoint, now *topology.Host) string {
 			return link.GetName() + " went down"
 		}
 	}
+	for _, link := range slices.Backward(e.Stack.Links) {
+		if topology.Running(link) && now.LinkAt(link.GetIndex()).GetCarrierChanges() > link.GetCarrierChanges() {
+			return link.GetName() + " went down and came back"
+		}
+	}
 	if !slices.ContainsFunc(now.Addresses, func(a topology.Address) bool { return a.Addr() == e.Addr() && a.Link.GetIndex() == e.Link.GetIndex() }) {
 		return e.Link.GetName() + " lost the address " + e.Addr().String()
 	}

@@ -70,6 +70,7 @@ func (d *diagnosis) describeErratic(r region, loss rate, legs []leg) *cause {
 	paced := rateOf(each.Where(legs, func(l leg) bool {
 		return l.Probe.Trace.GetPurpose() == pb.Purpose_PURPOSE_PACED && l.Pair == l.Probe.Pair()
 	}), isLost)
+	recovered := paced.hits == 0 && chanceOfExcess(loss, paced) < significance
 
 	switch {
 	case failedAgain.share() >= 0.9 && passedThenFailed.share() <= 0.1 && chanceOfExcess(failedAgain, passedThenFailed) < significance:
@@ -86,7 +87,13 @@ func (d *diagnosis) describeErratic(r region, loss rate, legs []leg) *cause {
 		finding.Remedy = "Give the network team the two flows, to look for a dead member among the equal-cost paths or aggregated links on that way."
 		return d.fail(FlowLoss, finding)
 
-	case paced.hits == 0 && chanceOfExcess(loss, paced) < significance:
+	case recovered && d.wasCutOff(r):
+		finding.Message = fmt.Sprintf("all packets %s were lost for a time", where)
+		finding.Evidence = append(finding.Evidence, fmt.Sprintf("At the end of the run, all of %d arrived.", paced.trials))
+		finding.Remedy = "Look in the logs of the switches and routers on that way for what changed during the run, and run again."
+		return d.fail(PacketLoss, finding)
+
+	case recovered:
 		finding.Message = fmt.Sprintf("something limits the rate of packets %s", where)
 		finding.Evidence = append(finding.Evidence, fmt.Sprintf("Sent slowly, all of %d arrived.", paced.trials))
 		finding.Remedy = "Nothing, if the limit is above what the cluster sends when many nodes connect at once."

@@ -25,6 +25,7 @@ type judge struct {
 	tainting []*cause
 	// precedents holds the causes found on traced paths, for the failed paths that were not traced.
 	precedents map[precedent][]*cause
+	healed     map[path]bool
 }
 
 type precedent struct {
@@ -53,7 +54,7 @@ func (d *diagnosis) linkToFinding(v verdict) *pb.PathVerdict {
 
 func (d *diagnosis) judgePaths() ([]verdict, *pb.Summary) {
 	j := judge{d, each.Where(d.causes, func(c *cause) bool { return c.isError() && c.taints != nil }),
-		map[precedent][]*cause{}}
+		map[precedent][]*cause{}, d.healedPaths()}
 	for _, p := range d.probes {
 		for _, key := range precedentsOf(p.Path) {
 			if c := d.blame[p]; c != nil && c.isError() && p.Ordinary() && !slices.Contains(j.precedents[key], c) {
@@ -115,7 +116,7 @@ func (j judge) rule(p path) ruling {
 		return ruling{verdict: pb.Verdict_VERDICT_PARTIAL, cause: blamed}
 	case blamed != nil:
 		return ruling{verdict: pb.Verdict_VERDICT_FAILED, cause: blamed}
-	case works && !interrupted(p) && !unconfirmed(doubt):
+	case works && !interrupted(p) && !unconfirmed(doubt) && !j.healed[p]:
 		return ruling{verdict: pb.Verdict_VERDICT_PASSED}
 	default:
 		return ruling{verdict: pb.Verdict_VERDICT_UNCHECKED, reason: j.whyUnchecked(p, doubt)}
@@ -173,6 +174,8 @@ func (j judge) whyUnchecked(p path, doubt evidence.Doubt) string {
 		}
 	}
 	switch {
+	case j.healed[p]:
+		return healedReason
 	case doubt.Outcome == pb.Outcome_OUTCOME_FORBIDDEN:
 		return "the agent on " + source.GetName() + " may not probe it; see its --allow-cidr and --allow-port"
 	case !doubt.Tried():

@@ -22,6 +22,9 @@ func Describe() (*pb.Host, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, link := range links {
+		link.CarrierChanges = readNumber("/sys/class/net/" + link.GetName() + "/carrier_changes")
+	}
 	routes, omitted, err := routes(Names(links))
 	if err != nil {
 		return nil, err

@@ -163,8 +163,9 @@ func TestInterfaceLostMidRun(t *testing.T) {
 				t.Fatal(err)
 			}
 		},
-		"eth0 went down":        func(_ *testing.T, n *lab.Host) { n.Link("eth0").Down() },
-		"eth0 lost the address": func(_ *testing.T, n *lab.Host) { n.Link("eth0").RemoveAddress(lab.Data(4) + "/24") },
+		"eth0 went down":               func(_ *testing.T, n *lab.Host) { n.Link("eth0").Down() },
+		"eth0 went down and came back": func(_ *testing.T, n *lab.Host) { n.Link("eth0").Down(); n.Link("eth0").Up() },
+		"eth0 lost the address":        func(_ *testing.T, n *lab.Host) { n.Link("eth0").RemoveAddress(lab.Data(4) + "/24") },
 	} {
 		for _, stage := range []string{"described", "sweep"} {
 			t.Run(change+"/"+stage, func(t *testing.T) {
