@@ -47,7 +47,7 @@ func (*sshAccess) Type() string     { return "hosts" }
 func (s *sshAccess) String() string { return strings.Join(s.entries, ",") }
 
 func (s *sshAccess) Set(value string) error {
-	if on, err := strconv.ParseBool(value); err == nil && !strings.Contains("tTfF", value) { // A letter is a host.
+	if on, err := strconv.ParseBool(value); err == nil && !slices.Contains([]string{"t", "T", "f", "F"}, value) { // A letter is a host.
 		s.on, s.bare = on, append(s.bare, s.flags.NArg())
 		return nil
 	}
