@@ -11,7 +11,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
-// Port is a protocol with a port number, which is zero for ICMP.
+// Port is a protocol with a port number, which is zero if the protocol has none.
 type Port struct {
 	Protocol pb.Protocol
 	Number   uint16
@@ -33,7 +33,10 @@ func (p Port) IsTCP() bool { return p.Protocol == pb.Protocol_PROTOCOL_TCP }
 func (p Port) IsUDP() bool { return p.Protocol == pb.Protocol_PROTOCOL_UDP }
 
 // Valid reports whether p can be probed.
-func (p Port) Valid() bool { return p == ICMP || (p.IsTCP() || p.IsUDP()) && p.Number != 0 }
+func (p Port) Valid() bool {
+	_, known := protocolNames[p.Protocol]
+	return known && hasNumbers(p.Protocol) == (p.Number != 0)
+}
 
 func (p Port) String() string { return p.Range().String() }
 
@@ -86,9 +89,28 @@ func Strings(ports []Port) []string {
 const maxNumber = 65535
 
 var protocolNames = map[pb.Protocol]string{
-	pb.Protocol_PROTOCOL_TCP:  "tcp",
-	pb.Protocol_PROTOCOL_UDP:  "udp",
-	pb.Protocol_PROTOCOL_ICMP: "icmp",
+	pb.Protocol_PROTOCOL_TCP:    "tcp",
+	pb.Protocol_PROTOCOL_UDP:    "udp",
+	pb.Protocol_PROTOCOL_ICMP:   "icmp",
+	pb.Protocol_PROTOCOL_VXLAN:  "vxlan",
+	pb.Protocol_PROTOCOL_GENEVE: "geneve",
+	pb.Protocol_PROTOCOL_IPIP:   "ipip",
+	pb.Protocol_PROTOCOL_ESP:    "esp",
+	pb.Protocol_PROTOCOL_VRRP:   "vrrp",
+}
+
+func protocolNamed(name string) (pb.Protocol, bool) {
+	for protocol, known := range protocolNames {
+		if name == known {
+			return protocol, true
+		}
+	}
+	return pb.Protocol_PROTOCOL_UNSPECIFIED, false
+}
+
+func hasNumbers(protocol pb.Protocol) bool {
+	p := Port{Protocol: protocol}
+	return p.IsTCP() || p.Carrier().IsUDP()
 }
 
 // Range is consecutive ports of one protocol, both ends included.
@@ -97,25 +119,28 @@ type Range struct {
 	First, Last uint16
 }
 
-// Parse reads N, N/proto, N-M/proto or icmp, in any letter case. A bare number is TCP, and the
-// protocol may come first, as in firewall documents.
+// Parse reads N, N/proto, N-M/proto or the name of a protocol without ports, in any letter case.
+// A bare number is TCP, and the protocol may come first, as in firewall documents.
 func Parse(text string) (Range, error) {
 	numbers, name, hasName := strings.Cut(strings.ToLower(strings.TrimSpace(text)), "/")
-	if numbers == "icmp" && !hasName {
-		return Range{Protocol: pb.Protocol_PROTOCOL_ICMP}, nil
+	if protocol, nameFirst := protocolNamed(numbers); nameFirst {
+		if !hasName && !hasNumbers(protocol) {
+			return Range{Protocol: protocol}, nil
+		}
+		numbers, name = name, numbers
+	} else if !hasName {
+		name = "tcp"
 	}
-	if numbers == "tcp" || numbers == "udp" {
-		numbers, name, hasName = name, numbers, true
-	}
-	r := Range{Protocol: pb.Protocol_PROTOCOL_TCP}
+	protocol, known := protocolNamed(name)
 	switch {
-	case name == "udp":
-		r.Protocol = pb.Protocol_PROTOCOL_UDP
-	case name == "icmp":
-		return Range{}, fmt.Errorf("port %q: ICMP has no port numbers; write icmp alone", text)
-	case hasName && name != "tcp":
-		return Range{}, fmt.Errorf("port %q: cannot probe the protocol %q; use tcp or udp, or icmp alone", text, name)
+	case !known:
+		return Range{}, fmt.Errorf("port %q: cannot probe the protocol %q; use tcp, udp, vxlan or geneve, or icmp, ipip, esp or vrrp alone", text, name)
+	case !hasNumbers(protocol):
+		return Range{}, fmt.Errorf("port %q: %s has no port numbers; write %s alone", text, strings.ToUpper(name), name)
+	case numbers == "" && usualNumbers[protocol] != "":
+		return Range{}, fmt.Errorf("port %q: give the tunnel's UDP port, as in %s", text, usualNumbers[protocol])
 	}
+	r := Range{Protocol: protocol}
 	first, last, isRange := strings.Cut(numbers, "-")
 	if !isRange {
 		last = first

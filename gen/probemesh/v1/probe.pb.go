@@ -33,6 +33,16 @@ const (
 	Protocol_PROTOCOL_UDP Protocol = 2
 	// An ICMP or ICMPv6 echo.
 	Protocol_PROTOCOL_ICMP Protocol = 3
+	// A UDP datagram with a VXLAN header.
+	Protocol_PROTOCOL_VXLAN Protocol = 4
+	// A UDP datagram with a Geneve header.
+	Protocol_PROTOCOL_GENEVE Protocol = 5
+	// An IP packet inside another of the same version: IP protocol 4, or 41 over IPv6.
+	Protocol_PROTOCOL_IPIP Protocol = 6
+	// IPsec's Encapsulating Security Payload: IP protocol 50.
+	Protocol_PROTOCOL_ESP Protocol = 7
+	// A unicast VRRP advertisement: IP protocol 112.
+	Protocol_PROTOCOL_VRRP Protocol = 8
 )
 
 // Enum value maps for Protocol.
@@ -42,12 +52,22 @@ var (
 		1: "PROTOCOL_TCP",
 		2: "PROTOCOL_UDP",
 		3: "PROTOCOL_ICMP",
+		4: "PROTOCOL_VXLAN",
+		5: "PROTOCOL_GENEVE",
+		6: "PROTOCOL_IPIP",
+		7: "PROTOCOL_ESP",
+		8: "PROTOCOL_VRRP",
 	}
 	Protocol_value = map[string]int32{
 		"PROTOCOL_UNSPECIFIED": 0,
 		"PROTOCOL_TCP":         1,
 		"PROTOCOL_UDP":         2,
 		"PROTOCOL_ICMP":        3,
+		"PROTOCOL_VXLAN":       4,
+		"PROTOCOL_GENEVE":      5,
+		"PROTOCOL_IPIP":        6,
+		"PROTOCOL_ESP":         7,
+		"PROTOCOL_VRRP":        8,
 	}
 )
 
@@ -1493,12 +1513,17 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\n" +
 	"unix_nanos\x18\x03 \x01(\x03R\tunixNanos\x12\x12\n" +
 	"\x04data\x18\x04 \x01(\fR\x04data\x12\x16\n" +
-	"\x06length\x18\x05 \x01(\rR\x06length*[\n" +
+	"\x06length\x18\x05 \x01(\rR\x06length*\xbc\x01\n" +
 	"\bProtocol\x12\x18\n" +
 	"\x14PROTOCOL_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fPROTOCOL_TCP\x10\x01\x12\x10\n" +
 	"\fPROTOCOL_UDP\x10\x02\x12\x11\n" +
-	"\rPROTOCOL_ICMP\x10\x03*l\n" +
+	"\rPROTOCOL_ICMP\x10\x03\x12\x12\n" +
+	"\x0ePROTOCOL_VXLAN\x10\x04\x12\x13\n" +
+	"\x0fPROTOCOL_GENEVE\x10\x05\x12\x11\n" +
+	"\rPROTOCOL_IPIP\x10\x06\x12\x10\n" +
+	"\fPROTOCOL_ESP\x10\a\x12\x11\n" +
+	"\rPROTOCOL_VRRP\x10\b*l\n" +
 	"\x06Method\x12\x16\n" +
 	"\x12METHOD_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rMETHOD_SOCKET\x10\x01\x12\x12\n" +
