@@ -40,6 +40,7 @@ const (
 	ServiceMisbound     Code = "service-misbound"
 	ServiceAbsent       Code = "service-absent"
 	ServiceStalled      Code = "service-stalled"
+	TLSInvalid          Code = "tls-invalid"
 	KernelLimit         Code = "kernel-limit"
 	Unexplained         Code = "unexplained"
 )
@@ -224,13 +225,18 @@ var Catalogue = []Entry{
 	},
 	{
 		ServiceAbsent, always,
-		"A rule expects a port to be serving, and nothing listens on it. For a profile's rule, one of the node's checked addresses is enough.",
-		"Start the service, or correct the node's role or state.",
+		"A rule expects a port to be serving, and nothing listens on it. For a profile's rule, one of the node's checked addresses is enough. Or TLS or HTTP was asked for, and the port answers in another protocol.",
+		"Start the service, or correct the node's role or state, or the protocol.",
 	},
 	{
 		ServiceStalled, always,
-		"The network delivers, and the service does not answer: its accept queue stays full.",
+		"The network delivers, and the service does not answer: its accept queue stays full, or it accepts and then leaves a TLS handshake or an HTTP request unanswered.",
 		"See whether the service is hung or overloaded.",
+	},
+	{
+		TLSInvalid, always,
+		"A service's certificate does not verify against the given CA: it has expired, is not valid yet, is for other names, or has another authority.",
+		"Issue the certificate again, or correct the clock or the CA file. See whether clients reach the right machine.",
 	},
 	{
 		KernelLimit, whenHarmful,

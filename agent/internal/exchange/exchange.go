@@ -1,0 +1,75 @@
+// Package exchange has one short conversation with a service, as its clients will, and says how
+// far it got. It uses no proxy, follows no redirect and shows no credentials.
+package exchange
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"net/netip"
+	"time"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+)
+
+const (
+	// mostBytes bounds what is read from a service.
+	mostBytes = 128 << 10
+	// mostBody is enough of a body to take several segments, even of jumbo frames.
+	mostBody = 32 << 10
+	// smallSegment fits every link, and is not so small that firewalls take it for an attack.
+	smallSegment = 536
+)
+
+// Request describes an exchange. Only Address and Patience are needed.
+type Request struct {
+	Speech  pb.Speech
+	Address netip.AddrPort
+	// ServerName is sent in the TLS handshake and as the HTTP host. The default is the address.
+	ServerName string
+	// Path is the target of the HTTP request, escaped as in a URL. The default is "/".
+	Path string
+	// Roots, if set, verify the certificate, which must be for ServerName or one of Aliases.
+	Roots   *x509.CertPool
+	Aliases []string
+	// Patience bounds each connection. Do makes up to three, one after another.
+	Patience time.Duration
+
+	// Source is the address to send from, and SourcePorts are the ports to choose among.
+	Source      netip.Addr
+	SourcePorts []uint16
+	// SmallSegment is the segment size to ask for when full ones seem to get lost.
+	SmallSegment uint16
+}
+
+func (r Request) serverName() string { return cmp.Or(r.ServerName, r.Address.Addr().String()) }
+
+// Do makes the exchange. If it fails on an open connection, Do changes one thing and tries again,
+// since one connection cannot tell a fault of the service from one of the network.
+func Do(ctx context.Context, r Request) *pb.Exchange {
+	first := r.attempt(ctx, 0, (*call).converse)
+	if first.GetStep() <= pb.ExchangeStep_EXCHANGE_STEP_CONNECT {
+		return first
+	}
+	switch first.GetEnd() {
+	case pb.ExchangeEnd_EXCHANGE_END_TIMEOUT:
+		small := cmp.Or(r.SmallSegment, smallSegment)
+		if !answered(r.attempt(ctx, small, (*call).converse)) {
+			return first
+		}
+		// The service may have been slow for a moment, and size have nothing to do with it.
+		again := r.attempt(ctx, 0, (*call).converse)
+		if answered(again) {
+			return again
+		}
+		if again.GetEnd() == first.GetEnd() && again.GetStep() == first.GetStep() || first.GetOutOfOrder() > 0 {
+			first.WorksWithSegmentsOf = uint32(small)
+		}
+	case pb.ExchangeEnd_EXCHANGE_END_RESET:
+		first.SilenceTolerated = answered(r.attempt(ctx, 0, (*call).keepSilent))
+	default:
+	}
+	return first
+}
+
+func answered(x *pb.Exchange) bool { return x.GetEnd() == pb.ExchangeEnd_EXCHANGE_END_ANSWERED }
