@@ -625,8 +625,10 @@ type Link struct {
 	LacpHeardFrom string `protobuf:"bytes,18,opt,name=lacp_heard_from,json=lacpHeardFrom,proto3" json:"lacp_heard_from,omitempty"`
 	// How often the device has gained or lost carrier. Zero if unknown.
 	CarrierChanges uint32 `protobuf:"varint,19,opt,name=carrier_changes,json=carrierChanges,proto3" json:"carrier_changes,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Set on a VXLAN, Geneve or IP-in-IP device.
+	Tunnel        *Tunnel `protobuf:"bytes,20,opt,name=tunnel,proto3" json:"tunnel,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Link) Reset() {
@@ -792,6 +794,95 @@ func (x *Link) GetCarrierChanges() uint32 {
 	return 0
 }
 
+func (x *Link) GetTunnel() *Tunnel {
+	if x != nil {
+		return x.Tunnel
+	}
+	return nil
+}
+
+// Tunnel is how a device wraps its packets.
+type Tunnel struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As a port is written, such as "8472/vxlan" or "ipip".
+	Protocol string `protobuf:"bytes,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	// Routes or programs choose each packet's tunnel and size, and the device's MTU says nothing.
+	External bool `protobuf:"varint,2,opt,name=external,proto3" json:"external,omitempty"`
+	// The outer header is IPv6.
+	Ipv6 bool `protobuf:"varint,3,opt,name=ipv6,proto3" json:"ipv6,omitempty"`
+	// The outer source address, if it is fixed.
+	Local string `protobuf:"bytes,4,opt,name=local,proto3" json:"local,omitempty"`
+	// The index of the device that carries the outer packets, if it is fixed.
+	Underlay      uint32 `protobuf:"varint,5,opt,name=underlay,proto3" json:"underlay,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tunnel) Reset() {
+	*x = Tunnel{}
+	mi := &file_probemesh_v1_host_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tunnel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tunnel) ProtoMessage() {}
+
+func (x *Tunnel) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_host_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tunnel.ProtoReflect.Descriptor instead.
+func (*Tunnel) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Tunnel) GetProtocol() string {
+	if x != nil {
+		return x.Protocol
+	}
+	return ""
+}
+
+func (x *Tunnel) GetExternal() bool {
+	if x != nil {
+		return x.External
+	}
+	return false
+}
+
+func (x *Tunnel) GetIpv6() bool {
+	if x != nil {
+		return x.Ipv6
+	}
+	return false
+}
+
+func (x *Tunnel) GetLocal() string {
+	if x != nil {
+		return x.Local
+	}
+	return ""
+}
+
+func (x *Tunnel) GetUnderlay() uint32 {
+	if x != nil {
+		return x.Underlay
+	}
+	return 0
+}
+
 // Vlan is an 802.1Q or 802.1ad tag.
 type Vlan struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -805,7 +896,7 @@ type Vlan struct {
 
 func (x *Vlan) Reset() {
 	*x = Vlan{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[2]
+	mi := &file_probemesh_v1_host_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +908,7 @@ func (x *Vlan) String() string {
 func (*Vlan) ProtoMessage() {}
 
 func (x *Vlan) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[2]
+	mi := &file_probemesh_v1_host_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +921,7 @@ func (x *Vlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Vlan.ProtoReflect.Descriptor instead.
 func (*Vlan) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{2}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Vlan) GetId() uint32 {
@@ -860,7 +951,7 @@ type Address struct {
 
 func (x *Address) Reset() {
 	*x = Address{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[3]
+	mi := &file_probemesh_v1_host_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -872,7 +963,7 @@ func (x *Address) String() string {
 func (*Address) ProtoMessage() {}
 
 func (x *Address) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[3]
+	mi := &file_probemesh_v1_host_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -885,7 +976,7 @@ func (x *Address) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Address.ProtoReflect.Descriptor instead.
 func (*Address) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{3}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Address) GetPrefix() string {
@@ -927,7 +1018,7 @@ type Bond struct {
 
 func (x *Bond) Reset() {
 	*x = Bond{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[4]
+	mi := &file_probemesh_v1_host_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -939,7 +1030,7 @@ func (x *Bond) String() string {
 func (*Bond) ProtoMessage() {}
 
 func (x *Bond) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[4]
+	mi := &file_probemesh_v1_host_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -952,7 +1043,7 @@ func (x *Bond) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bond.ProtoReflect.Descriptor instead.
 func (*Bond) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{4}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Bond) GetMode() BondMode {
@@ -1030,7 +1121,7 @@ type Slave struct {
 
 func (x *Slave) Reset() {
 	*x = Slave{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[5]
+	mi := &file_probemesh_v1_host_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1042,7 +1133,7 @@ func (x *Slave) String() string {
 func (*Slave) ProtoMessage() {}
 
 func (x *Slave) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[5]
+	mi := &file_probemesh_v1_host_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1055,7 +1146,7 @@ func (x *Slave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slave.ProtoReflect.Descriptor instead.
 func (*Slave) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{5}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Slave) GetStandby() bool {
@@ -1116,7 +1207,7 @@ type Lacp struct {
 
 func (x *Lacp) Reset() {
 	*x = Lacp{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[6]
+	mi := &file_probemesh_v1_host_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1128,7 +1219,7 @@ func (x *Lacp) String() string {
 func (*Lacp) ProtoMessage() {}
 
 func (x *Lacp) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[6]
+	mi := &file_probemesh_v1_host_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1141,7 +1232,7 @@ func (x *Lacp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lacp.ProtoReflect.Descriptor instead.
 func (*Lacp) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{6}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Lacp) GetAggregator() uint32 {
@@ -1206,7 +1297,7 @@ type SwitchPort struct {
 
 func (x *SwitchPort) Reset() {
 	*x = SwitchPort{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[7]
+	mi := &file_probemesh_v1_host_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1218,7 +1309,7 @@ func (x *SwitchPort) String() string {
 func (*SwitchPort) ProtoMessage() {}
 
 func (x *SwitchPort) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[7]
+	mi := &file_probemesh_v1_host_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1231,7 +1322,7 @@ func (x *SwitchPort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SwitchPort.ProtoReflect.Descriptor instead.
 func (*SwitchPort) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{7}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SwitchPort) GetSystem() string {
@@ -1271,7 +1362,7 @@ type Route struct {
 
 func (x *Route) Reset() {
 	*x = Route{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[8]
+	mi := &file_probemesh_v1_host_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1283,7 +1374,7 @@ func (x *Route) String() string {
 func (*Route) ProtoMessage() {}
 
 func (x *Route) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[8]
+	mi := &file_probemesh_v1_host_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1296,7 +1387,7 @@ func (x *Route) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Route.ProtoReflect.Descriptor instead.
 func (*Route) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{8}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Route) GetDestination() string {
@@ -1361,7 +1452,7 @@ type NextHop struct {
 
 func (x *NextHop) Reset() {
 	*x = NextHop{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[9]
+	mi := &file_probemesh_v1_host_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1373,7 +1464,7 @@ func (x *NextHop) String() string {
 func (*NextHop) ProtoMessage() {}
 
 func (x *NextHop) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[9]
+	mi := &file_probemesh_v1_host_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1386,7 +1477,7 @@ func (x *NextHop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NextHop.ProtoReflect.Descriptor instead.
 func (*NextHop) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{9}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *NextHop) GetInterface() string {
@@ -1418,7 +1509,7 @@ type KernelTable struct {
 
 func (x *KernelTable) Reset() {
 	*x = KernelTable{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[10]
+	mi := &file_probemesh_v1_host_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1430,7 +1521,7 @@ func (x *KernelTable) String() string {
 func (*KernelTable) ProtoMessage() {}
 
 func (x *KernelTable) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[10]
+	mi := &file_probemesh_v1_host_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1443,7 +1534,7 @@ func (x *KernelTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KernelTable.ProtoReflect.Descriptor instead.
 func (*KernelTable) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{10}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *KernelTable) GetKind() KernelTableKind {
@@ -1488,7 +1579,7 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\x06tables\x18\v \x03(\v2\x19.probemesh.v1.KernelTableR\x06tables\x12!\n" +
 	"\fcontrol_port\x18\f \x01(\rR\vcontrolPort\x12\x18\n" +
 	"\amachine\x18\r \x01(\tR\amachine\x12-\n" +
-	"\x12token_fingerprints\x18\x0e \x03(\tR\x11tokenFingerprints\"\x9e\x05\n" +
+	"\x12token_fingerprints\x18\x0e \x03(\tR\x11tokenFingerprints\"\xcc\x05\n" +
 	"\x04Link\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12*\n" +
@@ -1511,7 +1602,14 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\vswitch_port\x18\x11 \x01(\v2\x18.probemesh.v1.SwitchPortR\n" +
 	"switchPort\x12&\n" +
 	"\x0flacp_heard_from\x18\x12 \x01(\tR\rlacpHeardFrom\x12'\n" +
-	"\x0fcarrier_changes\x18\x13 \x01(\rR\x0ecarrierChanges\"7\n" +
+	"\x0fcarrier_changes\x18\x13 \x01(\rR\x0ecarrierChanges\x12,\n" +
+	"\x06tunnel\x18\x14 \x01(\v2\x14.probemesh.v1.TunnelR\x06tunnel\"\x86\x01\n" +
+	"\x06Tunnel\x12\x1a\n" +
+	"\bprotocol\x18\x01 \x01(\tR\bprotocol\x12\x1a\n" +
+	"\bexternal\x18\x02 \x01(\bR\bexternal\x12\x12\n" +
+	"\x04ipv6\x18\x03 \x01(\bR\x04ipv6\x12\x14\n" +
+	"\x05local\x18\x04 \x01(\tR\x05local\x12\x1a\n" +
+	"\bunderlay\x18\x05 \x01(\rR\bunderlay\"7\n" +
 	"\x04Vlan\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x1f\n" +
 	"\vservice_tag\x18\x02 \x01(\bR\n" +
@@ -1629,7 +1727,7 @@ func file_probemesh_v1_host_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_host_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_probemesh_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_probemesh_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_probemesh_v1_host_proto_goTypes = []any{
 	(NodeState)(0),         // 0: probemesh.v1.NodeState
 	(LinkKind)(0),          // 1: probemesh.v1.LinkKind
@@ -1639,38 +1737,40 @@ var file_probemesh_v1_host_proto_goTypes = []any{
 	(KernelTableKind)(0),   // 5: probemesh.v1.KernelTableKind
 	(*Host)(nil),           // 6: probemesh.v1.Host
 	(*Link)(nil),           // 7: probemesh.v1.Link
-	(*Vlan)(nil),           // 8: probemesh.v1.Vlan
-	(*Address)(nil),        // 9: probemesh.v1.Address
-	(*Bond)(nil),           // 10: probemesh.v1.Bond
-	(*Slave)(nil),          // 11: probemesh.v1.Slave
-	(*Lacp)(nil),           // 12: probemesh.v1.Lacp
-	(*SwitchPort)(nil),     // 13: probemesh.v1.SwitchPort
-	(*Route)(nil),          // 14: probemesh.v1.Route
-	(*NextHop)(nil),        // 15: probemesh.v1.NextHop
-	(*KernelTable)(nil),    // 16: probemesh.v1.KernelTable
+	(*Tunnel)(nil),         // 8: probemesh.v1.Tunnel
+	(*Vlan)(nil),           // 9: probemesh.v1.Vlan
+	(*Address)(nil),        // 10: probemesh.v1.Address
+	(*Bond)(nil),           // 11: probemesh.v1.Bond
+	(*Slave)(nil),          // 12: probemesh.v1.Slave
+	(*Lacp)(nil),           // 13: probemesh.v1.Lacp
+	(*SwitchPort)(nil),     // 14: probemesh.v1.SwitchPort
+	(*Route)(nil),          // 15: probemesh.v1.Route
+	(*NextHop)(nil),        // 16: probemesh.v1.NextHop
+	(*KernelTable)(nil),    // 17: probemesh.v1.KernelTable
 }
 var file_probemesh_v1_host_proto_depIdxs = []int32{
 	0,  // 0: probemesh.v1.Host.state:type_name -> probemesh.v1.NodeState
 	7,  // 1: probemesh.v1.Host.links:type_name -> probemesh.v1.Link
-	14, // 2: probemesh.v1.Host.routes:type_name -> probemesh.v1.Route
-	16, // 3: probemesh.v1.Host.tables:type_name -> probemesh.v1.KernelTable
+	15, // 2: probemesh.v1.Host.routes:type_name -> probemesh.v1.Route
+	17, // 3: probemesh.v1.Host.tables:type_name -> probemesh.v1.KernelTable
 	1,  // 4: probemesh.v1.Link.kind:type_name -> probemesh.v1.LinkKind
-	8,  // 5: probemesh.v1.Link.vlan:type_name -> probemesh.v1.Vlan
-	10, // 6: probemesh.v1.Link.bond:type_name -> probemesh.v1.Bond
-	11, // 7: probemesh.v1.Link.slave:type_name -> probemesh.v1.Slave
-	9,  // 8: probemesh.v1.Link.addresses:type_name -> probemesh.v1.Address
+	9,  // 5: probemesh.v1.Link.vlan:type_name -> probemesh.v1.Vlan
+	11, // 6: probemesh.v1.Link.bond:type_name -> probemesh.v1.Bond
+	12, // 7: probemesh.v1.Link.slave:type_name -> probemesh.v1.Slave
+	10, // 8: probemesh.v1.Link.addresses:type_name -> probemesh.v1.Address
 	3,  // 9: probemesh.v1.Link.reverse_path_filter:type_name -> probemesh.v1.ReversePathFilter
-	13, // 10: probemesh.v1.Link.switch_port:type_name -> probemesh.v1.SwitchPort
-	2,  // 11: probemesh.v1.Address.flags:type_name -> probemesh.v1.AddressFlag
-	4,  // 12: probemesh.v1.Bond.mode:type_name -> probemesh.v1.BondMode
-	12, // 13: probemesh.v1.Slave.lacp:type_name -> probemesh.v1.Lacp
-	15, // 14: probemesh.v1.Route.next_hops:type_name -> probemesh.v1.NextHop
-	5,  // 15: probemesh.v1.KernelTable.kind:type_name -> probemesh.v1.KernelTableKind
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	14, // 10: probemesh.v1.Link.switch_port:type_name -> probemesh.v1.SwitchPort
+	8,  // 11: probemesh.v1.Link.tunnel:type_name -> probemesh.v1.Tunnel
+	2,  // 12: probemesh.v1.Address.flags:type_name -> probemesh.v1.AddressFlag
+	4,  // 13: probemesh.v1.Bond.mode:type_name -> probemesh.v1.BondMode
+	13, // 14: probemesh.v1.Slave.lacp:type_name -> probemesh.v1.Lacp
+	16, // 15: probemesh.v1.Route.next_hops:type_name -> probemesh.v1.NextHop
+	5,  // 16: probemesh.v1.KernelTable.kind:type_name -> probemesh.v1.KernelTableKind
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_host_proto_init() }
@@ -1684,7 +1784,7 @@ func file_probemesh_v1_host_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_host_proto_rawDesc), len(file_probemesh_v1_host_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

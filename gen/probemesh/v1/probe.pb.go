@@ -636,9 +636,12 @@ type Testimony struct {
 	// The accept queue of the port's service was full.
 	BacklogFull bool `protobuf:"varint,8,opt,name=backlog_full,json=backlogFull,proto3" json:"backlog_full,omitempty"`
 	// The FIN that followed the handshake, if the order asked for one.
-	FollowUp      *Sighting `protobuf:"bytes,9,opt,name=follow_up,json=followUp,proto3" json:"follow_up,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	FollowUp *Sighting `protobuf:"bytes,9,opt,name=follow_up,json=followUp,proto3" json:"follow_up,omitempty"`
+	// The firewall's rules stop the probe, which got in only because this host had sent the same
+	// protocol the other way. It does not count as admitted.
+	AdmittedAsReply bool `protobuf:"varint,10,opt,name=admitted_as_reply,json=admittedAsReply,proto3" json:"admitted_as_reply,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Testimony) Reset() {
@@ -732,6 +735,13 @@ func (x *Testimony) GetFollowUp() *Sighting {
 		return x.FollowUp
 	}
 	return nil
+}
+
+func (x *Testimony) GetAdmittedAsReply() bool {
+	if x != nil {
+		return x.AdmittedAsReply
+	}
+	return false
 }
 
 // Sighting is one packet's passage through a host.
@@ -1445,7 +1455,7 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\x18probemesh/v1/probe.proto\x12\fprobemesh.v1\x1a\x17probemesh/v1/host.proto\"R\n" +
 	"\x04Port\x122\n" +
 	"\bprotocol\x18\x01 \x01(\x0e2\x16.probemesh.v1.ProtocolR\bprotocol\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\rR\x06number\"\xa0\x03\n" +
+	"\x06number\x18\x02 \x01(\rR\x06number\"\xcc\x03\n" +
 	"\tTestimony\x120\n" +
 	"\arequest\x18\x01 \x01(\v2\x16.probemesh.v1.SightingR\arequest\x12.\n" +
 	"\x06answer\x18\x02 \x01(\v2\x16.probemesh.v1.SightingR\x06answer\x129\n" +
@@ -1457,7 +1467,9 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\x03hop\x18\x06 \x01(\v2\x11.probemesh.v1.HopR\x03hop\x127\n" +
 	"\bfirewall\x18\a \x01(\v2\x1b.probemesh.v1.FirewallMatchR\bfirewall\x12!\n" +
 	"\fbacklog_full\x18\b \x01(\bR\vbacklogFull\x123\n" +
-	"\tfollow_up\x18\t \x01(\v2\x16.probemesh.v1.SightingR\bfollowUp\"\x9a\x01\n" +
+	"\tfollow_up\x18\t \x01(\v2\x16.probemesh.v1.SightingR\bfollowUp\x12*\n" +
+	"\x11admitted_as_reply\x18\n" +
+	" \x01(\bR\x0fadmittedAsReply\"\x9a\x01\n" +
 	"\bSighting\x12\x1e\n" +
 	"\n" +
 	"interfaces\x18\x01 \x03(\tR\n" +
