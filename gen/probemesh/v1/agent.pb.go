@@ -940,6 +940,7 @@ type SessionRequest struct {
 	//	*SessionRequest_Tally
 	//	*SessionRequest_Trace
 	//	*SessionRequest_Collect
+	//	*SessionRequest_Exchange
 	Order         isSessionRequest_Order `protobuf_oneof:"order"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1036,6 +1037,15 @@ func (x *SessionRequest) GetCollect() *CollectOrder {
 	return nil
 }
 
+func (x *SessionRequest) GetExchange() *ExchangeOrder {
+	if x != nil {
+		if x, ok := x.Order.(*SessionRequest_Exchange); ok {
+			return x.Exchange
+		}
+	}
+	return nil
+}
+
 type isSessionRequest_Order interface {
 	isSessionRequest_Order()
 }
@@ -1070,6 +1080,11 @@ type SessionRequest_Collect struct {
 	Collect *CollectOrder `protobuf:"bytes,6,opt,name=collect,proto3,oneof"`
 }
 
+type SessionRequest_Exchange struct {
+	// Speak TLS or HTTP on paths. It may come between rounds.
+	Exchange *ExchangeOrder `protobuf:"bytes,7,opt,name=exchange,proto3,oneof"`
+}
+
 func (*SessionRequest_Prepare) isSessionRequest_Order() {}
 
 func (*SessionRequest_Sweep) isSessionRequest_Order() {}
@@ -1082,6 +1097,8 @@ func (*SessionRequest_Trace) isSessionRequest_Order() {}
 
 func (*SessionRequest_Collect) isSessionRequest_Order() {}
 
+func (*SessionRequest_Exchange) isSessionRequest_Order() {}
+
 // SessionResponse answers one order.
 type SessionResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1093,6 +1110,7 @@ type SessionResponse struct {
 	//	*SessionResponse_Sweep
 	//	*SessionResponse_Tally
 	//	*SessionResponse_Collect
+	//	*SessionResponse_Exchange
 	Result        isSessionResponse_Result `protobuf_oneof:"result"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1171,6 +1189,15 @@ func (x *SessionResponse) GetCollect() *CollectResult {
 	return nil
 }
 
+func (x *SessionResponse) GetExchange() *ExchangeResult {
+	if x != nil {
+		if x, ok := x.Result.(*SessionResponse_Exchange); ok {
+			return x.Exchange
+		}
+	}
+	return nil
+}
+
 type isSessionResponse_Result interface {
 	isSessionResponse_Result()
 }
@@ -1195,6 +1222,11 @@ type SessionResponse_Collect struct {
 	Collect *CollectResult `protobuf:"bytes,6,opt,name=collect,proto3,oneof"`
 }
 
+type SessionResponse_Exchange struct {
+	// Answers exchange.
+	Exchange *ExchangeResult `protobuf:"bytes,7,opt,name=exchange,proto3,oneof"`
+}
+
 func (*SessionResponse_Prepare) isSessionResponse_Result() {}
 
 func (*SessionResponse_Sweep) isSessionResponse_Result() {}
@@ -1202,6 +1234,8 @@ func (*SessionResponse_Sweep) isSessionResponse_Result() {}
 func (*SessionResponse_Tally) isSessionResponse_Result() {}
 
 func (*SessionResponse_Collect) isSessionResponse_Result() {}
+
+func (*SessionResponse_Exchange) isSessionResponse_Result() {}
 
 // PrepareOrder begins a session.
 type PrepareOrder struct {
@@ -1217,7 +1251,9 @@ type PrepareOrder struct {
 	// Keep the packets that the witness attributes to the run.
 	Capture bool `protobuf:"varint,5,opt,name=capture,proto3" json:"capture,omitempty"`
 	// The most probes a second to send in this run. Zero leaves it to the agent's own cap.
-	Rate          uint32 `protobuf:"varint,6,opt,name=rate,proto3" json:"rate,omitempty"`
+	Rate uint32 `protobuf:"varint,6,opt,name=rate,proto3" json:"rate,omitempty"`
+	// The ports on which stand-ins answer TLS and HTTP.
+	Spoken        []*Port `protobuf:"bytes,7,rep,name=spoken,proto3" json:"spoken,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1294,6 +1330,13 @@ func (x *PrepareOrder) GetRate() uint32 {
 	return 0
 }
 
+func (x *PrepareOrder) GetSpoken() []*Port {
+	if x != nil {
+		return x.Spoken
+	}
+	return nil
+}
+
 // PrepareResult says what holds each port.
 type PrepareResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1302,7 +1345,9 @@ type PrepareResult struct {
 	// The admission witness is open.
 	Witnessing bool `protobuf:"varint,2,opt,name=witnessing,proto3" json:"witnessing,omitempty"`
 	// The rate that the agent will keep to: the order's, or its own cap if that is lower. Zero is none.
-	Rate          uint32 `protobuf:"varint,3,opt,name=rate,proto3" json:"rate,omitempty"`
+	Rate uint32 `protobuf:"varint,3,opt,name=rate,proto3" json:"rate,omitempty"`
+	// The agent takes exchange orders, and its stand-ins speak.
+	Exchanges     bool `protobuf:"varint,4,opt,name=exchanges,proto3" json:"exchanges,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1356,6 +1401,13 @@ func (x *PrepareResult) GetRate() uint32 {
 		return x.Rate
 	}
 	return 0
+}
+
+func (x *PrepareResult) GetExchanges() bool {
+	if x != nil {
+		return x.Exchanges
+	}
+	return false
 }
 
 // SweepOrder asks for one probe on each path, through an ordinary socket.
@@ -2394,7 +2446,7 @@ var File_probemesh_v1_agent_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17probemesh/v1/host.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
+	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
 	"\x12ListMembersRequest\"E\n" +
 	"\x13ListMembersResponse\x12.\n" +
 	"\amembers\x18\x01 \x03(\v2\x14.probemesh.v1.MemberR\amembers\"u\n" +
@@ -2441,34 +2493,38 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x05ports\x18\x01 \x03(\v2\x12.probemesh.v1.PortR\x05ports\"w\n" +
 	"\x14InspectPortsResponse\x12-\n" +
 	"\x05ports\x18\x01 \x03(\v2\x17.probemesh.v1.PortStateR\x05ports\x120\n" +
-	"\tlistening\x18\x02 \x03(\v2\x12.probemesh.v1.PortR\tlistening\"\xd1\x02\n" +
+	"\tlistening\x18\x02 \x03(\v2\x12.probemesh.v1.PortR\tlistening\"\x8c\x03\n" +
 	"\x0eSessionRequest\x126\n" +
 	"\aprepare\x18\x01 \x01(\v2\x1a.probemesh.v1.PrepareOrderH\x00R\aprepare\x120\n" +
 	"\x05sweep\x18\x02 \x01(\v2\x18.probemesh.v1.SweepOrderH\x00R\x05sweep\x120\n" +
 	"\x05await\x18\x03 \x01(\v2\x18.probemesh.v1.AwaitOrderH\x00R\x05await\x120\n" +
 	"\x05tally\x18\x04 \x01(\v2\x18.probemesh.v1.TallyOrderH\x00R\x05tally\x120\n" +
 	"\x05trace\x18\x05 \x01(\v2\x18.probemesh.v1.TraceOrderH\x00R\x05trace\x126\n" +
-	"\acollect\x18\x06 \x01(\v2\x1a.probemesh.v1.CollectOrderH\x00R\acollectB\a\n" +
-	"\x05order\"\xf3\x01\n" +
+	"\acollect\x18\x06 \x01(\v2\x1a.probemesh.v1.CollectOrderH\x00R\acollect\x129\n" +
+	"\bexchange\x18\a \x01(\v2\x1b.probemesh.v1.ExchangeOrderH\x00R\bexchangeB\a\n" +
+	"\x05order\"\xaf\x02\n" +
 	"\x0fSessionResponse\x127\n" +
 	"\aprepare\x18\x01 \x01(\v2\x1b.probemesh.v1.PrepareResultH\x00R\aprepare\x121\n" +
 	"\x05sweep\x18\x02 \x01(\v2\x19.probemesh.v1.SweepResultH\x00R\x05sweep\x121\n" +
 	"\x05tally\x18\x04 \x01(\v2\x19.probemesh.v1.TallyResultH\x00R\x05tally\x127\n" +
-	"\acollect\x18\x06 \x01(\v2\x1b.probemesh.v1.CollectResultH\x00R\acollectB\b\n" +
-	"\x06result\"\xc5\x01\n" +
+	"\acollect\x18\x06 \x01(\v2\x1b.probemesh.v1.CollectResultH\x00R\acollect\x12:\n" +
+	"\bexchange\x18\a \x01(\v2\x1c.probemesh.v1.ExchangeResultH\x00R\bexchangeB\b\n" +
+	"\x06result\"\xf1\x01\n" +
 	"\fPrepareOrder\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x06R\x03run\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x12(\n" +
 	"\x05ports\x18\x03 \x03(\v2\x12.probemesh.v1.PortR\x05ports\x12/\n" +
 	"\tstand_ins\x18\x04 \x03(\v2\x12.probemesh.v1.PortR\bstandIns\x12\x18\n" +
 	"\acapture\x18\x05 \x01(\bR\acapture\x12\x12\n" +
-	"\x04rate\x18\x06 \x01(\rR\x04rate\"r\n" +
+	"\x04rate\x18\x06 \x01(\rR\x04rate\x12*\n" +
+	"\x06spoken\x18\a \x03(\v2\x12.probemesh.v1.PortR\x06spoken\"\x90\x01\n" +
 	"\rPrepareResult\x12-\n" +
 	"\x05ports\x18\x01 \x03(\v2\x17.probemesh.v1.PortStateR\x05ports\x12\x1e\n" +
 	"\n" +
 	"witnessing\x18\x02 \x01(\bR\n" +
 	"witnessing\x12\x12\n" +
-	"\x04rate\x18\x03 \x01(\rR\x04rate\"\xa2\x01\n" +
+	"\x04rate\x18\x03 \x01(\rR\x04rate\x12\x1c\n" +
+	"\texchanges\x18\x04 \x01(\bR\texchanges\"\xa2\x01\n" +
 	"\n" +
 	"SweepOrder\x12*\n" +
 	"\x04rows\x18\x01 \x03(\v2\x16.probemesh.v1.SweepRowR\x04rows\x125\n" +
@@ -2615,15 +2671,17 @@ var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*Hop)(nil),                   // 37: probemesh.v1.Hop
 	(*Port)(nil),                  // 38: probemesh.v1.Port
 	(*PortState)(nil),             // 39: probemesh.v1.PortState
-	(Outcome)(0),                  // 40: probemesh.v1.Outcome
-	(*Solicitation)(nil),          // 41: probemesh.v1.Solicitation
-	(Method)(0),                   // 42: probemesh.v1.Method
-	(*Frame)(nil),                 // 43: probemesh.v1.Frame
-	(*Claim)(nil),                 // 44: probemesh.v1.Claim
-	(*Beacon)(nil),                // 45: probemesh.v1.Beacon
-	(*KernelTable)(nil),           // 46: probemesh.v1.KernelTable
-	(*CapturedPacket)(nil),        // 47: probemesh.v1.CapturedPacket
-	(*Testimony)(nil),             // 48: probemesh.v1.Testimony
+	(*ExchangeOrder)(nil),         // 40: probemesh.v1.ExchangeOrder
+	(*ExchangeResult)(nil),        // 41: probemesh.v1.ExchangeResult
+	(Outcome)(0),                  // 42: probemesh.v1.Outcome
+	(*Solicitation)(nil),          // 43: probemesh.v1.Solicitation
+	(Method)(0),                   // 44: probemesh.v1.Method
+	(*Frame)(nil),                 // 45: probemesh.v1.Frame
+	(*Claim)(nil),                 // 46: probemesh.v1.Claim
+	(*Beacon)(nil),                // 47: probemesh.v1.Beacon
+	(*KernelTable)(nil),           // 48: probemesh.v1.KernelTable
+	(*CapturedPacket)(nil),        // 49: probemesh.v1.CapturedPacket
+	(*Testimony)(nil),             // 50: probemesh.v1.Testimony
 }
 var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
@@ -2642,59 +2700,62 @@ var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	26, // 13: probemesh.v1.SessionRequest.tally:type_name -> probemesh.v1.TallyOrder
 	29, // 14: probemesh.v1.SessionRequest.trace:type_name -> probemesh.v1.TraceOrder
 	31, // 15: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
-	20, // 16: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
-	23, // 17: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
-	27, // 18: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
-	32, // 19: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
-	38, // 20: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
-	38, // 21: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
-	39, // 22: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
-	22, // 23: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
-	35, // 24: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
-	35, // 25: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
-	38, // 26: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
-	24, // 27: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
-	40, // 28: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
-	35, // 29: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
-	28, // 30: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
-	30, // 31: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
-	35, // 32: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
-	35, // 33: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
-	41, // 34: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
-	38, // 35: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
-	42, // 36: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
-	43, // 37: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
-	35, // 38: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
-	33, // 39: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
-	34, // 40: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
-	44, // 41: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
-	45, // 42: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
-	46, // 43: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
-	47, // 44: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
-	41, // 45: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
-	40, // 46: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
-	48, // 47: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
-	38, // 48: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
-	48, // 49: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
-	0,  // 50: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
-	11, // 51: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
-	13, // 52: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
-	15, // 53: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
-	17, // 54: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	7,  // 55: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
-	9,  // 56: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
-	1,  // 57: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	12, // 58: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	14, // 59: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	16, // 60: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	18, // 61: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	8,  // 62: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
-	10, // 63: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
-	57, // [57:64] is the sub-list for method output_type
-	50, // [50:57] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	40, // 16: probemesh.v1.SessionRequest.exchange:type_name -> probemesh.v1.ExchangeOrder
+	20, // 17: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
+	23, // 18: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
+	27, // 19: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
+	32, // 20: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
+	41, // 21: probemesh.v1.SessionResponse.exchange:type_name -> probemesh.v1.ExchangeResult
+	38, // 22: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
+	38, // 23: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
+	38, // 24: probemesh.v1.PrepareOrder.spoken:type_name -> probemesh.v1.Port
+	39, // 25: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
+	22, // 26: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
+	35, // 27: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
+	35, // 28: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
+	38, // 29: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
+	24, // 30: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
+	42, // 31: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
+	35, // 32: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
+	28, // 33: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
+	30, // 34: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
+	35, // 35: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
+	35, // 36: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
+	43, // 37: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
+	38, // 38: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
+	44, // 39: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
+	45, // 40: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
+	35, // 41: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
+	33, // 42: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
+	34, // 43: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
+	46, // 44: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
+	47, // 45: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
+	48, // 46: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
+	49, // 47: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
+	43, // 48: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
+	42, // 49: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
+	50, // 50: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
+	38, // 51: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
+	50, // 52: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
+	0,  // 53: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
+	11, // 54: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
+	13, // 55: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
+	15, // 56: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
+	17, // 57: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	7,  // 58: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,  // 59: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,  // 60: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12, // 61: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14, // 62: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16, // 63: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18, // 64: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	8,  // 65: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10, // 66: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	60, // [60:67] is the sub-list for method output_type
+	53, // [53:60] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_agent_proto_init() }
@@ -2702,6 +2763,7 @@ func file_probemesh_v1_agent_proto_init() {
 	if File_probemesh_v1_agent_proto != nil {
 		return
 	}
+	file_probemesh_v1_exchange_proto_init()
 	file_probemesh_v1_host_proto_init()
 	file_probemesh_v1_probe_proto_init()
 	file_probemesh_v1_agent_proto_msgTypes[7].OneofWrappers = []any{
@@ -2715,12 +2777,14 @@ func file_probemesh_v1_agent_proto_init() {
 		(*SessionRequest_Tally)(nil),
 		(*SessionRequest_Trace)(nil),
 		(*SessionRequest_Collect)(nil),
+		(*SessionRequest_Exchange)(nil),
 	}
 	file_probemesh_v1_agent_proto_msgTypes[18].OneofWrappers = []any{
 		(*SessionResponse_Prepare)(nil),
 		(*SessionResponse_Sweep)(nil),
 		(*SessionResponse_Tally)(nil),
 		(*SessionResponse_Collect)(nil),
+		(*SessionResponse_Exchange)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -9,6 +9,7 @@ package probemeshv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -627,11 +628,460 @@ func (x *Certificate) GetError() string {
 	return ""
 }
 
+// ExchangeOrder asks for one exchange on each of some paths. It also has the witness forget what
+// it has seen since the last round, so an order without rows clears up after other nodes' exchanges.
+type ExchangeOrder struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The paths.
+	Rows []*ExchangeRow `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
+	// How long to wait on each connection.
+	Patience      *durationpb.Duration `protobuf:"bytes,2,opt,name=patience,proto3" json:"patience,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExchangeOrder) Reset() {
+	*x = ExchangeOrder{}
+	mi := &file_probemesh_v1_exchange_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExchangeOrder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExchangeOrder) ProtoMessage() {}
+
+func (x *ExchangeOrder) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_exchange_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExchangeOrder.ProtoReflect.Descriptor instead.
+func (*ExchangeOrder) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_exchange_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ExchangeOrder) GetRows() []*ExchangeRow {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *ExchangeOrder) GetPatience() *durationpb.Duration {
+	if x != nil {
+		return x.Patience
+	}
+	return nil
+}
+
+// ExchangeRow is paths from one source on one port.
+type ExchangeRow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The source address.
+	Source string `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
+	// The port.
+	Port *Port `protobuf:"bytes,2,opt,name=port,proto3" json:"port,omitempty"`
+	// What to speak.
+	Speech Speech `protobuf:"varint,3,opt,name=speech,proto3,enum=probemesh.v1.Speech" json:"speech,omitempty"`
+	// Stand-ins hold the port at these destinations.
+	StandIns bool `protobuf:"varint,4,opt,name=stand_ins,json=standIns,proto3" json:"stand_ins,omitempty"`
+	// The authorities to verify certificates with, in PEM.
+	CaPem string `protobuf:"bytes,5,opt,name=ca_pem,json=caPem,proto3" json:"ca_pem,omitempty"`
+	// The destination addresses, of 4 or 16 bytes each.
+	Destinations [][]byte `protobuf:"bytes,6,rep,name=destinations,proto3" json:"destinations,omitempty"`
+	// For each destination, how many milliseconds after the start to begin, at the earliest.
+	DelayMillis []uint32 `protobuf:"varint,7,rep,packed,name=delay_millis,json=delayMillis,proto3" json:"delay_millis,omitempty"`
+	// If there are authorities, for each destination a name that its certificate may have in place of the address.
+	Names []string `protobuf:"bytes,8,rep,name=names,proto3" json:"names,omitempty"`
+	// The positions of the destinations whose account is wanted even if all goes well.
+	Samples       []uint32 `protobuf:"varint,9,rep,packed,name=samples,proto3" json:"samples,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExchangeRow) Reset() {
+	*x = ExchangeRow{}
+	mi := &file_probemesh_v1_exchange_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExchangeRow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExchangeRow) ProtoMessage() {}
+
+func (x *ExchangeRow) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_exchange_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExchangeRow.ProtoReflect.Descriptor instead.
+func (*ExchangeRow) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_exchange_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ExchangeRow) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *ExchangeRow) GetPort() *Port {
+	if x != nil {
+		return x.Port
+	}
+	return nil
+}
+
+func (x *ExchangeRow) GetSpeech() Speech {
+	if x != nil {
+		return x.Speech
+	}
+	return Speech_SPEECH_UNSPECIFIED
+}
+
+func (x *ExchangeRow) GetStandIns() bool {
+	if x != nil {
+		return x.StandIns
+	}
+	return false
+}
+
+func (x *ExchangeRow) GetCaPem() string {
+	if x != nil {
+		return x.CaPem
+	}
+	return ""
+}
+
+func (x *ExchangeRow) GetDestinations() [][]byte {
+	if x != nil {
+		return x.Destinations
+	}
+	return nil
+}
+
+func (x *ExchangeRow) GetDelayMillis() []uint32 {
+	if x != nil {
+		return x.DelayMillis
+	}
+	return nil
+}
+
+func (x *ExchangeRow) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *ExchangeRow) GetSamples() []uint32 {
+	if x != nil {
+		return x.Samples
+	}
+	return nil
+}
+
+// ExchangeResult answers an exchange order.
+type ExchangeResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each row of the order.
+	Rows []*ExchangeRowResult `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
+	// This host's stand-ins have run out of time.
+	StandInsExpired bool `protobuf:"varint,2,opt,name=stand_ins_expired,json=standInsExpired,proto3" json:"stand_ins_expired,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *ExchangeResult) Reset() {
+	*x = ExchangeResult{}
+	mi := &file_probemesh_v1_exchange_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExchangeResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExchangeResult) ProtoMessage() {}
+
+func (x *ExchangeResult) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_exchange_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExchangeResult.ProtoReflect.Descriptor instead.
+func (*ExchangeResult) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_exchange_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ExchangeResult) GetRows() []*ExchangeRowResult {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *ExchangeResult) GetStandInsExpired() bool {
+	if x != nil {
+		return x.StandInsExpired
+	}
+	return false
+}
+
+// ExchangeRowResult holds the results of one row.
+type ExchangeRowResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For each destination, how many microseconds the exchange took. Zero if it did not go well.
+	Micros []uint32 `protobuf:"varint,1,rep,packed,name=micros,proto3" json:"micros,omitempty"`
+	// By position, the accounts of the samples and of the exchanges that did not go well.
+	Accounts      map[uint32]*Exchange `protobuf:"bytes,2,rep,name=accounts,proto3" json:"accounts,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExchangeRowResult) Reset() {
+	*x = ExchangeRowResult{}
+	mi := &file_probemesh_v1_exchange_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExchangeRowResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExchangeRowResult) ProtoMessage() {}
+
+func (x *ExchangeRowResult) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_exchange_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExchangeRowResult.ProtoReflect.Descriptor instead.
+func (*ExchangeRowResult) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_exchange_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ExchangeRowResult) GetMicros() []uint32 {
+	if x != nil {
+		return x.Micros
+	}
+	return nil
+}
+
+func (x *ExchangeRowResult) GetAccounts() map[uint32]*Exchange {
+	if x != nil {
+		return x.Accounts
+	}
+	return nil
+}
+
+// ServiceRecord is the exchanges with one port of one address. Sources are sets of endpoints,
+// written as Report describes for destinations.
+type ServiceRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The address's position in Report.endpoints.
+	Endpoint uint32 `protobuf:"varint,1,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	// The port.
+	Port *Port `protobuf:"bytes,2,opt,name=port,proto3" json:"port,omitempty"`
+	// The sources whose exchange went well.
+	Answered []uint32 `protobuf:"varint,3,rep,packed,name=answered,proto3" json:"answered,omitempty"`
+	// One of those exchanges, with the time of each step and the certificate.
+	Sample *Exchange `protobuf:"bytes,4,opt,name=sample,proto3" json:"sample,omitempty"`
+	// The median of their times, in microseconds.
+	MedianMicros uint32 `protobuf:"varint,5,opt,name=median_micros,json=medianMicros,proto3" json:"median_micros,omitempty"`
+	// The longest of them.
+	LongestMicros uint32 `protobuf:"varint,6,opt,name=longest_micros,json=longestMicros,proto3" json:"longest_micros,omitempty"`
+	// The other exchanges.
+	Troubles []*ExchangeTrouble `protobuf:"bytes,7,rep,name=troubles,proto3" json:"troubles,omitempty"`
+	// A stand-in held the port, and ran out of time before the exchanges had ended.
+	StandInExpired bool `protobuf:"varint,8,opt,name=stand_in_expired,json=standInExpired,proto3" json:"stand_in_expired,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *ServiceRecord) Reset() {
+	*x = ServiceRecord{}
+	mi := &file_probemesh_v1_exchange_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ServiceRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ServiceRecord) ProtoMessage() {}
+
+func (x *ServiceRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_exchange_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ServiceRecord.ProtoReflect.Descriptor instead.
+func (*ServiceRecord) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_exchange_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ServiceRecord) GetEndpoint() uint32 {
+	if x != nil {
+		return x.Endpoint
+	}
+	return 0
+}
+
+func (x *ServiceRecord) GetPort() *Port {
+	if x != nil {
+		return x.Port
+	}
+	return nil
+}
+
+func (x *ServiceRecord) GetAnswered() []uint32 {
+	if x != nil {
+		return x.Answered
+	}
+	return nil
+}
+
+func (x *ServiceRecord) GetSample() *Exchange {
+	if x != nil {
+		return x.Sample
+	}
+	return nil
+}
+
+func (x *ServiceRecord) GetMedianMicros() uint32 {
+	if x != nil {
+		return x.MedianMicros
+	}
+	return 0
+}
+
+func (x *ServiceRecord) GetLongestMicros() uint32 {
+	if x != nil {
+		return x.LongestMicros
+	}
+	return 0
+}
+
+func (x *ServiceRecord) GetTroubles() []*ExchangeTrouble {
+	if x != nil {
+		return x.Troubles
+	}
+	return nil
+}
+
+func (x *ServiceRecord) GetStandInExpired() bool {
+	if x != nil {
+		return x.StandInExpired
+	}
+	return false
+}
+
+// ExchangeTrouble is exchanges with one service that went wrong in the same way.
+type ExchangeTrouble struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The sources.
+	Sources []uint32 `protobuf:"varint,1,rep,packed,name=sources,proto3" json:"sources,omitempty"`
+	// The account of one of them.
+	Exchange      *Exchange `protobuf:"bytes,2,opt,name=exchange,proto3" json:"exchange,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExchangeTrouble) Reset() {
+	*x = ExchangeTrouble{}
+	mi := &file_probemesh_v1_exchange_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExchangeTrouble) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExchangeTrouble) ProtoMessage() {}
+
+func (x *ExchangeTrouble) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_exchange_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExchangeTrouble.ProtoReflect.Descriptor instead.
+func (*ExchangeTrouble) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_exchange_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ExchangeTrouble) GetSources() []uint32 {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *ExchangeTrouble) GetExchange() *Exchange {
+	if x != nil {
+		return x.Exchange
+	}
+	return nil
+}
+
 var File_probemesh_v1_exchange_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_exchange_proto_rawDesc = "" +
 	"\n" +
-	"\x1bprobemesh/v1/exchange.proto\x12\fprobemesh.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcf\x06\n" +
+	"\x1bprobemesh/v1/exchange.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18probemesh/v1/probe.proto\"\xcf\x06\n" +
 	"\bExchange\x12,\n" +
 	"\x06speech\x18\x01 \x01(\x0e2\x14.probemesh.v1.SpeechR\x06speech\x12.\n" +
 	"\x04step\x18\x02 \x01(\x0e2\x1a.probemesh.v1.ExchangeStepR\x04step\x12+\n" +
@@ -668,7 +1118,41 @@ const file_probemesh_v1_exchange_proto_rawDesc = "" +
 	"\tnot_after\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\bnotAfter\x12 \n" +
 	"\vfingerprint\x18\a \x01(\tR\vfingerprint\x12:\n" +
 	"\averdict\x18\b \x01(\x0e2 .probemesh.v1.CertificateVerdictR\averdict\x12\x14\n" +
-	"\x05error\x18\t \x01(\tR\x05error*S\n" +
+	"\x05error\x18\t \x01(\tR\x05error\"u\n" +
+	"\rExchangeOrder\x12-\n" +
+	"\x04rows\x18\x01 \x03(\v2\x19.probemesh.v1.ExchangeRowR\x04rows\x125\n" +
+	"\bpatience\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bpatience\"\xa6\x02\n" +
+	"\vExchangeRow\x12\x16\n" +
+	"\x06source\x18\x01 \x01(\tR\x06source\x12&\n" +
+	"\x04port\x18\x02 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12,\n" +
+	"\x06speech\x18\x03 \x01(\x0e2\x14.probemesh.v1.SpeechR\x06speech\x12\x1b\n" +
+	"\tstand_ins\x18\x04 \x01(\bR\bstandIns\x12\x15\n" +
+	"\x06ca_pem\x18\x05 \x01(\tR\x05caPem\x12\"\n" +
+	"\fdestinations\x18\x06 \x03(\fR\fdestinations\x12!\n" +
+	"\fdelay_millis\x18\a \x03(\rR\vdelayMillis\x12\x14\n" +
+	"\x05names\x18\b \x03(\tR\x05names\x12\x18\n" +
+	"\asamples\x18\t \x03(\rR\asamples\"q\n" +
+	"\x0eExchangeResult\x123\n" +
+	"\x04rows\x18\x01 \x03(\v2\x1f.probemesh.v1.ExchangeRowResultR\x04rows\x12*\n" +
+	"\x11stand_ins_expired\x18\x02 \x01(\bR\x0fstandInsExpired\"\xcb\x01\n" +
+	"\x11ExchangeRowResult\x12\x16\n" +
+	"\x06micros\x18\x01 \x03(\rR\x06micros\x12I\n" +
+	"\baccounts\x18\x02 \x03(\v2-.probemesh.v1.ExchangeRowResult.AccountsEntryR\baccounts\x1aS\n" +
+	"\rAccountsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12,\n" +
+	"\x05value\x18\x02 \x01(\v2\x16.probemesh.v1.ExchangeR\x05value:\x028\x01\"\xd0\x02\n" +
+	"\rServiceRecord\x12\x1a\n" +
+	"\bendpoint\x18\x01 \x01(\rR\bendpoint\x12&\n" +
+	"\x04port\x18\x02 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\x1a\n" +
+	"\banswered\x18\x03 \x03(\rR\banswered\x12.\n" +
+	"\x06sample\x18\x04 \x01(\v2\x16.probemesh.v1.ExchangeR\x06sample\x12#\n" +
+	"\rmedian_micros\x18\x05 \x01(\rR\fmedianMicros\x12%\n" +
+	"\x0elongest_micros\x18\x06 \x01(\rR\rlongestMicros\x129\n" +
+	"\btroubles\x18\a \x03(\v2\x1d.probemesh.v1.ExchangeTroubleR\btroubles\x12(\n" +
+	"\x10stand_in_expired\x18\b \x01(\bR\x0estandInExpired\"_\n" +
+	"\x0fExchangeTrouble\x12\x18\n" +
+	"\asources\x18\x01 \x03(\rR\asources\x122\n" +
+	"\bexchange\x18\x02 \x01(\v2\x16.probemesh.v1.ExchangeR\bexchange*S\n" +
 	"\x06Speech\x12\x16\n" +
 	"\x12SPEECH_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -712,7 +1196,7 @@ func file_probemesh_v1_exchange_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_exchange_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_probemesh_v1_exchange_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_probemesh_v1_exchange_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_probemesh_v1_exchange_proto_goTypes = []any{
 	(Speech)(0),                   // 0: probemesh.v1.Speech
 	(ExchangeStep)(0),             // 1: probemesh.v1.ExchangeStep
@@ -720,21 +1204,41 @@ var file_probemesh_v1_exchange_proto_goTypes = []any{
 	(CertificateVerdict)(0),       // 3: probemesh.v1.CertificateVerdict
 	(*Exchange)(nil),              // 4: probemesh.v1.Exchange
 	(*Certificate)(nil),           // 5: probemesh.v1.Certificate
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(*ExchangeOrder)(nil),         // 6: probemesh.v1.ExchangeOrder
+	(*ExchangeRow)(nil),           // 7: probemesh.v1.ExchangeRow
+	(*ExchangeResult)(nil),        // 8: probemesh.v1.ExchangeResult
+	(*ExchangeRowResult)(nil),     // 9: probemesh.v1.ExchangeRowResult
+	(*ServiceRecord)(nil),         // 10: probemesh.v1.ServiceRecord
+	(*ExchangeTrouble)(nil),       // 11: probemesh.v1.ExchangeTrouble
+	nil,                           // 12: probemesh.v1.ExchangeRowResult.AccountsEntry
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
+	(*Port)(nil),                  // 15: probemesh.v1.Port
 }
 var file_probemesh_v1_exchange_proto_depIdxs = []int32{
-	0, // 0: probemesh.v1.Exchange.speech:type_name -> probemesh.v1.Speech
-	1, // 1: probemesh.v1.Exchange.step:type_name -> probemesh.v1.ExchangeStep
-	2, // 2: probemesh.v1.Exchange.end:type_name -> probemesh.v1.ExchangeEnd
-	5, // 3: probemesh.v1.Exchange.certificate:type_name -> probemesh.v1.Certificate
-	6, // 4: probemesh.v1.Certificate.not_before:type_name -> google.protobuf.Timestamp
-	6, // 5: probemesh.v1.Certificate.not_after:type_name -> google.protobuf.Timestamp
-	3, // 6: probemesh.v1.Certificate.verdict:type_name -> probemesh.v1.CertificateVerdict
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	0,  // 0: probemesh.v1.Exchange.speech:type_name -> probemesh.v1.Speech
+	1,  // 1: probemesh.v1.Exchange.step:type_name -> probemesh.v1.ExchangeStep
+	2,  // 2: probemesh.v1.Exchange.end:type_name -> probemesh.v1.ExchangeEnd
+	5,  // 3: probemesh.v1.Exchange.certificate:type_name -> probemesh.v1.Certificate
+	13, // 4: probemesh.v1.Certificate.not_before:type_name -> google.protobuf.Timestamp
+	13, // 5: probemesh.v1.Certificate.not_after:type_name -> google.protobuf.Timestamp
+	3,  // 6: probemesh.v1.Certificate.verdict:type_name -> probemesh.v1.CertificateVerdict
+	7,  // 7: probemesh.v1.ExchangeOrder.rows:type_name -> probemesh.v1.ExchangeRow
+	14, // 8: probemesh.v1.ExchangeOrder.patience:type_name -> google.protobuf.Duration
+	15, // 9: probemesh.v1.ExchangeRow.port:type_name -> probemesh.v1.Port
+	0,  // 10: probemesh.v1.ExchangeRow.speech:type_name -> probemesh.v1.Speech
+	9,  // 11: probemesh.v1.ExchangeResult.rows:type_name -> probemesh.v1.ExchangeRowResult
+	12, // 12: probemesh.v1.ExchangeRowResult.accounts:type_name -> probemesh.v1.ExchangeRowResult.AccountsEntry
+	15, // 13: probemesh.v1.ServiceRecord.port:type_name -> probemesh.v1.Port
+	4,  // 14: probemesh.v1.ServiceRecord.sample:type_name -> probemesh.v1.Exchange
+	11, // 15: probemesh.v1.ServiceRecord.troubles:type_name -> probemesh.v1.ExchangeTrouble
+	4,  // 16: probemesh.v1.ExchangeTrouble.exchange:type_name -> probemesh.v1.Exchange
+	4,  // 17: probemesh.v1.ExchangeRowResult.AccountsEntry.value:type_name -> probemesh.v1.Exchange
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_exchange_proto_init() }
@@ -742,13 +1246,14 @@ func file_probemesh_v1_exchange_proto_init() {
 	if File_probemesh_v1_exchange_proto != nil {
 		return
 	}
+	file_probemesh_v1_probe_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_exchange_proto_rawDesc), len(file_probemesh_v1_exchange_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   2,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

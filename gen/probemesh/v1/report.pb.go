@@ -504,7 +504,9 @@ type Report struct {
 	// How many members the mesh had. The report of a pair lists only two of them.
 	Members uint32 `protobuf:"varint,16,opt,name=members,proto3" json:"members,omitempty"`
 	// How the paths of each rule fared. Like the verdicts, this is a conclusion.
-	RuleResults   []*RuleResult `protobuf:"bytes,17,rep,name=rule_results,json=ruleResults,proto3" json:"rule_results,omitempty"`
+	RuleResults []*RuleResult `protobuf:"bytes,17,rep,name=rule_results,json=ruleResults,proto3" json:"rule_results,omitempty"`
+	// The TLS and HTTP exchanges between nodes, by the service that they went to.
+	Services      []*ServiceRecord `protobuf:"bytes,18,rep,name=services,proto3" json:"services,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -654,6 +656,13 @@ func (x *Report) GetMembers() uint32 {
 func (x *Report) GetRuleResults() []*RuleResult {
 	if x != nil {
 		return x.RuleResults
+	}
+	return nil
+}
+
+func (x *Report) GetServices() []*ServiceRecord {
+	if x != nil {
+		return x.Services
 	}
 	return nil
 }
@@ -1107,8 +1116,10 @@ type Node struct {
 	UnheardBy string `protobuf:"bytes,13,opt,name=unheard_by,json=unheardBy,proto3" json:"unheard_by,omitempty"`
 	// Its stand-ins ran out of time before the sweep ended.
 	StandInsExpired bool `protobuf:"varint,14,opt,name=stand_ins_expired,json=standInsExpired,proto3" json:"stand_ins_expired,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Its agent can make and answer exchanges. Set only if the run has any.
+	Exchanges     bool `protobuf:"varint,15,opt,name=exchanges,proto3" json:"exchanges,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -1235,6 +1246,13 @@ func (x *Node) GetUnheardBy() string {
 func (x *Node) GetStandInsExpired() bool {
 	if x != nil {
 		return x.StandInsExpired
+	}
+	return false
+}
+
+func (x *Node) GetExchanges() bool {
+	if x != nil {
+		return x.Exchanges
 	}
 	return false
 }
@@ -1538,7 +1556,9 @@ type Demand struct {
 	// What must hold of them.
 	Expect Expectation `protobuf:"varint,1,opt,name=expect,proto3,enum=probemesh.v1.Expectation" json:"expect,omitempty"`
 	// The positions in Report.rule_results of the rules that they count for.
-	Rules         []uint32 `protobuf:"varint,2,rep,packed,name=rules,proto3" json:"rules,omitempty"`
+	Rules []uint32 `protobuf:"varint,2,rep,packed,name=rules,proto3" json:"rules,omitempty"`
+	// What must be spoken on them, beyond the TCP handshake.
+	Speech        Speech `protobuf:"varint,3,opt,name=speech,proto3,enum=probemesh.v1.Speech" json:"speech,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1585,6 +1605,13 @@ func (x *Demand) GetRules() []uint32 {
 		return x.Rules
 	}
 	return nil
+}
+
+func (x *Demand) GetSpeech() Speech {
+	if x != nil {
+		return x.Speech
+	}
+	return Speech_SPEECH_UNSPECIFIED
 }
 
 // Doubt is paths of one row and port on which the sweep had the same trouble.
@@ -1845,7 +1872,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17probemesh/v1/host.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xfb\x05\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xb4\x06\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\asummary\x18\x02 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x121\n" +
@@ -1866,7 +1893,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x06traces\x18\x0e \x03(\v2\x13.probemesh.v1.TraceR\x06traces\x126\n" +
 	"\apackets\x18\x0f \x03(\v2\x1c.probemesh.v1.CapturedPacketR\apackets\x12\x18\n" +
 	"\amembers\x18\x10 \x01(\rR\amembers\x12;\n" +
-	"\frule_results\x18\x11 \x03(\v2\x18.probemesh.v1.RuleResultR\vruleResults\"\x82\x02\n" +
+	"\frule_results\x18\x11 \x03(\v2\x18.probemesh.v1.RuleResultR\vruleResults\x127\n" +
+	"\bservices\x18\x12 \x03(\v2\x1b.probemesh.v1.ServiceRecordR\bservices\"\x82\x02\n" +
 	"\aSummary\x12\x19\n" +
 	"\x05nodes\x18\x01 \x01(\rH\x00R\x05nodes\x88\x01\x01\x12\x19\n" +
 	"\x05paths\x18\x02 \x01(\rH\x01R\x05paths\x88\x01\x01\x12\x1b\n" +
@@ -1910,7 +1938,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
 	"\n" +
-	"\b_finding\"\xcb\x04\n" +
+	"\b_finding\"\xe9\x04\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\bpresence\x18\x02 \x01(\x0e2\x16.probemesh.v1.PresenceR\bpresence\x121\n" +
@@ -1929,7 +1957,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x05login\x18\f \x01(\v2\x13.probemesh.v1.LoginR\x05login\x12\x1d\n" +
 	"\n" +
 	"unheard_by\x18\r \x01(\tR\tunheardBy\x12*\n" +
-	"\x11stand_ins_expired\x18\x0e \x01(\bR\x0fstandInsExpired\"Q\n" +
+	"\x11stand_ins_expired\x18\x0e \x01(\bR\x0fstandInsExpired\x12\x1c\n" +
+	"\texchanges\x18\x0f \x01(\bR\texchanges\"Q\n" +
 	"\aContact\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x16\n" +
@@ -1950,10 +1979,11 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x06doubts\x18\x04 \x03(\v2\x13.probemesh.v1.DoubtR\x06doubts\x12\x1f\n" +
 	"\vround_trips\x18\x05 \x01(\fR\n" +
 	"roundTrips\x12.\n" +
-	"\ademands\x18\x06 \x03(\v2\x14.probemesh.v1.DemandR\ademands\"Q\n" +
+	"\ademands\x18\x06 \x03(\v2\x14.probemesh.v1.DemandR\ademands\"\x7f\n" +
 	"\x06Demand\x121\n" +
 	"\x06expect\x18\x01 \x01(\x0e2\x19.probemesh.v1.ExpectationR\x06expect\x12\x14\n" +
-	"\x05rules\x18\x02 \x03(\rR\x05rules\"\xa0\x01\n" +
+	"\x05rules\x18\x02 \x03(\rR\x05rules\x12,\n" +
+	"\x06speech\x18\x03 \x01(\x0e2\x14.probemesh.v1.SpeechR\x06speech\"\xa0\x01\n" +
 	"\x05Doubt\x12&\n" +
 	"\x04port\x18\x01 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12/\n" +
@@ -2064,18 +2094,20 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(*durationpb.Duration)(nil),   // 21: google.protobuf.Duration
 	(*Request)(nil),               // 22: probemesh.v1.Request
 	(*CapturedPacket)(nil),        // 23: probemesh.v1.CapturedPacket
-	(*Rule)(nil),                  // 24: probemesh.v1.Rule
-	(*Port)(nil),                  // 25: probemesh.v1.Port
-	(*Host)(nil),                  // 26: probemesh.v1.Host
-	(*PortState)(nil),             // 27: probemesh.v1.PortState
-	(*Claim)(nil),                 // 28: probemesh.v1.Claim
-	(*Beacon)(nil),                // 29: probemesh.v1.Beacon
-	(*Solicitation)(nil),          // 30: probemesh.v1.Solicitation
-	(*Login)(nil),                 // 31: probemesh.v1.Login
-	(Expectation)(0),              // 32: probemesh.v1.Expectation
-	(Outcome)(0),                  // 33: probemesh.v1.Outcome
-	(Method)(0),                   // 34: probemesh.v1.Method
-	(*Testimony)(nil),             // 35: probemesh.v1.Testimony
+	(*ServiceRecord)(nil),         // 24: probemesh.v1.ServiceRecord
+	(*Rule)(nil),                  // 25: probemesh.v1.Rule
+	(*Port)(nil),                  // 26: probemesh.v1.Port
+	(*Host)(nil),                  // 27: probemesh.v1.Host
+	(*PortState)(nil),             // 28: probemesh.v1.PortState
+	(*Claim)(nil),                 // 29: probemesh.v1.Claim
+	(*Beacon)(nil),                // 30: probemesh.v1.Beacon
+	(*Solicitation)(nil),          // 31: probemesh.v1.Solicitation
+	(*Login)(nil),                 // 32: probemesh.v1.Login
+	(Expectation)(0),              // 33: probemesh.v1.Expectation
+	(Speech)(0),                   // 34: probemesh.v1.Speech
+	(Outcome)(0),                  // 35: probemesh.v1.Outcome
+	(Method)(0),                   // 36: probemesh.v1.Method
+	(*Testimony)(nil),             // 37: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
 	8,  // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
@@ -2091,39 +2123,41 @@ var file_probemesh_v1_report_proto_depIdxs = []int32{
 	19, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
 	23, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
 	9,  // 12: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
-	0,  // 13: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
-	24, // 14: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
-	1,  // 15: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
-	2,  // 16: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
-	25, // 17: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 18: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
-	4,  // 19: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	13, // 20: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	26, // 21: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	27, // 22: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	28, // 23: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	29, // 24: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	30, // 25: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	31, // 26: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	14, // 27: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 28: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	25, // 29: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	18, // 30: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	17, // 31: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	32, // 32: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	25, // 33: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	33, // 34: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	25, // 35: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	6,  // 36: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	34, // 37: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	33, // 38: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	35, // 39: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	35, // 40: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	24, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
+	0,  // 14: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
+	25, // 15: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
+	1,  // 16: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
+	2,  // 17: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
+	26, // 18: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 19: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
+	4,  // 20: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
+	13, // 21: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	27, // 22: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	28, // 23: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	29, // 24: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	30, // 25: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	31, // 26: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	32, // 27: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	14, // 28: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 29: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	26, // 30: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	18, // 31: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	17, // 32: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	33, // 33: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	34, // 34: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	26, // 35: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	35, // 36: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	26, // 37: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	6,  // 38: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	36, // 39: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	35, // 40: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	37, // 41: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	37, // 42: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -2131,6 +2165,7 @@ func file_probemesh_v1_report_proto_init() {
 	if File_probemesh_v1_report_proto != nil {
 		return
 	}
+	file_probemesh_v1_exchange_proto_init()
 	file_probemesh_v1_host_proto_init()
 	file_probemesh_v1_login_proto_init()
 	file_probemesh_v1_probe_proto_init()
