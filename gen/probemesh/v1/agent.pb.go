@@ -926,6 +926,273 @@ func (x *InspectPortsResponse) GetListening() []*Port {
 	return nil
 }
 
+// FindOwnersRequest asks who listens on some ports.
+type FindOwnersRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The ports.
+	Ports         []*Port `protobuf:"bytes,1,rep,name=ports,proto3" json:"ports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindOwnersRequest) Reset() {
+	*x = FindOwnersRequest{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindOwnersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindOwnersRequest) ProtoMessage() {}
+
+func (x *FindOwnersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindOwnersRequest.ProtoReflect.Descriptor instead.
+func (*FindOwnersRequest) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *FindOwnersRequest) GetPorts() []*Port {
+	if x != nil {
+		return x.Ports
+	}
+	return nil
+}
+
+// FindOwnersResponse names the processes.
+type FindOwnersResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One for each port, in order.
+	Owners        []*PortOwners `protobuf:"bytes,1,rep,name=owners,proto3" json:"owners,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindOwnersResponse) Reset() {
+	*x = FindOwnersResponse{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindOwnersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindOwnersResponse) ProtoMessage() {}
+
+func (x *FindOwnersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindOwnersResponse.ProtoReflect.Descriptor instead.
+func (*FindOwnersResponse) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *FindOwnersResponse) GetOwners() []*PortOwners {
+	if x != nil {
+		return x.Owners
+	}
+	return nil
+}
+
+// ReadClockRequest asks for the time.
+type ReadClockRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadClockRequest) Reset() {
+	*x = ReadClockRequest{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadClockRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadClockRequest) ProtoMessage() {}
+
+func (x *ReadClockRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadClockRequest.ProtoReflect.Descriptor instead.
+func (*ReadClockRequest) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{19}
+}
+
+// ReadClockResponse is one reading of the wall clock.
+type ReadClockResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The time, in nanoseconds since 1970.
+	UnixNanos int64 `protobuf:"varint,1,opt,name=unix_nanos,json=unixNanos,proto3" json:"unix_nanos,omitempty"`
+	// What the kernel says of the clock.
+	Sync          ClockSync `protobuf:"varint,2,opt,name=sync,proto3,enum=probemesh.v1.ClockSync" json:"sync,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadClockResponse) Reset() {
+	*x = ReadClockResponse{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadClockResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadClockResponse) ProtoMessage() {}
+
+func (x *ReadClockResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadClockResponse.ProtoReflect.Descriptor instead.
+func (*ReadClockResponse) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ReadClockResponse) GetUnixNanos() int64 {
+	if x != nil {
+		return x.UnixNanos
+	}
+	return 0
+}
+
+func (x *ReadClockResponse) GetSync() ClockSync {
+	if x != nil {
+		return x.Sync
+	}
+	return ClockSync_CLOCK_SYNC_UNSPECIFIED
+}
+
+// ReadProxiesRequest asks for the proxy settings.
+type ReadProxiesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadProxiesRequest) Reset() {
+	*x = ReadProxiesRequest{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadProxiesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadProxiesRequest) ProtoMessage() {}
+
+func (x *ReadProxiesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadProxiesRequest.ProtoReflect.Descriptor instead.
+func (*ReadProxiesRequest) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{21}
+}
+
+// ReadProxiesResponse holds the proxy settings.
+type ReadProxiesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absent if the host has none.
+	Proxies       *Proxies `protobuf:"bytes,1,opt,name=proxies,proto3" json:"proxies,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadProxiesResponse) Reset() {
+	*x = ReadProxiesResponse{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadProxiesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadProxiesResponse) ProtoMessage() {}
+
+func (x *ReadProxiesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadProxiesResponse.ProtoReflect.Descriptor instead.
+func (*ReadProxiesResponse) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ReadProxiesResponse) GetProxies() *Proxies {
+	if x != nil {
+		return x.Proxies
+	}
+	return nil
+}
+
 // SessionRequest is one order. A session goes: prepare, sweep, tally, then any number of
 // rounds of trace and collect. An await may precede a tally or a collect.
 type SessionRequest struct {
@@ -948,7 +1215,7 @@ type SessionRequest struct {
 
 func (x *SessionRequest) Reset() {
 	*x = SessionRequest{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[17]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -960,7 +1227,7 @@ func (x *SessionRequest) String() string {
 func (*SessionRequest) ProtoMessage() {}
 
 func (x *SessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[17]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -973,7 +1240,7 @@ func (x *SessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionRequest.ProtoReflect.Descriptor instead.
 func (*SessionRequest) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{17}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SessionRequest) GetOrder() isSessionRequest_Order {
@@ -1118,7 +1385,7 @@ type SessionResponse struct {
 
 func (x *SessionResponse) Reset() {
 	*x = SessionResponse{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[18]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1130,7 +1397,7 @@ func (x *SessionResponse) String() string {
 func (*SessionResponse) ProtoMessage() {}
 
 func (x *SessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[18]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1143,7 +1410,7 @@ func (x *SessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionResponse.ProtoReflect.Descriptor instead.
 func (*SessionResponse) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{18}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SessionResponse) GetResult() isSessionResponse_Result {
@@ -1260,7 +1527,7 @@ type PrepareOrder struct {
 
 func (x *PrepareOrder) Reset() {
 	*x = PrepareOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[19]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1272,7 +1539,7 @@ func (x *PrepareOrder) String() string {
 func (*PrepareOrder) ProtoMessage() {}
 
 func (x *PrepareOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[19]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1285,7 +1552,7 @@ func (x *PrepareOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareOrder.ProtoReflect.Descriptor instead.
 func (*PrepareOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{19}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PrepareOrder) GetRun() uint64 {
@@ -1354,7 +1621,7 @@ type PrepareResult struct {
 
 func (x *PrepareResult) Reset() {
 	*x = PrepareResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[20]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1366,7 +1633,7 @@ func (x *PrepareResult) String() string {
 func (*PrepareResult) ProtoMessage() {}
 
 func (x *PrepareResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[20]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1379,7 +1646,7 @@ func (x *PrepareResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareResult.ProtoReflect.Descriptor instead.
 func (*PrepareResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{20}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *PrepareResult) GetPorts() []*PortState {
@@ -1425,7 +1692,7 @@ type SweepOrder struct {
 
 func (x *SweepOrder) Reset() {
 	*x = SweepOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[21]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1437,7 +1704,7 @@ func (x *SweepOrder) String() string {
 func (*SweepOrder) ProtoMessage() {}
 
 func (x *SweepOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[21]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1450,7 +1717,7 @@ func (x *SweepOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepOrder.ProtoReflect.Descriptor instead.
 func (*SweepOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{21}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *SweepOrder) GetRows() []*SweepRow {
@@ -1492,7 +1759,7 @@ type SweepRow struct {
 
 func (x *SweepRow) Reset() {
 	*x = SweepRow{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[22]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1504,7 +1771,7 @@ func (x *SweepRow) String() string {
 func (*SweepRow) ProtoMessage() {}
 
 func (x *SweepRow) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[22]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1517,7 +1784,7 @@ func (x *SweepRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepRow.ProtoReflect.Descriptor instead.
 func (*SweepRow) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{22}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *SweepRow) GetSource() string {
@@ -1559,7 +1826,7 @@ type SweepResult struct {
 
 func (x *SweepResult) Reset() {
 	*x = SweepResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[23]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1571,7 +1838,7 @@ func (x *SweepResult) String() string {
 func (*SweepResult) ProtoMessage() {}
 
 func (x *SweepResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[23]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1584,7 +1851,7 @@ func (x *SweepResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepResult.ProtoReflect.Descriptor instead.
 func (*SweepResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{23}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *SweepResult) GetRows() []*SweepRowResult {
@@ -1609,7 +1876,7 @@ type SweepRowResult struct {
 
 func (x *SweepRowResult) Reset() {
 	*x = SweepRowResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[24]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1621,7 +1888,7 @@ func (x *SweepRowResult) String() string {
 func (*SweepRowResult) ProtoMessage() {}
 
 func (x *SweepRowResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[24]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1634,7 +1901,7 @@ func (x *SweepRowResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepRowResult.ProtoReflect.Descriptor instead.
 func (*SweepRowResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{24}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SweepRowResult) GetOutcomes() []Outcome {
@@ -1671,7 +1938,7 @@ type AwaitOrder struct {
 
 func (x *AwaitOrder) Reset() {
 	*x = AwaitOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[25]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1683,7 +1950,7 @@ func (x *AwaitOrder) String() string {
 func (*AwaitOrder) ProtoMessage() {}
 
 func (x *AwaitOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[25]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1696,7 +1963,7 @@ func (x *AwaitOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitOrder.ProtoReflect.Descriptor instead.
 func (*AwaitOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{25}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *AwaitOrder) GetDatagrams() uint32 {
@@ -1722,7 +1989,7 @@ type TallyOrder struct {
 
 func (x *TallyOrder) Reset() {
 	*x = TallyOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[26]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1734,7 +2001,7 @@ func (x *TallyOrder) String() string {
 func (*TallyOrder) ProtoMessage() {}
 
 func (x *TallyOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[26]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1747,7 +2014,7 @@ func (x *TallyOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TallyOrder.ProtoReflect.Descriptor instead.
 func (*TallyOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{26}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{32}
 }
 
 // TallyResult says which of the sweep's probes reached this host and got past its firewall.
@@ -1763,7 +2030,7 @@ type TallyResult struct {
 
 func (x *TallyResult) Reset() {
 	*x = TallyResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[27]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1775,7 +2042,7 @@ func (x *TallyResult) String() string {
 func (*TallyResult) ProtoMessage() {}
 
 func (x *TallyResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[27]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1788,7 +2055,7 @@ func (x *TallyResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TallyResult.ProtoReflect.Descriptor instead.
 func (*TallyResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{27}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *TallyResult) GetAdmissions() []*Admission {
@@ -1822,7 +2089,7 @@ type Admission struct {
 
 func (x *Admission) Reset() {
 	*x = Admission{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[28]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1834,7 +2101,7 @@ func (x *Admission) String() string {
 func (*Admission) ProtoMessage() {}
 
 func (x *Admission) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[28]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1847,7 +2114,7 @@ func (x *Admission) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Admission.ProtoReflect.Descriptor instead.
 func (*Admission) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{28}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Admission) GetSource() []byte {
@@ -1899,7 +2166,7 @@ type TraceOrder struct {
 
 func (x *TraceOrder) Reset() {
 	*x = TraceOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[29]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1911,7 +2178,7 @@ func (x *TraceOrder) String() string {
 func (*TraceOrder) ProtoMessage() {}
 
 func (x *TraceOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[29]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1924,7 +2191,7 @@ func (x *TraceOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceOrder.ProtoReflect.Descriptor instead.
 func (*TraceOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{29}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *TraceOrder) GetProbes() []*ProbeOrder {
@@ -1998,7 +2265,7 @@ type ProbeOrder struct {
 
 func (x *ProbeOrder) Reset() {
 	*x = ProbeOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[30]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2010,7 +2277,7 @@ func (x *ProbeOrder) String() string {
 func (*ProbeOrder) ProtoMessage() {}
 
 func (x *ProbeOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[30]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2023,7 +2290,7 @@ func (x *ProbeOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProbeOrder.ProtoReflect.Descriptor instead.
 func (*ProbeOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{30}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ProbeOrder) GetSource() string {
@@ -2105,7 +2372,7 @@ type CollectOrder struct {
 
 func (x *CollectOrder) Reset() {
 	*x = CollectOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[31]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2117,7 +2384,7 @@ func (x *CollectOrder) String() string {
 func (*CollectOrder) ProtoMessage() {}
 
 func (x *CollectOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[31]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2130,7 +2397,7 @@ func (x *CollectOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectOrder.ProtoReflect.Descriptor instead.
 func (*CollectOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{31}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{37}
 }
 
 // CollectResult is what one host did and saw in a round.
@@ -2158,7 +2425,7 @@ type CollectResult struct {
 
 func (x *CollectResult) Reset() {
 	*x = CollectResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[32]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2170,7 +2437,7 @@ func (x *CollectResult) String() string {
 func (*CollectResult) ProtoMessage() {}
 
 func (x *CollectResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[32]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2183,7 +2450,7 @@ func (x *CollectResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectResult.ProtoReflect.Descriptor instead.
 func (*CollectResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{32}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *CollectResult) GetSent() []*SentProbe {
@@ -2267,7 +2534,7 @@ type SentProbe struct {
 
 func (x *SentProbe) Reset() {
 	*x = SentProbe{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[33]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2279,7 +2546,7 @@ func (x *SentProbe) String() string {
 func (*SentProbe) ProtoMessage() {}
 
 func (x *SentProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[33]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2292,7 +2559,7 @@ func (x *SentProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SentProbe.ProtoReflect.Descriptor instead.
 func (*SentProbe) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{33}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *SentProbe) GetOutcome() Outcome {
@@ -2372,7 +2639,7 @@ type ReceivedProbe struct {
 
 func (x *ReceivedProbe) Reset() {
 	*x = ReceivedProbe{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[34]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2384,7 +2651,7 @@ func (x *ReceivedProbe) String() string {
 func (*ReceivedProbe) ProtoMessage() {}
 
 func (x *ReceivedProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[34]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2397,7 +2664,7 @@ func (x *ReceivedProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceivedProbe.ProtoReflect.Descriptor instead.
 func (*ReceivedProbe) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{34}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ReceivedProbe) GetSource() string {
@@ -2446,7 +2713,7 @@ var File_probemesh_v1_agent_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
+	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
 	"\x12ListMembersRequest\"E\n" +
 	"\x13ListMembersResponse\x12.\n" +
 	"\amembers\x18\x01 \x03(\v2\x14.probemesh.v1.MemberR\amembers\"u\n" +
@@ -2493,7 +2760,19 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x05ports\x18\x01 \x03(\v2\x12.probemesh.v1.PortR\x05ports\"w\n" +
 	"\x14InspectPortsResponse\x12-\n" +
 	"\x05ports\x18\x01 \x03(\v2\x17.probemesh.v1.PortStateR\x05ports\x120\n" +
-	"\tlistening\x18\x02 \x03(\v2\x12.probemesh.v1.PortR\tlistening\"\x8c\x03\n" +
+	"\tlistening\x18\x02 \x03(\v2\x12.probemesh.v1.PortR\tlistening\"=\n" +
+	"\x11FindOwnersRequest\x12(\n" +
+	"\x05ports\x18\x01 \x03(\v2\x12.probemesh.v1.PortR\x05ports\"F\n" +
+	"\x12FindOwnersResponse\x120\n" +
+	"\x06owners\x18\x01 \x03(\v2\x18.probemesh.v1.PortOwnersR\x06owners\"\x12\n" +
+	"\x10ReadClockRequest\"_\n" +
+	"\x11ReadClockResponse\x12\x1d\n" +
+	"\n" +
+	"unix_nanos\x18\x01 \x01(\x03R\tunixNanos\x12+\n" +
+	"\x04sync\x18\x02 \x01(\x0e2\x17.probemesh.v1.ClockSyncR\x04sync\"\x14\n" +
+	"\x12ReadProxiesRequest\"F\n" +
+	"\x13ReadProxiesResponse\x12/\n" +
+	"\aproxies\x18\x01 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\"\x8c\x03\n" +
 	"\x0eSessionRequest\x126\n" +
 	"\aprepare\x18\x01 \x01(\v2\x1a.probemesh.v1.PrepareOrderH\x00R\aprepare\x120\n" +
 	"\x05sweep\x18\x02 \x01(\v2\x18.probemesh.v1.SweepOrderH\x00R\x05sweep\x120\n" +
@@ -2607,12 +2886,16 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\vdestination\x18\x03 \x01(\tR\vdestination\x12&\n" +
 	"\x04port\x18\x04 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\x10\n" +
 	"\x03tag\x18\x05 \x01(\aR\x03tag\x125\n" +
-	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\xd3\x04\n" +
+	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\xc6\x06\n" +
 	"\fAgentService\x12R\n" +
 	"\vListMembers\x12 .probemesh.v1.ListMembersRequest\x1a!.probemesh.v1.ListMembersResponse\x12U\n" +
 	"\fDescribeHost\x12!.probemesh.v1.DescribeHostRequest\x1a\".probemesh.v1.DescribeHostResponse\x12U\n" +
 	"\fLookUpRoutes\x12!.probemesh.v1.LookUpRoutesRequest\x1a\".probemesh.v1.LookUpRoutesResponse\x12U\n" +
-	"\fInspectPorts\x12!.probemesh.v1.InspectPortsRequest\x1a\".probemesh.v1.InspectPortsResponse\x12J\n" +
+	"\fInspectPorts\x12!.probemesh.v1.InspectPortsRequest\x1a\".probemesh.v1.InspectPortsResponse\x12O\n" +
+	"\n" +
+	"FindOwners\x12\x1f.probemesh.v1.FindOwnersRequest\x1a .probemesh.v1.FindOwnersResponse\x12L\n" +
+	"\tReadClock\x12\x1e.probemesh.v1.ReadClockRequest\x1a\x1f.probemesh.v1.ReadClockResponse\x12R\n" +
+	"\vReadProxies\x12 .probemesh.v1.ReadProxiesRequest\x1a!.probemesh.v1.ReadProxiesResponse\x12J\n" +
 	"\aSession\x12\x1c.probemesh.v1.SessionRequest\x1a\x1d.probemesh.v1.SessionResponse(\x010\x01\x12D\n" +
 	"\x05Relay\x12\x1a.probemesh.v1.RelayRequest\x1a\x1b.probemesh.v1.RelayResponse(\x010\x01\x12X\n" +
 	"\rForgetMembers\x12\".probemesh.v1.ForgetMembersRequest\x1a#.probemesh.v1.ForgetMembersResponseB=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
@@ -2629,7 +2912,7 @@ func file_probemesh_v1_agent_proto_rawDescGZIP() []byte {
 	return file_probemesh_v1_agent_proto_rawDescData
 }
 
-var file_probemesh_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_probemesh_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*ListMembersRequest)(nil),    // 0: probemesh.v1.ListMembersRequest
 	(*ListMembersResponse)(nil),   // 1: probemesh.v1.ListMembersResponse
@@ -2648,114 +2931,133 @@ var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*LookUpRoutesResponse)(nil),  // 14: probemesh.v1.LookUpRoutesResponse
 	(*InspectPortsRequest)(nil),   // 15: probemesh.v1.InspectPortsRequest
 	(*InspectPortsResponse)(nil),  // 16: probemesh.v1.InspectPortsResponse
-	(*SessionRequest)(nil),        // 17: probemesh.v1.SessionRequest
-	(*SessionResponse)(nil),       // 18: probemesh.v1.SessionResponse
-	(*PrepareOrder)(nil),          // 19: probemesh.v1.PrepareOrder
-	(*PrepareResult)(nil),         // 20: probemesh.v1.PrepareResult
-	(*SweepOrder)(nil),            // 21: probemesh.v1.SweepOrder
-	(*SweepRow)(nil),              // 22: probemesh.v1.SweepRow
-	(*SweepResult)(nil),           // 23: probemesh.v1.SweepResult
-	(*SweepRowResult)(nil),        // 24: probemesh.v1.SweepRowResult
-	(*AwaitOrder)(nil),            // 25: probemesh.v1.AwaitOrder
-	(*TallyOrder)(nil),            // 26: probemesh.v1.TallyOrder
-	(*TallyResult)(nil),           // 27: probemesh.v1.TallyResult
-	(*Admission)(nil),             // 28: probemesh.v1.Admission
-	(*TraceOrder)(nil),            // 29: probemesh.v1.TraceOrder
-	(*ProbeOrder)(nil),            // 30: probemesh.v1.ProbeOrder
-	(*CollectOrder)(nil),          // 31: probemesh.v1.CollectOrder
-	(*CollectResult)(nil),         // 32: probemesh.v1.CollectResult
-	(*SentProbe)(nil),             // 33: probemesh.v1.SentProbe
-	(*ReceivedProbe)(nil),         // 34: probemesh.v1.ReceivedProbe
-	(*durationpb.Duration)(nil),   // 35: google.protobuf.Duration
-	(*Host)(nil),                  // 36: probemesh.v1.Host
-	(*Hop)(nil),                   // 37: probemesh.v1.Hop
-	(*Port)(nil),                  // 38: probemesh.v1.Port
-	(*PortState)(nil),             // 39: probemesh.v1.PortState
-	(*ExchangeOrder)(nil),         // 40: probemesh.v1.ExchangeOrder
-	(*ExchangeResult)(nil),        // 41: probemesh.v1.ExchangeResult
-	(Outcome)(0),                  // 42: probemesh.v1.Outcome
-	(*Solicitation)(nil),          // 43: probemesh.v1.Solicitation
-	(Method)(0),                   // 44: probemesh.v1.Method
-	(*Frame)(nil),                 // 45: probemesh.v1.Frame
-	(*Claim)(nil),                 // 46: probemesh.v1.Claim
-	(*Beacon)(nil),                // 47: probemesh.v1.Beacon
-	(*KernelTable)(nil),           // 48: probemesh.v1.KernelTable
-	(*CapturedPacket)(nil),        // 49: probemesh.v1.CapturedPacket
-	(*Testimony)(nil),             // 50: probemesh.v1.Testimony
+	(*FindOwnersRequest)(nil),     // 17: probemesh.v1.FindOwnersRequest
+	(*FindOwnersResponse)(nil),    // 18: probemesh.v1.FindOwnersResponse
+	(*ReadClockRequest)(nil),      // 19: probemesh.v1.ReadClockRequest
+	(*ReadClockResponse)(nil),     // 20: probemesh.v1.ReadClockResponse
+	(*ReadProxiesRequest)(nil),    // 21: probemesh.v1.ReadProxiesRequest
+	(*ReadProxiesResponse)(nil),   // 22: probemesh.v1.ReadProxiesResponse
+	(*SessionRequest)(nil),        // 23: probemesh.v1.SessionRequest
+	(*SessionResponse)(nil),       // 24: probemesh.v1.SessionResponse
+	(*PrepareOrder)(nil),          // 25: probemesh.v1.PrepareOrder
+	(*PrepareResult)(nil),         // 26: probemesh.v1.PrepareResult
+	(*SweepOrder)(nil),            // 27: probemesh.v1.SweepOrder
+	(*SweepRow)(nil),              // 28: probemesh.v1.SweepRow
+	(*SweepResult)(nil),           // 29: probemesh.v1.SweepResult
+	(*SweepRowResult)(nil),        // 30: probemesh.v1.SweepRowResult
+	(*AwaitOrder)(nil),            // 31: probemesh.v1.AwaitOrder
+	(*TallyOrder)(nil),            // 32: probemesh.v1.TallyOrder
+	(*TallyResult)(nil),           // 33: probemesh.v1.TallyResult
+	(*Admission)(nil),             // 34: probemesh.v1.Admission
+	(*TraceOrder)(nil),            // 35: probemesh.v1.TraceOrder
+	(*ProbeOrder)(nil),            // 36: probemesh.v1.ProbeOrder
+	(*CollectOrder)(nil),          // 37: probemesh.v1.CollectOrder
+	(*CollectResult)(nil),         // 38: probemesh.v1.CollectResult
+	(*SentProbe)(nil),             // 39: probemesh.v1.SentProbe
+	(*ReceivedProbe)(nil),         // 40: probemesh.v1.ReceivedProbe
+	(*durationpb.Duration)(nil),   // 41: google.protobuf.Duration
+	(*Host)(nil),                  // 42: probemesh.v1.Host
+	(*Hop)(nil),                   // 43: probemesh.v1.Hop
+	(*Port)(nil),                  // 44: probemesh.v1.Port
+	(*PortState)(nil),             // 45: probemesh.v1.PortState
+	(*PortOwners)(nil),            // 46: probemesh.v1.PortOwners
+	(ClockSync)(0),                // 47: probemesh.v1.ClockSync
+	(*Proxies)(nil),               // 48: probemesh.v1.Proxies
+	(*ExchangeOrder)(nil),         // 49: probemesh.v1.ExchangeOrder
+	(*ExchangeResult)(nil),        // 50: probemesh.v1.ExchangeResult
+	(Outcome)(0),                  // 51: probemesh.v1.Outcome
+	(*Solicitation)(nil),          // 52: probemesh.v1.Solicitation
+	(Method)(0),                   // 53: probemesh.v1.Method
+	(*Frame)(nil),                 // 54: probemesh.v1.Frame
+	(*Claim)(nil),                 // 55: probemesh.v1.Claim
+	(*Beacon)(nil),                // 56: probemesh.v1.Beacon
+	(*KernelTable)(nil),           // 57: probemesh.v1.KernelTable
+	(*CapturedPacket)(nil),        // 58: probemesh.v1.CapturedPacket
+	(*Testimony)(nil),             // 59: probemesh.v1.Testimony
 }
 var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
 	5,  // 1: probemesh.v1.GossipState.lost:type_name -> probemesh.v1.LostMember
 	6,  // 2: probemesh.v1.GossipState.ended:type_name -> probemesh.v1.EndedLife
 	3,  // 3: probemesh.v1.LostMember.meta:type_name -> probemesh.v1.GossipMeta
-	35, // 4: probemesh.v1.EndedLife.age:type_name -> google.protobuf.Duration
-	36, // 5: probemesh.v1.DescribeHostResponse.host:type_name -> probemesh.v1.Host
-	37, // 6: probemesh.v1.LookUpRoutesResponse.hops:type_name -> probemesh.v1.Hop
-	38, // 7: probemesh.v1.InspectPortsRequest.ports:type_name -> probemesh.v1.Port
-	39, // 8: probemesh.v1.InspectPortsResponse.ports:type_name -> probemesh.v1.PortState
-	38, // 9: probemesh.v1.InspectPortsResponse.listening:type_name -> probemesh.v1.Port
-	19, // 10: probemesh.v1.SessionRequest.prepare:type_name -> probemesh.v1.PrepareOrder
-	21, // 11: probemesh.v1.SessionRequest.sweep:type_name -> probemesh.v1.SweepOrder
-	25, // 12: probemesh.v1.SessionRequest.await:type_name -> probemesh.v1.AwaitOrder
-	26, // 13: probemesh.v1.SessionRequest.tally:type_name -> probemesh.v1.TallyOrder
-	29, // 14: probemesh.v1.SessionRequest.trace:type_name -> probemesh.v1.TraceOrder
-	31, // 15: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
-	40, // 16: probemesh.v1.SessionRequest.exchange:type_name -> probemesh.v1.ExchangeOrder
-	20, // 17: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
-	23, // 18: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
-	27, // 19: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
-	32, // 20: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
-	41, // 21: probemesh.v1.SessionResponse.exchange:type_name -> probemesh.v1.ExchangeResult
-	38, // 22: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
-	38, // 23: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
-	38, // 24: probemesh.v1.PrepareOrder.spoken:type_name -> probemesh.v1.Port
-	39, // 25: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
-	22, // 26: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
-	35, // 27: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
-	35, // 28: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
-	38, // 29: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
-	24, // 30: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
-	42, // 31: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
-	35, // 32: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
-	28, // 33: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
-	30, // 34: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
-	35, // 35: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
-	35, // 36: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
-	43, // 37: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
-	38, // 38: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
-	44, // 39: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
-	45, // 40: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
-	35, // 41: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
-	33, // 42: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
-	34, // 43: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
-	46, // 44: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
-	47, // 45: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
-	48, // 46: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
-	49, // 47: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
-	43, // 48: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
-	42, // 49: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
-	50, // 50: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
-	38, // 51: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
-	50, // 52: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
-	0,  // 53: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
-	11, // 54: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
-	13, // 55: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
-	15, // 56: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
-	17, // 57: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	7,  // 58: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
-	9,  // 59: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
-	1,  // 60: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	12, // 61: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	14, // 62: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	16, // 63: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	18, // 64: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	8,  // 65: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
-	10, // 66: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
-	60, // [60:67] is the sub-list for method output_type
-	53, // [53:60] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	41, // 4: probemesh.v1.EndedLife.age:type_name -> google.protobuf.Duration
+	42, // 5: probemesh.v1.DescribeHostResponse.host:type_name -> probemesh.v1.Host
+	43, // 6: probemesh.v1.LookUpRoutesResponse.hops:type_name -> probemesh.v1.Hop
+	44, // 7: probemesh.v1.InspectPortsRequest.ports:type_name -> probemesh.v1.Port
+	45, // 8: probemesh.v1.InspectPortsResponse.ports:type_name -> probemesh.v1.PortState
+	44, // 9: probemesh.v1.InspectPortsResponse.listening:type_name -> probemesh.v1.Port
+	44, // 10: probemesh.v1.FindOwnersRequest.ports:type_name -> probemesh.v1.Port
+	46, // 11: probemesh.v1.FindOwnersResponse.owners:type_name -> probemesh.v1.PortOwners
+	47, // 12: probemesh.v1.ReadClockResponse.sync:type_name -> probemesh.v1.ClockSync
+	48, // 13: probemesh.v1.ReadProxiesResponse.proxies:type_name -> probemesh.v1.Proxies
+	25, // 14: probemesh.v1.SessionRequest.prepare:type_name -> probemesh.v1.PrepareOrder
+	27, // 15: probemesh.v1.SessionRequest.sweep:type_name -> probemesh.v1.SweepOrder
+	31, // 16: probemesh.v1.SessionRequest.await:type_name -> probemesh.v1.AwaitOrder
+	32, // 17: probemesh.v1.SessionRequest.tally:type_name -> probemesh.v1.TallyOrder
+	35, // 18: probemesh.v1.SessionRequest.trace:type_name -> probemesh.v1.TraceOrder
+	37, // 19: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
+	49, // 20: probemesh.v1.SessionRequest.exchange:type_name -> probemesh.v1.ExchangeOrder
+	26, // 21: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
+	29, // 22: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
+	33, // 23: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
+	38, // 24: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
+	50, // 25: probemesh.v1.SessionResponse.exchange:type_name -> probemesh.v1.ExchangeResult
+	44, // 26: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
+	44, // 27: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
+	44, // 28: probemesh.v1.PrepareOrder.spoken:type_name -> probemesh.v1.Port
+	45, // 29: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
+	28, // 30: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
+	41, // 31: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
+	41, // 32: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
+	44, // 33: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
+	30, // 34: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
+	51, // 35: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
+	41, // 36: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
+	34, // 37: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
+	36, // 38: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
+	41, // 39: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
+	41, // 40: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
+	52, // 41: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
+	44, // 42: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
+	53, // 43: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
+	54, // 44: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
+	41, // 45: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
+	39, // 46: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
+	40, // 47: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
+	55, // 48: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
+	56, // 49: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
+	57, // 50: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
+	58, // 51: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
+	52, // 52: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
+	51, // 53: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
+	59, // 54: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
+	44, // 55: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
+	59, // 56: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
+	0,  // 57: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
+	11, // 58: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
+	13, // 59: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
+	15, // 60: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
+	17, // 61: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
+	19, // 62: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
+	21, // 63: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
+	23, // 64: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	7,  // 65: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,  // 66: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,  // 67: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12, // 68: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14, // 69: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16, // 70: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18, // 71: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
+	20, // 72: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
+	22, // 73: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
+	24, // 74: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	8,  // 75: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10, // 76: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	67, // [67:77] is the sub-list for method output_type
+	57, // [57:67] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_agent_proto_init() }
@@ -2765,12 +3067,13 @@ func file_probemesh_v1_agent_proto_init() {
 	}
 	file_probemesh_v1_exchange_proto_init()
 	file_probemesh_v1_host_proto_init()
+	file_probemesh_v1_inspection_proto_init()
 	file_probemesh_v1_probe_proto_init()
 	file_probemesh_v1_agent_proto_msgTypes[7].OneofWrappers = []any{
 		(*RelayRequest_Address)(nil),
 		(*RelayRequest_Data)(nil),
 	}
-	file_probemesh_v1_agent_proto_msgTypes[17].OneofWrappers = []any{
+	file_probemesh_v1_agent_proto_msgTypes[23].OneofWrappers = []any{
 		(*SessionRequest_Prepare)(nil),
 		(*SessionRequest_Sweep)(nil),
 		(*SessionRequest_Await)(nil),
@@ -2779,7 +3082,7 @@ func file_probemesh_v1_agent_proto_init() {
 		(*SessionRequest_Collect)(nil),
 		(*SessionRequest_Exchange)(nil),
 	}
-	file_probemesh_v1_agent_proto_msgTypes[18].OneofWrappers = []any{
+	file_probemesh_v1_agent_proto_msgTypes[24].OneofWrappers = []any{
 		(*SessionResponse_Prepare)(nil),
 		(*SessionResponse_Sweep)(nil),
 		(*SessionResponse_Tally)(nil),
@@ -2792,7 +3095,7 @@ func file_probemesh_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_agent_proto_rawDesc), len(file_probemesh_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   35,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,9 @@ const (
 	AgentService_DescribeHost_FullMethodName  = "/probemesh.v1.AgentService/DescribeHost"
 	AgentService_LookUpRoutes_FullMethodName  = "/probemesh.v1.AgentService/LookUpRoutes"
 	AgentService_InspectPorts_FullMethodName  = "/probemesh.v1.AgentService/InspectPorts"
+	AgentService_FindOwners_FullMethodName    = "/probemesh.v1.AgentService/FindOwners"
+	AgentService_ReadClock_FullMethodName     = "/probemesh.v1.AgentService/ReadClock"
+	AgentService_ReadProxies_FullMethodName   = "/probemesh.v1.AgentService/ReadProxies"
 	AgentService_Session_FullMethodName       = "/probemesh.v1.AgentService/Session"
 	AgentService_Relay_FullMethodName         = "/probemesh.v1.AgentService/Relay"
 	AgentService_ForgetMembers_FullMethodName = "/probemesh.v1.AgentService/ForgetMembers"
@@ -42,6 +45,12 @@ type AgentServiceClient interface {
 	LookUpRoutes(ctx context.Context, in *LookUpRoutesRequest, opts ...grpc.CallOption) (*LookUpRoutesResponse, error)
 	// InspectPorts says which ports a real service holds, or may hold. It binds and sends nothing.
 	InspectPorts(ctx context.Context, in *InspectPortsRequest, opts ...grpc.CallOption) (*InspectPortsResponse, error)
+	// FindOwners says which processes listen on ports. It looks through every process, which is costly.
+	FindOwners(ctx context.Context, in *FindOwnersRequest, opts ...grpc.CallOption) (*FindOwnersResponse, error)
+	// ReadClock returns the host's time.
+	ReadClock(ctx context.Context, in *ReadClockRequest, opts ...grpc.CallOption) (*ReadClockResponse, error)
+	// ReadProxies returns the host's proxy settings, without credentials.
+	ReadProxies(ctx context.Context, in *ReadProxiesRequest, opts ...grpc.CallOption) (*ReadProxiesResponse, error)
 	// Session carries one run's orders, each answered in turn. The stream is the lease on the
 	// run's stand-ins and witnesses: when it ends, for any reason, they are released.
 	Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error)
@@ -101,6 +110,36 @@ func (c *agentServiceClient) InspectPorts(ctx context.Context, in *InspectPortsR
 	return out, nil
 }
 
+func (c *agentServiceClient) FindOwners(ctx context.Context, in *FindOwnersRequest, opts ...grpc.CallOption) (*FindOwnersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FindOwnersResponse)
+	err := c.cc.Invoke(ctx, AgentService_FindOwners_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *agentServiceClient) ReadClock(ctx context.Context, in *ReadClockRequest, opts ...grpc.CallOption) (*ReadClockResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReadClockResponse)
+	err := c.cc.Invoke(ctx, AgentService_ReadClock_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *agentServiceClient) ReadProxies(ctx context.Context, in *ReadProxiesRequest, opts ...grpc.CallOption) (*ReadProxiesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReadProxiesResponse)
+	err := c.cc.Invoke(ctx, AgentService_ReadProxies_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *agentServiceClient) Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[0], AgentService_Session_FullMethodName, cOpts...)
@@ -151,6 +190,12 @@ type AgentServiceServer interface {
 	LookUpRoutes(context.Context, *LookUpRoutesRequest) (*LookUpRoutesResponse, error)
 	// InspectPorts says which ports a real service holds, or may hold. It binds and sends nothing.
 	InspectPorts(context.Context, *InspectPortsRequest) (*InspectPortsResponse, error)
+	// FindOwners says which processes listen on ports. It looks through every process, which is costly.
+	FindOwners(context.Context, *FindOwnersRequest) (*FindOwnersResponse, error)
+	// ReadClock returns the host's time.
+	ReadClock(context.Context, *ReadClockRequest) (*ReadClockResponse, error)
+	// ReadProxies returns the host's proxy settings, without credentials.
+	ReadProxies(context.Context, *ReadProxiesRequest) (*ReadProxiesResponse, error)
 	// Session carries one run's orders, each answered in turn. The stream is the lease on the
 	// run's stand-ins and witnesses: when it ends, for any reason, they are released.
 	Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error
@@ -181,6 +226,15 @@ func (UnimplementedAgentServiceServer) LookUpRoutes(context.Context, *LookUpRout
 }
 func (UnimplementedAgentServiceServer) InspectPorts(context.Context, *InspectPortsRequest) (*InspectPortsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method InspectPorts not implemented")
+}
+func (UnimplementedAgentServiceServer) FindOwners(context.Context, *FindOwnersRequest) (*FindOwnersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method FindOwners not implemented")
+}
+func (UnimplementedAgentServiceServer) ReadClock(context.Context, *ReadClockRequest) (*ReadClockResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadClock not implemented")
+}
+func (UnimplementedAgentServiceServer) ReadProxies(context.Context, *ReadProxiesRequest) (*ReadProxiesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadProxies not implemented")
 }
 func (UnimplementedAgentServiceServer) Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error {
 	return status.Error(codes.Unimplemented, "method Session not implemented")
@@ -284,6 +338,60 @@ func _AgentService_InspectPorts_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AgentService_FindOwners_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FindOwnersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).FindOwners(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_FindOwners_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).FindOwners(ctx, req.(*FindOwnersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AgentService_ReadClock_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReadClockRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).ReadClock(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_ReadClock_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).ReadClock(ctx, req.(*ReadClockRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AgentService_ReadProxies_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReadProxiesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).ReadProxies(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_ReadProxies_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).ReadProxies(ctx, req.(*ReadProxiesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _AgentService_Session_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(AgentServiceServer).Session(&grpc.GenericServerStream[SessionRequest, SessionResponse]{ServerStream: stream})
 }
@@ -338,6 +446,18 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "InspectPorts",
 			Handler:    _AgentService_InspectPorts_Handler,
+		},
+		{
+			MethodName: "FindOwners",
+			Handler:    _AgentService_FindOwners_Handler,
+		},
+		{
+			MethodName: "ReadClock",
+			Handler:    _AgentService_ReadClock_Handler,
+		},
+		{
+			MethodName: "ReadProxies",
+			Handler:    _AgentService_ReadProxies_Handler,
 		},
 		{
 			MethodName: "ForgetMembers",

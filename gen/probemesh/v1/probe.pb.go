@@ -1046,7 +1046,9 @@ type PortState struct {
 	StandIn bool `protobuf:"varint,3,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
 	// A real service may get its packets all the same: the firewall forwards the port, or may do,
 	// or the host's sockets could not be listed.
-	MaybeServed   bool `protobuf:"varint,4,opt,name=maybe_served,json=maybeServed,proto3" json:"maybe_served,omitempty"`
+	MaybeServed bool `protobuf:"varint,4,opt,name=maybe_served,json=maybeServed,proto3" json:"maybe_served,omitempty"`
+	// Who listens. A run asks only if a finding or the view of a pair names them.
+	Owners        *PortOwners `protobuf:"bytes,5,opt,name=owners,proto3" json:"owners,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1107,6 +1109,13 @@ func (x *PortState) GetMaybeServed() bool {
 		return x.MaybeServed
 	}
 	return false
+}
+
+func (x *PortState) GetOwners() *PortOwners {
+	if x != nil {
+		return x.Owners
+	}
+	return nil
 }
 
 // Claim is another machine's answer to ARP or neighbour discovery for one of a host's addresses.
@@ -1452,7 +1461,7 @@ var File_probemesh_v1_probe_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\n" +
-	"\x18probemesh/v1/probe.proto\x12\fprobemesh.v1\x1a\x17probemesh/v1/host.proto\"R\n" +
+	"\x18probemesh/v1/probe.proto\x12\fprobemesh.v1\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\"R\n" +
 	"\x04Port\x122\n" +
 	"\bprotocol\x18\x01 \x01(\x0e2\x16.probemesh.v1.ProtocolR\bprotocol\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\rR\x06number\"\xcc\x03\n" +
@@ -1496,12 +1505,13 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\x06handle\x18\x06 \x01(\rR\x06handle\x12\x12\n" +
 	"\x04rule\x18\a \x01(\tR\x04rule\x12\x10\n" +
 	"\x03via\x18\b \x03(\tR\x03via\x12\x14\n" +
-	"\x05doubt\x18\t \x01(\tR\x05doubt\"\x8f\x01\n" +
+	"\x05doubt\x18\t \x01(\tR\x05doubt\"\xc1\x01\n" +
 	"\tPortState\x12&\n" +
 	"\x04port\x18\x01 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\x1c\n" +
 	"\tlisteners\x18\x02 \x03(\tR\tlisteners\x12\x19\n" +
 	"\bstand_in\x18\x03 \x01(\bR\astandIn\x12!\n" +
-	"\fmaybe_served\x18\x04 \x01(\bR\vmaybeServed\"3\n" +
+	"\fmaybe_served\x18\x04 \x01(\bR\vmaybeServed\x120\n" +
+	"\x06owners\x18\x05 \x01(\v2\x18.probemesh.v1.PortOwnersR\x06owners\"3\n" +
 	"\x05Claim\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x10\n" +
 	"\x03mac\x18\x02 \x01(\tR\x03mac\"P\n" +
@@ -1626,7 +1636,8 @@ var file_probemesh_v1_probe_proto_goTypes = []any{
 	(*Frame)(nil),          // 17: probemesh.v1.Frame
 	(*CapturedPacket)(nil), // 18: probemesh.v1.CapturedPacket
 	(*NextHop)(nil),        // 19: probemesh.v1.NextHop
-	(*Vlan)(nil),           // 20: probemesh.v1.Vlan
+	(*PortOwners)(nil),     // 20: probemesh.v1.PortOwners
+	(*Vlan)(nil),           // 21: probemesh.v1.Vlan
 }
 var file_probemesh_v1_probe_proto_depIdxs = []int32{
 	0,  // 0: probemesh.v1.Port.protocol:type_name -> probemesh.v1.Protocol
@@ -1642,12 +1653,13 @@ var file_probemesh_v1_probe_proto_depIdxs = []int32{
 	6,  // 10: probemesh.v1.FirewallMatch.action:type_name -> probemesh.v1.FirewallAction
 	7,  // 11: probemesh.v1.FirewallMatch.manager:type_name -> probemesh.v1.FirewallManager
 	8,  // 12: probemesh.v1.PortState.port:type_name -> probemesh.v1.Port
-	20, // 13: probemesh.v1.Frame.vlans:type_name -> probemesh.v1.Vlan
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	20, // 13: probemesh.v1.PortState.owners:type_name -> probemesh.v1.PortOwners
+	21, // 14: probemesh.v1.Frame.vlans:type_name -> probemesh.v1.Vlan
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_probe_proto_init() }
@@ -1656,6 +1668,7 @@ func file_probemesh_v1_probe_proto_init() {
 		return
 	}
 	file_probemesh_v1_host_proto_init()
+	file_probemesh_v1_inspection_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

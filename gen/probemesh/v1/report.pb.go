@@ -1117,7 +1117,11 @@ type Node struct {
 	// Its stand-ins ran out of time before the sweep ended.
 	StandInsExpired bool `protobuf:"varint,14,opt,name=stand_ins_expired,json=standInsExpired,proto3" json:"stand_ins_expired,omitempty"`
 	// Its agent can make and answer exchanges. Set only if the run has any.
-	Exchanges     bool `protobuf:"varint,15,opt,name=exchanges,proto3" json:"exchanges,omitempty"`
+	Exchanges bool `protobuf:"varint,15,opt,name=exchanges,proto3" json:"exchanges,omitempty"`
+	// Its clock. Absent if the run did not ask.
+	Clock *Clock `protobuf:"bytes,16,opt,name=clock,proto3" json:"clock,omitempty"`
+	// Its proxy settings. Absent if it has none, or the run did not ask.
+	Proxies       *Proxies `protobuf:"bytes,17,opt,name=proxies,proto3" json:"proxies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1255,6 +1259,20 @@ func (x *Node) GetExchanges() bool {
 		return x.Exchanges
 	}
 	return false
+}
+
+func (x *Node) GetClock() *Clock {
+	if x != nil {
+		return x.Clock
+	}
+	return nil
+}
+
+func (x *Node) GetProxies() *Proxies {
+	if x != nil {
+		return x.Proxies
+	}
+	return nil
 }
 
 // Contact is an attempt to reach an agent.
@@ -1473,7 +1491,9 @@ type Row struct {
 	// 2^(n/10) microseconds.
 	RoundTrips []byte `protobuf:"bytes,5,opt,name=round_trips,json=roundTrips,proto3" json:"round_trips,omitempty"`
 	// What is asked of each port, in their order. Empty if each must be open.
-	Demands       []*Demand `protobuf:"bytes,6,rep,name=demands,proto3" json:"demands,omitempty"`
+	Demands []*Demand `protobuf:"bytes,6,rep,name=demands,proto3" json:"demands,omitempty"`
+	// The destinations whose round trip was above the limit each of the several times that it was measured.
+	Slow          []uint32 `protobuf:"varint,7,rep,packed,name=slow,proto3" json:"slow,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1546,6 +1566,13 @@ func (x *Row) GetRoundTrips() []byte {
 func (x *Row) GetDemands() []*Demand {
 	if x != nil {
 		return x.Demands
+	}
+	return nil
+}
+
+func (x *Row) GetSlow() []uint32 {
+	if x != nil {
+		return x.Slow
 	}
 	return nil
 }
@@ -1872,7 +1899,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xb4\x06\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xb4\x06\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\asummary\x18\x02 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x121\n" +
@@ -1938,7 +1965,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
 	"\n" +
-	"\b_finding\"\xe9\x04\n" +
+	"\b_finding\"\xc5\x05\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\bpresence\x18\x02 \x01(\x0e2\x16.probemesh.v1.PresenceR\bpresence\x121\n" +
@@ -1958,7 +1985,9 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
 	"unheard_by\x18\r \x01(\tR\tunheardBy\x12*\n" +
 	"\x11stand_ins_expired\x18\x0e \x01(\bR\x0fstandInsExpired\x12\x1c\n" +
-	"\texchanges\x18\x0f \x01(\bR\texchanges\"Q\n" +
+	"\texchanges\x18\x0f \x01(\bR\texchanges\x12)\n" +
+	"\x05clock\x18\x10 \x01(\v2\x13.probemesh.v1.ClockR\x05clock\x12/\n" +
+	"\aproxies\x18\x11 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\"Q\n" +
 	"\aContact\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x16\n" +
@@ -1971,7 +2000,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x06change\x18\x05 \x01(\tR\x06change\"v\n" +
 	"\tExclusion\x122\n" +
 	"\bendpoint\x18\x01 \x01(\v2\x16.probemesh.v1.EndpointR\bendpoint\x125\n" +
-	"\x06reason\x18\x02 \x01(\x0e2\x1d.probemesh.v1.ExclusionReasonR\x06reason\"\xe9\x01\n" +
+	"\x06reason\x18\x02 \x01(\x0e2\x1d.probemesh.v1.ExclusionReasonR\x06reason\"\xfd\x01\n" +
 	"\x03Row\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\rR\x06source\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12(\n" +
@@ -1979,7 +2008,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x06doubts\x18\x04 \x03(\v2\x13.probemesh.v1.DoubtR\x06doubts\x12\x1f\n" +
 	"\vround_trips\x18\x05 \x01(\fR\n" +
 	"roundTrips\x12.\n" +
-	"\ademands\x18\x06 \x03(\v2\x14.probemesh.v1.DemandR\ademands\"\x7f\n" +
+	"\ademands\x18\x06 \x03(\v2\x14.probemesh.v1.DemandR\ademands\x12\x12\n" +
+	"\x04slow\x18\a \x03(\rR\x04slow\"\x7f\n" +
 	"\x06Demand\x121\n" +
 	"\x06expect\x18\x01 \x01(\x0e2\x19.probemesh.v1.ExpectationR\x06expect\x12\x14\n" +
 	"\x05rules\x18\x02 \x03(\rR\x05rules\x12,\n" +
@@ -2103,11 +2133,13 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(*Beacon)(nil),                // 30: probemesh.v1.Beacon
 	(*Solicitation)(nil),          // 31: probemesh.v1.Solicitation
 	(*Login)(nil),                 // 32: probemesh.v1.Login
-	(Expectation)(0),              // 33: probemesh.v1.Expectation
-	(Speech)(0),                   // 34: probemesh.v1.Speech
-	(Outcome)(0),                  // 35: probemesh.v1.Outcome
-	(Method)(0),                   // 36: probemesh.v1.Method
-	(*Testimony)(nil),             // 37: probemesh.v1.Testimony
+	(*Clock)(nil),                 // 33: probemesh.v1.Clock
+	(*Proxies)(nil),               // 34: probemesh.v1.Proxies
+	(Expectation)(0),              // 35: probemesh.v1.Expectation
+	(Speech)(0),                   // 36: probemesh.v1.Speech
+	(Outcome)(0),                  // 37: probemesh.v1.Outcome
+	(Method)(0),                   // 38: probemesh.v1.Method
+	(*Testimony)(nil),             // 39: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
 	8,  // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
@@ -2138,26 +2170,28 @@ var file_probemesh_v1_report_proto_depIdxs = []int32{
 	30, // 25: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
 	31, // 26: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
 	32, // 27: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	14, // 28: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 29: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	26, // 30: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	18, // 31: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	17, // 32: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	33, // 33: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	34, // 34: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	26, // 35: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	35, // 36: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	26, // 37: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	6,  // 38: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	36, // 39: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	35, // 40: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	37, // 41: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	37, // 42: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	33, // 28: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
+	34, // 29: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
+	14, // 30: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 31: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	26, // 32: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	18, // 33: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	17, // 34: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	35, // 35: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	36, // 36: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	26, // 37: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	37, // 38: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	26, // 39: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	6,  // 40: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	38, // 41: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	37, // 42: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	39, // 43: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	39, // 44: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -2167,6 +2201,7 @@ func file_probemesh_v1_report_proto_init() {
 	}
 	file_probemesh_v1_exchange_proto_init()
 	file_probemesh_v1_host_proto_init()
+	file_probemesh_v1_inspection_proto_init()
 	file_probemesh_v1_login_proto_init()
 	file_probemesh_v1_probe_proto_init()
 	file_probemesh_v1_request_proto_init()
