@@ -35,5 +35,36 @@ func (p Port) IsBare() bool { return p == IPIP || p == ESP || p == VRRP }
 // IsTunnel reports whether p is VXLAN, Geneve, IP-in-IP or ESP, or VRRP, which is probed like them.
 func (p Port) IsTunnel() bool { return p.IsBare() || p.Carrier() != p }
 
+// IPProtocol returns the number of the IP protocol that carries a datagram or a tunnel.
+func (p Port) IPProtocol(ipv4 bool) uint8 {
+	switch {
+	case p == IPIP && ipv4:
+		return 4
+	case p == IPIP:
+		return 41
+	case p == ESP:
+		return 50
+	case p == VRRP:
+		return 112
+	default:
+		return 17
+	}
+}
+
 // IsOneWay reports whether a probe of p has no answer, so that only its destination can tell how it fared.
 func (p Port) IsOneWay() bool { return p.IsUDP() || p.IsTunnel() }
+
+// Carrier returns r as firewalls know it.
+func (r Range) Carrier() Range {
+	r.Protocol = Port{Protocol: r.Protocol}.Carrier().Protocol
+	return r
+}
+
+// Covers reports whether p is in r, or is a tunnel on a UDP port in r.
+func (r Range) Covers(p Port) bool { return r.Contains(p) || r.Contains(p.Carrier()) }
+
+// NamesTunnel reports whether a text is a tunnel's port or range.
+func NamesTunnel(text string) bool {
+	r, _ := Parse(text) // An error gives no protocol.
+	return Port{Protocol: r.Protocol}.IsTunnel()
+}

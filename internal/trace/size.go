@@ -7,6 +7,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/port"
 )
 
 const (
@@ -20,8 +21,9 @@ const (
 	largestProbe = 65000
 )
 
+// paddable leaves out VRRP, which has no large packets.
 func (p *Planner) paddable(path evidence.Path) bool {
-	return path.Witnessed() && !path.MustBeEmpty() && p.ev.Works(path)
+	return path.Witnessed() && path.Port != port.VRRP && !path.MustBeEmpty() && p.ev.Works(path)
 }
 
 // fullSize is the largest packet that the source would send. A neighbour with a smaller MTU gets

@@ -1,7 +1,9 @@
 package trace
 
 import (
+	"maps"
 	"net/netip"
+	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
@@ -18,6 +20,8 @@ const (
 	// ThoroughEffort multiplies both under --thorough.
 	ThoroughEffort = 8
 
+	// fullSizeTunneled is how many full-size packets carry each kind of tunnel, which a network may size apart.
+	fullSizeTunneled = 3
 	// beaconsPerSubnet is how many hosts broadcast for the standbys on a subnet to hear.
 	beaconsPerSubnet = 4
 )
@@ -33,6 +37,15 @@ func (p *Planner) survey() {
 			send(path)
 			for _, end := range sidesOf(path) {
 				tally[end]++
+			}
+		}
+	}
+	for _, tunnel := range slices.Sorted(maps.Keys(p.tunnels)) {
+		sent := map[side]int{}
+		for _, inbound := range []bool{false, true} {
+			for _, e := range p.ev.Endpoints {
+				topUp(side{e, inbound}, sent, fullSizeTunneled*p.effort,
+					func(path evidence.Path) bool { return path.Port.Protocol == tunnel && p.paddable(path) }, p.addFullSize)
 			}
 		}
 	}

@@ -50,6 +50,7 @@ type Planner struct {
 	roundTrip  time.Duration
 	peers      map[side][]*evidence.Endpoint
 	sweptFlows map[side]int
+	tunnels    map[pb.Protocol]bool
 	seenTags   map[*evidence.Endpoint][]*pb.Vlan
 
 	round          Round
@@ -88,7 +89,7 @@ func NewPlanner(ev *evidence.Evidence, patience time.Duration) *Planner {
 	p := &Planner{
 		ev: ev, patience: patience, effort: 1,
 		peers: map[side][]*evidence.Endpoint{}, sweptFlows: map[side]int{}, done: map[step]bool{},
-		seenTags: map[*evidence.Endpoint][]*pb.Vlan{},
+		seenTags: map[*evidence.Endpoint][]*pb.Vlan{}, tunnels: map[pb.Protocol]bool{},
 	}
 	if ev.Report.GetRequest().GetThorough() {
 		p.effort = ThoroughEffort
@@ -97,6 +98,9 @@ func NewPlanner(ev *evidence.Evidence, patience time.Duration) *Planner {
 		out, in := side{pair.From, false}, side{pair.To, true}
 		p.peers[out], p.peers[in] = append(p.peers[out], pair.To), append(p.peers[in], pair.From)
 		for _, swept := range ports {
+			if swept.IsTunnel() {
+				p.tunnels[swept.Protocol] = true
+			}
 			if swept.Number != 0 {
 				p.sweptFlows[out]++
 				p.sweptFlows[in]++

@@ -117,7 +117,7 @@ func (w *walk) connectionField(field rules.Conntrack, s state) bits {
 	if field.Reply != (direction == 1) {
 		source, destination = destination, source
 	}
-	hasPorts := w.packet.Protocol != pb.Protocol_PROTOCOL_ICMP
+	hasPorts := w.packet.hasPorts()
 	switch key := field.Key; {
 	case s.translated != mark{}:
 	case key == unix.NFT_CT_SRC_IP, key == unix.NFT_CT_SRC_IP6:

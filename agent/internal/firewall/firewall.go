@@ -35,9 +35,9 @@ type Device struct {
 // Packet is a probe or its answer.
 type Packet struct {
 	Direction Direction
-	// Protocol is TCP, UDP or ICMP, which means an echo of the addresses' IP version.
+	// Protocol says which probe it is. ICMP means an echo of the addresses' IP version.
 	Protocol pb.Protocol
-	// Source and Destination are as in this packet's own header. An echo's ports are ignored.
+	// Source and Destination are as in this packet's own header. A protocol without ports has zeros.
 	Source, Destination netip.AddrPort
 	// Answer is unspecified for the probe itself, which opens a connection. ACCEPT and RESET answer
 	// a probe that crossed this firewall the other way.
@@ -90,4 +90,19 @@ func (r *Ruleset) Trace(packet Packet) *pb.FirewallMatch {
 		start = r.walk(packet.request(), start).connection()
 	}
 	return r.walk(packet, start).conclude()
+}
+
+// RefusesFirst returns the rule of a stateful firewall that stops a probe which opens a connection,
+// or nil if the probe may pass. Unlike Trace, it does not suppose that the packet was lost.
+func (r *Ruleset) RefusesFirst(packet Packet) *pb.FirewallMatch {
+	packet.Source, packet.Destination = plain(packet.Source), plain(packet.Destination)
+	if !packet.isTraceable() {
+		return nil
+	}
+	w := r.walk(packet, paths{{}})
+	if w.abandoned || len(w.passed) > 0 || !w.surelyTracks() ||
+		slices.ContainsFunc(w.stops, func(s stop) bool { return s.action == pb.FirewallAction_FIREWALL_ACTION_REDIRECT }) {
+		return nil
+	}
+	return w.conclude()
 }

@@ -7,7 +7,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
+	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/port"
 )
 
 func plain(a netip.AddrPort) netip.AddrPort {
@@ -21,6 +23,10 @@ func (p Packet) isTraceable() bool {
 		(!p.isAnswer() || p.Answer == pb.AnswerKind_ANSWER_KIND_ACCEPT ||
 			p.Answer == pb.AnswerKind_ANSWER_KIND_RESET && p.Protocol == pb.Protocol_PROTOCOL_TCP)
 }
+
+func (p Packet) port() port.Port { return port.Port{Protocol: p.Protocol, Number: p.Destination.Port()} }
+
+func (p Packet) hasPorts() bool { return p.port().IsTCP() || p.port().Carrier().IsUDP() }
 
 func (p Packet) isAnswer() bool { return p.Answer != pb.AnswerKind_ANSWER_KIND_UNSPECIFIED }
 
@@ -54,8 +60,8 @@ func (p Packet) ipProtocol() uint8 {
 	switch {
 	case p.Protocol == pb.Protocol_PROTOCOL_TCP:
 		return unix.IPPROTO_TCP
-	case p.Protocol == pb.Protocol_PROTOCOL_UDP:
-		return unix.IPPROTO_UDP
+	case p.port().IsOneWay():
+		return p.port().IPProtocol(p.version() == rules.IPv4)
 	case p.Protocol != pb.Protocol_PROTOCOL_ICMP:
 		return 0
 	case p.version() == rules.IPv4:
@@ -70,6 +76,7 @@ const (
 	ipv4Header = 20
 	ipv6Header = 40
 	tcpHeader  = 20
+	udpHeader  = 8
 )
 
 // networkHeader returns what is known of the IP header. A probe has no options and is no fragment.
@@ -98,6 +105,11 @@ func (p Packet) transportHeader() bits {
 		header.put(0, exactly(p.echoType(), 0))
 		return header
 	}
+	if !p.hasPorts() {
+		header.put(0, exactly(wire.TunnelHeader(p.port())...))
+		return header
+	}
+	header.put(udpHeader, exactly(wire.TunnelHeader(p.port())...))
 	header.put(0, networkOrder(p.Source.Port()))
 	header.put(2, networkOrder(p.Destination.Port()))
 	switch {

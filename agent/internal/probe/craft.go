@@ -88,7 +88,7 @@ func (c Crafter) exchange(ctx context.Context, p *crafted) {
 		return
 	}
 	p.sent = time.Now()
-	if p.Flow.Port.IsUDP() {
+	if p.Flow.Port.IsOneWay() {
 		wait(ctx, nil, p.sent.Add(datagramGap))
 		return
 	}
@@ -106,7 +106,7 @@ func Reset(p *Probe, injector *tap.Injector) { transmit(p, wire.Reset(p.Flow, p.
 // reservePort binds the probe's source port, so that its packets can never be taken for those of
 // a real connection.
 func (c Crafter) reservePort(p *Probe) (release func(), err error) {
-	kind := unix.SOCK_DGRAM // Echo identifiers need no reserving, but the address must be checked.
+	kind := unix.SOCK_DGRAM // Identifiers need no reserving, but the address must be checked.
 	if p.Flow.Port.IsTCP() {
 		kind = unix.SOCK_STREAM
 	}
@@ -128,7 +128,7 @@ func transmit(p *Probe, packet []byte, injector *tap.Injector) pb.Outcome {
 		}
 		return pb.Outcome_OUTCOME_SENT
 	}
-	fd, err := openSocket(p.Flow.Destination, unix.SOCK_RAW, unix.IPPROTO_RAW)
+	fd, err := p.openRawSocket(unix.IPPROTO_RAW)
 	if err != nil {
 		return p.setupOutcome(err)
 	}

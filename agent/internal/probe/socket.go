@@ -7,8 +7,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/probemesh/probemesh/agent/internal/tap"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/port"
 )
 
 // send starts a probe. It returns the socket to wait on, or -1 if the outcome is final.
@@ -25,7 +27,7 @@ func (s Sender) send(p *Probe) int {
 	if err == nil && !p.Flow.Port.IsTCP() {
 		err = unix.Sendto(fd, s.content(p), 0, nil)
 	}
-	if p.Outcome = sendOutcome(err); p.Outcome != pb.Outcome_OUTCOME_SENT || p.Flow.Port.IsUDP() {
+	if p.Outcome = sendOutcome(err); p.Outcome != pb.Outcome_OUTCOME_SENT || p.Flow.Port.IsOneWay() {
 		call{Probe: p, fd: fd}.hangUp()
 		return -1
 	}
@@ -37,18 +39,24 @@ func (s Sender) content(p *Probe) []byte {
 		return nil
 	}
 	p.Tag = newTag()
-	if p.Flow.Port.IsUDP() {
+	switch {
+	case p.Flow.Port.IsUDP():
 		return s.Mark.Payload(p.Tag)
+	case p.Flow.Port.IsTunnel():
+		return s.Mark.Tunneled(p.Flow, p.Tag)
+	default:
+		return s.Mark.Echo(p.Flow, p.Tag)
 	}
-	return s.Mark.Echo(p.Flow, p.Tag)
 }
 
 func (s Sender) open(p *Probe) (fd int, err error) {
 	switch {
 	case p.Flow.Port.IsTCP():
 		fd, err = openSocket(p.Flow.Destination, unix.SOCK_STREAM, 0)
-	case p.Flow.Port.IsUDP():
+	case p.Flow.Port.Carrier().IsUDP():
 		fd, err = openSocket(p.Flow.Destination, unix.SOCK_DGRAM, 0)
+	case p.Flow.Port.IsBare():
+		fd, err = p.openRawSocket(int(p.Flow.Port.IPProtocol(p.Flow.Destination.Is4())))
 	default:
 		fd, err = openEchoSocket(p.Flow.Destination)
 	}
@@ -56,6 +64,19 @@ func (s Sender) open(p *Probe) (fd int, err error) {
 		return -1, err
 	}
 	if err := s.configure(fd, p); err != nil {
+		unix.Close(fd)
+		return -1, err
+	}
+	return fd, nil
+}
+
+// openRawSocket fails rather than let an ESP probe into a live IPsec association.
+func (p *Probe) openRawSocket(protocol int) (int, error) {
+	fd, err := openSocket(p.Flow.Destination, unix.SOCK_RAW, protocol)
+	if err != nil || p.Flow.Port != port.ESP {
+		return fd, err
+	}
+	if err := tap.BypassIPsec(fd, p.Flow.Destination.Is4()); err != nil {
 		unix.Close(fd)
 		return -1, err
 	}

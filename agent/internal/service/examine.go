@@ -58,6 +58,8 @@ func (e *examiner) received(passage witness.Passage) {
 	switch {
 	case !seen.GetRequest().GetAdmitted():
 		e.inbound(seen, request(flow, 0), seen.GetRequest())
+	case flow.Port.IsBare():
+		e.discountReply(seen, flow)
 	case seen.GetAnswer() == nil && flow.Port.IsTCP():
 		listeners, _ := e.listeners()
 		i := slices.IndexFunc(listeners, func(l host.Listener) bool { return l.Serves(netip.AddrPortFrom(flow.Destination, flow.Port.Number)) })
@@ -67,7 +69,7 @@ func (e *examiner) received(passage witness.Passage) {
 		}
 		seen.BacklogFull = listeners[i].BacklogFull
 		fallthrough
-	case seen.GetAnswer() == nil && !flow.Port.IsUDP():
+	case seen.GetAnswer() == nil && !flow.Port.IsOneWay():
 		e.outbound(seen, answer(flow, pb.AnswerKind_ANSWER_KIND_ACCEPT))
 	}
 }
@@ -88,21 +90,30 @@ func answer(flow wire.Flow, kind pb.AnswerKind) firewall.Packet {
 }
 
 func (e *examiner) inbound(seen *pb.Testimony, packet firewall.Packet, arrival *pb.Sighting) {
+	seen.Firewall = e.consult(e.arriving(packet, arrival))
+}
+
+func (e *examiner) arriving(packet firewall.Packet, arrival *pb.Sighting) firewall.Packet {
 	packet.Direction = firewall.Inbound
 	for _, name := range arrival.GetInterfaces() {
 		packet.Devices = append(packet.Devices, deviceOf(e.host.Link(name)))
 	}
-	seen.Firewall = e.consult(packet)
+	return packet
 }
 
 func (e *examiner) outbound(seen *pb.Testimony, packet firewall.Packet) {
-	packet.Direction = firewall.Outbound
-	for _, link := range slices.Backward(e.host.Stack(e.host.Link(seen.GetHop().GetNextHop().GetInterface())).Links) {
-		packet.Devices = append(packet.Devices, deviceOf(link))
-	}
+	packet.Direction, packet.Devices = firewall.Outbound, devicesOn(e.host, seen.GetHop())
 	if len(packet.Devices) > 0 { // Without a route it never met the firewall.
 		seen.Firewall = e.consult(packet)
 	}
+}
+
+// devicesOn returns the devices of a hop, from the cable up.
+func devicesOn(h *topology.Host, hop *pb.Hop) (devices []firewall.Device) {
+	for _, link := range slices.Backward(h.Stack(h.Link(hop.GetNextHop().GetInterface())).Links) {
+		devices = append(devices, deviceOf(link))
+	}
+	return devices
 }
 
 func deviceOf(link *pb.Link) firewall.Device {

@@ -81,6 +81,9 @@ func (p Point) configure(fd int) error {
 			return err
 		}
 	}
+	if p.protocol == unix.IPPROTO_ESP {
+		_ = BypassIPsec(fd, p.family == unix.AF_INET) // Without it, only a policy that covers the peers hides a probe.
+	}
 	switch p.family {
 	case unix.AF_INET:
 		return nil

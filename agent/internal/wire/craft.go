@@ -31,6 +31,8 @@ func (m Mark) Probe(flow Flow, tag uint32, size int) []byte {
 		syn.SYN, syn.Window = true, m.Window()
 		syn.Options = []layers.TCPOption{{OptionType: layers.TCPOptionKindMSS, OptionData: binary.BigEndian.AppendUint16(nil, CraftedMSS)}}
 		return packet(flow, layers.IPProtocolTCP, hopLimit, syn, pad(nil, room-tcpHeader-4))
+	case flow.Port.IsTunnel():
+		return m.tunnelProbe(flow, tag, room)
 	case flow.Port.IsUDP():
 		return packet(flow, layers.IPProtocolUDP, hopLimit, udp(flow), pad(m.Payload(tag), room-udpHeader))
 	case flow.Destination.Is4():

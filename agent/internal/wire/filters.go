@@ -57,6 +57,7 @@ func (i Interest) byProtocol(protocol code) code {
 		when(protocol, is(unix.IPPROTO_UDP), i.onPorts(pb.Protocol_PROTOCOL_UDP, transport(2, 2), acceptEmpty, i.Mark.acceptPayload())),
 		when(protocol, is(unix.IPPROTO_ICMP), icmp(echo4, echoReply4, unreachable4, timeExceeded4)),
 		when(protocol, is(unix.IPPROTO_ICMPV6), icmp(echo6, echoReply6, unreachable6, tooBig6, timeExceeded6)),
+		i.acceptTunnels(protocol),
 	)
 }
 

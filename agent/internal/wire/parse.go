@@ -59,6 +59,9 @@ func (m Mark) Parse(packet []byte) (Packet, bool) {
 
 // ParseSegment is Parse for a packet whose IP header the kernel has taken off.
 func (m Mark) ParseSegment(s Segment) (Packet, bool) {
+	if probe, ok := m.parseTunnel(s); ok {
+		return probe, probe.Tag != 0
+	}
 	switch {
 	case s.Protocol == unix.IPPROTO_TCP && len(s.Data) >= tcpHeader:
 		return m.parseTCP(s)
@@ -167,7 +170,9 @@ func (m Mark) parseICMP(s Segment) (Packet, bool) {
 		return Packet{}, false
 	}
 	answer := Packet{Flow: quoted.flow(), Answer: kind, ErrorFrom: s.Source}
-	switch {
+	switch probe, tunneled := m.parseTunnel(quoted); {
+	case tunneled:
+		answer.Flow, answer.Tag = probe.Flow, probe.Tag
 	case quoted.Protocol == unix.IPPROTO_TCP:
 		answer.Tag = binary.BigEndian.Uint32(quoted.Data[4:])
 	case quoted.Protocol == unix.IPPROTO_UDP || quoted.isICMP():

@@ -41,7 +41,7 @@ func (m Mark) tagIn(payload []byte) (tag uint32, ok bool) {
 	return binary.BigEndian.Uint32(payload[4:]), true
 }
 
-// Flow is the addresses and ports of a probe. An echo's identifier serves as its source port.
+// Flow is the addresses and ports of a probe. Without ports, an identifier serves as the source port.
 type Flow struct {
 	Source      netip.AddrPort
 	Destination netip.Addr

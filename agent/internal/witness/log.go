@@ -106,7 +106,7 @@ func (l *Log) record(copied tap.Packet) {
 	}
 	if packet.IsAnswer() == copied.Outgoing {
 		l.round.received[packet.Flow] = append(l.round.received[packet.Flow], e)
-		if packet.IsProbe() && e.admitted && packet.Flow.Port.IsUDP() {
+		if packet.IsProbe() && e.admitted && packet.Flow.Port.IsOneWay() {
 			l.add()
 		}
 		return
@@ -124,8 +124,10 @@ func (l *Log) record(copied tap.Packet) {
 	})
 }
 
-// ownFlow leaves out the source address of a probe from this host, which its own NAT may rewrite.
+// ownFlow leaves out the source address of a probe from this host, which its own NAT may rewrite,
+// and the tunnel in a datagram, which an ICMP error may not quote.
 func ownFlow(flow wire.Flow) wire.Flow {
 	flow.Source = netip.AddrPortFrom(netip.Addr{}, flow.Source.Port())
+	flow.Port = flow.Port.Carrier()
 	return flow
 }

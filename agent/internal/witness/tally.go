@@ -81,7 +81,7 @@ func (t *Tally) note(flow wire.Flow, established bool) {
 		admission.Established = append(admission.Established, position)
 	case !established && !slices.Contains(admission.Ports, position):
 		admission.Ports = append(admission.Ports, position)
-		if flow.Port.IsUDP() {
+		if flow.Port.IsOneWay() {
 			t.add()
 		}
 	}

@@ -30,7 +30,10 @@ func admissionPoints(interest wire.Interest) []tap.Point {
 		}
 	}
 	add(slices.ContainsFunc(interest.Ports, port.Port.IsTCP), unix.IPPROTO_TCP, unix.IPPROTO_TCP)
-	add(slices.ContainsFunc(interest.Ports, port.Port.IsUDP), unix.IPPROTO_UDP, unix.IPPROTO_UDP)
+	add(slices.ContainsFunc(interest.Ports, func(p port.Port) bool { return p.Carrier().IsUDP() }), unix.IPPROTO_UDP, unix.IPPROTO_UDP)
+	for _, bare := range []port.Port{port.IPIP, port.ESP, port.VRRP} {
+		add(slices.Contains(interest.Ports, bare), int(bare.IPProtocol(true)), int(bare.IPProtocol(false)))
+	}
 	add(slices.Contains(interest.Ports, port.ICMP) || interest.Answers, unix.IPPROTO_ICMP, unix.IPPROTO_ICMPV6)
 	return points
 }
@@ -42,7 +45,7 @@ func recognise(mark wire.Mark, copied tap.Packet) (wire.Packet, bool) {
 	return mark.Parse(copied.Data)
 }
 
-// datagrams counts admitted UDP probes. They have no answer for their sender to wait for, so
+// datagrams counts admitted UDP and tunnel probes. They have no answer for their sender to wait for, so
 // their receiver does the waiting.
 type datagrams struct {
 	mu      sync.Mutex
@@ -66,7 +69,7 @@ func (d *datagrams) reset() {
 	d.count = 0
 }
 
-// Await returns once this many UDP probes have been admitted, or after patience.
+// Await returns once this many such probes have been admitted, or after patience.
 func (d *datagrams) Await(ctx context.Context, expected int, patience time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
