@@ -157,7 +157,7 @@ func at[T any](items []T, i int) (item T) {
 
 func (s *sweepRow) countDatagrams(counts map[*evidence.Node]uint32) {
 	for j, p := range s.ports {
-		for i := 0; p.IsUDP() && i < len(s.destinations); i++ {
+		for i := 0; p.IsOneWay() && i < len(s.destinations); i++ {
 			if outcome, _ := s.outcome(i, j); outcome == pb.Outcome_OUTCOME_SENT {
 				counts[s.destinations[i].Node]++
 			}

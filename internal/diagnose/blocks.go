@@ -44,6 +44,7 @@ func networkBlocks(d *diagnosis) {
 		if slices.ContainsFunc(c.probes, func(p *probe) bool { return d.distrusted[p.Path] }) {
 			finding.Evidence = append(finding.Evidence, "A bare SYN does get through, so something goes by the options or the TTL of a real one.")
 		}
+		finding.Evidence = append(finding.Evidence, d.tunnelEvidence(c.probes)...)
 		finding.Remedy = "Check the ACLs, security groups and firewalls between the hosts."
 		if len(stalls) > 0 || solicitsInVain(c.probes[0].Way().From) {
 			finding.Remedy = "Even " + resolution(c.probes[0].Source) + " fails, so check the hosts' switch ports and VLANs."

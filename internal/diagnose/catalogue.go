@@ -180,7 +180,7 @@ var Catalogue = []Entry{
 	},
 	{
 		MTUMismatch, "Error if it loses packets or a declared MTU is not met, otherwise a warning.",
-		"Interfaces on one subnet have different MTUs, or an interface or a router has a smaller one than the spec gives the network.",
+		"Interfaces on one subnet have different MTUs, or an interface or a router has a smaller one than the spec gives the network. A warning also names a tunnel device whose packets do not fit the underlay.",
 		"Set one MTU on every interface and switch port of the segment.",
 	},
 	{

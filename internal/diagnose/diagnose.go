@@ -58,6 +58,7 @@ var pathRules = []func(*diagnosis){
 	mtuMismatches,
 	narrowSlaves,
 	blackHoles,
+	oversizedOverlays,
 	rewrittenSources,
 	strayDefaultSources,
 

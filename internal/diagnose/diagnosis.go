@@ -53,6 +53,8 @@ type cause struct {
 
 	peers map[string]bool
 	ports map[port.Port]bool
+	// sizeLimit is the largest packet that passes a black hole.
+	sizeLimit int
 }
 
 func newDiagnosis(ev *evidence.Evidence, policy *plan.Policy) *diagnosis {
@@ -101,7 +103,7 @@ func sentByStandby(l leg) bool {
 // reaches reports whether any packet has got from one endpoint to the other.
 func (d *diagnosis) reaches(way pair) bool {
 	return d.arrived[way] || slices.ContainsFunc(d.Between(way), d.Swept) ||
-		slices.ContainsFunc(d.Between(way.Reverse()), func(p path) bool { return !p.Port.IsUDP() && d.Swept(p) })
+		slices.ContainsFunc(d.Between(way.Reverse()), func(p path) bool { return !p.Port.IsOneWay() && d.Swept(p) })
 }
 
 // open reports whether a small probe was lost, and no rule has explained it yet.

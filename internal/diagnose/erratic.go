@@ -52,7 +52,7 @@ func erraticLoss(d *diagnosis) {
 		})
 		if c.isError() {
 			c.taints = func(p path) bool {
-				return r.holds(p.Pair(), p.Port) || !p.Port.IsUDP() && r.holds(p.Pair().Reverse(), p.Port)
+				return r.holds(p.Pair(), p.Port) || !p.Port.IsOneWay() && r.holds(p.Pair().Reverse(), p.Port)
 			}
 		}
 	}

@@ -64,6 +64,10 @@ func ruleLines(f filter, match *pb.FirewallMatch) []string {
 func blockEvidence(f filter, lost []*probe) []string {
 	lines := []string{fmt.Sprintf(pick(f.inbound, "%s reached the host and were not admitted.",
 		"%s were routed and never reached a device."), words.Count(len(lost), "packet"))}
+	if slices.ContainsFunc(lost, func(p *probe) bool { return p.Trace.GetAtDestination().GetAdmittedAsReply() }) {
+		lines = []string{"The probes got in only as replies, because the host had sent the same protocol the other way. " +
+			"A peer that sends first is stopped."}
+	}
 	if i := slices.IndexFunc(lost, func(p *probe) bool { return rejection(p) != "" }); i >= 0 {
 		lines = append(lines, fmt.Sprintf("The client gets %s, which comes from this filter and not from the service.", rejection(lost[i])))
 	}
@@ -72,16 +76,22 @@ func blockEvidence(f filter, lost []*probe) []string {
 
 func (d *diagnosis) firewallRemedy(f filter, lost []*probe) string {
 	match := filtering(lost[0]).GetFirewall()
-	numbered := each.Map(each.Where(d.rangesOf(lost), func(r port.Range) bool { return r.First != 0 }), port.Range.String)
-	opening := f.inbound && len(numbered) > 0 && !lost[0].Place.OnReturn()
+	numbered := each.Distinct(each.Where(d.rangesOf(lost), func(r port.Range) bool { return r.First != 0 }),
+		func(r port.Range) string { return r.Carrier().String() })
+	additions := slices.Concat(each.Map(numbered, func(ports string) string { return "--add-port=" + ports }),
+		each.Distinct(each.Where(lost, func(p *probe) bool { return p.Port.IsBare() }),
+			func(p *probe) string {
+				return fmt.Sprintf("--add-protocol=%d", p.Port.IPProtocol(p.Source.Addr().Is4()))
+			}))
+	opening := f.inbound && len(additions) > 0 && !lost[0].Place.OnReturn()
 	switch manager := match.GetManager(); {
 	case f.rule == "":
 		return "Look at the host's other filters: iptables-legacy, tc and eBPF programs, IPsec policy" +
-			pick(len(numbered) == 0, ", and the icmp_echo_ignore_all sysctl.", ".")
+			pick(len(additions) == 0, ", and the icmp_echo_ignore_all sysctl.", ".")
 	case match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_REDIRECT:
 		return "Remove that rule, or mend what it forwards to."
 	case manager == pb.FirewallManager_FIREWALL_MANAGER_FIREWALLD && opening:
-		return "Run `firewall-cmd --permanent --add-port=" + strings.Join(numbered, " --add-port=") +
+		return "Run `firewall-cmd --permanent " + strings.Join(additions, " ") +
 			" && firewall-cmd --reload` for the interface's zone, and remove any rich rule against it."
 	case manager == pb.FirewallManager_FIREWALL_MANAGER_FIREWALLD:
 		return "Change that rule with firewall-cmd; `firewall-cmd --list-all-policies` and `--list-all-zones` show its source."

@@ -106,7 +106,7 @@ func forwardedPorts(d *diagnosis) {
 	forwarded := d.openWhere(func(p *probe) bool {
 		seen := p.Trace.GetAtDestination()
 		redirected := p.Place == evidence.DestinationFilter && seen.GetFirewall().GetAction() == pb.FirewallAction_FIREWALL_ACTION_REDIRECT
-		return redirected && !p.Destination.Served(p.Port) && (p.Port.IsUDP() || seen.GetAnswerKind() == pb.AnswerKind_ANSWER_KIND_RESET)
+		return redirected && !p.Destination.Served(p.Port) && (p.Port.IsOneWay() || seen.GetAnswerKind() == pb.AnswerKind_ANSWER_KIND_RESET)
 	})
 	for _, group := range each.GroupBy(forwarded, filterOf) {
 		finding := group.Key.finding()

@@ -51,7 +51,7 @@ func (d *diagnosis) waives(waiver *pb.Waiver, c *cause) bool {
 	ranges, _ := port.ParseAll(waiver.GetPorts()) // The scope has checked them.
 	ports := slices.Collect(maps.Keys(c.ports))
 	covered := each.Count(ports, func(p port.Port) bool {
-		return slices.ContainsFunc(ranges, func(r port.Range) bool { return r.Contains(p) })
+		return slices.ContainsFunc(ranges, func(r port.Range) bool { return r.Covers(p) })
 	})
 	return strings.EqualFold(waiver.GetCode(), c.GetCode()) &&
 		(waiver.GetNode() == "" || d.policy.Select(waiver.GetNode())[d.policy.Member(c.GetNode())]) &&

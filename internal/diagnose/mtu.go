@@ -181,11 +181,13 @@ func (d *diagnosis) blackHole(c *cut, limit int, largest map[pair]int) {
 		return
 	}
 	ways := setOf(each.Map(c.probes, (*probe).Pair))
-	d.explain(d.fail(MTUBlackhole, finding), c.probes).taints = func(p path) bool {
+	hole := d.explain(d.fail(MTUBlackhole, finding), c.probes)
+	hole.sizeLimit = limit
+	hole.taints = func(p path) bool {
 		if hub != nil && len(c.edges) > 2 { // Only some of its peers were sampled.
 			return egress && crosses(p, ownEnd(hub, sample.Path), true) || ingress && crosses(p, ownEnd(hub, sample.Path), false)
 		}
-		return ways[p.Pair()] || !p.Port.IsUDP() && ways[p.Pair().Reverse()]
+		return ways[p.Pair()] || !p.Port.IsOneWay() && ways[p.Pair().Reverse()]
 	}
 }
 
@@ -200,7 +202,7 @@ func (d *diagnosis) clampedMSS(way pair) int {
 }
 
 func (d *diagnosis) checksUDP(way pair) bool {
-	return slices.ContainsFunc(d.Between(way), func(p path) bool { return p.Port.IsUDP() })
+	return slices.ContainsFunc(d.Between(way), func(p path) bool { return p.Port.IsOneWay() })
 }
 
 func tcpOverhead(e *endpoint) int {

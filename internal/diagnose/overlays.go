@@ -17,8 +17,15 @@ type overlay struct {
 
 // overhead is what the tunnel adds to a packet. Geneve's options, if it has any, come on top.
 func (o overlay) overhead() int {
-	const ipv4, ipv6, udpTunnelAndEthernet = 20, 40, 8 + 8 + 14
-	return pick(o.link.GetTunnel().GetIpv6(), ipv6, ipv4) + pick(o.port == port.IPIP, 0, udpTunnelAndEthernet)
+	const ipv4, ipv6, udp, tunnel, ethernet = 20, 40, 8, 8, 14
+	outer := ipv4
+	if o.link.GetTunnel().GetIpv6() {
+		outer = ipv6
+	}
+	if o.port == port.IPIP {
+		return outer
+	}
+	return outer + udp + tunnel + ethernet
 }
 
 func (o overlay) largestPacket() int { return int(o.link.GetMtu()) + o.overhead() }
@@ -84,7 +91,10 @@ func oversizedOverlays(d *diagnosis) {
 			m.cause.Evidence = append(m.cause.Evidence, fmt.Sprintf("%s It would fit with MTU %d.", sum, m.size-m.overhead()))
 			continue
 		}
-		finding := pick(len(nodes) == 1, m.finding(), &pb.Finding{Peers: sortedNames(nodes)})
+		finding := m.finding()
+		if len(nodes) > 1 {
+			finding = &pb.Finding{Peers: sortedNames(nodes)}
+		}
 		finding.Message = fmt.Sprintf("%s makes packets of %d bytes, and the underlay carries %d", name, m.largestPacket(), m.size)
 		finding.Evidence = []string{sum, m.reason, "Full-size packets are fragmented, or refused to their sender."}
 		finding.Remedy = fmt.Sprintf("Set the overlay's MTU to %d or less, or raise the underlay's to %d.", m.size-m.overhead(), m.largestPacket())

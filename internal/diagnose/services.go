@@ -86,7 +86,7 @@ func (d *diagnosis) serves(e *endpoint, p port.Port) bool {
 		return e.Served(p)
 	}
 	for inward := range d.Into(e, p) {
-		if doubt, doubted := d.Doubt(inward); doubt.Outcome == pb.Outcome_OUTCOME_REFUSED || p.IsUDP() && !doubted {
+		if doubt, doubted := d.Doubt(inward); doubt.Outcome == pb.Outcome_OUTCOME_REFUSED || p.IsOneWay() && !doubted {
 			return false
 		}
 	}

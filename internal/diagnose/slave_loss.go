@@ -145,5 +145,5 @@ func (b bond) suffersFrom(f slaveFault) bool {
 // crosses reports whether a path's requests or answers leave e, or else whether they come into it.
 func crosses(p path, e *endpoint, outward bool) bool {
 	requests := outward && p.Source == e || !outward && p.Destination == e
-	return requests || p.Touches(e) && !p.Port.IsUDP()
+	return requests || p.Touches(e) && !p.Port.IsOneWay()
 }

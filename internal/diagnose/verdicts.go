@@ -178,6 +178,9 @@ func (j judge) whyUnchecked(p path, doubt evidence.Doubt) string {
 		return healedReason
 	case doubt.Outcome == pb.Outcome_OUTCOME_FORBIDDEN:
 		return "the agent on " + source.GetName() + " may not probe it; see its --allow-cidr and --allow-port"
+	case !doubt.Tried() && p.Port.IsBare():
+		return "the agent on " + source.GetName() + " could not send the probe: " + p.Port.String() + " needs CAP_NET_RAW" +
+			pick(p.Port == port.ESP, " and CAP_NET_ADMIN", "")
 	case !doubt.Tried():
 		return "the agent on " + source.GetName() + " could not send the probe" + pick(p.Port == port.ICMP &&
 			!source.GetWitnessing(), ": ICMP needs CAP_NET_RAW", "")

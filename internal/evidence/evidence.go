@@ -20,6 +20,10 @@ func FormatFor(request *pb.Request) uint32 {
 	if request.GetRate() != 0 { // A server that writes an older one has not kept to it.
 		return 3
 	}
+	tunnels := func(rule *pb.Rule) bool { return slices.ContainsFunc(rule.GetPorts(), port.NamesTunnel) }
+	if slices.ContainsFunc(request.GetPorts(), port.NamesTunnel) || slices.ContainsFunc(request.GetSpec().GetRules(), tunnels) {
+		return 3
+	}
 	if request.GetSpec() == nil && len(request.GetOnly()) == 0 && !request.GetWholeRanges() && !request.GetFailOnWarning() {
 		return 1
 	}

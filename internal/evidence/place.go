@@ -1,6 +1,9 @@
 package evidence
 
-import pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+import (
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/port"
+)
 
 // Place is where a probe's exchange ended. The places of loss are in the order that it passes them.
 type Place int
@@ -95,7 +98,7 @@ func locate(trace *pb.Trace) Place {
 		return DestinationFilter
 	case trace.GetFollowedUp():
 		return locateFollowUp(trace)
-	case trace.GetPort().GetProtocol() == pb.Protocol_PROTOCOL_UDP, trace.GetOutcome() == pb.Outcome_OUTCOME_ANSWERED:
+	case port.FromProto(trace.GetPort()).IsOneWay(), trace.GetOutcome() == pb.Outcome_OUTCOME_ANSWERED:
 		return Delivered
 	case to.GetAnswer() == nil && to.GetBacklogFull():
 		return Backlog

@@ -42,6 +42,9 @@ var outcomeStories = map[pb.Outcome]string{
 
 // Story says in a clause what became of the probe.
 func (p *Probe) Story() string {
+	if p.Trace.GetAtDestination().GetAdmittedAsReply() {
+		return p.Destination.Node.GetName() + " admits it only as a reply to its own packets"
+	}
 	if story, placed := stories[p.Place]; placed {
 		return strings.NewReplacer("SOURCE", p.Source.Node.GetName(), "DESTINATION", p.Destination.Node.GetName()).Replace(story)
 	}

@@ -80,6 +80,7 @@ func (d *demands) between(source, destination profile) *asked {
 
 func (d *demands) combine(rules []int) *asked {
 	a := &asked{ports: each.Distinct(slices.Concat(each.Map(rules, func(i int) []port.Port { return d.ports[i] })...), each.Itself)}
+	a.ports = d.sparingTunnels(rules, a.ports)
 	a.messages = port.Protos(a.ports)
 	if d.Spec == nil { // There is one rule, and its ports must be open.
 		return a

@@ -86,5 +86,5 @@ func (s *Scope) checkPortCount() error {
 
 // standsIn reports whether a node holds a port for the probes that come to it.
 func (p *Policy) standsIn(m *roster.Member, wanted port.Port) bool {
-	return !p.noStandIn && !m.Joined() && wanted.Number != 0 && p.Named(wanted)
+	return !p.noStandIn && !m.Joined() && wanted.Number != 0 && !wanted.IsTunnel() && p.Named(wanted)
 }

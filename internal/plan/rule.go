@@ -96,7 +96,7 @@ func Bars(expect pb.Expectation) bool {
 func (r Rule) covers(addr netip.Addr) bool { return len(r.Prefixes) == 0 || contains(r.Prefixes, addr) }
 
 func (r Rule) has(p port.Port) bool {
-	return slices.ContainsFunc(r.Ranges, func(ports port.Range) bool { return ports.Contains(p) })
+	return slices.ContainsFunc(r.Ranges, func(ports port.Range) bool { return ports.Contains(p) || Bars(r.GetExpect()) && ports.Covers(p) })
 }
 
 // outranks compares two rules that ask for a port. One that names it by its number comes first,
@@ -104,7 +104,7 @@ func (r Rule) has(p port.Port) bool {
 func (r Rule) outranks(other Rule, p port.Port) int {
 	rank := func(r Rule) []int {
 		named, own := 0, 0
-		if slices.Contains(r.Ranges, p.Range()) {
+		if slices.Contains(r.Ranges, p.Range()) || slices.Contains(r.Ranges, p.Carrier().Range()) {
 			named = 1
 		}
 		if !r.GetFromProfile() {

@@ -139,7 +139,7 @@ func steps(probe *evidence.Probe) [][]span {
 	if probe.Trace.GetFollowedUp() {
 		stages = append(stages, stage{evidence.FollowUpFiltered, "carries on", "the next packet is admitted too"})
 	}
-	if probe.Port.IsUDP() { // A datagram has no answer.
+	if probe.Port.IsOneWay() { // A datagram has no answer.
 		stages = stages[:len(stages)-2]
 	}
 	var rows [][]span
@@ -166,7 +166,7 @@ func measurements(ev *evidence.Evidence, paths []evidence.Path) [][]span {
 		facts = append(facts, fmt.Sprintf("largest packet %d bytes", slices.Max(each.Map(carried, (*evidence.Probe).Size))))
 	}
 	for pair, roundTrip := range ev.RoundTrips() {
-		if pair == paths[0].Pair() && ev.Works(paths[0]) && !paths[0].Port.IsUDP() {
+		if pair == paths[0].Pair() && ev.Works(paths[0]) && !paths[0].Port.IsOneWay() {
 			facts = append(facts, "round trip "+duration(roundTrip))
 		}
 	}

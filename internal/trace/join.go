@@ -33,7 +33,7 @@ func (r Round) Assign() map[*evidence.Node]*Assignment {
 	for _, order := range r.Orders {
 		message := orderFor(order.Source)
 		message.Probes = append(message.Probes, order.proto())
-		if destination := of(order.Destination.Node); order.Port.IsUDP() {
+		if destination := of(order.Destination.Node); order.Port.IsOneWay() {
 			destination.Datagrams++
 		}
 	}

@@ -24,7 +24,9 @@ func (p Packet) isTraceable() bool {
 			p.Answer == pb.AnswerKind_ANSWER_KIND_RESET && p.Protocol == pb.Protocol_PROTOCOL_TCP)
 }
 
-func (p Packet) port() port.Port { return port.Port{Protocol: p.Protocol, Number: p.Destination.Port()} }
+func (p Packet) port() port.Port {
+	return port.Port{Protocol: p.Protocol, Number: p.Destination.Port()}
+}
 
 func (p Packet) hasPorts() bool { return p.port().IsTCP() || p.port().Carrier().IsUDP() }
 

@@ -43,5 +43,5 @@ func (p Policy) AllowsAddr(destination netip.Addr) bool {
 
 // AllowsPort reports whether a port may be probed, or held by a stand-in.
 func (p Policy) AllowsPort(target port.Port) bool {
-	return len(p.Ports) == 0 || slices.ContainsFunc(p.Ports, func(r port.Range) bool { return r.Contains(target) })
+	return len(p.Ports) == 0 || slices.ContainsFunc(p.Ports, func(r port.Range) bool { return r.Covers(target) })
 }

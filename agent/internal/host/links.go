@@ -51,6 +51,7 @@ func describeLink(device netlink.Link) *pb.Link {
 		Up:      attrs.Flags&net.FlagUp != 0,
 		Carrier: attrs.RawFlags&unix.IFF_LOWER_UP != 0,
 		Master:  uint32(attrs.MasterIndex),
+		Tunnel:  describeTunnel(device),
 	}
 	if attrs.NetNsID < 0 { // Otherwise the index belongs to another namespace.
 		link.Parent = uint32(attrs.ParentIndex)

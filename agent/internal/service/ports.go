@@ -28,7 +28,7 @@ func (a *Agent) InspectPorts(_ context.Context, request *pb.InspectPortsRequest)
 }
 
 func without(ports, others []port.Port) []port.Port {
-	return each.Where(ports, func(p port.Port) bool { return !slices.Contains(others, p) })
+	return each.Where(ports, func(p port.Port) bool { return !slices.Contains(others, p.Carrier()) })
 }
 
 func listeningPorts() []port.Port {
@@ -92,7 +92,7 @@ func services(ports []port.Port, forwarded func(port.Port) bool) []*pb.PortState
 		}
 		found, listed := listings[p.Protocol]
 		if !listed {
-			found.listeners, found.err = host.Listeners(p.Protocol)
+			found.listeners, found.err = host.Listeners(p.Carrier().Protocol)
 			listings[p.Protocol] = found
 		}
 		state := &pb.PortState{Port: p.Proto(), MaybeServed: found.err != nil || forwarded(p)}

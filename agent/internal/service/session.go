@@ -131,6 +131,7 @@ func (s *session) await(ctx context.Context, order *pb.AwaitOrder) {
 func (s *session) endSweep() (*pb.TallyResult, error) {
 	result := &pb.TallyResult{Admissions: s.tally.Admissions(), StandInsExpired: len(s.standIns.Ports()) < s.held}
 	s.tally.Close()
+	s.discountReplies(result.GetAdmissions())
 	var err error
 	s.tracer, err = newTracer(s)
 	return result, err

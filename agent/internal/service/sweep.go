@@ -31,7 +31,7 @@ func (s *session) sweep(ctx context.Context, order *pb.SweepOrder) (*pb.SweepRes
 		}
 	}
 	s.log.Info("sweep", "paths", paths)
-	probes := s.permitted(slices.Concat(rows...))
+	probes := s.denyReplies(s.permitted(slices.Concat(rows...)))
 	s.sender(bounded(order.GetPatience()), sweepGap).Dial(ctx, probes)
 	if err := probe.Shortage(probes); err != nil {
 		return nil, internal(err)

@@ -101,7 +101,7 @@ func (t *tracer) trace(ctx context.Context, order *pb.TraceOrder) error {
 	t.log.Info("trace", "probes", len(probes))
 
 	var dialed, crafted []*probe.Probe
-	for _, p := range t.permitted(probes) {
+	for _, p := range t.denyReplies(t.permitted(probes)) {
 		switch method := orders[p].GetMethod(); {
 		case method == pb.Method_METHOD_SOCKET || method == pb.Method_METHOD_UNBOUND:
 			dialed = append(dialed, p)
