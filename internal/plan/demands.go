@@ -82,7 +82,7 @@ func (d *demands) combine(rules []int) *asked {
 	a := &asked{ports: each.Distinct(slices.Concat(each.Map(rules, func(i int) []port.Port { return d.ports[i] })...), each.Itself)}
 	a.ports = d.sparingTunnels(rules, a.ports)
 	a.messages = port.Protos(a.ports)
-	if d.Spec == nil { // There is one rule, and its ports must be open.
+	if d.Spec == nil && !slices.ContainsFunc(d.Ranges, port.Range.Speaks) { // There is one rule, and its ports must be open.
 		return a
 	}
 	for _, p := range a.ports {
@@ -92,8 +92,13 @@ func (d *demands) combine(rules []int) *asked {
 		if !Bars(demand.GetExpect()) && slices.ContainsFunc(asking, func(i int) bool { return d.Rules[i].GetExpect() == pb.Expectation_EXPECTATION_SERVING }) {
 			demand.Expect = pb.Expectation_EXPECTATION_SERVING
 		}
+		speaking := each.Where(asking, func(i int) bool { return d.Rules[i].speaksOn(p) && !Bars(d.Rules[i].GetExpect()) })
+		if len(speaking) > 0 && !Bars(demand.GetExpect()) {
+			demand.Speech = d.Rules[slices.MaxFunc(speaking, func(i, j int) int { return d.Rules[i].outranks(d.Rules[j], p) })].Speech(p)
+		}
 		for _, i := range asking {
-			if satisfies(demand.GetExpect(), d.Rules[i].GetExpect()) {
+			overruled := slices.Contains(speaking, i) && d.Rules[i].Speech(p) != demand.GetSpeech()
+			if satisfies(demand.GetExpect(), d.Rules[i].GetExpect()) && !overruled {
 				demand.Rules = append(demand.Rules, uint32(i))
 			}
 		}

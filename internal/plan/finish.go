@@ -24,6 +24,8 @@ type Plan struct {
 	Ports []port.Port
 	// StandIns is, by node, the ports to hold if nothing listens on them.
 	StandIns map[string][]port.Port
+	// Spoken is those of Ports on which a rule asks for an exchange.
+	Spoken []port.Port
 
 	policy *Policy
 }
@@ -102,6 +104,7 @@ func (d *Draft) addRows(plan *Plan, sources []*endpoint, demands *demands) error
 	}
 
 	plan.Ports, plan.StandIns = portsIn(all), map[string][]port.Port{}
+	plan.Spoken = each.Where(plan.Ports, func(p port.Port) bool { return port.SpeechOn(p, d.policy.Ranges) != pb.Speech_SPEECH_UNSPECIFIED })
 	for member, wanted := range received {
 		plan.StandIns[member.GetName()] = each.Where(portsIn(wanted), func(p port.Port) bool { return d.policy.standsIn(member, p) })
 	}

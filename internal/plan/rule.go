@@ -69,6 +69,8 @@ func (s *Scope) parseRule(written *pb.Rule) (rule Rule, err error) {
 		return rule, errors.New("this release does not know what the rule expects; use a newer one")
 	case written.GetExpect() == pb.Expectation_EXPECTATION_SERVING && unservable >= 0:
 		return rule, fmt.Errorf("no service listens on all of %s; name its ports, or expect open", rule.Ranges[unservable])
+	case rule.speechMistake() != nil:
+		return rule, rule.speechMistake()
 	case written.GetNetwork() == "":
 		return rule, nil
 	}
@@ -104,7 +106,7 @@ func (r Rule) has(p port.Port) bool {
 func (r Rule) outranks(other Rule, p port.Port) int {
 	rank := func(r Rule) []int {
 		named, own := 0, 0
-		if slices.Contains(r.Ranges, p.Range()) || slices.Contains(r.Ranges, p.Carrier().Range()) {
+		if slices.ContainsFunc(r.Ranges, func(ports port.Range) bool { return ports.Len() == 1 && ports.Contains(p) }) || slices.Contains(r.Ranges, p.Carrier().Range()) {
 			named = 1
 		}
 		if !r.GetFromProfile() {

@@ -41,7 +41,7 @@ func (p Port) Valid() bool {
 func (p Port) String() string { return p.Range().String() }
 
 // Range returns the range that holds p alone.
-func (p Port) Range() Range { return Range{p.Protocol, p.Number, p.Number} }
+func (p Port) Range() Range { return Range{Protocol: p.Protocol, First: p.Number, Last: p.Number} }
 
 // Compare orders ports by protocol, then by number.
 func Compare(a, b Port) int {
@@ -117,13 +117,15 @@ func hasNumbers(protocol pb.Protocol) bool {
 type Range struct {
 	Protocol    pb.Protocol
 	First, Last uint16
+	Speech      pb.Speech // over TCP
 }
 
 // Parse reads N, N/proto, N-M/proto or the name of a protocol without ports, in any letter case.
 // A bare number is TCP, and the protocol may come first, as in firewall documents.
 func Parse(text string) (Range, error) {
 	numbers, name, hasName := strings.Cut(strings.ToLower(strings.TrimSpace(text)), "/")
-	if protocol, nameFirst := protocolNamed(numbers); nameFirst {
+	first, _ := cutSpeech(numbers)
+	if protocol, nameFirst := protocolNamed(first); nameFirst {
 		if !hasName && !hasNumbers(protocol) {
 			return Range{Protocol: protocol}, nil
 		}
@@ -131,16 +133,17 @@ func Parse(text string) (Range, error) {
 	} else if !hasName {
 		name = "tcp"
 	}
+	name, speech := cutSpeech(name)
 	protocol, known := protocolNamed(name)
 	switch {
 	case !known:
-		return Range{}, fmt.Errorf("port %q: cannot probe the protocol %q; use tcp, udp, vxlan or geneve, or icmp, ipip, esp or vrrp alone", text, name)
+		return Range{}, fmt.Errorf("port %q: cannot probe the protocol %q; use tcp, udp, tls, http, vxlan or geneve, or icmp, ipip, esp or vrrp alone", text, name)
 	case !hasNumbers(protocol):
 		return Range{}, fmt.Errorf("port %q: %s has no port numbers; write %s alone", text, strings.ToUpper(name), name)
 	case numbers == "" && usualNumbers[protocol] != "":
 		return Range{}, fmt.Errorf("port %q: give the tunnel's UDP port, as in %s", text, usualNumbers[protocol])
 	}
-	r := Range{Protocol: protocol}
+	r := Range{Protocol: protocol, Speech: speech}
 	first, last, isRange := strings.Cut(numbers, "-")
 	if !isRange {
 		last = first
@@ -150,7 +153,7 @@ func Parse(text string) (Range, error) {
 		return Range{}, fmt.Errorf("port %q: want a number from 1 to %d, as in 6443/tcp, 8472/udp or 2379-2380/tcp, or icmp", text, maxNumber)
 	}
 	if r.First > r.Last {
-		return Range{}, fmt.Errorf("port %q: the range runs backwards; write %s", text, Range{r.Protocol, r.Last, r.First})
+		return Range{}, fmt.Errorf("port %q: the range runs backwards; write %s", text, Range{r.Protocol, r.Last, r.First, r.Speech})
 	}
 	return r, nil
 }
@@ -177,7 +180,7 @@ func ParseAll(texts []string) ([]Range, error) {
 }
 
 func (r Range) String() string {
-	switch name := protocolNames[r.Protocol]; {
+	switch name := cmp.Or(speechNames[r.Speech], protocolNames[r.Protocol]); {
 	case r.Last == 0:
 		return name
 	case r.First == r.Last:

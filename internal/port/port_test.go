@@ -38,7 +38,7 @@ func TestParseSaysWhatIsWrong(t *testing.T) {
 func TestSampleSpansItsRange(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		first := rapid.Uint16Min(1).Draw(t, "first")
-		r := Range{pb.Protocol_PROTOCOL_UDP, first, rapid.Uint16Min(first).Draw(t, "last")}
+		r := Range{Protocol: pb.Protocol_PROTOCOL_UDP, First: first, Last: rapid.Uint16Min(first).Draw(t, "last")}
 		most := rapid.IntRange(2, 40).Draw(t, "most")
 		sample := r.Sample(most)
 		if len(slices.Compact(slices.Clone(sample))) != min(most, r.Len()) || !slices.IsSortedFunc(sample, Compare) ||

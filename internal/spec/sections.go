@@ -11,7 +11,7 @@ var (
 	networkKeys = []string{"name", "cidr", "roles", "mtu"}
 	nodeKeys    = []string{"name", "roles", "state", "address", "mac"}
 	roleKeys    = []string{"name", "otherwise", "required"}
-	ruleKeys    = []string{"from", "to", "ports", "network", "expect", "purpose"}
+	ruleKeys    = []string{"from", "to", "ports", "network", "expect", "purpose", "ca"}
 	limitKeys   = []string{"latency", "loss", "clockSkew"}
 	waiverKeys  = []string{"code", "node", "interface", "ports", "reason"}
 
@@ -89,6 +89,7 @@ func (r *reader) rule(f field, networks []*pb.Network) *pb.Rule {
 		Network: one(r, o.get("network"), networkOf(networks)),
 		Expect:  max(one(r, o.get("expect"), choice(expectations)), pb.Expectation_EXPECTATION_OPEN),
 		Purpose: one(r, o.get("purpose"), prose),
+		CaPem:   one(r, o.get("ca"), r.authorities),
 		Origin:  f.Origin(),
 	}
 }
