@@ -2713,7 +2713,7 @@ var File_probemesh_v1_agent_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
+	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
 	"\x12ListMembersRequest\"E\n" +
 	"\x13ListMembersResponse\x12.\n" +
 	"\amembers\x18\x01 \x03(\v2\x14.probemesh.v1.MemberR\amembers\"u\n" +
@@ -2886,7 +2886,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\vdestination\x18\x03 \x01(\tR\vdestination\x12&\n" +
 	"\x04port\x18\x04 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\x10\n" +
 	"\x03tag\x18\x05 \x01(\aR\x03tag\x125\n" +
-	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\xc6\x06\n" +
+	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\xfa\a\n" +
 	"\fAgentService\x12R\n" +
 	"\vListMembers\x12 .probemesh.v1.ListMembersRequest\x1a!.probemesh.v1.ListMembersResponse\x12U\n" +
 	"\fDescribeHost\x12!.probemesh.v1.DescribeHostRequest\x1a\".probemesh.v1.DescribeHostResponse\x12U\n" +
@@ -2895,7 +2895,9 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"FindOwners\x12\x1f.probemesh.v1.FindOwnersRequest\x1a .probemesh.v1.FindOwnersResponse\x12L\n" +
 	"\tReadClock\x12\x1e.probemesh.v1.ReadClockRequest\x1a\x1f.probemesh.v1.ReadClockResponse\x12R\n" +
-	"\vReadProxies\x12 .probemesh.v1.ReadProxiesRequest\x1a!.probemesh.v1.ReadProxiesResponse\x12J\n" +
+	"\vReadProxies\x12 .probemesh.v1.ReadProxiesRequest\x1a!.probemesh.v1.ReadProxiesResponse\x12U\n" +
+	"\fResolveNames\x12!.probemesh.v1.ResolveNamesRequest\x1a\".probemesh.v1.ResolveNamesResponse\x12[\n" +
+	"\x0eCheckEndpoints\x12#.probemesh.v1.CheckEndpointsRequest\x1a$.probemesh.v1.CheckEndpointsResponse\x12J\n" +
 	"\aSession\x12\x1c.probemesh.v1.SessionRequest\x1a\x1d.probemesh.v1.SessionResponse(\x010\x01\x12D\n" +
 	"\x05Relay\x12\x1a.probemesh.v1.RelayRequest\x1a\x1b.probemesh.v1.RelayResponse(\x010\x01\x12X\n" +
 	"\rForgetMembers\x12\".probemesh.v1.ForgetMembersRequest\x1a#.probemesh.v1.ForgetMembersResponseB=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
@@ -2914,66 +2916,70 @@ func file_probemesh_v1_agent_proto_rawDescGZIP() []byte {
 
 var file_probemesh_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_probemesh_v1_agent_proto_goTypes = []any{
-	(*ListMembersRequest)(nil),    // 0: probemesh.v1.ListMembersRequest
-	(*ListMembersResponse)(nil),   // 1: probemesh.v1.ListMembersResponse
-	(*Member)(nil),                // 2: probemesh.v1.Member
-	(*GossipMeta)(nil),            // 3: probemesh.v1.GossipMeta
-	(*GossipState)(nil),           // 4: probemesh.v1.GossipState
-	(*LostMember)(nil),            // 5: probemesh.v1.LostMember
-	(*EndedLife)(nil),             // 6: probemesh.v1.EndedLife
-	(*RelayRequest)(nil),          // 7: probemesh.v1.RelayRequest
-	(*RelayResponse)(nil),         // 8: probemesh.v1.RelayResponse
-	(*ForgetMembersRequest)(nil),  // 9: probemesh.v1.ForgetMembersRequest
-	(*ForgetMembersResponse)(nil), // 10: probemesh.v1.ForgetMembersResponse
-	(*DescribeHostRequest)(nil),   // 11: probemesh.v1.DescribeHostRequest
-	(*DescribeHostResponse)(nil),  // 12: probemesh.v1.DescribeHostResponse
-	(*LookUpRoutesRequest)(nil),   // 13: probemesh.v1.LookUpRoutesRequest
-	(*LookUpRoutesResponse)(nil),  // 14: probemesh.v1.LookUpRoutesResponse
-	(*InspectPortsRequest)(nil),   // 15: probemesh.v1.InspectPortsRequest
-	(*InspectPortsResponse)(nil),  // 16: probemesh.v1.InspectPortsResponse
-	(*FindOwnersRequest)(nil),     // 17: probemesh.v1.FindOwnersRequest
-	(*FindOwnersResponse)(nil),    // 18: probemesh.v1.FindOwnersResponse
-	(*ReadClockRequest)(nil),      // 19: probemesh.v1.ReadClockRequest
-	(*ReadClockResponse)(nil),     // 20: probemesh.v1.ReadClockResponse
-	(*ReadProxiesRequest)(nil),    // 21: probemesh.v1.ReadProxiesRequest
-	(*ReadProxiesResponse)(nil),   // 22: probemesh.v1.ReadProxiesResponse
-	(*SessionRequest)(nil),        // 23: probemesh.v1.SessionRequest
-	(*SessionResponse)(nil),       // 24: probemesh.v1.SessionResponse
-	(*PrepareOrder)(nil),          // 25: probemesh.v1.PrepareOrder
-	(*PrepareResult)(nil),         // 26: probemesh.v1.PrepareResult
-	(*SweepOrder)(nil),            // 27: probemesh.v1.SweepOrder
-	(*SweepRow)(nil),              // 28: probemesh.v1.SweepRow
-	(*SweepResult)(nil),           // 29: probemesh.v1.SweepResult
-	(*SweepRowResult)(nil),        // 30: probemesh.v1.SweepRowResult
-	(*AwaitOrder)(nil),            // 31: probemesh.v1.AwaitOrder
-	(*TallyOrder)(nil),            // 32: probemesh.v1.TallyOrder
-	(*TallyResult)(nil),           // 33: probemesh.v1.TallyResult
-	(*Admission)(nil),             // 34: probemesh.v1.Admission
-	(*TraceOrder)(nil),            // 35: probemesh.v1.TraceOrder
-	(*ProbeOrder)(nil),            // 36: probemesh.v1.ProbeOrder
-	(*CollectOrder)(nil),          // 37: probemesh.v1.CollectOrder
-	(*CollectResult)(nil),         // 38: probemesh.v1.CollectResult
-	(*SentProbe)(nil),             // 39: probemesh.v1.SentProbe
-	(*ReceivedProbe)(nil),         // 40: probemesh.v1.ReceivedProbe
-	(*durationpb.Duration)(nil),   // 41: google.protobuf.Duration
-	(*Host)(nil),                  // 42: probemesh.v1.Host
-	(*Hop)(nil),                   // 43: probemesh.v1.Hop
-	(*Port)(nil),                  // 44: probemesh.v1.Port
-	(*PortState)(nil),             // 45: probemesh.v1.PortState
-	(*PortOwners)(nil),            // 46: probemesh.v1.PortOwners
-	(ClockSync)(0),                // 47: probemesh.v1.ClockSync
-	(*Proxies)(nil),               // 48: probemesh.v1.Proxies
-	(*ExchangeOrder)(nil),         // 49: probemesh.v1.ExchangeOrder
-	(*ExchangeResult)(nil),        // 50: probemesh.v1.ExchangeResult
-	(Outcome)(0),                  // 51: probemesh.v1.Outcome
-	(*Solicitation)(nil),          // 52: probemesh.v1.Solicitation
-	(Method)(0),                   // 53: probemesh.v1.Method
-	(*Frame)(nil),                 // 54: probemesh.v1.Frame
-	(*Claim)(nil),                 // 55: probemesh.v1.Claim
-	(*Beacon)(nil),                // 56: probemesh.v1.Beacon
-	(*KernelTable)(nil),           // 57: probemesh.v1.KernelTable
-	(*CapturedPacket)(nil),        // 58: probemesh.v1.CapturedPacket
-	(*Testimony)(nil),             // 59: probemesh.v1.Testimony
+	(*ListMembersRequest)(nil),     // 0: probemesh.v1.ListMembersRequest
+	(*ListMembersResponse)(nil),    // 1: probemesh.v1.ListMembersResponse
+	(*Member)(nil),                 // 2: probemesh.v1.Member
+	(*GossipMeta)(nil),             // 3: probemesh.v1.GossipMeta
+	(*GossipState)(nil),            // 4: probemesh.v1.GossipState
+	(*LostMember)(nil),             // 5: probemesh.v1.LostMember
+	(*EndedLife)(nil),              // 6: probemesh.v1.EndedLife
+	(*RelayRequest)(nil),           // 7: probemesh.v1.RelayRequest
+	(*RelayResponse)(nil),          // 8: probemesh.v1.RelayResponse
+	(*ForgetMembersRequest)(nil),   // 9: probemesh.v1.ForgetMembersRequest
+	(*ForgetMembersResponse)(nil),  // 10: probemesh.v1.ForgetMembersResponse
+	(*DescribeHostRequest)(nil),    // 11: probemesh.v1.DescribeHostRequest
+	(*DescribeHostResponse)(nil),   // 12: probemesh.v1.DescribeHostResponse
+	(*LookUpRoutesRequest)(nil),    // 13: probemesh.v1.LookUpRoutesRequest
+	(*LookUpRoutesResponse)(nil),   // 14: probemesh.v1.LookUpRoutesResponse
+	(*InspectPortsRequest)(nil),    // 15: probemesh.v1.InspectPortsRequest
+	(*InspectPortsResponse)(nil),   // 16: probemesh.v1.InspectPortsResponse
+	(*FindOwnersRequest)(nil),      // 17: probemesh.v1.FindOwnersRequest
+	(*FindOwnersResponse)(nil),     // 18: probemesh.v1.FindOwnersResponse
+	(*ReadClockRequest)(nil),       // 19: probemesh.v1.ReadClockRequest
+	(*ReadClockResponse)(nil),      // 20: probemesh.v1.ReadClockResponse
+	(*ReadProxiesRequest)(nil),     // 21: probemesh.v1.ReadProxiesRequest
+	(*ReadProxiesResponse)(nil),    // 22: probemesh.v1.ReadProxiesResponse
+	(*SessionRequest)(nil),         // 23: probemesh.v1.SessionRequest
+	(*SessionResponse)(nil),        // 24: probemesh.v1.SessionResponse
+	(*PrepareOrder)(nil),           // 25: probemesh.v1.PrepareOrder
+	(*PrepareResult)(nil),          // 26: probemesh.v1.PrepareResult
+	(*SweepOrder)(nil),             // 27: probemesh.v1.SweepOrder
+	(*SweepRow)(nil),               // 28: probemesh.v1.SweepRow
+	(*SweepResult)(nil),            // 29: probemesh.v1.SweepResult
+	(*SweepRowResult)(nil),         // 30: probemesh.v1.SweepRowResult
+	(*AwaitOrder)(nil),             // 31: probemesh.v1.AwaitOrder
+	(*TallyOrder)(nil),             // 32: probemesh.v1.TallyOrder
+	(*TallyResult)(nil),            // 33: probemesh.v1.TallyResult
+	(*Admission)(nil),              // 34: probemesh.v1.Admission
+	(*TraceOrder)(nil),             // 35: probemesh.v1.TraceOrder
+	(*ProbeOrder)(nil),             // 36: probemesh.v1.ProbeOrder
+	(*CollectOrder)(nil),           // 37: probemesh.v1.CollectOrder
+	(*CollectResult)(nil),          // 38: probemesh.v1.CollectResult
+	(*SentProbe)(nil),              // 39: probemesh.v1.SentProbe
+	(*ReceivedProbe)(nil),          // 40: probemesh.v1.ReceivedProbe
+	(*durationpb.Duration)(nil),    // 41: google.protobuf.Duration
+	(*Host)(nil),                   // 42: probemesh.v1.Host
+	(*Hop)(nil),                    // 43: probemesh.v1.Hop
+	(*Port)(nil),                   // 44: probemesh.v1.Port
+	(*PortState)(nil),              // 45: probemesh.v1.PortState
+	(*PortOwners)(nil),             // 46: probemesh.v1.PortOwners
+	(ClockSync)(0),                 // 47: probemesh.v1.ClockSync
+	(*Proxies)(nil),                // 48: probemesh.v1.Proxies
+	(*ExchangeOrder)(nil),          // 49: probemesh.v1.ExchangeOrder
+	(*ExchangeResult)(nil),         // 50: probemesh.v1.ExchangeResult
+	(Outcome)(0),                   // 51: probemesh.v1.Outcome
+	(*Solicitation)(nil),           // 52: probemesh.v1.Solicitation
+	(Method)(0),                    // 53: probemesh.v1.Method
+	(*Frame)(nil),                  // 54: probemesh.v1.Frame
+	(*Claim)(nil),                  // 55: probemesh.v1.Claim
+	(*Beacon)(nil),                 // 56: probemesh.v1.Beacon
+	(*KernelTable)(nil),            // 57: probemesh.v1.KernelTable
+	(*CapturedPacket)(nil),         // 58: probemesh.v1.CapturedPacket
+	(*Testimony)(nil),              // 59: probemesh.v1.Testimony
+	(*ResolveNamesRequest)(nil),    // 60: probemesh.v1.ResolveNamesRequest
+	(*CheckEndpointsRequest)(nil),  // 61: probemesh.v1.CheckEndpointsRequest
+	(*ResolveNamesResponse)(nil),   // 62: probemesh.v1.ResolveNamesResponse
+	(*CheckEndpointsResponse)(nil), // 63: probemesh.v1.CheckEndpointsResponse
 }
 var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
@@ -3040,21 +3046,25 @@ var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	17, // 61: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
 	19, // 62: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
 	21, // 63: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
-	23, // 64: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	7,  // 65: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
-	9,  // 66: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
-	1,  // 67: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	12, // 68: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	14, // 69: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	16, // 70: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	18, // 71: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
-	20, // 72: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
-	22, // 73: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
-	24, // 74: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	8,  // 75: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
-	10, // 76: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
-	67, // [67:77] is the sub-list for method output_type
-	57, // [57:67] is the sub-list for method input_type
+	60, // 64: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
+	61, // 65: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
+	23, // 66: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	7,  // 67: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,  // 68: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,  // 69: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12, // 70: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14, // 71: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16, // 72: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18, // 73: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
+	20, // 74: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
+	22, // 75: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
+	62, // 76: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
+	63, // 77: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
+	24, // 78: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	8,  // 79: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10, // 80: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	69, // [69:81] is the sub-list for method output_type
+	57, // [57:69] is the sub-list for method input_type
 	57, // [57:57] is the sub-list for extension type_name
 	57, // [57:57] is the sub-list for extension extendee
 	0,  // [0:57] is the sub-list for field type_name
@@ -3068,6 +3078,7 @@ func file_probemesh_v1_agent_proto_init() {
 	file_probemesh_v1_exchange_proto_init()
 	file_probemesh_v1_host_proto_init()
 	file_probemesh_v1_inspection_proto_init()
+	file_probemesh_v1_names_proto_init()
 	file_probemesh_v1_probe_proto_init()
 	file_probemesh_v1_agent_proto_msgTypes[7].OneofWrappers = []any{
 		(*RelayRequest_Address)(nil),

@@ -19,16 +19,18 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	AgentService_ListMembers_FullMethodName   = "/probemesh.v1.AgentService/ListMembers"
-	AgentService_DescribeHost_FullMethodName  = "/probemesh.v1.AgentService/DescribeHost"
-	AgentService_LookUpRoutes_FullMethodName  = "/probemesh.v1.AgentService/LookUpRoutes"
-	AgentService_InspectPorts_FullMethodName  = "/probemesh.v1.AgentService/InspectPorts"
-	AgentService_FindOwners_FullMethodName    = "/probemesh.v1.AgentService/FindOwners"
-	AgentService_ReadClock_FullMethodName     = "/probemesh.v1.AgentService/ReadClock"
-	AgentService_ReadProxies_FullMethodName   = "/probemesh.v1.AgentService/ReadProxies"
-	AgentService_Session_FullMethodName       = "/probemesh.v1.AgentService/Session"
-	AgentService_Relay_FullMethodName         = "/probemesh.v1.AgentService/Relay"
-	AgentService_ForgetMembers_FullMethodName = "/probemesh.v1.AgentService/ForgetMembers"
+	AgentService_ListMembers_FullMethodName    = "/probemesh.v1.AgentService/ListMembers"
+	AgentService_DescribeHost_FullMethodName   = "/probemesh.v1.AgentService/DescribeHost"
+	AgentService_LookUpRoutes_FullMethodName   = "/probemesh.v1.AgentService/LookUpRoutes"
+	AgentService_InspectPorts_FullMethodName   = "/probemesh.v1.AgentService/InspectPorts"
+	AgentService_FindOwners_FullMethodName     = "/probemesh.v1.AgentService/FindOwners"
+	AgentService_ReadClock_FullMethodName      = "/probemesh.v1.AgentService/ReadClock"
+	AgentService_ReadProxies_FullMethodName    = "/probemesh.v1.AgentService/ReadProxies"
+	AgentService_ResolveNames_FullMethodName   = "/probemesh.v1.AgentService/ResolveNames"
+	AgentService_CheckEndpoints_FullMethodName = "/probemesh.v1.AgentService/CheckEndpoints"
+	AgentService_Session_FullMethodName        = "/probemesh.v1.AgentService/Session"
+	AgentService_Relay_FullMethodName          = "/probemesh.v1.AgentService/Relay"
+	AgentService_ForgetMembers_FullMethodName  = "/probemesh.v1.AgentService/ForgetMembers"
 )
 
 // AgentServiceClient is the client API for AgentService service.
@@ -51,6 +53,10 @@ type AgentServiceClient interface {
 	ReadClock(ctx context.Context, in *ReadClockRequest, opts ...grpc.CallOption) (*ReadClockResponse, error)
 	// ReadProxies returns the host's proxy settings, without credentials.
 	ReadProxies(ctx context.Context, in *ReadProxiesRequest, opts ...grpc.CallOption) (*ReadProxiesResponse, error)
+	// ResolveNames looks names up as the host's own programs would.
+	ResolveNames(ctx context.Context, in *ResolveNamesRequest, opts ...grpc.CallOption) (*ResolveNamesResponse, error)
+	// CheckEndpoints has exchanges with what runs no agent, within the agent's guards.
+	CheckEndpoints(ctx context.Context, in *CheckEndpointsRequest, opts ...grpc.CallOption) (*CheckEndpointsResponse, error)
 	// Session carries one run's orders, each answered in turn. The stream is the lease on the
 	// run's stand-ins and witnesses: when it ends, for any reason, they are released.
 	Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error)
@@ -140,6 +146,26 @@ func (c *agentServiceClient) ReadProxies(ctx context.Context, in *ReadProxiesReq
 	return out, nil
 }
 
+func (c *agentServiceClient) ResolveNames(ctx context.Context, in *ResolveNamesRequest, opts ...grpc.CallOption) (*ResolveNamesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ResolveNamesResponse)
+	err := c.cc.Invoke(ctx, AgentService_ResolveNames_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *agentServiceClient) CheckEndpoints(ctx context.Context, in *CheckEndpointsRequest, opts ...grpc.CallOption) (*CheckEndpointsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckEndpointsResponse)
+	err := c.cc.Invoke(ctx, AgentService_CheckEndpoints_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *agentServiceClient) Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[0], AgentService_Session_FullMethodName, cOpts...)
@@ -196,6 +222,10 @@ type AgentServiceServer interface {
 	ReadClock(context.Context, *ReadClockRequest) (*ReadClockResponse, error)
 	// ReadProxies returns the host's proxy settings, without credentials.
 	ReadProxies(context.Context, *ReadProxiesRequest) (*ReadProxiesResponse, error)
+	// ResolveNames looks names up as the host's own programs would.
+	ResolveNames(context.Context, *ResolveNamesRequest) (*ResolveNamesResponse, error)
+	// CheckEndpoints has exchanges with what runs no agent, within the agent's guards.
+	CheckEndpoints(context.Context, *CheckEndpointsRequest) (*CheckEndpointsResponse, error)
 	// Session carries one run's orders, each answered in turn. The stream is the lease on the
 	// run's stand-ins and witnesses: when it ends, for any reason, they are released.
 	Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error
@@ -235,6 +265,12 @@ func (UnimplementedAgentServiceServer) ReadClock(context.Context, *ReadClockRequ
 }
 func (UnimplementedAgentServiceServer) ReadProxies(context.Context, *ReadProxiesRequest) (*ReadProxiesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadProxies not implemented")
+}
+func (UnimplementedAgentServiceServer) ResolveNames(context.Context, *ResolveNamesRequest) (*ResolveNamesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ResolveNames not implemented")
+}
+func (UnimplementedAgentServiceServer) CheckEndpoints(context.Context, *CheckEndpointsRequest) (*CheckEndpointsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckEndpoints not implemented")
 }
 func (UnimplementedAgentServiceServer) Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error {
 	return status.Error(codes.Unimplemented, "method Session not implemented")
@@ -392,6 +428,42 @@ func _AgentService_ReadProxies_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AgentService_ResolveNames_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResolveNamesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).ResolveNames(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_ResolveNames_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).ResolveNames(ctx, req.(*ResolveNamesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AgentService_CheckEndpoints_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckEndpointsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).CheckEndpoints(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_CheckEndpoints_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).CheckEndpoints(ctx, req.(*CheckEndpointsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _AgentService_Session_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(AgentServiceServer).Session(&grpc.GenericServerStream[SessionRequest, SessionResponse]{ServerStream: stream})
 }
@@ -458,6 +530,14 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReadProxies",
 			Handler:    _AgentService_ReadProxies_Handler,
+		},
+		{
+			MethodName: "ResolveNames",
+			Handler:    _AgentService_ResolveNames_Handler,
+		},
+		{
+			MethodName: "CheckEndpoints",
+			Handler:    _AgentService_CheckEndpoints_Handler,
 		},
 		{
 			MethodName: "ForgetMembers",

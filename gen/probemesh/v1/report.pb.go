@@ -506,9 +506,15 @@ type Report struct {
 	// How the paths of each rule fared. Like the verdicts, this is a conclusion.
 	RuleResults []*RuleResult `protobuf:"bytes,17,rep,name=rule_results,json=ruleResults,proto3" json:"rule_results,omitempty"`
 	// The TLS and HTTP exchanges between nodes, by the service that they went to.
-	Services      []*ServiceRecord `protobuf:"bytes,18,rep,name=services,proto3" json:"services,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Services []*ServiceRecord `protobuf:"bytes,18,rep,name=services,proto3" json:"services,omitempty"`
+	// What the names of nodes and of the spec's endpoints mean on the nodes.
+	Names []*NameAnswer `protobuf:"bytes,19,rep,name=names,proto3" json:"names,omitempty"`
+	// The attempts to reach the spec's endpoints.
+	EndpointChecks []*EndpointCheck `protobuf:"bytes,20,rep,name=endpoint_checks,json=endpointChecks,proto3" json:"endpoint_checks,omitempty"`
+	// How they fared. This is a conclusion.
+	EndpointResults []*EndpointResult `protobuf:"bytes,21,rep,name=endpoint_results,json=endpointResults,proto3" json:"endpoint_results,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
@@ -667,6 +673,146 @@ func (x *Report) GetServices() []*ServiceRecord {
 	return nil
 }
 
+func (x *Report) GetNames() []*NameAnswer {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *Report) GetEndpointChecks() []*EndpointCheck {
+	if x != nil {
+		return x.EndpointChecks
+	}
+	return nil
+}
+
+func (x *Report) GetEndpointResults() []*EndpointResult {
+	if x != nil {
+		return x.EndpointResults
+	}
+	return nil
+}
+
+// EndpointResult is the nodes that have one verdict on one address of the spec's endpoints. Each
+// counts as a path.
+type EndpointResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The endpoint's position in the spec.
+	Endpoint uint32 `protobuf:"varint,1,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	// Its URL.
+	Url string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	// The address. Empty if its name gave none.
+	Address string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
+	// The node that holds the address, or "itself" if it loops back to each caller. Empty if none does.
+	Holder string `protobuf:"bytes,4,opt,name=holder,proto3" json:"holder,omitempty"`
+	// Where the address came from, such as "/etc/hosts:3". Empty if the URL gives it.
+	Origin string `protobuf:"bytes,5,opt,name=origin,proto3" json:"origin,omitempty"`
+	// The callers.
+	Nodes []string `protobuf:"bytes,6,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// The verdict. Unspecified if the address need not answer and did not, which counts as no path.
+	Verdict Verdict `protobuf:"varint,7,opt,name=verdict,proto3,enum=probemesh.v1.Verdict" json:"verdict,omitempty"`
+	// For a failure, the position of its cause in Report.findings.
+	Finding *uint32 `protobuf:"varint,8,opt,name=finding,proto3,oneof" json:"finding,omitempty"`
+	// What came of it, such as "TLS 1.3, HTTP 200", or why it is unchecked.
+	Detail        string `protobuf:"bytes,9,opt,name=detail,proto3" json:"detail,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndpointResult) Reset() {
+	*x = EndpointResult{}
+	mi := &file_probemesh_v1_report_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndpointResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndpointResult) ProtoMessage() {}
+
+func (x *EndpointResult) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_report_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndpointResult.ProtoReflect.Descriptor instead.
+func (*EndpointResult) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *EndpointResult) GetEndpoint() uint32 {
+	if x != nil {
+		return x.Endpoint
+	}
+	return 0
+}
+
+func (x *EndpointResult) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *EndpointResult) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *EndpointResult) GetHolder() string {
+	if x != nil {
+		return x.Holder
+	}
+	return ""
+}
+
+func (x *EndpointResult) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
+func (x *EndpointResult) GetNodes() []string {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *EndpointResult) GetVerdict() Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return Verdict_VERDICT_UNSPECIFIED
+}
+
+func (x *EndpointResult) GetFinding() uint32 {
+	if x != nil && x.Finding != nil {
+		return *x.Finding
+	}
+	return 0
+}
+
+func (x *EndpointResult) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
 // Summary holds a run's totals. Passed, failed and unchecked add up to paths.
 type Summary struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -688,7 +834,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[1]
+	mi := &file_probemesh_v1_report_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -700,7 +846,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[1]
+	mi := &file_probemesh_v1_report_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -713,7 +859,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{1}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Summary) GetNodes() uint32 {
@@ -779,7 +925,7 @@ type RuleResult struct {
 
 func (x *RuleResult) Reset() {
 	*x = RuleResult{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[2]
+	mi := &file_probemesh_v1_report_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -791,7 +937,7 @@ func (x *RuleResult) String() string {
 func (*RuleResult) ProtoMessage() {}
 
 func (x *RuleResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[2]
+	mi := &file_probemesh_v1_report_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -804,7 +950,7 @@ func (x *RuleResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RuleResult.ProtoReflect.Descriptor instead.
 func (*RuleResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{2}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *RuleResult) GetRule() *Rule {
@@ -882,7 +1028,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[3]
+	mi := &file_probemesh_v1_report_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -894,7 +1040,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[3]
+	mi := &file_probemesh_v1_report_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -907,7 +1053,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{3}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Finding) GetCode() string {
@@ -1015,7 +1161,7 @@ type PathVerdict struct {
 
 func (x *PathVerdict) Reset() {
 	*x = PathVerdict{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[4]
+	mi := &file_probemesh_v1_report_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1027,7 +1173,7 @@ func (x *PathVerdict) String() string {
 func (*PathVerdict) ProtoMessage() {}
 
 func (x *PathVerdict) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[4]
+	mi := &file_probemesh_v1_report_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1040,7 +1186,7 @@ func (x *PathVerdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PathVerdict.ProtoReflect.Descriptor instead.
 func (*PathVerdict) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{4}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *PathVerdict) GetSource() uint32 {
@@ -1128,7 +1274,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[5]
+	mi := &file_probemesh_v1_report_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1286,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[5]
+	mi := &file_probemesh_v1_report_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1299,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{5}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Node) GetName() string {
@@ -1290,7 +1436,7 @@ type Contact struct {
 
 func (x *Contact) Reset() {
 	*x = Contact{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[6]
+	mi := &file_probemesh_v1_report_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1302,7 +1448,7 @@ func (x *Contact) String() string {
 func (*Contact) ProtoMessage() {}
 
 func (x *Contact) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[6]
+	mi := &file_probemesh_v1_report_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1315,7 +1461,7 @@ func (x *Contact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contact.ProtoReflect.Descriptor instead.
 func (*Contact) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{6}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Contact) GetAddress() string {
@@ -1358,7 +1504,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[7]
+	mi := &file_probemesh_v1_report_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1370,7 +1516,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[7]
+	mi := &file_probemesh_v1_report_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1383,7 +1529,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Endpoint) GetNode() string {
@@ -1434,7 +1580,7 @@ type Exclusion struct {
 
 func (x *Exclusion) Reset() {
 	*x = Exclusion{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[8]
+	mi := &file_probemesh_v1_report_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1446,7 +1592,7 @@ func (x *Exclusion) String() string {
 func (*Exclusion) ProtoMessage() {}
 
 func (x *Exclusion) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[8]
+	mi := &file_probemesh_v1_report_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1459,7 +1605,7 @@ func (x *Exclusion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exclusion.ProtoReflect.Descriptor instead.
 func (*Exclusion) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{8}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Exclusion) GetEndpoint() *Endpoint {
@@ -1500,7 +1646,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[9]
+	mi := &file_probemesh_v1_report_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1512,7 +1658,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[9]
+	mi := &file_probemesh_v1_report_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1525,7 +1671,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{9}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Row) GetSource() uint32 {
@@ -1592,7 +1738,7 @@ type Demand struct {
 
 func (x *Demand) Reset() {
 	*x = Demand{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[10]
+	mi := &file_probemesh_v1_report_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1604,7 +1750,7 @@ func (x *Demand) String() string {
 func (*Demand) ProtoMessage() {}
 
 func (x *Demand) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[10]
+	mi := &file_probemesh_v1_report_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1617,7 +1763,7 @@ func (x *Demand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Demand.ProtoReflect.Descriptor instead.
 func (*Demand) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{10}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Demand) GetExpect() Expectation {
@@ -1658,7 +1804,7 @@ type Doubt struct {
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[11]
+	mi := &file_probemesh_v1_report_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1670,7 +1816,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[11]
+	mi := &file_probemesh_v1_report_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1683,7 +1829,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{11}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Doubt) GetPort() *Port {
@@ -1755,7 +1901,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[12]
+	mi := &file_probemesh_v1_report_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1767,7 +1913,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[12]
+	mi := &file_probemesh_v1_report_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1780,7 +1926,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{12}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Trace) GetSource() uint32 {
@@ -1899,7 +2045,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xb4\x06\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xf3\a\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\asummary\x18\x02 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x121\n" +
@@ -1921,7 +2067,22 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\apackets\x18\x0f \x03(\v2\x1c.probemesh.v1.CapturedPacketR\apackets\x12\x18\n" +
 	"\amembers\x18\x10 \x01(\rR\amembers\x12;\n" +
 	"\frule_results\x18\x11 \x03(\v2\x18.probemesh.v1.RuleResultR\vruleResults\x127\n" +
-	"\bservices\x18\x12 \x03(\v2\x1b.probemesh.v1.ServiceRecordR\bservices\"\x82\x02\n" +
+	"\bservices\x18\x12 \x03(\v2\x1b.probemesh.v1.ServiceRecordR\bservices\x12.\n" +
+	"\x05names\x18\x13 \x03(\v2\x18.probemesh.v1.NameAnswerR\x05names\x12D\n" +
+	"\x0fendpoint_checks\x18\x14 \x03(\v2\x1b.probemesh.v1.EndpointCheckR\x0eendpointChecks\x12G\n" +
+	"\x10endpoint_results\x18\x15 \x03(\v2\x1c.probemesh.v1.EndpointResultR\x0fendpointResults\"\x92\x02\n" +
+	"\x0eEndpointResult\x12\x1a\n" +
+	"\bendpoint\x18\x01 \x01(\rR\bendpoint\x12\x10\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\x12\x18\n" +
+	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x16\n" +
+	"\x06holder\x18\x04 \x01(\tR\x06holder\x12\x16\n" +
+	"\x06origin\x18\x05 \x01(\tR\x06origin\x12\x14\n" +
+	"\x05nodes\x18\x06 \x03(\tR\x05nodes\x12/\n" +
+	"\averdict\x18\a \x01(\x0e2\x15.probemesh.v1.VerdictR\averdict\x12\x1d\n" +
+	"\afinding\x18\b \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
+	"\x06detail\x18\t \x01(\tR\x06detailB\n" +
+	"\n" +
+	"\b_finding\"\x82\x02\n" +
 	"\aSummary\x12\x19\n" +
 	"\x05nodes\x18\x01 \x01(\rH\x00R\x05nodes\x88\x01\x01\x12\x19\n" +
 	"\x05paths\x18\x02 \x01(\rH\x01R\x05paths\x88\x01\x01\x12\x1b\n" +
@@ -2098,7 +2259,7 @@ func file_probemesh_v1_report_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_report_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_probemesh_v1_report_proto_goTypes = []any{
 	(Result)(0),                   // 0: probemesh.v1.Result
 	(Severity)(0),                 // 1: probemesh.v1.Severity
@@ -2108,90 +2269,97 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(ExclusionReason)(0),          // 5: probemesh.v1.ExclusionReason
 	(Purpose)(0),                  // 6: probemesh.v1.Purpose
 	(*Report)(nil),                // 7: probemesh.v1.Report
-	(*Summary)(nil),               // 8: probemesh.v1.Summary
-	(*RuleResult)(nil),            // 9: probemesh.v1.RuleResult
-	(*Finding)(nil),               // 10: probemesh.v1.Finding
-	(*PathVerdict)(nil),           // 11: probemesh.v1.PathVerdict
-	(*Node)(nil),                  // 12: probemesh.v1.Node
-	(*Contact)(nil),               // 13: probemesh.v1.Contact
-	(*Endpoint)(nil),              // 14: probemesh.v1.Endpoint
-	(*Exclusion)(nil),             // 15: probemesh.v1.Exclusion
-	(*Row)(nil),                   // 16: probemesh.v1.Row
-	(*Demand)(nil),                // 17: probemesh.v1.Demand
-	(*Doubt)(nil),                 // 18: probemesh.v1.Doubt
-	(*Trace)(nil),                 // 19: probemesh.v1.Trace
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 21: google.protobuf.Duration
-	(*Request)(nil),               // 22: probemesh.v1.Request
-	(*CapturedPacket)(nil),        // 23: probemesh.v1.CapturedPacket
-	(*ServiceRecord)(nil),         // 24: probemesh.v1.ServiceRecord
-	(*Rule)(nil),                  // 25: probemesh.v1.Rule
-	(*Port)(nil),                  // 26: probemesh.v1.Port
-	(*Host)(nil),                  // 27: probemesh.v1.Host
-	(*PortState)(nil),             // 28: probemesh.v1.PortState
-	(*Claim)(nil),                 // 29: probemesh.v1.Claim
-	(*Beacon)(nil),                // 30: probemesh.v1.Beacon
-	(*Solicitation)(nil),          // 31: probemesh.v1.Solicitation
-	(*Login)(nil),                 // 32: probemesh.v1.Login
-	(*Clock)(nil),                 // 33: probemesh.v1.Clock
-	(*Proxies)(nil),               // 34: probemesh.v1.Proxies
-	(Expectation)(0),              // 35: probemesh.v1.Expectation
-	(Speech)(0),                   // 36: probemesh.v1.Speech
-	(Outcome)(0),                  // 37: probemesh.v1.Outcome
-	(Method)(0),                   // 38: probemesh.v1.Method
-	(*Testimony)(nil),             // 39: probemesh.v1.Testimony
+	(*EndpointResult)(nil),        // 8: probemesh.v1.EndpointResult
+	(*Summary)(nil),               // 9: probemesh.v1.Summary
+	(*RuleResult)(nil),            // 10: probemesh.v1.RuleResult
+	(*Finding)(nil),               // 11: probemesh.v1.Finding
+	(*PathVerdict)(nil),           // 12: probemesh.v1.PathVerdict
+	(*Node)(nil),                  // 13: probemesh.v1.Node
+	(*Contact)(nil),               // 14: probemesh.v1.Contact
+	(*Endpoint)(nil),              // 15: probemesh.v1.Endpoint
+	(*Exclusion)(nil),             // 16: probemesh.v1.Exclusion
+	(*Row)(nil),                   // 17: probemesh.v1.Row
+	(*Demand)(nil),                // 18: probemesh.v1.Demand
+	(*Doubt)(nil),                 // 19: probemesh.v1.Doubt
+	(*Trace)(nil),                 // 20: probemesh.v1.Trace
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
+	(*Request)(nil),               // 23: probemesh.v1.Request
+	(*CapturedPacket)(nil),        // 24: probemesh.v1.CapturedPacket
+	(*ServiceRecord)(nil),         // 25: probemesh.v1.ServiceRecord
+	(*NameAnswer)(nil),            // 26: probemesh.v1.NameAnswer
+	(*EndpointCheck)(nil),         // 27: probemesh.v1.EndpointCheck
+	(*Rule)(nil),                  // 28: probemesh.v1.Rule
+	(*Port)(nil),                  // 29: probemesh.v1.Port
+	(*Host)(nil),                  // 30: probemesh.v1.Host
+	(*PortState)(nil),             // 31: probemesh.v1.PortState
+	(*Claim)(nil),                 // 32: probemesh.v1.Claim
+	(*Beacon)(nil),                // 33: probemesh.v1.Beacon
+	(*Solicitation)(nil),          // 34: probemesh.v1.Solicitation
+	(*Login)(nil),                 // 35: probemesh.v1.Login
+	(*Clock)(nil),                 // 36: probemesh.v1.Clock
+	(*Proxies)(nil),               // 37: probemesh.v1.Proxies
+	(Expectation)(0),              // 38: probemesh.v1.Expectation
+	(Speech)(0),                   // 39: probemesh.v1.Speech
+	(Outcome)(0),                  // 40: probemesh.v1.Outcome
+	(Method)(0),                   // 41: probemesh.v1.Method
+	(*Testimony)(nil),             // 42: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
-	8,  // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
-	10, // 1: probemesh.v1.Report.findings:type_name -> probemesh.v1.Finding
-	11, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
-	20, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
-	21, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
-	22, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
-	12, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
-	14, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
-	15, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
-	16, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
-	19, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
-	23, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
-	9,  // 12: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
-	24, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
-	0,  // 14: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
-	25, // 15: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
-	1,  // 16: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
-	2,  // 17: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
-	26, // 18: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 19: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
-	4,  // 20: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	13, // 21: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	27, // 22: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	28, // 23: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	29, // 24: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	30, // 25: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	31, // 26: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	32, // 27: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	33, // 28: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
-	34, // 29: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
-	14, // 30: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 31: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	26, // 32: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	18, // 33: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	17, // 34: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	35, // 35: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	36, // 36: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	26, // 37: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	37, // 38: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	26, // 39: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	6,  // 40: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	38, // 41: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	37, // 42: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	39, // 43: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	39, // 44: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	9,  // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
+	11, // 1: probemesh.v1.Report.findings:type_name -> probemesh.v1.Finding
+	12, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
+	21, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
+	22, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
+	23, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
+	13, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
+	15, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
+	16, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
+	17, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
+	20, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
+	24, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
+	10, // 12: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
+	25, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
+	26, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
+	27, // 15: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
+	8,  // 16: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
+	3,  // 17: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
+	0,  // 18: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
+	28, // 19: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
+	1,  // 20: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
+	2,  // 21: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
+	29, // 22: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 23: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
+	4,  // 24: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
+	14, // 25: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	30, // 26: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	31, // 27: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	32, // 28: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	33, // 29: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	34, // 30: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	35, // 31: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	36, // 32: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
+	37, // 33: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
+	15, // 34: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 35: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	29, // 36: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	19, // 37: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	18, // 38: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	38, // 39: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	39, // 40: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	29, // 41: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	40, // 42: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	29, // 43: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	6,  // 44: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	41, // 45: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	40, // 46: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	42, // 47: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	42, // 48: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	49, // [49:49] is the sub-list for method output_type
+	49, // [49:49] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -2203,18 +2371,20 @@ func file_probemesh_v1_report_proto_init() {
 	file_probemesh_v1_host_proto_init()
 	file_probemesh_v1_inspection_proto_init()
 	file_probemesh_v1_login_proto_init()
+	file_probemesh_v1_names_proto_init()
 	file_probemesh_v1_probe_proto_init()
 	file_probemesh_v1_request_proto_init()
 	file_probemesh_v1_spec_proto_init()
 	file_probemesh_v1_report_proto_msgTypes[1].OneofWrappers = []any{}
-	file_probemesh_v1_report_proto_msgTypes[4].OneofWrappers = []any{}
+	file_probemesh_v1_report_proto_msgTypes[2].OneofWrappers = []any{}
+	file_probemesh_v1_report_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_report_proto_rawDesc), len(file_probemesh_v1_report_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
