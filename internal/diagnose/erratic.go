@@ -6,12 +6,11 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/evidence"
 	"github.com/probemesh/probemesh/internal/port"
 )
 
 const (
-	// lossLimit is the share of packets that a sound network may lose.
-	lossLimit = 0.01
 	// significance is the chance, at most, that a network within the limit is said to exceed it.
 	significance = 0.01
 	fewestLosses = 3
@@ -29,13 +28,15 @@ func erraticLoss(d *diagnosis) {
 		purpose := l.Probe.Trace.GetPurpose()
 		return purpose != pb.Purpose_PURPOSE_REPEAT && purpose != pb.Purpose_PURPOSE_PACED && d.channels[channelOf(l)].delivered
 	})
+	d.noteLossResolution(fresh)
 	if !slices.ContainsFunc(fresh, isLost) {
 		return
 	}
 	for _, r := range lossyRegions(fresh) {
 		within := func(l leg) bool { return d.counts(l) && r.holds(l.Pair, l.Probe.Port) }
 		loss := rateOf(each.Where(fresh, within), isLost)
-		if loss.hits < fewestLosses || chanceOfAtLeast(loss, lossLimit) >= significance {
+		// A wider limit excuses random loss only, and not flows that always fail.
+		if !exceeds(loss, min(d.Limits().Loss, evidence.DefaultLoss)) {
 			continue
 		}
 		legs := each.Where(usable, func(l leg) bool { return within(l) && d.channels[channelOf(l)].delivered })
@@ -55,6 +56,22 @@ func erraticLoss(d *diagnosis) {
 				return r.holds(p.Pair(), p.Port) || !p.Port.IsOneWay() && r.holds(p.Pair().Reverse(), p.Port)
 			}
 		}
+	}
+}
+
+func exceeds(loss rate, limit float64) bool {
+	return loss.hits >= fewestLosses && loss.share() > limit && chanceOfAtLeast(loss, limit) < significance
+}
+
+// noteLossResolution says so if the run sent too little to hold the network to the limit that was asked for.
+func (d *diagnosis) noteLossResolution(fresh []leg) {
+	switch limits := d.Limits(); {
+	case !limits.LossAsked:
+	case len(fresh) == 0:
+		d.leaveOpen(true, "Loss was not checked against its limit: no packet was witnessed at both ends.")
+	case limits.Loss*float64(len(fresh)) < fewestLosses:
+		d.leaveOpen(false, "Loss was measured on %d packets, too few to show a rate under %s; the limit is %s. --thorough sends more.",
+			len(fresh), share(min(fewestLosses/float64(len(fresh)), 1)), share(limits.Loss))
 	}
 }
 
@@ -105,7 +122,15 @@ func (d *diagnosis) describeErratic(r region, loss rate, legs []leg) *cause {
 		finding.Evidence = append(finding.Evidence, fmt.Sprintf("Repeated, %d of %d failing flows got through, so the loss does not follow the flow.", failedAgain.misses(), failedAgain.trials))
 	}
 	finding.Remedy = "Look at the error and drop counters of the links on that way, and at their cables and transceivers."
-	c := d.fail(PacketLoss, finding)
+	limits := d.Limits()
+	if limits.LossAsked {
+		finding.Evidence = append(finding.Evidence, "The limit is "+share(limits.Loss)+".")
+	}
+	tooMuch := exceeds(loss, limits.Loss)
+	if !tooMuch && loss.share() > limits.Loss {
+		d.leaveOpen(true, "The loss %s is too near the limit to tell which side it is on. --thorough sends more.", where)
+	}
+	c := d.add(PacketLoss, severity(tooMuch), finding)
 	if loss.share() >= heavyLoss {
 		c.worthPacing = each.Distinct(each.Where(lost, func(l leg) bool { return !l.Reply }), func(l leg) path { return l.Probe.Path })
 	}

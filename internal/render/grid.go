@@ -20,6 +20,8 @@ type grid struct {
 	cell          func(row, column int) span
 	// square says that rows and columns are the same things, so that a number can stand for both.
 	square bool
+	// widest is the width of the cells, if they are wider than a mark.
+	widest int
 }
 
 func (p *page) labelWidth(labels []string) int {
@@ -40,7 +42,7 @@ func (p *page) grid(g grid) {
 	lead := max(p.labelWidth(g.rows), plain.of(g.corner).width())
 	needed := lead + 1
 	for _, head := range heads {
-		needed += max(head.width(), cellWidth) + gap
+		needed += max(head.width(), cellWidth, g.widest) + gap
 	}
 	numbered := needed > p.Width
 	if numbered {
@@ -57,7 +59,7 @@ func (p *page) grid(g grid) {
 	write := func(label span, cell func(column int) span) {
 		line := []span{label, spaces(lead - label.width() + 1)}
 		for column, head := range heads {
-			width, content := max(head.width(), cellWidth), cell(column)
+			width, content := max(head.width(), cellWidth, g.widest), cell(column)
 			before := min((width-1)/2, width-content.width())
 			line = append(line, spaces(gap+before), content, spaces(width-before-content.width()))
 		}

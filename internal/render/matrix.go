@@ -17,8 +17,9 @@ const (
 	mostRows     = 30
 )
 
-// Matrix returns the all-pairs view of a report, with the slave-by-peer grids if slaves is set.
-func Matrix(ev *evidence.Evidence, slaves bool, style Style) string {
+// Matrix returns the all-pairs view of a report, with the slave-by-peer grids if slaves is set,
+// and the figures of each measure.
+func Matrix(ev *evidence.Evidence, slaves bool, style Style, measures ...Measure) string {
 	p, legend := newPage(style), legend{}
 	for _, network := range networksOf(ev) {
 		p.network(ev, network, legend)
@@ -27,6 +28,12 @@ func Matrix(ev *evidence.Evidence, slaves bool, style Style) string {
 		p.slaveGrids(ev, legend)
 	}
 	p.legend(legend)
+	for _, measure := range measures {
+		gauge := gauges[measure](ev)
+		for _, network := range networksOf(ev) {
+			p.figures(ev, network.name, gauge)
+		}
+	}
 	if ev.Report.GetRequest().GetSpec() != nil {
 		p.rules(ev.Report)
 	}

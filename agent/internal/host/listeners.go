@@ -18,6 +18,8 @@ import (
 type Listener struct {
 	Addr        netip.AddrPort
 	BacklogFull bool
+
+	inode uint32
 }
 
 // Serves reports whether the listener would get a packet for addr.
@@ -65,7 +67,7 @@ func (q socketQuery) Serialize() []byte {
 
 // parseListener reads struct inet_diag_msg of sock_diag(7).
 func parseListener(message []byte) []Listener {
-	const portAt, addrAt, queuedAt, backlogAt, size = 4, 8, 56, 60, 72
+	const portAt, addrAt, queuedAt, backlogAt, inodeAt, size = 4, 8, 56, 60, 68, 72
 	if len(message) < size {
 		return nil
 	}
@@ -76,10 +78,11 @@ func parseListener(message []byte) []Listener {
 	number := binary.BigEndian.Uint16(message[portAt:])
 	queued, backlog := binary.NativeEndian.Uint32(message[queuedAt:]), binary.NativeEndian.Uint32(message[backlogAt:])
 	full := message[1] == netlink.TCP_LISTEN && queued > backlog
+	inode := binary.NativeEndian.Uint32(message[inodeAt:])
 
-	listeners := []Listener{{netip.AddrPortFrom(addr, number), full}}
+	listeners := []Listener{{netip.AddrPortFrom(addr, number), full, inode}}
 	if v6only := attribute(message[size:], netlink.INET_DIAG_SKV6ONLY); addr == netip.IPv6Unspecified() && !slices.Equal(v6only, []byte{1}) {
-		listeners = append(listeners, Listener{netip.AddrPortFrom(netip.IPv4Unspecified(), number), full})
+		listeners = append(listeners, Listener{netip.AddrPortFrom(netip.IPv4Unspecified(), number), full, inode})
 	}
 	return listeners
 }

@@ -1,0 +1,34 @@
+package service
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"github.com/probemesh/probemesh/agent/internal/host"
+	"github.com/probemesh/probemesh/agent/internal/proxies"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+)
+
+// FindOwners implements pb.AgentServiceServer.
+func (*Agent) FindOwners(ctx context.Context, request *pb.FindOwnersRequest) (*pb.FindOwnersResponse, error) {
+	ports, err := parsePorts(request.GetPorts())
+	if err != nil {
+		return nil, err
+	}
+	owners, err := host.Owners(ctx, ports)
+	if err != nil {
+		return nil, internal(err)
+	}
+	return &pb.FindOwnersResponse{Owners: owners}, nil
+}
+
+// ReadClock implements pb.AgentServiceServer.
+func (*Agent) ReadClock(context.Context, *pb.ReadClockRequest) (*pb.ReadClockResponse, error) {
+	return &pb.ReadClockResponse{Sync: host.ClockSync(), UnixNanos: time.Now().UnixNano()}, nil
+}
+
+// ReadProxies implements pb.AgentServiceServer.
+func (*Agent) ReadProxies(context.Context, *pb.ReadProxiesRequest) (*pb.ReadProxiesResponse, error) {
+	return &pb.ReadProxiesResponse{Proxies: proxies.Read(os.DirFS("/"), os.Environ())}, nil
+}

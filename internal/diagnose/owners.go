@@ -1,0 +1,42 @@
+package diagnose
+
+import (
+	"slices"
+	"strings"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/port"
+)
+
+// OwnersWanted returns the ports of a node whose processes a concluded report would name.
+func OwnersWanted(report *pb.Report, n *pb.Node) []*pb.PortState {
+	return each.Where(n.GetPorts(), func(state *pb.PortState) bool {
+		return len(state.GetListeners()) > 0 && (report.GetRequest().GetPair() != nil ||
+			slices.ContainsFunc(report.GetFindings(), func(f *pb.Finding) bool { return blamesService(f, n, state) }))
+	})
+}
+
+func blamesService(f *pb.Finding, n *pb.Node, state *pb.PortState) bool {
+	if code := Code(f.GetCode()); code != ServiceMisbound && code != ServiceStalled || f.GetNode() != n.GetName() {
+		return false
+	}
+	held := port.FromProto(state.GetPort())
+	return slices.ContainsFunc(f.GetPorts(), func(text string) bool {
+		// TLS and HTTP are spoken on a TCP port.
+		ranges, _ := port.ParseAll([]string{strings.NewReplacer("/tls", "/tcp", "/http", "/tcp").Replace(text)})
+		return slices.ContainsFunc(ranges, func(r port.Range) bool { return r.Contains(held) })
+	})
+}
+
+// nameOwners adds the listening processes to the finished findings about a service.
+func (d *diagnosis) nameOwners(findings []*pb.Finding) {
+	for _, n := range d.Nodes {
+		for _, state := range each.Where(n.GetPorts(), func(state *pb.PortState) bool { return state.GetOwners() != nil }) {
+			for _, f := range each.Where(findings, func(f *pb.Finding) bool { return blamesService(f, n.Node, state) }) {
+				f.Evidence = append(f.Evidence, "It is "+evidence.DescribeOwners(state.GetOwners())+".")
+			}
+		}
+	}
+}
