@@ -17,7 +17,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/diagnose"
 	"github.com/probemesh/probemesh/internal/evidence"
 	"github.com/probemesh/probemesh/internal/plan"
 	"github.com/probemesh/probemesh/internal/trust"
@@ -87,7 +86,7 @@ func (c *Coordinator) Run(ctx context.Context, request *pb.Request, progress fun
 	}
 
 	r.progress(&pb.Progress{Stage: pb.Stage_STAGE_DIAGNOSE})
-	if err := diagnose.Conclude(r.report); err != nil {
+	if err := r.conclude(ctx); err != nil {
 		return nil, err
 	}
 	r.report.Duration = durationpb.New(time.Since(started))
@@ -144,9 +143,11 @@ func (r *run) probe(ctx context.Context, deadline time.Time) error {
 	if err := r.checkPace(ev); err != nil {
 		return err
 	}
+	r.inspectHosts(ctx, ev)
 	r.prepare(ctx, ev, planned)
 	r.sweep(ctx, ev, planned.Ports)
 	r.trace(ctx, ev)
+	r.timeSlowPairs(ctx, ev)
 	r.noteChanges(graced, ev)
 	r.report.Format = ev.LeastFormat()
 	r.release(ctx)

@@ -41,6 +41,9 @@ const (
 	ServiceAbsent       Code = "service-absent"
 	ServiceStalled      Code = "service-stalled"
 	TLSInvalid          Code = "tls-invalid"
+	Latency             Code = "latency"
+	ClockSkew           Code = "clock-skew"
+	ProxyIntercept      Code = "proxy-intercept"
 	KernelLimit         Code = "kernel-limit"
 	Unexplained         Code = "unexplained"
 )
@@ -204,8 +207,8 @@ var Catalogue = []Entry{
 		"Give the network team the failing and the passing flow from the evidence.",
 	},
 	{
-		PacketLoss, always,
-		"More than 1% of packets are lost between hosts, whatever their flow.",
+		PacketLoss, "Error, or a warning where the spec allows that much.",
+		"More packets than the limit, 1% by default, are lost between hosts, whatever their flow.",
 		"Look at the error and drop counters, cables and transceivers on that way.",
 	},
 	{
@@ -237,6 +240,21 @@ var Catalogue = []Entry{
 		TLSInvalid, always,
 		"A service's certificate does not verify against the given CA: it has expired, is not valid yet, is for other names, or has another authority.",
 		"Issue the certificate again, or correct the clock or the CA file. See whether clients reach the right machine.",
+	},
+	{
+		Latency, "Error if the spec or a profile sets the limit, otherwise a warning.",
+		"Round trips stay above the limit, 100 ms by default, when they are timed again and again.",
+		"Look for a detour, a full queue or a traffic shaper on that way. If the distance is meant, set limits.latency in the spec.",
+	},
+	{
+		ClockSkew, always,
+		"The clocks of nodes differ by more than the limit, 2 s by default, and the error of measurement together. The node is one that differs from the majority; without a majority none is named.",
+		"See that the time service runs on each node, and reaches the same servers.",
+	},
+	{
+		ProxyIntercept, never,
+		"A host's proxy settings would send traffic within the cluster to the proxy.",
+		"Add the entries that the finding names to NO_PROXY, in the file that it names.",
 	},
 	{
 		KernelLimit, whenHarmful,

@@ -65,6 +65,11 @@ var pathRules = []func(*diagnosis){
 	unexpectedlyOpen,
 	unverifiedSlaves,
 	unexplainedLoss,
+
+	// What loses no packet.
+	slowTrips,
+	skewedClocks,
+	interceptingProxies,
 }
 
 // Conclude replaces a report's summary, findings, verdicts and notes with what its evidence shows.
@@ -81,10 +86,11 @@ func Conclude(report *pb.Report) error {
 	d.spareOtherSlaves()
 	verdicts, summary := d.judgePaths()
 	d.spareOtherNodes()
-	notes := slices.Concat(d.waive(), d.sideNetworkNotes(verdicts), d.notes())
+	notes := slices.Concat(d.waive(), d.sideNetworkNotes(verdicts), d.gapNotes(), d.notes())
 	slices.SortStableFunc(d.causes, func(a, b *cause) int { return cmp.Compare(b.GetSeverity(), a.GetSeverity()) })
 	report.Verdicts, report.Summary = each.Map(verdicts, d.linkToFinding), summary
 	report.Findings = each.Map(d.causes, (*cause).finish)
+	d.nameOwners(report.GetFindings())
 	report.Notes = each.Map(notes, words.Clean)
 	if !report.GetRequest().GetMembersOnly() {
 		report.RuleResults = d.ruleResults(report.GetVerdicts())
@@ -136,7 +142,7 @@ func (d *diagnosis) result(summary *pb.Summary) pb.Result {
 	switch {
 	case slices.ContainsFunc(d.causes, func(c *cause) bool { return Fails(c.Finding, d.Report.GetRequest()) }):
 		return pb.Result_RESULT_FAIL
-	case interrupted:
+	case d.limitUnchecked(), interrupted:
 		return pb.Result_RESULT_INCONCLUSIVE
 	case d.Report.GetRequest().GetMembersOnly():
 		return pb.Result_RESULT_PASS

@@ -40,6 +40,7 @@ type diagnosis struct {
 
 	causes []*cause
 	blame  map[*probe]*cause
+	gaps   []gap
 }
 
 // cause is a finding in the making.

@@ -84,7 +84,9 @@ func tangles(slow []trip) (found []tangle) {
 }
 
 func (d *diagnosis) describeTangle(t tangle, quick map[device]bool) {
-	list := func(devices []device) string { return nodeList(each.Map(devices, func(v device) *node { return v.node })) }
+	list := func(devices []device) string {
+		return nodeList(each.Map(devices, func(v device) *node { return v.node }))
+	}
 	all := slices.Concat(t.sides[0], t.sides[1])
 	laggards := each.Where(all, func(v device) bool { return !quick[v] })
 	lags := setOf(laggards)

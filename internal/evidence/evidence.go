@@ -17,6 +17,9 @@ const Format = 3
 
 // FormatFor returns the oldest format whose readers judge a request's report rightly.
 func FormatFor(request *pb.Request) uint32 {
+	if request.GetSpec().GetLimits() != nil { // An older release reads them, and holds nothing to them.
+		return 3
+	}
 	if request.GetRate() != 0 { // A server that writes an older one has not kept to it.
 		return 3
 	}

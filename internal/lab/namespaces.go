@@ -39,6 +39,9 @@ func newNamespaces(hostname string) (n namespaces, err error) {
 		if err := unix.Mount("tmpfs", "/run", "tmpfs", plain, "mode=755"); err != nil {
 			return fmt.Errorf("mounting /run: %w", err)
 		}
+		if err := hideProxySettings(); err != nil {
+			return fmt.Errorf("hiding the machine's proxy settings: %w", err)
+		}
 		var errs [3]error
 		n.network, errs[0] = netns.GetFromPath("/proc/thread-self/ns/net")
 		n.mounts, errs[1] = netns.GetFromPath("/proc/thread-self/ns/mnt")
@@ -46,6 +49,19 @@ func newNamespaces(hostname string) (n namespaces, err error) {
 		return errors.Join(errs[:]...)
 	})
 	return n, err
+}
+
+// hideProxySettings covers the files in which an agent would find the machine's own proxies.
+func hideProxySettings() error {
+	for _, err := range []error{
+		unix.Mount("/dev/null", "/etc/environment", "", unix.MS_BIND, ""),
+		unix.Mount("tmpfs", "/etc/systemd", "tmpfs", unix.MS_RDONLY, ""),
+	} {
+		if err != nil && !errors.Is(err, unix.ENOENT) {
+			return err
+		}
+	}
+	return nil
 }
 
 func (n namespaces) close() {

@@ -72,6 +72,8 @@ func holder(path evidence.Path) string {
 	switch {
 	case path.Port == port.ICMP:
 		return "the kernel"
+	case path.Destination.Served(path.Port) && path.Destination.Node.Port(path.Port).GetOwners() != nil:
+		return "the service, " + evidence.DescribeOwners(path.Destination.Node.Port(path.Port).GetOwners())
 	case path.Destination.Served(path.Port):
 		return "the service"
 	case path.Destination.Node.Port(path.Port).GetStandIn():

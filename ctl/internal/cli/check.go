@@ -33,7 +33,7 @@ from profiles or the spec's rules. It passes only if every node is there and eve
 	job := newJob(cmd)
 	job.addGateFlags()
 	job.addProbeFlags()
-	job.output.addSlavesFlag()
+	job.output.addMatrixFlags()
 	cmd.RunE = func(*cobra.Command, []string) error { return job.runAndShow() }
 	return cmd
 }

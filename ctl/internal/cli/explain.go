@@ -33,7 +33,7 @@ Given a finding's code, it prints what that means and what to do.`,
 		Args: arguments(1, 1),
 	}
 	output := newOutput(cmd)
-	output.addSlavesFlag()
+	output.addMatrixFlags()
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if entry, isCode := diagnose.Lookup(args[0]); isCode {
 			return output.showTextOrJSON(func(style render.Style) string { return render.Entry(entry, style) }, render.EntryJSON(entry))

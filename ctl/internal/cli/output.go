@@ -18,9 +18,10 @@ import (
 
 // output is how a command shows its report.
 type output struct {
-	cmd     *cobra.Command
-	targets targets
-	slaves  bool
+	cmd      *cobra.Command
+	targets  targets
+	slaves   bool
+	measures measures
 
 	sinks []sink
 	shown bool
@@ -39,7 +40,8 @@ func newOutput(cmd *cobra.Command) *output {
 	return o
 }
 
-func (o *output) addSlavesFlag() {
+func (o *output) addMatrixFlags() {
+	o.cmd.Flags().Var(&o.measures, "show", "add a grid of what was measured: latency, mtu or loss")
 	o.cmd.Flags().BoolVar(&o.slaves, "slaves", false, "add a slave-by-peer grid for each bond")
 }
 
@@ -181,7 +183,7 @@ func (o *output) render(w io.Writer, s sink, ev *evidence.Evidence) error {
 	case request.GetPair() != nil:
 		text = render.Probe(ev, styleOf(w))
 	default:
-		text = render.Matrix(ev, o.slaves, styleOf(w))
+		text = render.Matrix(ev, o.slaves, styleOf(w), o.measures...)
 	}
 	return writeString(text)(w)
 }
