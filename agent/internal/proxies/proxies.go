@@ -109,7 +109,7 @@ func (r *reader) text(path string) string {
 		text, err = nil, errors.New("larger than 1 MiB")
 	}
 	r.note(path, err)
-	return strings.ReplaceAll(strings.TrimPrefix(string(text), "\uFEFF"), "\r\n", "\n")
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(text), "\uFEFF"))
 }
 
 // note records why something that exists could not be read.

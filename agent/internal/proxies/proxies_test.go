@@ -99,7 +99,7 @@ func FuzzNoPasswordLeaves(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, middle string) {
 		const secret = "7391"
-		if strings.Contains(middle, "\n") || strings.Contains(strings.ToLower(middle), "_proxy=") {
+		if strings.ContainsAny(middle, "\r\n") || strings.Contains(strings.ToLower(middle), "_proxy=") {
 			t.Skip("that begins another variable")
 		}
 		url := "http://me:" + secret + middle + secret + "@proxy:3128"
