@@ -2,4 +2,4 @@ version: 1
 description: Cilium with Geneve
 source: https://github.com/cilium/cilium/blob/00c88111b78be84b2bb583ad20634819e94abd09/Documentation/operations/system_requirements.rst
 rules:
-  - {from: all, to: all, ports: [6081/udp], purpose: Cilium Geneve}
+  - {from: all, to: all, ports: [6081/geneve], purpose: Cilium Geneve}

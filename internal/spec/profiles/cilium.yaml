@@ -2,4 +2,4 @@ version: 1
 description: Cilium with its default tunnel, VXLAN
 source: https://github.com/cilium/cilium/blob/00c88111b78be84b2bb583ad20634819e94abd09/Documentation/operations/system_requirements.rst
 rules:
-  - {from: all, to: all, ports: [8472/udp], purpose: Cilium VXLAN}
+  - {from: all, to: all, ports: [8472/vxlan], purpose: Cilium VXLAN}

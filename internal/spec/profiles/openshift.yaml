@@ -3,4 +3,4 @@ description: OpenShift 4 and OKD with OVN-Kubernetes
 source: https://github.com/openshift/openshift-docs/blob/0040049c1f2858c2106b1d1801f308d1cbc5c10e/modules/installation-network-user-infra.adoc
 profiles: [openshift-base]
 rules:
-  - {from: all, to: all, ports: [6081/udp], purpose: OVN-Kubernetes Geneve}
+  - {from: all, to: all, ports: [6081/geneve], purpose: OVN-Kubernetes Geneve}

@@ -4,4 +4,4 @@ source: https://github.com/rancher/rke2-docs/blob/9477b7b1df1f0bd431cdabbb39fbdc
 profiles: [rke2-base]
 # 9099 is left out: only the node's own kubelet asks for Canal's health.
 rules:
-  - {from: all, to: all, ports: [8472/udp], purpose: Canal VXLAN}
+  - {from: all, to: all, ports: [8472/vxlan], purpose: Canal VXLAN}

@@ -6,4 +6,4 @@ roles:
 rules:
   - {from: all, to: manager, ports: [2377], purpose: Swarm management}
   - {from: all, to: all, ports: [7946, 7946/udp], purpose: Swarm discovery}
-  - {from: all, to: all, ports: [4789/udp], purpose: Swarm overlay}
+  - {from: all, to: all, ports: [4789/vxlan], purpose: Swarm overlay}
