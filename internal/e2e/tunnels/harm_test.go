@@ -3,6 +3,7 @@ package tunnels
 import (
 	"fmt"
 	"net"
+	"os"
 	"strings"
 	"testing"
 
@@ -58,6 +59,8 @@ func TestAnUnwrappedFrameTeachesABridgeNothing(t *testing.T) {
 	var endpoint *net.UDPConn
 	var cable int
 	node.Do(func() {
+		// A kernel that has this setting would discard the packet before the bridge could learn from it.
+		_ = os.WriteFile("/proc/sys/net/bridge/bridge-nf-call-iptables", []byte("0"), 0)
 		endpoint = must(net.ListenUDP("udp4", &net.UDPAddr{Port: 6081}))
 		cable = must(unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0))
 	})
@@ -98,9 +101,9 @@ func TestESPGoesPastIPsecPolicies(t *testing.T) {
 	for _, node := range l.Nodes() {
 		for _, network := range []string{lab.DataNetwork, lab.Data6Network} {
 			for _, direction := range []string{"in", "out"} {
-				selector := []string{"xfrm", "policy", "add", "src", network, "dst", network, "dir", direction}
-				node.Must("ip", append(selector, "priority", "2", "tmpl", "proto", "esp", "mode", "transport")...)
-				node.Must("ip", append(selector, "proto", "ipv6-icmp", "priority", "1")...)
+				add := []string{"xfrm", "policy", "add", "src", network, "dst", network}
+				node.Must("ip", append(add, "dir", direction, "priority", "2", "tmpl", "proto", "esp", "mode", "transport")...)
+				node.Must("ip", append(add, "proto", "ipv6-icmp", "dir", direction, "priority", "1")...)
 			}
 		}
 	}
