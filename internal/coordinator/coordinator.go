@@ -146,7 +146,7 @@ func (r *run) probe(ctx context.Context, deadline time.Time) error {
 	r.inspectHosts(ctx, ev)
 	r.prepare(ctx, ev, planned)
 	r.sweep(ctx, ev, planned.Ports)
-	r.trace(ctx, ev)
+	r.exchangeAround(ctx, ev, planned, r.trace)
 	r.timeSlowPairs(ctx, ev)
 	r.noteChanges(graced, ev)
 	r.report.Format = ev.LeastFormat()

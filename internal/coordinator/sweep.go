@@ -31,10 +31,11 @@ type sweepRow struct {
 func (r *run) prepare(ctx context.Context, ev *evidence.Evidence, planned plan.Plan) {
 	ports := port.Protos(planned.Ports)
 	r.onNodes(ev, pb.Stage_STAGE_DESCRIBE, func(node *evidence.Node, a *agent) {
-		order := &pb.PrepareOrder{Run: r.id, Instance: node.Host.GetInstance(), Ports: ports,
+		order := &pb.PrepareOrder{Run: r.id, Instance: node.Host.GetInstance(), Ports: ports, Spoken: port.Protos(planned.Spoken),
 			StandIns: port.Protos(planned.StandIns[node.GetName()]), Capture: r.report.GetRequest().GetCapture(), Rate: r.rate()}
 		result := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Prepare{Prepare: order}}).GetPrepare()
 		node.Ports, node.Witnessing, a.rate = result.GetPorts(), result.GetWitnessing(), result.GetRate()
+		node.Exchanges = result.GetExchanges() && ev.HasExchanges()
 		if result != nil && a.rate == 0 && r.report.GetRequest().GetRate() != 0 {
 			node.Interruption = "its agent is an older release, which cannot keep to --rate; upgrade it, or leave the flag out"
 		}

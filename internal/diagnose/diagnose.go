@@ -65,6 +65,7 @@ var pathRules = []func(*diagnosis){
 	unexpectedlyOpen,
 	unverifiedSlaves,
 	unexplainedLoss,
+	failedExchanges,
 
 	// What loses no packet.
 	slowTrips,
@@ -86,10 +87,10 @@ func Conclude(report *pb.Report) error {
 	d.spareOtherSlaves()
 	verdicts, summary := d.judgePaths()
 	d.spareOtherNodes()
-	notes := slices.Concat(d.waive(), d.sideNetworkNotes(verdicts), d.gapNotes(), d.notes())
+	notes := slices.Concat(d.waive(), d.sideNetworkNotes(verdicts), d.gapNotes(), d.exchangeNotes(), d.notes())
 	slices.SortStableFunc(d.causes, func(a, b *cause) int { return cmp.Compare(b.GetSeverity(), a.GetSeverity()) })
 	report.Verdicts, report.Summary = each.Map(verdicts, d.linkToFinding), summary
-	report.Findings = each.Map(d.causes, (*cause).finish)
+	report.Findings = each.Map(d.causes, func(c *cause) *pb.Finding { return c.finish(d.PortLabel) })
 	d.nameOwners(report.GetFindings())
 	report.Notes = each.Map(notes, words.Clean)
 	if !report.GetRequest().GetMembersOnly() {

@@ -38,9 +38,10 @@ type diagnosis struct {
 	exclusions map[string][]*pb.Exclusion // by node
 	alive      func() map[*endpoint]bool
 
-	causes []*cause
-	blame  map[*probe]*cause
-	gaps   []gap
+	causes  []*cause
+	blame   map[*probe]*cause
+	spoiled map[path]*cause // the paths whose exchange failed
+	gaps    []gap
 }
 
 // cause is a finding in the making.
@@ -186,7 +187,7 @@ func (c *cause) concerns(p path) {
 }
 
 // finish fills in the peers and ports, and makes the text safe: a saved report may hold anything.
-func (c *cause) finish() *pb.Finding {
+func (c *cause) finish(label func(port.Port) string) *pb.Finding {
 	for _, peer := range c.GetPeers() {
 		c.peers[peer] = true
 	}
@@ -200,7 +201,8 @@ func (c *cause) finish() *pb.Finding {
 	for p := range c.ports {
 		ports = append(ports, p)
 	}
-	c.Ports = port.Strings(ports)
+	slices.SortFunc(ports, port.Compare)
+	c.Ports = each.Map(ports, label)
 	c.Message, c.Remedy = words.Clean(c.GetMessage()), words.Clean(c.GetRemedy())
 	c.Evidence = each.Map(each.Where(c.GetEvidence(), func(line string) bool { return line != "" }), words.Clean)
 	return c.Finding

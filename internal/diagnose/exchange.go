@@ -18,12 +18,14 @@ const (
 	exchangeUntried                          // The client could not try, which shows nothing.
 	exchangeUnconnected                      // There was no connection. The exchange cannot tell why.
 	replyEaten
+	replyHoled
 	requestDropped
 	requestReset
 	serviceSilent
 	serviceHangsUp
 	serviceForeign
 	certificateInvalid
+	answerIntercepted // Only an exchange with a stand-in can show it.
 )
 
 func faultOf(x *pb.Exchange) exchangeFault {
@@ -44,7 +46,7 @@ func faultOf(x *pb.Exchange) exchangeFault {
 	case x.GetHttpStatus() != 0 && x.GetOutOfOrder() == 0: // A body may be a stream without end.
 		return exchangeSound
 	case timedOut && x.GetOutOfOrder() > 0:
-		return replyEaten
+		return replyHoled
 	case timedOut && !x.GetAcknowledged():
 		return requestDropped
 	case timedOut:
@@ -57,7 +59,7 @@ func faultOf(x *pb.Exchange) exchangeFault {
 }
 
 // exchangeFinding words the fault of an exchange that got a connection. service names the far end,
-// as in "n1 6443/tls", and clients those that fared alike. The caller says where the cause lies.
+// as in "6443/tls on n1", and clients those that fared alike. The caller says where the cause lies.
 func exchangeFinding(x *pb.Exchange, service, clients string) (Code, *pb.Finding) {
 	request := pick(x.GetStep() == pb.ExchangeStep_EXCHANGE_STEP_HANDSHAKE, "TLS handshake", "HTTP request")
 	protocol := pick(x.GetStep() == pb.ExchangeStep_EXCHANGE_STEP_HANDSHAKE, "TLS", "HTTP")
@@ -74,7 +76,11 @@ func exchangeFinding(x *pb.Exchange, service, clients string) (Code, *pb.Finding
 			"Give every hop the MTU of the hosts, or lower theirs, and let ICMP \"too big\" errors through.",
 			fmt.Sprintf("The %s was sent, and %s in %s.", request, came, waited),
 			pick(x.GetOutOfOrder() > 0, "A later part of the reply arrived, and the part before it never did.", ""),
-			pick(x.GetWorksWithSegmentsOf() > 0, fmt.Sprintf("The same exchange succeeds with segments of %d bytes in place of %d.", x.GetWorksWithSegmentsOf(), x.GetSegmentSize()), ""))
+			fmt.Sprintf("The same exchange succeeds with segments of %d bytes in place of %d.", x.GetWorksWithSegmentsOf(), x.GetSegmentSize()))
+	case replyHoled:
+		return NetworkBlock, finding(
+			fmt.Sprintf("%s answers, and a part of its reply never reaches %s", service, clients), filter+" If there is none, look for heavy loss.",
+			fmt.Sprintf("Later segments arrived, and the gap before them was not filled in %s. Asking for small segments did not cure it.", waited))
 	case requestDropped:
 		return NetworkBlock, finding(
 			fmt.Sprintf("connections from %s to %s open, and are dropped once they carry %s", clients, service, protocol), filter,

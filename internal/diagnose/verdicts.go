@@ -89,7 +89,7 @@ func (d *diagnosis) judgePaths() ([]verdict, *pb.Summary) {
 			}
 		}
 	}
-	judgeAll(d.Paths(), j.rule)
+	judgeAll(d.Paths(), j.ruleSpoken)
 	judgeAll(d.Barred(), j.ruleBarred)
 
 	passed, unchecked := counts[pb.Verdict_VERDICT_PASSED], counts[pb.Verdict_VERDICT_UNCHECKED]

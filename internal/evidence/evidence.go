@@ -35,7 +35,7 @@ func FormatFor(request *pb.Request) uint32 {
 
 // LeastFormat is FormatFor with what has happened in the run.
 func (ev *Evidence) LeastFormat() uint32 {
-	if slices.ContainsFunc(ev.Endpoints, func(e *Endpoint) bool { return e.Change != "" }) {
+	if ev.HasExchanges() || slices.ContainsFunc(ev.Endpoints, func(e *Endpoint) bool { return e.Change != "" }) {
 		return 3
 	}
 	return FormatFor(ev.Report.GetRequest())
@@ -51,8 +51,10 @@ type Evidence struct {
 	// Probes is those on needed paths.
 	Probes []*Probe
 
-	doubts map[Path]Doubt
-	byPath map[Path][]*Probe
+	doubts   map[Path]Doubt
+	byPath   map[Path][]*Probe
+	services map[service]*pb.ServiceRecord
+	spoken   map[port.Port]pb.Speech
 }
 
 // Node is a member or an expected node. Its Host is empty unless it was reached.
@@ -141,6 +143,9 @@ func Load(report *pb.Report) (*Evidence, error) {
 		if !ev.has(trace.GetSource()) || !ev.has(trace.GetDestination()) || ev.Demand(ev.pathOf(trace)) == nil {
 			return nil, fmt.Errorf("trace %d is not on a planned path", i)
 		}
+	}
+	if err := ev.addServices(); err != nil {
+		return nil, err
 	}
 	ev.AddTraces(report.GetTraces())
 	return ev, nil

@@ -86,7 +86,7 @@ func pathRecords(ev *evidence.Evidence) iter.Seq[record] {
 				if i < len(row.GetDemands()) {
 					demand = row.GetDemands()[i]
 				}
-				r := record{kind: "path", source: places[row.GetSource()], port: p.String(), expect: expectationWord(demand.GetExpect())}
+				r := record{kind: "path", source: places[row.GetSource()], port: p.Speaking(demand.GetSpeech()).String(), expect: expectationWord(demand.GetExpect())}
 				outcomes := outcomesOn(p, verdicts[row.GetSource()], ev.Report.GetFindings())
 				for position := range spans.Set(row.GetDestinations()).All() {
 					r.destination, r.outcome = places[position], cmp.Or(outcomes[position], outcome{verdict: standingWords[cleared]})

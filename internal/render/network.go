@@ -48,7 +48,7 @@ func (n network) ports(request *pb.Request) []port.Range {
 		}
 	}
 	// Each port stands for the narrowest range that asks for it: a wider one may be another network's.
-	slices.SortStableFunc(asked, func(a, b port.Range) int { return a.Len() - b.Len() })
+	slices.SortStableFunc(asked, func(a, b port.Range) int { return cmp.Or(a.Len()-b.Len(), cmp.Compare(b.Speech, a.Speech)) })
 	var ranges []port.Range
 	for p := range probed {
 		if i := slices.IndexFunc(asked, func(r port.Range) bool { return r.Contains(p) }); i >= 0 {

@@ -133,13 +133,14 @@ func pathRows(plan *pb.Plan) (rows [][]span) {
 	}
 	for _, row := range plan.GetRows() {
 		destinations := words.List(each.Map(slices.Collect(spans.Set(row.GetDestinations()).All()), name))
-		expected := map[port.Port]string{}
+		expected, speech := map[port.Port]string{}, map[port.Port]pb.Speech{}
 		for i, demand := range row.GetDemands()[:min(len(row.GetDemands()), len(row.GetPorts()))] {
-			expected[port.FromProto(row.GetPorts()[i])] = expectationWord(demand.GetExpect())
+			p := port.FromProto(row.GetPorts()[i])
+			expected[p], speech[p] = expectationWord(demand.GetExpect()), demand.GetSpeech()
 		}
 		asked := each.Map(each.GroupBy(port.FromProtos(row.GetPorts()), func(p port.Port) string { return expected[p] }),
 			func(group each.Group[string, port.Port]) string {
-				return strings.Join(each.Map(port.Runs(group.Items), port.Range.String), " ") + " " + group.Key
+				return strings.Join(each.Map(spokenRuns(group.Items, speech), port.Range.String), " ") + " " + group.Key
 			})
 		rows = append(rows, []span{plain.of(name(row.GetSource())), plain.f("to %s: %s", destinations, strings.Join(asked, "; "))})
 	}

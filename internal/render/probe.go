@@ -39,7 +39,7 @@ func Probe(ev *evidence.Evidence, style Style) string {
 			if i == 0 {
 				p.line(bold.f("%s → %s", from, group.Key.To.Node.GetName()))
 			}
-			p.story(ev, group.Items, verdicts(group.Items[0]))
+			p.story(ev, group.Items, verdicts)
 		}
 	}
 	p.slaveSummaries(ev, pair)
@@ -85,9 +85,9 @@ func holder(path evidence.Path) string {
 	}
 }
 
-func (p *page) story(ev *evidence.Evidence, paths []evidence.Path, verdict *pb.PathVerdict) {
-	path := paths[0]
-	ports := port.Strings(each.Map(paths, func(path evidence.Path) port.Port { return path.Port }))
+func (p *page) story(ev *evidence.Evidence, paths []evidence.Path, verdicts func(evidence.Path) *pb.PathVerdict) {
+	path, verdict := paths[0], verdicts(paths[0])
+	ports := each.Map(slices.SortedFunc(slices.Values(paths), func(a, b evidence.Path) int { return port.Compare(a.Port, b.Port) }), ev.Label)
 	p.wrap(plain.f("%s (%s) → %s (%s) on %s", path.Source.Addr(), path.Source.Link.GetName(),
 		path.Destination.Addr(), path.Destination.Link.GetName(), words.List(ports)),
 		marks[verdict.GetVerdict()], spaces(1))
@@ -95,6 +95,7 @@ func (p *page) story(ev *evidence.Evidence, paths []evidence.Path, verdict *pb.P
 	if told := telling(ev, path, verdict.GetVerdict()); told != nil {
 		rows = steps(told)
 	}
+	rows = append(rows, exchangeSteps(ev, paths, verdicts)...)
 	if verdict.GetReason() != "" {
 		rows = append(rows, step(pb.Verdict_VERDICT_UNCHECKED, "unchecked", verdict.GetReason()))
 	}

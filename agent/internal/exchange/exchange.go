@@ -38,6 +38,8 @@ type Request struct {
 	// Source is the address to send from, and SourcePorts are the ports to choose among.
 	Source      netip.Addr
 	SourcePorts []uint16
+	// Segment, if set, is the largest segment to ask for. It leaves the source port to the kernel.
+	Segment uint16
 	// SmallSegment is the segment size to ask for when full ones seem to get lost.
 	SmallSegment uint16
 }
@@ -47,7 +49,7 @@ func (r Request) serverName() string { return cmp.Or(r.ServerName, r.Address.Add
 // Do makes the exchange. If it fails on an open connection, Do changes one thing and tries again,
 // since one connection cannot tell a fault of the service from one of the network.
 func Do(ctx context.Context, r Request) *pb.Exchange {
-	first := r.attempt(ctx, 0, (*call).converse)
+	first := r.attempt(ctx, r.Segment, (*call).converse)
 	if first.GetStep() <= pb.ExchangeStep_EXCHANGE_STEP_CONNECT {
 		return first
 	}
@@ -58,7 +60,7 @@ func Do(ctx context.Context, r Request) *pb.Exchange {
 			return first
 		}
 		// The service may have been slow for a moment, and size have nothing to do with it.
-		again := r.attempt(ctx, 0, (*call).converse)
+		again := r.attempt(ctx, r.Segment, (*call).converse)
 		if answered(again) {
 			return again
 		}
@@ -66,7 +68,7 @@ func Do(ctx context.Context, r Request) *pb.Exchange {
 			first.WorksWithSegmentsOf = uint32(small)
 		}
 	case pb.ExchangeEnd_EXCHANGE_END_RESET:
-		first.SilenceTolerated = answered(r.attempt(ctx, 0, (*call).keepSilent))
+		first.SilenceTolerated = answered(r.attempt(ctx, r.Segment, (*call).keepSilent))
 	default:
 	}
 	return first

@@ -57,14 +57,14 @@ func parsePorts(messages []*pb.Port) ([]port.Port, error) {
 //
 // A port with a listener on any address is not free: a stand-in beside a service that is bound to
 // the wrong address would hide that fault.
-func (s *session) holdPorts(wanted []port.Port) []*pb.PortState {
+func (s *session) holdPorts(wanted, spoken []port.Port) []*pb.PortState {
 	wanted = slices.DeleteFunc(wanted, func(p port.Port) bool { return !s.agent.Policy.AllowsPort(p) })
 	if s.agent.State == pb.NodeState_NODE_STATE_JOINED {
 		wanted = nil
 	}
 	forwarded := forwarding(wanted)
 	var states []*pb.PortState
-	s.standIns = s.agent.shared().standIns.Acquire(s.interest.Mark, wanted, s.tally.Received, func(ours []port.Port) (taken []port.Port) {
+	s.standIns = s.agent.shared().standIns.Acquire(s.interest.Mark, wanted, spoken, s.tally.Received, func(ours []port.Port) (taken []port.Port) {
 		states = services(without(s.interest.Ports, ours), forwarded)
 		for _, state := range states {
 			taken = append(taken, port.FromProto(state.GetPort()))

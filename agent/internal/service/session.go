@@ -84,6 +84,9 @@ func (s *session) obey(ctx context.Context, request *pb.SessionRequest) (*pb.Ses
 		return &pb.SessionResponse{Result: &pb.SessionResponse_Tally{Tally: result}}, err
 	case request.GetTrace() != nil && tracing:
 		return new(pb.SessionResponse), s.tracer.trace(ctx, request.GetTrace())
+	case request.GetExchange() != nil && tracing:
+		result, err := s.exchange(ctx, request.GetExchange())
+		return &pb.SessionResponse{Result: &pb.SessionResponse_Exchange{Exchange: result}}, err
 	case request.GetCollect() != nil && tracing:
 		result, err := s.tracer.collect()
 		return &pb.SessionResponse{Result: &pb.SessionResponse_Collect{Collect: result}}, err
@@ -112,10 +115,10 @@ func (s *session) prepare(ctx context.Context, order *pb.PrepareOrder) (*pb.Prep
 	if watchErr != nil {
 		s.log.Warn("cannot witness; the agent needs CAP_NET_RAW for that", "error", watchErr)
 	}
-	states := s.holdPorts(port.FromProtos(order.GetStandIns()))
+	states := s.holdPorts(port.FromProtos(order.GetStandIns()), port.FromProtos(order.GetSpoken()))
 	caller, _ := peer.FromContext(ctx)
 	s.log.Info("prepare", "coordinator", caller.Addr, "ports", port.Runs(ports), "stand_ins", port.Strings(s.standIns.Ports()))
-	return &pb.PrepareResult{Ports: states, Witnessing: watchErr == nil, Rate: s.agent.rateFor(order.GetRate())}, nil
+	return &pb.PrepareResult{Ports: states, Witnessing: watchErr == nil, Exchanges: true, Rate: s.agent.rateFor(order.GetRate())}, nil
 }
 
 func (s *session) await(ctx context.Context, order *pb.AwaitOrder) {

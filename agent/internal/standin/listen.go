@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -24,11 +25,20 @@ type listener struct {
 	port   port.Port
 	raw    syscall.RawConn
 	expiry *time.Timer
+
+	speaks atomic.Bool
+	talks  chan struct{} // the pool's
+	life   context.Context
+	hangUp context.CancelFunc // ends life, and every connection with it
 }
 
-func (l *listener) admit(marks []wire.Mark) error {
+func (l *listener) admit(runs audience) error {
+	filter := wire.StandInFilter(l.port.Protocol, runs.marks)
+	if l.speaks.Store(len(runs.speaking) > 0); l.speaks.Load() {
+		filter = wire.SpeakingFilter(runs.marks, runs.speaking)
+	}
 	var attachErr error
-	err := l.raw.Control(func(fd uintptr) { attachErr = wire.StandInFilter(l.port.Protocol, marks).Attach(int(fd)) })
+	err := l.raw.Control(func(fd uintptr) { attachErr = filter.Attach(int(fd)) })
 	return cmp.Or(err, attachErr)
 }
 
@@ -45,11 +55,12 @@ func (l *listener) limitRepeats() error {
 	return cmp.Or(err, optionErr)
 }
 
-func listen(p port.Port, marks []wire.Mark, arrived func(wire.Flow)) (*listener, error) {
-	s := &listener{port: p}
+func listen(p port.Port, runs audience, talks chan struct{}, arrived func(wire.Flow)) (*listener, error) {
+	s := &listener{port: p, talks: talks}
+	s.life, s.hangUp = context.WithCancel(context.Background())
 	config := net.ListenConfig{KeepAlive: -1, Control: func(_, _ string, raw syscall.RawConn) error {
 		s.raw = raw
-		return errors.Join(s.admit(marks), s.limitRepeats()) // before the bind, so that no stranger slips in
+		return errors.Join(s.admit(runs), s.limitRepeats()) // before the bind, so that no stranger slips in
 	}}
 	config.SetMultipathTCP(false) // A multipath listener's subflows would not get the filter.
 	address := fmt.Sprintf(":%d", p.Number)
@@ -63,7 +74,7 @@ func listen(p port.Port, marks []wire.Mark, arrived func(wire.Flow)) (*listener,
 		}
 		tcp := opened.(*net.TCPListener)
 		s.Closer, conn = tcp, tcp
-		go acceptAll(tcp, p, arrived)
+		go s.acceptAll(tcp, arrived)
 	case p.IsUDP():
 		opened, err := config.ListenPacket(context.Background(), "udp", address)
 		if err != nil {
@@ -88,7 +99,7 @@ func listen(p port.Port, marks []wire.Mark, arrived func(wire.Flow)) (*listener,
 	return s, nil
 }
 
-func acceptAll(tcp *net.TCPListener, p port.Port, arrived func(wire.Flow)) {
+func (l *listener) acceptAll(tcp *net.TCPListener, arrived func(wire.Flow)) {
 	for {
 		conn, err := tcp.AcceptTCP()
 		if errors.Is(err, net.ErrClosed) {
@@ -99,9 +110,20 @@ func acceptAll(tcp *net.TCPListener, p port.Port, arrived func(wire.Flow)) {
 			continue
 		}
 		local, remote := conn.LocalAddr().(*net.TCPAddr), conn.RemoteAddr().(*net.TCPAddr)
-		arrived(flowOf(remote.AddrPort(), local.IP, p))
+		arrived(flowOf(remote.AddrPort(), local.IP, l.port))
 		_ = conn.SetLinger(0) // A reset leaves no TIME_WAIT on the service's port.
-		conn.Close()
+		if !l.speaks.Load() {
+			conn.Close()
+			continue
+		}
+		stop := context.AfterFunc(l.life, func() { conn.Close() })
+		l.talks <- struct{}{}
+		go func() {
+			speak(conn)
+			stop()
+			conn.Close()
+			<-l.talks
+		}()
 	}
 }
 

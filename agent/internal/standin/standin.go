@@ -2,7 +2,8 @@
 // tried as its services will use them.
 //
 // A stand-in is invisible to other clients: a socket filter drops all but the runs' own probes,
-// so no load balancer takes it for the service. It never sends data.
+// so no load balancer takes it for the service. It sends data only where a run asks for TLS or
+// HTTP, and only in answer to a request on an established connection.
 package standin
 
 import (
@@ -23,7 +24,8 @@ const LongestHold = 5 * time.Second
 // Pool is an agent's stand-ins. Runs that want the same port share one, and each stand-in answers
 // every run under way: one that did not ask for it would take its silence for a fault.
 type Pool struct {
-	room int
+	room  int
+	talks chan struct{} // holds one for each connection that is being spoken on
 
 	mu     sync.Mutex
 	held   map[port.Port]*listener
@@ -31,25 +33,28 @@ type Pool struct {
 }
 
 // NewPool returns a pool that holds up to room ports at a time.
-func NewPool(room int) *Pool { return &Pool{room: room, held: map[port.Port]*listener{}} }
+func NewPool(room int) *Pool {
+	return &Pool{room: room, talks: make(chan struct{}, room), held: map[port.Port]*listener{}}
+}
 
 // Lease is one run's place in the pool.
 type Lease struct {
 	pool    *Pool
 	mark    wire.Mark
 	arrived func(wire.Flow)
+	spoken  []port.Port
 	ports   []port.Port // guarded by pool.mu
 }
 
 // Acquire holds those of ports that are free, until the lease is released or their stand-ins
-// expire. arrived is told of each probe that reaches a stand-in.
+// expire. Those on spoken answer TLS and HTTP. arrived is told of each probe that reaches a stand-in.
 //
 // inspect returns the ports on which a real service listens, given those that stand-ins hold
 // already. No stand-in comes or goes while it runs.
-func (p *Pool) Acquire(mark wire.Mark, ports []port.Port, arrived func(wire.Flow), inspect func(held []port.Port) (taken []port.Port)) *Lease {
+func (p *Pool) Acquire(mark wire.Mark, ports, spoken []port.Port, arrived func(wire.Flow), inspect func(held []port.Port) (taken []port.Port)) *Lease {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	lease := &Lease{pool: p, mark: mark, arrived: arrived}
+	lease := &Lease{pool: p, mark: mark, arrived: arrived, spoken: spoken}
 	p.leases = append(p.leases, lease)
 	p.settle()
 
@@ -59,7 +64,7 @@ func (p *Pool) Acquire(mark wire.Mark, ports []port.Port, arrived func(wire.Flow
 			continue
 		}
 		if p.held[wanted] == nil {
-			opened, err := listen(wanted, p.marks(), p.tell)
+			opened, err := listen(wanted, p.audience(wanted), p.talks, p.tell)
 			if err != nil { // A privileged port, say. The witness can judge the path alone.
 				continue
 			}
@@ -78,15 +83,20 @@ func (p *Pool) Inspect(look func(held []port.Port)) {
 	look(slices.Collect(maps.Keys(p.held)))
 }
 
-func (p *Pool) marks() []wire.Mark {
-	return each.Map(p.leases, func(l *Lease) wire.Mark { return l.mark })
+// audience is the runs that a stand-in admits, and those of them that it speaks to.
+type audience struct{ marks, speaking []wire.Mark }
+
+func (p *Pool) audience(held port.Port) audience {
+	markOf := func(l *Lease) wire.Mark { return l.mark }
+	speaking := each.Where(p.leases, func(l *Lease) bool { return held.IsTCP() && slices.Contains(l.spoken, held) })
+	return audience{each.Map(p.leases, markOf), each.Map(speaking, markOf)}
 }
 
 // settle closes the stand-ins that no lease holds, and has the others admit the runs of the moment.
 func (p *Pool) settle() {
 	for held, listener := range p.held {
 		wanted := slices.ContainsFunc(p.leases, func(l *Lease) bool { return slices.Contains(l.ports, held) })
-		if !wanted || listener.admit(p.marks()) != nil {
+		if !wanted || listener.admit(p.audience(held)) != nil {
 			p.drop(listener)
 		}
 	}
@@ -103,6 +113,7 @@ func (p *Pool) expire(l *listener) {
 func (p *Pool) drop(l *listener) {
 	l.expiry.Stop()
 	l.Close()
+	l.hangUp()
 	delete(p.held, l.port)
 	for _, lease := range p.leases {
 		lease.ports = slices.DeleteFunc(lease.ports, func(held port.Port) bool { return held == l.port })
