@@ -8,6 +8,8 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/host"
 	"github.com/probemesh/probemesh/agent/internal/proxies"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/port"
 )
 
 // FindOwners implements pb.AgentServiceServer.
@@ -16,7 +18,7 @@ func (*Agent) FindOwners(ctx context.Context, request *pb.FindOwnersRequest) (*p
 	if err != nil {
 		return nil, err
 	}
-	owners, err := host.Owners(ctx, ports)
+	owners, err := host.Owners(ctx, each.Map(ports, port.Port.Carrier))
 	if err != nil {
 		return nil, internal(err)
 	}
