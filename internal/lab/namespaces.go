@@ -56,6 +56,7 @@ func hideProxySettings() error {
 	for _, err := range []error{
 		unix.Mount("/dev/null", "/etc/environment", "", unix.MS_BIND, ""),
 		unix.Mount("tmpfs", "/etc/systemd", "tmpfs", unix.MS_RDONLY, ""),
+		unix.Mount("tmpfs", "/usr/lib/systemd/system", "tmpfs", unix.MS_RDONLY, ""),
 	} {
 		if err != nil && !errors.Is(err, unix.ENOENT) {
 			return err
