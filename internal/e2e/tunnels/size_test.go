@@ -1,6 +1,7 @@
 package tunnels
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/vishvananda/netlink"
@@ -28,4 +29,14 @@ func TestLargePacketsVanishOnlyInTheTunnel(t *testing.T) {
 	l.Router().Firewall(lab.Forward).Drop(lab.UDP(8472), lab.LongerThan(1400))
 	l.StartMesh().Report("matrix", "--port", "6443,8472/vxlan", "--network", lab.RoutedNetwork).WantWarnings().
 		WantErrors(lab.Finding{Code: "mtu-blackhole", Port: "8472/vxlan", Text: "It would fit with MTU 1350"})
+}
+
+func TestANarrowRouterThatSaysSoIsNoBlackHole(t *testing.T) {
+	l := newLab(t, "ip")
+	l.Routed(1, 2)
+	addVXLAN(l.Node(1), 1450)
+	device := strings.Fields(l.Router().Must("ip", "route", "get", lab.Routed(2)))[2]
+	l.Router().Must("ip", "route", "add", lab.Routed(2), "dev", device, "mtu", "lock", "1400")
+	l.StartMesh().Report("matrix", "--port", everyTunnel, "--network", lab.RoutedNetwork).WantPass().
+		WantWarnings(lab.Finding{Code: "mtu-mismatch", Node: "n1", Text: "Set the overlay's MTU to 1350"})
 }
