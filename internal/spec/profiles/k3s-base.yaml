@@ -5,10 +5,10 @@ roles:
   - {name: server, otherwise: control-plane, required: true}
   - {name: etcd, otherwise: server}
 rules:
-  - {from: all, to: server, ports: [6443], purpose: API server and supervisor}
-  - {from: [server, etcd], to: etcd, ports: [2379], purpose: etcd clients}
-  - {from: etcd, to: etcd, ports: [2380], purpose: etcd peers}
-  - {from: all, to: all, ports: [10250], purpose: kubelet}
+  - {from: all, to: server, ports: [6443/tls], purpose: API server and supervisor}
+  - {from: [server, etcd], to: etcd, ports: [2379/tls], purpose: etcd clients}
+  - {from: etcd, to: etcd, ports: [2380/tls], purpose: etcd peers}
+  - {from: all, to: all, ports: [10250/tls], purpose: kubelet}
   # etcd need not be serving on a joined node: the cluster may use SQLite or an external database.
-  - {from: all, to: joined+server, ports: [6443], expect: serving, purpose: API server and supervisor}
-  - {from: all, to: joined, ports: [10250], expect: serving, purpose: kubelet}
+  - {from: all, to: joined+server, ports: [6443/tls], expect: serving, purpose: API server and supervisor}
+  - {from: all, to: joined, ports: [10250/tls], expect: serving, purpose: kubelet}

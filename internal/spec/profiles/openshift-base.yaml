@@ -7,9 +7,9 @@ source:
 roles:
   - {name: control-plane, required: true}
 rules:
-  - {from: all, to: control-plane, ports: [6443], purpose: API server}
-  - {from: control-plane, to: control-plane, ports: [2379, 2380], purpose: etcd}
-  - {from: all, to: all, ports: [10250], purpose: kubelet}
+  - {from: all, to: control-plane, ports: [6443/tls], purpose: API server}
+  - {from: control-plane, to: control-plane, ports: [2379/tls, 2380/tls], purpose: etcd}
+  - {from: all, to: all, ports: [10250/tls], purpose: kubelet}
   - {from: all, to: all, ports: [icmp], purpose: reachability tests}
   - {from: all, to: all, ports: [1936], purpose: metrics}
   - {from: all, to: all, ports: [10251-10259], purpose: Kubernetes components}
@@ -19,6 +19,6 @@ rules:
   - {from: candidate, to: control-plane, ports: [22623], purpose: machine config server}
   - {from: joined, to: control-plane, ports: [22623], expect: either, purpose: machine config server}
   - {from: candidate, to: joined+control-plane, ports: [22623], expect: serving, purpose: machine config server}
-  - {from: all, to: joined+control-plane, ports: [6443], expect: serving, purpose: API server}
-  - {from: control-plane, to: joined+control-plane, ports: [2379, 2380], expect: serving, purpose: etcd}
-  - {from: all, to: joined, ports: [10250], expect: serving, purpose: kubelet}
+  - {from: all, to: joined+control-plane, ports: [6443/tls], expect: serving, purpose: API server}
+  - {from: control-plane, to: joined+control-plane, ports: [2379/tls, 2380/tls], expect: serving, purpose: etcd}
+  - {from: all, to: joined, ports: [10250/tls], expect: serving, purpose: kubelet}

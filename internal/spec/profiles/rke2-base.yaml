@@ -6,13 +6,13 @@ roles:
   - {name: etcd, otherwise: server}
 # 2381 is left out: etcd's metrics are optional.
 rules:
-  - {from: all, to: server, ports: [6443], purpose: API server}
-  - {from: all, to: server, ports: [9345], purpose: RKE2 supervisor}
-  - {from: [server, etcd], to: etcd, ports: [2379], purpose: etcd clients}
-  - {from: etcd, to: etcd, ports: [2380], purpose: etcd peers}
-  - {from: all, to: all, ports: [10250], purpose: kubelet}
+  - {from: all, to: server, ports: [6443/tls], purpose: API server}
+  - {from: all, to: server, ports: [9345/tls], purpose: RKE2 supervisor}
+  - {from: [server, etcd], to: etcd, ports: [2379/tls], purpose: etcd clients}
+  - {from: etcd, to: etcd, ports: [2380/tls], purpose: etcd peers}
+  - {from: all, to: all, ports: [10250/tls], purpose: kubelet}
   - {from: all, to: all, ports: [30000-32767], purpose: NodePort services}
   # etcd need not be serving on a joined node: servers may leave it to others.
-  - {from: all, to: joined+server, ports: [6443], expect: serving, purpose: API server}
-  - {from: all, to: joined+server, ports: [9345], expect: serving, purpose: RKE2 supervisor}
-  - {from: all, to: joined, ports: [10250], expect: serving, purpose: kubelet}
+  - {from: all, to: joined+server, ports: [6443/tls], expect: serving, purpose: API server}
+  - {from: all, to: joined+server, ports: [9345/tls], expect: serving, purpose: RKE2 supervisor}
+  - {from: all, to: joined, ports: [10250/tls], expect: serving, purpose: kubelet}
