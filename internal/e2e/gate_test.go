@@ -2,9 +2,14 @@ package e2e
 
 import (
 	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
 
@@ -30,6 +35,14 @@ func wantNote(t *testing.T, report lab.Report, texts ...string) {
 	}
 }
 
+func serveTLS(t *testing.T, host *lab.Host, address string, port uint16) {
+	t.Helper()
+	server := &httptest.Server{Listener: host.Listen(address, port), Config: &http.Server{
+		Handler: http.NotFoundHandler(), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}}
+	server.StartTLS()
+	t.Cleanup(server.Close)
+}
+
 func TestGateAsksEachRoleForItsOwnPorts(t *testing.T) {
 	l := plainLab(t, 4)
 	l.Node(3).Firewall(lab.Input).Drop(lab.TCP(2379))
@@ -39,7 +52,7 @@ func TestGateAsksEachRoleForItsOwnPorts(t *testing.T) {
 	wantNote(t, ctl.Report("check", flags...).WantPass(), "pod traffic")
 
 	l.Node(4).Firewall(lab.Input).Drop(lab.TCP(10250))
-	kubelet := lab.Finding{Code: "firewall-block", Node: "n4", Direction: lab.Ingress, Port: "10250/tcp"}
+	kubelet := lab.Finding{Code: "firewall-block", Node: "n4", Direction: lab.Ingress, Port: "10250/tls"}
 	report := ctl.Report("check", flags...).WantErrors(kubelet)
 	for _, result := range report.GetRuleResults() {
 		if failing := result.GetRule().GetPurpose() == "kubelet" && result.GetPassed() > 0; failing != (result.GetFailed() == 2) {
@@ -55,9 +68,9 @@ func TestGateAsksEachRoleForItsOwnPorts(t *testing.T) {
 
 func TestJoinedNodesMustServe(t *testing.T) {
 	l := plainLab(t, 3)
-	l.Node(1).ServeTCPAt(lab.Data(1), 6443)
+	serveTLS(t, l.Node(1), lab.Data(1), 6443)
 	for _, n := range l.Nodes() {
-		n.ServeTCP(10250)
+		serveTLS(t, n, "", 10250)
 	}
 	spec := l.WriteFile("spec.yaml", `version: 1
 profiles: [kubeadm]
@@ -65,7 +78,7 @@ nodes:
   - {name: n1, roles: [control-plane], state: joined}
   - {name: n2, roles: [control-plane], state: joined}
   - {name: n3, roles: [worker]}`)
-	l.StartMesh().Report("check", "-f", spec).WantErrors(lab.Finding{Code: "service-absent", Node: "n2", Port: "6443/tcp"})
+	l.StartMesh().Report("check", "-f", spec).WantErrors(lab.Finding{Code: "service-absent", Node: "n2", Port: "6443/tls"})
 }
 
 func TestOnlySkipsTheOtherPairs(t *testing.T) {
@@ -131,7 +144,7 @@ func TestBlockedPaths(t *testing.T) {
 func TestOpenShiftShowsItsExpectedReject(t *testing.T) {
 	l := plainLab(t, 3)
 	l.Node(2).Firewall(lab.Output).Reject(lab.TCP(22623))
-	l.Node(2).ServeTCP(10250)
+	serveTLS(t, l.Node(2), "", 10250)
 	spec := l.WriteFile("spec.yaml", `version: 1
 profiles: [openshift]
 nodes: [{name: n1, roles: [control-plane]}, {name: n2, roles: [worker], state: joined}, {name: n3, roles: [worker]}]`)

@@ -31,7 +31,7 @@ nodeRegistration: {name: cp1}`))
 		return slices.ContainsFunc(gathered.Spec.GetRules(),
 			func(r *pb.Rule) bool { return r.GetFromProfile() == fromProfile && slices.Contains(r.GetPorts(), port) })
 	}
-	if !asks(true, "8443/tcp") || asks(true, "6443/tcp") || !asks(false, "6443/tcp") {
+	if !asks(true, "8443/tls") || asks(true, "6443/tls") || !asks(false, "6443/tcp") {
 		t.Errorf("rules: %v", gathered.Spec.GetRules())
 	}
 }
