@@ -95,7 +95,7 @@ func (c *call) get(conn io.ReadWriter) error {
 	_, sendErr := fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: probemesh\r\nConnection: close\r\n\r\n",
 		oneWord(cmp.Or(c.request.Path, "/")), oneWord(host))
 	// A service that has hung up may have said why.
-	reply, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	reply, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // Closing it would read on; the connection is reset instead.
 	if err != nil {
 		return errors.Join(err, sendErr)
 	}

@@ -38,7 +38,7 @@ func TestStandInsAndServicesAnswer(t *testing.T) {
 		}
 	}
 	wantUncheckedWithOlderAgent(t, report.Report)
-	t.Log(ctl.Run("probe", "n3", "n1", "--port", "6443/tls,8080/http").WantStatus(0).WantOutput("TLS 1.3 at", "status 404", "status 503", `"CN=api"`))
+	ctl.Run("probe", "n3", "n1", "--port", "6443/tls,8080/http").WantStatus(0).WantOutput("TLS 1.3 at", "status 404", "status 503", `"CN=api"`)
 
 	report = ctl.Report("matrix", "--port", "8080/http", "--no-stand-in").WantPass()
 	wantNote(t, report, "No exchange was made with 8080/http on n2 and n3")
