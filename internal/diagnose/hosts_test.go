@@ -23,19 +23,19 @@ func messages(report *pb.Report) []string {
 
 func TestWhichClockIsBlamed(t *testing.T) {
 	for name, c := range map[string]struct {
-		seconds []time.Duration
+		seconds []int
 		want    []string
 	}{
-		"the coordinator is off": {[]time.Duration{9000, 9000, 9001}, nil},
-		"within the error":       {[]time.Duration{0, 0, 3}, nil},
-		"one":                    {[]time.Duration{60, 0, 60}, []string{"n2: the clock is 60 s behind the others"}},
-		"two of five":            {[]time.Duration{0, 0, 0, 9, -9}, []string{"n4: the clock is 9 s ahead of the others", "n5: the clock is 9 s behind the others"}},
-		"two nodes":              {[]time.Duration{0, 9}, []string{"the clock of n2 is 9 s ahead of that of n1"}},
-		"a chain":                {[]time.Duration{0, 3, 6}, []string{"the clock of n3 is 6 s ahead of that of n1"}},
+		"the coordinator is off": {[]int{9000, 9000, 9001}, nil},
+		"within the error":       {[]int{0, 0, 3}, nil},
+		"one":                    {[]int{60, 0, 60}, []string{"n2: the clock is 60 s behind the others"}},
+		"two of five":            {[]int{0, 0, 0, 9, -9}, []string{"n4: the clock is 9 s ahead of the others", "n5: the clock is 9 s behind the others"}},
+		"two nodes":              {[]int{0, 9}, []string{"the clock of n2 is 9 s ahead of that of n1"}},
+		"a chain":                {[]int{0, 3, 6}, []string{"the clock of n3 is 6 s ahead of that of n1"}},
 	} {
 		report := fixture.Report(fixture.Flat(len(c.seconds)), "80")
 		for i, n := range report.GetNodes() {
-			n.Clock = &pb.Clock{Offset: durationpb.New(c.seconds[i] * time.Second), Uncertainty: durationpb.New(time.Second / 2)}
+			n.Clock = &pb.Clock{Offset: durationpb.New(time.Duration(c.seconds[i]) * time.Second), Uncertainty: durationpb.New(time.Second / 2)}
 		}
 		if diff := cmp.Diff(c.want, messages(concluded(t, report))); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)

@@ -26,7 +26,7 @@ func plainLab(t *testing.T, nodes ...int) *lab.Lab {
 }
 
 // check returns the flags of a check of one port on the data network, under limits.
-func check(l *lab.Lab, limits string, flags ...string) []string {
+func check(l *lab.Lab, limits string) []string {
 	spec := l.WriteFile("spec.yaml", "version: 1\nrules: [{from: all, to: all, ports: [6443]}]\nlimits: "+limits)
-	return append([]string{"-f", spec, "--network", lab.DataNetwork}, flags...)
+	return []string{"-f", spec, "--network", lab.DataNetwork}
 }
