@@ -1,0 +1,21 @@
+package firewall
+
+import pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+
+// Predict is Trace for a packet that may have been lost anywhere. It names a rule only if the
+// packet has no way past it, and otherwise returns nil.
+func (r *Ruleset) Predict(packet Packet) *pb.FirewallMatch {
+	packet.Source, packet.Destination = plain(packet.Source), plain(packet.Destination)
+	if !packet.isTraceable() {
+		return nil
+	}
+	start := paths{{}}
+	if packet.isAnswer() {
+		start = r.walk(packet.request(), start).connection()
+	}
+	w := r.walk(packet, start)
+	if match := w.conclude(); len(w.passed) == 0 && match.GetChain() != "" {
+		return match
+	}
+	return nil
+}

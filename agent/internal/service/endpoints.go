@@ -1,0 +1,150 @@
+package service
+
+import (
+	"context"
+	"crypto/x509"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/probemesh/probemesh/agent/internal/exchange"
+	"github.com/probemesh/probemesh/agent/internal/firewall"
+	"github.com/probemesh/probemesh/agent/internal/guard"
+	"github.com/probemesh/probemesh/agent/internal/host"
+	"github.com/probemesh/probemesh/agent/internal/probe"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/topology"
+)
+
+const mostEndpointOrders = 1024
+
+// CheckEndpoints implements pb.AgentServiceServer.
+func (a *Agent) CheckEndpoints(ctx context.Context, request *pb.CheckEndpointsRequest) (*pb.CheckEndpointsResponse, error) {
+	calls, err := parseEndpointOrders(request.GetOrders())
+	if err != nil {
+		return nil, err
+	}
+	leave, err := a.shared().admit()
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	a.Log.Info("check endpoints", "run", fmt.Sprintf("%016x", request.GetRun()),
+		"addresses", each.Map(calls, func(call exchange.Request) string { return call.Address.String() }))
+
+	attempts := make([]*pb.EndpointAttempt, len(calls))
+	pace, sockets := probe.NewPace(request.GetRate(), a.shared().pace), a.shared().sockets
+	var calling errgroup.Group
+	for i, call := range calls {
+		if attempts[i] = (&pb.EndpointAttempt{Skipped: a.whyForbidden(call.Address)}); attempts[i].GetSkipped() != "" {
+			continue
+		}
+		if !pace.Await(ctx) || sockets.Acquire(ctx, 1) != nil {
+			break
+		}
+		calling.Go(func() error {
+			defer sockets.Release(1)
+			attempts[i].Exchange = exchange.Do(ctx, call)
+			return nil
+		})
+	}
+	if _ = calling.Wait(); ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return &pb.CheckEndpointsResponse{Attempts: attempts}, internal(examineAttempts(calls, attempts))
+}
+
+func parseEndpointOrders(orders []*pb.EndpointOrder) ([]exchange.Request, error) {
+	if len(orders) > mostEndpointOrders {
+		return nil, invalid("%d addresses of endpoints are more than the limit of %d", len(orders), mostEndpointOrders)
+	}
+	calls := make([]exchange.Request, len(orders))
+	for i, order := range orders {
+		addr, err := parseAddr(order.GetAddress())
+		if err != nil {
+			return nil, err
+		}
+		target := port.FromProto(&pb.Port{Protocol: pb.Protocol_PROTOCOL_TCP, Number: order.GetPort()})
+		if !target.Valid() || bounded(order.GetPatience()) == 0 {
+			return nil, invalid("the order for %s needs a port and a patience", addr)
+		}
+		calls[i] = exchange.Request{Speech: order.GetSpeech(), Address: netip.AddrPortFrom(addr, target.Number),
+			ServerName: order.GetServerName(), Path: order.GetPath(), Patience: bounded(order.GetPatience())}
+		if order.GetCaPem() != "" {
+			if calls[i].Roots = x509.NewCertPool(); !calls[i].Roots.AppendCertsFromPEM([]byte(order.GetCaPem())) {
+				return nil, invalid("the authority for %s holds no certificate", addr)
+			}
+		}
+	}
+	return calls, nil
+}
+
+func (a *Agent) whyForbidden(address netip.AddrPort) string {
+	switch {
+	case !(guard.Policy{}).AllowsAddr(address.Addr()):
+		return "no agent probes a cloud metadata address, or one that is not unicast"
+	case !a.Policy.Allows(address.Addr(), port.TCP(address.Port())):
+		return "the agent may not probe it; see its --allow-cidr and --allow-port"
+	default:
+		return ""
+	}
+}
+
+// examineAttempts adds what the host's own routes and rules do to each connection.
+func examineAttempts(calls []exchange.Request, attempts []*pb.EndpointAttempt) error {
+	links, err := host.Links()
+	if err != nil {
+		return err
+	}
+	router, err := host.NewRouter(links)
+	if err != nil {
+		return err
+	}
+	defer router.Close()
+	if err := router.ReadNeighbors(); err != nil {
+		return err
+	}
+	self, ruleset := topology.NewHost(&pb.Host{Links: links}), sync.OnceValues(firewall.Read)
+	for i, attempt := range attempts {
+		if attempt.GetExchange() == nil {
+			continue
+		}
+		destination := calls[i].Address
+		hop, _ := router.Hop(netip.Addr{}, destination.Addr()) // No hop is no evidence.
+		connected := attempt.GetExchange().GetConnectMicros() > 0
+		if !connected {
+			attempt.Hop = hop
+		}
+		source, routed := sourceFor(destination)
+		rules, err := ruleset()
+		if !routed || err != nil {
+			continue
+		}
+		packet := firewall.Packet{Direction: firewall.Outbound, Protocol: pb.Protocol_PROTOCOL_TCP, Source: source, Destination: destination}
+		for _, link := range slices.Backward(self.Stack(self.Link(hop.GetNextHop().GetInterface())).Links) {
+			packet.Devices = append(packet.Devices, deviceOf(link))
+		}
+		if attempt.Firewall = rules.Predict(packet); attempt.GetFirewall() == nil && attempt.GetExchange().GetEnd() == pb.ExchangeEnd_EXCHANGE_END_TIMEOUT && !connected {
+			packet.Direction, packet.Source, packet.Destination, packet.Answer = firewall.Inbound, destination, source, pb.AnswerKind_ANSWER_KIND_ACCEPT
+			attempt.Firewall = rules.Predict(packet)
+			attempt.FirewallInbound = attempt.GetFirewall() != nil
+		}
+	}
+	return nil
+}
+
+// sourceFor returns an address and a port that the kernel would pick. Connecting a UDP socket sends nothing.
+func sourceFor(destination netip.AddrPort) (source netip.AddrPort, routed bool) {
+	conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(destination))
+	if err != nil {
+		return source, false
+	}
+	defer conn.Close()
+	return conn.LocalAddr().(*net.UDPAddr).AddrPort(), true
+}
