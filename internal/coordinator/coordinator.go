@@ -89,6 +89,7 @@ func (c *Coordinator) Run(ctx context.Context, request *pb.Request, progress fun
 	if err := r.conclude(ctx); err != nil {
 		return nil, err
 	}
+	r.raiseFormatForNames()
 	r.report.Duration = durationpb.New(time.Since(started))
 	return r.report, nil
 }
@@ -144,13 +145,16 @@ func (r *run) probe(ctx context.Context, deadline time.Time) error {
 		return err
 	}
 	r.inspectHosts(ctx, ev)
+	names := r.lookUpNames(ctx, planned.Policy())
 	r.prepare(ctx, ev, planned)
 	r.sweep(ctx, ev, planned.Ports)
 	r.exchangeAround(ctx, ev, planned, r.trace)
 	r.timeSlowPairs(ctx, ev)
 	r.noteChanges(graced, ev)
-	r.report.Format = ev.LeastFormat()
+	r.report.Format = max(r.report.GetFormat(), ev.LeastFormat())
 	r.release(ctx)
+	r.report.Names = names.finish()
+	r.checkEndpoints(ctx, names)
 	return nil
 }
 

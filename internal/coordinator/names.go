@@ -11,7 +11,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/diagnose"
 	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/evidence"
 	"github.com/probemesh/probemesh/internal/plan"
 	"github.com/probemesh/probemesh/internal/spans"
 	"github.com/probemesh/probemesh/internal/words"
@@ -32,6 +34,9 @@ type lookups struct {
 
 func (r *run) lookUpNames(ctx context.Context, policy *plan.Policy) *lookups {
 	l := &lookups{policy: policy, answers: make([]map[string]*pb.Resolution, len(policy.Members))}
+	if len(policy.Targets) > 0 {
+		r.report.Format = max(r.report.GetFormat(), evidence.FormatOfNames)
+	}
 	hurried, hurry := context.WithCancel(ctx)
 	l.hurry = hurry
 	ofTargets := &pb.ResolveNamesRequest{Names: policy.TargetNames(), Patience: durationpb.New(r.patience), Insist: true}
@@ -112,9 +117,17 @@ func (l *lookups) finish() (answers []*pb.NameAnswer) {
 	return answers
 }
 
+// raiseFormatForNames keeps an older reader from passing a run that a name has failed.
+func (r *run) raiseFormatForNames() {
+	for _, f := range r.report.GetFindings() {
+		if code := diagnose.Code(f.GetCode()); (code == diagnose.DNSMismatch || code == diagnose.DNSFailure) && diagnose.Fails(f, r.report.GetRequest()) {
+			r.report.Format = max(r.report.GetFormat(), evidence.FormatOfNames)
+		}
+	}
+}
+
 // fingerprint is equal for equal messages.
 func fingerprint(message proto.Message) string {
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(message) // It has been decoded, so it encodes.
 	return string(encoded)
 }
-

@@ -44,6 +44,9 @@ const (
 	Latency             Code = "latency"
 	ClockSkew           Code = "clock-skew"
 	ProxyIntercept      Code = "proxy-intercept"
+	EndpointLocal       Code = "endpoint-local"
+	DNSMismatch         Code = "dns-mismatch"
+	DNSFailure          Code = "dns-failure"
 	KernelLimit         Code = "kernel-limit"
 	Unexplained         Code = "unexplained"
 )
@@ -193,7 +196,7 @@ var Catalogue = []Entry{
 	},
 	{
 		NetworkBlock, always,
-		"Requests, answers or ARP leave one host and never reach the other. The node is the host that the losses share, or for one pair the sender of the lost packets.",
+		"Requests, answers or ARP leave one host and never reach the other. The node is the host that the losses share, or for one pair the sender of the lost packets. With an endpoint, only the caller's side is seen.",
 		"Check the ACLs, security groups and firewalls between the hosts.",
 	},
 	{
@@ -228,7 +231,7 @@ var Catalogue = []Entry{
 	},
 	{
 		ServiceAbsent, always,
-		"A rule expects a port to be serving, and nothing listens on it. For a profile's rule, one of the node's checked addresses is enough. Or TLS or HTTP was asked for, and the port answers in another protocol.",
+		"A rule expects a port to be serving, and nothing listens on it. For a profile's rule, one of the node's checked addresses is enough. Or an endpoint refuses connections, or no machine holds its address. Or TLS or HTTP was asked for, and the port answers in another protocol.",
 		"Start the service, or correct the node's role or state, or the protocol.",
 	},
 	{
@@ -255,6 +258,21 @@ var Catalogue = []Entry{
 		ProxyIntercept, never,
 		"A host's proxy settings would send traffic within the cluster to the proxy.",
 		"Add the entries that the finding names to NO_PROXY, in the file that it names.",
+	},
+	{
+		EndpointLocal, never,
+		"An endpoint's address loops back to the caller: the node holds it, as on kube-ipvs0 or lo, or its firewall redirects it to itself. The result from that node says nothing of the real endpoint.",
+		"Nothing, if a proxy on the node is meant to serve it. Check from a node that does not have it too.",
+	},
+	{
+		DNSMismatch, "Error, or a warning if it is only a node's own name on loopback, or all agree on an address outside the cluster's network.",
+		"Nodes resolve a name differently, or a node's name leads to another machine. The evidence has each answer, with the line or the server that gave it. Answers that share an address agree.",
+		"Correct the line of /etc/hosts or the DNS record that the finding names.",
+	},
+	{
+		DNSFailure, "Error for an endpoint's name, and a warning for the names of nodes.",
+		"A name does not resolve. The evidence has what each source said. If no node knows another by name, there is only a note.",
+		"Add the name to DNS or /etc/hosts, or correct /etc/resolv.conf.",
 	},
 	{
 		KernelLimit, whenHarmful,

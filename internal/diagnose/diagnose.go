@@ -67,6 +67,12 @@ var pathRules = []func(*diagnosis){
 	unexplainedLoss,
 	failedExchanges,
 
+	// Names, and what runs no agent.
+	mismatchedNames,
+	unknownNodeNames,
+	unaskedNames,
+	checkTargets,
+
 	// What loses no packet.
 	slowTrips,
 	skewedClocks,
@@ -90,6 +96,7 @@ func Conclude(report *pb.Report) error {
 	notes := slices.Concat(d.waive(), d.sideNetworkNotes(verdicts), d.gapNotes(), d.exchangeNotes(), d.notes())
 	slices.SortStableFunc(d.causes, func(a, b *cause) int { return cmp.Compare(b.GetSeverity(), a.GetSeverity()) })
 	report.Verdicts, report.Summary = each.Map(verdicts, d.linkToFinding), summary
+	report.EndpointResults = d.concludeTargets(summary)
 	report.Findings = each.Map(d.causes, func(c *cause) *pb.Finding { return c.finish(d.PortLabel) })
 	d.nameOwners(report.GetFindings())
 	report.Notes = each.Map(notes, words.Clean)
@@ -115,6 +122,9 @@ func examine(ev *evidence.Evidence) (*diagnosis, error) {
 	if err != nil {
 		return nil, err
 	}
+	if ev.Report.GetFormat() < evidence.FormatOfNames { // Its release left the endpoints out.
+		scope.Targets = nil
+	}
 	policy, err := scope.Bind(ev.Report.GetNodes())
 	if err != nil {
 		return nil, err
@@ -122,6 +132,9 @@ func examine(ev *evidence.Evidence) (*diagnosis, error) {
 	d := newDiagnosis(ev, policy)
 	if !d.demandsFit() {
 		return nil, errors.New("a row names a rule that the request lacks")
+	}
+	if !d.readDirectory() {
+		return nil, errors.New("a name or an endpoint refers to a node that the report lacks")
 	}
 	rules := membershipRules
 	if !ev.Report.GetRequest().GetMembersOnly() {
@@ -148,7 +161,7 @@ func (d *diagnosis) result(summary *pb.Summary) pb.Result {
 	case d.Report.GetRequest().GetMembersOnly():
 		return pb.Result_RESULT_PASS
 	case summary.GetPassed() == 0 || summary.GetUnchecked() > 0 || d.namedSlaveIdle() || len(d.idleRules()) > 0 ||
-		slices.ContainsFunc(d.policy.Spec.GetEndpoints(), func(e *pb.ExternalEndpoint) bool { return !e.GetOfCluster() }):
+		len(d.idleTargets()) > 0 || d.onlyTargetsChecked():
 		return pb.Result_RESULT_INCONCLUSIVE
 	default:
 		return pb.Result_RESULT_PASS

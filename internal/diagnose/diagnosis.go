@@ -38,6 +38,10 @@ type diagnosis struct {
 	exclusions map[string][]*pb.Exclusion // by node
 	alive      func() map[*endpoint]bool
 
+	directory
+	nameNotes []string
+	visits    []*visit
+
 	causes  []*cause
 	blame   map[*probe]*cause
 	spoiled map[path]*cause // the paths whose exchange failed

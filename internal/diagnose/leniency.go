@@ -24,6 +24,7 @@ func (d *diagnosis) spareOtherNodes() {
 		owner := d.policy.Member(c.GetNode())
 		switch {
 		case owner == nil || d.policy.Only[owner] || c.GetPaths() > 0:
+		case Code(c.GetCode()) == DNSMismatch && slices.ContainsFunc(c.GetPeers(), func(name string) bool { return d.policy.Only[d.policy.Member(name)] }):
 		case slices.Contains(hiding, Code(c.GetCode())) && (d.policy.Needs(owner) || owner.GetHost() == nil && len(owner.Records) == 0):
 		default:
 			c.Severity = pb.Severity_SEVERITY_WARNING

@@ -31,7 +31,7 @@ type flawedName struct {
 // mismatchedNames makes one finding of all the names that the same nodes have wrong: one stale file.
 func mismatchedNames(d *diagnosis) {
 	var flawed []flawedName
-	owners := d.nameOwners()
+	owners := d.namedNodes()
 	for _, name := range d.answers {
 		flawed = append(flawed, d.judgeName(name.Key, owners[name.Key], each.Where(name.Items, (*nameAnswer).found))...)
 	}
@@ -45,7 +45,7 @@ func mismatchedNames(d *diagnosis) {
 	}
 }
 
-func (d *diagnosis) nameOwners() map[string]*node {
+func (d *diagnosis) namedNodes() map[string]*node {
 	byName, owners := each.Index(d.Nodes, func(n *node) string { return n.GetName() }), map[string]*node{}
 	for name, member := range d.policy.NameOwners() {
 		if member != nil {
@@ -181,7 +181,7 @@ func (d *diagnosis) nameMismatch(flawed []flawedName) {
 // nodeNameAnswers returns the answers for each node's names, without those on the node itself.
 func (d *diagnosis) nodeNameAnswers() []each.Group[*node, *nameAnswer] {
 	var answers []*nameAnswer
-	owners, ofTargets := d.nameOwners(), d.policy.TargetNames()
+	owners, ofTargets := d.namedNodes(), d.policy.TargetNames()
 	for _, name := range d.answers {
 		for _, a := range name.Items {
 			peers := *a

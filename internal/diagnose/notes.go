@@ -14,11 +14,11 @@ func (d *diagnosis) notes() []string {
 	if d.Report.GetRequest().GetMembersOnly() {
 		return d.nodeNotes()
 	}
-	return slices.Concat(d.barredNotes(), d.nodeNotes(), d.changeNotes(), d.probeNotes(), d.scopeNotes())
+	return slices.Concat(d.barredNotes(), d.nodeNotes(), d.changeNotes(), d.probeNotes(), d.nameNotes, d.targetNotes(), d.scopeNotes())
 }
 
 func (d *diagnosis) scopeNotes() (notes []string) {
-	if len(d.Nodes) == 1 && d.Nodes[0].Reached() {
+	if len(d.Nodes) == 1 && d.Nodes[0].Reached() && len(d.policy.Rules) > 0 {
 		notes = append(notes, pick(d.Nodes[0].GetLogin() != nil, "There is one host, so there is no path to check. Name the others after --ssh.",
 			"The mesh has one node, so there is no path to check. Start agents on the others with --join."))
 	}

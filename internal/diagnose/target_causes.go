@@ -80,7 +80,9 @@ func (c *cause) involves(visits []*visit) {
 
 func (v *visit) exit() *pb.Link { return v.node.Host.Link(v.GetHop().GetNextHop().GetInterface()) }
 
-func neighbourSilent(v *visit) bool { return v.GetHop().GetNeighbor() == pb.NeighborState_NEIGHBOR_STATE_UNRESOLVED }
+func neighbourSilent(v *visit) bool {
+	return v.GetHop().GetNeighbor() == pb.NeighborState_NEIGHBOR_STATE_UNRESOLVED
+}
 
 // routeFlaw completes "the node has ... to the endpoint", or is empty if its route seems sound.
 func routeFlaw(v *visit) string {
@@ -105,7 +107,7 @@ func (d *diagnosis) setbackOf(v *visit, state targetState) setback {
 		return setback{nameUnresolved, nil, pick(v.answer.GetOutcome() == pb.NameOutcome_NAME_OUTCOME_FAILED, v.answer.GetDetail(), v.target.Host)}
 	case v.connected():
 		return setback{exchangeFailed, nil, fmt.Sprint(v.target.HostPort(), faultOf(x), x.GetCertificate().GetFingerprint(), x.GetCertificate().GetVerdict())}
-	case evidence.Blocks(v.GetFirewall()):
+	case evidence.Blocks(v.GetFirewall()) || v.GetFirewall().GetAction() == pb.FirewallAction_FIREWALL_ACTION_REDIRECT && d.loop(v) == "":
 		return setback{ownFirewall, v.node, ruleText(v.GetFirewall())}
 	case v.exit() != nil && v.node.Host.Reach(v.exit()) != topology.Internal && !topology.Running(v.exit()):
 		return setback{ownLinkDown, v.node, v.exit().GetName()}
@@ -171,8 +173,10 @@ func (d *diagnosis) setbackFinding(s setback, visits []*visit, state targetState
 	case ownRoute:
 		code, finding = RouteConflict, &pb.Finding{
 			Interface: v.exit().GetName(), Direction: pb.Direction_DIRECTION_EGRESS, Message: fmt.Sprintf("%s has %s to %s", from, s.subject, service),
-			Evidence: each.Distinct(visits, func(v *visit) string { return fmt.Sprintf("To %s: %s.", v.addr, routeTaken(v.node.Host, v.GetHop(), v.addr)) }),
-			Remedy:   "Add or correct the route. Move a container network that covers the address to another range.",
+			Evidence: each.Distinct(visits, func(v *visit) string {
+				return fmt.Sprintf("To %s: %s.", v.addr, routeTaken(v.node.Host, v.GetHop(), v.addr))
+			}),
+			Remedy: "Add or correct the route. Move a container network that covers the address to another range.",
 		}
 	case addressVacant:
 		code, finding = ServiceAbsent, &pb.Finding{

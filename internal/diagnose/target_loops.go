@@ -20,12 +20,11 @@ var translation = regexp.MustCompile(`\bdnat (?:ip6? )?to (\S+)`)
 // loop says why a visit never left its node, or returns "" if it did or was not meant to.
 func (d *diagnosis) loop(v *visit) string {
 	link := v.node.Host.LinkOf(v.addr)
-	own := slices.Contains(d.member(v.node).Declared, v.addr) || slices.ContainsFunc(v.node.Endpoints, func(e *endpoint) bool { return e.Addr() == v.addr })
 	switch {
 	case v.addr.IsLoopback():
 		meant := v.target.Addr.IsValid() || plan.IsLocalhost(v.target.Host) || d.policy.Select(v.target.Host)[d.member(v.node)]
 		return pick(meant, "", "the name leads to loopback")
-	case link != nil && (len(d.holders[v.addr]) > 1 || v.node.Host.Reach(link) == topology.Internal && !own):
+	case link != nil && (len(d.holders[v.addr]) > 1 || d.holdsVirtually(v.node, v.addr)):
 		return "the address is on its own " + link.GetName()
 	case link == nil && redirectsToItself(v):
 		return "its firewall turns the connection back, in " + ruleText(v.GetFirewall())
@@ -54,11 +53,13 @@ func (d *diagnosis) holderFor(v *visit) string {
 	if v.addr.IsLoopback() || d.loop(v) != "" {
 		return "itself"
 	}
-	holders := d.holders[v.addr]
-	if len(holders) > 1 { // One that keeps it on a dummy device does not answer ARP for it.
-		holders = each.Where(holders, func(n *node) bool { return n.Host.Reach(n.Host.LinkOf(v.addr)) != topology.Internal })
-	}
-	return nodeList(holders)
+	// A virtual address on a dummy device serves that node, and need not be where others arrive.
+	return nodeList(each.Where(d.holders[v.addr], func(n *node) bool { return !d.holdsVirtually(n, v.addr) }))
+}
+
+func (d *diagnosis) holdsVirtually(n *node, addr netip.Addr) bool {
+	own := slices.Contains(d.member(n).Declared, addr) || slices.ContainsFunc(n.Endpoints, func(e *endpoint) bool { return e.Addr() == addr })
+	return !own && n.Host.Reach(n.Host.LinkOf(addr)) == topology.Internal
 }
 
 func (d *diagnosis) loopingTargets() {

@@ -30,13 +30,17 @@ type visit struct {
 	detail  string
 }
 
-func (v *visit) connected() bool { return v.GetExchange().GetStep() > pb.ExchangeStep_EXCHANGE_STEP_CONNECT || v.ended(pb.ExchangeEnd_EXCHANGE_END_ANSWERED) }
+func (v *visit) connected() bool {
+	return v.GetExchange().GetStep() > pb.ExchangeStep_EXCHANGE_STEP_CONNECT || v.ended(pb.ExchangeEnd_EXCHANGE_END_ANSWERED)
+}
 
 func (v *visit) ended(end pb.ExchangeEnd) bool { return v.GetExchange().GetEnd() == end }
 
 func (v *visit) socket() netip.AddrPort { return netip.AddrPortFrom(v.addr, v.target.Port.Number) }
 
-func callers(visits []*visit) []*node { return each.Distinct(visits, func(v *visit) *node { return v.node }) }
+func callers(visits []*visit) []*node {
+	return each.Distinct(visits, func(v *visit) *node { return v.node })
+}
 
 // checkTargets judges every visit, and finds the causes of those that failed.
 func checkTargets(d *diagnosis) {
@@ -201,4 +205,9 @@ func (d *diagnosis) unverifiedNote(v *visit) string {
 	return fmt.Sprintf("The certificate of %s is not verified, for want of a ca: %s.", v.target.HostPort(), describeCertificate(c)) +
 		pick(now.After(c.GetNotAfter().AsTime()), " It has expired.", pick(now.Before(c.GetNotBefore().AsTime()), " It is not valid yet.", "")) +
 		pick(names.VerifyHostname(v.target.Host) == nil, "", " It is not for "+v.target.Host+".")
+}
+
+// onlyTargetsChecked reports whether paths between nodes were asked for too, and there are none.
+func (d *diagnosis) onlyTargetsChecked() bool {
+	return len(d.Nodes) > 1 && len(d.policy.Rules) > 0 && len(d.Report.GetRows()) == 0
 }

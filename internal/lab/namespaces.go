@@ -42,6 +42,9 @@ func newNamespaces(hostname string) (n namespaces, err error) {
 		if err := hideProxySettings(); err != nil {
 			return fmt.Errorf("hiding the machine's proxy settings: %w", err)
 		}
+		if err := ownNameFiles(); err != nil {
+			return err
+		}
 		var errs [3]error
 		n.network, errs[0] = netns.GetFromPath("/proc/thread-self/ns/net")
 		n.mounts, errs[1] = netns.GetFromPath("/proc/thread-self/ns/mnt")

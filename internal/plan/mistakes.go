@@ -38,6 +38,11 @@ func (p *Policy) Mistake() error {
 			return err
 		}
 	}
+	for _, target := range p.Targets {
+		if err := p.unknownTerm(target.GetOrigin(), target.GetFrom()); err != nil {
+			return err
+		}
+	}
 	if err := p.unknownTerm("--only", p.only); err != nil {
 		return err
 	}

@@ -11,7 +11,9 @@ import (
 
 // Notes says what the policy leaves out, so that a pass is not taken for more than it is.
 func (p *Policy) Notes() (notes []string) {
-	if len(p.Ranges) == 0 {
+	if len(p.Rules) == 0 {
+		notes = append(notes, "Only endpoints are checked, and no path between nodes. Name the cluster's ports with --profile, --port or rules.")
+	} else if len(p.Ranges) == 0 {
 		flags := "--port"
 		if p.Spec != nil {
 			flags = "--profile, --port or rules"
@@ -37,9 +39,6 @@ func (p *Policy) Notes() (notes []string) {
 		return notes
 	}
 	notes = append(notes, p.Spec.GetRemarks()...)
-	for _, endpoint := range p.Spec.GetEndpoints() {
-		notes = append(notes, fmt.Sprintf("The endpoint %s is not checked: this release probes only nodes.", endpoint.GetUrl()))
-	}
 	unlisted := each.Where(p.Members, func(m *roster.Member) bool { return len(m.Records) == 0 })
 	if len(unlisted) > 0 && len(p.Spec.GetNodes()) > 0 {
 		notes = append(notes, fmt.Sprintf("In the mesh and in no file, and checked by their agents' --role: %s.", words.List(each.Map(unlisted, (*roster.Member).GetName))))
@@ -57,9 +56,12 @@ func (p *Policy) Notes() (notes []string) {
 		notes = append(notes, fmt.Sprintf("%s lets %s be blocked, and %s needs %s open, as from %s to %s. A port named by its number decides before a range, and then your rule.",
 			c.barring.GetOrigin(), c.barred, c.needing.GetOrigin(), c.needed, c.source.GetName(), c.destination.GetName()))
 	}
-	idle := each.Where(p.Members, func(m *roster.Member) bool { return !p.Needs(m) })
+	idle := each.Where(p.Members, func(m *roster.Member) bool { return !p.Needs(m) && !p.calls(m) })
 	if len(idle) > 0 && p.Only == nil && len(p.Members) > 1 {
 		notes = append(notes, fmt.Sprintf("No rule asks for a path to or from %s.", words.List(each.Map(idle, (*roster.Member).GetName))))
+	}
+	if len(p.Rules) == 0 {
+		return notes
 	}
 	return append(notes, "Only traffic between the hosts' own addresses is checked: not the pod traffic that they forward, Services or network policies.")
 }

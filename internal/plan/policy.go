@@ -19,6 +19,8 @@ type Policy struct {
 	*roster.Roster
 	// Rules is the spec's, then one for the request's own ports.
 	Rules []Rule
+	// Targets is the spec's endpoints.
+	Targets []Target
 	// Networks is those of the spec, of its rules and of --network.
 	Networks []Network
 	// Only is the nodes that every path must touch. It is nil if any path will do.
@@ -35,7 +37,7 @@ func (s Scope) Bind(nodes []*pb.Node) (*Policy, error) {
 	if len(s.only) > 0 {
 		p.Only = p.Select(s.only...)
 	}
-	if len(p.Rules) == 0 {
+	if due := p.bindTargets(); len(p.Rules) == 0 && !due {
 		p.Rules = controlRules(nodes)
 	}
 	for _, network := range s.networks {
@@ -53,7 +55,7 @@ func (s Scope) Bind(nodes []*pb.Node) (*Policy, error) {
 	return p, nil
 }
 
-// controlRules is what a run checks when it is given no port.
+// controlRules is what a run checks when it is given no port, and no endpoint that must answer.
 func controlRules(nodes []*pb.Node) []Rule {
 	reached := each.Where(nodes, func(n *pb.Node) bool { return n.GetHost().GetControlPort() != 0 })
 	portOf := func(n *pb.Node) port.Range { return port.TCP(uint16(n.GetHost().GetControlPort())).Range() }
@@ -101,8 +103,8 @@ func (p *Policy) keepWithin() {
 	}
 }
 
-// keeps reports whether a node's address is in the networks that the run keeps to.
-func (p *Policy) keeps(m *roster.Member, addr netip.Addr) bool {
+// Keeps reports whether a node's address is in the networks that the run keeps to.
+func (p *Policy) Keeps(m *roster.Member, addr netip.Addr) bool {
 	if len(p.within) > 0 && !contains(p.within, addr) {
 		return false
 	}

@@ -19,6 +19,7 @@ type Scope struct {
 	Spec *pb.Spec
 	// Ranges is the ports of all rules.
 	Ranges       []port.Range
+	Targets      []Target
 	Interfaces   []string
 	Pair         *pb.Pair // nil for all pairs
 	AllAddresses bool
@@ -47,7 +48,7 @@ func ParseScope(request *pb.Request) (Scope, error) {
 		AllAddresses: request.GetAllAddresses(), WholeRanges: request.GetWholeRanges(), only: request.GetOnly(),
 		noStandIn: request.GetNoStandIn(),
 	}
-	for _, parse := range []func(*pb.Request) error{s.parseNetworks, s.parseRules, s.parseAddresses, s.checkPair} {
+	for _, parse := range []func(*pb.Request) error{s.parseNetworks, s.parseRules, s.parseAddresses, s.parseTargets, s.checkPair} {
 		if err := parse(request); err != nil {
 			return s, err
 		}

@@ -133,7 +133,7 @@ func (d *Draft) selects(e *endpoint) bool {
 	if len(d.interfacesOn(e.host)) > 0 && !d.names(e.host, e.Link) {
 		return false
 	}
-	return d.policy.keeps(e.member, e.Addr())
+	return d.policy.Keeps(e.member, e.Addr())
 }
 
 func checkInterfaces(hosts []*topology.Host, scope *Scope) error {

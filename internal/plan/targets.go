@@ -90,3 +90,6 @@ func (p *Policy) calls(m *roster.Member) bool {
 	}
 	return false
 }
+
+// Policy returns what the plan was made from.
+func (p Plan) Policy() *Policy { return p.policy }

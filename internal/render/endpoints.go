@@ -43,7 +43,9 @@ func (p *page) endpoints(report *pb.Report) {
 		// What went wrong is the last to be left out.
 		results := slices.Clone(group.Items)
 		if len(results) > mostRows {
-			slices.SortStableFunc(results, func(a, b *pb.EndpointResult) int { return int(endpointStanding(report, b) - endpointStanding(report, a)) })
+			slices.SortStableFunc(results, func(a, b *pb.EndpointResult) int {
+				return int(endpointStanding(report, b) - endpointStanding(report, a))
+			})
 		}
 		rows := [][]span{{{}, faint.of("from"), faint.of("reaches"), faint.of("result")}}
 		for _, result := range results[:min(len(results), mostRows)] {
@@ -119,4 +121,15 @@ func portOfURL(text string) string {
 		return ""
 	}
 	return cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]) + "/tcp"
+}
+
+func endpointTerms(endpoint *pb.ExternalEndpoint) string {
+	switch {
+	case endpoint.GetOfCluster():
+		return ", once a node has joined"
+	case endpoint.GetCaPem() != "":
+		return ", with its certificate verified"
+	default:
+		return ""
+	}
 }

@@ -55,7 +55,7 @@ type testCase struct {
 	seconds     float64
 }
 
-// JUnit returns a report as test results: a case for the verdict, for each rule and for each finding.
+// JUnit returns a report as test results: a case for the verdict, and for each rule, endpoint and finding.
 // What is unchecked is an error, since CI systems count a skipped case as a pass.
 func JUnit(report *pb.Report) string {
 	cases := []testCase{{
@@ -72,6 +72,7 @@ func JUnit(report *pb.Report) string {
 			message: "Paths: " + tally(result), details: append(details, "Asked for by "+result.GetRule().GetOrigin()),
 		})
 	}
+	cases = append(cases, endpointCases(report)...)
 	for _, f := range report.GetFindings() {
 		message := f.GetMessage()
 		if isWaived(f) {

@@ -10,7 +10,7 @@ import (
 	"github.com/probemesh/probemesh/internal/evidence"
 )
 
-// sectionSize is the most bytes in each of the four sections. GitHub drops a job summary of over 1 MiB.
+// sectionSize is the most bytes in each section. GitHub drops a job summary of over 1 MiB.
 const sectionSize = 96 << 10
 
 // Markdown returns a report as the summary of a CI job.
@@ -23,6 +23,7 @@ func Markdown(ev *evidence.Evidence) string {
 			each.Map(report.GetRuleResults(), func(result *pb.RuleResult) string {
 				return tableRow(ruleStanding(report, result).mark().text, ruleCells(result))
 			}))
+	text += markdownEndpoints(report)
 	if report.GetRequest().GetMembersOnly() {
 		text += section("Nodes", "", each.Map(ev.Nodes, func(n *evidence.Node) string { return bullet(n.GetName() + ": " + enumWord(n.GetPresence())) }))
 	} else {

@@ -36,6 +36,7 @@ func Matrix(ev *evidence.Evidence, slaves bool, style Style, measures ...Measure
 	}
 	if ev.Report.GetRequest().GetSpec() != nil {
 		p.rules(ev.Report)
+		p.endpoints(ev.Report)
 	}
 	p.conclusions(ev.Report)
 	return p.String()

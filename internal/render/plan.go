@@ -46,6 +46,9 @@ func Plan(plan *pb.Plan, style Style) string {
 		p.wrap(plain.of(note), faint.of("note: "))
 	}
 	totals := []string{words.Count(len(plan.GetNodes()), "node"), words.Count(len(plan.GetRules()), "rule")}
+	if endpoints := len(plan.GetSpec().GetEndpoints()); endpoints > 0 {
+		totals = append(totals, words.Count(endpoints, "endpoint"))
+	}
 	if plan.GetExact() {
 		totals = append(totals, words.Count(plan.GetPaths(), "path"))
 	}
@@ -79,6 +82,9 @@ func (p *page) plannedNodes(nodes []*pb.PlannedNode) {
 }
 
 func (p *page) plannedRules(rules []*pb.PlannedRule) {
+	if len(rules) == 0 {
+		return
+	}
 	p.gap()
 	p.line(bold.of("Rules"))
 	for _, rule := range rules {
@@ -104,7 +110,7 @@ func specRows(spec *pb.Spec) (rows [][]span) {
 		add("network", "%s %s for %s%s", network.GetName(), network.GetCidr(), selectors(network.GetRoles()), mtu)
 	}
 	for _, endpoint := range spec.GetEndpoints() {
-		add("endpoint", "%s from %s", endpoint.GetUrl(), selectors(endpoint.GetFrom()))
+		add("endpoint", "%s from %s%s", endpoint.GetUrl(), selectors(endpoint.GetFrom()), endpointTerms(endpoint))
 	}
 	for _, vip := range spec.GetVips() {
 		add("virtual IP", "%s", vip)

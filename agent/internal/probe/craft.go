@@ -68,7 +68,7 @@ func (c Crafter) exchange(ctx context.Context, p *crafted) {
 		return
 	}
 	defer c.Sockets.Release(sockets)
-	if !c.Pace.await(ctx) {
+	if !c.Pace.Await(ctx) {
 		return
 	}
 	release, err := c.reservePort(p.Probe)

@@ -47,8 +47,8 @@ func (p *Pace) admit(now time.Time) (retry time.Time, admitted bool) {
 	return retry, admitted
 }
 
-// await returns true when a probe may go, or false if ctx ends first.
-func (p *Pace) await(ctx context.Context) bool {
+// Await returns true when a probe may go, or false if ctx ends first.
+func (p *Pace) Await(ctx context.Context) bool {
 	for ctx.Err() == nil {
 		retry, admitted := p.admit(time.Now())
 		if admitted {
