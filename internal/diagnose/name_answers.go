@@ -20,6 +20,7 @@ type nameAnswer struct {
 	name  string
 	nodes []*node
 	addrs []netip.Addr
+	cause *cause // if it misleads them
 }
 
 func (a *nameAnswer) found() bool { return len(a.addrs) > 0 }

@@ -176,6 +176,11 @@ func (d *diagnosis) nameMismatch(flawed []flawedName) {
 			c.ports[target.Port] = true
 		}
 	}
+	for _, a := range odd {
+		if first.flaw == misleading {
+			a.cause = c
+		}
+	}
 }
 
 // nodeNameAnswers returns the answers for each node's names, without those on the node itself.
@@ -210,7 +215,7 @@ func unknownNodeNames(d *diagnosis) {
 	}
 	reasons := each.GroupBy(unknown, (*nameAnswer).GetDetail)
 	if !inUse {
-		if d.policy.Spec != nil {
+		if d.policy.Spec != nil && len(d.policy.Rules) > 0 {
 			d.nameNotes = append(d.nameNotes, "No node was found to know another by name ("+reasons[0].Key+"). That matters only if the cluster uses names.")
 		}
 		return

@@ -84,17 +84,17 @@ func neighbourSilent(v *visit) bool {
 	return v.GetHop().GetNeighbor() == pb.NeighborState_NEIGHBOR_STATE_UNRESOLVED
 }
 
-// routeFlaw completes "the node has ... to the endpoint", or is empty if its route seems sound.
+// routeFlaw says what is wrong with the route, or returns "" if it seems sound.
 func routeFlaw(v *visit) string {
 	switch exit, gateway := v.exit(), v.GetHop().GetNextHop().GetGateway(); {
 	case v.GetHop().GetError() != pb.RouteError_ROUTE_ERROR_UNSPECIFIED:
-		return deadEnds[v.GetHop().GetError()]
+		return "it has " + deadEnds[v.GetHop().GetError()]
 	case exit == nil || exit.GetKind() == pb.LinkKind_LINK_KIND_LOOPBACK || v.ended(pb.ExchangeEnd_EXCHANGE_END_REFUSED):
 		return ""
 	case v.node.Host.Reach(exit) == topology.Internal && exit.GetKind() != pb.LinkKind_LINK_KIND_TUNNEL: // A tunnel may be a VPN.
-		return "a route into " + exit.GetName() + ", which does not lead to the network,"
+		return "its route leads into " + exit.GetName() + ", and not to the network"
 	case gateway != "" && neighbourSilent(v):
-		return "a route through " + gateway + ", which does not answer,"
+		return "its gateway " + gateway + " does not answer"
 	default:
 		return ""
 	}
@@ -172,7 +172,7 @@ func (d *diagnosis) setbackFinding(s setback, visits []*visit, state targetState
 		}
 	case ownRoute:
 		code, finding = RouteConflict, &pb.Finding{
-			Interface: v.exit().GetName(), Direction: pb.Direction_DIRECTION_EGRESS, Message: fmt.Sprintf("%s has %s to %s", from, s.subject, service),
+			Interface: v.exit().GetName(), Direction: pb.Direction_DIRECTION_EGRESS, Message: fmt.Sprintf("%s cannot reach %s: %s", from, service, s.subject),
 			Evidence: each.Distinct(visits, func(v *visit) string {
 				return fmt.Sprintf("To %s: %s.", v.addr, routeTaken(v.node.Host, v.GetHop(), v.addr))
 			}),
@@ -249,7 +249,7 @@ func ownFirewallFinding(v *visit, service string) *pb.Finding {
 
 func (d *diagnosis) blockedFinding(visits []*visit, state targetState, service string) *pb.Finding {
 	finding := &pb.Finding{
-		Direction: pb.Direction_DIRECTION_EGRESS, Message: fmt.Sprintf("%s cannot connect to %s", nodeList(callers(visits)), service),
+		Message: fmt.Sprintf("%s cannot connect to %s", nodeList(callers(visits)), service),
 		Remedy: "Check the firewalls, ACLs and routes on the way and on the endpoint" + pick(len(state.connected) == 0, ", and that it is up.", "."),
 	}
 	for _, group := range each.GroupBy(visits, func(v *visit) string {

@@ -48,10 +48,14 @@ func checkTargets(d *diagnosis) {
 		d.visits = append(d.visits, d.visitsTo(i)...)
 	}
 	for _, v := range d.visits {
-		v.verdict, v.detail = d.judgeVisit(v)
+		// Whatever answers at a wrong address is beside the point.
+		if v.verdict, v.detail = d.judgeVisit(v); v.answer != nil && v.answer.cause != nil && !v.target.Excused {
+			v.verdict, v.cause = pb.Verdict_VERDICT_FAILED, v.answer.cause
+			v.cause.Paths++
+		}
 	}
 	d.loopingTargets()
-	d.explainVisits(each.Where(d.visits, func(v *visit) bool { return v.verdict == pb.Verdict_VERDICT_FAILED }))
+	d.explainVisits(each.Where(d.visits, func(v *visit) bool { return v.verdict == pb.Verdict_VERDICT_FAILED && v.cause == nil }))
 	for _, v := range d.visits {
 		if v.target.Excused && v.verdict != pb.Verdict_VERDICT_PASSED {
 			v.verdict = pb.Verdict_VERDICT_UNSPECIFIED

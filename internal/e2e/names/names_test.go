@@ -22,7 +22,7 @@ func TestSharedName(t *testing.T) {
 	l.Node(3).SetEtc("hosts", "127.0.0.1 localhost", lab.Data(2)+" API # the old master")
 	report = ctl.Report("check", endpoints(l, "tcp://api:6443")...).
 		WantErrors(lab.Finding{Code: "dns-mismatch", Node: "n3", Port: "6443/tcp", Text: "198.51.100.2 (n2), from /etc/hosts:2"})
-	wantText(t, shown(l, report, "text"), "n3 198.51.100.2 (n2)")
+	wantText(t, shown(l, report, "text"), "✓ n1 and n2 198.51.100.1 (n1)", "✗ n3 198.51.100.2 (n2)")
 	wantText(t, shown(l, report, "markdown"), "### Endpoints", "/etc/hosts:2")
 
 	l.Node(3).SetEtc("nsswitch.conf", "hosts: dns files")
