@@ -102,7 +102,8 @@ func oversizedOverlays(d *diagnosis) {
 	}
 }
 
-// narrowest returns a zero size if no full-size probe of the tunnel left the address.
+// narrowest returns a zero size if no full-size probe took one of the tunnel's ways from the address.
+// A router's "too big" counts on any port: after the first, the sender's kernel holds the others back.
 func (d *diagnosis) narrowest(e *endpoint, tunnel port.Port) narrowing {
 	var least narrowing
 	consider := func(w narrowing) {
@@ -112,13 +113,13 @@ func (d *diagnosis) narrowest(e *endpoint, tunnel port.Port) narrowing {
 	}
 	for _, l := range d.legsFrom[e] {
 		p := l.Probe
-		if p.Port != tunnel || !p.Padded() || p.Framed() {
+		if !p.Padded() || p.Framed() || !d.Needed(path{Source: e, Destination: p.Destination, Port: tunnel}) {
 			continue
 		}
 		consider(narrowing{size: int(e.Link.GetMtu()), reason: fmt.Sprintf("%s has MTU %d.", deviceOf(e), e.Link.GetMtu())})
 		consider(narrowing{p.ReportedMTU(), fmt.Sprintf(`%s answers "too big" on the way from %s to %s.`,
 			p.Trace.GetAtSource().GetErrorFrom(), e.Addr(), p.Destination.Addr()), d.blame[p]})
-		if c := d.blame[p]; c != nil {
+		if c := d.blame[p]; c != nil && p.Port == tunnel {
 			consider(narrowing{size: c.sizeLimit, cause: c})
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/probemesh/probemesh/internal/lab"
 )
 
-func addVXLAN(node *lab.Host, mtu int) *lab.Link {
-	return node.AddLink(&netlink.Vxlan{LinkAttrs: netlink.LinkAttrs{Name: "flannel.1", MTU: mtu}, VxlanId: 1, Port: 8472})
+func addVXLAN(node *lab.Host, mtu int) {
+	node.AddLink(&netlink.Vxlan{LinkAttrs: netlink.LinkAttrs{Name: "flannel.1", MTU: mtu}, VxlanId: 1, Port: 8472})
 }
 
 func TestAnOverlayThatDoesNotFitItsUnderlay(t *testing.T) {
