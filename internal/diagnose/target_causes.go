@@ -250,7 +250,7 @@ func ownFirewallFinding(v *visit, service string) *pb.Finding {
 func (d *diagnosis) blockedFinding(visits []*visit, state targetState, service string) *pb.Finding {
 	finding := &pb.Finding{
 		Message: fmt.Sprintf("%s cannot connect to %s", nodeList(callers(visits)), service),
-		Remedy: "Check the firewalls, ACLs and routes on the way and on the endpoint" + pick(len(state.connected) == 0, ", and that it is up.", "."),
+		Remedy:  "Check the firewalls, ACLs and routes on the way and on the endpoint" + pick(len(state.connected) == 0, ", and that it is up.", "."),
 	}
 	for _, group := range each.GroupBy(visits, func(v *visit) string {
 		switch x := v.GetExchange(); {
