@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/words"
 )
 
 // tunnelEvidence says what to look for in the rules of a network that loses a tunnel's probes.
@@ -20,4 +23,26 @@ func (d *diagnosis) tunnelEvidence(lost []*probe) []string {
 			return ""
 		}
 	}), func(line string) bool { return line != "" })
+}
+
+// tunnelNotes qualifies a pass of a protocol without ports. Connection tracking keeps one entry for
+// both of its directions, so no probe can tell a firewall that is open from one that admits replies.
+func (d *diagnosis) tunnelNotes() []string {
+	if !slices.ContainsFunc(d.Report.GetRows(), func(row *pb.Row) bool {
+		return slices.ContainsFunc(port.FromProtos(row.GetPorts()), port.Port.IsBare)
+	}) {
+		return nil
+	}
+	var passed []port.Port
+	for p := range d.Paths() {
+		if p.Port.IsBare() && !slices.Contains(passed, p.Port) && d.Works(p) {
+			passed = append(passed, p.Port)
+		}
+	}
+	if passed == nil {
+		return nil
+	}
+	return []string{fmt.Sprintf("Probes of %s can pass a stateful firewall as replies to those sent the other way. "+
+		"If there is one between the hosts, or on a host whose agent cannot read its rules, see that it allows both directions.",
+		words.List(port.Strings(passed)))}
 }

@@ -33,10 +33,8 @@ type listener struct {
 }
 
 func (l *listener) admit(runs audience) error {
-	filter := wire.StandInFilter(l.port.Protocol, runs.marks)
-	if l.speaks.Store(len(runs.speaking) > 0); l.speaks.Load() {
-		filter = wire.SpeakingFilter(runs.marks, runs.speaking)
-	}
+	filter := wire.StandInFilter(l.port.Protocol, runs.marks, runs.speaking...)
+	l.speaks.Store(len(runs.speaking) > 0)
 	var attachErr error
 	err := l.raw.Control(func(fd uintptr) { attachErr = filter.Attach(int(fd)) })
 	return cmp.Or(err, attachErr)

@@ -1,7 +1,5 @@
 package wire
 
-import "slices"
-
 // ExchangePorts returns the source ports that mark a connection to a stand-in which needs segments
 // of full size, and so cannot carry the MSS mark. They lie below Kubernetes' node ports and the
 // range from which any common system picks a client's port.
@@ -10,18 +8,10 @@ func (m Mark) ExchangePorts() []uint16 {
 	return []uint16{first, first + 1, first + 2, first + 3}
 }
 
-// SpeakingFilter is StandInFilter for a TCP port on which some of the runs make exchanges.
-func SpeakingFilter(marks, speaking []Mark) Filter {
-	var syns code
-	for _, mark := range marks {
-		syns = sequence(syns, mark.acceptSYN())
-		if slices.Contains(speaking, mark) {
-			var ports []uint32
-			for _, number := range mark.ExchangePorts() {
-				ports = append(ports, uint32(number))
-			}
-			syns = sequence(syns, when(transport(0, 2), ports, accept))
-		}
+func (m Mark) acceptExchange() code {
+	var ports []uint32
+	for _, number := range m.ExchangePorts() {
+		ports = append(ports, uint32(number))
 	}
-	return assemble(transportAt(0), when(tcpFlags, is(flagSYN), syns, reject), accept)
+	return when(transport(0, 2), ports, accept)
 }

@@ -98,13 +98,17 @@ func (m Mark) acceptSYN() code {
 func (m Mark) acceptPayload() code { return when(transport(udpHeader, 4), is(m.Nonce()), accept) }
 
 // StandInFilter returns the filter for a listening socket that only these runs may reach.
-func StandInFilter(protocol pb.Protocol, marks []Mark) Filter {
+// Those that are speaking may also come from their ExchangePorts.
+func StandInFilter(protocol pb.Protocol, marks []Mark, speaking ...Mark) Filter {
 	var syns, payloads code
 	for _, mark := range marks {
 		syns, payloads = sequence(syns, mark.acceptSYN()), sequence(payloads, mark.acceptPayload())
 	}
 	if protocol == pb.Protocol_PROTOCOL_UDP {
 		return assemble(transportAt(0), payloads)
+	}
+	for _, mark := range speaking {
+		syns = sequence(syns, mark.acceptExchange())
 	}
 	// What is not a SYN can only belong to a connection that a marked one opened.
 	return assemble(transportAt(0), when(tcpFlags, is(flagSYN), syns, reject), accept)
