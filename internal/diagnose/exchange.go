@@ -92,7 +92,7 @@ func exchangeFinding(x *pb.Exchange, service, clients string) (Code, *pb.Finding
 	case serviceSilent:
 		return ServiceStalled, finding(
 			fmt.Sprintf("%s accepts connections and does not answer the %s", service, request),
-			"See whether the service is hung or overloaded, or is a proxy with nothing behind it.",
+			"See whether the service is hung or overloaded, or is a proxy with nothing behind it. If it is only slow, raise --probe-timeout.",
 			fmt.Sprintf("From %s, the request was acknowledged, and %s in %s.", clients, came, waited),
 			"No gap in the reply was seen, and asking for small segments did not cure it.")
 	case serviceHangsUp:
