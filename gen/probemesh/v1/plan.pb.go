@@ -41,7 +41,9 @@ type Plan struct {
 	// How many paths the rows hold.
 	Paths uint32 `protobuf:"varint,8,opt,name=paths,proto3" json:"paths,omitempty"`
 	// The spec as it was read.
-	Spec          *Spec `protobuf:"bytes,9,opt,name=spec,proto3" json:"spec,omitempty"`
+	Spec *Spec `protobuf:"bytes,9,opt,name=spec,proto3" json:"spec,omitempty"`
+	// What the sample would cover, if the request asks for one and the plan is exact.
+	Coverage      *Coverage `protobuf:"bytes,10,opt,name=coverage,proto3" json:"coverage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -135,6 +137,13 @@ func (x *Plan) GetPaths() uint32 {
 func (x *Plan) GetSpec() *Spec {
 	if x != nil {
 		return x.Spec
+	}
+	return nil
+}
+
+func (x *Plan) GetCoverage() *Coverage {
+	if x != nil {
+		return x.Coverage
 	}
 	return nil
 }
@@ -307,7 +316,7 @@ var File_probemesh_v1_plan_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x17probemesh/v1/plan.proto\x12\fprobemesh.v1\x1a\x17probemesh/v1/host.proto\x1a\x19probemesh/v1/report.proto\x1a\x17probemesh/v1/spec.proto\"\xe8\x02\n" +
+	"\x17probemesh/v1/plan.proto\x12\fprobemesh.v1\x1a\x17probemesh/v1/host.proto\x1a\x19probemesh/v1/report.proto\x1a\x17probemesh/v1/spec.proto\"\x9c\x03\n" +
 	"\x04Plan\x12/\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x19.probemesh.v1.PlannedNodeR\x05nodes\x12/\n" +
 	"\x05rules\x18\x02 \x03(\v2\x19.probemesh.v1.PlannedRuleR\x05rules\x12\x14\n" +
@@ -319,7 +328,9 @@ const file_probemesh_v1_plan_proto_rawDesc = "" +
 	"exclusions\x12%\n" +
 	"\x04rows\x18\a \x03(\v2\x11.probemesh.v1.RowR\x04rows\x12\x14\n" +
 	"\x05paths\x18\b \x01(\rR\x05paths\x12&\n" +
-	"\x04spec\x18\t \x01(\v2\x12.probemesh.v1.SpecR\x04spec\"\xe8\x01\n" +
+	"\x04spec\x18\t \x01(\v2\x12.probemesh.v1.SpecR\x04spec\x122\n" +
+	"\bcoverage\x18\n" +
+	" \x01(\v2\x16.probemesh.v1.CoverageR\bcoverage\"\xe8\x01\n" +
 	"\vPlannedNode\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05roles\x18\x02 \x03(\tR\x05roles\x12\x1c\n" +
@@ -354,25 +365,27 @@ var file_probemesh_v1_plan_proto_goTypes = []any{
 	(*Exclusion)(nil),   // 4: probemesh.v1.Exclusion
 	(*Row)(nil),         // 5: probemesh.v1.Row
 	(*Spec)(nil),        // 6: probemesh.v1.Spec
-	(NodeState)(0),      // 7: probemesh.v1.NodeState
-	(Presence)(0),       // 8: probemesh.v1.Presence
-	(*Rule)(nil),        // 9: probemesh.v1.Rule
+	(*Coverage)(nil),    // 7: probemesh.v1.Coverage
+	(NodeState)(0),      // 8: probemesh.v1.NodeState
+	(Presence)(0),       // 9: probemesh.v1.Presence
+	(*Rule)(nil),        // 10: probemesh.v1.Rule
 }
 var file_probemesh_v1_plan_proto_depIdxs = []int32{
-	1, // 0: probemesh.v1.Plan.nodes:type_name -> probemesh.v1.PlannedNode
-	2, // 1: probemesh.v1.Plan.rules:type_name -> probemesh.v1.PlannedRule
-	3, // 2: probemesh.v1.Plan.endpoints:type_name -> probemesh.v1.Endpoint
-	4, // 3: probemesh.v1.Plan.exclusions:type_name -> probemesh.v1.Exclusion
-	5, // 4: probemesh.v1.Plan.rows:type_name -> probemesh.v1.Row
-	6, // 5: probemesh.v1.Plan.spec:type_name -> probemesh.v1.Spec
-	7, // 6: probemesh.v1.PlannedNode.state:type_name -> probemesh.v1.NodeState
-	8, // 7: probemesh.v1.PlannedNode.presence:type_name -> probemesh.v1.Presence
-	9, // 8: probemesh.v1.PlannedRule.rule:type_name -> probemesh.v1.Rule
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	1,  // 0: probemesh.v1.Plan.nodes:type_name -> probemesh.v1.PlannedNode
+	2,  // 1: probemesh.v1.Plan.rules:type_name -> probemesh.v1.PlannedRule
+	3,  // 2: probemesh.v1.Plan.endpoints:type_name -> probemesh.v1.Endpoint
+	4,  // 3: probemesh.v1.Plan.exclusions:type_name -> probemesh.v1.Exclusion
+	5,  // 4: probemesh.v1.Plan.rows:type_name -> probemesh.v1.Row
+	6,  // 5: probemesh.v1.Plan.spec:type_name -> probemesh.v1.Spec
+	7,  // 6: probemesh.v1.Plan.coverage:type_name -> probemesh.v1.Coverage
+	8,  // 7: probemesh.v1.PlannedNode.state:type_name -> probemesh.v1.NodeState
+	9,  // 8: probemesh.v1.PlannedNode.presence:type_name -> probemesh.v1.Presence
+	10, // 9: probemesh.v1.PlannedRule.rule:type_name -> probemesh.v1.Rule
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_plan_proto_init() }

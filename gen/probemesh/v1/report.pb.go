@@ -513,8 +513,10 @@ type Report struct {
 	EndpointChecks []*EndpointCheck `protobuf:"bytes,20,rep,name=endpoint_checks,json=endpointChecks,proto3" json:"endpoint_checks,omitempty"`
 	// How they fared. This is a conclusion.
 	EndpointResults []*EndpointResult `protobuf:"bytes,21,rep,name=endpoint_results,json=endpointResults,proto3" json:"endpoint_results,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// What the sample covered, if the request asked for one. The rows hold no other pair.
+	Coverage      *Coverage `protobuf:"bytes,22,opt,name=coverage,proto3" json:"coverage,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
@@ -694,6 +696,104 @@ func (x *Report) GetEndpointResults() []*EndpointResult {
 	return nil
 }
 
+func (x *Report) GetCoverage() *Coverage {
+	if x != nil {
+		return x.Coverage
+	}
+	return nil
+}
+
+// Coverage is how much of the mesh a sample holds. A pair counts once for both directions.
+type Coverage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The pairs of nodes that have paths.
+	Pairs uint64 `protobuf:"varint,1,opt,name=pairs,proto3" json:"pairs,omitempty"`
+	// The pairs of reached nodes that the rules ask for. A fault on one outside the sample is missed.
+	AllPairs uint64 `protobuf:"varint,2,opt,name=all_pairs,json=allPairs,proto3" json:"all_pairs,omitempty"`
+	// How many of the pairs were added around failures.
+	WidenedPairs uint64 `protobuf:"varint,3,opt,name=widened_pairs,json=widenedPairs,proto3" json:"widened_pairs,omitempty"`
+	// The pairs of subnets that have paths.
+	SubnetPairs uint32 `protobuf:"varint,4,opt,name=subnet_pairs,json=subnetPairs,proto3" json:"subnet_pairs,omitempty"`
+	// The pairs of zones that have paths.
+	ZonePairs uint32 `protobuf:"varint,5,opt,name=zone_pairs,json=zonePairs,proto3" json:"zone_pairs,omitempty"`
+	// There are too many subnets or zones to pair them all, so their pairs are sampled too.
+	GroupsSampled bool `protobuf:"varint,6,opt,name=groups_sampled,json=groupsSampled,proto3" json:"groups_sampled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Coverage) Reset() {
+	*x = Coverage{}
+	mi := &file_probemesh_v1_report_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Coverage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Coverage) ProtoMessage() {}
+
+func (x *Coverage) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_report_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Coverage.ProtoReflect.Descriptor instead.
+func (*Coverage) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Coverage) GetPairs() uint64 {
+	if x != nil {
+		return x.Pairs
+	}
+	return 0
+}
+
+func (x *Coverage) GetAllPairs() uint64 {
+	if x != nil {
+		return x.AllPairs
+	}
+	return 0
+}
+
+func (x *Coverage) GetWidenedPairs() uint64 {
+	if x != nil {
+		return x.WidenedPairs
+	}
+	return 0
+}
+
+func (x *Coverage) GetSubnetPairs() uint32 {
+	if x != nil {
+		return x.SubnetPairs
+	}
+	return 0
+}
+
+func (x *Coverage) GetZonePairs() uint32 {
+	if x != nil {
+		return x.ZonePairs
+	}
+	return 0
+}
+
+func (x *Coverage) GetGroupsSampled() bool {
+	if x != nil {
+		return x.GroupsSampled
+	}
+	return false
+}
+
 // EndpointResult is the nodes that have one verdict on one address of the spec's endpoints. Each
 // counts as a path.
 type EndpointResult struct {
@@ -722,7 +822,7 @@ type EndpointResult struct {
 
 func (x *EndpointResult) Reset() {
 	*x = EndpointResult{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[1]
+	mi := &file_probemesh_v1_report_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -734,7 +834,7 @@ func (x *EndpointResult) String() string {
 func (*EndpointResult) ProtoMessage() {}
 
 func (x *EndpointResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[1]
+	mi := &file_probemesh_v1_report_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -747,7 +847,7 @@ func (x *EndpointResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointResult.ProtoReflect.Descriptor instead.
 func (*EndpointResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{1}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *EndpointResult) GetEndpoint() uint32 {
@@ -834,7 +934,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[2]
+	mi := &file_probemesh_v1_report_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -846,7 +946,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[2]
+	mi := &file_probemesh_v1_report_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -859,7 +959,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{2}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Summary) GetNodes() uint32 {
@@ -925,7 +1025,7 @@ type RuleResult struct {
 
 func (x *RuleResult) Reset() {
 	*x = RuleResult{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[3]
+	mi := &file_probemesh_v1_report_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -937,7 +1037,7 @@ func (x *RuleResult) String() string {
 func (*RuleResult) ProtoMessage() {}
 
 func (x *RuleResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[3]
+	mi := &file_probemesh_v1_report_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -950,7 +1050,7 @@ func (x *RuleResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RuleResult.ProtoReflect.Descriptor instead.
 func (*RuleResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{3}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *RuleResult) GetRule() *Rule {
@@ -1028,7 +1128,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[4]
+	mi := &file_probemesh_v1_report_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1040,7 +1140,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[4]
+	mi := &file_probemesh_v1_report_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1053,7 +1153,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{4}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Finding) GetCode() string {
@@ -1161,7 +1261,7 @@ type PathVerdict struct {
 
 func (x *PathVerdict) Reset() {
 	*x = PathVerdict{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[5]
+	mi := &file_probemesh_v1_report_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1173,7 +1273,7 @@ func (x *PathVerdict) String() string {
 func (*PathVerdict) ProtoMessage() {}
 
 func (x *PathVerdict) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[5]
+	mi := &file_probemesh_v1_report_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1186,7 +1286,7 @@ func (x *PathVerdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PathVerdict.ProtoReflect.Descriptor instead.
 func (*PathVerdict) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{5}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *PathVerdict) GetSource() uint32 {
@@ -1274,7 +1374,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[6]
+	mi := &file_probemesh_v1_report_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1286,7 +1386,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[6]
+	mi := &file_probemesh_v1_report_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1299,7 +1399,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{6}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Node) GetName() string {
@@ -1436,7 +1536,7 @@ type Contact struct {
 
 func (x *Contact) Reset() {
 	*x = Contact{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[7]
+	mi := &file_probemesh_v1_report_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1448,7 +1548,7 @@ func (x *Contact) String() string {
 func (*Contact) ProtoMessage() {}
 
 func (x *Contact) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[7]
+	mi := &file_probemesh_v1_report_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1461,7 +1561,7 @@ func (x *Contact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contact.ProtoReflect.Descriptor instead.
 func (*Contact) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Contact) GetAddress() string {
@@ -1504,7 +1604,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[8]
+	mi := &file_probemesh_v1_report_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1516,7 +1616,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[8]
+	mi := &file_probemesh_v1_report_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1529,7 +1629,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{8}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Endpoint) GetNode() string {
@@ -1580,7 +1680,7 @@ type Exclusion struct {
 
 func (x *Exclusion) Reset() {
 	*x = Exclusion{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[9]
+	mi := &file_probemesh_v1_report_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1592,7 +1692,7 @@ func (x *Exclusion) String() string {
 func (*Exclusion) ProtoMessage() {}
 
 func (x *Exclusion) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[9]
+	mi := &file_probemesh_v1_report_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1605,7 +1705,7 @@ func (x *Exclusion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exclusion.ProtoReflect.Descriptor instead.
 func (*Exclusion) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{9}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Exclusion) GetEndpoint() *Endpoint {
@@ -1646,7 +1746,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[10]
+	mi := &file_probemesh_v1_report_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1658,7 +1758,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[10]
+	mi := &file_probemesh_v1_report_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1671,7 +1771,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{10}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Row) GetSource() uint32 {
@@ -1738,7 +1838,7 @@ type Demand struct {
 
 func (x *Demand) Reset() {
 	*x = Demand{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[11]
+	mi := &file_probemesh_v1_report_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1750,7 +1850,7 @@ func (x *Demand) String() string {
 func (*Demand) ProtoMessage() {}
 
 func (x *Demand) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[11]
+	mi := &file_probemesh_v1_report_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1763,7 +1863,7 @@ func (x *Demand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Demand.ProtoReflect.Descriptor instead.
 func (*Demand) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{11}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Demand) GetExpect() Expectation {
@@ -1804,7 +1904,7 @@ type Doubt struct {
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[12]
+	mi := &file_probemesh_v1_report_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1816,7 +1916,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[12]
+	mi := &file_probemesh_v1_report_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1829,7 +1929,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{12}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Doubt) GetPort() *Port {
@@ -1901,7 +2001,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[13]
+	mi := &file_probemesh_v1_report_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1913,7 +2013,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[13]
+	mi := &file_probemesh_v1_report_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1926,7 +2026,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{13}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Trace) GetSource() uint32 {
@@ -2045,7 +2145,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xf3\a\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xa7\b\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\asummary\x18\x02 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x121\n" +
@@ -2070,7 +2170,16 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\bservices\x18\x12 \x03(\v2\x1b.probemesh.v1.ServiceRecordR\bservices\x12.\n" +
 	"\x05names\x18\x13 \x03(\v2\x18.probemesh.v1.NameAnswerR\x05names\x12D\n" +
 	"\x0fendpoint_checks\x18\x14 \x03(\v2\x1b.probemesh.v1.EndpointCheckR\x0eendpointChecks\x12G\n" +
-	"\x10endpoint_results\x18\x15 \x03(\v2\x1c.probemesh.v1.EndpointResultR\x0fendpointResults\"\x92\x02\n" +
+	"\x10endpoint_results\x18\x15 \x03(\v2\x1c.probemesh.v1.EndpointResultR\x0fendpointResults\x122\n" +
+	"\bcoverage\x18\x16 \x01(\v2\x16.probemesh.v1.CoverageR\bcoverage\"\xcb\x01\n" +
+	"\bCoverage\x12\x14\n" +
+	"\x05pairs\x18\x01 \x01(\x04R\x05pairs\x12\x1b\n" +
+	"\tall_pairs\x18\x02 \x01(\x04R\ballPairs\x12#\n" +
+	"\rwidened_pairs\x18\x03 \x01(\x04R\fwidenedPairs\x12!\n" +
+	"\fsubnet_pairs\x18\x04 \x01(\rR\vsubnetPairs\x12\x1d\n" +
+	"\n" +
+	"zone_pairs\x18\x05 \x01(\rR\tzonePairs\x12%\n" +
+	"\x0egroups_sampled\x18\x06 \x01(\bR\rgroupsSampled\"\x92\x02\n" +
 	"\x0eEndpointResult\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\rR\bendpoint\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x18\n" +
@@ -2259,7 +2368,7 @@ func file_probemesh_v1_report_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_report_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_probemesh_v1_report_proto_goTypes = []any{
 	(Result)(0),                   // 0: probemesh.v1.Result
 	(Severity)(0),                 // 1: probemesh.v1.Severity
@@ -2269,97 +2378,99 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(ExclusionReason)(0),          // 5: probemesh.v1.ExclusionReason
 	(Purpose)(0),                  // 6: probemesh.v1.Purpose
 	(*Report)(nil),                // 7: probemesh.v1.Report
-	(*EndpointResult)(nil),        // 8: probemesh.v1.EndpointResult
-	(*Summary)(nil),               // 9: probemesh.v1.Summary
-	(*RuleResult)(nil),            // 10: probemesh.v1.RuleResult
-	(*Finding)(nil),               // 11: probemesh.v1.Finding
-	(*PathVerdict)(nil),           // 12: probemesh.v1.PathVerdict
-	(*Node)(nil),                  // 13: probemesh.v1.Node
-	(*Contact)(nil),               // 14: probemesh.v1.Contact
-	(*Endpoint)(nil),              // 15: probemesh.v1.Endpoint
-	(*Exclusion)(nil),             // 16: probemesh.v1.Exclusion
-	(*Row)(nil),                   // 17: probemesh.v1.Row
-	(*Demand)(nil),                // 18: probemesh.v1.Demand
-	(*Doubt)(nil),                 // 19: probemesh.v1.Doubt
-	(*Trace)(nil),                 // 20: probemesh.v1.Trace
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
-	(*Request)(nil),               // 23: probemesh.v1.Request
-	(*CapturedPacket)(nil),        // 24: probemesh.v1.CapturedPacket
-	(*ServiceRecord)(nil),         // 25: probemesh.v1.ServiceRecord
-	(*NameAnswer)(nil),            // 26: probemesh.v1.NameAnswer
-	(*EndpointCheck)(nil),         // 27: probemesh.v1.EndpointCheck
-	(*Rule)(nil),                  // 28: probemesh.v1.Rule
-	(*Port)(nil),                  // 29: probemesh.v1.Port
-	(*Host)(nil),                  // 30: probemesh.v1.Host
-	(*PortState)(nil),             // 31: probemesh.v1.PortState
-	(*Claim)(nil),                 // 32: probemesh.v1.Claim
-	(*Beacon)(nil),                // 33: probemesh.v1.Beacon
-	(*Solicitation)(nil),          // 34: probemesh.v1.Solicitation
-	(*Login)(nil),                 // 35: probemesh.v1.Login
-	(*Clock)(nil),                 // 36: probemesh.v1.Clock
-	(*Proxies)(nil),               // 37: probemesh.v1.Proxies
-	(Expectation)(0),              // 38: probemesh.v1.Expectation
-	(Speech)(0),                   // 39: probemesh.v1.Speech
-	(Outcome)(0),                  // 40: probemesh.v1.Outcome
-	(Method)(0),                   // 41: probemesh.v1.Method
-	(*Testimony)(nil),             // 42: probemesh.v1.Testimony
+	(*Coverage)(nil),              // 8: probemesh.v1.Coverage
+	(*EndpointResult)(nil),        // 9: probemesh.v1.EndpointResult
+	(*Summary)(nil),               // 10: probemesh.v1.Summary
+	(*RuleResult)(nil),            // 11: probemesh.v1.RuleResult
+	(*Finding)(nil),               // 12: probemesh.v1.Finding
+	(*PathVerdict)(nil),           // 13: probemesh.v1.PathVerdict
+	(*Node)(nil),                  // 14: probemesh.v1.Node
+	(*Contact)(nil),               // 15: probemesh.v1.Contact
+	(*Endpoint)(nil),              // 16: probemesh.v1.Endpoint
+	(*Exclusion)(nil),             // 17: probemesh.v1.Exclusion
+	(*Row)(nil),                   // 18: probemesh.v1.Row
+	(*Demand)(nil),                // 19: probemesh.v1.Demand
+	(*Doubt)(nil),                 // 20: probemesh.v1.Doubt
+	(*Trace)(nil),                 // 21: probemesh.v1.Trace
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
+	(*Request)(nil),               // 24: probemesh.v1.Request
+	(*CapturedPacket)(nil),        // 25: probemesh.v1.CapturedPacket
+	(*ServiceRecord)(nil),         // 26: probemesh.v1.ServiceRecord
+	(*NameAnswer)(nil),            // 27: probemesh.v1.NameAnswer
+	(*EndpointCheck)(nil),         // 28: probemesh.v1.EndpointCheck
+	(*Rule)(nil),                  // 29: probemesh.v1.Rule
+	(*Port)(nil),                  // 30: probemesh.v1.Port
+	(*Host)(nil),                  // 31: probemesh.v1.Host
+	(*PortState)(nil),             // 32: probemesh.v1.PortState
+	(*Claim)(nil),                 // 33: probemesh.v1.Claim
+	(*Beacon)(nil),                // 34: probemesh.v1.Beacon
+	(*Solicitation)(nil),          // 35: probemesh.v1.Solicitation
+	(*Login)(nil),                 // 36: probemesh.v1.Login
+	(*Clock)(nil),                 // 37: probemesh.v1.Clock
+	(*Proxies)(nil),               // 38: probemesh.v1.Proxies
+	(Expectation)(0),              // 39: probemesh.v1.Expectation
+	(Speech)(0),                   // 40: probemesh.v1.Speech
+	(Outcome)(0),                  // 41: probemesh.v1.Outcome
+	(Method)(0),                   // 42: probemesh.v1.Method
+	(*Testimony)(nil),             // 43: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
-	9,  // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
-	11, // 1: probemesh.v1.Report.findings:type_name -> probemesh.v1.Finding
-	12, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
-	21, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
-	22, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
-	23, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
-	13, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
-	15, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
-	16, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
-	17, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
-	20, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
-	24, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
-	10, // 12: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
-	25, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
-	26, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
-	27, // 15: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
-	8,  // 16: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
-	3,  // 17: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
-	0,  // 18: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
-	28, // 19: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
-	1,  // 20: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
-	2,  // 21: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
-	29, // 22: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 23: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
-	4,  // 24: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	14, // 25: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	30, // 26: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	31, // 27: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	32, // 28: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	33, // 29: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	34, // 30: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	35, // 31: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	36, // 32: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
-	37, // 33: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
-	15, // 34: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 35: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	29, // 36: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	19, // 37: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	18, // 38: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	38, // 39: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	39, // 40: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	29, // 41: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	40, // 42: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	29, // 43: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	6,  // 44: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	41, // 45: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	40, // 46: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	42, // 47: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	42, // 48: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	49, // [49:49] is the sub-list for method output_type
-	49, // [49:49] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	10, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
+	12, // 1: probemesh.v1.Report.findings:type_name -> probemesh.v1.Finding
+	13, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
+	22, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
+	23, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
+	24, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
+	14, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
+	16, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
+	17, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
+	18, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
+	21, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
+	25, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
+	11, // 12: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
+	26, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
+	27, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
+	28, // 15: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
+	9,  // 16: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
+	8,  // 17: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
+	3,  // 18: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
+	0,  // 19: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
+	29, // 20: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
+	1,  // 21: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
+	2,  // 22: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
+	30, // 23: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 24: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
+	4,  // 25: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
+	15, // 26: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	31, // 27: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	32, // 28: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	33, // 29: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	34, // 30: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	35, // 31: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	36, // 32: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	37, // 33: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
+	38, // 34: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
+	16, // 35: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 36: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	30, // 37: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	20, // 38: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	19, // 39: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	39, // 40: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	40, // 41: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	30, // 42: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	41, // 43: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	30, // 44: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	6,  // 45: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	42, // 46: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	41, // 47: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	43, // 48: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	43, // 49: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	50, // [50:50] is the sub-list for method output_type
+	50, // [50:50] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -2375,16 +2486,16 @@ func file_probemesh_v1_report_proto_init() {
 	file_probemesh_v1_probe_proto_init()
 	file_probemesh_v1_request_proto_init()
 	file_probemesh_v1_spec_proto_init()
-	file_probemesh_v1_report_proto_msgTypes[1].OneofWrappers = []any{}
 	file_probemesh_v1_report_proto_msgTypes[2].OneofWrappers = []any{}
-	file_probemesh_v1_report_proto_msgTypes[5].OneofWrappers = []any{}
+	file_probemesh_v1_report_proto_msgTypes[3].OneofWrappers = []any{}
+	file_probemesh_v1_report_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_report_proto_rawDesc), len(file_probemesh_v1_report_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

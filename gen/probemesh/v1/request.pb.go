@@ -64,7 +64,11 @@ type Request struct {
 	// A warning that is not waived fails the run too.
 	FailOnWarning bool `protobuf:"varint,19,opt,name=fail_on_warning,json=failOnWarning,proto3" json:"fail_on_warning,omitempty"`
 	// The most probes a second from each node. Zero is the default.
-	Rate          uint32 `protobuf:"varint,20,opt,name=rate,proto3" json:"rate,omitempty"`
+	Rate uint32 `protobuf:"varint,20,opt,name=rate,proto3" json:"rate,omitempty"`
+	// Check each node against this many peers or more, instead of all. Zero is all pairs.
+	Sample uint32 `protobuf:"varint,21,opt,name=sample,proto3" json:"sample,omitempty"`
+	// Which sample. Without it the coordinator draws one, and enters it here in the report.
+	SampleSeed    *uint32 `protobuf:"varint,22,opt,name=sample_seed,json=sampleSeed,proto3,oneof" json:"sample_seed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -239,6 +243,20 @@ func (x *Request) GetRate() uint32 {
 	return 0
 }
 
+func (x *Request) GetSample() uint32 {
+	if x != nil {
+		return x.Sample
+	}
+	return 0
+}
+
+func (x *Request) GetSampleSeed() uint32 {
+	if x != nil && x.SampleSeed != nil {
+		return *x.SampleSeed
+	}
+	return 0
+}
+
 // Pair is the two ends of a single check.
 type Pair struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -307,7 +325,7 @@ var File_probemesh_v1_request_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x1aprobemesh/v1/request.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17probemesh/v1/spec.proto\"\xd3\x05\n" +
+	"\x1aprobemesh/v1/request.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17probemesh/v1/spec.proto\"\xa1\x06\n" +
 	"\aRequest\x12!\n" +
 	"\fmembers_only\x18\x01 \x01(\bR\vmembersOnly\x12\x14\n" +
 	"\x05ports\x18\x02 \x03(\tR\x05ports\x12\x1a\n" +
@@ -331,7 +349,11 @@ const file_probemesh_v1_request_proto_rawDesc = "" +
 	"\x04only\x18\x11 \x03(\tR\x04only\x12!\n" +
 	"\fwhole_ranges\x18\x12 \x01(\bR\vwholeRanges\x12&\n" +
 	"\x0ffail_on_warning\x18\x13 \x01(\bR\rfailOnWarning\x12\x12\n" +
-	"\x04rate\x18\x14 \x01(\rR\x04rate\"k\n" +
+	"\x04rate\x18\x14 \x01(\rR\x04rate\x12\x16\n" +
+	"\x06sample\x18\x15 \x01(\rR\x06sample\x12$\n" +
+	"\vsample_seed\x18\x16 \x01(\rH\x00R\n" +
+	"sampleSeed\x88\x01\x01B\x0e\n" +
+	"\f_sample_seed\"k\n" +
 	"\x04Pair\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12)\n" +
 	"\x10source_interface\x18\x02 \x01(\tR\x0fsourceInterface\x12 \n" +
@@ -375,6 +397,7 @@ func file_probemesh_v1_request_proto_init() {
 		return
 	}
 	file_probemesh_v1_spec_proto_init()
+	file_probemesh_v1_request_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

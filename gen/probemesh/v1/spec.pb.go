@@ -389,7 +389,9 @@ type NodeRecord struct {
 	// What the record gives as wrong with the machine, such as a failed provisioning.
 	Trouble string `protobuf:"bytes,8,opt,name=trouble,proto3" json:"trouble,omitempty"`
 	// Where it was written.
-	Origin        string `protobuf:"bytes,9,opt,name=origin,proto3" json:"origin,omitempty"`
+	Origin string `protobuf:"bytes,9,opt,name=origin,proto3" json:"origin,omitempty"`
+	// Its failure domain. A sample covers every pair of zones.
+	Zone          string `protobuf:"bytes,10,opt,name=zone,proto3" json:"zone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -483,6 +485,13 @@ func (x *NodeRecord) GetTrouble() string {
 func (x *NodeRecord) GetOrigin() string {
 	if x != nil {
 		return x.Origin
+	}
+	return ""
+}
+
+func (x *NodeRecord) GetZone() string {
+	if x != nil {
+		return x.Zone
 	}
 	return ""
 }
@@ -1085,7 +1094,7 @@ const file_probemesh_v1_spec_proto_rawDesc = "" +
 	"\x04cidr\x18\x02 \x01(\tR\x04cidr\x12\x14\n" +
 	"\x05roles\x18\x03 \x03(\tR\x05roles\x12\x10\n" +
 	"\x03mtu\x18\x04 \x01(\rR\x03mtu\x12\x16\n" +
-	"\x06origin\x18\x05 \x01(\tR\x06origin\"\xa5\x02\n" +
+	"\x06origin\x18\x05 \x01(\tR\x06origin\"\xb9\x02\n" +
 	"\n" +
 	"NodeRecord\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
@@ -1096,7 +1105,9 @@ const file_probemesh_v1_spec_proto_rawDesc = "" +
 	"\x0fother_addresses\x18\x06 \x03(\tR\x0eotherAddresses\x12+\n" +
 	"\x04nics\x18\a \x03(\v2\x17.probemesh.v1.NicRecordR\x04nics\x12\x18\n" +
 	"\atrouble\x18\b \x01(\tR\atrouble\x12\x16\n" +
-	"\x06origin\x18\t \x01(\tR\x06origin\"\x83\x01\n" +
+	"\x06origin\x18\t \x01(\tR\x06origin\x12\x12\n" +
+	"\x04zone\x18\n" +
+	" \x01(\tR\x04zone\"\x83\x01\n" +
 	"\tNicRecord\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03mac\x18\x02 \x01(\tR\x03mac\x12\x1c\n" +
