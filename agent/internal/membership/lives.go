@@ -2,7 +2,6 @@ package membership
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -10,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hashicorp/memberlist"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -128,28 +126,6 @@ func (t *table) MergeRemoteState(encoded []byte, _ bool) {
 		offer(t.reborn, struct{}{})
 	}
 	t.trimEnded()
-}
-
-// AckPayload implements memberlist.PingDelegate.
-func (t *table) AckPayload() []byte {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return binary.BigEndian.AppendUint64(nil, t.own.GetLife())
-}
-
-// NotifyPingComplete implements memberlist.PingDelegate. It finds the members that have missed
-// something: one that was restarted before anybody noticed, which as a seed would take itself for the
-// whole mesh, and one that is back without knowing that it was forgotten.
-func (t *table) NotifyPingComplete(node *memberlist.Node, _ time.Duration, payload []byte) {
-	if len(payload) != 8 {
-		return
-	}
-	life := binary.BigEndian.Uint64(payload)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if m, known := t.members[words.Clean(node.Name)]; known && !m.meta.GetLeaving() && (life != m.meta.GetLife() || t.hasEnded(life)) {
-		offer(t.behind, m.gossip)
-	}
 }
 
 // offer sends unless a value is waiting already.

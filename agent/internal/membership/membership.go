@@ -3,6 +3,7 @@ package membership
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"log/slog"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -54,12 +56,11 @@ func Start(config Config) (*Mesh, error) {
 	m := &Mesh{config: config, table: newTable(config)}
 	settings := memberlist.DefaultLANConfig()
 	settings.Name = config.Name
-	if config.Bind.IsValid() {
-		settings.BindAddr = config.Bind.String()
-	}
 	settings.BindPort = int(config.Advertise.Port())
-	// Left to guess, memberlist may pick a container bridge, and fails with only IPv6.
-	settings.AdvertiseAddr, settings.AdvertisePort = config.Advertise.Addr().String(), settings.BindPort
+	// Each tick wakes an idle process, and each member repeats all that it learns, even the whole list
+	// when it joins. So gossip is sparing, and what it misses is found by comparing digests.
+	settings.GossipInterval, settings.RetransmitMult = 500*time.Millisecond, 3
+	settings.SuspicionMaxTimeoutMult = 3 // Fewer hear of a suspicion and confirm it, which must not delay the verdict.
 	settings.UDPBufferSize = 1200                  // The default packet exceeds the MTU of many overlays.
 	settings.DeadNodeReclaimTime = time.Nanosecond // A crashed node may return at another address.
 	settings.TCPTimeout = joinTimeout
@@ -72,11 +73,13 @@ func Start(config Config) (*Mesh, error) {
 		return nil, fmt.Errorf("starting gossip: %w", err)
 	}
 	settings.Keyring = m.keyring
-	if m.list, err = create(settings); err != nil {
-		if strings.Contains(err.Error(), "address already in use") { // memberlist flattens its errors.
-			return nil, fmt.Errorf("port %d is in use, perhaps by another agent; stop that, or choose another with --gossip-port", settings.BindPort)
-		}
+	if settings.Transport, err = listen(config.Bind, config.Advertise); errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("port %d is in use, perhaps by another agent; stop that, or choose another with --gossip-port", settings.BindPort)
+	} else if err != nil {
 		return nil, fmt.Errorf("starting gossip: %w; check --bind and --gossip-port", err)
+	}
+	if m.list, err = memberlist.Create(settings); err != nil {
+		return nil, fmt.Errorf("starting gossip: %w", err)
 	}
 	return m, nil
 }

@@ -40,6 +40,8 @@ type table struct {
 	members map[string]member
 	rivals  map[netip.AddrPort]member // claimants of a name that a member has already
 	ended   map[uint64]time.Time      // lives that are over and no fault
+	// disagreements counts the latest answers to our pings whose digest was not ours.
+	disagreements int
 }
 
 type member struct {

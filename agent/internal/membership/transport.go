@@ -3,6 +3,8 @@ package membership
 import (
 	"errors"
 	"net"
+	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -18,58 +20,101 @@ const (
 	encryptionVersion = 1
 )
 
-// transport guards memberlist against what it does before it has authenticated a message:
+// transport carries memberlist's messages. Its own allocates 64 KiB for each datagram, which keeps
+// an idle agent collecting garbage. This one also guards it against what it does before it has
+// authenticated a message:
 //   - It takes any number of streams, and buffers up to 20 MiB from each.
 //   - It believes the version byte, which the cipher does not cover. A genuine message that is
 //     marked as version 0 has padding removed that it never had, and that can panic.
 type transport struct {
-	*memberlist.NetTransport
-	packets chan *memberlist.Packet
-	streams chan net.Conn
-	stopped chan struct{}
+	advertised netip.AddrPort
+	tcp        *net.TCPListener
+	udp        *net.UDPConn
+	packets    chan *memberlist.Packet
+	streams    chan net.Conn
+	stopped    chan struct{}
 }
 
-// create is memberlist.Create with a guarded transport.
-func create(settings *memberlist.Config) (*memberlist.Memberlist, error) {
-	inner, err := memberlist.NewNetTransport(&memberlist.NetTransportConfig{
-		BindAddrs: []string{settings.BindAddr}, BindPort: settings.BindPort, Logger: settings.Logger,
-	})
-	if err != nil {
+const (
+	// longestDatagram is well above what any release sends.
+	longestDatagram = 4096
+	receiveBuffer   = 2 << 20
+	// retryPause keeps an error that lasts, such as a lack of descriptors, from taking a whole core.
+	retryPause = 100 * time.Millisecond
+)
+
+// listen opens the advertised port on bind, or on every address if that is invalid.
+func listen(bind netip.Addr, advertised netip.AddrPort) (*transport, error) {
+	t := &transport{advertised: advertised, packets: make(chan *memberlist.Packet), streams: make(chan net.Conn), stopped: make(chan struct{})}
+	local := netip.AddrPortFrom(bind, advertised.Port())
+	var err error
+	if t.tcp, err = net.ListenTCP("tcp", net.TCPAddrFromAddrPort(local)); err != nil {
 		return nil, err
 	}
-	t := &transport{inner, make(chan *memberlist.Packet), make(chan net.Conn), make(chan struct{})}
-	var waiting lobby.Lobby // Streams are brief, so none needs to be admitted.
-	go forward(inner.StreamCh(), t.streams, t.stopped, func(conn net.Conn) (net.Conn, bool) {
-		return &stream{Conn: waiting.Enter(conn)}, true
-	})
-	go forward(inner.PacketCh(), t.packets, t.stopped, func(packet *memberlist.Packet) (*memberlist.Packet, bool) {
-		return packet, len(packet.Buf) > 0 && packet.Buf[0] == encryptionVersion
-	})
-	settings.Transport = t
-	return memberlist.Create(settings)
+	if t.udp, err = net.ListenUDP("udp", net.UDPAddrFromAddrPort(local)); err != nil {
+		return nil, errors.Join(err, t.tcp.Close())
+	}
+	_ = t.udp.SetReadBuffer(receiveBuffer) // A smaller one only loses gossip sooner.
+	go t.accept()
+	go t.receive()
+	return t, nil
 }
 
-func forward[T any](from <-chan T, to chan<- T, stopped <-chan struct{}, screen func(T) (T, bool)) {
+func (t *transport) accept() {
+	var waiting lobby.Lobby // Streams are brief, so none needs to be admitted.
 	for {
-		select {
-		case item := <-from:
-			if item, ok := screen(item); ok {
-				select {
-				case to <- item:
-				case <-stopped:
-				}
-			}
-		case <-stopped:
+		conn, err := t.tcp.Accept()
+		if errors.Is(err, net.ErrClosed) {
 			return
+		} else if err != nil {
+			time.Sleep(retryPause)
+			continue
+		}
+		select {
+		case t.streams <- &stream{Conn: waiting.Enter(conn)}:
+		case <-t.stopped:
+			conn.Close()
 		}
 	}
 }
 
+func (t *transport) receive() {
+	buffer := make([]byte, longestDatagram)
+	for {
+		n, from, err := t.udp.ReadFrom(buffer)
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			time.Sleep(retryPause)
+		case n > 0 && buffer[0] == encryptionVersion:
+			select {
+			case t.packets <- &memberlist.Packet{Buf: slices.Clone(buffer[:n]), From: from, Timestamp: time.Now()}:
+			case <-t.stopped:
+			}
+		}
+	}
+}
+
+// The rest implements memberlist.Transport.
+
 func (t *transport) PacketCh() <-chan *memberlist.Packet { return t.packets }
 func (t *transport) StreamCh() <-chan net.Conn           { return t.streams }
 
-func (t *transport) DialAddressTimeout(address memberlist.Address, timeout time.Duration) (net.Conn, error) {
-	conn, err := t.NetTransport.DialAddressTimeout(address, timeout)
+func (t *transport) FinalAdvertiseAddr(string, int) (net.IP, int, error) {
+	return t.advertised.Addr().Unmap().AsSlice(), int(t.advertised.Port()), nil
+}
+
+func (t *transport) WriteTo(datagram []byte, address string) (time.Time, error) {
+	to, err := netip.ParseAddrPort(address)
+	if err == nil {
+		_, err = t.udp.WriteToUDPAddrPort(datagram, to)
+	}
+	return time.Now(), err
+}
+
+func (*transport) DialTimeout(address string, timeout time.Duration) (net.Conn, error) {
+	conn, err := net.DialTimeout("tcp", address, timeout)
 	if err != nil {
 		return nil, err
 	}
@@ -77,8 +122,8 @@ func (t *transport) DialAddressTimeout(address memberlist.Address, timeout time.
 }
 
 func (t *transport) Shutdown() error {
-	defer close(t.stopped)
-	return t.NetTransport.Shutdown()
+	close(t.stopped)
+	return errors.Join(t.tcp.Close(), t.udp.Close())
 }
 
 var errNotGossip = errors.New("it is not an agent's gossip")
