@@ -9,6 +9,11 @@ TESTFLAGS ?=
 FUZZTIME  ?= 10s
 # The processors for `make agents`, by their names in Go.
 ARCHES ?= amd64 arm64
+# For `make bench`: which benchmarks, how many runs of each, and the hosts of AllPairs and of Agent.
+BENCH   ?= .
+RUNS    ?= 3
+HOSTS   ?= 100
+MEMBERS ?= 250
 # The property tests draw the same cases every time, unless this is changed. Zero is a random seed.
 export RAPID_SEED ?= 1
 export RAPID_NOFAILFILE ?= true
@@ -20,7 +25,7 @@ LINTER  := $(GO) tool -modfile=proto/tools/lint.mod golangci-lint
 # The race detector needs a C compiler, without which Go turns cgo off.
 RACE     = $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
 
-.PHONY: build agents test fuzz demo generate lint clean help
+.PHONY: build agents test fuzz bench demo generate lint clean help
 
 build: ## Write the three programs to bin/
 	$(STATIC) -ldflags '$(LDFLAGS)' -o bin/probemesh-agent ./agent
@@ -43,6 +48,12 @@ fuzz: ## Run each fuzz target of PACKAGES for FUZZTIME; `make test` runs only th
 			$(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "$$dir" || exit 1; \
 		done; \
 	done
+
+bench: build ## Measure the figures of docs/performance.md, as in BENCH=AllPairs HOSTS=250
+	$(STATIC) -o bin/bare ./internal/lab/bench/bare
+	HOSTS=$(HOSTS) MEMBERS=$(MEMBERS) ARP_LIMIT=$$(cat /proc/sys/net/ipv4/neigh/default/gc_thresh3 2>/dev/null) \
+		CGO_ENABLED=0 PROBEMESH_LAB_BIN='$(CURDIR)/bin' \
+		$(GO) test -trimpath -p 1 -run '^$$' -bench '$(BENCH)' -benchtime $(RUNS)x -timeout 2h ./internal/lab/...
 
 demo: build ## Plant faults in a lab of real agents, and show what probemeshctl makes of them
 	@CGO_ENABLED=0 PROBEMESH_LAB_BIN='$(CURDIR)/bin' $(GO) run -trimpath ./internal/lab/demo

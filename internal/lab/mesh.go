@@ -1,6 +1,9 @@
 package lab
 
 import (
+	"context"
+	"net"
+	"path/filepath"
 	"slices"
 	"strconv"
 
@@ -40,9 +43,8 @@ func (h *Host) Agent() *Process {
 	return h.agent
 }
 
-// StartMesh starts an agent with flags on each node that has had none, and waits until the seed
-// knows every node.
-func (l *Lab) StartMesh(flags ...string) Ctl {
+// StartAgents starts an agent with flags on each node that has had none, and waits until all serve.
+func (l *Lab) StartAgents(flags ...string) {
 	l.t.Helper()
 	for _, node := range l.nodes {
 		if node.agent == nil {
@@ -52,6 +54,25 @@ func (l *Lab) StartMesh(flags ...string) Ctl {
 	for _, node := range l.nodes {
 		node.agent.AwaitLog(agentStarted)
 	}
+}
+
+// DialAgent connects from the workstation to the agent at an address, with the operator's token.
+func (l *Lab) DialAgent(address string) *rpc.Conn {
+	l.t.Helper()
+	token, err := trust.LoadOperator(filepath.Join(l.Dir, trust.OperatorFile))
+	l.check(err, "reading the operator's token")
+	conn, err := rpc.DialVia(func(ctx context.Context) (net.Conn, error) {
+		return l.Operator.Dial(ctx, "tcp", net.JoinHostPort(address, strconv.Itoa(rpc.AgentPort)))
+	}, token.Identity().DialAgent())
+	l.check(err, "dialling %s", address)
+	l.t.Cleanup(func() { conn.Close() })
+	return conn
+}
+
+// StartMesh is StartAgents, and waits until the seed knows every node.
+func (l *Lab) StartMesh(flags ...string) Ctl {
+	l.t.Helper()
+	l.StartAgents(flags...)
 	ctl := l.Ctl()
 	ctl.AwaitNodes(len(l.nodes))
 	return ctl
