@@ -27,6 +27,7 @@ import (
 )
 
 func main() {
+	keepSmall()
 	if len(os.Args) == 2 && os.Args[1] == guest.Argument {
 		os.Exit(command.Main(newGuestCommand()))
 	}

@@ -3,8 +3,6 @@ package host
 import (
 	"encoding/binary"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/vishvananda/netlink"
@@ -85,23 +83,4 @@ func parseListener(message []byte) []Listener {
 		listeners = append(listeners, Listener{netip.AddrPortFrom(netip.IPv4Unspecified(), number), full, inode})
 	}
 	return listeners
-}
-
-// RunsKubelet reports whether a kubelet runs on this host. Its health port shows it to an agent in
-// a container, which sees no processes, and shows the kubelet that is built into k3s.
-func RunsKubelet() bool {
-	const healthPort = 10248
-	listeners, _ := Listeners(pb.Protocol_PROTOCOL_TCP)
-	if slices.ContainsFunc(listeners, func(l Listener) bool { return l.Addr.Port() == healthPort }) {
-		return true
-	}
-	own, _ := os.Readlink("/proc/self/ns/net")
-	processes, _ := filepath.Glob("/proc/[0-9]*")
-	return slices.ContainsFunc(processes, func(process string) bool {
-		if readText(process+"/comm") != "kubelet" {
-			return false
-		}
-		theirs, err := os.Readlink(process + "/ns/net")
-		return err != nil || theirs == own // Only root may look at root's namespaces.
-	})
 }

@@ -69,7 +69,7 @@ type call struct {
 
 // launch sends what may be sent now, and returns when more may be.
 func (d *dialer) launch(ctx context.Context) (next time.Time) {
-	for ; len(d.queue) > 0 && len(d.calls) < mostOpen; d.queue = d.queue[1:] {
+	for ; len(d.queue) > 0 && len(d.calls) < mostOpen && ctx.Err() == nil; d.queue = d.queue[1:] {
 		p := d.queue[0]
 		if due := d.due(p); time.Now().Before(due) {
 			return due
@@ -86,6 +86,7 @@ func (d *dialer) launch(ctx context.Context) (next time.Time) {
 			continue
 		}
 		d.Sockets.Release(1)
+		d.learn(p)
 		if p.Shortage != nil && len(d.calls) > 0 {
 			p.Outcome, p.Shortage = pb.Outcome_OUTCOME_UNSPECIFIED, nil
 			break // A descriptor will soon be free.
@@ -139,10 +140,7 @@ func (d *dialer) await(until time.Time) {
 	for i, call := range d.calls {
 		switch {
 		case d.polls[i].Revents != 0 && d.settle(call):
-			d.Gap = max(d.Gap, min(2*call.RoundTrip, d.Patience))
-			if arrival := time.Now().Add(min(call.RoundTrip, d.Patience)); arrival.After(d.quiet) {
-				d.quiet = arrival
-			}
+			d.learn(call.Probe)
 		case asked.Sub(call.sent) >= d.Patience:
 			call.Outcome = pb.Outcome_OUTCOME_TIMEOUT
 		default:
@@ -153,4 +151,12 @@ func (d *dialer) await(until time.Time) {
 		d.Sockets.Release(1)
 	}
 	d.calls = waiting
+}
+
+// learn adapts to a probe's round trip, if it has one.
+func (d *dialer) learn(p *Probe) {
+	d.Gap = max(d.Gap, min(2*p.RoundTrip, d.Patience))
+	if arrival := time.Now().Add(min(p.RoundTrip, d.Patience)); arrival.After(d.quiet) {
+		d.quiet = arrival
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
 
+	"github.com/probemesh/probemesh/agent/internal/brief"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/port"
@@ -80,7 +81,7 @@ func (s Sender) bind(fd int, p *Probe) (err error) {
 			number = s.PickPort()
 		}
 		p.setSourcePort(number)
-		if err = unix.Bind(fd, sockaddr(p.Flow.Source)); !errors.Is(err, unix.EADDRINUSE) {
+		if err = brief.Bind(fd, p.Flow.Source); !errors.Is(err, unix.EADDRINUSE) {
 			break
 		}
 		number = 0

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/probemesh/probemesh/agent/internal/brief"
 	"github.com/probemesh/probemesh/agent/internal/tap"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -23,11 +24,11 @@ func (s Sender) send(p *Probe) int {
 		p.Outcome = p.setupOutcome(err)
 		return -1
 	}
-	err = unix.Connect(fd, sockaddr(netip.AddrPortFrom(p.Flow.Destination, p.Flow.Port.Number)))
+	err = brief.Connect(fd, netip.AddrPortFrom(p.Flow.Destination, p.Flow.Port.Number))
 	if err == nil && !p.Flow.Port.IsTCP() {
 		err = unix.Sendto(fd, s.content(p), 0, nil)
 	}
-	if p.Outcome = sendOutcome(err); p.Outcome != pb.Outcome_OUTCOME_SENT || p.Flow.Port.IsOneWay() {
+	if p.Outcome = sendOutcome(err); p.Outcome != pb.Outcome_OUTCOME_SENT || p.Flow.Port.IsOneWay() || p.Flow.Port.IsTCP() && p.connected(fd) {
 		call{Probe: p, fd: fd}.hangUp()
 		return -1
 	}
@@ -99,9 +100,9 @@ func openEchoSocket(addr netip.Addr) (int, error) {
 func (s Sender) configure(fd int, p *Probe) error {
 	if p.Flow.Port.IsTCP() {
 		if err := errors.Join(
-			unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_MAXSEG, int(s.Mark.MSS())),
+			brief.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_MAXSEG, int32(s.Mark.MSS())),
 			// Closing with a reset leaves no TIME_WAIT at either end.
-			unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}),
+			brief.SetOption(fd, unix.SOL_SOCKET, unix.SO_LINGER, unix.Linger{Onoff: 1}),
 		); err != nil {
 			return err
 		}
@@ -111,10 +112,10 @@ func (s Sender) configure(fd int, p *Probe) error {
 		return nil
 	case p.Flow.Port.IsTCP() && p.Flow.Source.Port() == 0:
 		// As for an application, connect picks the port, and can reuse it for each destination.
-		if err := unix.SetsockoptInt(fd, unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1); err != nil {
+		if err := brief.SetOption(fd, unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, int32(1)); err != nil {
 			return err
 		}
-		return unix.Bind(fd, sockaddr(p.Flow.Source))
+		return brief.Bind(fd, p.Flow.Source)
 	default:
 		return s.bind(fd, p)
 	}
@@ -127,22 +128,40 @@ func (c call) awaitedEvent() int16 {
 	return unix.POLLIN
 }
 
+// connected settles a handshake that has completed. One with a neighbour on the same machine does so
+// within connect, and hanging up at once spares its service the work of closing.
+func (p *Probe) connected(fd int) bool {
+	info, err := brief.GetOption[unix.TCPInfo](fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+	if err != nil {
+		return false
+	}
+	// The kernel's measurement leaves out the time that the agent waited for a CPU. It outlasts a
+	// reset, and before the answer it may be an earlier connection's.
+	if info.State != unix.BPF_TCP_SYN_SENT && info.Bytes_acked > 0 {
+		p.RoundTrip = time.Duration(info.Rtt) * time.Microsecond
+	}
+	if info.State != unix.BPF_TCP_ESTABLISHED && info.State != unix.BPF_TCP_CLOSE_WAIT {
+		return false
+	}
+	p.Outcome = pb.Outcome_OUTCOME_ANSWERED
+	return true
+}
+
 // settle sets the outcome of a call whose socket is ready. It returns false if that was no answer.
 func (s Sender) settle(c call) bool {
 	if !c.Flow.Port.IsTCP() {
 		return s.readEcho(c)
 	}
-	errno, err := unix.GetsockoptInt(c.fd, unix.SOL_SOCKET, unix.SO_ERROR)
+	if c.connected(c.fd) {
+		return true
+	}
+	errno, err := brief.GetOption[int32](c.fd, unix.SOL_SOCKET, unix.SO_ERROR)
 	if err != nil {
 		return false
 	}
 	switch unix.Errno(errno) {
 	case 0, unix.ECONNRESET, unix.EPIPE: // The peer may have hung up already.
 		c.Outcome = pb.Outcome_OUTCOME_ANSWERED
-		// The kernel's measurement leaves out the time that the agent waited for a CPU.
-		if info, err := unix.GetsockoptTCPInfo(c.fd, unix.IPPROTO_TCP, unix.TCP_INFO); err == nil {
-			c.RoundTrip = time.Duration(info.Rtt) * time.Microsecond
-		}
 	case unix.ECONNREFUSED:
 		c.Outcome, c.RoundTrip = pb.Outcome_OUTCOME_REFUSED, time.Since(c.sent)
 	case unix.ETIMEDOUT:
@@ -192,7 +211,7 @@ func (c call) hangUp() {
 	}
 	// A peer that has hung up already has had the handshake's last packet.
 	c.FollowUp = c.FollowUp && c.Outcome == pb.Outcome_OUTCOME_ANSWERED && unix.Shutdown(c.fd, unix.SHUT_WR) == nil
-	unix.Close(c.fd)
+	brief.Close(c.fd)
 }
 
 func (c call) noteSource(addr netip.Addr, number int) {

@@ -37,6 +37,8 @@ type nameServers struct {
 	upstream []netip.AddrPort // of systemd-resolved
 	// silent is set once a question has gone unanswered by all.
 	silent atomic.Bool
+	// absent is set once all have refused a question or could not be reached, which holds for any name.
+	absent atomic.Pointer[answer]
 }
 
 // parseResolvConf takes the host's file, and the one in which systemd-resolved lists its own servers.
@@ -90,6 +92,9 @@ func (n *nameServers) lookup(ctx context.Context, name string, options Options) 
 	if n.silent.Load() && !options.Insist {
 		return answer{status: unavailable, unasked: true, final: true, trouble: "DNS had left other names unanswered"}
 	}
+	if a := n.absent.Load(); a != nil && !options.Insist {
+		return *a
+	}
 	result, begun := answer{status: notFound}, time.Now()
 	for _, full := range n.candidates(name) {
 		switch a := n.askBoth(ctx, full, options.Patience); {
@@ -104,6 +109,8 @@ func (n *nameServers) lookup(ctx context.Context, name string, options Options) 
 		case a.status == unavailable:
 			if time.Since(begun) >= options.Patience {
 				n.silent.Store(true)
+			} else if !a.unasked {
+				n.absent.Store(&a)
 			}
 			return a
 		case result.status == notFound: // A server's failure for one candidate outweighs its denial of the next.

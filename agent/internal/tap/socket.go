@@ -1,13 +1,11 @@
 package tap
 
 import (
-	"encoding/binary"
 	"fmt"
-	"net/netip"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/probemesh/probemesh/agent/internal/brief"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 )
 
@@ -101,34 +99,7 @@ func (p Point) configure(fd int) error {
 		}
 	}
 	// The socket has had no protocol until now, so nothing got in ahead of the filter.
-	return unix.Bind(fd, &unix.SockaddrLinklayer{Protocol: networkOrder(unix.ETH_P_ALL), Ifindex: p.device})
-}
-
-func (p Point) receive(fd int, buffer, control []byte) (Packet, error) {
-	length, controlLength, _, from, err := unix.Recvmsg(fd, buffer, control, unix.MSG_TRUNC)
-	if err != nil {
-		return Packet{}, err
-	}
-	packet := Packet{Data: buffer[:min(length, len(buffer))], Length: length}
-	var extra []byte
-	if controlLength > 0 {
-		_, extra, _, _ = unix.ParseOneSocketControlMessage(control[:controlLength])
-	}
-	switch from := from.(type) {
-	case *unix.SockaddrInet6:
-		packet.Segment = &wire.Segment{Protocol: uint8(p.protocol), Source: netip.AddrFrom16(from.Addr), Data: packet.Data}
-		if len(extra) >= unix.SizeofInet6Pktinfo {
-			packet.Segment.Destination = netip.AddrFrom16([16]byte(extra))
-		}
-	case *unix.SockaddrLinklayer:
-		packet.Device, packet.EtherType, packet.Sender = from.Ifindex, networkOrder(from.Protocol), wire.MAC(from.Addr[:])
-		packet.Outgoing, packet.OtherHost = from.Pkttype == unix.PACKET_OUTGOING, from.Pkttype == unix.PACKET_OTHERHOST
-		var aux unix.TpacketAuxdata
-		if len(extra) >= int(unsafe.Sizeof(aux)) {
-			packet.VLAN = binary.NativeEndian.Uint16(extra[unsafe.Offsetof(aux.Vlan_tci):]) & 0xfff
-		}
-	}
-	return packet, nil
+	return unix.Bind(fd, &unix.SockaddrLinklayer{Protocol: brief.NetworkOrder(unix.ETH_P_ALL), Ifindex: p.device})
 }
 
 // overflowed reports whether a packet socket has lost packets since the last call. A raw IP
@@ -140,9 +111,4 @@ func (p Point) overflowed(fd int) bool {
 	}
 	stats, err := unix.GetsockoptTpacketStats(fd, unix.SOL_PACKET, unix.PACKET_STATISTICS)
 	return err != nil || stats.Drops > 0
-}
-
-// networkOrder converts in either direction.
-func networkOrder(n uint16) uint16 {
-	return binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, n))
 }

@@ -16,19 +16,20 @@ type Config struct {
 	Points []Point
 	// Handle gets each packet. No two calls overlap.
 	Handle func(Packet)
-	// Batch is how long to let packets gather, to save a wake-up for each.
-	Batch time.Duration
+	// Every, if set, is how often to read, which saves a wake-up for each packet. It is done more
+	// often if the kernel grants only small buffers.
+	Every time.Duration
 }
 
 // Tap reads from its points until it is closed.
 type Tap struct {
-	config  Config
-	stop    int // an eventfd
-	stopped chan struct{}
+	config        Config
+	wake          int // an eventfd, which ends a poll
+	stop, stopped chan struct{}
 
-	mu              sync.Mutex // held while reading, so that Drain leaves no packet half handled
-	sockets         []socket
-	buffer, control []byte
+	mu      sync.Mutex // held while reading, so that Drain leaves no packet half handled
+	sockets []socket
+	inbox   inbox
 }
 
 type socket struct {
@@ -36,16 +37,13 @@ type socket struct {
 	fd int
 }
 
-// snapLength covers an ICMP error with the headers that it quotes, and a switch's LLDP frame.
-const snapLength = 1500
-
 // Open starts a Tap. It passes over points of an address family that the kernel lacks.
 func Open(config Config) (*Tap, error) {
-	stop, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	wake, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
 	if err != nil {
 		return nil, fmt.Errorf("opening an eventfd: %w", err)
 	}
-	t := &Tap{config: config, stop: stop, stopped: make(chan struct{}), buffer: make([]byte, snapLength), control: make([]byte, 64)}
+	t := &Tap{config: config, wake: wake, stop: make(chan struct{}), stopped: make(chan struct{})}
 	for _, point := range config.Points {
 		fd, err := point.open()
 		if errors.Is(err, unix.EAFNOSUPPORT) && point.family == unix.AF_INET6 {
@@ -57,13 +55,46 @@ func Open(config Config) (*Tap, error) {
 		}
 		t.sockets = append(t.sockets, socket{point, fd})
 	}
-	go t.run()
+	if config.Every > 0 {
+		go t.readEvery(min(config.Every, t.timeToFill()))
+	} else {
+		go t.readAtOnce()
+	}
 	return t, nil
 }
 
-func (t *Tap) run() {
+// timeToFill is how long the smallest of the buffers lasts in a quick sweep.
+func (t *Tap) timeToFill() time.Duration {
+	const bytesPerMillisecond = 40 << 10 // a SYN and a reset for each of 20 handshakes, as the kernel counts them
+	shortest := time.Second
+	for _, socket := range t.sockets {
+		size, _ := unix.GetsockoptInt(socket.fd, unix.SOL_SOCKET, unix.SO_RCVBUF)
+		shortest = min(shortest, time.Duration(max(size/bytesPerMillisecond, 1))*time.Millisecond)
+	}
+	return shortest
+}
+
+func (t *Tap) readEvery(period time.Duration) {
 	defer close(t.stopped)
-	watched := []unix.PollFd{{Fd: int32(t.stop), Events: unix.POLLIN}}
+	ticker := time.NewTicker(period)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-t.stop:
+			return
+		case <-ticker.C:
+		}
+		t.mu.Lock()
+		for _, socket := range t.sockets {
+			t.read(socket)
+		}
+		t.mu.Unlock()
+	}
+}
+
+func (t *Tap) readAtOnce() {
+	defer close(t.stopped)
+	watched := []unix.PollFd{{Fd: int32(t.wake), Events: unix.POLLIN}}
 	for _, socket := range t.sockets {
 		watched = append(watched, unix.PollFd{Fd: int32(socket.fd), Events: unix.POLLIN})
 	}
@@ -81,20 +112,19 @@ func (t *Tap) run() {
 			}
 		}
 		t.mu.Unlock()
-		time.Sleep(t.config.Batch)
 	}
 }
 
 // read empties a socket. It stops at a full buffer's worth, so that a flood cannot hold it.
 func (t *Tap) read(socket socket) {
 	const smallestCharge = 256 // what the kernel counts for a packet, at the least
-	for range 2 * receiveBuffer / smallestCharge {
-		packet, err := socket.receive(socket.fd, t.buffer, t.control)
-		if errors.Is(err, unix.EAGAIN) {
+	for range 2 * receiveBuffer / smallestCharge / inboxSize {
+		count, err := t.inbox.fill(socket.fd)
+		if errors.Is(err, unix.EAGAIN) { // Other errors, such as a device going down, are reported once.
 			return
 		}
-		if err == nil { // Other errors, such as a device going down, are reported once.
-			t.config.Handle(packet)
+		for i := range count {
+			t.config.Handle(t.inbox.packet(i, socket.Point))
 		}
 	}
 }
@@ -114,7 +144,8 @@ func (t *Tap) Drain() (complete bool) {
 
 // Close stops the Tap. Handle is not called afterwards.
 func (t *Tap) Close() {
-	_, _ = unix.Write(t.stop, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // An eventfd that is not full takes any count.
+	close(t.stop)
+	_, _ = unix.Write(t.wake, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // An eventfd that is not full takes any count.
 	<-t.stopped
 	t.release()
 }
@@ -123,5 +154,5 @@ func (t *Tap) release() {
 	for _, socket := range t.sockets {
 		unix.Close(socket.fd)
 	}
-	unix.Close(t.stop)
+	unix.Close(t.wake)
 }

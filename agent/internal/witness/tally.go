@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	tallyBatch = 10 * time.Millisecond
+	// Nothing waits for a handshake to be noted, as Await does for a datagram.
+	readHandshakesEvery, readDatagramsEvery = 200 * time.Millisecond, 10 * time.Millisecond
 	// mostTalliedPairs bounds memory against forged sources. A path left out is traced instead.
 	mostTalliedPairs = 1 << 16
 )
@@ -44,9 +45,13 @@ func NewTally(mark wire.Mark, ports []port.Port) *Tally {
 
 // Watch starts to see admissions in the kernel.
 func (t *Tally) Watch() (err error) {
+	every := readHandshakesEvery
+	if slices.ContainsFunc(t.ports, port.Port.IsOneWay) {
+		every = readDatagramsEvery
+	}
 	t.tap, err = tap.Open(tap.Config{
 		Points: admissionPoints(wire.Interest{Mark: t.mark, Ports: t.ports}),
-		Batch:  tallyBatch,
+		Every:  every,
 		Handle: func(copied tap.Packet) {
 			switch packet, ok := recognise(t.mark, copied); {
 			case ok && packet.IsProbe():

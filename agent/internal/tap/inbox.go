@@ -1,0 +1,73 @@
+package tap
+
+import (
+	"encoding/binary"
+	"net/netip"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/probemesh/probemesh/agent/internal/brief"
+	"github.com/probemesh/probemesh/agent/internal/wire"
+)
+
+const (
+	// snapLength covers an ICMP error with the headers that it quotes, and a switch's LLDP frame.
+	snapLength = 1500
+	// inboxSize is how many packets one system call reads.
+	inboxSize = 16
+)
+
+// inbox is where packets are read into.
+type inbox struct {
+	messages [inboxSize]brief.Message
+	slots    [inboxSize]slot
+}
+
+type slot struct {
+	vector  unix.Iovec
+	from    unix.RawSockaddrAny
+	control [64]byte
+	data    [snapLength]byte
+}
+
+// fill returns how many packets it has read from a socket.
+func (in *inbox) fill(fd int) (int, error) {
+	for i := range in.slots {
+		s := &in.slots[i]
+		s.vector.Base = &s.data[0]
+		s.vector.SetLen(len(s.data))
+		header := unix.Msghdr{Name: (*byte)(unsafe.Pointer(&s.from)), Namelen: unix.SizeofSockaddrAny, Iov: &s.vector, Iovlen: 1, Control: &s.control[0]}
+		header.SetControllen(len(s.control))
+		in.messages[i].Msghdr = header
+	}
+	return brief.Receive(fd, in.messages[:], unix.MSG_TRUNC)
+}
+
+// packet returns one that fill has read at a point.
+func (in *inbox) packet(i int, at Point) Packet {
+	s, length := &in.slots[i], int(in.messages[i].Length)
+	packet := Packet{Data: s.data[:min(length, len(s.data))], Length: length}
+	var extra []byte
+	if size := in.messages[i].Controllen; size > 0 {
+		_, extra, _, _ = unix.ParseOneSocketControlMessage(s.control[:size])
+	}
+	switch at.family {
+	case unix.AF_INET6:
+		from := (*unix.RawSockaddrInet6)(unsafe.Pointer(&s.from))
+		packet.Segment = &wire.Segment{Protocol: uint8(at.protocol), Source: netip.AddrFrom16(from.Addr), Data: packet.Data}
+		if len(extra) >= unix.SizeofInet6Pktinfo {
+			packet.Segment.Destination = netip.AddrFrom16([16]byte(extra))
+		}
+	case unix.AF_PACKET:
+		from := (*unix.RawSockaddrLinklayer)(unsafe.Pointer(&s.from))
+		packet.Device, packet.EtherType = int(from.Ifindex), brief.NetworkOrder(from.Protocol)
+		copy(packet.Sender[:], from.Addr[:min(int(from.Halen), len(from.Addr))])
+		packet.Outgoing, packet.OtherHost = from.Pkttype == unix.PACKET_OUTGOING, from.Pkttype == unix.PACKET_OTHERHOST
+		var aux unix.TpacketAuxdata
+		if len(extra) >= int(unsafe.Sizeof(aux)) {
+			packet.VLAN = binary.NativeEndian.Uint16(extra[unsafe.Offsetof(aux.Vlan_tci):]) & 0xfff
+		}
+	}
+	return packet
+}
