@@ -27,7 +27,7 @@ import (
 )
 
 func main() {
-	keepSmall()
+	keepModest()
 	if len(os.Args) == 2 && os.Args[1] == guest.Argument {
 		os.Exit(command.Main(newGuestCommand()))
 	}

@@ -3,13 +3,33 @@ package main
 import (
 	"os"
 	"runtime"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
-// keepSmall has the agent use one processor, unless GOMAXPROCS asks for more. It is a guest on hosts
-// with other work, and its own is the kernel's for the most part: further threads would only wake
-// each other, and each processor has its own share of memory.
-func keepSmall() {
+// keepModest suits the process to hosts that have other work to do.
+func keepModest() {
+	// The agent's work is the kernel's for the most part. Further threads would only wake each
+	// other, and each processor has its own share of memory.
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(1)
+	}
+	threads, _ := os.ReadDir("/proc/self/task") // Later ones inherit the policy.
+	for _, thread := range threads {
+		if id, err := strconv.Atoi(thread.Name()); err == nil {
+			scheduleAsBatch(id)
+		}
+	}
+}
+
+// scheduleAsBatch leaves a thread its share of the processor, which it then takes in fewer and longer
+// turns, and without interrupting another task when it wakes. A policy that the operator chose stays.
+func scheduleAsBatch(thread int) {
+	const turn = 20 * time.Millisecond // Kernels before 6.12 ignore it.
+	if attr, err := unix.SchedGetAttr(thread, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
+		attr.Policy, attr.Runtime = unix.SCHED_BATCH, uint64(turn)
+		_ = unix.SchedSetAttr(thread, attr, 0) // It works without, at more cost.
 	}
 }

@@ -20,7 +20,7 @@ import (
 const (
 	mostClockSamples = 5
 	// clockPrecision is how many times finer than the limit a sample must be for no other to be taken.
-	clockPrecision = 100
+	clockPrecision = 20
 	// ownersWait bounds the search for listening processes, which only adds to findings that stand without it.
 	ownersWait = 2 * time.Second
 )

@@ -15,7 +15,7 @@ import (
 // connection open. So Watch makes a call that every release answers however busy its runs are.
 func Watch(ctx context.Context, conn grpc.ClientConnInterface, silence time.Duration) error {
 	// Beats are counted, and not the time, so that a pause of this process is not held against the peer.
-	const beats = 8
+	const beats = 4
 	ticker := time.NewTicker(silence / beats)
 	defer ticker.Stop()
 	ctx, cancel := context.WithCancel(ctx)
