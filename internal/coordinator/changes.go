@@ -20,7 +20,7 @@ func (r *run) noteChanges(ctx context.Context, ev *evidence.Evidence) {
 		if node.GetInterruption() != "" && !a.outOfTime {
 			return
 		}
-		response, err := a.client.DescribeHost(ctx, new(pb.DescribeHostRequest))
+		response, err := a.client.DescribeHost(ctx, &pb.DescribeHostRequest{WithoutState: true})
 		if err != nil {
 			a.interrupt(ctx, err)
 			return

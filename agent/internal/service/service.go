@@ -47,13 +47,16 @@ func (a *Agent) ListMembers(context.Context, *pb.ListMembersRequest) (*pb.ListMe
 }
 
 // DescribeHost implements pb.AgentServiceServer.
-func (a *Agent) DescribeHost(context.Context, *pb.DescribeHostRequest) (*pb.DescribeHostResponse, error) {
+func (a *Agent) DescribeHost(_ context.Context, request *pb.DescribeHostRequest) (*pb.DescribeHostResponse, error) {
 	described, err := host.Describe()
 	if err != nil {
 		return nil, internal(err)
 	}
 	described.Name, described.Instance, described.Version = a.Name, a.Instance, version.String()
-	described.Roles, described.State, described.ControlPort = a.Roles, a.state(), uint32(a.Port)
+	described.Roles, described.ControlPort = a.Roles, uint32(a.Port)
+	if !request.GetWithoutState() {
+		described.State = a.state()
+	}
 	if a.Tokens != nil {
 		described.TokenFingerprints = a.Tokens()
 	}

@@ -643,7 +643,9 @@ func (*ForgetMembersResponse) Descriptor() ([]byte, []int) {
 
 // DescribeHostRequest asks for the host's description.
 type DescribeHostRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Host.state may be left out. Finding it can take a look at every process.
+	WithoutState  bool `protobuf:"varint,1,opt,name=without_state,json=withoutState,proto3" json:"without_state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -676,6 +678,13 @@ func (x *DescribeHostRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use DescribeHostRequest.ProtoReflect.Descriptor instead.
 func (*DescribeHostRequest) Descriptor() ([]byte, []int) {
 	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *DescribeHostRequest) GetWithoutState() bool {
+	if x != nil {
+		return x.WithoutState
+	}
+	return false
 }
 
 // DescribeHostResponse holds the host's description.
@@ -2747,8 +2756,9 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x04data\x18\x01 \x01(\fR\x04data\",\n" +
 	"\x14ForgetMembersRequest\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\"\x17\n" +
-	"\x15ForgetMembersResponse\"\x15\n" +
-	"\x13DescribeHostRequest\">\n" +
+	"\x15ForgetMembersResponse\":\n" +
+	"\x13DescribeHostRequest\x12#\n" +
+	"\rwithout_state\x18\x01 \x01(\bR\fwithoutState\">\n" +
 	"\x14DescribeHostResponse\x12&\n" +
 	"\x04host\x18\x01 \x01(\v2\x12.probemesh.v1.HostR\x04host\"Q\n" +
 	"\x13LookUpRoutesRequest\x12\x16\n" +
