@@ -2,7 +2,7 @@ package coordinator
 
 import (
 	"context"
-	"net/netip"
+	"math"
 	"slices"
 	"time"
 
@@ -23,8 +23,11 @@ type sweepRow struct {
 	destinations []*evidence.Endpoint
 	ports        []port.Port
 	// start is the destination to begin with: the one after the source, so that no two begin alike.
-	start  int
-	result *pb.SweepRowResult
+	start int
+
+	// The results, by position in the order. Every path has them until all nodes have tallied, so they are kept small.
+	outcomes, roundTrips []byte
+	sourcePorts          []uint16
 }
 
 // prepare opens the sessions, with their stand-ins and admission witnesses.
@@ -53,7 +56,7 @@ func (r *run) sweep(ctx context.Context, ev *evidence.Evidence, ports []port.Por
 		order := &pb.SweepOrder{Rows: each.Map(byNode[node], (*sweepRow).order), Patience: durationpb.New(patience), Stride: stride}
 		results := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Sweep{Sweep: order}}).GetSweep().GetRows()
 		for i, row := range byNode[node][:min(len(results), len(byNode[node]))] {
-			row.result = results[i]
+			row.read(results[i])
 		}
 	})
 
@@ -61,15 +64,11 @@ func (r *run) sweep(ctx context.Context, ev *evidence.Evidence, ports []port.Por
 	for _, row := range rows {
 		row.countDatagrams(datagrams)
 	}
-	tallies := make(map[*evidence.Node]*tally, len(ev.Nodes))
-	for _, node := range ev.Nodes {
-		tallies[node] = new(tally)
-	}
+	tallies := newTallies(ev)
 	left := r.remaining(patience, begun)
 	r.onNodes(ev, pb.Stage_STAGE_TRACE, func(node *evidence.Node, a *agent) {
 		a.await(ctx, datagrams[node], left)
-		tallies[node].read(a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Tally{Tally: new(pb.TallyOrder)}}).GetTally())
-		node.StandInsExpired = tallies[node].standInsExpired
+		tallies.take(ctx, node, a)
 	})
 
 	prepared := make(map[port.Port]uint32, len(ports))
@@ -138,6 +137,12 @@ func (s *sweepRow) order() *pb.SweepRow {
 	return order
 }
 
+func (s *sweepRow) read(result *pb.SweepRowResult) {
+	s.outcomes = each.Map(result.GetOutcomes(), func(outcome pb.Outcome) byte { return byte(min(uint32(outcome), math.MaxUint8)) })
+	s.sourcePorts = each.Map(result.GetSourcePorts(), func(number uint32) uint16 { return uint16(number) })
+	s.roundTrips = each.Map(result.GetRoundTripMicros(), evidence.PackRoundTrip)
+}
+
 // turnOf returns a destination's position in the order.
 func (s *sweepRow) turnOf(destination int) int {
 	return (destination - s.start + len(s.destinations)) % len(s.destinations)
@@ -145,7 +150,7 @@ func (s *sweepRow) turnOf(destination int) int {
 
 func (s *sweepRow) outcome(destination, port int) (pb.Outcome, uint16) {
 	position := s.turnOf(destination)*len(s.ports) + port
-	return at(s.result.GetOutcomes(), position), uint16(at(s.result.GetSourcePorts(), position))
+	return pb.Outcome(at(s.outcomes, position)), at(s.sourcePorts, position)
 }
 
 // at returns zero for what an agent has left out.
@@ -166,30 +171,8 @@ func (s *sweepRow) countDatagrams(counts map[*evidence.Node]uint32) {
 	}
 }
 
-// tally is what one node admitted.
-type tally struct {
-	admitted        map[[2]netip.Addr]*pb.Admission
-	standInsExpired bool
-}
-
-func (t *tally) read(result *pb.TallyResult) {
-	t.admitted, t.standInsExpired = map[[2]netip.Addr]*pb.Admission{}, result.GetStandInsExpired()
-	for _, admission := range result.GetAdmissions() {
-		source, _ := netip.AddrFromSlice(admission.GetSource())
-		destination, _ := netip.AddrFromSlice(admission.GetDestination())
-		t.admitted[[2]netip.Addr{source, destination}] = admission
-		slices.Sort(admission.GetPorts())
-		slices.Sort(admission.GetEstablished())
-	}
-}
-
-func has(sorted []uint32, position uint32) bool {
-	_, found := slices.BinarySearch(sorted, position)
-	return found
-}
-
 // judge fills in the row's doubts and round trips.
-func (s *sweepRow) judge(ev *evidence.Evidence, tallies map[*evidence.Node]*tally, prepared map[port.Port]uint32) {
+func (s *sweepRow) judge(ev *evidence.Evidence, tallies *tallies, prepared map[port.Port]uint32) {
 	type kind struct {
 		port     port.Port
 		outcome  pb.Outcome
@@ -198,9 +181,8 @@ func (s *sweepRow) judge(ev *evidence.Evidence, tallies map[*evidence.Node]*tall
 	doubts := map[kind]*pb.Doubt{}
 	positions := each.Map(s.ports, func(p port.Port) uint32 { return prepared[p] })
 	for i, destination := range s.destinations {
-		s.RoundTrips = append(s.RoundTrips, evidence.PackRoundTrip(at(s.result.GetRoundTripMicros(), s.turnOf(i))))
-		seen := tallies[destination.Node]
-		admission := seen.admitted[[2]netip.Addr{s.source.Addr(), destination.Addr()}]
+		s.RoundTrips = append(s.RoundTrips, at(s.roundTrips, s.turnOf(i)))
+		admission := tallies.between(s.source, destination)
 		for j, p := range s.ports {
 			outcome, sourcePort := s.outcome(i, j)
 			k := kind{p, outcome, has(admission.GetPorts(), positions[j])}
@@ -209,7 +191,7 @@ func (s *sweepRow) judge(ev *evidence.Evidence, tallies map[*evidence.Node]*tall
 			// Where a port may be forwarded, only the outcome tells whether anything serves it.
 			unserved := outcome == pb.Outcome_OUTCOME_REFUSED && destination.Node.Port(p).GetMaybeServed() &&
 				at(s.GetDemands(), j).GetExpect() == pb.Expectation_EXPECTATION_SERVING
-			if !halfOpen && !unserved && proves(outcome, k.admitted, destination, p, seen.standInsExpired) {
+			if !halfOpen && !unserved && proves(outcome, k.admitted, destination, p, destination.Node.GetStandInsExpired()) {
 				continue
 			}
 			if doubts[k] == nil {
@@ -225,14 +207,14 @@ func (s *sweepRow) judge(ev *evidence.Evidence, tallies map[*evidence.Node]*tall
 
 // proves reports whether one probe has shown that a path works.
 func proves(outcome pb.Outcome, admitted bool, destination *evidence.Endpoint, p port.Port, standInsExpired bool) bool {
-	standIn := destination.Node.Port(p).GetStandIn()
+	standIn := func() bool { return destination.Node.Port(p).GetStandIn() }
 	switch outcome {
 	case pb.Outcome_OUTCOME_ANSWERED: // Any machine can answer: the node must confirm it if it is able to.
-		return admitted || !destination.Node.GetWitnessing() && !standIn
+		return admitted || !destination.Node.GetWitnessing() && !standIn()
 	case pb.Outcome_OUTCOME_SENT:
 		return admitted
 	case pb.Outcome_OUTCOME_REFUSED: // The reset of a closed port has made the round trip.
-		return admitted && !destination.Served(p) && (!standIn || standInsExpired)
+		return admitted && !destination.Served(p) && (!standIn() || standInsExpired)
 	default:
 		return false
 	}

@@ -1,6 +1,8 @@
 package diagnose
 
 import (
+	"slices"
+
 	"github.com/probemesh/probemesh/internal/evidence"
 	"github.com/probemesh/probemesh/internal/port"
 )
@@ -40,7 +42,7 @@ func (c channel) path() path {
 // traffic is how a channel's small packets fared.
 type traffic struct {
 	delivered bool
-	lostFlows map[uint16]bool
+	lostFlows []uint16 // their source ports, up to manyFlows
 }
 
 // manyFlows is how many flows must all be lost to show that a channel is dead even on a lossy
@@ -59,12 +61,12 @@ func tallyChannels(ev *evidence.Evidence, legs []leg) map[channel]traffic {
 		c := channelOf(l)
 		t, known := channels[c]
 		if !known {
-			t = traffic{delivered: ev.Swept(c.path()), lostFlows: map[uint16]bool{}}
+			t = traffic{delivered: ev.Swept(c.path())}
 		}
-		if l.Lost {
-			t.lostFlows[l.Probe.SourcePort] = true
-		} else {
+		if !l.Lost {
 			t.delivered = true
+		} else if len(t.lostFlows) < manyFlows && !slices.Contains(t.lostFlows, l.Probe.SourcePort) {
+			t.lostFlows = append(t.lostFlows, l.Probe.SourcePort)
 		}
 		channels[c] = t
 	}

@@ -69,7 +69,7 @@ func (d *diagnosis) judgePaths() ([]verdict, *pb.Summary) {
 		ruling
 	}
 	var verdicts []verdict
-	counts := map[pb.Verdict]uint32{}
+	var counts [pb.Verdict_VERDICT_FAILED + 1]uint32
 	judgeAll := func(paths iter.Seq[path], rule func(path) ruling) {
 		groups := map[group]*pb.PathVerdict{}
 		for p := range paths {

@@ -4,6 +4,7 @@ package evidence
 
 import (
 	"fmt"
+	"math/big"
 	"net/netip"
 	"slices"
 
@@ -51,8 +52,8 @@ type Evidence struct {
 	// Probes is those on needed paths.
 	Probes []*Probe
 
-	doubts   map[Path]Doubt
-	byPath   map[Path][]*Probe
+	doubts   map[pathKey]trouble
+	byPath   map[pathKey][]*Probe
 	services map[service]*pb.ServiceRecord
 	spoken   map[port.Port]pb.Speech
 }
@@ -94,6 +95,9 @@ type Endpoint struct {
 	Change   string // what befell it during the run, if anything
 
 	rows []*row // of the paths from here
+	// doubted and probed have a bit for each destination with a doubt, or a probe, on any port.
+	// Most pairs have neither, and are spared a look-up for each of their paths.
+	doubted, probed big.Int
 }
 
 // Served reports whether a real service listens on a port of this address.
@@ -112,7 +116,7 @@ func (e *Endpoint) OnLinkWith(other *Endpoint) bool { return topology.OnLink(e.P
 
 // Load checks and indexes a report. The Evidence shares the report's messages.
 func Load(report *pb.Report) (*Evidence, error) {
-	ev := &Evidence{Report: report, doubts: map[Path]Doubt{}, byPath: map[Path][]*Probe{}}
+	ev := &Evidence{Report: report, doubts: map[pathKey]trouble{}, byPath: map[pathKey][]*Probe{}}
 	nodes := map[string]*Node{}
 	for _, node := range report.GetNodes() {
 		nodes[node.GetName()] = &Node{Node: node, Host: topology.NewHost(node.GetHost())}

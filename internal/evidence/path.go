@@ -23,6 +23,13 @@ func (p Path) String() string {
 		p.Destination.Node.GetName(), p.Destination.Addr(), p.Port)
 }
 
+// pathKey is a Path without pointers or padding, which a map hashes at once and the collector skips.
+type pathKey struct{ source, destination, protocol, number uint32 }
+
+func (p Path) key() pathKey {
+	return pathKey{p.Source.Position, p.Destination.Position, uint32(p.Port.Protocol), uint32(p.Port.Number)}
+}
+
 // Pair is two endpoints, in the direction that a packet travels.
 type Pair struct{ From, To *Endpoint }
 
@@ -52,6 +59,13 @@ type Doubt struct {
 	SourcePort uint16
 }
 
+// trouble is a Doubt without its path.
+type trouble struct {
+	outcome    pb.Outcome
+	admitted   bool
+	sourcePort uint16
+}
+
 // Tried reports whether the sweep got as far as asking the kernel to send.
 func (d Doubt) Tried() bool { return tried(d.Outcome) }
 
@@ -61,13 +75,19 @@ func tried(outcome pb.Outcome) bool {
 
 // Doubt returns the sweep's trouble with a path, if it had any.
 func (ev *Evidence) Doubt(path Path) (Doubt, bool) {
-	doubt, doubted := ev.doubts[path]
-	return doubt, doubted
+	if path.Source.doubted.Bit(int(path.Destination.Position)) == 0 {
+		return Doubt{}, false
+	}
+	t, doubted := ev.doubts[path.key()]
+	if !doubted {
+		return Doubt{}, false
+	}
+	return Doubt{path, t.outcome, t.admitted, t.sourcePort}, true
 }
 
 // Swept reports whether a planned path passed the sweep.
 func (ev *Evidence) Swept(path Path) bool {
-	_, doubted := ev.doubts[path]
+	_, doubted := ev.Doubt(path)
 	return !doubted
 }
 
@@ -77,7 +97,7 @@ func (d Doubt) HalfOpen() bool { return d.Outcome == pb.Outcome_OUTCOME_ANSWERED
 // Works reports whether a planned path has worked at least once for an ordinary socket. A crafted
 // SYN is no proof: it is barer than an application's, and is followed by nothing.
 func (ev *Evidence) Works(path Path) bool {
-	return ev.Swept(path) || slices.ContainsFunc(ev.byPath[path], func(p *Probe) bool { return p.BySocket() && p.Place == Delivered })
+	return ev.Swept(path) || slices.ContainsFunc(ev.On(path), func(p *Probe) bool { return p.BySocket() && p.Place == Delivered })
 }
 
 // RoundTrips yields the pairs whose round trip the sweep measured.

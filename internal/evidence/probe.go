@@ -19,9 +19,11 @@ type Probe struct {
 func (ev *Evidence) AddTraces(traces []*pb.Trace) {
 	for _, trace := range traces {
 		path, place := ev.pathOf(trace), locate(trace)
+		key, needed := path.key(), ev.Needed(path)
+		path.Source.probed.SetBit(&path.Source.probed, int(path.Destination.Position), 1)
 		for _, sourcePort := range trace.GetSourcePorts() {
 			probe := &Probe{path, uint16(sourcePort), trace, place}
-			if ev.byPath[path] = append(ev.byPath[path], probe); ev.Needed(path) {
+			if ev.byPath[key] = append(ev.byPath[key], probe); needed {
 				ev.Probes = append(ev.Probes, probe)
 			}
 		}
@@ -33,7 +35,12 @@ func (ev *Evidence) pathOf(trace *pb.Trace) Path {
 }
 
 // On returns the probes on a path, oldest first.
-func (ev *Evidence) On(path Path) []*Probe { return ev.byPath[path] }
+func (ev *Evidence) On(path Path) []*Probe {
+	if path.Source.probed.Bit(int(path.Destination.Position)) == 0 {
+		return nil
+	}
+	return ev.byPath[path.key()]
+}
 
 // Size returns the size that the probe was padded to, or zero.
 func (p *Probe) Size() int { return int(p.Trace.GetSize()) }

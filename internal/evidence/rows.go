@@ -64,7 +64,9 @@ func (ev *Evidence) addDoubts(source *Endpoint, messages []*pb.Doubt) bool {
 
 // AddDoubt indexes a doubt on a planned path. It leaves the report as it is.
 func (ev *Evidence) AddDoubt(doubt Doubt) {
-	if ev.doubts[doubt.Path] = doubt; ev.Needed(doubt.Path) {
+	ev.doubts[doubt.key()] = trouble{doubt.Outcome, doubt.Admitted, doubt.SourcePort}
+	doubt.Source.doubted.SetBit(&doubt.Source.doubted, int(doubt.Destination.Position), 1)
+	if ev.Needed(doubt.Path) {
 		ev.Doubts = append(ev.Doubts, doubt)
 	} else {
 		ev.BarredDoubts = append(ev.BarredDoubts, doubt)
@@ -93,8 +95,9 @@ func (ev *Evidence) Needed(path Path) bool {
 
 // Between returns the needed paths of a pair.
 func (ev *Evidence) Between(pair Pair) []Path {
-	var paths []Path
-	for _, p := range pair.row().needed {
+	needed := pair.row().needed
+	paths := slices.Grow([]Path(nil), len(needed))
+	for _, p := range needed {
 		paths = append(paths, Path{pair.From, pair.To, p})
 	}
 	return paths
@@ -140,7 +143,9 @@ func (ev *Evidence) pairs(portsOf func(*row) []port.Port) iter.Seq2[Pair, []port
 					}
 				}
 			}
-			slices.SortFunc(targets, func(a, b target) int { return cmp.Compare(a.position, b.position) })
+			if len(source.rows) > 1 {
+				slices.SortFunc(targets, func(a, b target) int { return cmp.Compare(a.position, b.position) })
+			}
 			for _, t := range targets {
 				if !yield(Pair{source, ev.Endpoints[t.position]}, t.ports) {
 					return

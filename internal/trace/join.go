@@ -76,16 +76,44 @@ func (r Round) Join(results map[*evidence.Node]*pb.CollectResult) []*pb.Trace {
 	match(exchanges, results)
 
 	var traces []*pb.Trace
-	alike := map[string]*pb.Trace{}
+	alike, testimonies := map[likeness]*pb.Trace{}, testimonies{}
 	for _, x := range exchanges {
 		trace := x.trace(r.Number, results[x.Source.Node].GetComplete(), results[x.Destination.Node].GetComplete())
-		key, _ := proto.MarshalOptions{Deterministic: true}.Marshal(trace) // Its strings have been through gRPC.
-		if alike[string(key)] == nil {
-			alike[string(key)], traces = trace, append(traces, trace)
+		trace.AtSource, trace.AtDestination = testimonies.share(trace.GetAtSource()), testimonies.share(trace.GetAtDestination())
+		key := likeness{x.Path, x.Purpose, x.Method, trace.GetOutcome(), trace.GetSize(), trace.GetFollowedUp(),
+			trace.GetPinnedTo(), x.AimedAt, trace.GetChosenSource(), trace.GetSeenSource(), trace.GetAtSource(), trace.GetAtDestination()}
+		if alike[key] == nil {
+			alike[key], traces = trace, append(traces, trace)
 		}
-		alike[string(key)].SourcePorts = append(alike[string(key)].SourcePorts, x.sent.GetSourcePort())
+		alike[key].SourcePorts = append(alike[key].SourcePorts, x.sent.GetSourcePort())
 	}
 	return traces
+}
+
+// likeness is all that the probes of one trace have in common.
+type likeness struct {
+	path                                        evidence.Path
+	purpose                                     pb.Purpose
+	method                                      pb.Method
+	outcome                                     pb.Outcome
+	size                                        uint32
+	followedUp                                  bool
+	pinnedTo, aimedAt, chosenSource, seenSource string
+	atSource, atDestination                     *pb.Testimony
+}
+
+// testimonies keeps one of each, by its encoding. They are most of a trace, and a host says much the same of every probe.
+type testimonies map[string]*pb.Testimony
+
+func (known testimonies) share(testimony *pb.Testimony) *pb.Testimony {
+	if testimony == nil {
+		return nil
+	}
+	key, _ := proto.MarshalOptions{Deterministic: true}.Marshal(testimony) // Its strings have been through gRPC.
+	if known[string(key)] == nil {
+		known[string(key)] = testimony
+	}
+	return known[string(key)]
 }
 
 type exchange struct {

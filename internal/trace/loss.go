@@ -15,6 +15,9 @@ const (
 	flowsPerErraticPath = 16
 	// repeatedFlows is how many flows that failed, and that passed, an address sends again.
 	repeatedFlows = 32
+	// A run sends more flows on at most so many paths, and from and to so many addresses.
+	mostWidenedPaths     = 4096
+	mostWidenedEndpoints = 256
 	// Paced probes stay under the five a second that strict hosts allow.
 	pacedProbes = 12
 	pacedGap    = 220 * time.Millisecond
@@ -24,39 +27,56 @@ const (
 // around, to find what the losses share. The next repeats flows, to see whether each fares as before.
 func (p *Planner) examineLoss() {
 	erratic := p.erraticPaths()
-	troubled := map[*evidence.Endpoint]bool{}
+	troubles := map[*evidence.Endpoint]int{}
 	for _, path := range erratic {
-		troubled[path.Source], troubled[path.Destination] = true, true
+		troubles[path.Source]++
+		troubles[path.Destination]++
 	}
 	before := len(p.round.Orders)
 
-	suspects := slices.Clone(erratic)
+	var nearby []evidence.Path
 	for _, doubt := range p.ev.Doubts {
-		if (troubled[doubt.Source] || troubled[doubt.Destination]) && p.leaves(doubt.Path) {
-			suspects = append(suspects, doubt.Path)
+		if troubles[doubt.Source]+troubles[doubt.Destination] > 0 && p.leaves(doubt.Path) {
+			nearby = append(nearby, doubt.Path)
 		}
 	}
-	sample := newQuota(sampledPaths)
-	for _, path := range suspects {
-		if sample.admits(path) && p.first(step{name: "widen", path: path}) {
-			for range flowsPerErraticPath {
-				p.addFlow(evidence.Flow{Path: path}, pb.Purpose_PURPOSE_FLOW)
-			}
-		}
-	}
-	for _, e := range each.Where(p.ev.Endpoints, func(e *evidence.Endpoint) bool { return troubled[e] }) {
-		for _, s := range []side{{e, false}, {e, true}} {
-			if p.first(step{name: "widen", side: s}) {
-				for _, path := range p.spread(s, Flows, func(path evidence.Path) bool { return p.ev.Works(path) && hasFlows(path) }) {
-					p.addFlow(evidence.Flow{Path: path}, pb.Purpose_PURPOSE_FLOW)
-				}
-			}
-		}
-	}
+	p.widenPaths(slices.Concat(erratic, nearby))
+	p.widenEndpoints(troubles)
 	// Chance keeps turning up new erratic paths on a lossy network, so widening is given two rounds.
 	if widened := len(p.round.Orders) > before; len(erratic) > 0 &&
 		(!widened || !p.first(step{name: "widened"})) && p.first(step{name: "repeat flows"}) {
 		p.repeatFlows(erratic)
+	}
+}
+
+func (p *Planner) widenPaths(suspects []evidence.Path) {
+	sample := newQuota(sampledPaths)
+	due := each.Distinct(each.Where(suspects, func(path evidence.Path) bool {
+		return sample.admits(path) && !p.done[step{name: "widen", path: path}]
+	}), each.Itself)
+	for _, path := range evenly(due, p.widePaths.grant(len(due))) {
+		p.done[step{name: "widen", path: path}] = true
+		for range flowsPerErraticPath {
+			p.addFlow(evidence.Flow{Path: path}, pb.Purpose_PURPOSE_FLOW)
+		}
+	}
+}
+
+// widenEndpoints takes the addresses with the most erratic paths, if it cannot take all that have one.
+func (p *Planner) widenEndpoints(troubles map[*evidence.Endpoint]int) {
+	widen := func(e *evidence.Endpoint) step { return step{name: "widen", side: side{Endpoint: e}} }
+	due := each.Where(p.ev.Endpoints, func(e *evidence.Endpoint) bool { return troubles[e] > 0 && !p.done[widen(e)] })
+	if granted := p.wideEndpoints.grant(len(due)); granted < len(due) {
+		slices.SortStableFunc(due, func(a, b *evidence.Endpoint) int { return troubles[b] - troubles[a] })
+		due = due[:granted]
+	}
+	for _, e := range due {
+		p.done[widen(e)] = true
+		for _, s := range []side{{e, false}, {e, true}} {
+			for _, path := range p.spread(s, Flows, func(path evidence.Path) bool { return p.ev.Works(path) && hasFlows(path) }) {
+				p.addFlow(evidence.Flow{Path: path}, pb.Purpose_PURPOSE_FLOW)
+			}
+		}
 	}
 }
 

@@ -38,9 +38,12 @@ func match(exchanges []*exchange, results map[*evidence.Node]*pb.CollectResult) 
 		arrivals := map[identity][]*pb.ReceivedProbe{}
 		for node, result := range results {
 			for _, got := range result.GetReceived() {
+				if matched[got] {
+					continue
+				}
 				id, ok := recognise(identity{node, got.GetDestination(), got.GetSource(),
 					port.FromProto(got.GetPort()), got.GetSourcePort(), got.GetTag()})
-				if ok && !matched[got] {
+				if ok {
 					arrivals[id] = append(arrivals[id], got)
 				}
 			}

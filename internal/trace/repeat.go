@@ -25,7 +25,7 @@ const (
 func (p *Planner) repeatDoubts() {
 	untraced := each.Where(p.ev.Doubts, func(doubt evidence.Doubt) bool {
 		retriable := doubt.Tried() || doubt.Outcome == pb.Outcome_OUTCOME_NOT_SENT
-		return retriable && !p.done[step{name: "repeat", path: doubt.Path}]
+		return retriable && !p.repeated[doubt.Path]
 	})
 	if len(untraced) == 0 || p.round.Number > 1 && !p.repeatsRecovered() {
 		return
@@ -35,7 +35,7 @@ func (p *Planner) repeatDoubts() {
 
 	sample := newQuota(sampledPaths)
 	for _, doubt := range coverFirst(untraced) {
-		p.first(step{name: "repeat", path: doubt.Path})
+		p.repeated[doubt.Path] = true
 		flow := evidence.Flow{Path: doubt.Path}
 		if !doubt.Admitted { // Otherwise the destination may hold that flow half-open, and would ignore it.
 			flow.SourcePort = doubt.SourcePort

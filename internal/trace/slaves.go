@@ -26,8 +26,11 @@ func (p *Planner) exerciseSlaves() {
 	legs := map[side][]evidence.Leg{}
 	for _, probe := range p.ev.Probes {
 		for _, leg := range probe.Legs() {
-			out, in := side{leg.From, false}, side{leg.To, true}
-			legs[out], legs[in] = append(legs[out], leg), append(legs[in], leg)
+			for _, s := range [2]side{{leg.From, false}, {leg.To, true}} {
+				if s.Stack.Bond != nil {
+					legs[s] = append(legs[s], leg)
+				}
+			}
 		}
 	}
 	for _, e := range bonded {

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/probemesh/probemesh/internal/each"
@@ -14,7 +15,7 @@ const mostPeers = 8
 // It returns none if suits accepts none.
 func (p *Planner) spread(s side, n int, suits func(evidence.Path) bool) []evidence.Path {
 	var choices [][]evidence.Path
-	for _, peer := range scatter(p.peers[s], s.Position) {
+	for peer := range scatter(p.peers[s], s.Position) {
 		pair := evidence.Pair{From: s.Endpoint, To: peer}
 		if s.inbound {
 			pair = pair.Reverse()
@@ -36,16 +37,18 @@ func (p *Planner) spread(s side, n int, suits func(evidence.Path) bool) []eviden
 
 // scatter orders peers so that the first few lie far apart, as racks tend to, and so that every
 // endpoint starts elsewhere.
-func scatter(peers []*evidence.Endpoint, own uint32) []*evidence.Endpoint {
+func scatter(peers []*evidence.Endpoint, own uint32) iter.Seq[*evidence.Endpoint] {
 	start, _ := slices.BinarySearchFunc(peers, own, func(e *evidence.Endpoint, position uint32) int { return int(e.Position) - int(position) })
 	stride := (len(peers) + mostPeers - 1) / mostPeers
-	scattered := make([]*evidence.Endpoint, 0, len(peers))
-	for offset := range stride {
-		for i := offset; i < len(peers); i += stride {
-			scattered = append(scattered, peers[(start+i)%len(peers)])
+	return func(yield func(*evidence.Endpoint) bool) {
+		for offset := range stride {
+			for i := offset; i < len(peers); i += stride {
+				if !yield(peers[(start+i)%len(peers)]) {
+					return
+				}
+			}
 		}
 	}
-	return scattered
 }
 
 // gentlest passes over real services, which may count or log each probe, and then over ICMP, which
@@ -82,4 +85,24 @@ func (q quota) admits(path evidence.Path) bool {
 	q.used[sides[0]]++
 	q.used[sides[1]]++
 	return true
+}
+
+// allowance is what a run may spend on one kind of step. Quotas bound each address, and this bounds
+// their sum: one lossy host troubles every peer that it has.
+type allowance int
+
+// grant returns how many of the wanted steps a round may take. It leaves half for later rounds.
+func (a *allowance) grant(wanted int) int {
+	granted := min(wanted, int(*a)/2)
+	*a -= allowance(granted)
+	return granted
+}
+
+// evenly returns n of the items, from all along them.
+func evenly[T any](items []T, n int) []T {
+	picked := make([]T, n)
+	for i := range picked {
+		picked[i] = items[i*len(items)/n]
+	}
+	return picked
 }

@@ -56,6 +56,9 @@ type Planner struct {
 	round          Round
 	sent, received map[*evidence.Node]int
 	done           map[step]bool
+	repeated       map[evidence.Path]bool
+
+	widePaths, wideEndpoints allowance
 }
 
 // side is an endpoint's traffic in one direction.
@@ -87,7 +90,7 @@ func (p *Planner) first(s step) bool {
 // The caller adds each round's traces to ev before it asks for the next.
 func NewPlanner(ev *evidence.Evidence, patience time.Duration) *Planner {
 	p := &Planner{
-		ev: ev, patience: patience, effort: 1,
+		ev: ev, patience: patience, effort: 1, widePaths: mostWidenedPaths, wideEndpoints: mostWidenedEndpoints, repeated: map[evidence.Path]bool{},
 		peers: map[side][]*evidence.Endpoint{}, sweptFlows: map[side]int{}, done: map[step]bool{},
 		seenTags: map[*evidence.Endpoint][]*pb.Vlan{}, tunnels: map[pb.Protocol]bool{},
 	}
@@ -97,15 +100,17 @@ func NewPlanner(ev *evidence.Evidence, patience time.Duration) *Planner {
 	for pair, ports := range ev.Pairs() {
 		out, in := side{pair.From, false}, side{pair.To, true}
 		p.peers[out], p.peers[in] = append(p.peers[out], pair.To), append(p.peers[in], pair.From)
+		flows := 0
 		for _, swept := range ports {
 			if swept.IsTunnel() {
 				p.tunnels[swept.Protocol] = true
 			}
 			if swept.Number != 0 {
-				p.sweptFlows[out]++
-				p.sweptFlows[in]++
+				flows++
 			}
 		}
+		p.sweptFlows[out] += flows
+		p.sweptFlows[in] += flows
 	}
 	for _, roundTrip := range ev.RoundTrips() {
 		p.roundTrip = max(p.roundTrip, roundTrip)
