@@ -1739,9 +1739,14 @@ type Row struct {
 	// What is asked of each port, in their order. Empty if each must be open.
 	Demands []*Demand `protobuf:"bytes,6,rep,name=demands,proto3" json:"demands,omitempty"`
 	// The destinations whose round trip was above the limit each of the several times that it was measured.
-	Slow          []uint32 `protobuf:"varint,7,rep,packed,name=slow,proto3" json:"slow,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Slow []uint32 `protobuf:"varint,7,rep,packed,name=slow,proto3" json:"slow,omitempty"`
+	// A row of very many destinations has no round_trips. It keeps those to these destinations: a
+	// sample, its slowest, and all above the limit.
+	Kept []uint32 `protobuf:"varint,8,rep,packed,name=kept,proto3" json:"kept,omitempty"`
+	// One byte for each of those, as in round_trips.
+	KeptRoundTrips []byte `protobuf:"bytes,9,opt,name=kept_round_trips,json=keptRoundTrips,proto3" json:"kept_round_trips,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Row) Reset() {
@@ -1819,6 +1824,20 @@ func (x *Row) GetDemands() []*Demand {
 func (x *Row) GetSlow() []uint32 {
 	if x != nil {
 		return x.Slow
+	}
+	return nil
+}
+
+func (x *Row) GetKept() []uint32 {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
+func (x *Row) GetKeptRoundTrips() []byte {
+	if x != nil {
+		return x.KeptRoundTrips
 	}
 	return nil
 }
@@ -2270,7 +2289,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x06change\x18\x05 \x01(\tR\x06change\"v\n" +
 	"\tExclusion\x122\n" +
 	"\bendpoint\x18\x01 \x01(\v2\x16.probemesh.v1.EndpointR\bendpoint\x125\n" +
-	"\x06reason\x18\x02 \x01(\x0e2\x1d.probemesh.v1.ExclusionReasonR\x06reason\"\xfd\x01\n" +
+	"\x06reason\x18\x02 \x01(\x0e2\x1d.probemesh.v1.ExclusionReasonR\x06reason\"\xbb\x02\n" +
 	"\x03Row\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\rR\x06source\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12(\n" +
@@ -2279,7 +2298,9 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\vround_trips\x18\x05 \x01(\fR\n" +
 	"roundTrips\x12.\n" +
 	"\ademands\x18\x06 \x03(\v2\x14.probemesh.v1.DemandR\ademands\x12\x12\n" +
-	"\x04slow\x18\a \x03(\rR\x04slow\"\x7f\n" +
+	"\x04slow\x18\a \x03(\rR\x04slow\x12\x12\n" +
+	"\x04kept\x18\b \x03(\rR\x04kept\x12(\n" +
+	"\x10kept_round_trips\x18\t \x01(\fR\x0ekeptRoundTrips\"\x7f\n" +
 	"\x06Demand\x121\n" +
 	"\x06expect\x18\x01 \x01(\x0e2\x19.probemesh.v1.ExpectationR\x06expect\x12\x14\n" +
 	"\x05rules\x18\x02 \x03(\rR\x05rules\x12,\n" +
