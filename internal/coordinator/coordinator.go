@@ -150,6 +150,7 @@ func (r *run) probe(ctx context.Context, deadline time.Time) error {
 	r.sweep(ctx, ev, planned.Ports)
 	r.exchangeAround(ctx, ev, planned, r.trace)
 	r.timeSlowPairs(ctx, ev)
+	ev.ThinRoundTrips()
 	r.noteChanges(graced, ev)
 	r.report.Format = max(r.report.GetFormat(), ev.LeastFormat())
 	r.release(ctx)

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"math"
 	"net/netip"
 	"slices"
@@ -48,10 +49,7 @@ func regionsOf(way pair, p port.Port) []region {
 	if first.Node.GetName() > second.Node.GetName() {
 		first, second = second, first
 	}
-	low, high := way.From.Masked(), way.To.Masked()
-	if low.Addr().Compare(high.Addr()) > 0 {
-		low, high = high, low
-	}
+	low, high := inOrder(way.From.Masked(), way.To.Masked())
 	regions := []region{
 		{extent: onePair, from: from, to: to},
 		{extent: onePair, from: deviceOf(first), to: deviceOf(second), bothWays: true},
@@ -75,58 +73,117 @@ func regionsOf(way pair, p port.Port) []region {
 	return regions
 }
 
-func (r region) holds(way pair, p port.Port) bool { return slices.Contains(regionsOf(way, p), r) }
+// holds reports whether regionsOf has r. It is asked of every path of a run, and so builds nothing.
+func (r region) holds(way pair, p port.Port) bool {
+	if r.port != (port.Port{}) && r.port != p {
+		return false
+	}
+	switch from, to := deviceOf(way.From), deviceOf(way.To); r.extent {
+	case onePair:
+		return r.from == from && r.to == to || r.bothWays && r.from == to && r.to == from
+	case oneHost:
+		return r.from == from || r.to == to || r.bothWays && r.from == to
+	case twoSubnets:
+		from, to := way.From.Masked(), way.To.Masked()
+		if r.bothWays {
+			from, to = inOrder(from, to)
+		}
+		return from != to && cmp.Or(r.fromSubnet, from) == from && cmp.Or(r.toSubnet, to) == to
+	default:
+		return r.network == way.From.Network
+	}
+}
+
+func inOrder(a, b netip.Prefix) (low, high netip.Prefix) {
+	if a.Addr().Compare(b.Addr()) > 0 {
+		return b, a
+	}
+	return a, b
+}
 
 // sample is the legs of one pair and port.
 type sample struct {
 	loss    rate
-	regions []region
+	regions []int // positions among the candidates
 }
 
 // lossyRegions returns the best account of the losses among legs.
 func lossyRegions(legs []leg) []region {
+	// Only a region that holds a loss can account for any.
+	var candidates []region
+	positions := map[region]int{}
+	for _, l := range each.Where(legs, isLost) {
+		for _, r := range regionsOf(l.Pair, l.Probe.Port) {
+			if _, known := positions[r]; !known {
+				positions[r], candidates = len(candidates), append(candidates, r)
+			}
+		}
+	}
 	type key struct {
 		pair
 		port.Port
 	}
 	samples := each.Map(each.GroupBy(legs, func(l leg) key { return key{l.Pair, l.Probe.Port} }), func(g each.Group[key, leg]) sample {
-		return sample{rateOf(g.Items, isLost), regionsOf(g.Key.pair, g.Key.Port)}
+		s := sample{loss: rateOf(g.Items, isLost)}
+		for _, r := range regionsOf(g.Key.pair, g.Key.Port) {
+			if position, known := positions[r]; known {
+				s.regions = append(s.regions, position)
+			}
+		}
+		return s
 	})
 	// Greed alone would take one wide region for two separate faults, so each width gets a turn.
 	var best []region
 	bestGain := 0.0
 	for widest := onePair; widest <= wholeNetwork; widest++ {
-		if regions, gain := greedyAccount(samples, widest); gain > bestGain+1e-9 {
+		if regions, gain := greedyAccount(candidates, samples, widest); gain > bestGain+1e-9 {
 			best, bestGain = regions, gain
 		}
 	}
 	return best
 }
 
-func greedyAccount(samples []sample, widest extent) (regions []region, total float64) {
-	for {
-		rates := map[region]rate{}
-		var offered []region
-		for _, s := range samples {
-			for _, r := range s.regions {
-				if s.loss.hits > 0 && rates[r].hits == 0 && r.extent <= widest {
-					offered = append(offered, r)
-				}
-				rates[r] = rate{rates[r].hits + s.loss.hits, rates[r].trials + s.loss.trials}
+// greedyAccount takes the region that gains most, and its samples with it, until none gains.
+func greedyAccount(candidates []region, samples []sample, widest extent) (regions []region, total float64) {
+	rates, gains, members := make([]rate, len(candidates)), make([]float64, len(candidates)), make([][]int, len(candidates))
+	enter := func(s sample, sign int) {
+		for _, r := range s.regions {
+			rates[r] = rate{rates[r].hits + sign*s.loss.hits, rates[r].trials + sign*s.loss.trials}
+			if gains[r] = 0; rates[r].hits > 0 && candidates[r].extent <= widest {
+				gains[r] = rates[r].logLikelihood() + strayPrice*float64(rates[r].hits) - regionPrice
 			}
 		}
-		var best region
-		bestGain := 0.0
-		for _, r := range offered {
-			gain := rates[r].logLikelihood() + strayPrice*float64(rates[r].hits) - regionPrice
-			if tied := math.Abs(gain-bestGain) < 1e-9; tied && r.extent < best.extent || !tied && gain > bestGain {
-				best, bestGain = r, gain
+	}
+	var lossy []int
+	for i, s := range samples {
+		enter(s, +1)
+		for _, r := range s.regions {
+			members[r] = append(members[r], i)
+		}
+		if s.loss.hits > 0 {
+			lossy = append(lossy, i)
+		}
+	}
+	for taken := make([]bool, len(samples)); ; {
+		best, bestGain := 0, 0.0
+		for _, i := range lossy {
+			for _, r := range samples[i].regions {
+				tied := math.Abs(gains[r]-bestGain) < 1e-9
+				if gains[r] > 0 && (!tied && gains[r] > bestGain || tied && candidates[r].extent < candidates[best].extent) {
+					best, bestGain = r, gains[r]
+				}
 			}
 		}
 		if bestGain <= 0 {
 			return regions, total
 		}
-		regions, total = append(regions, best), total+bestGain
-		samples = each.Where(samples, func(s sample) bool { return !slices.Contains(s.regions, best) })
+		regions, total = append(regions, candidates[best]), total+bestGain
+		for _, i := range members[best] {
+			if !taken[i] {
+				enter(samples[i], -1)
+				taken[i] = true
+			}
+		}
+		lossy = slices.DeleteFunc(lossy, func(i int) bool { return taken[i] })
 	}
 }

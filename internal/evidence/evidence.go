@@ -36,6 +36,9 @@ func FormatFor(request *pb.Request) uint32 {
 
 // LeastFormat is FormatFor with what has happened in the run.
 func (ev *Evidence) LeastFormat() uint32 {
+	if slices.ContainsFunc(ev.Report.GetRows(), func(r *pb.Row) bool { return len(r.GetKept()) > 0 && len(r.GetSlow()) > 0 }) {
+		return 3
+	}
 	if ev.HasExchanges() || slices.ContainsFunc(ev.Endpoints, func(e *Endpoint) bool { return e.Change != "" }) {
 		return 3
 	}

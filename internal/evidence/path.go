@@ -2,14 +2,10 @@ package evidence
 
 import (
 	"fmt"
-	"iter"
-	"math"
 	"slices"
-	"time"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/port"
-	"github.com/probemesh/probemesh/internal/spans"
 )
 
 // Path is a source address, a destination address and a port, between two nodes.
@@ -98,37 +94,4 @@ func (d Doubt) HalfOpen() bool { return d.Outcome == pb.Outcome_OUTCOME_ANSWERED
 // SYN is no proof: it is barer than an application's, and is followed by nothing.
 func (ev *Evidence) Works(path Path) bool {
 	return ev.Swept(path) || slices.ContainsFunc(ev.On(path), func(p *Probe) bool { return p.BySocket() && p.Place == Delivered })
-}
-
-// RoundTrips yields the pairs whose round trip the sweep measured.
-func (ev *Evidence) RoundTrips() iter.Seq2[Pair, time.Duration] {
-	return func(yield func(Pair, time.Duration) bool) {
-		for _, r := range ev.Report.GetRows() {
-			packed := r.GetRoundTrips()
-			for position := range spans.Set(r.GetDestinations()).All() {
-				if len(packed) == 0 {
-					break
-				}
-				if packed[0] != 0 && !yield(Pair{ev.Endpoints[r.GetSource()], ev.Endpoints[position]}, unpackRoundTrip(packed[0])) {
-					return
-				}
-				packed = packed[1:]
-			}
-		}
-	}
-}
-
-// stepsPerDoubling gives a byte a range of 47 s, to within 4%.
-const stepsPerDoubling = 10
-
-// PackRoundTrip returns a round trip as a byte of Row.round_trips.
-func PackRoundTrip(micros uint32) byte {
-	if micros == 0 {
-		return 0
-	}
-	return byte(min(max(math.Round(stepsPerDoubling*math.Log2(float64(micros))), 1), math.MaxUint8))
-}
-
-func unpackRoundTrip(packed byte) time.Duration {
-	return time.Duration(math.Exp2(float64(packed)/stepsPerDoubling) * float64(time.Microsecond))
 }

@@ -33,6 +33,9 @@ func (ev *Evidence) addRow(message *pb.Row) bool {
 	if !ev.has(message.GetSource()) || !r.destinations.Valid(len(ev.Endpoints)) || len(demands) != len(message.GetPorts()) {
 		return false
 	}
+	if !spans.Set(message.GetKept()).Valid(len(ev.Endpoints)) {
+		return false
+	}
 	for i, p := range port.FromProtos(message.GetPorts()) {
 		if r.demands[p] = demands[i]; plan.Bars(demands[i].GetExpect()) {
 			r.barred = append(r.barred, p)

@@ -169,11 +169,7 @@ func (o *output) render(w io.Writer, s sink, ev *evidence.Evidence) error {
 	case s.format == csvFormat:
 		return render.CSV(w, ev)
 	case s.format == jsonFormat:
-		json, err := render.JSON(ev.Report)
-		if err != nil {
-			return err
-		}
-		text = string(json)
+		return render.WriteJSON(w, ev.Report)
 	case s.format == junitFormat:
 		text = render.JUnit(ev.Report)
 	case s.format == markdownFormat:

@@ -47,10 +47,11 @@ const (
 	RackBlock  Kind = "rack-block"  // The network drops IP from Node's rack to Peer's.
 	RackCut    Kind = "rack-cut"    // Nothing enters or leaves Node's rack.
 	LossySlave Kind = "lossy-slave" // Node's eth1 loses half of what it sends.
+	LossyLink  Kind = "lossy-link"  // A fifth of what is sent to Node is lost.
 	BlackHole  Kind = "black-hole"  // Large packets to and from Node vanish.
 )
 
-var kinds = []Kind{Firewall, DeadLink, PairBlock, RackBlock, RackCut, LossySlave, BlackHole}
+var kinds = []Kind{Firewall, DeadLink, PairBlock, RackBlock, RackCut, LossySlave, LossyLink, BlackHole}
 
 // Name returns the name of a node.
 func Name(node int) string { return fmt.Sprintf("sim%04d", node) }

@@ -96,6 +96,8 @@ func (p packet) lostTo(f Fault) bool {
 		return (rackOf(f.Node) == rackOf(p.from)) != (rackOf(f.Node) == rackOf(p.to))
 	case LossySlave:
 		return f.Node == p.from && p.slaveAt(p.from) == slaves[1] && mix(p.serial, p.sourcePort, uint32(p.to))%2 == 0
+	case LossyLink:
+		return f.Node == p.to && mix(p.serial, p.sourcePort, uint32(p.from))%5 == 0
 	case BlackHole:
 		return touches && p.size > BlackHoleMTU
 	default:
