@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"sync"
 
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/plan"
@@ -57,7 +59,11 @@ func (r *run) lookUpRoutes(ctx context.Context, questions []plan.Question) plan.
 	for _, node := range byNode {
 		answers[node.Key] = map[[2]netip.Addr]*pb.Hop{}
 	}
+	const mostAsked = 64 // An answer has a hop for each routed peer.
+	asking := make(crowd, mostAsked)
 	inParallel(len(byNode), func(i int) {
+		defer asking.enter(shortestSilence)()
+		var last *pb.Hop
 		a, hops := r.agents[byNode[i].Key], answers[byNode[i].Key]
 		for _, question := range byNode[i].Items {
 			response, err := a.client.LookUpRoutes(ctx, &pb.LookUpRoutesRequest{
@@ -68,7 +74,10 @@ func (r *run) lookUpRoutes(ctx context.Context, questions []plan.Question) plan.
 				return
 			}
 			for j, hop := range response.GetHops()[:min(len(response.GetHops()), len(question.Destinations))] {
-				hops[[2]netip.Addr{question.Source, question.Destinations[j]}] = hop
+				if !proto.Equal(hop, last) { // Most peers lie behind one gateway.
+					last = hop
+				}
+				hops[[2]netip.Addr{question.Source, question.Destinations[j]}] = last
 			}
 		}
 	})

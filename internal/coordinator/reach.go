@@ -18,6 +18,8 @@ const (
 	headStart = 500 * time.Millisecond
 	// handshakeStart replaces headStart once a way has connected: a busy agent is not an unreachable one.
 	handshakeStart = 3 * time.Second
+	// mostDialled is how many are dialled at once. With thousands, the coordinator's own backlog would use up their head start.
+	mostDialled = 128
 )
 
 // reach connects to the members, and enters each name in the report.
@@ -34,7 +36,9 @@ func (r *run) reach(ctx context.Context, members []*pb.Member) {
 
 	nodes, agents := make([]*pb.Node, len(names)), make([]*agent, len(names))
 	done := r.counter(pb.Stage_STAGE_DESCRIBE, len(names))
+	dialling := make(crowd, mostDialled)
 	inParallel(len(names), func(i int) {
+		defer dialling.enter(headStart)()
 		nodes[i], agents[i] = r.reachName(ctx, names[i].Key, claimants[i])
 		done()
 	})

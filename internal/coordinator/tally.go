@@ -20,7 +20,7 @@ type tallies struct {
 	numbers map[netip.Addr]uint32
 	// admitted is by the numbers of source and destination. Pairs that fared alike share an admission.
 	admitted map[*evidence.Node]map[[2]uint32]*pb.Admission
-	slots    chan struct{}
+	asking   crowd
 }
 
 func newTallies(ev *evidence.Evidence) *tallies {
@@ -32,14 +32,13 @@ func newTallies(ev *evidence.Evidence) *tallies {
 	for _, row := range ev.Report.GetRows() {
 		pairs += spans.Set(row.GetDestinations()).Len()
 	}
-	t.slots = make(chan struct{}, max(admissionsInFlight*len(t.admitted)/pairs, 1))
+	t.asking = make(crowd, max(admissionsInFlight*len(t.admitted)/pairs, 1))
 	return t
 }
 
 // take ends a node's sweep. It may be called for several nodes at once.
 func (t *tallies) take(ctx context.Context, node *evidence.Node, a *agent) {
-	t.slots <- struct{}{}
-	defer func() { <-t.slots }()
+	defer t.asking.enter(shortestSilence)()
 	result := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Tally{Tally: new(pb.TallyOrder)}}).GetTally()
 	node.StandInsExpired = result.GetStandInsExpired()
 

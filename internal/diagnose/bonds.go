@@ -99,11 +99,13 @@ func (b bond) mayHaveGiven(p *probe, slave *pb.Link) bool {
 // using, and that it therefore discarded.
 func (d *diagnosis) droppedOnStandby(b bond) []*probe {
 	return each.Where(d.probes, func(p *probe) bool {
+		if discarded := inbound(p) && slices.Contains(b.endpoints, p.Way().To) && d.blame[p] == nil; !discarded {
+			return false
+		}
 		_, seen := p.Receiver()
 		arrivedOn := b.SlavesAmong(seen.GetInterfaces())
-		discarded := inbound(p) && d.blame[p] == nil && slices.Contains(b.endpoints, p.Way().To)
 		onActive := slices.ContainsFunc(arrivedOn, func(name string) bool { return b.Active(b.node.Host.Link(name)) })
-		return discarded && len(arrivedOn) > 0 && !onActive
+		return len(arrivedOn) > 0 && !onActive
 	})
 }
 
