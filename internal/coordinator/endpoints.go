@@ -11,7 +11,10 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/evidence"
 	"github.com/probemesh/probemesh/internal/spans"
+	"github.com/probemesh/probemesh/internal/topology"
 )
 
 // callerStride spreads the nodes' connections to an endpoint, whose backlog may be short.
@@ -33,6 +36,8 @@ func (r *run) checkEndpoints(ctx context.Context, names *lookups) {
 			checks[i] = r.callEndpoints(ctx, a, i, names)
 		}
 	})
+
+	r.askHolders(ctx, names, slices.Concat(checks...))
 
 	groups := map[string]*pb.EndpointCheck{}
 	for position, own := range checks {
@@ -83,6 +88,40 @@ func (r *run) callEndpoints(ctx context.Context, a *agent, position int, names *
 		}
 	}
 	return checks
+}
+
+// askHolders has the nodes that hold an endpoint's address say what their firewalls do to the
+// connections that failed. It then drops the sources, which would keep callers from sharing an entry.
+func (r *run) askHolders(ctx context.Context, names *lookups, checks []*pb.EndpointCheck) {
+	failed := each.Where(checks, func(c *pb.EndpointCheck) bool { return c.GetAttempt().GetSource() != "" })
+	if len(failed) == 0 {
+		return
+	}
+	holders := map[string][]*agent{}
+	for _, n := range r.report.GetNodes() {
+		if a := r.agents[n.GetName()]; a != nil {
+			for _, address := range topology.NewHost(n.GetHost()).Addresses {
+				holders[address.Addr().String()] = append(holders[address.Addr().String()], a)
+			}
+		}
+	}
+	held := each.GroupBy(each.Where(failed, func(c *pb.EndpointCheck) bool { return len(holders[c.GetAddress()]) == 1 }),
+		func(c *pb.EndpointCheck) *agent { return holders[c.GetAddress()][0] })
+	inParallel(len(held), func(i int) {
+		arrivals := each.Map(held[i].Items, func(c *pb.EndpointCheck) *pb.EndpointArrival {
+			return &pb.EndpointArrival{Source: c.GetAttempt().GetSource(), Address: c.GetAddress(), Port: uint32(names.policy.Targets[c.GetEndpoint()].Port.Number)}
+		})
+		// With no answer, as from an older agent, the place of the loss stays unknown.
+		response, _ := held[i].Key.client.CheckEndpoints(ctx, &pb.CheckEndpointsRequest{Run: r.id, Rate: r.rate(), Arrivals: arrivals})
+		for j, check := range held[i].Items {
+			if match := at(response.GetArrivals(), j); evidence.Blocks(match) {
+				check.Attempt.HolderFirewall = match
+			}
+		}
+	})
+	for _, check := range failed {
+		check.Attempt.Source = ""
+	}
 }
 
 // withoutMeasurements leaves what two nodes that fared alike have in common.

@@ -99,20 +99,50 @@ func TestSlowPairsAreGroupedByWhatTheyShare(t *testing.T) {
 	}
 }
 
+func TestAProfilesLatencyLimitBindsItsOwnPairs(t *testing.T) {
+	for slow, want := range map[uint32]pb.Severity{1: pb.Severity_SEVERITY_ERROR, 2: pb.Severity_SEVERITY_WARNING} {
+		report, err := fixture.Run(fixture.Flat(3), &pb.Request{Spec: &pb.Spec{
+			Limits: &pb.Limits{Latency: durationpb.New(100 * time.Millisecond), LatencyOrigin: "profile etcd"},
+			Rules: []*pb.Rule{
+				{From: []string{"n1"}, To: []string{"n2"}, Ports: []string{"2380"}, Origin: "profile etcd", FromProfile: true},
+				{From: []string{"all"}, To: []string{"all"}, Ports: []string{"10250"}},
+			},
+		}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		report.Format = evidence.FormatFor(report.GetRequest())
+		for _, row := range report.GetRows() {
+			row.RoundTrips = nil
+			for to := range spans.Set(row.GetDestinations()).All() {
+				micros := uint32(300)
+				if row.GetSource() == 0 && to == slow {
+					(*spans.Set)(&row.Slow).Add(to)
+					micros = 1 << 18
+				}
+				row.RoundTrips = append(row.RoundTrips, evidence.PackRoundTrip(micros))
+			}
+		}
+		if got := concluded(t, report).GetFindings(); len(got) != 1 || got[0].GetSeverity() != want {
+			t.Errorf("slow to n%d: got %v, want one of %v", slow+1, got, want)
+		}
+	}
+}
+
 func TestMissingProxyExceptions(t *testing.T) {
 	const (
 		nodes = "10.20.0.0/16,n1,n2"
-		rest  = "10.30.0.9,10.96.0.0/12,api.example"
+		rest  = "10.30.0.9,10.96.0.0/12,api.example,10.20.9.9"
 	)
 	spec := &pb.Spec{
 		Vips: []string{"10.30.0.9"}, ClusterRanges: []*pb.ClusterRange{{Cidr: "10.96.0.0/12"}},
-		Endpoints: []*pb.ExternalEndpoint{{Url: "tls://api.example:6443", OfCluster: true}, {Url: "https://registry.example"}},
+		Endpoints: []*pb.ExternalEndpoint{{Url: "tls://api.example:6443", OfCluster: true}, {Url: "https://registry.example"}, {Url: "tcp://10.20.9.9:6443", From: []string{"all"}}},
 	}
 	for variables, want := range map[string]string{
 		"HTTPS_PROXY=p": nodes + "," + rest,
 		"HTTP_PROXY=p":  "",
 		"https_proxy=p NO_PROXY=10.0.0.0/8,n1,n2,.example":                "",
-		"HTTPS_PROXY=p NO_PROXY=* no_proxy=" + nodes:                      rest,
+		"HTTPS_PROXY=p NO_PROXY=* no_proxy=" + nodes:                      strings.TrimSuffix(rest, ",10.20.9.9"),
 		"HTTPS_PROXY=p NO_PROXY=10.20.*,n1:6443,n2:22," + rest:            "10.20.0.0/16,n2",
 		"HTTPS_PROXY=p NO_PROXY=10.96.0.0/16,10.30.0.9,.example," + nodes: "10.96.0.0/12",
 	} {
@@ -120,6 +150,7 @@ func TestMissingProxyExceptions(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		report.Format = evidence.FormatOfNames
 		env := &pb.ProxyEnvironment{User: "kubelet.service"}
 		for variable := range strings.FieldsSeq(variables) {
 			name, value, _ := strings.Cut(variable, "=")

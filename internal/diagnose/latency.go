@@ -8,6 +8,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/plan"
 	"github.com/probemesh/probemesh/internal/words"
 )
 
@@ -122,12 +123,26 @@ func (d *diagnosis) reportSlow(finding *pb.Finding, where string, trips []trip) 
 			words.Count(len(trips), "pair"), worst.From.Node.GetName(), worst.To.Node.GetName(), span(worst.took)),
 	}
 	finding.Remedy = "Look for a detour, a full queue or a traffic shaper on that way. If the distance is meant, set limits.latency in the spec."
-	c := d.add(Latency, severity(limits.LatencyAsked), finding)
+	bound := each.Where(trips, func(t trip) bool { return d.latencyBinds(t.pair) })
+	c := d.add(Latency, severity(len(bound) > 0), finding)
+	if len(bound) > 0 {
+		trips = bound
+	}
 	ways := setOf(each.Map(trips, func(t trip) pair { return t.pair }))
 	for way := range ways {
 		c.peers[way.From.Node.GetName()], c.peers[way.To.Node.GetName()] = true, true
 	}
 	c.absolute, c.taints = true, func(p path) bool { return ways[p.Pair()] && d.Works(p) }
+}
+
+// latencyBinds reports whether a pair must meet the limit. A profile's is for the pairs of its own rules.
+func (d *diagnosis) latencyBinds(way pair) bool {
+	origin := d.policy.Spec.GetLimits().GetLatencyOrigin()
+	selected := func(p path) bool {
+		return slices.ContainsFunc(d.rulesOf(p), func(rule plan.Rule) bool { return rule.GetOrigin() == origin })
+	}
+	return d.Limits().LatencyAsked &&
+		(origin == "" || slices.ContainsFunc(d.Between(way), selected) || slices.ContainsFunc(d.Between(way.Reverse()), selected))
 }
 
 // noteUntimed names the nodes with paths that work, for which the limit was neither met nor shown to be exceeded.
@@ -136,13 +151,13 @@ func (d *diagnosis) noteUntimed(confirmed map[pair]bool) {
 	var unsure, untimed []*node
 	for way, took := range d.RoundTrips() {
 		timed[way.From.Node], timed[way.To.Node] = true, true
-		if float64(took) > above && !confirmed[way] && !confirmed[way.Reverse()] && slices.ContainsFunc(d.Between(way), d.Works) {
+		if float64(took) > above && !confirmed[way] && !confirmed[way.Reverse()] && d.latencyBinds(way) && slices.ContainsFunc(d.Between(way), d.Works) {
 			unsure = append(unsure, way.From.Node)
 		}
 	}
 	for way := range d.Pairs() {
 		for _, n := range [2]*node{way.From.Node, way.To.Node} {
-			if !timed[n] && slices.ContainsFunc(d.Between(way), d.Works) {
+			if !timed[n] && d.latencyBinds(way) && slices.ContainsFunc(d.Between(way), d.Works) {
 				untimed, timed[n] = append(untimed, n), true
 			}
 		}

@@ -17,7 +17,7 @@ type nameFlaw int
 const (
 	misleading     nameFlaw = iota // Nodes disagree, or a node's name leads to another machine.
 	ownOnLoopback                  // A node's own name leads it to loopback.
-	outsideNetwork                 // All agree on an address that the cluster does not use.
+	outsideNetwork                 // It leads to an address that the cluster does not use.
 )
 
 // flawedName is a name with the answers that are wrong, and the others.
@@ -69,6 +69,11 @@ func (d *diagnosis) judgeName(name string, owner *node, answers []*nameAnswer) (
 	switch {
 	case len(astray) > 0:
 		return flaw(misleading, astray)
+	case len(divided) > 1 && d.oneMachine(answers): // Each asker may be given the address nearest to it.
+		if len(outside) == 0 {
+			return flawed
+		}
+		return flaw(outsideNetwork, outside)
 	case len(divided) > 1 && len(outside) > 0 && len(outside) < len(answers):
 		return flaw(misleading, outside)
 	case len(divided) > 1 && (owner != nil || !d.spreadByDNS(answers)):
@@ -126,6 +131,14 @@ func (d *diagnosis) leadsTo(a *nameAnswer, owner *node) bool {
 	})
 }
 
+// oneMachine reports whether every address in the answers is held by the same node, and by no other.
+func (d *diagnosis) oneMachine(answers []*nameAnswer) bool {
+	first := d.holders[answers[0].addrs[0]]
+	return len(first) == 1 && !slices.ContainsFunc(answers, func(a *nameAnswer) bool {
+		return slices.ContainsFunc(a.addrs, func(addr netip.Addr) bool { return !slices.Equal(d.holders[addr], first) })
+	})
+}
+
 // spreadByDNS reports whether the answers are those of a public service, which hands each client its own.
 func (d *diagnosis) spreadByDNS(answers []*nameAnswer) bool {
 	return !slices.ContainsFunc(answers, func(a *nameAnswer) bool {
@@ -167,10 +180,13 @@ func (d *diagnosis) nameMismatch(flawed []flawedName) {
 		finding.Message = fmt.Sprintf("on %s, %s to %s, unlike on %s", nodeList(nodes), subject, leads, nodeList(askers(sound)))
 	case len(camps(first.odd)) > 1:
 		finding.Message = fmt.Sprintf("%s disagree on the %s %s", nodeList(nodes), pick(one, "name", "names"), names)
-	default:
+	case slices.ContainsFunc(flawed, d.confusesNodes):
 		finding.Message = fmt.Sprintf("%s to another machine: %s", subject, leads)
+	default:
+		finding.Message = fmt.Sprintf("%s to %s, which no node holds", subject, leads)
 	}
-	c := d.add(DNSMismatch, severity(first.flaw == misleading), finding)
+	// A run without a spec asks about ports, and nothing says that the cluster uses its nodes' names.
+	c := d.add(DNSMismatch, severity(first.flaw == misleading && (d.policy.Spec != nil || slices.ContainsFunc(flawed, d.confusesNodes))), finding)
 	for _, target := range d.policy.Targets {
 		if slices.ContainsFunc(flawed, func(f flawedName) bool { return f.name == target.Host }) {
 			c.ports[target.Port] = true
@@ -181,6 +197,15 @@ func (d *diagnosis) nameMismatch(flawed []flawedName) {
 			a.cause = c
 		}
 	}
+}
+
+// confusesNodes reports whether a name leads to a node other than its owner.
+func (d *diagnosis) confusesNodes(f flawedName) bool {
+	return slices.ContainsFunc(f.odd, func(a *nameAnswer) bool {
+		return slices.ContainsFunc(a.addrs, func(addr netip.Addr) bool {
+			return len(d.holders[addr]) > 0 && !slices.Contains(d.holders[addr], f.owner)
+		})
+	})
 }
 
 // nodeNameAnswers returns the answers for each node's names, without those on the node itself.

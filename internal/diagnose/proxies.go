@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -171,13 +172,22 @@ func (d *diagnosis) clusterTargets() (targets []target) {
 			add(clusterRanges, r.GetCidr(), prefix.Masked().Addr().Next().String(), lastAddr(prefix).String())
 		}
 	}
-	for _, e := range each.Where(spec.GetEndpoints(), (*pb.ExternalEndpoint).GetOfCluster) {
-		if u, err := url.Parse(e.GetUrl()); err == nil {
+	for _, e := range spec.GetEndpoints() {
+		if u, err := url.Parse(e.GetUrl()); err == nil && (e.GetOfCluster() || d.amongNodes(u.Hostname())) {
 			u.Scheme = pick(u.Scheme == "http", "http", "https")
 			targets = append(targets, target{"endpoints", u.Hostname(), []*url.URL{u}})
 		}
 	}
 	return targets
+}
+
+// amongNodes reports whether a host is, or resolves to, a node, a virtual IP or a neighbour of the nodes.
+// Any other may be meant for the proxy.
+func (d *diagnosis) amongNodes(host string) bool {
+	return slices.ContainsFunc(d.visits, func(v *visit) bool {
+		return strings.EqualFold(v.target.Host, host) &&
+			(len(d.holders[v.addr]) > 0 || d.onNodeSubnet(v.addr) || slices.Contains(d.policy.Spec.GetVips(), v.addr.String()))
+	})
 }
 
 func lastAddr(prefix netip.Prefix) netip.Addr {

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -23,6 +24,7 @@ const (
 	ownLinkDown
 	ownRoute
 	// Beyond it.
+	holderFirewall
 	addressVacant
 	portClosed
 	wayBlocked
@@ -32,7 +34,7 @@ const (
 // setback is equal for the visits that have one cause.
 type setback struct {
 	obstacle obstacle
-	node     *node // if the cause is on the caller
+	node     *node // if the cause is on the caller, or in the firewall of the address's holder
 	subject  string
 }
 
@@ -80,6 +82,26 @@ func (c *cause) involves(visits []*visit) {
 
 func (v *visit) exit() *pb.Link { return v.node.Host.Link(v.GetHop().GetNextHop().GetInterface()) }
 
+// downLink returns the caller's way to the address, if that is down. A link that is switched off
+// takes its routes along, so the subnet tells which it was.
+func (v *visit) downLink() *pb.Link {
+	host := v.node.Host
+	down := func(link *pb.Link) bool {
+		return link != nil && host.Reach(link) != topology.Internal && !topology.Running(link)
+	}
+	if down(v.exit()) {
+		return v.exit()
+	}
+	if v.GetHop().GetError() != pb.RouteError_ROUTE_ERROR_UNSPECIFIED {
+		for _, address := range host.Addresses {
+			if address.Contains(v.addr) && down(address.Link) {
+				return address.Link
+			}
+		}
+	}
+	return nil
+}
+
 func neighbourSilent(v *visit) bool {
 	return v.GetHop().GetNeighbor() == pb.NeighborState_NEIGHBOR_STATE_UNRESOLVED
 }
@@ -109,10 +131,13 @@ func (d *diagnosis) setbackOf(v *visit, state targetState) setback {
 		return setback{exchangeFailed, nil, fmt.Sprint(v.target.HostPort(), faultOf(x), x.GetCertificate().GetFingerprint(), x.GetCertificate().GetVerdict())}
 	case evidence.Blocks(v.GetFirewall()) || v.GetFirewall().GetAction() == pb.FirewallAction_FIREWALL_ACTION_REDIRECT && d.loop(v) == "":
 		return setback{ownFirewall, v.node, ruleText(v.GetFirewall())}
-	case v.exit() != nil && v.node.Host.Reach(v.exit()) != topology.Internal && !topology.Running(v.exit()):
-		return setback{ownLinkDown, v.node, v.exit().GetName()}
+	case v.downLink() != nil:
+		return setback{ownLinkDown, v.node, v.downLink().GetName()}
 	case routeFlaw(v) != "":
 		return setback{ownRoute, v.node, routeFlaw(v)}
+	case v.GetHolderFirewall() != nil && len(d.holders[v.addr]) == 1 && d.holders[v.addr][0] != v.node && !neighbourSilent(v) &&
+		(!refused || v.GetHolderFirewall().GetAction() == pb.FirewallAction_FIREWALL_ACTION_REJECT):
+		return setback{holderFirewall, d.holders[v.addr][0], ruleText(v.GetHolderFirewall())}
 	case refused && (len(state.connected) == 0 || d.loop(v) != ""):
 		return setback{portClosed, nil, v.target.HostPort()}
 	case state.vacant && !state.refused && len(state.connected) == 0 && len(d.holders[v.addr]) == 0:
@@ -128,7 +153,7 @@ func (d *diagnosis) earlierCause(visits []*visit, s setback) *cause {
 		code := Code(c.GetCode())
 		cutOff := code == LinkDown || code == LinkLoss
 		explains := func(v *visit) bool {
-			onCaller := c.GetNode() == v.node.GetName()
+			onCaller, way := c.GetNode() == v.node.GetName(), cmp.Or(v.downLink(), v.exit())
 			onHolder := slices.ContainsFunc(d.holders[v.addr], func(n *node) bool {
 				return n.GetName() == c.GetNode() && (!cutOff || n.Host.Stack(n.Host.LinkOf(v.addr)).Has(c.GetInterface()))
 			})
@@ -137,10 +162,12 @@ func (d *diagnosis) earlierCause(visits []*visit, s setback) *cause {
 				return false
 			case s.obstacle == ownFirewall:
 				return code == FirewallBlock && onCaller && c.ports[v.target.Port] && slices.Contains(c.GetEvidence(), ruleLines(filter{rule: s.subject}, v.GetFirewall())[0])
+			case s.obstacle == holderFirewall:
+				return code == FirewallBlock && onHolder && slices.Contains(c.GetEvidence(), ruleLines(filter{rule: s.subject}, v.GetHolderFirewall())[0])
 			case s.obstacle == portClosed:
 				return onHolder && c.ports[v.target.Port] && (code == ServiceAbsent || code == ServiceMisbound || code == FirewallBlock)
 			case cutOff:
-				return onHolder || onCaller && v.exit() != nil && v.node.Host.Stack(v.exit()).Has(c.GetInterface())
+				return onHolder || onCaller && way != nil && v.node.Host.Stack(way).Has(c.GetInterface())
 			default:
 				return s.obstacle == wayBlocked && (onHolder || onCaller) && len(d.holders[v.addr]) > 0 && c.ports[v.target.Port] &&
 					(code == FirewallBlock && onHolder || code == NetworkBlock)
@@ -165,10 +192,14 @@ func (d *diagnosis) setbackFinding(s setback, visits []*visit, state targetState
 		code, finding = DNSFailure, unresolvedFinding(visits)
 	case ownFirewall:
 		code, finding = FirewallBlock, ownFirewallFinding(v, service)
+	case holderFirewall:
+		code, finding = FirewallBlock, holderFirewallFinding(s, v.GetHolderFirewall(), service, from)
 	case ownLinkDown:
+		link := v.downLink()
 		code, finding = LinkDown, &pb.Finding{
-			Interface: s.subject, Message: fmt.Sprintf("%s has no carrier, and is the way to %s", device{v.node, v.exit()}, service),
-			Remedy: "Check the cable and " + switchPort(v.exit()) + ".",
+			Interface: s.subject,
+			Message:   fmt.Sprintf("%s %s, and is the way to %s", device{v.node, link}, pick(link.GetUp(), "has no carrier", "is administratively down"), service),
+			Remedy:    pick(link.GetUp(), "Check the cable and "+switchPort(link)+".", "Bring it up, and find out why its configuration did not."),
 		}
 	case ownRoute:
 		code, finding = RouteConflict, &pb.Finding{
@@ -198,6 +229,8 @@ func (d *diagnosis) setbackFinding(s setback, visits []*visit, state targetState
 	holders := each.Distinct(visits, d.holderFor)
 	onService := s.obstacle == portClosed || code == ServiceStalled || code == ServiceAbsent || code == TLSInvalid
 	switch {
+	case s.obstacle == holderFirewall:
+		finding.Node = s.node.GetName()
 	case onService && len(holders) == 1 && d.policy.Member(holders[0]) != nil:
 		finding.Node = holders[0]
 	case !onService && len(nodes) == 1:
@@ -244,6 +277,16 @@ func ownFirewallFinding(v *visit, service string) *pb.Finding {
 		Evidence:  ruleLines(filter{rule: ruleText(match)}, match),
 		Remedy: pick(verb == "redirects", "Remove that rule, or mend what it forwards to.",
 			"Accept this traffic ahead of that rule, or remove it, with the program that keeps the host's firewall."),
+	}
+}
+
+func holderFirewallFinding(s setback, match *pb.FirewallMatch, service, from string) *pb.Finding {
+	return &pb.Finding{
+		Direction: pb.Direction_DIRECTION_INGRESS,
+		Message: fmt.Sprintf("%s's firewall %s connections to %s from %s", s.node.GetName(),
+			pick(match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_REJECT, "rejects", "drops"), service, from),
+		Evidence: append(ruleLines(filter{rule: s.subject}, match), "The rule was found by reading the ruleset. No packet was followed to it."),
+		Remedy:   "Accept this traffic ahead of that rule, or remove it, with the program that keeps the host's firewall.",
 	}
 }
 

@@ -79,11 +79,11 @@ func Include(s *pb.Spec, profiles ...string) error {
 		}
 		s.Profiles = append(s.Profiles, profile.Name)
 		// A profile's own limits come before those of the profiles that it includes, and its roles after.
-		fillLimits(s, profile.doc.spec.GetLimits())
+		origin := "profile " + profile.Name
+		fillLimits(s, profile.doc.spec.GetLimits(), origin)
 		if err := Include(s, profile.doc.profiles...); err != nil {
 			return err
 		}
-		origin := "profile " + profile.Name
 		for _, role := range profile.doc.spec.GetRoles() {
 			role.Origin = origin
 			s.Roles = append(s.Roles, role)
@@ -96,7 +96,7 @@ func Include(s *pb.Spec, profiles ...string) error {
 	return nil
 }
 
-func fillLimits(s *pb.Spec, defaults *pb.Limits) {
+func fillLimits(s *pb.Spec, defaults *pb.Limits, origin string) {
 	if defaults == nil {
 		return
 	}
@@ -105,5 +105,8 @@ func fillLimits(s *pb.Spec, defaults *pb.Limits) {
 		Latency:   cmp.Or(own.Latency, defaults.Latency),
 		Loss:      cmp.Or(own.Loss, defaults.Loss),
 		ClockSkew: cmp.Or(own.ClockSkew, defaults.ClockSkew),
+	}
+	if s.Limits.LatencyOrigin = own.GetLatencyOrigin(); own.Latency == nil && defaults.Latency != nil {
+		s.Limits.LatencyOrigin = origin
 	}
 }

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"fmt"
@@ -22,11 +23,19 @@ import (
 	"github.com/probemesh/probemesh/internal/topology"
 )
 
-const mostEndpointOrders = 1024
+const (
+	mostEndpointOrders = 1024
+	// ephemeralPort stands for a caller's, and is in the ranges of both Linux and IANA.
+	ephemeralPort = 55555
+)
 
 // CheckEndpoints implements pb.AgentServiceServer.
 func (a *Agent) CheckEndpoints(ctx context.Context, request *pb.CheckEndpointsRequest) (*pb.CheckEndpointsResponse, error) {
 	calls, err := parseEndpointOrders(request.GetOrders())
+	if err != nil {
+		return nil, err
+	}
+	arrivals, err := parseArrivals(request.GetArrivals())
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +66,8 @@ func (a *Agent) CheckEndpoints(ctx context.Context, request *pb.CheckEndpointsRe
 	if _ = calling.Wait(); ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	return &pb.CheckEndpointsResponse{Attempts: attempts}, internal(examineAttempts(calls, attempts))
+	response := &pb.CheckEndpointsResponse{Attempts: attempts}
+	return response, internal(examineConnections(calls, arrivals, response))
 }
 
 func parseEndpointOrders(orders []*pb.EndpointOrder) ([]exchange.Request, error) {
@@ -85,6 +95,27 @@ func parseEndpointOrders(orders []*pb.EndpointOrder) ([]exchange.Request, error)
 	return calls, nil
 }
 
+func parseArrivals(arrivals []*pb.EndpointArrival) ([]firewall.Packet, error) {
+	packets := make([]firewall.Packet, len(arrivals))
+	for i, arrival := range arrivals {
+		source, err := parseAddr(arrival.GetSource())
+		if err != nil {
+			return nil, err
+		}
+		addr, err := parseAddr(arrival.GetAddress())
+		if err != nil {
+			return nil, err
+		}
+		target := port.FromProto(&pb.Port{Protocol: pb.Protocol_PROTOCOL_TCP, Number: arrival.GetPort()})
+		if !target.Valid() {
+			return nil, invalid("the arrival at %s needs a port", addr)
+		}
+		packets[i] = firewall.Packet{Direction: firewall.Inbound, Protocol: pb.Protocol_PROTOCOL_TCP,
+			Source: netip.AddrPortFrom(source, ephemeralPort), Destination: netip.AddrPortFrom(addr, target.Number)}
+	}
+	return packets, nil
+}
+
 func (a *Agent) whyForbidden(address netip.AddrPort) string {
 	switch {
 	case !(guard.Policy{}).AllowsAddr(address.Addr()):
@@ -96,8 +127,8 @@ func (a *Agent) whyForbidden(address netip.AddrPort) string {
 	}
 }
 
-// examineAttempts adds what the host's own routes and rules do to each connection.
-func examineAttempts(calls []exchange.Request, attempts []*pb.EndpointAttempt) error {
+// examineConnections adds what the host's own routes and rules do to each connection.
+func examineConnections(calls []exchange.Request, arrivals []firewall.Packet, response *pb.CheckEndpointsResponse) error {
 	links, err := host.Links()
 	if err != nil {
 		return err
@@ -111,7 +142,24 @@ func examineAttempts(calls []exchange.Request, attempts []*pb.EndpointAttempt) e
 		return err
 	}
 	self, ruleset := topology.NewHost(&pb.Host{Links: links}), sync.OnceValues(firewall.Read)
-	for i, attempt := range attempts {
+	predict := func(packet firewall.Packet, hop *pb.Hop) *pb.FirewallMatch {
+		rules, err := ruleset()
+		if err != nil {
+			return nil
+		}
+		for _, link := range slices.Backward(self.Stack(self.Link(hop.GetNextHop().GetInterface())).Links) {
+			packet.Devices = append(packet.Devices, deviceOf(link))
+		}
+		return rules.Predict(packet)
+	}
+	for _, packet := range arrivals {
+		var match *pb.FirewallMatch
+		if back, _ := router.Hop(packet.Destination.Addr(), packet.Source.Addr()); back.GetNextHop() != nil {
+			match = predict(packet, back)
+		}
+		response.Arrivals = append(response.Arrivals, cmp.Or(match, new(pb.FirewallMatch)))
+	}
+	for i, attempt := range response.GetAttempts() {
 		if attempt.GetExchange() == nil {
 			continue
 		}
@@ -122,17 +170,16 @@ func examineAttempts(calls []exchange.Request, attempts []*pb.EndpointAttempt) e
 			attempt.Hop = hop
 		}
 		source, routed := sourceFor(destination)
-		rules, err := ruleset()
-		if !routed || err != nil {
+		if !routed {
 			continue
 		}
-		packet := firewall.Packet{Direction: firewall.Outbound, Protocol: pb.Protocol_PROTOCOL_TCP, Source: source, Destination: destination}
-		for _, link := range slices.Backward(self.Stack(self.Link(hop.GetNextHop().GetInterface())).Links) {
-			packet.Devices = append(packet.Devices, deviceOf(link))
+		if !connected {
+			attempt.Source = source.Addr().String()
 		}
-		if attempt.Firewall = rules.Predict(packet); attempt.GetFirewall() == nil && attempt.GetExchange().GetEnd() == pb.ExchangeEnd_EXCHANGE_END_TIMEOUT && !connected {
+		packet := firewall.Packet{Direction: firewall.Outbound, Protocol: pb.Protocol_PROTOCOL_TCP, Source: source, Destination: destination}
+		if attempt.Firewall = predict(packet, hop); attempt.GetFirewall() == nil && attempt.GetExchange().GetEnd() == pb.ExchangeEnd_EXCHANGE_END_TIMEOUT && !connected {
 			packet.Direction, packet.Source, packet.Destination, packet.Answer = firewall.Inbound, destination, source, pb.AnswerKind_ANSWER_KIND_ACCEPT
-			attempt.Firewall = rules.Predict(packet)
+			attempt.Firewall = predict(packet, hop)
 			attempt.FirewallInbound = attempt.GetFirewall() != nil
 		}
 	}

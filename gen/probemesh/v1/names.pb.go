@@ -417,7 +417,9 @@ type CheckEndpointsRequest struct {
 	// The exchanges, at most 1,024.
 	Orders []*EndpointOrder `protobuf:"bytes,2,rep,name=orders,proto3" json:"orders,omitempty"`
 	// As in PrepareOrder.
-	Rate          uint32 `protobuf:"varint,3,opt,name=rate,proto3" json:"rate,omitempty"`
+	Rate uint32 `protobuf:"varint,3,opt,name=rate,proto3" json:"rate,omitempty"`
+	// Connections to this host that failed. Nothing is sent for them.
+	Arrivals      []*EndpointArrival `protobuf:"bytes,4,rep,name=arrivals,proto3" json:"arrivals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -471,6 +473,13 @@ func (x *CheckEndpointsRequest) GetRate() uint32 {
 		return x.Rate
 	}
 	return 0
+}
+
+func (x *CheckEndpointsRequest) GetArrivals() []*EndpointArrival {
+	if x != nil {
+		return x.Arrivals
+	}
+	return nil
 }
 
 // EndpointOrder is one exchange, from the source address that the host picks.
@@ -577,7 +586,9 @@ func (x *EndpointOrder) GetPatience() *durationpb.Duration {
 type CheckEndpointsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One for each order, in order.
-	Attempts      []*EndpointAttempt `protobuf:"bytes,1,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	Attempts []*EndpointAttempt `protobuf:"bytes,1,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	// For each arrival, the rule that is certain to act on it, or an empty match.
+	Arrivals      []*FirewallMatch `protobuf:"bytes,2,rep,name=arrivals,proto3" json:"arrivals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -619,6 +630,13 @@ func (x *CheckEndpointsResponse) GetAttempts() []*EndpointAttempt {
 	return nil
 }
 
+func (x *CheckEndpointsResponse) GetArrivals() []*FirewallMatch {
+	if x != nil {
+		return x.Arrivals
+	}
+	return nil
+}
+
 // EndpointAttempt is one host's account of one address of an endpoint.
 type EndpointAttempt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -632,8 +650,12 @@ type EndpointAttempt struct {
 	Firewall *FirewallMatch `protobuf:"bytes,4,opt,name=firewall,proto3" json:"firewall,omitempty"`
 	// That rule acts on the answer.
 	FirewallInbound bool `protobuf:"varint,5,opt,name=firewall_inbound,json=firewallInbound,proto3" json:"firewall_inbound,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The address that the host calls from, if no connection came about. Reports leave it out.
+	Source string `protobuf:"bytes,6,opt,name=source,proto3" json:"source,omitempty"`
+	// The rule that is certain to stop the connection on the node that holds the address, if one is.
+	HolderFirewall *FirewallMatch `protobuf:"bytes,7,opt,name=holder_firewall,json=holderFirewall,proto3" json:"holder_firewall,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *EndpointAttempt) Reset() {
@@ -699,6 +721,20 @@ func (x *EndpointAttempt) GetFirewallInbound() bool {
 		return x.FirewallInbound
 	}
 	return false
+}
+
+func (x *EndpointAttempt) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *EndpointAttempt) GetHolderFirewall() *FirewallMatch {
+	if x != nil {
+		return x.HolderFirewall
+	}
+	return nil
 }
 
 // EndpointCheck is the nodes that fared alike with one address of an endpoint.
@@ -774,6 +810,70 @@ func (x *EndpointCheck) GetAttempt() *EndpointAttempt {
 	return nil
 }
 
+// EndpointArrival is a connection to an endpoint, as the node that holds its address would get it.
+type EndpointArrival struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The caller's address.
+	Source string `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
+	// The endpoint's address.
+	Address string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	// Its TCP port.
+	Port          uint32 `protobuf:"varint,3,opt,name=port,proto3" json:"port,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndpointArrival) Reset() {
+	*x = EndpointArrival{}
+	mi := &file_probemesh_v1_names_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndpointArrival) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndpointArrival) ProtoMessage() {}
+
+func (x *EndpointArrival) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_names_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndpointArrival.ProtoReflect.Descriptor instead.
+func (*EndpointArrival) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_names_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *EndpointArrival) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *EndpointArrival) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *EndpointArrival) GetPort() uint32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
 var File_probemesh_v1_names_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_names_proto_rawDesc = "" +
@@ -799,11 +899,12 @@ const file_probemesh_v1_names_proto_rawDesc = "" +
 	"\x05nodes\x18\x02 \x03(\rR\x05nodes\x128\n" +
 	"\n" +
 	"resolution\x18\x03 \x01(\v2\x18.probemesh.v1.ResolutionR\n" +
-	"resolution\"r\n" +
+	"resolution\"\xad\x01\n" +
 	"\x15CheckEndpointsRequest\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x06R\x03run\x123\n" +
 	"\x06orders\x18\x02 \x03(\v2\x1b.probemesh.v1.EndpointOrderR\x06orders\x12\x12\n" +
-	"\x04rate\x18\x03 \x01(\rR\x04rate\"\xee\x01\n" +
+	"\x04rate\x18\x03 \x01(\rR\x04rate\x129\n" +
+	"\barrivals\x18\x04 \x03(\v2\x1d.probemesh.v1.EndpointArrivalR\barrivals\"\xee\x01\n" +
 	"\rEndpointOrder\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x12\n" +
 	"\x04port\x18\x02 \x01(\rR\x04port\x12,\n" +
@@ -812,20 +913,27 @@ const file_probemesh_v1_names_proto_rawDesc = "" +
 	"serverName\x12\x12\n" +
 	"\x04path\x18\x05 \x01(\tR\x04path\x12\x15\n" +
 	"\x06ca_pem\x18\x06 \x01(\tR\x05caPem\x125\n" +
-	"\bpatience\x18\a \x01(\v2\x19.google.protobuf.DurationR\bpatience\"S\n" +
+	"\bpatience\x18\a \x01(\v2\x19.google.protobuf.DurationR\bpatience\"\x8c\x01\n" +
 	"\x16CheckEndpointsResponse\x129\n" +
-	"\battempts\x18\x01 \x03(\v2\x1d.probemesh.v1.EndpointAttemptR\battempts\"\xe8\x01\n" +
+	"\battempts\x18\x01 \x03(\v2\x1d.probemesh.v1.EndpointAttemptR\battempts\x127\n" +
+	"\barrivals\x18\x02 \x03(\v2\x1b.probemesh.v1.FirewallMatchR\barrivals\"\xc6\x02\n" +
 	"\x0fEndpointAttempt\x122\n" +
 	"\bexchange\x18\x01 \x01(\v2\x16.probemesh.v1.ExchangeR\bexchange\x12\x18\n" +
 	"\askipped\x18\x02 \x01(\tR\askipped\x12#\n" +
 	"\x03hop\x18\x03 \x01(\v2\x11.probemesh.v1.HopR\x03hop\x127\n" +
 	"\bfirewall\x18\x04 \x01(\v2\x1b.probemesh.v1.FirewallMatchR\bfirewall\x12)\n" +
-	"\x10firewall_inbound\x18\x05 \x01(\bR\x0ffirewallInbound\"\x94\x01\n" +
+	"\x10firewall_inbound\x18\x05 \x01(\bR\x0ffirewallInbound\x12\x16\n" +
+	"\x06source\x18\x06 \x01(\tR\x06source\x12D\n" +
+	"\x0fholder_firewall\x18\a \x01(\v2\x1b.probemesh.v1.FirewallMatchR\x0eholderFirewall\"\x94\x01\n" +
 	"\rEndpointCheck\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\rR\bendpoint\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05nodes\x18\x03 \x03(\rR\x05nodes\x127\n" +
-	"\aattempt\x18\x04 \x01(\v2\x1d.probemesh.v1.EndpointAttemptR\aattempt*\x92\x01\n" +
+	"\aattempt\x18\x04 \x01(\v2\x1d.probemesh.v1.EndpointAttemptR\aattempt\"W\n" +
+	"\x0fEndpointArrival\x12\x16\n" +
+	"\x06source\x18\x01 \x01(\tR\x06source\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x12\n" +
+	"\x04port\x18\x03 \x01(\rR\x04port*\x92\x01\n" +
 	"\vNameOutcome\x12\x1c\n" +
 	"\x18NAME_OUTCOME_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12NAME_OUTCOME_FOUND\x10\x01\x12\x18\n" +
@@ -853,7 +961,7 @@ func file_probemesh_v1_names_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_names_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_probemesh_v1_names_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_probemesh_v1_names_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_probemesh_v1_names_proto_goTypes = []any{
 	(NameOutcome)(0),               // 0: probemesh.v1.NameOutcome
 	(NameSource)(0),                // 1: probemesh.v1.NameSource
@@ -866,31 +974,35 @@ var file_probemesh_v1_names_proto_goTypes = []any{
 	(*CheckEndpointsResponse)(nil), // 8: probemesh.v1.CheckEndpointsResponse
 	(*EndpointAttempt)(nil),        // 9: probemesh.v1.EndpointAttempt
 	(*EndpointCheck)(nil),          // 10: probemesh.v1.EndpointCheck
-	(*durationpb.Duration)(nil),    // 11: google.protobuf.Duration
-	(Speech)(0),                    // 12: probemesh.v1.Speech
-	(*Exchange)(nil),               // 13: probemesh.v1.Exchange
-	(*Hop)(nil),                    // 14: probemesh.v1.Hop
-	(*FirewallMatch)(nil),          // 15: probemesh.v1.FirewallMatch
+	(*EndpointArrival)(nil),        // 11: probemesh.v1.EndpointArrival
+	(*durationpb.Duration)(nil),    // 12: google.protobuf.Duration
+	(Speech)(0),                    // 13: probemesh.v1.Speech
+	(*FirewallMatch)(nil),          // 14: probemesh.v1.FirewallMatch
+	(*Exchange)(nil),               // 15: probemesh.v1.Exchange
+	(*Hop)(nil),                    // 16: probemesh.v1.Hop
 }
 var file_probemesh_v1_names_proto_depIdxs = []int32{
-	11, // 0: probemesh.v1.ResolveNamesRequest.patience:type_name -> google.protobuf.Duration
+	12, // 0: probemesh.v1.ResolveNamesRequest.patience:type_name -> google.protobuf.Duration
 	4,  // 1: probemesh.v1.ResolveNamesResponse.resolutions:type_name -> probemesh.v1.Resolution
 	0,  // 2: probemesh.v1.Resolution.outcome:type_name -> probemesh.v1.NameOutcome
 	1,  // 3: probemesh.v1.Resolution.source:type_name -> probemesh.v1.NameSource
 	4,  // 4: probemesh.v1.NameAnswer.resolution:type_name -> probemesh.v1.Resolution
 	7,  // 5: probemesh.v1.CheckEndpointsRequest.orders:type_name -> probemesh.v1.EndpointOrder
-	12, // 6: probemesh.v1.EndpointOrder.speech:type_name -> probemesh.v1.Speech
-	11, // 7: probemesh.v1.EndpointOrder.patience:type_name -> google.protobuf.Duration
-	9,  // 8: probemesh.v1.CheckEndpointsResponse.attempts:type_name -> probemesh.v1.EndpointAttempt
-	13, // 9: probemesh.v1.EndpointAttempt.exchange:type_name -> probemesh.v1.Exchange
-	14, // 10: probemesh.v1.EndpointAttempt.hop:type_name -> probemesh.v1.Hop
-	15, // 11: probemesh.v1.EndpointAttempt.firewall:type_name -> probemesh.v1.FirewallMatch
-	9,  // 12: probemesh.v1.EndpointCheck.attempt:type_name -> probemesh.v1.EndpointAttempt
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	11, // 6: probemesh.v1.CheckEndpointsRequest.arrivals:type_name -> probemesh.v1.EndpointArrival
+	13, // 7: probemesh.v1.EndpointOrder.speech:type_name -> probemesh.v1.Speech
+	12, // 8: probemesh.v1.EndpointOrder.patience:type_name -> google.protobuf.Duration
+	9,  // 9: probemesh.v1.CheckEndpointsResponse.attempts:type_name -> probemesh.v1.EndpointAttempt
+	14, // 10: probemesh.v1.CheckEndpointsResponse.arrivals:type_name -> probemesh.v1.FirewallMatch
+	15, // 11: probemesh.v1.EndpointAttempt.exchange:type_name -> probemesh.v1.Exchange
+	16, // 12: probemesh.v1.EndpointAttempt.hop:type_name -> probemesh.v1.Hop
+	14, // 13: probemesh.v1.EndpointAttempt.firewall:type_name -> probemesh.v1.FirewallMatch
+	14, // 14: probemesh.v1.EndpointAttempt.holder_firewall:type_name -> probemesh.v1.FirewallMatch
+	9,  // 15: probemesh.v1.EndpointCheck.attempt:type_name -> probemesh.v1.EndpointAttempt
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_names_proto_init() }
@@ -906,7 +1018,7 @@ func file_probemesh_v1_names_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_names_proto_rawDesc), len(file_probemesh_v1_names_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -859,7 +859,9 @@ type Limits struct {
 	// The share of packets that may be lost, from 0 to 1.
 	Loss *float64 `protobuf:"fixed64,2,opt,name=loss,proto3,oneof" json:"loss,omitempty"`
 	// The largest offset between clocks.
-	ClockSkew     *durationpb.Duration `protobuf:"bytes,3,opt,name=clock_skew,json=clockSkew,proto3" json:"clock_skew,omitempty"`
+	ClockSkew *durationpb.Duration `protobuf:"bytes,3,opt,name=clock_skew,json=clockSkew,proto3" json:"clock_skew,omitempty"`
+	// The origin of the rules whose pairs latency binds, if a profile set it. Empty is every pair.
+	LatencyOrigin string `protobuf:"bytes,4,opt,name=latency_origin,json=latencyOrigin,proto3" json:"latency_origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -913,6 +915,13 @@ func (x *Limits) GetClockSkew() *durationpb.Duration {
 		return x.ClockSkew
 	}
 	return nil
+}
+
+func (x *Limits) GetLatencyOrigin() string {
+	if x != nil {
+		return x.LatencyOrigin
+	}
+	return ""
 }
 
 // Waiver keeps the findings that it matches from failing a run. An empty field matches anything.
@@ -1135,12 +1144,13 @@ const file_probemesh_v1_spec_proto_rawDesc = "" +
 	"\x06ca_pem\x18\x03 \x01(\tR\x05caPem\x12\x1d\n" +
 	"\n" +
 	"of_cluster\x18\x04 \x01(\bR\tofCluster\x12\x16\n" +
-	"\x06origin\x18\x05 \x01(\tR\x06origin\"\x99\x01\n" +
+	"\x06origin\x18\x05 \x01(\tR\x06origin\"\xc0\x01\n" +
 	"\x06Limits\x123\n" +
 	"\alatency\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\alatency\x12\x17\n" +
 	"\x04loss\x18\x02 \x01(\x01H\x00R\x04loss\x88\x01\x01\x128\n" +
 	"\n" +
-	"clock_skew\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\tclockSkewB\a\n" +
+	"clock_skew\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\tclockSkew\x12%\n" +
+	"\x0elatency_origin\x18\x04 \x01(\tR\rlatencyOriginB\a\n" +
 	"\x05_loss\"\x94\x01\n" +
 	"\x06Waiver\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n" +

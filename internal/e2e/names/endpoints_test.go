@@ -108,3 +108,36 @@ func TestOlderReportStaysInconclusive(t *testing.T) {
 	}
 	wantText(t, result.Stdout, "is not checked")
 }
+
+func TestFirewallOfTheNodeThatIsTheEndpoint(t *testing.T) {
+	lab.Need(t, "nft")
+	l := newLab(t, 1, 2, 3, 4)
+	l.Node(1).ServeTCP(6443)
+	l.Node(1).Firewall(lab.Input).Drop(lab.From(lab.Data(2)), lab.TCP(6443))
+	l.Node(1).Nft("table inet guard { chain in { type filter hook input priority 5; ip saddr " + lab.Data(3) + " tcp dport 6443 reject; }; }")
+	ctl, spec := l.StartMesh(), append(endpoints(l, "tcp://"+lab.Data(1)+":6443"), "--probe-timeout", "500ms")
+
+	for _, flags := range [][]string{spec, append([]string{"--port", "6443"}, spec...)} {
+		report := ctl.Report("check", flags...)
+		for _, f := range report.GetFindings() {
+			if f.GetCode() != "firewall-block" || f.GetNode() != "n1" {
+				t.Errorf("want only the firewall of n1:\n%s", report)
+			}
+		}
+		wantText(t, shown(l, report, "text"), "chain input", "table inet guard")
+		if len(report.GetFindings()) == 0 || len(report.GetFindings()) > 2 {
+			t.Errorf("want at most one finding for each rule:\n%s", report)
+		}
+	}
+}
+
+func TestLinkThatIsDownIsOneCause(t *testing.T) {
+	l := newLab(t, 1, 2, 3)
+	balancer(l).ServeTCP(6443)
+	l.Node(3).Link("eth0").Down()
+	ctl, spec := l.StartMesh(), append(endpoints(l, "tcp://"+lab.Data(100)+":6443"), "--probe-timeout", "400ms")
+
+	for _, flags := range [][]string{spec, append([]string{"--port", "7000"}, spec...)} {
+		ctl.Report("check", flags...).WantErrors(lab.Finding{Code: "link-down", Node: "n3", Interface: "eth0", Text: "administratively"})
+	}
+}

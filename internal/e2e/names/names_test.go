@@ -52,7 +52,7 @@ func TestNodeNames(t *testing.T) {
 	wantText(t, shown(l, report, "text"), "Correct /etc/hosts on n3.")
 
 	everywhere(lab.Data(1), lab.Data(99), lab.Data(3))
-	matrix().WantErrors(lab.Finding{Code: "dns-mismatch", Node: "n2", Text: "another machine"})
+	matrix().WantPass().WantWarnings(lab.Finding{Code: "dns-mismatch", Node: "n2", Text: "which no node holds"})
 
 	everywhere(lab.Data(1), lab.Mgmt(2), lab.Data(3))
 	hosts(1, "127.0.1.1", lab.Mgmt(2), "#")
@@ -97,4 +97,17 @@ func TestSourceOfTheCLibrary(t *testing.T) {
 	l.Node(1).SetEtc("nsswitch.conf", "hosts: absent [!UNAVAIL=return] files")
 	report := l.StartMesh().Report("check", endpoints(l, "tcp://api.test:6443")...).WantPass().WantPaths(lab.Paths{Passed: 1})
 	wantText(t, shown(l, report, "text"), "by getent")
+}
+
+func TestHarmlessNames(t *testing.T) {
+	l := newLab(t, 1, 2, 3)
+	l.Node(1).ServeTCP(6443)
+	l.Node(2).SetEtc("hosts", lab.Data(1)+" n1 api.test")
+	l.Node(3).SetEtc("hosts", lab.Mgmt(1)+" n1 api.test\n"+lab.Data(77)+" n2")
+	ctl := l.StartMesh()
+
+	// n1 is known by both of its addresses, and the stale line for n2 leads to no node.
+	ctl.Report("matrix", "--port", "7000").WantPass().WantWarnings(lab.Finding{Code: "dns-mismatch", Node: "n3", Text: "the name n2"})
+	ctl.Report("check", endpoints(l, "{url: 'tcp://api.test:6443', from: [n2, n3]}")...).
+		WantErrors(lab.Finding{Code: "dns-mismatch", Node: "n3", Text: "the name n2"})
 }
