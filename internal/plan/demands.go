@@ -9,9 +9,12 @@ import (
 	"github.com/probemesh/probemesh/internal/port"
 )
 
-// profile is which rules take an address for a source, and which for a destination, a byte for
-// each. Addresses with the same profiles are asked the same, so a large cluster has few cases.
-type profile struct {
+// profile numbers the distinct parts that addresses have. Addresses with the same profiles are asked
+// the same, so a large cluster has few cases.
+type profile int32
+
+// part is which rules take an address for a source, and which for a destination, a byte for each.
+type part struct {
 	from, to string
 	focus    bool // it is among Only, or there is no such limit
 }
@@ -27,6 +30,7 @@ type asked struct {
 type demands struct {
 	*Policy
 	ports     [][]port.Port // of each rule
+	parts     []part        // of each profile
 	byProfile map[[2]profile]*asked
 	byRules   map[string]*asked
 }
@@ -54,12 +58,16 @@ func (d *demands) profileOf(e *endpoint) profile {
 			to[i] = 1
 		}
 	}
-	return profile{string(from), string(to), d.Only == nil || d.Only[e.member]}
+	own := part{string(from), string(to), d.Only == nil || d.Only[e.member]}
+	if !slices.Contains(d.parts, own) {
+		d.parts = append(d.parts, own)
+	}
+	return profile(slices.Index(d.parts, own))
 }
 
 // between returns nil if nothing is asked.
-func (d *demands) between(source, destination profile) *asked {
-	key := [2]profile{source, destination}
+func (d *demands) between(from, to profile) *asked {
+	key, source, destination := [2]profile{from, to}, &d.parts[from], &d.parts[to]
 	result, known := d.byProfile[key]
 	if known || !source.focus && !destination.focus {
 		return result

@@ -17,6 +17,7 @@ import (
 func (p Plan) Describe() *pb.Plan {
 	described := p.policy.describe()
 	described.Exact, described.Endpoints, described.Exclusions, described.Rows = true, p.Endpoints, p.Exclusions, p.Rows
+	described.Coverage, described.Notes = p.Coverage, append(described.Notes, p.policy.CoverageNotes(p.Coverage)...)
 	for _, row := range p.Rows {
 		described.Paths += uint32(spans.Set(row.GetDestinations()).Len() * len(row.GetPorts()))
 	}
@@ -57,6 +58,9 @@ func Outline(request *pb.Request) (*pb.Plan, error) {
 	}
 	if len(nodes) == 0 {
 		outline.Notes = append(outline.Notes, "No file lists a node, so the rules would apply to whichever agents are in the mesh, by their --role. A node that is not there would not be missed.")
+	}
+	if scope.Sample > 0 {
+		outline.Notes = append(outline.Notes, fmt.Sprintf("Each node would be checked against a sample of %s or more, which can miss a fault on a single pair.", words.Count(scope.Sample, "peer")))
 	}
 	outline.Notes = append(outline.Notes, "The hosts were not asked. With --mesh or --server, plan lists the exact addresses and paths.")
 	return outline, nil

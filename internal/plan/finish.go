@@ -10,7 +10,6 @@ import (
 	"github.com/probemesh/probemesh/internal/disjoint"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/port"
-	"github.com/probemesh/probemesh/internal/roster"
 	"github.com/probemesh/probemesh/internal/spans"
 	"github.com/probemesh/probemesh/internal/words"
 )
@@ -26,8 +25,12 @@ type Plan struct {
 	StandIns map[string][]port.Port
 	// Spoken is those of Ports on which a rule asks for an exchange.
 	Spoken []port.Port
+	// Coverage is nil unless the pairs are a sample.
+	Coverage *pb.Coverage
 
-	policy *Policy
+	policy  *Policy
+	draft   *Draft
+	ordered []*endpoint // as Endpoints
 }
 
 // Finish pairs the addresses, and gives each pair the ports that the rules ask for. Samples of
@@ -35,9 +38,11 @@ type Plan struct {
 func (d *Draft) Finish(routes Routes, used map[port.Port]bool) (Plan, error) {
 	d.pair(routes)
 	d.excludeUnpaired(pb.ExclusionReason_EXCLUSION_REASON_NO_PEER)
-	demands := d.policy.newDemands(used)
-	for _, e := range d.endpoints {
-		e.profile = demands.profileOf(e)
+	d.demands = d.policy.newDemands(used)
+	for _, n := range d.nodes {
+		for _, e := range n.endpoints {
+			e.profile = d.demands.profileOf(e)
+		}
 	}
 	networks := disjoint.Sets[*endpoint]{}
 	for _, source := range d.endpoints {
@@ -45,68 +50,71 @@ func (d *Draft) Finish(routes Routes, used map[port.Port]bool) (Plan, error) {
 			networks.Join(source, destination)
 		}
 		source.destinations = slices.DeleteFunc(source.destinations,
-			func(destination *endpoint) bool { return demands.between(source.profile, destination.profile) == nil })
+			func(destination *endpoint) bool { return d.demands.between(source.profile, destination.profile) == nil })
 	}
 	d.excludeUnpaired(pb.ExclusionReason_EXCLUSION_REASON_NO_RULE)
 
 	// With each network's endpoints together, a row's destinations pack into a run or two.
 	groups := each.GroupBy(d.endpoints, networks.Root)
 	slices.SortFunc(groups, func(a, b each.Group[*endpoint, *endpoint]) int { return a.Items[0].Addr().Compare(b.Items[0].Addr()) })
-	plan := Plan{Exclusions: d.exclusions, policy: d.policy}
-	var ordered []*endpoint
+	plan := Plan{Exclusions: d.exclusions, policy: d.policy, draft: d}
 	for _, group := range groups {
 		name := d.networkName(group.Items)
 		slices.SortStableFunc(group.Items, func(a, b *endpoint) int {
 			return cmp.Or(words.CompareNames(a.host.GetName(), b.host.GetName()), a.Addr().Compare(b.Addr()))
 		})
 		for _, e := range group.Items {
-			e.network, e.position = name, uint32(len(ordered))
-			ordered, plan.Endpoints = append(ordered, e), append(plan.Endpoints, e.proto())
+			e.network, e.position = name, uint32(len(plan.ordered))
+			plan.ordered, plan.Endpoints = append(plan.ordered, e), append(plan.Endpoints, e.proto())
 		}
 	}
 
-	err := d.addRows(&plan, ordered, demands)
-	return plan, err
+	if err := d.addRows(&plan); err != nil {
+		return plan, err
+	}
+	plan.Coverage = d.coverage(plan)
+	return plan, nil
 }
 
 func (d *Draft) excludeUnpaired(reason pb.ExclusionReason) {
-	paired := map[*endpoint]bool{}
+	for _, e := range d.endpoints {
+		e.paired = len(e.destinations) > 0
+	}
 	for _, source := range d.endpoints {
 		for _, destination := range source.destinations {
-			paired[source], paired[destination] = true, true
+			destination.paired = true
 		}
 	}
-	d.exclude(reason, func(e *endpoint) bool { return !paired[e] })
+	d.exclude(reason, func(e *endpoint) bool { return !e.paired })
 }
 
 // addRows gives each source a row for each set of destinations of which the same is asked.
-func (d *Draft) addRows(plan *Plan, sources []*endpoint, demands *demands) error {
-	sent, received := map[*roster.Member]int{}, map[*roster.Member][]*asked{}
-	var all []*asked
-	for _, source := range sources {
+func (d *Draft) addRows(plan *Plan) error {
+	for _, source := range plan.ordered {
 		slices.SortFunc(source.destinations, func(a, b *endpoint) int { return cmp.Compare(a.position, b.position) })
-		for _, group := range each.GroupBy(source.destinations, func(e *endpoint) *asked { return demands.between(source.profile, e.profile) }) {
+		for _, group := range each.GroupBy(source.destinations, func(e *endpoint) *asked { return d.demands.between(source.profile, e.profile) }) {
 			var destinations spans.Set
 			for _, destination := range group.Items {
 				destinations.Add(destination.position)
-				if !slices.Contains(received[destination.member], group.Key) {
-					received[destination.member] = append(received[destination.member], group.Key)
+				if !slices.Contains(destination.host.received, group.Key) {
+					destination.host.received = append(destination.host.received, group.Key)
 				}
 			}
 			plan.Rows = append(plan.Rows, &pb.Row{Source: source.position, Destinations: destinations, Ports: group.Key.messages, Demands: group.Key.demands})
-			sent[source.member] += len(group.Items) * len(group.Key.ports)
-			all = append(all, group.Key)
+			source.host.sent += len(group.Items) * len(group.Key.ports)
+			d.asked = append(d.asked, group.Key)
 		}
-		if sent[source.member] > MostPathsPerNode {
+		if source.destinations = nil; source.host.sent > MostPathsPerNode {
 			return fmt.Errorf("%s would probe more than the limit of %d paths; check fewer ports at a time, or fewer nodes with --only",
 				source.member.GetName(), MostPathsPerNode)
 		}
 	}
 
-	plan.Ports, plan.StandIns = portsIn(all), map[string][]port.Port{}
+	plan.Ports, plan.StandIns = portsIn(d.asked), map[string][]port.Port{}
 	plan.Spoken = each.Where(plan.Ports, func(p port.Port) bool { return port.SpeechOn(p, d.policy.Ranges) != pb.Speech_SPEECH_UNSPECIFIED })
-	for member, wanted := range received {
-		plan.StandIns[member.GetName()] = each.Where(portsIn(wanted), func(p port.Port) bool { return d.policy.standsIn(member, p) })
+	for _, n := range each.Where(d.nodes, func(n *node) bool { return n.received != nil }) {
+		member := n.endpoints[0].member
+		plan.StandIns[member.GetName()] = each.Where(portsIn(n.received), func(p port.Port) bool { return d.policy.standsIn(member, p) })
 	}
 	return nil
 }

@@ -15,10 +15,24 @@ import (
 // Draft is a plan that waits for the answers to its questions.
 type Draft struct {
 	policy     *Policy
-	hosts      []*topology.Host
+	nodes      []*node
 	endpoints  []*endpoint
-	byHost     map[*topology.Host][]*endpoint
 	exclusions []*pb.Exclusion
+	sample     *sample  // nil for all pairs
+	demands    *demands // once it is finished
+	asked      []*asked // of each row, likewise
+}
+
+// node is a member that was reached.
+type node struct {
+	*topology.Host
+	index     int
+	endpoints []*endpoint
+	// peers is the nodes that it is to be paired with. Its own place among them counts for nothing.
+	peers []*node
+
+	sent     int      // how many paths the rows have from it
+	received []*asked // what they ask of it
 }
 
 // Question asks a node for its routes from one address.
@@ -34,16 +48,21 @@ type Routes func(node string, source, destination netip.Addr) *pb.Hop
 // Questions returns what must be asked to pair addresses that share no subnet.
 func (d *Draft) Questions() []Question {
 	var questions []Question
-	for _, source := range d.endpoints {
-		question := Question{Node: source.host.GetName(), Source: source.Addr()}
-		for _, peer := range d.hosts {
-			_, remote := d.candidates(source, peer)
-			for _, destination := range remote {
-				question.Destinations = append(question.Destinations, destination.Addr())
+	var remote []*endpoint
+	for _, n := range d.nodes {
+		for _, source := range n.endpoints {
+			question := Question{Node: n.GetName(), Source: source.Addr()}
+			for _, peer := range n.peers {
+				if !d.pairsOutright(source, peer) {
+					remote = appendRemote(remote[:0], source, peer)
+					for _, destination := range remote {
+						question.Destinations = append(question.Destinations, destination.Addr())
+					}
+				}
 			}
-		}
-		if len(question.Destinations) > 0 {
-			questions = append(questions, question)
+			if len(question.Destinations) > 0 {
+				questions = append(questions, question)
+			}
 		}
 	}
 	return questions
@@ -54,25 +73,23 @@ func pairable(source, destination *endpoint) bool {
 	return source.Addr().Is4() == destination.Addr().Is4() && source.host.LinkOf(destination.Addr()) == nil
 }
 
-// candidates returns the peer's addresses that source pairs with outright, or else those that it
-// pairs with if its interface routes to them.
-func (d *Draft) candidates(source *endpoint, peer *topology.Host) (certain, remote []*endpoint) {
-	if peer == source.host {
-		return nil, nil
-	}
-	theirs := each.Where(d.byHost[peer], func(e *endpoint) bool { return pairable(source, e) })
-	if d.policy.AllAddresses {
-		return theirs, nil
-	}
-	if slices.ContainsFunc(d.byHost[peer], source.onLinkWith) {
-		return each.Where(theirs, source.onLinkWith), nil
-	}
-	// An application reaches a neighbour from its address on that subnet, and never from this one.
-	return nil, each.Where(theirs, func(e *endpoint) bool {
-		return !slices.ContainsFunc(source.host.Addresses, func(own topology.Address) bool {
+// pairsOutright reports whether the routes have no say in which of a peer's addresses source pairs with.
+func (d *Draft) pairsOutright(source *endpoint, peer *node) bool {
+	return peer == source.host || d.policy.AllAddresses || slices.ContainsFunc(peer.endpoints, source.onLinkWith)
+}
+
+// appendRemote appends the peer's addresses that source pairs with if its interface routes to them.
+func appendRemote(remote []*endpoint, source *endpoint, peer *node) []*endpoint {
+	for _, e := range peer.endpoints {
+		// An application reaches a neighbour from its address on that subnet, and never from this one.
+		neighbor := slices.ContainsFunc(source.host.endpoints, e.onLinkWith) || slices.ContainsFunc(source.host.Addresses, func(own topology.Address) bool {
 			return own.Contains(e.Addr()) && source.host.Reach(own.Link) == topology.Uplink
-		}) && !slices.ContainsFunc(d.byHost[source.host], e.onLinkWith)
-	})
+		})
+		if !neighbor && pairable(source, e) {
+			remote = append(remote, e)
+		}
+	}
+	return remote
 }
 
 func (d *Draft) pair(routes Routes) {
@@ -81,21 +98,34 @@ func (d *Draft) pair(routes Routes) {
 	// A default route leads to every address, so to a peer's private network too. If the peer has
 	// an address that answers by the way that it is reached, only such addresses count.
 	wanted := func(from, to *endpoint) bool {
-		return routed(from, to) && (routed(to, from) || !slices.ContainsFunc(d.byHost[to.host], func(other *endpoint) bool {
+		return routed(from, to) && (routed(to, from) || !slices.ContainsFunc(to.host.endpoints, func(other *endpoint) bool {
 			return routed(from, other) && routed(other, from)
 		}))
 	}
 
-	for _, source := range d.endpoints {
-		for _, peer := range d.hosts {
-			certain, remote := d.candidates(source, peer)
-			source.destinations = append(source.destinations, certain...)
-			for _, destination := range remote {
-				// If the peer routes to us and our way back is a dead end, that is a fault to show.
-				way := source.host.Link(hop(source, destination).GetNextHop().GetInterface())
-				deadEnd := source.host.Reach(way) != topology.Uplink
-				if wanted(source, destination) || deadEnd && wanted(destination, source) {
-					source.destinations = append(source.destinations, destination)
+	// If the peer routes to us and our way back is a dead end, that is a fault to show.
+	deadEnd := func(from, to *endpoint) bool {
+		return from.host.Reach(from.host.Link(hop(from, to).GetNextHop().GetInterface())) != topology.Uplink
+	}
+
+	var remote []*endpoint
+	for _, n := range d.nodes {
+		for _, source := range n.endpoints {
+			source.destinations = make([]*endpoint, 0, len(n.peers))
+			for _, peer := range n.peers {
+				if d.pairsOutright(source, peer) {
+					for _, destination := range peer.endpoints {
+						if (d.policy.AllAddresses || source.onLinkWith(destination)) && pairable(source, destination) {
+							source.destinations = append(source.destinations, destination)
+						}
+					}
+					continue
+				}
+				remote = appendRemote(remote[:0], source, peer)
+				for _, destination := range remote {
+					if wanted(source, destination) || deadEnd(source, destination) && wanted(destination, source) {
+						source.destinations = append(source.destinations, destination)
+					}
 				}
 			}
 		}
@@ -107,7 +137,7 @@ func (d *Draft) pair(routes Routes) {
 	// The cluster will use the declared addresses, however well another network works.
 	declaring := each.Where(d.endpoints, (*endpoint).declared)
 	for _, family := range each.GroupBy(declaring, func(e *endpoint) bool { return e.Addr().Is4() }) {
-		declares := each.Index(family.Items, func(e *endpoint) *topology.Host { return e.host })
+		declares := each.Index(family.Items, func(e *endpoint) *node { return e.host })
 		d.fillGaps(func(e *endpoint) bool {
 			return e.Addr().Is4() == family.Key && (e.declared() || declares[e.host] == nil)
 		})
@@ -118,21 +148,29 @@ func (d *Draft) pair(routes Routes) {
 // fillGaps pairs every address of two nodes that have no path among the addresses that count.
 // The probes then show what is wrong, where an empty cell would hide it.
 func (d *Draft) fillGaps(counts func(*endpoint) bool) {
-	for _, host := range d.hosts {
-		sources := each.Where(d.byHost[host], counts)
-		reached := map[*topology.Host]bool{host: true}
+	reachedBy := make([]*node, len(d.nodes))
+	for _, n := range d.nodes {
+		sources := each.Where(n.endpoints, counts)
+		if len(sources) == 0 {
+			continue
+		}
+		reachedBy[n.index] = n
 		for _, source := range sources {
 			for _, destination := range source.destinations {
-				reached[destination.host] = reached[destination.host] || counts(destination)
+				if counts(destination) {
+					reachedBy[destination.host.index] = n
+				}
 			}
 		}
-		for _, destination := range d.endpoints {
-			if reached[destination.host] || !counts(destination) {
+		for _, peer := range n.peers {
+			if reachedBy[peer.index] == n {
 				continue
 			}
-			for _, source := range sources {
-				if pairable(source, destination) {
-					source.destinations = append(source.destinations, destination)
+			for _, destination := range peer.endpoints {
+				for _, source := range sources {
+					if counts(destination) && pairable(source, destination) {
+						source.destinations = append(source.destinations, destination)
+					}
 				}
 			}
 		}

@@ -139,8 +139,12 @@ func (p *Policy) MTU(m *roster.Member, addr netip.Addr) (least uint32, asking Ne
 // Involves reports whether a rule asks for a path from or to a node.
 func (p *Policy) Involves(rule Rule, m *roster.Member) bool {
 	partner := func(others roster.Set) bool {
-		for other := range others {
-			if other != m && (p.Only == nil || p.Only[m] || p.Only[other]) {
+		among := others
+		if p.Only != nil && !p.Only[m] {
+			among = p.Only
+		}
+		for other := range among {
+			if other != m && others[other] {
 				return true
 			}
 		}

@@ -24,6 +24,8 @@ type Scope struct {
 	Pair         *pb.Pair // nil for all pairs
 	AllAddresses bool
 	WholeRanges  bool
+	// Sample is the peers of each node, or zero for all. SampleSeed picks them.
+	Sample, SampleSeed uint32
 
 	rules     []Rule
 	networks  []Network
@@ -46,9 +48,9 @@ func ParseScope(request *pb.Request) (Scope, error) {
 	s := Scope{
 		Spec: request.GetSpec(), Interfaces: request.GetInterfaces(), Pair: request.GetPair(),
 		AllAddresses: request.GetAllAddresses(), WholeRanges: request.GetWholeRanges(), only: request.GetOnly(),
-		noStandIn: request.GetNoStandIn(),
+		noStandIn: request.GetNoStandIn(), Sample: request.GetSample(), SampleSeed: request.GetSampleSeed(),
 	}
-	for _, parse := range []func(*pb.Request) error{s.parseNetworks, s.parseRules, s.parseAddresses, s.parseTargets, s.checkPair} {
+	for _, parse := range []func(*pb.Request) error{s.parseNetworks, s.parseRules, s.parseAddresses, s.parseTargets, s.checkPair, s.checkSample} {
 		if err := parse(request); err != nil {
 			return s, err
 		}
@@ -114,6 +116,16 @@ func (s *Scope) checkPair(request *pb.Request) error {
 		return fmt.Errorf("%s is both source and destination; name two different nodes", pair.GetSource())
 	case s.Spec != nil || len(s.only) > 0:
 		return errors.New("a pair takes no spec; use `check --only NODE`")
+	}
+	return nil
+}
+
+func (s *Scope) checkSample(request *pb.Request) error {
+	switch {
+	case s.Sample > 0 && s.Pair != nil:
+		return errors.New("a pair cannot be sampled; leave out --sample")
+	case s.Sample == 0 && request != nil && request.SampleSeed != nil:
+		return errors.New("--sample-seed picks a sample; give --sample with the number of peers too")
 	}
 	return nil
 }

@@ -15,10 +15,11 @@ import (
 // endpoint is an address that may be checked.
 type endpoint struct {
 	topology.Address
-	host         *topology.Host
+	host         *node
 	member       *roster.Member
 	profile      profile
 	destinations []*endpoint
+	paired       bool
 	network      string
 	position     uint32
 }
@@ -45,15 +46,15 @@ func (p *Policy) Draft() (*Draft, error) {
 		if member.GetHost() == nil {
 			continue
 		}
-		host := topology.NewHost(member.GetHost())
-		d.hosts = append(d.hosts, host)
+		host := &node{Host: topology.NewHost(member.GetHost()), index: len(d.nodes)}
+		d.nodes = append(d.nodes, host)
 		for _, address := range host.Addresses {
 			if address.Global() || d.names(host, address.Link) && onlyLinkLocal(host, address) {
 				d.endpoints = append(d.endpoints, &endpoint{Address: address, host: host, member: member})
 			}
 		}
 	}
-	if err := checkInterfaces(d.hosts, p.Scope); err != nil {
+	if err := checkInterfaces(d.nodes, p.Scope); err != nil {
 		return nil, err
 	}
 	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_INTERNAL_DEVICE, d.isInternal)
@@ -75,8 +76,22 @@ func (p *Policy) Draft() (*Draft, error) {
 			return other.host != e.host && e.onLinkWith(other) && !shared(other)
 		})
 	})
-	d.byHost = each.Index(d.endpoints, func(e *endpoint) *topology.Host { return e.host })
+	for _, e := range d.endpoints {
+		e.host.endpoints = append(e.host.endpoints, e)
+	}
+	d.choosePeers()
 	return d, nil
+}
+
+func (d *Draft) choosePeers() {
+	if d.policy.Sample > 0 {
+		d.sample = d.newSample()
+	}
+	for _, n := range d.nodes {
+		if n.peers = d.nodes; d.sample != nil {
+			n.peers = d.sample.peersOf[n]
+		}
+	}
 }
 
 func (d *Draft) exclude(reason pb.ExclusionReason, excluded func(*endpoint) bool) {
@@ -90,7 +105,7 @@ func (d *Draft) exclude(reason pb.ExclusionReason, excluded func(*endpoint) bool
 }
 
 // onlyLinkLocal accepts IPv4 alone: an IPv6 link-local address is no address without its zone.
-func onlyLinkLocal(host *topology.Host, address topology.Address) bool {
+func onlyLinkLocal(host *node, address topology.Address) bool {
 	return address.Addr().Is4() && address.Addr().IsLinkLocalUnicast() &&
 		!slices.ContainsFunc(host.Addresses, func(other topology.Address) bool { return other.Link == address.Link && other.Global() })
 }
@@ -113,7 +128,7 @@ func (d *Draft) isInternal(e *endpoint) bool {
 }
 
 // interfacesOn returns the names that the scope keeps a host to, if any.
-func (d *Draft) interfacesOn(host *topology.Host) []string {
+func (d *Draft) interfacesOn(host *node) []string {
 	if pair := d.policy.Pair; pair.GetSourceInterface() != "" && pair.GetSource() == host.GetName() {
 		return []string{pair.GetSourceInterface()}
 	}
@@ -122,7 +137,7 @@ func (d *Draft) interfacesOn(host *topology.Host) []string {
 
 // names reports whether the scope names a link. A device with no address of its own, such as a
 // slave, stands for the ones above it.
-func (d *Draft) names(host *topology.Host, link *pb.Link) bool {
+func (d *Draft) names(host *node, link *pb.Link) bool {
 	return slices.ContainsFunc(d.interfacesOn(host), func(name string) bool {
 		addressed := slices.ContainsFunc(host.Addresses, func(a topology.Address) bool { return a.Link.GetName() == name && a.Global() })
 		return link.GetName() == name || !addressed && host.Stack(link).Has(name)
@@ -136,9 +151,9 @@ func (d *Draft) selects(e *endpoint) bool {
 	return d.policy.Keeps(e.member, e.Addr())
 }
 
-func checkInterfaces(hosts []*topology.Host, scope *Scope) error {
+func checkInterfaces(hosts []*node, scope *Scope) error {
 	for _, name := range scope.Interfaces {
-		if len(hosts) > 0 && !slices.ContainsFunc(hosts, func(host *topology.Host) bool { return host.Link(name) != nil }) {
+		if len(hosts) > 0 && !slices.ContainsFunc(hosts, func(host *node) bool { return host.Link(name) != nil }) {
 			return fmt.Errorf("no node has an interface %q; `probemeshctl nodes` lists them", name)
 		}
 	}

@@ -30,6 +30,8 @@ type Member struct {
 	State pb.NodeState
 	// Declared is the addresses that it must have.
 	Declared []netip.Addr
+	// Zone is empty unless a record gives one.
+	Zone string
 }
 
 // Joined reports whether the node belongs to the cluster.
@@ -89,7 +91,7 @@ func (r *Roster) add(m *Member) {
 	for _, record := range m.Records {
 		names = append(names, recordNames(record)...)
 		m.Roles = append(m.Roles, each.Map(record.GetRoles(), strings.ToLower)...)
-		m.State = cmp.Or(m.State, record.GetState())
+		m.State, m.Zone = cmp.Or(m.State, record.GetState()), cmp.Or(m.Zone, record.GetZone())
 		for _, text := range record.GetAddresses() {
 			if addr, err := netip.ParseAddr(text); err == nil && !slices.Contains(m.Declared, addr) {
 				m.Declared = append(m.Declared, addr)

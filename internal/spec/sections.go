@@ -9,7 +9,7 @@ import (
 
 var (
 	networkKeys = []string{"name", "cidr", "roles", "mtu"}
-	nodeKeys    = []string{"name", "roles", "state", "address", "mac"}
+	nodeKeys    = []string{"name", "roles", "state", "address", "mac", "zone"}
 	roleKeys    = []string{"name", "otherwise", "required"}
 	ruleKeys    = []string{"from", "to", "ports", "network", "expect", "purpose", "ca"}
 	limitKeys   = []string{"latency", "loss", "clockSkew"}
@@ -66,6 +66,7 @@ func (r *reader) node(f field) *pb.NodeRecord {
 		State:     one(r, o.get("state"), choice(states)),
 		Addresses: list(r, o.get("address"), address),
 		Nics:      list(r, o.get("mac"), card),
+		Zone:      one(r, o.get("zone"), name),
 		Origin:    f.Origin(),
 	}
 }

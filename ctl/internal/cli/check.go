@@ -33,6 +33,7 @@ from profiles or the spec's rules. It passes only if every node is there and eve
 	job := newJob(cmd)
 	job.addGateFlags()
 	job.addProbeFlags()
+	job.addSampleFlags()
 	job.output.addMatrixFlags()
 	cmd.RunE = func(*cobra.Command, []string) error { return job.runAndShow() }
 	return cmd
@@ -52,6 +53,7 @@ addresses and paths. It sends no probe either way.`,
 	job := newJob(cmd)
 	job.addGateFlags()
 	job.addProbeFlags()
+	job.addSampleFlags()
 	cmd.Flags().Lookup("output").Usage = "text or json, as `FORMAT[=FILE]` (default text)"
 	cmd.RunE = func(*cobra.Command, []string) error {
 		planned, err := job.plan()

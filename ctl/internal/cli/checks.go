@@ -54,6 +54,7 @@ joined node witnesses that the probe was admitted. A real service is handed no d
 	job := newJob(cmd)
 	job.addInventoryFlag()
 	job.addProbeFlags()
+	job.addSampleFlags()
 	job.output.addMatrixFlags()
 	cmd.RunE = func(*cobra.Command, []string) error { return job.runAndShow() }
 	return cmd

@@ -36,6 +36,7 @@ type job struct {
 	isGate  bool
 
 	expected                    []string
+	sampleSeed                  uint32
 	wait, timeout, probeTimeout time.Duration
 }
 
@@ -68,6 +69,12 @@ func (j *job) addProbeFlags() {
 	flags.DurationVar(&j.probeTimeout, "probe-timeout", coordinator.DefaultProbeTimeout, "longest wait for one probe's answer")
 }
 
+func (j *job) addSampleFlags() {
+	flags := j.cmd.Flags()
+	flags.Uint32Var(&j.request.Sample, "sample", 0, "check each node against this `number` of peers or more, instead of all")
+	flags.Uint32Var(&j.sampleSeed, "sample-seed", 0, "the `number` of the sample, to repeat one or to take them in turn (default: a new one)")
+}
+
 // tidyLists drops empty items. An unset variable in a script must not quietly turn into a weaker check.
 func (j *job) tidyLists() (err error) {
 	j.cmd.Flags().VisitAll(func(flag *pflag.Flag) {
@@ -90,6 +97,12 @@ func (j *job) complete() error {
 	r := j.request
 	if err := j.tidyLists(); err != nil {
 		return err
+	}
+	if j.cmd.Flags().Changed("sample") && r.GetSample() == 0 {
+		return errors.New("--sample 0: want a number of peers, such as 8; leave it out to check all pairs")
+	}
+	if j.cmd.Flags().Changed("sample-seed") {
+		r.SampleSeed = &j.sampleSeed
 	}
 	if err := j.readFiles(); err != nil {
 		return err

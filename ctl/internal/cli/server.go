@@ -26,7 +26,10 @@ type server struct {
 	identity trust.Identity
 }
 
-var errOldServer = errors.New("it is an older release, which would check less than was asked; upgrade it, or use --mesh")
+var (
+	errOldServer    = errors.New("it is an older release, which would check less than was asked; upgrade it, or use --mesh")
+	errCannotSample = errors.New("it is an older release, which ignores --sample; upgrade it, or use --mesh")
+)
 
 func (s server) Run(ctx context.Context, request *pb.Request, progress func(*pb.Progress)) (*pb.Report, error) {
 	report := new(pb.Report)
@@ -37,6 +40,9 @@ func (s server) Run(ctx context.Context, request *pb.Request, progress func(*pb.
 			proto.Merge(report, event.GetReportPart())
 		}
 	})
+	if err == nil && request.GetSample() > 0 && report.GetCoverage() == nil {
+		err = fmt.Errorf("the server at %s: %w", s.address, errCannotSample)
+	}
 	if err == nil && report.GetFormat() < evidence.FormatFor(request) {
 		err = fmt.Errorf("the server at %s: %w", s.address, errOldServer)
 	}
@@ -45,8 +51,12 @@ func (s server) Run(ctx context.Context, request *pb.Request, progress func(*pb.
 
 func (s server) Plan(ctx context.Context, request *pb.Request) (*pb.Plan, error) {
 	plan := new(pb.Plan)
-	return plan, follow(ctx, s, request, pb.CoordinatorServiceClient.Plan, &pb.PlanRequest{Request: request},
+	err := follow(ctx, s, request, pb.CoordinatorServiceClient.Plan, &pb.PlanRequest{Request: request},
 		func(event *pb.PlanResponse) { proto.Merge(plan, event.GetPlanPart()) })
+	if err == nil && request.GetSample() > 0 && plan.GetCoverage() == nil {
+		err = fmt.Errorf("the server at %s: %w", s.address, errCannotSample)
+	}
+	return plan, err
 }
 
 // follow makes a streaming call, and hands on each event until it ends.

@@ -13,7 +13,7 @@ import (
 )
 
 // MergeHosts unites the records that describe one machine, and changes none of its arguments.
-// The first list has the last word on a machine's name, state and addresses.
+// The first list has the last word on a machine's name, state, zone and addresses.
 func MergeHosts(lists ...[]listing.Host) ([]listing.Host, error) {
 	machines, err := machinesOf(lists)
 	if err != nil {
@@ -88,6 +88,7 @@ func (m *machine) host(ruling *record) listing.Host {
 		for _, nic := range r.Nics {
 			addNic(host, nic)
 		}
+		host.Zone = cmp.Or(host.Zone, r.Zone)
 		troubles = listing.Add(troubles, r.Trouble)
 		hints = slices.Concat(hints, []string{r.Name}, r.Aliases, r.Addresses, r.OtherAddresses)
 	}
@@ -95,7 +96,7 @@ func (m *machine) host(ruling *record) listing.Host {
 		host.AlsoKnownAs(hint)
 	}
 	if ruling != nil {
-		host.State = cmp.Or(ruling.State, host.State)
+		host.State, host.Zone = cmp.Or(ruling.State, host.State), cmp.Or(ruling.Zone, host.Zone)
 	}
 	host.Trouble = strings.Join(troubles, "; ")
 	return host

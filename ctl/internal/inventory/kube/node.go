@@ -16,6 +16,7 @@ func (r *reader) node(o object) error {
 	}
 	record.State = pb.NodeState_NODE_STATE_JOINED
 	record.Roles = nodeRoles(o.Get("metadata", "labels"))
+	record.Zone = o.Get("metadata", "labels", "topology.kubernetes.io/zone").Text()
 
 	// Kubernetes uses the first of each family. A cloud may list more, which belong to pods.
 	for _, family := range r.statusAddresses(o, record) {
