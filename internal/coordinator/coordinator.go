@@ -95,6 +95,9 @@ func (c *Coordinator) Run(ctx context.Context, request *pb.Request, progress fun
 }
 
 func (c *Coordinator) newRun(request *pb.Request, progress func(*pb.Progress)) (*run, error) {
+	if request = proto.CloneOf(request); request.GetSample() > 0 && request.SampleSeed == nil {
+		request.SampleSeed = new(rand.Uint32())
+	}
 	scope, err := Check(request)
 	if err != nil {
 		return nil, err
@@ -104,7 +107,7 @@ func (c *Coordinator) newRun(request *pb.Request, progress func(*pb.Progress)) (
 		Coordinator: c, id: id, scope: scope, progress: progress,
 		timeout:  cmp.Or(request.GetTimeout().AsDuration(), DefaultTimeout),
 		patience: cmp.Or(request.GetProbeTimeout().AsDuration(), DefaultProbeTimeout),
-		report:   &pb.Report{Format: evidence.FormatFor(request), Id: fmt.Sprintf("%016x", id), Request: proto.CloneOf(request)},
+		report:   &pb.Report{Format: evidence.FormatFor(request), Id: fmt.Sprintf("%016x", id), Request: request},
 	}, nil
 }
 
@@ -137,6 +140,7 @@ func (r *run) probe(ctx context.Context, deadline time.Time) error {
 		return err
 	}
 	r.report.Endpoints, r.report.Exclusions, r.report.Rows = planned.Endpoints, planned.Exclusions, planned.Rows
+	r.report.Coverage = planned.Coverage
 	ev, err := evidence.Load(r.report)
 	if err != nil {
 		return err
@@ -147,7 +151,8 @@ func (r *run) probe(ctx context.Context, deadline time.Time) error {
 	r.inspectHosts(ctx, ev)
 	names := r.lookUpNames(ctx, planned.Policy())
 	r.prepare(ctx, ev, planned)
-	r.sweep(ctx, ev, planned.Ports)
+	r.sweep(ctx, ev, planned.Rows, planned.Ports)
+	planned = r.widen(ctx, ev, planned)
 	r.exchangeAround(ctx, ev, planned, r.trace)
 	r.timeSlowPairs(ctx, ev)
 	ev.ThinRoundTrips()

@@ -45,9 +45,9 @@ func (r *run) prepare(ctx context.Context, ev *evidence.Evidence, planned plan.P
 	})
 }
 
-// sweep tries every path once, and enters the doubts in the report and the evidence.
-func (r *run) sweep(ctx context.Context, ev *evidence.Evidence, ports []port.Port) {
-	rows := each.Map(r.report.GetRows(), func(row *pb.Row) *sweepRow { return newSweepRow(ev, row) })
+// sweep tries each path of some rows once, and enters the doubts in the report and the evidence.
+func (r *run) sweep(ctx context.Context, ev *evidence.Evidence, planned []*pb.Row, ports []port.Port) {
+	rows := each.Map(planned, func(row *pb.Row) *sweepRow { return newSweepRow(ev, row) })
 	byNode := each.Index(rows, func(row *sweepRow) *evidence.Node { return row.source.Node })
 
 	// What is slower than this gets the whole of the patience when it is repeated.

@@ -22,7 +22,7 @@ func (d *diagnosis) scopeNotes() (notes []string) {
 		notes = append(notes, pick(d.Nodes[0].GetLogin() != nil, "There is one host, so there is no path to check. Name the others after --ssh.",
 			"The mesh has one node, so there is no path to check. Start agents on the others with --join."))
 	}
-	notes = append(notes, d.policy.Notes()...)
+	notes = slices.Concat(notes, d.policy.CoverageNotes(d.Report.GetCoverage()), d.policy.Notes())
 	for _, rule := range d.idleRules() {
 		notes = append(notes, fmt.Sprintf("The rule at %s got no path; `probemeshctl plan` with the same flags shows which addresses are left out.", rule.GetOrigin()))
 	}

@@ -21,6 +21,9 @@ func FormatFor(request *pb.Request) uint32 {
 	if request.GetSpec().GetLimits() != nil { // An older release reads them, and holds nothing to them.
 		return 3
 	}
+	if request.GetSample() != 0 { // An older release would draw it as all pairs.
+		return 3
+	}
 	if request.GetRate() != 0 { // A server that writes an older one has not kept to it.
 		return 3
 	}

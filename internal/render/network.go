@@ -8,6 +8,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/plan"
 	"github.com/probemesh/probemesh/internal/port"
 )
 
@@ -27,6 +28,10 @@ func (p *page) network(ev *evidence.Evidence, n network, legend legend) {
 	p.gap()
 	p.wrap(plain.of(strings.Join(each.Distinct(n.ports(ev.Report.GetRequest()), port.Range.String), " ")), bold.of(n.name), spaces(3))
 	p.gap()
+	if plan.Partial(ev.Report.GetCoverage()) {
+		p.sample(ev, n, legend)
+		return
+	}
 	p.matrix(newMatrix(ev, n), legend)
 }
 

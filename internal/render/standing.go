@@ -8,6 +8,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/plan"
 	"github.com/probemesh/probemesh/internal/spans"
 	"github.com/probemesh/probemesh/internal/words"
 )
@@ -114,6 +115,9 @@ func totals(report *pb.Report) string {
 	add(waived, words.Count(waived, "waived finding"))
 	if !request.GetMembersOnly() && len(request.GetPorts())+len(request.GetSpec().GetRules())+len(request.GetSpec().GetEndpoints()) == 0 {
 		parts = append(parts, "no cluster port checked")
+	}
+	if plan.Partial(report.GetCoverage()) {
+		parts = append(parts, "a sample of "+plan.Share(report.GetCoverage())+" of pairs that can miss a fault on a single pair")
 	}
 	return strings.Join(append(parts, duration(report.GetDuration().AsDuration())), ", ")
 }
