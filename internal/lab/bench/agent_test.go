@@ -14,13 +14,13 @@ import (
 
 const (
 	// settling is how long gossip goes on repeating the news of a start.
-	settling = 15 * time.Second
-	idling   = 10 * time.Second
+	settling = 25 * time.Second
+	idling   = 5 * time.Second
 	mebibyte = 1 << 20
 )
 
 // BenchmarkAgent starts a whole mesh at once, leaves it idle, and has it check all pairs. Memory is
-// that of the largest agent. It is one measurement, however many iterations are asked for.
+// that of the largest agent.
 func BenchmarkAgent(b *testing.B) {
 	l := rack(b, size(b, "MEMBERS", mostHosts))
 	binary, err := os.Stat(l.AgentPath())
@@ -41,21 +41,29 @@ func BenchmarkAgent(b *testing.B) {
 	converged := time.Since(begun)
 	time.Sleep(settling)
 	settled := usage()
-	time.Sleep(idling)
-	idle := usage()
-	check(l, nil)
-	for b.Loop() { // Without it, the benchmark would be called again for the other iterations.
-	}
 
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(binary.Size())/1e6, "binary-MB")
-	b.ReportMetric(converged.Seconds(), "converged-s")
-	b.ReportMetric(settled.CPU.Seconds(), "start-CPU-s")
-	b.ReportMetric(100*(idle.CPU-settled.CPU).Seconds()/idling.Seconds()/float64(len(l.Nodes())), "idle-%core")
-	b.ReportMetric(float64(idle.Resident)/mebibyte, "idle-MiB")
-	b.ReportMetric(float64(usage().PeakResident)/mebibyte, "run-MiB")
-	lost := each.Count(l.Nodes(), func(node *lab.Host) bool { return strings.Contains(node.Agent().Log(), "lost touch") })
-	b.ReportMetric(float64(lost), "false-alarms")
+	b.Run("idle", func(b *testing.B) {
+		for b.Loop() {
+			time.Sleep(idling)
+		}
+		idle := usage()
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(float64(binary.Size())/1e6, "binary-MB")
+		b.ReportMetric(converged.Seconds(), "converged-s")
+		b.ReportMetric(100*(idle.CPU-settled.CPU).Seconds()/b.Elapsed().Seconds()/float64(len(l.Nodes())), "%core")
+		b.ReportMetric(float64(idle.Resident)/mebibyte, "MiB")
+		b.ReportMetric(float64(falseAlarms(l)), "false-alarms")
+	})
+	b.Run("run", func(b *testing.B) {
+		median(b, func() { check(l, nil) })
+		b.ReportMetric(float64(usage().PeakResident)/mebibyte, "MiB")
+		b.ReportMetric(float64(falseAlarms(l)), "false-alarms")
+	})
+}
+
+// falseAlarms counts the agents that have taken another for failed.
+func falseAlarms(l *lab.Lab) int {
+	return each.Count(l.Nodes(), func(node *lab.Host) bool { return strings.Contains(node.Agent().Log(), "lost touch") })
 }
 
 // awaitConvergence returns once each agent has listed all the others as alive.
