@@ -60,7 +60,8 @@ func Start(config Config) (*Mesh, error) {
 	// Each tick wakes an idle process, and each member repeats all that it learns, even the whole list
 	// when it joins. So gossip is sparing, and what it misses is found by comparing digests.
 	settings.GossipInterval, settings.RetransmitMult = 500*time.Millisecond, 3
-	settings.SuspicionMaxTimeoutMult = 3 // Fewer hear of a suspicion and confirm it, which must not delay the verdict.
+	// A denial then travels more slowly, and gets longer. A suspicion that few confirm still ends in time.
+	settings.SuspicionMult, settings.SuspicionMaxTimeoutMult = 5, 4
 	settings.UDPBufferSize = 1200                  // The default packet exceeds the MTU of many overlays.
 	settings.DeadNodeReclaimTime = time.Nanosecond // A crashed node may return at another address.
 	settings.TCPTimeout = joinTimeout
