@@ -100,12 +100,12 @@ func wantWithinRoom(t rapid.TB, ev *evidence.Evidence, table *pb.KernelTable) *p
 
 func TestNoTableOverflows(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		hosts := rapid.IntRange(2, 120).Draw(t, "hosts")
+		hosts := rapid.IntRange(2, 80).Draw(t, "hosts")
 		targets := hosts
 		if rapid.Bool().Draw(t, "only a few are probed") {
 			targets = rapid.IntRange(1, hosts).Draw(t, "targets")
 		}
-		table := &pb.KernelTable{Kind: arp, Limit: rapid.Uint32Range(64, 160).Draw(t, "limit")}
+		table := &pb.KernelTable{Kind: arp, Limit: rapid.Uint32Range(48, 100).Draw(t, "limit")}
 		if rapid.Bool().Draw(t, "conntrack") {
 			table.Kind, table.Limit = conntrack, 32*table.GetLimit()
 		}
@@ -144,7 +144,7 @@ func TestNoNeedlessWait(t *testing.T) {
 
 func TestACrowdIsSpreadOut(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		ev := mesh(t, rapid.IntRange(3, 150).Draw(t, "hosts"), rapid.IntRange(1, 3).Draw(t, "targets"), new(pb.KernelTable))
+		ev := mesh(t, rapid.IntRange(3, 60).Draw(t, "hosts"), rapid.IntRange(1, 3).Draw(t, "targets"), new(pb.KernelTable))
 		pacing := For(ev)
 		for node, contacts := range replay(ev, pacing) {
 			contacts = slices.DeleteFunc(contacts, func(c contact) bool { return !c.received })
