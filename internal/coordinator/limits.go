@@ -18,8 +18,12 @@ const DefaultRate = 20_000
 
 func (r *run) rate() uint32 { return cmp.Or(r.report.GetRequest().GetRate(), DefaultRate) }
 
-// checkPace refuses a run whose sweep alone would outlast its timeout. It could pass no path.
+// checkPace sets the pace of the sweep, and refuses a run whose sweep alone would outlast its timeout.
+// It could pass no path.
 func (r *run) checkPace(ev *evidence.Evidence) error {
+	if err := r.spareTables(ev); err != nil {
+		return err
+	}
 	if r.report.GetRequest().GetRate() == 0 {
 		return nil
 	}

@@ -51,8 +51,10 @@ func (r *run) sweep(ctx context.Context, ev *evidence.Evidence, planned []*pb.Ro
 	byNode := each.Index(rows, func(row *sweepRow) *evidence.Node { return row.source.Node })
 
 	// What is slower than this gets the whole of the patience when it is repeated.
-	patience, stride, begun := r.patience/2, durationpb.New(strideFor(ev, ports)), time.Now()
+	patience, stride, begun := r.patience/2, durationpb.New(max(strideFor(ev, ports), r.report.GetPacing().GetStride().AsDuration())), time.Now()
+	awaitStart := r.stagger(ev, begun)
 	r.onNodes(ev, pb.Stage_STAGE_SWEEP, func(node *evidence.Node, a *agent) {
+		awaitStart(ctx, node)
 		order := &pb.SweepOrder{Rows: each.Map(byNode[node], (*sweepRow).order), Patience: durationpb.New(patience), Stride: stride}
 		results := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Sweep{Sweep: order}}).GetSweep().GetRows()
 		for i, row := range byNode[node][:min(len(results), len(byNode[node]))] {
@@ -98,7 +100,7 @@ func strideFor(ev *evidence.Evidence, ports []port.Port) time.Duration {
 // and from an agent that is slowed it has.
 func (r *run) remaining(patience time.Duration, begun time.Time) time.Duration {
 	for _, a := range r.agents {
-		if a.slowed() {
+		if a.slowed() || r.report.GetPacing().GetTable() != nil {
 			return patience
 		}
 	}

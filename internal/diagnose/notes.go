@@ -14,7 +14,7 @@ func (d *diagnosis) notes() []string {
 	if d.Report.GetRequest().GetMembersOnly() {
 		return d.nodeNotes()
 	}
-	return slices.Concat(d.barredNotes(), d.nodeNotes(), d.changeNotes(), d.probeNotes(), d.tunnelNotes(), d.nameNotes, d.targetNotes(), d.scopeNotes())
+	return slices.Concat(d.barredNotes(), d.nodeNotes(), d.changeNotes(), d.probeNotes(), d.pacingNotes(), d.tunnelNotes(), d.nameNotes, d.targetNotes(), d.scopeNotes())
 }
 
 func (d *diagnosis) scopeNotes() (notes []string) {

@@ -514,7 +514,9 @@ type Report struct {
 	// How they fared. This is a conclusion.
 	EndpointResults []*EndpointResult `protobuf:"bytes,21,rep,name=endpoint_results,json=endpointResults,proto3" json:"endpoint_results,omitempty"`
 	// What the sample covered, if the request asked for one. The rows hold no other pair.
-	Coverage      *Coverage `protobuf:"bytes,22,opt,name=coverage,proto3" json:"coverage,omitempty"`
+	Coverage *Coverage `protobuf:"bytes,22,opt,name=coverage,proto3" json:"coverage,omitempty"`
+	// How the sweep was slowed to spare the hosts. Absent if it was not.
+	Pacing        *Pacing `protobuf:"bytes,23,opt,name=pacing,proto3" json:"pacing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -703,6 +705,95 @@ func (x *Report) GetCoverage() *Coverage {
 	return nil
 }
 
+func (x *Report) GetPacing() *Pacing {
+	if x != nil {
+		return x.Pacing
+	}
+	return nil
+}
+
+// Pacing spreads a sweep over time.
+type Pacing struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The least time from one destination of a source to its next.
+	Stride *durationpb.Duration `protobuf:"bytes,1,opt,name=stride,proto3" json:"stride,omitempty"`
+	// The time over which the nodes begin.
+	Stagger *durationpb.Duration `protobuf:"bytes,2,opt,name=stagger,proto3" json:"stagger,omitempty"`
+	// How long the sweep takes at that pace.
+	Sweep *durationpb.Duration `protobuf:"bytes,3,opt,name=sweep,proto3" json:"sweep,omitempty"`
+	// The node whose table needs the slowest pace. Empty if no table needs any.
+	Node string `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
+	// That table, before the sweep.
+	Table         *KernelTable `protobuf:"bytes,5,opt,name=table,proto3" json:"table,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pacing) Reset() {
+	*x = Pacing{}
+	mi := &file_probemesh_v1_report_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pacing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pacing) ProtoMessage() {}
+
+func (x *Pacing) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_report_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pacing.ProtoReflect.Descriptor instead.
+func (*Pacing) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Pacing) GetStride() *durationpb.Duration {
+	if x != nil {
+		return x.Stride
+	}
+	return nil
+}
+
+func (x *Pacing) GetStagger() *durationpb.Duration {
+	if x != nil {
+		return x.Stagger
+	}
+	return nil
+}
+
+func (x *Pacing) GetSweep() *durationpb.Duration {
+	if x != nil {
+		return x.Sweep
+	}
+	return nil
+}
+
+func (x *Pacing) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Pacing) GetTable() *KernelTable {
+	if x != nil {
+		return x.Table
+	}
+	return nil
+}
+
 // Coverage is how much of the mesh a sample holds. A pair counts once for both directions.
 type Coverage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -724,7 +815,7 @@ type Coverage struct {
 
 func (x *Coverage) Reset() {
 	*x = Coverage{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[1]
+	mi := &file_probemesh_v1_report_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -736,7 +827,7 @@ func (x *Coverage) String() string {
 func (*Coverage) ProtoMessage() {}
 
 func (x *Coverage) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[1]
+	mi := &file_probemesh_v1_report_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -749,7 +840,7 @@ func (x *Coverage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Coverage.ProtoReflect.Descriptor instead.
 func (*Coverage) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{1}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Coverage) GetPairs() uint64 {
@@ -822,7 +913,7 @@ type EndpointResult struct {
 
 func (x *EndpointResult) Reset() {
 	*x = EndpointResult{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[2]
+	mi := &file_probemesh_v1_report_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -834,7 +925,7 @@ func (x *EndpointResult) String() string {
 func (*EndpointResult) ProtoMessage() {}
 
 func (x *EndpointResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[2]
+	mi := &file_probemesh_v1_report_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -847,7 +938,7 @@ func (x *EndpointResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointResult.ProtoReflect.Descriptor instead.
 func (*EndpointResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{2}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *EndpointResult) GetEndpoint() uint32 {
@@ -934,7 +1025,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[3]
+	mi := &file_probemesh_v1_report_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -946,7 +1037,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[3]
+	mi := &file_probemesh_v1_report_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -959,7 +1050,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{3}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Summary) GetNodes() uint32 {
@@ -1025,7 +1116,7 @@ type RuleResult struct {
 
 func (x *RuleResult) Reset() {
 	*x = RuleResult{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[4]
+	mi := &file_probemesh_v1_report_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1037,7 +1128,7 @@ func (x *RuleResult) String() string {
 func (*RuleResult) ProtoMessage() {}
 
 func (x *RuleResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[4]
+	mi := &file_probemesh_v1_report_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1050,7 +1141,7 @@ func (x *RuleResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RuleResult.ProtoReflect.Descriptor instead.
 func (*RuleResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{4}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RuleResult) GetRule() *Rule {
@@ -1128,7 +1219,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[5]
+	mi := &file_probemesh_v1_report_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1231,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[5]
+	mi := &file_probemesh_v1_report_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1244,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{5}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Finding) GetCode() string {
@@ -1261,7 +1352,7 @@ type PathVerdict struct {
 
 func (x *PathVerdict) Reset() {
 	*x = PathVerdict{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[6]
+	mi := &file_probemesh_v1_report_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1273,7 +1364,7 @@ func (x *PathVerdict) String() string {
 func (*PathVerdict) ProtoMessage() {}
 
 func (x *PathVerdict) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[6]
+	mi := &file_probemesh_v1_report_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1286,7 +1377,7 @@ func (x *PathVerdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PathVerdict.ProtoReflect.Descriptor instead.
 func (*PathVerdict) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{6}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PathVerdict) GetSource() uint32 {
@@ -1374,7 +1465,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[7]
+	mi := &file_probemesh_v1_report_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1386,7 +1477,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[7]
+	mi := &file_probemesh_v1_report_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1399,7 +1490,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Node) GetName() string {
@@ -1536,7 +1627,7 @@ type Contact struct {
 
 func (x *Contact) Reset() {
 	*x = Contact{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[8]
+	mi := &file_probemesh_v1_report_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1548,7 +1639,7 @@ func (x *Contact) String() string {
 func (*Contact) ProtoMessage() {}
 
 func (x *Contact) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[8]
+	mi := &file_probemesh_v1_report_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1561,7 +1652,7 @@ func (x *Contact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contact.ProtoReflect.Descriptor instead.
 func (*Contact) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{8}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Contact) GetAddress() string {
@@ -1604,7 +1695,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[9]
+	mi := &file_probemesh_v1_report_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1616,7 +1707,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[9]
+	mi := &file_probemesh_v1_report_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1629,7 +1720,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{9}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Endpoint) GetNode() string {
@@ -1680,7 +1771,7 @@ type Exclusion struct {
 
 func (x *Exclusion) Reset() {
 	*x = Exclusion{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[10]
+	mi := &file_probemesh_v1_report_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1692,7 +1783,7 @@ func (x *Exclusion) String() string {
 func (*Exclusion) ProtoMessage() {}
 
 func (x *Exclusion) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[10]
+	mi := &file_probemesh_v1_report_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1705,7 +1796,7 @@ func (x *Exclusion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exclusion.ProtoReflect.Descriptor instead.
 func (*Exclusion) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{10}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Exclusion) GetEndpoint() *Endpoint {
@@ -1751,7 +1842,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[11]
+	mi := &file_probemesh_v1_report_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1763,7 +1854,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[11]
+	mi := &file_probemesh_v1_report_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1776,7 +1867,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{11}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Row) GetSource() uint32 {
@@ -1857,7 +1948,7 @@ type Demand struct {
 
 func (x *Demand) Reset() {
 	*x = Demand{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[12]
+	mi := &file_probemesh_v1_report_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1869,7 +1960,7 @@ func (x *Demand) String() string {
 func (*Demand) ProtoMessage() {}
 
 func (x *Demand) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[12]
+	mi := &file_probemesh_v1_report_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1882,7 +1973,7 @@ func (x *Demand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Demand.ProtoReflect.Descriptor instead.
 func (*Demand) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{12}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Demand) GetExpect() Expectation {
@@ -1923,7 +2014,7 @@ type Doubt struct {
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[13]
+	mi := &file_probemesh_v1_report_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1935,7 +2026,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[13]
+	mi := &file_probemesh_v1_report_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1948,7 +2039,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{13}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Doubt) GetPort() *Port {
@@ -2020,7 +2111,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[14]
+	mi := &file_probemesh_v1_report_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2032,7 +2123,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[14]
+	mi := &file_probemesh_v1_report_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2045,7 +2136,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{14}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Trace) GetSource() uint32 {
@@ -2164,7 +2255,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xa7\b\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xd5\b\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\asummary\x18\x02 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x121\n" +
@@ -2190,7 +2281,14 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x05names\x18\x13 \x03(\v2\x18.probemesh.v1.NameAnswerR\x05names\x12D\n" +
 	"\x0fendpoint_checks\x18\x14 \x03(\v2\x1b.probemesh.v1.EndpointCheckR\x0eendpointChecks\x12G\n" +
 	"\x10endpoint_results\x18\x15 \x03(\v2\x1c.probemesh.v1.EndpointResultR\x0fendpointResults\x122\n" +
-	"\bcoverage\x18\x16 \x01(\v2\x16.probemesh.v1.CoverageR\bcoverage\"\xcb\x01\n" +
+	"\bcoverage\x18\x16 \x01(\v2\x16.probemesh.v1.CoverageR\bcoverage\x12,\n" +
+	"\x06pacing\x18\x17 \x01(\v2\x14.probemesh.v1.PacingR\x06pacing\"\xe6\x01\n" +
+	"\x06Pacing\x121\n" +
+	"\x06stride\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06stride\x123\n" +
+	"\astagger\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\astagger\x12/\n" +
+	"\x05sweep\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x05sweep\x12\x12\n" +
+	"\x04node\x18\x04 \x01(\tR\x04node\x12/\n" +
+	"\x05table\x18\x05 \x01(\v2\x19.probemesh.v1.KernelTableR\x05table\"\xcb\x01\n" +
 	"\bCoverage\x12\x14\n" +
 	"\x05pairs\x18\x01 \x01(\x04R\x05pairs\x12\x1b\n" +
 	"\tall_pairs\x18\x02 \x01(\x04R\ballPairs\x12#\n" +
@@ -2389,7 +2487,7 @@ func file_probemesh_v1_report_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_report_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_probemesh_v1_report_proto_goTypes = []any{
 	(Result)(0),                   // 0: probemesh.v1.Result
 	(Severity)(0),                 // 1: probemesh.v1.Severity
@@ -2399,99 +2497,106 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(ExclusionReason)(0),          // 5: probemesh.v1.ExclusionReason
 	(Purpose)(0),                  // 6: probemesh.v1.Purpose
 	(*Report)(nil),                // 7: probemesh.v1.Report
-	(*Coverage)(nil),              // 8: probemesh.v1.Coverage
-	(*EndpointResult)(nil),        // 9: probemesh.v1.EndpointResult
-	(*Summary)(nil),               // 10: probemesh.v1.Summary
-	(*RuleResult)(nil),            // 11: probemesh.v1.RuleResult
-	(*Finding)(nil),               // 12: probemesh.v1.Finding
-	(*PathVerdict)(nil),           // 13: probemesh.v1.PathVerdict
-	(*Node)(nil),                  // 14: probemesh.v1.Node
-	(*Contact)(nil),               // 15: probemesh.v1.Contact
-	(*Endpoint)(nil),              // 16: probemesh.v1.Endpoint
-	(*Exclusion)(nil),             // 17: probemesh.v1.Exclusion
-	(*Row)(nil),                   // 18: probemesh.v1.Row
-	(*Demand)(nil),                // 19: probemesh.v1.Demand
-	(*Doubt)(nil),                 // 20: probemesh.v1.Doubt
-	(*Trace)(nil),                 // 21: probemesh.v1.Trace
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
-	(*Request)(nil),               // 24: probemesh.v1.Request
-	(*CapturedPacket)(nil),        // 25: probemesh.v1.CapturedPacket
-	(*ServiceRecord)(nil),         // 26: probemesh.v1.ServiceRecord
-	(*NameAnswer)(nil),            // 27: probemesh.v1.NameAnswer
-	(*EndpointCheck)(nil),         // 28: probemesh.v1.EndpointCheck
-	(*Rule)(nil),                  // 29: probemesh.v1.Rule
-	(*Port)(nil),                  // 30: probemesh.v1.Port
-	(*Host)(nil),                  // 31: probemesh.v1.Host
-	(*PortState)(nil),             // 32: probemesh.v1.PortState
-	(*Claim)(nil),                 // 33: probemesh.v1.Claim
-	(*Beacon)(nil),                // 34: probemesh.v1.Beacon
-	(*Solicitation)(nil),          // 35: probemesh.v1.Solicitation
-	(*Login)(nil),                 // 36: probemesh.v1.Login
-	(*Clock)(nil),                 // 37: probemesh.v1.Clock
-	(*Proxies)(nil),               // 38: probemesh.v1.Proxies
-	(Expectation)(0),              // 39: probemesh.v1.Expectation
-	(Speech)(0),                   // 40: probemesh.v1.Speech
-	(Outcome)(0),                  // 41: probemesh.v1.Outcome
-	(Method)(0),                   // 42: probemesh.v1.Method
-	(*Testimony)(nil),             // 43: probemesh.v1.Testimony
+	(*Pacing)(nil),                // 8: probemesh.v1.Pacing
+	(*Coverage)(nil),              // 9: probemesh.v1.Coverage
+	(*EndpointResult)(nil),        // 10: probemesh.v1.EndpointResult
+	(*Summary)(nil),               // 11: probemesh.v1.Summary
+	(*RuleResult)(nil),            // 12: probemesh.v1.RuleResult
+	(*Finding)(nil),               // 13: probemesh.v1.Finding
+	(*PathVerdict)(nil),           // 14: probemesh.v1.PathVerdict
+	(*Node)(nil),                  // 15: probemesh.v1.Node
+	(*Contact)(nil),               // 16: probemesh.v1.Contact
+	(*Endpoint)(nil),              // 17: probemesh.v1.Endpoint
+	(*Exclusion)(nil),             // 18: probemesh.v1.Exclusion
+	(*Row)(nil),                   // 19: probemesh.v1.Row
+	(*Demand)(nil),                // 20: probemesh.v1.Demand
+	(*Doubt)(nil),                 // 21: probemesh.v1.Doubt
+	(*Trace)(nil),                 // 22: probemesh.v1.Trace
+	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
+	(*Request)(nil),               // 25: probemesh.v1.Request
+	(*CapturedPacket)(nil),        // 26: probemesh.v1.CapturedPacket
+	(*ServiceRecord)(nil),         // 27: probemesh.v1.ServiceRecord
+	(*NameAnswer)(nil),            // 28: probemesh.v1.NameAnswer
+	(*EndpointCheck)(nil),         // 29: probemesh.v1.EndpointCheck
+	(*KernelTable)(nil),           // 30: probemesh.v1.KernelTable
+	(*Rule)(nil),                  // 31: probemesh.v1.Rule
+	(*Port)(nil),                  // 32: probemesh.v1.Port
+	(*Host)(nil),                  // 33: probemesh.v1.Host
+	(*PortState)(nil),             // 34: probemesh.v1.PortState
+	(*Claim)(nil),                 // 35: probemesh.v1.Claim
+	(*Beacon)(nil),                // 36: probemesh.v1.Beacon
+	(*Solicitation)(nil),          // 37: probemesh.v1.Solicitation
+	(*Login)(nil),                 // 38: probemesh.v1.Login
+	(*Clock)(nil),                 // 39: probemesh.v1.Clock
+	(*Proxies)(nil),               // 40: probemesh.v1.Proxies
+	(Expectation)(0),              // 41: probemesh.v1.Expectation
+	(Speech)(0),                   // 42: probemesh.v1.Speech
+	(Outcome)(0),                  // 43: probemesh.v1.Outcome
+	(Method)(0),                   // 44: probemesh.v1.Method
+	(*Testimony)(nil),             // 45: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
-	10, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
-	12, // 1: probemesh.v1.Report.findings:type_name -> probemesh.v1.Finding
-	13, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
-	22, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
-	23, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
-	24, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
-	14, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
-	16, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
-	17, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
-	18, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
-	21, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
-	25, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
-	11, // 12: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
-	26, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
-	27, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
-	28, // 15: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
-	9,  // 16: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
-	8,  // 17: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
-	3,  // 18: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
-	0,  // 19: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
-	29, // 20: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
-	1,  // 21: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
-	2,  // 22: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
-	30, // 23: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 24: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
-	4,  // 25: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	15, // 26: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	31, // 27: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	32, // 28: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	33, // 29: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	34, // 30: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	35, // 31: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	36, // 32: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	37, // 33: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
-	38, // 34: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
-	16, // 35: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 36: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	30, // 37: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	20, // 38: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	19, // 39: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	39, // 40: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	40, // 41: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	30, // 42: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	41, // 43: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	30, // 44: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	6,  // 45: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	42, // 46: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	41, // 47: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	43, // 48: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	43, // 49: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	11, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
+	13, // 1: probemesh.v1.Report.findings:type_name -> probemesh.v1.Finding
+	14, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
+	23, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
+	24, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
+	25, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
+	15, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
+	17, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
+	18, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
+	19, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
+	22, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
+	26, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
+	12, // 12: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
+	27, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
+	28, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
+	29, // 15: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
+	10, // 16: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
+	9,  // 17: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
+	8,  // 18: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
+	24, // 19: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
+	24, // 20: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
+	24, // 21: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
+	30, // 22: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
+	3,  // 23: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
+	0,  // 24: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
+	31, // 25: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
+	1,  // 26: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
+	2,  // 27: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
+	32, // 28: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 29: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
+	4,  // 30: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
+	16, // 31: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	33, // 32: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	34, // 33: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	35, // 34: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	36, // 35: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	37, // 36: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	38, // 37: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	39, // 38: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
+	40, // 39: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
+	17, // 40: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 41: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	32, // 42: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	21, // 43: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	20, // 44: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	41, // 45: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	42, // 46: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	32, // 47: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	43, // 48: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	32, // 49: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	6,  // 50: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	44, // 51: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	43, // 52: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	45, // 53: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	45, // 54: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	55, // [55:55] is the sub-list for method output_type
+	55, // [55:55] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -2507,16 +2612,16 @@ func file_probemesh_v1_report_proto_init() {
 	file_probemesh_v1_probe_proto_init()
 	file_probemesh_v1_request_proto_init()
 	file_probemesh_v1_spec_proto_init()
-	file_probemesh_v1_report_proto_msgTypes[2].OneofWrappers = []any{}
 	file_probemesh_v1_report_proto_msgTypes[3].OneofWrappers = []any{}
-	file_probemesh_v1_report_proto_msgTypes[6].OneofWrappers = []any{}
+	file_probemesh_v1_report_proto_msgTypes[4].OneofWrappers = []any{}
+	file_probemesh_v1_report_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_report_proto_rawDesc), len(file_probemesh_v1_report_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
