@@ -109,7 +109,7 @@ func (n *nameServers) lookup(ctx context.Context, name string, options Options) 
 		case a.status == unavailable:
 			if time.Since(begun) >= options.Patience {
 				n.silent.Store(true)
-			} else if !a.unasked {
+			} else if !a.unasked && !a.heard {
 				n.absent.Store(&a)
 			}
 			return a
@@ -168,7 +168,7 @@ func (n *nameServers) ask(run context.Context, full string, kind uint16, patienc
 	}
 	failed := answer{status: unavailable}
 	for _, failure := range failures {
-		failed.status = max(failed.status, failure.status)
+		failed.status, failed.heard = max(failed.status, failure.status), failed.heard || failure.heard
 	}
 	failed.trouble = strings.Join(each.Distinct(n.servers, func(s netip.AddrPort) string { return failures[s].trouble }), "; ")
 	return failed
@@ -177,10 +177,10 @@ func (n *nameServers) ask(run context.Context, full string, kind uint16, patienc
 func (n *nameServers) exchange(ctx context.Context, server netip.AddrPort, full string, kind uint16) answer {
 	question := new(dns.Msg).SetQuestion(full, kind)
 	reply, err := roundTrip(ctx, "udp", server, question)
+	a := answer{status: notFound, kind: pb.NameSource_NAME_SOURCE_DNS, origin: n.describe(server), heard: reply != nil}
 	if reply != nil && reply.Truncated {
 		reply, err = roundTrip(ctx, "tcp", server, question)
 	}
-	a := answer{status: notFound, kind: pb.NameSource_NAME_SOURCE_DNS, origin: n.describe(server)}
 	switch errno, refused := errors.AsType[syscall.Errno](err); {
 	case errno == syscall.ECONNREFUSED:
 		a.status, a.trouble = unavailable, a.origin+" refuses connections"

@@ -70,6 +70,8 @@ type answer struct {
 	trouble   string // why the source is unavailable
 	// unasked says that the source would have been asked by a program, and was not here.
 	unasked bool
+	// heard says that a server replied, so that the trouble may be this name's alone.
+	heard bool
 	// final says that the answer stands for this source and all that follow.
 	final bool
 }
