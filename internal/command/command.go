@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -52,7 +53,7 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return applyEnvironment(cmd.Flags()) }
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+		return fmt.Errorf("%w; see `%s --help`", plainly(err), cmd.CommandPath())
 	})
 	err := root.ExecuteContext(ctx)
 	if err == nil {
@@ -66,6 +67,14 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 		root.PrintErrf("%s: %s\n", root.Name(), words.Clean(strings.Join(strings.Fields(trust.Redact(err.Error())), " ")))
 	}
 	return exit.Status
+}
+
+// plainly rewords the error for a count that does not parse, which would name a Go function.
+func plainly(err error) error {
+	if number, ok := errors.AsType[*strconv.NumError](err); ok && number.Func == "ParseUint" {
+		return errors.New(strings.TrimSuffix(err.Error(), number.Error()) + "want a whole number that is neither negative nor huge")
+	}
+	return err
 }
 
 const rivalsKey = "probemesh-rivals"
