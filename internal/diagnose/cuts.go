@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/probemesh/probemesh/internal/each"
@@ -20,6 +21,7 @@ func edgeOf(way pair) edge { return edge{way.From.Node, way.To.Node} }
 // failure is where one thing, such as one port's requests on one network, fails and works.
 type failure struct {
 	nodes  []*node
+	subnet func(*node) netip.Prefix
 	edges  []edge
 	probes map[edge][]*probe
 	works  func(edge) bool
@@ -32,8 +34,9 @@ func (d *diagnosis) newFailure(probes []*probe, way func(*probe) pair, works fun
 	byNode := each.Index(members, func(e *endpoint) *node { return e.Node })
 	edgeOfProbe := func(p *probe) edge { return edgeOf(way(p)) }
 	f := failure{
-		nodes: each.Distinct(members, func(e *endpoint) *node { return e.Node }),
-		edges: each.Distinct(probes, edgeOfProbe), probes: each.Index(probes, edgeOfProbe),
+		nodes:  each.Distinct(members, func(e *endpoint) *node { return e.Node }),
+		subnet: func(n *node) netip.Prefix { return byNode[n][0].Masked() },
+		edges:  each.Distinct(probes, edgeOfProbe), probes: each.Index(probes, edgeOfProbe),
 	}
 	f.works = func(e edge) bool {
 		return f.probes[e] == nil && slices.ContainsFunc(byNode[e.from], func(from *endpoint) bool {
@@ -74,7 +77,8 @@ func (f failure) cover(receiversFirst bool) [][]edge {
 		take(star)
 	}
 	for len(left) > 0 {
-		take(slices.MaxFunc([][]edge{f.block(left, receiversFirst), f.block(left, !receiversFirst)}, byLength))
+		block := slices.MaxFunc([][]edge{f.block(left, receiversFirst), f.block(left, !receiversFirst)}, byLength)
+		take(slices.MaxFunc([][]edge{block, f.acrossSubnets(left, block[0])}, byLength))
 	}
 	return parts
 }
@@ -121,6 +125,19 @@ func (f failure) block(edges []edge, inward bool) []edge {
 		}
 	}
 	return each.Where(edges, func(e edge) bool { return senders[e.from] && receivers[e.to] })
+}
+
+// acrossSubnets returns the edges that join the same two subnets as one does, if nothing works from
+// the first to the second. In a sample, they need not have a host in common.
+func (f failure) acrossSubnets(edges []edge, one edge) []edge {
+	from, to := f.subnet(one.from), f.subnet(one.to)
+	on := func(subnet netip.Prefix) []*node {
+		return each.Where(f.nodes, func(n *node) bool { return f.subnet(n) == subnet })
+	}
+	if from == to || f.worksAny(on(from), on(to)) {
+		return nil
+	}
+	return each.Where(edges, func(e edge) bool { return f.subnet(e.from) == from && f.subnet(e.to) == to })
 }
 
 func byLength(a, b []edge) int { return len(a) - len(b) }
