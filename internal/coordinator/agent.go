@@ -70,6 +70,14 @@ func (a *agent) order(ctx context.Context, order *pb.SessionRequest) *pb.Session
 	return response
 }
 
+// endSession waits until the agent has let go of its ports. The next order opens another session.
+func (a *agent) endSession() {
+	if a.session != nil && a.node.GetInterruption() == "" && a.session.CloseSend() == nil {
+		_, _ = a.session.Recv() // It returns when the agent has ended the stream, or is gone.
+		a.session = nil
+	}
+}
+
 // interrupt takes the node out of the run. The first reason stands.
 func (a *agent) interrupt(ctx context.Context, err error) {
 	switch silent := a.silent.Load(); {
@@ -117,13 +125,7 @@ func (r *run) onNodes(ev *evidence.Evidence, stage pb.Stage, do func(*evidence.N
 func (r *run) release(ctx context.Context) {
 	var sessions sync.WaitGroup
 	for _, a := range r.agents {
-		if a.session != nil && a.node.GetInterruption() == "" {
-			sessions.Go(func() {
-				if a.session.CloseSend() == nil {
-					_, _ = a.session.Recv() // It returns when the agent has ended the stream.
-				}
-			})
-		}
+		sessions.Go(a.endSession)
 	}
 	ctx, cancel := context.WithTimeout(ctx, releaseWait)
 	defer cancel()

@@ -27,17 +27,26 @@ func (r *run) checkPace(ev *evidence.Evidence) error {
 	if r.report.GetRequest().GetRate() == 0 {
 		return nil
 	}
-	paths := map[*evidence.Node]int{}
-	for _, row := range r.report.GetRows() {
-		paths[ev.Endpoints[row.GetSource()].Node] += spans.Set(row.GetDestinations()).Len() * len(row.GetPorts())
-	}
+	paths := pathsFrom(ev, r.report.GetRows())
 	for _, node := range ev.Nodes {
-		if needed := time.Duration(paths[node]) * time.Second / time.Duration(r.rate()); needed > r.timeout {
+		if needed := timeToSend(paths[node], r.rate()); needed > r.timeout {
 			return RequestError{fmt.Errorf("at --rate %d, the %d paths from %s take at least %s, and --timeout is %s; raise either",
 				r.rate(), paths[node], node.GetName(), needed.Round(time.Millisecond), r.timeout)}
 		}
 	}
 	return nil
+}
+
+func pathsFrom(ev *evidence.Evidence, rows []*pb.Row) map[*evidence.Node]int {
+	paths := map[*evidence.Node]int{}
+	for _, row := range rows {
+		paths[ev.Endpoints[row.GetSource()].Node] += spans.Set(row.GetDestinations()).Len() * len(row.GetPorts())
+	}
+	return paths
+}
+
+func timeToSend(probes int, rate uint32) time.Duration {
+	return time.Duration(probes) * time.Second / time.Duration(rate)
 }
 
 // checkDescriptors fails if a node was not reached for want of a socket here. That is no fault of the node.

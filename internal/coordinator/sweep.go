@@ -11,7 +11,6 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/evidence"
-	"github.com/probemesh/probemesh/internal/plan"
 	"github.com/probemesh/probemesh/internal/port"
 	"github.com/probemesh/probemesh/internal/spans"
 )
@@ -30,30 +29,18 @@ type sweepRow struct {
 	sourcePorts          []uint16
 }
 
-// prepare opens the sessions, with their stand-ins and admission witnesses.
-func (r *run) prepare(ctx context.Context, ev *evidence.Evidence, planned plan.Plan) {
-	ports := port.Protos(planned.Ports)
-	r.onNodes(ev, pb.Stage_STAGE_DESCRIBE, func(node *evidence.Node, a *agent) {
-		order := &pb.PrepareOrder{Run: r.id, Instance: node.Host.GetInstance(), Ports: ports, Spoken: port.Protos(planned.Spoken),
-			StandIns: port.Protos(planned.StandIns[node.GetName()]), Capture: r.report.GetRequest().GetCapture(), Rate: r.rate()}
-		result := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Prepare{Prepare: order}}).GetPrepare()
-		node.Ports, node.Witnessing, a.rate = result.GetPorts(), result.GetWitnessing(), result.GetRate()
-		node.Exchanges = result.GetExchanges() && ev.HasExchanges()
-		if result != nil && a.rate == 0 && r.report.GetRequest().GetRate() != 0 {
-			node.Interruption = "its agent is an older release, which cannot keep to --rate; upgrade it, or leave the flag out"
-		}
-	})
-}
-
 // sweep tries each path of some rows once, and enters the doubts in the report and the evidence.
-func (r *run) sweep(ctx context.Context, ev *evidence.Evidence, planned []*pb.Row, ports []port.Port) {
+func (r *run) sweep(ctx context.Context, ev *evidence.Evidence, planned []*pb.Row, ports []port.Port, pacing *pb.Pacing) {
 	rows := each.Map(planned, func(row *pb.Row) *sweepRow { return newSweepRow(ev, row) })
 	byNode := each.Index(rows, func(row *sweepRow) *evidence.Node { return row.source.Node })
 
 	// What is slower than this gets the whole of the patience when it is repeated.
-	patience, stride, begun := r.patience/2, durationpb.New(max(strideFor(ev, ports), r.report.GetPacing().GetStride().AsDuration())), time.Now()
-	awaitStart := r.stagger(ev, begun)
+	patience, stride, begun := r.patience/2, durationpb.New(max(strideFor(ev, ports), pacing.GetStride().AsDuration())), time.Now()
+	awaitStart := stagger(ev, pacing, begun)
 	r.onNodes(ev, pb.Stage_STAGE_SWEEP, func(node *evidence.Node, a *agent) {
+		if len(byNode[node]) == 0 {
+			return
+		}
 		awaitStart(ctx, node)
 		order := &pb.SweepOrder{Rows: each.Map(byNode[node], (*sweepRow).order), Patience: durationpb.New(patience), Stride: stride}
 		results := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Sweep{Sweep: order}}).GetSweep().GetRows()
@@ -184,7 +171,7 @@ func (s *sweepRow) judge(ev *evidence.Evidence, tallies *tallies, prepared map[p
 	positions := each.Map(s.ports, func(p port.Port) uint32 { return prepared[p] })
 	for i, destination := range s.destinations {
 		s.RoundTrips = append(s.RoundTrips, at(s.roundTrips, s.turnOf(i)))
-		admission := tallies.between(s.source, destination)
+		admission, standInsExpired := tallies.between(s.source, destination), tallies.of[destination.Node].standInsExpired
 		for j, p := range s.ports {
 			outcome, sourcePort := s.outcome(i, j)
 			k := kind{p, outcome, has(admission.GetPorts(), positions[j])}
@@ -193,7 +180,7 @@ func (s *sweepRow) judge(ev *evidence.Evidence, tallies *tallies, prepared map[p
 			// Where a port may be forwarded, only the outcome tells whether anything serves it.
 			unserved := outcome == pb.Outcome_OUTCOME_REFUSED && destination.Node.Port(p).GetMaybeServed() &&
 				at(s.GetDemands(), j).GetExpect() == pb.Expectation_EXPECTATION_SERVING
-			if !halfOpen && !unserved && proves(outcome, k.admitted, destination, p, destination.Node.GetStandInsExpired()) {
+			if !halfOpen && !unserved && proves(outcome, k.admitted, destination, p, standInsExpired) {
 				continue
 			}
 			if doubts[k] == nil {

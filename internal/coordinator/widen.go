@@ -1,11 +1,13 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/pace"
 	"github.com/probemesh/probemesh/internal/plan"
 )
 
@@ -29,24 +31,24 @@ func (r *run) widen(ctx context.Context, ev *evidence.Evidence, planned plan.Pla
 	if err != nil { // A node is at its limit of paths already.
 		return planned
 	}
+	pacing := pace.For(ev, rows)
+	if !r.leavesTimeToTrace(ctx, ev, rows, pacing) {
+		return planned
+	}
 	ev.AddRows(rows)
 	r.report.Coverage = wider.Coverage
-
-	// A session takes no sweep after its tally, and its stand-ins do not last.
-	expired := each.Where(ev.Nodes, (*evidence.Node).GetStandInsExpired)
-	r.onNodes(ev, pb.Stage_STAGE_DESCRIBE, func(_ *evidence.Node, a *agent) { a.endSession() })
-	r.prepare(ctx, ev, wider)
-	r.sweep(ctx, ev, rows, wider.Ports)
-	for _, node := range expired {
-		node.StandInsExpired = true
-	}
+	r.prepare(ctx, ev, wider) // A session takes no sweep after its tally, and its stand-ins do not last.
+	r.sweep(ctx, ev, rows, wider.Ports, pacing)
 	return wider
 }
 
-// endSession waits until the agent has let go of its ports. The next order opens another session.
-func (a *agent) endSession() {
-	if a.session != nil && a.node.GetInterruption() == "" && a.session.CloseSend() == nil {
-		_, _ = a.session.Recv() // If the agent is gone, the next order tells.
-		a.session = nil
+// leavesTimeToTrace reports whether a sweep would take at most half of the time that is left. A run
+// that is out of time names no cause at all.
+func (r *run) leavesTimeToTrace(ctx context.Context, ev *evidence.Evidence, rows []*pb.Row, pacing *pb.Pacing) bool {
+	length := pacing.GetSweep().AsDuration()
+	for node, paths := range pathsFrom(ev, rows) {
+		length = max(length, timeToSend(paths, cmp.Or(r.agents[node.GetName()].rate, DefaultRate)))
 	}
+	deadline, _ := ctx.Deadline()
+	return length <= time.Until(deadline)/2
 }

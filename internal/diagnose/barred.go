@@ -81,6 +81,11 @@ func (d *diagnosis) whyNotShownBlocked(doubt evidence.Doubt) string {
 	if !witnessed && !listening && d.Demand(p).GetExpect() == pb.Expectation_EXPECTATION_BLOCKED {
 		return "it seems blocked, but " + destination.GetName() + " had neither a listener nor a witness for it; give its agent CAP_NET_RAW"
 	}
+	// The sweep alone is believed only where the destination was sure to notice a probe, and noticed none.
+	if len(probes) == 0 && (doubt.Admitted || destination.GetTallyIncomplete()) && d.Demand(p).GetExpect() == pb.Expectation_EXPECTATION_BLOCKED {
+		return "it seems blocked, but " + destination.GetName() + pick(doubt.Admitted, " admitted the probe", " was too busy to note every probe") +
+			", and there were too many such paths to try each again; check fewer at a time"
+	}
 	filtered := each.Where(probes, func(probe *probe) bool { return probe.Place.Filtered() })
 	for _, probe := range filtered {
 		action := filtering(probe).GetFirewall().GetAction()

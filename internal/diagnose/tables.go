@@ -56,6 +56,6 @@ func (d *diagnosis) pacingNotes() []string {
 	if !known {
 		return nil
 	}
-	return []string{fmt.Sprintf("The sweep was spread over %s, so that it would not overflow %s's %s of %d entries. For a quicker run, raise %s or use --sample.",
-		pacing.GetSweep().AsDuration().Round(time.Second), pacing.GetNode(), names.Name, pacing.GetTable().GetLimit(), names.Sysctl)}
+	return []string{fmt.Sprintf("The sweep was spread over %s, so that it would not overflow %s's %s of %d entries. For a quicker run, raise %s or use %s.",
+		pacing.GetSweep().AsDuration().Round(time.Second), pacing.GetNode(), names.Name, pacing.GetTable().GetLimit(), names.Sysctl, d.policy.FewerPairs())}
 }

@@ -190,6 +190,8 @@ func (j judge) whyUnchecked(p path, doubt evidence.Doubt) string {
 		return destination.GetName() + " cannot prove delivery without CAP_NET_RAW"
 	case slices.ContainsFunc(j.On(p), func(probe *probe) bool { return j.blame[probe] != nil }):
 		return "no probe got through, for the reason that a warning gives"
+	case doubt.HalfOpen() && slices.ContainsFunc(j.On(p), func(probe *probe) bool { return probe.Trace.GetOutcome() == pb.Outcome_OUTCOME_REFUSED }):
+		return "nothing was seen to follow its handshake, and the port on " + destination.GetName() + " had closed when it was tried again; `probemeshctl probe` checks one pair"
 	default:
 		return "it did not pass the sweep, and could not be witnessed"
 	}

@@ -91,7 +91,11 @@ func (ev *Evidence) Swept(path Path) bool {
 func (d Doubt) HalfOpen() bool { return d.Outcome == pb.Outcome_OUTCOME_ANSWERED && d.Admitted }
 
 // Works reports whether a planned path has worked at least once for an ordinary socket. A crafted
-// SYN is no proof: it is barer than an application's, and is followed by nothing.
+// SYN is no proof: it is barer than an application's, and is followed by nothing. Nor is the reset
+// of a port that has closed meanwhile, if the doubt is about what follows a handshake.
 func (ev *Evidence) Works(path Path) bool {
-	return ev.Swept(path) || slices.ContainsFunc(ev.On(path), func(p *Probe) bool { return p.BySocket() && p.Place == Delivered })
+	doubt, doubted := ev.Doubt(path)
+	return !doubted || slices.ContainsFunc(ev.On(path), func(p *Probe) bool {
+		return p.BySocket() && p.Place == Delivered && (!doubt.HalfOpen() || p.Trace.GetOutcome() == pb.Outcome_OUTCOME_ANSWERED)
+	})
 }

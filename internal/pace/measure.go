@@ -14,7 +14,7 @@ type demand struct {
 }
 
 // measure plays the sweep through, turn by turn.
-func measure(ev *evidence.Evidence) (d demand) {
+func measure(ev *evidence.Evidence, rows []*pb.Row) (d demand) {
 	loads := make([][]*load, len(ev.Endpoints))
 	for _, node := range ev.Nodes {
 		first := len(d.loads)
@@ -28,7 +28,7 @@ func measure(ev *evidence.Evidence) (d demand) {
 		}
 	}
 	var rounds []round
-	for _, row := range ev.Report.GetRows() {
+	for _, row := range rows {
 		rounds = append(rounds, newRound(row))
 		d.turns = max(d.turns, rounds[len(rounds)-1].turns)
 	}

@@ -29,9 +29,9 @@ const (
 	unevenness = 1.25
 )
 
-// For returns the pacing that the planned rows need, or nil if they need none.
-func For(ev *evidence.Evidence) *pb.Pacing {
-	sweep := measure(ev)
+// For returns the pacing that a sweep of some rows needs, or nil if it needs none.
+func For(ev *evidence.Evidence, rows []*pb.Row) *pb.Pacing {
+	sweep := measure(ev, rows)
 	var least time.Duration
 	if sweep.crowd > crowd {
 		least = time.Duration(sweep.crowd) * crowdGap

@@ -89,7 +89,7 @@ func fullest(contacts []contact, l *load, ports []port.Port) (most int) {
 
 func wantWithinRoom(t rapid.TB, ev *evidence.Evidence, table *pb.KernelTable) *pb.Pacing {
 	t.Helper()
-	pacing, l, ports := For(ev), newLoad(nil, table), port.FromProtos(ev.Report.GetRows()[0].GetPorts())
+	pacing, l, ports := For(ev, ev.Report.GetRows()), newLoad(nil, table), port.FromProtos(ev.Report.GetRows()[0].GetPorts())
 	for node, contacts := range replay(ev, pacing) {
 		if held := fullest(contacts, l, ports); held > l.room {
 			t.Fatalf("with the pacing %v, node %d holds %d entries and has room for %d", pacing, node, held, l.room)
@@ -136,7 +136,8 @@ func TestNoNeedlessWait(t *testing.T) {
 		"a host that tracks nothing":   {100, &pb.KernelTable{Kind: conntrack, Limit: 64}},
 		"a full table, to be reported": {100, &pb.KernelTable{Kind: conntrack, Entries: 64, Limit: 64}},
 	} {
-		if pacing := For(mesh(t, c.hosts, c.hosts, c.table)); pacing != nil {
+		ev := mesh(t, c.hosts, c.hosts, c.table)
+		if pacing := For(ev, ev.Report.GetRows()); pacing != nil {
 			t.Errorf("%s: got %v", name, pacing)
 		}
 	}
@@ -145,7 +146,7 @@ func TestNoNeedlessWait(t *testing.T) {
 func TestACrowdIsSpreadOut(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		ev := mesh(t, rapid.IntRange(3, 60).Draw(t, "hosts"), rapid.IntRange(1, 3).Draw(t, "targets"), new(pb.KernelTable))
-		pacing := For(ev)
+		pacing := For(ev, ev.Report.GetRows())
 		for node, contacts := range replay(ev, pacing) {
 			contacts = slices.DeleteFunc(contacts, func(c contact) bool { return !c.received })
 			for i := crowd; i < len(contacts); i++ {

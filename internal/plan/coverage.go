@@ -86,6 +86,14 @@ func Share(coverage *pb.Coverage) string {
 	return strconv.FormatFloat(math.Floor(percent*scale)/scale, 'f', -1, 64) + "%"
 }
 
+// FewerPairs names the flags by which a run would check fewer pairs than this one.
+func (s *Scope) FewerPairs() string {
+	if s.Sample > 0 {
+		return "a smaller --sample or --only"
+	}
+	return "--sample"
+}
+
 // CoverageNotes says what a sample holds, and what it could miss.
 func (s *Scope) CoverageNotes(coverage *pb.Coverage) []string {
 	switch {

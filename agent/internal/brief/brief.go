@@ -40,8 +40,11 @@ func withAddress(call uintptr, fd int, addr netip.AddrPort) error {
 
 // Option is the types of the socket options that are used here.
 type Option interface {
-	int32 | unix.Linger | unix.TCPInfo
+	int32 | unix.Linger | unix.TCPInfo | Memory
 }
+
+// Memory is the start of what SO_MEMINFO gives: the bytes in a socket's receive buffer, and its size.
+type Memory struct{ Used, Limit uint32 }
 
 // SetOption is setsockopt(2).
 func SetOption[T Option](fd, level, name int, value T) error {

@@ -132,7 +132,8 @@ func (s *session) await(ctx context.Context, order *pb.AwaitOrder) {
 }
 
 func (s *session) endSweep() (*pb.TallyResult, error) {
-	result := &pb.TallyResult{Admissions: s.tally.Admissions(), StandInsExpired: len(s.standIns.Ports()) < s.held}
+	admissions, complete := s.tally.Admissions()
+	result := &pb.TallyResult{Admissions: admissions, Incomplete: !complete, StandInsExpired: len(s.standIns.Ports()) < s.held}
 	s.tally.Close()
 	s.discountReplies(result.GetAdmissions())
 	var err error

@@ -102,13 +102,21 @@ func (p Point) configure(fd int) error {
 	return unix.Bind(fd, &unix.SockaddrLinklayer{Protocol: brief.NetworkOrder(unix.ETH_P_ALL), Ifindex: p.device})
 }
 
-// overflowed reports whether a packet socket has lost packets since the last call. A raw IP
-// socket's count includes what its filter refused, so it cannot tell; it gets fewer packets than
-// the packet socket beside it, which overflows first.
+// overflowed reports whether a packet socket has lost packets since the last call.
 func (p Point) overflowed(fd int) bool {
 	if p.family != unix.AF_PACKET {
 		return false
 	}
 	stats, err := unix.GetsockoptTpacketStats(fd, unix.SOL_PACKET, unix.PACKET_STATISTICS)
 	return err != nil || stats.Drops > 0
+}
+
+// brimming reports whether a raw IP socket is so full that it may have lost packets. Its count of
+// drops cannot tell, since that includes what its filter refused.
+func (p Point) brimming(fd int) bool {
+	if p.family == unix.AF_PACKET {
+		return false
+	}
+	memory, err := brief.GetOption[brief.Memory](fd, unix.SOL_SOCKET, unix.SO_MEMINFO)
+	return err == nil && memory.Used > memory.Limit/4*3
 }

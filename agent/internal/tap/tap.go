@@ -30,6 +30,7 @@ type Tap struct {
 	mu      sync.Mutex // held while reading, so that Drain leaves no packet half handled
 	sockets []socket
 	inbox   inbox
+	brimmed bool // A raw IP socket has been nearly full since the last Drain.
 }
 
 type socket struct {
@@ -123,6 +124,9 @@ func (t *Tap) read(socket socket) {
 		if errors.Is(err, unix.EAGAIN) { // Other errors, such as a device going down, are reported once.
 			return
 		}
+		if count == inboxSize && socket.brimming(socket.fd) {
+			t.brimmed = true
+		}
 		for i := range count {
 			t.config.Handle(t.inbox.packet(i, socket.Point))
 		}
@@ -139,6 +143,7 @@ func (t *Tap) Drain() (complete bool) {
 		t.read(socket)
 		complete = !socket.overflowed(socket.fd) && complete
 	}
+	complete, t.brimmed = complete && !t.brimmed, false
 	return complete
 }
 

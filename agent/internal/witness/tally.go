@@ -92,18 +92,16 @@ func (t *Tally) note(flow wire.Flow, established bool) {
 	}
 }
 
-// Admissions returns what has been admitted so far.
-func (t *Tally) Admissions() []*pb.Admission {
-	if t.tap != nil {
-		t.tap.Drain()
-	}
+// Admissions returns what has been admitted so far, and whether none can have been missed.
+func (t *Tally) Admissions() (admissions []*pb.Admission, complete bool) {
+	complete = t.tap == nil || t.tap.Drain()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	admissions := make([]*pb.Admission, 0, len(t.admitted))
+	admissions = make([]*pb.Admission, 0, len(t.admitted))
 	for _, admission := range t.admitted {
 		admissions = append(admissions, proto.CloneOf(admission)) // Stand-ins go on reporting.
 	}
-	return admissions
+	return admissions, complete && len(t.admitted) < mostTalliedPairs
 }
 
 // Close stops watching. It may be called again.

@@ -2033,8 +2033,10 @@ type TallyResult struct {
 	Admissions []*Admission `protobuf:"bytes,1,rep,name=admissions,proto3" json:"admissions,omitempty"`
 	// The stand-ins ran out of time before the sweep ended.
 	StandInsExpired bool `protobuf:"varint,2,opt,name=stand_ins_expired,json=standInsExpired,proto3" json:"stand_ins_expired,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Some probes may have been admitted and not noted.
+	Incomplete    bool `protobuf:"varint,3,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TallyResult) Reset() {
@@ -2077,6 +2079,13 @@ func (x *TallyResult) GetAdmissions() []*Admission {
 func (x *TallyResult) GetStandInsExpired() bool {
 	if x != nil {
 		return x.StandInsExpired
+	}
+	return false
+}
+
+func (x *TallyResult) GetIncomplete() bool {
+	if x != nil {
+		return x.Incomplete
 	}
 	return false
 }
@@ -2835,12 +2844,15 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\tdatagrams\x18\x01 \x01(\rR\tdatagrams\x125\n" +
 	"\bpatience\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bpatience\"\f\n" +
 	"\n" +
-	"TallyOrder\"r\n" +
+	"TallyOrder\"\x92\x01\n" +
 	"\vTallyResult\x127\n" +
 	"\n" +
 	"admissions\x18\x01 \x03(\v2\x17.probemesh.v1.AdmissionR\n" +
 	"admissions\x12*\n" +
-	"\x11stand_ins_expired\x18\x02 \x01(\bR\x0fstandInsExpired\"}\n" +
+	"\x11stand_ins_expired\x18\x02 \x01(\bR\x0fstandInsExpired\x12\x1e\n" +
+	"\n" +
+	"incomplete\x18\x03 \x01(\bR\n" +
+	"incomplete\"}\n" +
 	"\tAdmission\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\fR\x06source\x12 \n" +
 	"\vdestination\x18\x02 \x01(\fR\vdestination\x12\x14\n" +

@@ -1458,9 +1458,11 @@ type Node struct {
 	// Its clock. Absent if the run did not ask.
 	Clock *Clock `protobuf:"bytes,16,opt,name=clock,proto3" json:"clock,omitempty"`
 	// Its proxy settings. Absent if it has none, or the run did not ask.
-	Proxies       *Proxies `protobuf:"bytes,17,opt,name=proxies,proto3" json:"proxies,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Proxies *Proxies `protobuf:"bytes,17,opt,name=proxies,proto3" json:"proxies,omitempty"`
+	// In the sweep, it may have admitted some probes and not noted them.
+	TallyIncomplete bool `protobuf:"varint,18,opt,name=tally_incomplete,json=tallyIncomplete,proto3" json:"tally_incomplete,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -1610,6 +1612,13 @@ func (x *Node) GetProxies() *Proxies {
 		return x.Proxies
 	}
 	return nil
+}
+
+func (x *Node) GetTallyIncomplete() bool {
+	if x != nil {
+		return x.TallyIncomplete
+	}
+	return false
 }
 
 // Contact is an attempt to reach an agent.
@@ -2352,7 +2361,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
 	"\n" +
-	"\b_finding\"\xc5\x05\n" +
+	"\b_finding\"\xf0\x05\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\bpresence\x18\x02 \x01(\x0e2\x16.probemesh.v1.PresenceR\bpresence\x121\n" +
@@ -2374,7 +2383,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x11stand_ins_expired\x18\x0e \x01(\bR\x0fstandInsExpired\x12\x1c\n" +
 	"\texchanges\x18\x0f \x01(\bR\texchanges\x12)\n" +
 	"\x05clock\x18\x10 \x01(\v2\x13.probemesh.v1.ClockR\x05clock\x12/\n" +
-	"\aproxies\x18\x11 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\"Q\n" +
+	"\aproxies\x18\x11 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\x12)\n" +
+	"\x10tally_incomplete\x18\x12 \x01(\bR\x0ftallyIncomplete\"Q\n" +
 	"\aContact\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x16\n" +

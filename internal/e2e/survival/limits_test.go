@@ -56,6 +56,17 @@ func TestSlowSweepOutlastsItsStandIns(t *testing.T) {
 	}
 }
 
+// Repeated against a closed port, the path would seem to work.
+func TestSlowSweepKeepsAHalfOpenPathInDoubt(t *testing.T) {
+	l := plainLab(t, 2)
+	l.Node(2).Firewall(lab.Input).Drop(lab.From(lab.Data(1)), lab.TCP(6443), lab.Established)
+	report := startRun(l.StartMesh(), "--port", "5000-5249", "--whole-ranges", "--rate", "90").Wait().Report()
+	report.WantErrors(lab.Finding{Code: "firewall-block", Node: "n2", Port: "6443/tcp", Text: "after the handshake"})
+	if !report.Node("n2").GetStandInsExpired() {
+		t.Errorf("the sweep did not outlast the stand-ins:\n%s", report)
+	}
+}
+
 func TestRateAgainstTimeout(t *testing.T) {
 	l := plainLab(t, 2)
 	ctl := l.StartMesh()
