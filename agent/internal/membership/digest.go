@@ -14,7 +14,7 @@ import (
 
 // membersPerDisagreement spaces those exchanges by what they cost: for each so many members, one more
 // digest in a row must differ. Gossip has that long to bring the news by itself.
-const membersPerDisagreement = 200
+const membersPerDisagreement = 300
 
 // digest is equal for two tables that list the same lives. Who has failed is left to gossip, since
 // memberlist does not take another's list as proof of a death.

@@ -36,6 +36,8 @@ func (m *Mesh) catchUp(ctx context.Context) {
 		select {
 		case <-m.table.reborn:
 			_ = m.list.UpdateNode(leaveTimeout) // The news goes out even if this times out.
+		case <-m.table.flooded:
+			m.dropBacklog()
 		case behind := <-m.table.behind:
 			_, _ = m.list.Join([]string{behind.String()}) // The next ping asks again.
 		case <-ctx.Done():
@@ -83,6 +85,10 @@ func (t *table) trimEnded() {
 	}
 }
 
+// emptyField is an ended life of zero, which readers skip. memberlist does not deliver an empty state,
+// and MergeRemoteState must hear of every exchange.
+var emptyField, _ = proto.Marshal(&pb.GossipState{Ended: []*pb.EndedLife{{}}})
+
 // LocalState implements memberlist.Delegate.
 func (t *table) LocalState(bool) []byte {
 	t.mu.Lock()
@@ -97,7 +103,7 @@ func (t *table) LocalState(bool) []byte {
 		state.Ended = append(state.Ended, &pb.EndedLife{Life: life, Age: durationpb.New(time.Since(when))})
 	}
 	encoded, _ := proto.Marshal(state) // The names are clean, so it cannot fail.
-	return encoded
+	return append(encoded, emptyField...)
 }
 
 // MergeRemoteState implements memberlist.Delegate.
@@ -108,6 +114,10 @@ func (t *table) MergeRemoteState(encoded []byte, _ bool) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.joins >= manyJoins {
+		offer(t.flooded, struct{}{})
+	}
+	t.joins = 0
 	for _, ended := range state.GetEnded() {
 		if life := ended.GetLife(); life != 0 && !t.hasEnded(life) {
 			t.ended[life] = time.Now().Add(-max(ended.GetAge().AsDuration(), 0))

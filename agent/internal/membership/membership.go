@@ -57,12 +57,11 @@ func Start(config Config) (*Mesh, error) {
 	settings := memberlist.DefaultLANConfig()
 	settings.Name = config.Name
 	settings.BindPort = int(config.Advertise.Port())
-	// Each tick wakes an idle process, and each member repeats all that it learns, even the whole list
-	// when it joins. So gossip is sparing, and what it misses is found by comparing digests.
+	// Each tick wakes an idle process. So gossip is sparing, and what it misses is found by comparing digests.
 	settings.GossipInterval, settings.RetransmitMult = 500*time.Millisecond, 3
 	// A denial then travels more slowly, and gets longer. A suspicion that few confirm still ends in time.
 	settings.SuspicionMult, settings.SuspicionMaxTimeoutMult = 5, 4
-	settings.UDPBufferSize = 1200                  // The default packet exceeds the MTU of many overlays.
+	settings.UDPBufferSize = datagramSize
 	settings.DeadNodeReclaimTime = time.Nanosecond // A crashed node may return at another address.
 	settings.TCPTimeout = joinTimeout
 	settings.EnableCompression = false // Its tables cost more than the few bytes that it saves.

@@ -32,14 +32,16 @@ type table struct {
 	self netip.AddrPort
 	log  *slog.Logger
 
-	reborn chan struct{}       // it has taken a new life, which the others must be told
-	behind chan netip.AddrPort // a member that should be brought up to date
+	reborn  chan struct{}       // it has taken a new life, which the others must be told
+	behind  chan netip.AddrPort // a member that should be brought up to date
+	flooded chan struct{}       // it has learnt of many members at once
 
 	mu      sync.Mutex
 	own     *pb.GossipMeta
 	members map[string]member
 	rivals  map[netip.AddrPort]member // claimants of a name that a member has already
 	ended   map[uint64]time.Time      // lives that are over and no fault
+	joins   int                       // since the last exchange of lists
 	// disagreements counts the latest answers to our pings whose digest was not ours.
 	disagreements int
 }
@@ -60,7 +62,7 @@ func newTable(config Config) *table {
 		}
 	}
 	return &table{name: config.Name, self: config.Advertise, log: config.Log, own: own,
-		reborn: make(chan struct{}, 1), behind: make(chan netip.AddrPort, 1),
+		flooded: make(chan struct{}, 1), reborn: make(chan struct{}, 1), behind: make(chan netip.AddrPort, 1),
 		members: map[string]member{}, rivals: map[netip.AddrPort]member{}, ended: map[uint64]time.Time{}}
 }
 
@@ -152,6 +154,9 @@ func (t *table) announceLeaving() {
 // NotifyJoin implements memberlist.EventDelegate.
 func (t *table) NotifyJoin(node *memberlist.Node) {
 	t.NotifyUpdate(node)
+	t.mu.Lock()
+	t.joins++
+	t.mu.Unlock()
 	t.log.Debug("member joined", "name", node.Name, "address", node.Address())
 }
 

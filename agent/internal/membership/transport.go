@@ -107,7 +107,9 @@ func (t *transport) FinalAdvertiseAddr(string, int) (net.IP, int, error) {
 
 func (t *transport) WriteTo(datagram []byte, address string) (time.Time, error) {
 	to, err := netip.ParseAddrPort(address)
-	if err == nil {
+	if to == nowhere {
+		err = discard(datagram)
+	} else if err == nil {
 		_, err = t.udp.WriteToUDPAddrPort(datagram, to)
 	}
 	return time.Now(), err

@@ -14,7 +14,7 @@ import (
 
 const (
 	// settling is how long gossip goes on repeating the news of a start.
-	settling = 25 * time.Second
+	settling = 10 * time.Second
 	idling   = 5 * time.Second
 	mebibyte = 1 << 20
 )
