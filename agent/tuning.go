@@ -1,8 +1,11 @@
 package main
 
 import (
+	"context"
 	"os"
 	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
 	"strconv"
 	"time"
 
@@ -24,12 +27,38 @@ func keepModest() {
 	}
 }
 
-// scheduleAsBatch leaves a thread its share of the processor, which it then takes in fewer and longer
-// turns, and without interrupting another task when it wakes. A policy that the operator chose stays.
+// scheduleAsBatch leaves a thread its share of the processor, and keeps it from interrupting another
+// task when it wakes. A policy that the operator chose stays.
 func scheduleAsBatch(thread int) {
-	const turn = 20 * time.Millisecond // Kernels before 6.12 ignore it.
 	if attr, err := unix.SchedGetAttr(thread, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
-		attr.Policy, attr.Runtime = unix.SCHED_BATCH, uint64(turn)
+		attr.Policy = unix.SCHED_BATCH
 		_ = unix.SchedSetAttr(thread, attr, 0) // It works without, at more cost.
 	}
+}
+
+// returnMemory gives back what a burst of work took, once that is over. The runtime would keep it
+// for minutes, since an idle program makes too little garbage to start a collection.
+func returnMemory(ctx context.Context) {
+	const interval, quiet, slack = 4 * time.Second, 1 << 20, 1 << 20
+	allocated, least := readMemory()
+	for ticks := time.Tick(interval); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		before := allocated
+		var held uint64
+		if allocated, held = readMemory(); allocated-before < quiet && held > least+slack {
+			debug.FreeOSMemory()
+			_, least = readMemory()
+		}
+	}
+}
+
+// readMemory returns the bytes ever allocated, and those that the process holds now.
+func readMemory() (allocated, held uint64) {
+	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	metrics.Read(samples)
+	return samples[0].Value.Uint64(), samples[1].Value.Uint64() - samples[2].Value.Uint64()
 }

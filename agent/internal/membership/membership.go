@@ -49,6 +49,10 @@ const (
 	rejoinsAtOnce = 3
 	joinTimeout   = 5 * time.Second
 	leaveTimeout  = 1500 * time.Millisecond
+	// farewells is how many members a leaving one tells itself. The others hear it from those.
+	farewells = 16
+	// firstSettling is about how long the agents of a mesh take to reach a seed, if they start together.
+	firstSettling = 2 * time.Second
 )
 
 // Start begins to gossip. Keep must run for the member to find others.
@@ -57,10 +61,12 @@ func Start(config Config) (*Mesh, error) {
 	settings := memberlist.DefaultLANConfig()
 	settings.Name = config.Name
 	settings.BindPort = int(config.Advertise.Port())
-	// Each tick wakes an idle process. So gossip is sparing, and what it misses is found by comparing digests.
-	settings.GossipInterval, settings.RetransmitMult = 500*time.Millisecond, 3
-	// A denial then travels more slowly, and gets longer. A suspicion that few confirm still ends in time.
-	settings.SuspicionMult, settings.SuspicionMaxTimeoutMult = 5, 4
+	// Each tick wakes an idle process, and each new peer costs an ARP request that the whole segment reads.
+	// So gossip is sparing, and what it misses is found by comparing digests.
+	settings.GossipInterval, settings.GossipNodes, settings.RetransmitMult = time.Second, 1, 2
+	// A ping that is given up causes several more, which is the last thing that a busy mesh needs.
+	settings.ProbeInterval, settings.ProbeTimeout, settings.IndirectChecks = 2*time.Second, 1200*time.Millisecond, 2
+	settings.SuspicionMult, settings.SuspicionMaxTimeoutMult = 3, 4
 	settings.UDPBufferSize = datagramSize
 	settings.DeadNodeReclaimTime = time.Nanosecond // A crashed node may return at another address.
 	settings.TCPTimeout = joinTimeout
@@ -91,6 +97,7 @@ func (m *Mesh) Members() []*pb.Member { return m.table.list() }
 // itself: once the sides of a partition have given each other up, they stay apart.
 func (m *Mesh) Keep(ctx context.Context) {
 	go m.catchUp(ctx)
+	go m.settle(ctx)
 	var warned sync.Once
 	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
 		var joins sync.WaitGroup
@@ -119,14 +126,29 @@ func (m *Mesh) Keep(ctx context.Context) {
 	}
 }
 
+// settle asks a seed for its list again for as long as that keeps growing. When a whole mesh starts
+// at once, only the seeds have heard from everybody.
+func (m *Mesh) settle(ctx context.Context) {
+	for known, pause := 0, firstSettling; known != m.list.NumMembers(); pause *= 2 {
+		select {
+		case <-time.After(pause + rand.N(pause/2)):
+		case <-ctx.Done():
+			return
+		}
+		known = m.list.NumMembers()
+		if seeds := Resolve(ctx, m.config.Seeds); len(seeds) > 0 {
+			_, _ = m.list.Join([]string{seeds[rand.N(len(seeds))].String()}) // Digests find what this misses.
+		}
+	}
+}
+
 func isKeyMismatch(err error) bool {
 	return strings.Contains(strings.ToLower(err.Error()), "decrypt") || strings.Contains(err.Error(), "EOF")
 }
 
 // absent returns the seeds that are not live members, and a few of the failed members.
 func (m *Mesh) absent(ctx context.Context) []netip.AddrPort {
-	targets := m.table.failed()
-	rand.Shuffle(len(targets), func(i, j int) { targets[i], targets[j] = targets[j], targets[i] })
+	targets := m.table.peers(true)
 	targets = targets[:min(len(targets), rejoinsAtOnce)]
 	for _, seed := range Resolve(ctx, m.config.Seeds) {
 		if !m.table.isLive(seed) && !slices.Contains(targets, seed) {
@@ -156,7 +178,21 @@ func Resolve(ctx context.Context, seeds []string) []netip.AddrPort {
 // in time, the others take it for failed, which is the safe side.
 func (m *Mesh) Leave() {
 	m.table.announceLeaving()
-	_ = m.list.UpdateNode(leaveTimeout)
+	_ = m.list.UpdateNode(time.Nanosecond) // Gossip is too slow to wait for.
+	peers := m.table.peers(false)
+	told := make(chan struct{})
+	go func() {
+		var exchanges sync.WaitGroup
+		for _, peer := range peers[:min(len(peers), farewells)] {
+			exchanges.Go(func() { _, _ = m.list.Join([]string{peer.String()}) })
+		}
+		exchanges.Wait()
+		close(told)
+	}()
+	select {
+	case <-told:
+	case <-time.After(leaveTimeout):
+	}
 	_ = m.list.Leave(leaveTimeout)
 	_ = m.list.Shutdown()
 }

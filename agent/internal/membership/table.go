@@ -3,6 +3,7 @@ package membership
 import (
 	"log/slog"
 	"maps"
+	"math/rand/v2"
 	"net/netip"
 	"slices"
 	"strings"
@@ -97,6 +98,9 @@ func (t *table) list() []*pb.Member {
 	maps.DeleteFunc(t.rivals, func(_ netip.AddrPort, rival member) bool { return time.Since(rival.seen) > rivalMemory })
 	var list []*pb.Member
 	for _, m := range slices.Concat(slices.Collect(maps.Values(t.members)), slices.Collect(maps.Values(t.rivals))) {
+		if m.meta.GetLeaving() {
+			continue
+		}
 		message := m.proto()
 		message.Self = m.gossip == t.self
 		list = append(list, message)
@@ -105,15 +109,17 @@ func (t *table) list() []*pb.Member {
 	return list
 }
 
-func (t *table) failed() []netip.AddrPort {
+// peers returns the other members that have failed, or those that have not, in random order.
+func (t *table) peers(failed bool) []netip.AddrPort {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var addrs []netip.AddrPort
 	for _, m := range t.members {
-		if m.failed {
+		if m.failed == failed && m.gossip != t.self {
 			addrs = append(addrs, m.gossip)
 		}
 	}
+	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] })
 	return addrs
 }
 

@@ -36,8 +36,8 @@ func TestTableTellsLeavingFromFailing(t *testing.T) {
 		return fmt.Sprint(m.GetName(), m.GetControlAddresses(), m.GetFailed(), m.GetSelf())
 	})
 	want := []string{"crasher[192.0.2.3:9047] true false", "new[192.0.2.4:9047] false false", "own[192.0.2.1:9047] false true"}
-	if !slices.Equal(got, want) || !slices.Equal(own.failed(), []netip.AddrPort{crasher.self}) {
-		t.Errorf("got %q, with %v to rejoin; want %q", got, own.failed(), want)
+	if !slices.Equal(got, want) || !slices.Equal(own.peers(true), []netip.AddrPort{crasher.self}) {
+		t.Errorf("got %q, with %v to rejoin; want %q", got, own.peers(true), want)
 	}
 }
 
