@@ -31,12 +31,19 @@ func Watch(ctx context.Context, conn grpc.ClientConnInterface, silence time.Dura
 		case <-ticker.C:
 			if unanswered++; unanswered == 1 {
 				go func() {
-					// An error is an answer too, or else it ends the caller's own calls.
-					_, _ = healthpb.NewHealthClient(conn).Check(ctx, new(healthpb.HealthCheckRequest))
+					TimeAnswer(ctx, conn)
 					answered <- struct{}{}
 				}()
 			}
 		}
 	}
 	return fmt.Errorf("it answered nothing for %s", silence)
+}
+
+// TimeAnswer returns how long the peer takes to answer a call that costs it nothing. An error is an
+// answer too, or else it ends the caller's own calls.
+func TimeAnswer(ctx context.Context, conn grpc.ClientConnInterface) time.Duration {
+	asked := time.Now()
+	_, _ = healthpb.NewHealthClient(conn).Check(ctx, new(healthpb.HealthCheckRequest))
+	return time.Since(asked)
 }

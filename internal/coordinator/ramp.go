@@ -1,0 +1,75 @@
+package coordinator
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/probemesh/probemesh/internal/rpc"
+)
+
+const (
+	// firstWave is how many nodes begin to sweep at once.
+	firstWave = 16
+	// promptly is how much longer than usual an agent with a processor to spare may take to answer.
+	promptly = 10 * time.Millisecond
+)
+
+// ramp lets the nodes of a large mesh begin a sweep only as fast as they bear it. Virtual machines and
+// containers share processors, and hundreds that sweep at once would starve each other's control
+// connections. Each agent that still answers promptly lets two more begin, so on hosts of their own all
+// have begun within a few round trips. One that is slow keeps its place until it has finished.
+type ramp struct {
+	places chan struct{}
+	usual  time.Duration
+}
+
+// newRamp returns nil, which holds nobody back, for a small mesh.
+func (r *run) newRamp(ctx context.Context) *ramp {
+	if len(r.agents) <= firstWave {
+		return nil
+	}
+	p := &ramp{places: make(chan struct{}, firstWave+2*len(r.agents)), usual: r.usualAnswer(ctx)}
+	for range firstWave {
+		p.places <- struct{}{}
+	}
+	return p
+}
+
+// usualAnswer is the median time that a few idle agents take to answer.
+func (r *run) usualAnswer(ctx context.Context) time.Duration {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	var asked sync.WaitGroup
+	times, next := make([]time.Duration, 5), 0
+	for _, a := range r.agents {
+		if i := next; i < len(times) {
+			asked.Go(func() { times[i] = rpc.TimeAnswer(ctx, a.conn) })
+		}
+		next++
+	}
+	asked.Wait()
+	slices.Sort(times)
+	return times[len(times)/2]
+}
+
+// enter waits for an agent's turn.
+func (p *ramp) enter(ctx context.Context, a *agent) (leave func()) {
+	if p == nil {
+		return func() {}
+	}
+	select {
+	case <-p.places:
+	case <-ctx.Done():
+		return func() {}
+	}
+	leave = sync.OnceFunc(func() { p.places <- struct{}{} })
+	go func() {
+		if rpc.TimeAnswer(ctx, a.conn) <= p.usual+p.usual/2+promptly {
+			leave()
+			p.places <- struct{}{}
+		}
+	}()
+	return leave
+}
