@@ -1,0 +1,165 @@
+package diff
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/spans"
+	"github.com/probemesh/probemesh/internal/words"
+)
+
+// recheck asks whether the second run looked where the first found something. A finding also goes
+// away when its node is absent, its port is not checked, or a worse fault hides it.
+type recheck struct {
+	from, to *evidence.Evidence
+	// same is the second run's endpoint for each of the first's, or nil.
+	same     []*evidence.Endpoint
+	nodes    map[string]*evidence.Node
+	verdicts map[origin][]*pb.PathVerdict
+}
+
+// origin is where the paths of a verdict come from, and their port.
+type origin struct {
+	source uint32
+	port   port.Port
+}
+
+func newRecheck(from, to *evidence.Evidence) *recheck {
+	type address struct {
+		node string
+		addr netip.Addr
+	}
+	addressOf := func(e *evidence.Endpoint) address { return address{e.Node.GetName(), e.Addr()} }
+	endpoints := map[address]*evidence.Endpoint{}
+	for _, e := range to.Endpoints {
+		endpoints[addressOf(e)] = e
+	}
+	return &recheck{
+		from: from, to: to, nodes: nodesByName(to),
+		same: each.Map(from.Endpoints, func(e *evidence.Endpoint) *evidence.Endpoint { return endpoints[addressOf(e)] }),
+		verdicts: each.Index(to.Report.GetVerdicts(), func(v *pb.PathVerdict) origin {
+			return origin{v.GetSource(), port.FromProto(v.GetPort())}
+		}),
+	}
+}
+
+func nodesByName(ev *evidence.Evidence) map[string]*evidence.Node {
+	nodes := make(map[string]*evidence.Node, len(ev.Nodes))
+	for _, node := range ev.Nodes {
+		nodes[node.GetName()] = node
+	}
+	return nodes
+}
+
+// doubtAbout says why a finding of the first run that the second lacks cannot count as cleared, if it cannot.
+func (r *recheck) doubtAbout(finding uint32) string {
+	f := r.from.Report.GetFindings()[finding]
+	absent := each.Where(whereabouts(f), func(name string) bool {
+		node := r.nodes[name]
+		return node == nil || !node.Reached() || node.GetInterruption() != ""
+	})
+	if len(absent) > 0 {
+		return "the second run did not check " + words.List(absent)
+	}
+
+	tally := map[pb.Verdict]int{}
+	r.countPaths(finding, tally)
+	r.countEndpointCalls(finding, tally)
+	failed, unchecked := tally[pb.Verdict_VERDICT_FAILED]+tally[pb.Verdict_VERDICT_PARTIAL], tally[pb.Verdict_VERDICT_UNCHECKED]
+	all := words.Count(failed+unchecked+tally[pb.Verdict_VERDICT_PASSED], "path")
+	switch {
+	case failed > 0:
+		return fmt.Sprintf("%d of its %s failed again, with another finding", failed, all)
+	case unchecked > 0:
+		return fmt.Sprintf("the second run did not check %d of its %s", unchecked, all)
+	case len(tally) == 0:
+		return r.doubtWithoutPaths(f)
+	default:
+		return ""
+	}
+}
+
+// doubtWithoutPaths is for a finding that failed no path, as warnings and absent nodes do.
+func (r *recheck) doubtWithoutPaths(f *pb.Finding) string {
+	before, after := r.from.Report, r.to.Report
+	if node := nodesByName(r.from)[f.GetNode()]; node != nil && node.GetPresence() != pb.Presence_PRESENCE_REACHED {
+		return "" // It was about the node's absence.
+	}
+	switch dropped := without(portsOf(r.from), portsOf(r.to)); {
+	case len(dropped) > 0:
+		return "the second run did not check " + words.List(dropped)
+	case !asksAsMuch(after.GetRequest(), before.GetRequest()) || len(after.GetNodes()) < len(before.GetNodes()) && f.GetNode() == "":
+		return "the second run asked for other checks"
+	case slices.ContainsFunc(f.GetPeers(), func(name string) bool { return r.nodes[name] == nil || !r.nodes[name].Reached() }):
+		return "the second run did not check all of its peers"
+	case after.GetSummary().GetUnchecked() > 0:
+		return "the second run left paths unchecked"
+	default:
+		return ""
+	}
+}
+
+// asksAsMuch reports whether a request leaves out nothing of an earlier one, ports aside.
+func asksAsMuch(request, earlier *pb.Request) bool {
+	within := func(narrowing func(*pb.Request) []string) bool {
+		return len(narrowing(request)) == 0 || len(narrowing(earlier)) > 0 && len(without(narrowing(earlier), narrowing(request))) == 0
+	}
+	ends := func(r *pb.Request) []string {
+		return without([]string{r.GetPair().GetSource(), r.GetPair().GetDestination()}, []string{""})
+	}
+	return (earlier.GetMembersOnly() || !request.GetMembersOnly()) && (earlier.GetSpec() == nil || request.GetSpec() != nil) &&
+		within((*pb.Request).GetNetworks) && within((*pb.Request).GetInterfaces) && within((*pb.Request).GetOnly) && within(ends)
+}
+
+// countPaths adds the second run's verdicts on the paths that a finding failed in the first.
+func (r *recheck) countPaths(finding uint32, tally map[pb.Verdict]int) {
+	for _, verdict := range r.from.Report.GetVerdicts() {
+		if verdict.Finding == nil || verdict.GetFinding() != finding {
+			continue
+		}
+		for destination := range spans.Set(verdict.GetDestinations()).All() {
+			tally[r.verdictOn(evidence.Path{Source: r.same[verdict.GetSource()], Destination: r.same[destination], Port: port.FromProto(verdict.GetPort())})]++
+		}
+	}
+}
+
+func (r *recheck) verdictOn(path evidence.Path) pb.Verdict {
+	if path.Source == nil || path.Destination == nil || r.to.Demand(path) == nil {
+		return pb.Verdict_VERDICT_UNCHECKED
+	}
+	for _, verdict := range r.verdicts[origin{path.Source.Position, path.Port}] {
+		if spans.Set(verdict.GetDestinations()).Contains(path.Destination.Position) {
+			return verdict.GetVerdict()
+		}
+	}
+	return pb.Verdict_VERDICT_PASSED
+}
+
+// countEndpointCalls is countPaths for the spec's endpoints. A name may have been mended to lead
+// elsewhere, so a caller has the worst verdict of any address.
+func (r *recheck) countEndpointCalls(finding uint32, tally map[pb.Verdict]int) {
+	for _, failure := range r.from.Report.GetEndpointResults() {
+		if failure.Finding == nil || failure.GetFinding() != finding {
+			continue
+		}
+		worst := map[string]pb.Verdict{}
+		for _, result := range r.to.Report.GetEndpointResults() {
+			for _, caller := range result.GetNodes() {
+				if result.GetUrl() == failure.GetUrl() {
+					worst[caller] = max(worst[caller], result.GetVerdict())
+				}
+			}
+		}
+		for _, caller := range failure.GetNodes() {
+			if worst[caller] == pb.Verdict_VERDICT_UNSPECIFIED {
+				worst[caller] = pb.Verdict_VERDICT_UNCHECKED
+			}
+			tally[worst[caller]]++
+		}
+	}
+}
