@@ -1,0 +1,126 @@
+// Package door is the server's HTTP listener, which decides who may read. On loopback anybody on
+// the host may. Anywhere else it takes TLS and a password.
+package door
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/probemesh/probemesh/internal/lobby"
+	"github.com/probemesh/probemesh/internal/rpc"
+)
+
+// DefaultAddress is on loopback, and so needs no secrets.
+const DefaultAddress = "127.0.0.1:9049"
+
+const (
+	readTimeout    = 10 * time.Second
+	writeTimeout   = 2 * time.Minute
+	largestHeaders = 16 << 10
+)
+
+// Config says where to listen, and names the files of the secrets.
+type Config struct {
+	Address                         string
+	CertFile, KeyFile, PasswordFile string
+}
+
+// AddFlags lets the command line fill in the Config.
+func (c *Config) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&c.Address, "http-listen", DefaultAddress, "`[IP]:PORT` to serve the page, metrics and health on, or off; beyond loopback it needs the next three")
+	flags.StringVar(&c.CertFile, "http-cert-file", "", "PEM `file` with the certificate for HTTPS")
+	flags.StringVar(&c.KeyFile, "http-key-file", "", "PEM `file` with its private key")
+	flags.StringVar(&c.PasswordFile, "http-password-file", "", "`file` with the password that readers must give")
+}
+
+// Door is an open listener.
+type Door struct {
+	config   Config
+	listener net.Listener
+	secrets  atomic.Pointer[secrets]
+}
+
+// Open reads the secrets and listens.
+func Open(ctx context.Context, config Config) (*Door, error) {
+	address, err := net.ResolveTCPAddr("tcp", config.Address)
+	if err != nil {
+		return nil, fmt.Errorf("--http-listen: %w; write it like %s", err, DefaultAddress)
+	}
+	switch {
+	case (config.CertFile == "") != (config.KeyFile == ""):
+		return nil, errors.New("--http-cert-file and --http-key-file go together; give both")
+	case !address.IP.IsLoopback() && (config.CertFile == "" || config.PasswordFile == ""):
+		return nil, fmt.Errorf("--http-listen %s is open to other hosts, and the page shows the whole network; "+
+			"give --http-cert-file, --http-key-file and --http-password-file, or keep to %s", config.Address, DefaultAddress)
+	}
+	d := &Door{config: config}
+	if err := d.Reload(); err != nil {
+		return nil, err
+	}
+	d.listener, err = rpc.Listen(ctx, address.String(), "--http-listen")
+	return d, err
+}
+
+// Reload reads the secrets again. If one is bad, all stay as they were.
+func (d *Door) Reload() error {
+	fresh, err := readSecrets(d.config)
+	if err == nil {
+		d.secrets.Store(fresh)
+	}
+	return err
+}
+
+// URL is where the door listens.
+func (d *Door) URL() string {
+	if d.config.CertFile != "" {
+		return "https://" + d.listener.Addr().String()
+	}
+	return "http://" + d.listener.Addr().String()
+}
+
+// Close is for a door that is never served.
+func (d *Door) Close() error { return d.listener.Close() }
+
+// Serve answers until ctx ends. The routes of open need no password: a kubelet's probes have none.
+func (d *Door) Serve(ctx context.Context, open *http.ServeMux, guarded http.Handler, log *slog.Logger) error {
+	server := &http.Server{
+		Handler: d.guard(open, guarded), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: writeTimeout, MaxHeaderBytes: largestHeaders,
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			if secured, ok := conn.(*tls.Conn); ok {
+				conn = secured.NetConn()
+			}
+			return context.WithValue(ctx, connKey{}, conn)
+		},
+	}
+	listener := d.listener
+	if d.config.CertFile != "" {
+		listener = tls.NewListener(listener, &tls.Config{
+			MinVersion:     tls.VersionTLS12,
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return d.secrets.Load().certificate, nil },
+		})
+	}
+	defer context.AfterFunc(ctx, func() { server.Close() })()
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+type connKey struct{}
+
+// admit frees a reader's connection from the limits on strangers.
+func admit(r *http.Request) {
+	if conn, ok := r.Context().Value(connKey{}).(*lobby.Conn); ok {
+		conn.Admit()
+	}
+}

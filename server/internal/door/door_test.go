@@ -1,0 +1,134 @@
+package door_test
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/probemesh/probemesh/server/internal/door"
+)
+
+const password = "0123456789abcdef"
+
+func write(t *testing.T, content []byte) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "secret")
+	if err := os.WriteFile(path, content, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// secured returns a door's secrets, and a client that trusts its certificate.
+func secured(t *testing.T) (door.Config, *http.Client) {
+	t.Helper()
+	donor := httptest.NewTLSServer(nil)
+	t.Cleanup(donor.Close)
+	key, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return door.Config{
+		Address:      "127.0.0.1:0",
+		CertFile:     write(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw})),
+		KeyFile:      write(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})),
+		PasswordFile: write(t, []byte("\xef\xbb\xbf"+password+"\r\n")),
+	}, donor.Client()
+}
+
+func serve(t *testing.T, config door.Config) *door.Door {
+	t.Helper()
+	d, err := door.Open(t.Context(), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	fine := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
+	open := http.NewServeMux()
+	open.Handle("/healthz", fine)
+	stopped := make(chan error)
+	go func() { stopped <- d.Serve(t.Context(), open, fine, slog.New(slog.DiscardHandler)) }()
+	t.Cleanup(func() {
+		if err := <-stopped; err != nil {
+			t.Error(err)
+		}
+	})
+	return d
+}
+
+func wantStatus(t *testing.T, client *http.Client, url string, want int, alter func(*http.Request)) {
+	t.Helper()
+	request := httptest.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	request.RequestURI = ""
+	alter(request)
+	response, err := client.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	response.Body.Close()
+	if response.StatusCode != want {
+		t.Errorf("%s %s: got %s, want %d", request.Method, url, response.Status, want)
+	}
+}
+
+func asIs(*http.Request) {}
+
+func basic(password string) func(*http.Request) {
+	return func(r *http.Request) { r.SetBasicAuth("anybody", password) }
+}
+
+func TestLoopbackNeedsNothingButItsOwnName(t *testing.T) {
+	url := serve(t, door.Config{Address: "127.0.0.1:0"}).URL()
+	wantStatus(t, http.DefaultClient, url, http.StatusOK, asIs)
+	wantStatus(t, http.DefaultClient, url, http.StatusOK, func(r *http.Request) { r.Host = "localhost:8000" })
+	wantStatus(t, http.DefaultClient, url, http.StatusMisdirectedRequest, func(r *http.Request) { r.Host = "rebound.example" })
+	wantStatus(t, http.DefaultClient, url, http.StatusMethodNotAllowed, func(r *http.Request) { r.Method = http.MethodPost })
+}
+
+func TestPassword(t *testing.T) {
+	config, client := secured(t)
+	d := serve(t, config)
+	wantStatus(t, client, d.URL()+"/healthz", http.StatusOK, asIs)
+	wantStatus(t, client, d.URL()+"/metrics", http.StatusUnauthorized, asIs)
+	wantStatus(t, client, d.URL()+"/healthz/../metrics", http.StatusUnauthorized, asIs)
+	wantStatus(t, client, d.URL(), http.StatusUnauthorized, basic(password+"0"))
+	wantStatus(t, client, d.URL(), http.StatusOK, basic(password))
+	wantStatus(t, client, d.URL(), http.StatusOK, func(r *http.Request) { r.Header.Set("Authorization", "Bearer "+password) })
+
+	for _, step := range []struct {
+		content string
+		works   string
+	}{{"", password}, {password + "-new", password + "-new"}} {
+		if err := os.WriteFile(config.PasswordFile, []byte(step.content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if err := d.Reload(); (err != nil) != (step.content == "") {
+			t.Errorf("reloading %q: %v", step.content, err)
+		}
+		wantStatus(t, client, d.URL(), http.StatusOK, basic(step.works))
+	}
+	wantStatus(t, client, d.URL(), http.StatusUnauthorized, basic(password))
+}
+
+func TestRefusals(t *testing.T) {
+	for want, spoil := range map[string]func(*door.Config){
+		"open to other hosts": func(c *door.Config) { c.Address, c.PasswordFile = ":0", "" },
+		"the whole network":   func(c *door.Config) { c.Address, c.CertFile, c.KeyFile = "0.0.0.0:0", "", "" },
+		"go together":         func(c *door.Config) { c.KeyFile = "" },
+		"both in PEM":         func(c *door.Config) { c.KeyFile = c.CertFile },
+		"needs 16":            func(c *door.Config) { c.PasswordFile = write(t, []byte("short")) },
+		"several lines":       func(c *door.Config) { c.PasswordFile = c.KeyFile },
+		"write it like":       func(c *door.Config) { c.Address = "9049" },
+	} {
+		config, _ := secured(t)
+		spoil(&config)
+		if _, err := door.Open(t.Context(), config); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}

@@ -1,0 +1,69 @@
+package door
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/probemesh/probemesh/internal/textfile"
+	"github.com/probemesh/probemesh/internal/trust"
+)
+
+const (
+	// shortestPassword makes guessing hopeless, since nothing slows a guesser down.
+	shortestPassword    = 16
+	largestPasswordFile = 4 << 10
+)
+
+type secrets struct {
+	certificate *tls.Certificate
+	digest      []byte // of the password; nil if there is none
+}
+
+func readSecrets(config Config) (*secrets, error) {
+	s := new(secrets)
+	if config.CertFile != "" {
+		certificate, err := tls.LoadX509KeyPair(config.CertFile, config.KeyFile)
+		if err != nil {
+			return nil, fmt.Errorf("--http-cert-file and --http-key-file: %w; give a certificate and its key, both in PEM", err)
+		}
+		s.certificate = &certificate
+	}
+	if config.PasswordFile != "" {
+		password, err := readPassword(config.PasswordFile)
+		if err != nil {
+			return nil, fmt.Errorf("--http-password-file %s: %w; make one with `openssl rand -hex 16`", config.PasswordFile, err)
+		}
+		s.digest = digestOf(password)
+	}
+	return s, nil
+}
+
+func readPassword(path string) (string, error) {
+	text, err := textfile.Read(path, largestPasswordFile)
+	switch password := strings.TrimSpace(string(text)); {
+	case err != nil:
+		return "", err
+	case trust.Redact(password) != password:
+		return "", errors.New("it holds a token of the mesh, which readers must not have")
+	case strings.ContainsAny(password, "\r\n"):
+		return "", errors.New("it has several lines, and must hold the password alone")
+	case len(password) < shortestPassword:
+		return "", fmt.Errorf("the password has %d characters, and needs %d", len(password), shortestPassword)
+	default:
+		return password, nil
+	}
+}
+
+// digestOf gives all passwords one length, so that the time of a comparison tells nothing.
+func digestOf(password string) []byte {
+	digest := sha256.Sum256([]byte(password))
+	return digest[:]
+}
+
+func (s *secrets) accept(password string) bool {
+	return subtle.ConstantTimeCompare(digestOf(password), s.digest) == 1
+}
