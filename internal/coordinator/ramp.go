@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc"
+
 	"github.com/probemesh/probemesh/internal/rpc"
 )
 
@@ -26,28 +28,25 @@ type ramp struct {
 }
 
 // newRamp returns nil, which holds nobody back, for a small mesh.
-func (r *run) newRamp(ctx context.Context) *ramp {
-	if len(r.agents) <= firstWave {
+func newRamp(ctx context.Context, agents []grpc.ClientConnInterface) *ramp {
+	if len(agents) <= firstWave {
 		return nil
 	}
-	p := &ramp{places: make(chan struct{}, firstWave+2*len(r.agents)), usual: r.usualAnswer(ctx)}
+	p := &ramp{places: make(chan struct{}, firstWave+len(agents)), usual: usualAnswer(ctx, agents[:5])}
 	for range firstWave {
 		p.places <- struct{}{}
 	}
 	return p
 }
 
-// usualAnswer is the median time that a few idle agents take to answer.
-func (r *run) usualAnswer(ctx context.Context) time.Duration {
+// usualAnswer is the median time that some idle agents take to answer.
+func usualAnswer(ctx context.Context, agents []grpc.ClientConnInterface) time.Duration {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	var asked sync.WaitGroup
-	times, next := make([]time.Duration, 5), 0
-	for _, a := range r.agents {
-		if i := next; i < len(times) {
-			asked.Go(func() { times[i] = rpc.TimeAnswer(ctx, a.conn) })
-		}
-		next++
+	times := make([]time.Duration, len(agents))
+	for i, agent := range agents {
+		asked.Go(func() { times[i] = rpc.TimeAnswer(ctx, agent) })
 	}
 	asked.Wait()
 	slices.Sort(times)
@@ -55,7 +54,7 @@ func (r *run) usualAnswer(ctx context.Context) time.Duration {
 }
 
 // enter waits for an agent's turn.
-func (p *ramp) enter(ctx context.Context, a *agent) (leave func()) {
+func (p *ramp) enter(ctx context.Context, agent grpc.ClientConnInterface) (leave func()) {
 	if p == nil {
 		return func() {}
 	}
@@ -66,10 +65,17 @@ func (p *ramp) enter(ctx context.Context, a *agent) (leave func()) {
 	}
 	leave = sync.OnceFunc(func() { p.places <- struct{}{} })
 	go func() {
-		if rpc.TimeAnswer(ctx, a.conn) <= p.usual+p.usual/2+promptly {
+		if rpc.TimeAnswer(ctx, agent) <= p.usual+p.usual/2+promptly {
 			leave()
 			p.places <- struct{}{}
 		}
 	}()
 	return leave
+}
+
+func (r *run) connections() (conns []grpc.ClientConnInterface) {
+	for _, a := range r.agents {
+		conns = append(conns, a.conn)
+	}
+	return conns
 }

@@ -36,13 +36,13 @@ func (r *run) sweep(ctx context.Context, ev *evidence.Evidence, planned []*pb.Ro
 
 	// What is slower than this gets the whole of the patience when it is repeated.
 	patience, stride, begun := r.patience/2, durationpb.New(max(strideFor(ev, ports), pacing.GetStride().AsDuration())), time.Now()
-	awaitStart, ramp := stagger(ev, pacing, begun), r.newRamp(ctx)
+	awaitStart, ramp := stagger(ev, pacing, begun), newRamp(ctx, r.connections())
 	r.onNodes(ev, pb.Stage_STAGE_SWEEP, func(node *evidence.Node, a *agent) {
 		if len(byNode[node]) == 0 {
 			return
 		}
 		awaitStart(ctx, node)
-		defer ramp.enter(ctx, a)()
+		defer ramp.enter(ctx, a.conn)()
 		order := &pb.SweepOrder{Rows: each.Map(byNode[node], (*sweepRow).order), Patience: durationpb.New(patience), Stride: stride}
 		results := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Sweep{Sweep: order}}).GetSweep().GetRows()
 		for i, row := range byNode[node][:min(len(results), len(byNode[node]))] {

@@ -25,8 +25,9 @@ func ownNameFiles() error {
 	for name, text := range nameFiles {
 		own, path := "/run/lab-"+name, "/etc/"+name
 		err := os.WriteFile(own, []byte(text), 0o644)
-		if link, _ := os.Readlink(path); strings.Contains(link, "/run/") { // as to systemd-resolved's file
-			target := link[strings.Index(link, "/run/"):]
+		link, _ := os.Readlink(path)
+		if _, rest, inRun := strings.Cut(link, "/run/"); inRun { // as to systemd-resolved's file
+			target := "/run/" + rest
 			err = errors.Join(err, os.MkdirAll(filepath.Dir(target), 0o755), os.WriteFile(target, nil, 0o644))
 		}
 		if err == nil {
