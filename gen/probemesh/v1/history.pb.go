@@ -23,6 +23,67 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// RunKind is the command that orders such a run.
+type RunKind int32
+
+const (
+	// It is not known.
+	RunKind_RUN_KIND_UNSPECIFIED RunKind = 0
+	// The members alone.
+	RunKind_RUN_KIND_NODES RunKind = 1
+	// One pair.
+	RunKind_RUN_KIND_PROBE RunKind = 2
+	// Ports between all nodes.
+	RunKind_RUN_KIND_MATRIX RunKind = 3
+	// The rules of a spec.
+	RunKind_RUN_KIND_CHECK RunKind = 4
+)
+
+// Enum value maps for RunKind.
+var (
+	RunKind_name = map[int32]string{
+		0: "RUN_KIND_UNSPECIFIED",
+		1: "RUN_KIND_NODES",
+		2: "RUN_KIND_PROBE",
+		3: "RUN_KIND_MATRIX",
+		4: "RUN_KIND_CHECK",
+	}
+	RunKind_value = map[string]int32{
+		"RUN_KIND_UNSPECIFIED": 0,
+		"RUN_KIND_NODES":       1,
+		"RUN_KIND_PROBE":       2,
+		"RUN_KIND_MATRIX":      3,
+		"RUN_KIND_CHECK":       4,
+	}
+)
+
+func (x RunKind) Enum() *RunKind {
+	p := new(RunKind)
+	*p = x
+	return p
+}
+
+func (x RunKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (RunKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_probemesh_v1_history_proto_enumTypes[0].Descriptor()
+}
+
+func (RunKind) Type() protoreflect.EnumType {
+	return &file_probemesh_v1_history_proto_enumTypes[0]
+}
+
+func (x RunKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use RunKind.Descriptor instead.
+func (RunKind) EnumDescriptor() ([]byte, []int) {
+	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{0}
+}
+
 // RunOrigin is what started a run.
 type RunOrigin int32
 
@@ -60,11 +121,11 @@ func (x RunOrigin) String() string {
 }
 
 func (RunOrigin) Descriptor() protoreflect.EnumDescriptor {
-	return file_probemesh_v1_history_proto_enumTypes[0].Descriptor()
+	return file_probemesh_v1_history_proto_enumTypes[1].Descriptor()
 }
 
 func (RunOrigin) Type() protoreflect.EnumType {
-	return &file_probemesh_v1_history_proto_enumTypes[0]
+	return &file_probemesh_v1_history_proto_enumTypes[1]
 }
 
 func (x RunOrigin) Number() protoreflect.EnumNumber {
@@ -73,7 +134,7 @@ func (x RunOrigin) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RunOrigin.Descriptor instead.
 func (RunOrigin) EnumDescriptor() ([]byte, []int) {
-	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{0}
+	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{1}
 }
 
 // Fate is what became of a finding.
@@ -125,11 +186,11 @@ func (x Fate) String() string {
 }
 
 func (Fate) Descriptor() protoreflect.EnumDescriptor {
-	return file_probemesh_v1_history_proto_enumTypes[1].Descriptor()
+	return file_probemesh_v1_history_proto_enumTypes[2].Descriptor()
 }
 
 func (Fate) Type() protoreflect.EnumType {
-	return &file_probemesh_v1_history_proto_enumTypes[1]
+	return &file_probemesh_v1_history_proto_enumTypes[2]
 }
 
 func (x Fate) Number() protoreflect.EnumNumber {
@@ -138,7 +199,7 @@ func (x Fate) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Fate.Descriptor instead.
 func (Fate) EnumDescriptor() ([]byte, []int) {
-	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{1}
+	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{2}
 }
 
 // Aspect is a part of the description of a host.
@@ -222,11 +283,11 @@ func (x Aspect) String() string {
 }
 
 func (Aspect) Descriptor() protoreflect.EnumDescriptor {
-	return file_probemesh_v1_history_proto_enumTypes[2].Descriptor()
+	return file_probemesh_v1_history_proto_enumTypes[3].Descriptor()
 }
 
 func (Aspect) Type() protoreflect.EnumType {
-	return &file_probemesh_v1_history_proto_enumTypes[2]
+	return &file_probemesh_v1_history_proto_enumTypes[3]
 }
 
 func (x Aspect) Number() protoreflect.EnumNumber {
@@ -235,7 +296,7 @@ func (x Aspect) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Aspect.Descriptor instead.
 func (Aspect) EnumDescriptor() ([]byte, []int) {
-	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{2}
+	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{3}
 }
 
 // ListRunsRequest asks for a page of the history.
@@ -469,7 +530,15 @@ type RunEntry struct {
 	// How many are warnings.
 	Warnings uint32 `protobuf:"varint,8,opt,name=warnings,proto3" json:"warnings,omitempty"`
 	// The codes of its findings, each once.
-	Codes         []string `protobuf:"bytes,9,rep,name=codes,proto3" json:"codes,omitempty"`
+	Codes []string `protobuf:"bytes,9,rep,name=codes,proto3" json:"codes,omitempty"`
+	// What kind of run it was.
+	Kind RunKind `protobuf:"varint,10,opt,name=kind,proto3,enum=probemesh.v1.RunKind" json:"kind,omitempty"`
+	// A digest of what was asked, which runs share if they asked the same. Only a history sets it.
+	Scope string `protobuf:"bytes,11,opt,name=scope,proto3" json:"scope,omitempty"`
+	// A digest of its result, findings and hosts, which runs share if nothing changed. Only a history sets it.
+	State string `protobuf:"bytes,12,opt,name=state,proto3" json:"state,omitempty"`
+	// The size of its report in the history, in bytes.
+	StoredBytes   uint32 `protobuf:"varint,13,opt,name=stored_bytes,json=storedBytes,proto3" json:"stored_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -565,6 +634,34 @@ func (x *RunEntry) GetCodes() []string {
 		return x.Codes
 	}
 	return nil
+}
+
+func (x *RunEntry) GetKind() RunKind {
+	if x != nil {
+		return x.Kind
+	}
+	return RunKind_RUN_KIND_UNSPECIFIED
+}
+
+func (x *RunEntry) GetScope() string {
+	if x != nil {
+		return x.Scope
+	}
+	return ""
+}
+
+func (x *RunEntry) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *RunEntry) GetStoredBytes() uint32 {
+	if x != nil {
+		return x.StoredBytes
+	}
+	return 0
 }
 
 // Diff is what changed from one run to another.
@@ -820,7 +917,7 @@ const file_probemesh_v1_history_proto_rawDesc = "" +
 	"\x03run\x18\x01 \x01(\tR\x03run\"G\n" +
 	"\x0eGetRunResponse\x125\n" +
 	"\vreport_part\x18\x01 \x01(\v2\x14.probemesh.v1.ReportR\n" +
-	"reportPart\"\xcf\x02\n" +
+	"reportPart\"\xc9\x03\n" +
 	"\bRunEntry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x124\n" +
@@ -830,7 +927,12 @@ const file_probemesh_v1_history_proto_rawDesc = "" +
 	"\asummary\x18\x06 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x12\x16\n" +
 	"\x06errors\x18\a \x01(\rR\x06errors\x12\x1a\n" +
 	"\bwarnings\x18\b \x01(\rR\bwarnings\x12\x14\n" +
-	"\x05codes\x18\t \x03(\tR\x05codes\"\xe6\x01\n" +
+	"\x05codes\x18\t \x03(\tR\x05codes\x12)\n" +
+	"\x04kind\x18\n" +
+	" \x01(\x0e2\x15.probemesh.v1.RunKindR\x04kind\x12\x14\n" +
+	"\x05scope\x18\v \x01(\tR\x05scope\x12\x14\n" +
+	"\x05state\x18\f \x01(\tR\x05state\x12!\n" +
+	"\fstored_bytes\x18\r \x01(\rR\vstoredBytes\"\xe6\x01\n" +
 	"\x04Diff\x12*\n" +
 	"\x04from\x18\x01 \x01(\v2\x16.probemesh.v1.RunEntryR\x04from\x12&\n" +
 	"\x02to\x18\x02 \x01(\v2\x16.probemesh.v1.RunEntryR\x02to\x127\n" +
@@ -848,7 +950,13 @@ const file_probemesh_v1_history_proto_rawDesc = "" +
 	"\tinterface\x18\x02 \x01(\tR\tinterface\x12,\n" +
 	"\x06aspect\x18\x03 \x01(\x0e2\x14.probemesh.v1.AspectR\x06aspect\x12\x16\n" +
 	"\x06before\x18\x04 \x01(\tR\x06before\x12\x14\n" +
-	"\x05after\x18\x05 \x01(\tR\x05after*Y\n" +
+	"\x05after\x18\x05 \x01(\tR\x05after*t\n" +
+	"\aRunKind\x12\x18\n" +
+	"\x14RUN_KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eRUN_KIND_NODES\x10\x01\x12\x12\n" +
+	"\x0eRUN_KIND_PROBE\x10\x02\x12\x13\n" +
+	"\x0fRUN_KIND_MATRIX\x10\x03\x12\x12\n" +
+	"\x0eRUN_KIND_CHECK\x10\x04*Y\n" +
 	"\tRunOrigin\x12\x1a\n" +
 	"\x16RUN_ORIGIN_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14RUN_ORIGIN_SCHEDULED\x10\x01\x12\x16\n" +
@@ -894,49 +1002,51 @@ func file_probemesh_v1_history_proto_rawDescGZIP() []byte {
 	return file_probemesh_v1_history_proto_rawDescData
 }
 
-var file_probemesh_v1_history_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_probemesh_v1_history_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
 var file_probemesh_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_probemesh_v1_history_proto_goTypes = []any{
-	(RunOrigin)(0),                // 0: probemesh.v1.RunOrigin
-	(Fate)(0),                     // 1: probemesh.v1.Fate
-	(Aspect)(0),                   // 2: probemesh.v1.Aspect
-	(*ListRunsRequest)(nil),       // 3: probemesh.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),      // 4: probemesh.v1.ListRunsResponse
-	(*GetRunRequest)(nil),         // 5: probemesh.v1.GetRunRequest
-	(*GetRunResponse)(nil),        // 6: probemesh.v1.GetRunResponse
-	(*RunEntry)(nil),              // 7: probemesh.v1.RunEntry
-	(*Diff)(nil),                  // 8: probemesh.v1.Diff
-	(*FindingChange)(nil),         // 9: probemesh.v1.FindingChange
-	(*HostChange)(nil),            // 10: probemesh.v1.HostChange
-	(*Report)(nil),                // 11: probemesh.v1.Report
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 13: google.protobuf.Duration
-	(*Summary)(nil),               // 14: probemesh.v1.Summary
-	(*Finding)(nil),               // 15: probemesh.v1.Finding
+	(RunKind)(0),                  // 0: probemesh.v1.RunKind
+	(RunOrigin)(0),                // 1: probemesh.v1.RunOrigin
+	(Fate)(0),                     // 2: probemesh.v1.Fate
+	(Aspect)(0),                   // 3: probemesh.v1.Aspect
+	(*ListRunsRequest)(nil),       // 4: probemesh.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),      // 5: probemesh.v1.ListRunsResponse
+	(*GetRunRequest)(nil),         // 6: probemesh.v1.GetRunRequest
+	(*GetRunResponse)(nil),        // 7: probemesh.v1.GetRunResponse
+	(*RunEntry)(nil),              // 8: probemesh.v1.RunEntry
+	(*Diff)(nil),                  // 9: probemesh.v1.Diff
+	(*FindingChange)(nil),         // 10: probemesh.v1.FindingChange
+	(*HostChange)(nil),            // 11: probemesh.v1.HostChange
+	(*Report)(nil),                // 12: probemesh.v1.Report
+	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
+	(*Summary)(nil),               // 15: probemesh.v1.Summary
+	(*Finding)(nil),               // 16: probemesh.v1.Finding
 }
 var file_probemesh_v1_history_proto_depIdxs = []int32{
-	7,  // 0: probemesh.v1.ListRunsResponse.runs:type_name -> probemesh.v1.RunEntry
-	11, // 1: probemesh.v1.GetRunResponse.report_part:type_name -> probemesh.v1.Report
-	12, // 2: probemesh.v1.RunEntry.started:type_name -> google.protobuf.Timestamp
-	13, // 3: probemesh.v1.RunEntry.duration:type_name -> google.protobuf.Duration
-	0,  // 4: probemesh.v1.RunEntry.origin:type_name -> probemesh.v1.RunOrigin
-	14, // 5: probemesh.v1.RunEntry.summary:type_name -> probemesh.v1.Summary
-	7,  // 6: probemesh.v1.Diff.from:type_name -> probemesh.v1.RunEntry
-	7,  // 7: probemesh.v1.Diff.to:type_name -> probemesh.v1.RunEntry
-	9,  // 8: probemesh.v1.Diff.findings:type_name -> probemesh.v1.FindingChange
-	10, // 9: probemesh.v1.Diff.host_changes:type_name -> probemesh.v1.HostChange
-	1,  // 10: probemesh.v1.FindingChange.fate:type_name -> probemesh.v1.Fate
-	15, // 11: probemesh.v1.FindingChange.finding:type_name -> probemesh.v1.Finding
-	2,  // 12: probemesh.v1.HostChange.aspect:type_name -> probemesh.v1.Aspect
-	3,  // 13: probemesh.v1.HistoryService.ListRuns:input_type -> probemesh.v1.ListRunsRequest
-	5,  // 14: probemesh.v1.HistoryService.GetRun:input_type -> probemesh.v1.GetRunRequest
-	4,  // 15: probemesh.v1.HistoryService.ListRuns:output_type -> probemesh.v1.ListRunsResponse
-	6,  // 16: probemesh.v1.HistoryService.GetRun:output_type -> probemesh.v1.GetRunResponse
-	15, // [15:17] is the sub-list for method output_type
-	13, // [13:15] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	8,  // 0: probemesh.v1.ListRunsResponse.runs:type_name -> probemesh.v1.RunEntry
+	12, // 1: probemesh.v1.GetRunResponse.report_part:type_name -> probemesh.v1.Report
+	13, // 2: probemesh.v1.RunEntry.started:type_name -> google.protobuf.Timestamp
+	14, // 3: probemesh.v1.RunEntry.duration:type_name -> google.protobuf.Duration
+	1,  // 4: probemesh.v1.RunEntry.origin:type_name -> probemesh.v1.RunOrigin
+	15, // 5: probemesh.v1.RunEntry.summary:type_name -> probemesh.v1.Summary
+	0,  // 6: probemesh.v1.RunEntry.kind:type_name -> probemesh.v1.RunKind
+	8,  // 7: probemesh.v1.Diff.from:type_name -> probemesh.v1.RunEntry
+	8,  // 8: probemesh.v1.Diff.to:type_name -> probemesh.v1.RunEntry
+	10, // 9: probemesh.v1.Diff.findings:type_name -> probemesh.v1.FindingChange
+	11, // 10: probemesh.v1.Diff.host_changes:type_name -> probemesh.v1.HostChange
+	2,  // 11: probemesh.v1.FindingChange.fate:type_name -> probemesh.v1.Fate
+	16, // 12: probemesh.v1.FindingChange.finding:type_name -> probemesh.v1.Finding
+	3,  // 13: probemesh.v1.HostChange.aspect:type_name -> probemesh.v1.Aspect
+	4,  // 14: probemesh.v1.HistoryService.ListRuns:input_type -> probemesh.v1.ListRunsRequest
+	6,  // 15: probemesh.v1.HistoryService.GetRun:input_type -> probemesh.v1.GetRunRequest
+	5,  // 16: probemesh.v1.HistoryService.ListRuns:output_type -> probemesh.v1.ListRunsResponse
+	7,  // 17: probemesh.v1.HistoryService.GetRun:output_type -> probemesh.v1.GetRunResponse
+	16, // [16:18] is the sub-list for method output_type
+	14, // [14:16] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_history_proto_init() }
@@ -950,7 +1060,7 @@ func file_probemesh_v1_history_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_history_proto_rawDesc), len(file_probemesh_v1_history_proto_rawDesc)),
-			NumEnums:      3,
+			NumEnums:      4,
 			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,

@@ -31,7 +31,7 @@ const (
 type HistoryServiceClient interface {
 	// ListRuns lists stored runs, the newest first.
 	ListRuns(ctx context.Context, in *ListRunsRequest, opts ...grpc.CallOption) (*ListRunsResponse, error)
-	// GetRun streams a stored report in parts. A run that is not stored is NOT_FOUND.
+	// GetRun streams a stored report in parts. A name that fits no run, or several, is NOT_FOUND.
 	GetRun(ctx context.Context, in *GetRunRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[GetRunResponse], error)
 }
 
@@ -80,7 +80,7 @@ type HistoryService_GetRunClient = grpc.ServerStreamingClient[GetRunResponse]
 type HistoryServiceServer interface {
 	// ListRuns lists stored runs, the newest first.
 	ListRuns(context.Context, *ListRunsRequest) (*ListRunsResponse, error)
-	// GetRun streams a stored report in parts. A run that is not stored is NOT_FOUND.
+	// GetRun streams a stored report in parts. A name that fits no run, or several, is NOT_FOUND.
 	GetRun(*GetRunRequest, grpc.ServerStreamingServer[GetRunResponse]) error
 	mustEmbedUnimplementedHistoryServiceServer()
 }

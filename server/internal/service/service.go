@@ -1,8 +1,9 @@
-// Package service serves the coordinator over gRPC.
+// Package service serves the coordinator and the history over gRPC.
 package service
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -12,6 +13,8 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/coordinator"
+	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/server/internal/history"
 )
 
 // progressEvery bounds the events of one stage: a large mesh has one for each node.
@@ -27,6 +30,10 @@ type Server struct {
 
 	Coordinator *coordinator.Coordinator
 	Log         *slog.Logger
+	// History stores each run, if it is set.
+	History *history.Store
+	// Observe, if it is set, is called after each run with the error of storing it.
+	Observe func(*pb.Report, pb.RunOrigin, error)
 
 	mu      sync.Mutex
 	running int
@@ -69,12 +76,29 @@ func (s *Server) Run(request *pb.RunRequest, stream pb.CoordinatorService_RunSer
 	summary := report.GetSummary()
 	s.Log.Info("run", "run", report.GetId(), "result", summary.GetResult(), "nodes", summary.GetNodes(),
 		"paths", summary.GetPaths(), "findings", len(report.GetFindings()))
+	s.record(report)
 	for part := range coordinator.Parts(report) {
 		if err := stream.Send(&pb.RunResponse{Event: &pb.RunResponse_ReportPart{ReportPart: part}}); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// record stores a run before its client hears of it. One that cannot be stored says so in its notes.
+func (s *Server) record(report *pb.Report) {
+	const origin = pb.RunOrigin_RUN_ORIGIN_ORDERED
+	var err error
+	if s.History != nil {
+		_, err = s.History.Add(report, origin)
+	}
+	if err != nil {
+		s.Log.Error("run not stored", "run", report.GetId(), "error", err)
+		report.Notes = append(report.Notes, words.Clean(fmt.Sprintf("The server did not store this run: %v.", err)))
+	}
+	if s.Observe != nil {
+		s.Observe(report, origin, err)
+	}
 }
 
 // Plan implements pb.CoordinatorServiceServer.
