@@ -78,19 +78,6 @@ func (l *Lab) StartMesh(flags ...string) Ctl {
 	return ctl
 }
 
-// StartServer starts probemesh-server on the host, and waits until it listens.
-func (h *Host) StartServer(flags ...string) *Process {
-	l := h.lab
-	l.t.Helper()
-	server := h.Start(l.ServerPath(), slices.Concat([]string{"--token-file", trust.OperatorFile, "--mesh", l.Seed}, flags)...)
-	server.daemon = true
-	l.Await("the server to listen", func() bool { return !server.Running() || h.Listening("tcp", rpc.ServerPort) })
-	if !server.Running() {
-		l.t.Fatalf("%s ended at once", server)
-	}
-	return server
-}
-
 // Ctl is probemeshctl with the flags that lead it to a mesh.
 type Ctl struct {
 	host  *Host

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"runtime/debug"
+	"slices"
 	"syscall"
 	"time"
 
@@ -33,7 +34,8 @@ const (
 )
 
 // NewServer returns a server that only the operator may call, with health and reflection.
-func NewServer(identity trust.Identity, log *slog.Logger) *grpc.Server {
+// Interceptors among outer see each call first, and a panic as the error that it becomes.
+func NewServer(identity trust.Identity, log *slog.Logger, outer ...grpc.ServerOption) *grpc.Server {
 	logger := logging.LoggerFunc(func(ctx context.Context, level logging.Level, message string, fields ...any) {
 		log.Log(ctx, slog.Level(level), message, fields...)
 	})
@@ -43,7 +45,7 @@ func NewServer(identity trust.Identity, log *slog.Logger) *grpc.Server {
 		return status.Error(codes.Internal, "internal error; see the log on that host")
 	})
 
-	server := grpc.NewServer(
+	server := grpc.NewServer(append(slices.Clone(outer),
 		grpc.Creds(doorkeeper{credentials.NewTLS(identity.Serve()), identity}),
 		grpc.InTapHandle(operatorOnly(identity, log)),
 		grpc.MaxHeaderListSize(largestHeaders),
@@ -59,7 +61,7 @@ func NewServer(identity trust.Identity, log *slog.Logger) *grpc.Server {
 			logging.StreamServerInterceptor(logger, logged...),
 			recovery.StreamServerInterceptor(recovered),
 		),
-	)
+	)...)
 	healthpb.RegisterHealthServer(server, health.NewServer())
 	reflection.Register(server)
 	return server
@@ -73,12 +75,15 @@ func levelOf(code codes.Code) logging.Level {
 	return logging.DefaultServerCodeToLevel(code)
 }
 
+// ErrInUse is in the error of Listen if another program has the address.
+var ErrInUse = errors.New("in use")
+
 // Listen opens a TCP listener whose connections wait in a lobby until they prove to be the
 // operator's. flag is the way to choose another address, for the error to name.
 func Listen(ctx context.Context, address, flag string) (net.Listener, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("%s is in use, perhaps by another copy of this program; stop that, or choose another port with %s", address, flag)
+		return nil, fmt.Errorf("%s is %w, perhaps by another copy of this program; stop that, or choose another port with %s", address, ErrInUse, flag)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w; check %s", err, flag)

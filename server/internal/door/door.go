@@ -22,6 +22,9 @@ import (
 // DefaultAddress is on loopback, and so needs no secrets.
 const DefaultAddress = "127.0.0.1:9049"
 
+// Off is the address that asks for no door.
+const Off = "off"
+
 const (
 	readTimeout    = 10 * time.Second
 	writeTimeout   = 2 * time.Minute

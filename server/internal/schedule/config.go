@@ -1,0 +1,82 @@
+package schedule
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/coordinator"
+	"github.com/probemesh/probemesh/internal/spec"
+)
+
+const (
+	usualInterval    = time.Minute
+	shortestInterval = time.Second
+)
+
+// Config says what to check, and how often. With no Spec there is no schedule.
+type Config struct {
+	Spec           string
+	Every, Timeout time.Duration
+	StandIn        bool
+	Sample         uint32
+	FailOn         string
+}
+
+// AddFlags lets the command line fill in the Config.
+func (c *Config) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVarP(&c.Spec, "spec", "f", "", "spec `file` to check on a schedule; SIGHUP reads it again")
+	flags.DurationVar(&c.Every, "every", usualInterval, "time from the start of one scheduled run to the next")
+	flags.BoolVar(&c.StandIn, "stand-in", false, "let candidates bind the ports under test in scheduled runs")
+	flags.DurationVar(&c.Timeout, "timeout", coordinator.DefaultTimeout, "bound on a scheduled run; what is unfinished is unchecked")
+	flags.Uint32Var(&c.Sample, "sample", 0, "check each node against this `number` of peers or more, and others in the next scheduled run")
+	flags.StringVar(&c.FailOn, "fail-on", "error", "least `severity` of a finding that fails a scheduled run: error or warning")
+}
+
+// Check finds the mistakes in the flags.
+func (c *Config) Check(flags *pflag.FlagSet) error {
+	if c.Spec == "" {
+		// The other flags share their variables with probemeshctl, for which they may have been set.
+		for _, name := range []string{"every", "stand-in"} {
+			if flags.Changed(name) {
+				return fmt.Errorf("--%s is for scheduled runs, and there are none; give --spec a file to check", name)
+			}
+		}
+		if flags.Changed("spec") {
+			return errors.New("--spec is empty; give it a file, or leave it out")
+		}
+		return nil
+	}
+	switch {
+	case c.Spec == "-":
+		return errors.New("--spec -: standard input cannot be read again at SIGHUP; give a file")
+	case c.Every < shortestInterval:
+		return fmt.Errorf("--every %s: want %s or more", c.Every, shortestInterval)
+	case c.Timeout <= 0:
+		return fmt.Errorf("--timeout %s: want a time above zero, such as %s", c.Timeout, coordinator.DefaultTimeout)
+	case flags.Changed("sample") && c.Sample == 0:
+		return errors.New("--sample 0: want a number of peers, such as 8; leave it out to check all pairs")
+	case !strings.EqualFold(c.FailOn, "error") && !strings.EqualFold(c.FailOn, "warning"):
+		return fmt.Errorf("--fail-on %q: want error or warning", c.FailOn)
+	}
+	return nil
+}
+
+// request reads the spec. It waits for no node: one that is late is there for the next run.
+func (c *Config) request() (*pb.Request, error) {
+	loaded, err := spec.Load(c.Spec, nil)
+	if err != nil {
+		return nil, err
+	}
+	request := &pb.Request{
+		Spec: loaded, Timeout: durationpb.New(c.Timeout), ProbeTimeout: durationpb.New(coordinator.DefaultProbeTimeout),
+		NoStandIn: !c.StandIn, Sample: c.Sample, FailOnWarning: strings.EqualFold(c.FailOn, "warning"),
+	}
+	_, err = coordinator.Check(request)
+	return request, err
+}
