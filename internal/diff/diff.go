@@ -32,6 +32,14 @@ func Compare(from, to *evidence.Evidence) *pb.Diff {
 	return d
 }
 
+// Worse reports whether an error appeared or changed.
+func Worse(d *pb.Diff) bool {
+	return slices.ContainsFunc(d.GetFindings(), func(change *pb.FindingChange) bool {
+		isNew := change.GetFate() == pb.Fate_FATE_APPEARED || change.GetFate() == pb.Fate_FATE_CHANGED
+		return isNew && change.GetFinding().GetSeverity() == pb.Severity_SEVERITY_ERROR
+	})
+}
+
 // whereabouts returns the nodes on which the cause of a finding may lie. Between two nodes, that is either.
 func whereabouts(f *pb.Finding) []string {
 	if f.GetNode() != "" && len(f.GetPeers()) > 1 {
@@ -41,6 +49,9 @@ func whereabouts(f *pb.Finding) []string {
 }
 
 func caveats(from, to *evidence.Evidence) (notes []string) {
+	if id := to.Report.GetId(); id != "" && id == from.Report.GetId() {
+		notes = append(notes, "Both are the same run.")
+	}
 	if to.Report.GetStarted().AsTime().Before(from.Report.GetStarted().AsTime()) {
 		notes = append(notes, "The second run is the older, so time runs backwards here.")
 	}

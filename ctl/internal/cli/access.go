@@ -43,15 +43,39 @@ func (a *access) runner() (runner, error) {
 	if a.server == "" {
 		return a.embedded()
 	}
+	return a.served(", or use --mesh")
+}
+
+// addHistoryFlags takes --mesh only to say why it does not do.
+func (a *access) addHistoryFlags(flags *pflag.FlagSet) {
+	a.addFlags(flags)
+	flags.Lookup("mesh").Hidden = true
+	flags.Lookup("server").Usage = "`address` of the probemesh-server that holds the history"
+}
+
+func (a *access) history() (history, error) {
+	const advice = "give --server (or PROBEMESH_SERVER) the address of a probemesh-server"
+	switch {
+	case a.server != "":
+		s, err := a.served("")
+		return history{s}, err
+	case len(a.mesh) > 0:
+		return history{}, errors.New("agents keep no history, so --mesh leads to none; " + advice)
+	default:
+		return history{}, errors.New("only a server stores runs; " + advice)
+	}
+}
+
+func (a *access) served(otherwise string) (server, error) {
 	operator, err := trust.LoadOperator(a.tokenFile)
 	if err != nil {
-		return nil, err
+		return server{}, err
 	}
 	address, err := rpc.HostPort(a.server, rpc.ServerPort)
 	if err != nil {
-		return nil, fmt.Errorf("--server: %w", err)
+		return server{}, fmt.Errorf("--server: %w", err)
 	}
-	return server{address, operator.Identity()}, nil
+	return server{address, operator.Identity(), otherwise}, nil
 }
 
 func (a *access) embedded() (*coordinator.Coordinator, error) {

@@ -29,7 +29,8 @@ Every flag can be given as a variable, such as PROBEMESH_MESH or PROBEMESH_TOKEN
   probemeshctl probe w1 cp1 --port 6443
   probemeshctl check --profile kubeadm,flannel --inventory hosts.ini`,
 	}
-	root.AddCommand(newInit(), newNodes(), newMatrix(), newProbe(), newCheck(), newPlan(), newExplain(), newForget(), newRotate(), newProfiles(), newSchema())
+	root.AddCommand(newInit(), newNodes(), newMatrix(), newProbe(), newCheck(), newPlan(), newExplain(),
+		newRuns(), newShow(), newDiff(), newForget(), newRotate(), newProfiles(), newSchema())
 	return root
 }
 

@@ -71,7 +71,7 @@ func readReport(path string, stdin io.Reader) (*pb.Report, error) {
 	}
 	switch {
 	case report.GetFormat() > evidence.Format:
-		return nil, fmt.Errorf("it has format %d, and this release reads up to %d; use a newer probemeshctl", report.GetFormat(), evidence.Format)
+		return nil, errNewerReport(report)
 	case report.GetFormat() == 0 || report.GetRequest() == nil || len(report.GetNodes()) == 0:
 		return nil, errors.New("it is not a whole probemesh report; " + advice)
 	}
@@ -84,4 +84,8 @@ func readReport(path string, stdin io.Reader) (*pb.Report, error) {
 			saved.GetPaths(), report.GetSummary().GetPaths(), advice)
 	}
 	return report, nil
+}
+
+func errNewerReport(report *pb.Report) error {
+	return fmt.Errorf("it has format %d, and this release reads up to %d; use a newer probemeshctl", report.GetFormat(), evidence.Format)
 }

@@ -24,6 +24,8 @@ import (
 type server struct {
 	address  string
 	identity trust.Identity
+	// otherwise ends the advice for a server that is not there.
+	otherwise string
 }
 
 var (
@@ -59,12 +61,36 @@ func (s server) Plan(ctx context.Context, request *pb.Request) (*pb.Plan, error)
 	return plan, err
 }
 
-// follow makes a streaming call, and hands on each event until it ends.
+// follow makes a streaming call to the coordinator, and hands on each event until it ends.
 func follow[Order, Event any](ctx context.Context, s server, request *pb.Request,
 	call func(pb.CoordinatorServiceClient, context.Context, *Order, ...grpc.CallOption) (grpc.ServerStreamingClient[Event], error),
 	order *Order, handle func(*Event),
 ) error {
-	conn, err := s.connect(ctx, time.Now().Add(request.GetWait().AsDuration()))
+	return s.call(ctx, request.GetWait().AsDuration(), func(ctx context.Context, conn *rpc.Conn) error {
+		stream, err := call(pb.NewCoordinatorServiceClient(conn), ctx, order)
+		if err != nil {
+			return err
+		}
+		return receive(stream, handle)
+	})
+}
+
+func receive[Event any](stream grpc.ServerStreamingClient[Event], handle func(*Event)) error {
+	for {
+		event, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		handle(event)
+	}
+}
+
+// call connects within wait, and ends the exchange if the server falls silent.
+func (s server) call(ctx context.Context, wait time.Duration, exchange func(context.Context, *rpc.Conn) error) error {
+	conn, err := s.connect(ctx, time.Now().Add(wait))
 	if err != nil {
 		return err
 	}
@@ -72,26 +98,22 @@ func follow[Order, Event any](ctx context.Context, s server, request *pb.Request
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() { cancel(rpc.Watch(ctx, conn, rpc.LongestSilence)) }()
-	stream, err := call(pb.NewCoordinatorServiceClient(conn), ctx, order)
-	for err == nil {
-		var event *Event
-		if event, err = stream.Recv(); err == nil {
-			handle(event)
-		}
-	}
-	if errors.Is(err, io.EOF) {
+	switch err := exchange(ctx, conn); {
+	case err == nil:
 		return nil
-	}
-	if ctx.Err() != nil {
+	case ctx.Err() != nil:
 		return fmt.Errorf("the server at %s: %w", s.address, context.Cause(ctx))
+	default:
+		return s.failure(conn, err)
 	}
-	return s.failure(conn, err)
 }
 
 func (s server) failure(conn *rpc.Conn, err error) error {
 	switch status.Code(err) {
 	case codes.InvalidArgument:
 		return coordinator.RequestError{Err: conn.Cause(err)}
+	case codes.NotFound:
+		return coordinator.RequestError{Err: fmt.Errorf("%w; `probemeshctl runs` lists what the server holds", conn.Cause(err))}
 	case codes.Unimplemented:
 		return fmt.Errorf("the server at %s: %w", s.address, errOldServer)
 	default:
@@ -119,7 +141,7 @@ func (s server) connect(ctx context.Context, deadline time.Time) (*rpc.Conn, err
 		case errors.Is(err, trust.ErrIsAgent):
 			return nil, coordinator.RequestError{Err: fmt.Errorf("%s: %w; name it with --mesh", s.address, err)}
 		case !time.Now().Before(deadline):
-			return nil, fmt.Errorf("no server at %s (%w); start probemesh-server there and open its port, or use --mesh", s.address, err)
+			return nil, fmt.Errorf("no server at %s (%w); start probemesh-server there and open its port%s", s.address, err, s.otherwise)
 		}
 		if err := rpc.Pause(ctx); err != nil {
 			return nil, err

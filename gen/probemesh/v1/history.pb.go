@@ -23,6 +23,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Novelty is whether a run differs from the one before it.
+type Novelty int32
+
+const (
+	// There was none to compare it with.
+	Novelty_NOVELTY_UNSPECIFIED Novelty = 0
+	// Its result, findings and hosts are the same.
+	Novelty_NOVELTY_SAME Novelty = 1
+	// They are not.
+	Novelty_NOVELTY_CHANGED Novelty = 2
+)
+
+// Enum value maps for Novelty.
+var (
+	Novelty_name = map[int32]string{
+		0: "NOVELTY_UNSPECIFIED",
+		1: "NOVELTY_SAME",
+		2: "NOVELTY_CHANGED",
+	}
+	Novelty_value = map[string]int32{
+		"NOVELTY_UNSPECIFIED": 0,
+		"NOVELTY_SAME":        1,
+		"NOVELTY_CHANGED":     2,
+	}
+)
+
+func (x Novelty) Enum() *Novelty {
+	p := new(Novelty)
+	*p = x
+	return p
+}
+
+func (x Novelty) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Novelty) Descriptor() protoreflect.EnumDescriptor {
+	return file_probemesh_v1_history_proto_enumTypes[0].Descriptor()
+}
+
+func (Novelty) Type() protoreflect.EnumType {
+	return &file_probemesh_v1_history_proto_enumTypes[0]
+}
+
+func (x Novelty) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Novelty.Descriptor instead.
+func (Novelty) EnumDescriptor() ([]byte, []int) {
+	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{0}
+}
+
 // RunKind is the command that orders such a run.
 type RunKind int32
 
@@ -68,11 +121,11 @@ func (x RunKind) String() string {
 }
 
 func (RunKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_probemesh_v1_history_proto_enumTypes[0].Descriptor()
+	return file_probemesh_v1_history_proto_enumTypes[1].Descriptor()
 }
 
 func (RunKind) Type() protoreflect.EnumType {
-	return &file_probemesh_v1_history_proto_enumTypes[0]
+	return &file_probemesh_v1_history_proto_enumTypes[1]
 }
 
 func (x RunKind) Number() protoreflect.EnumNumber {
@@ -81,7 +134,7 @@ func (x RunKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RunKind.Descriptor instead.
 func (RunKind) EnumDescriptor() ([]byte, []int) {
-	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{0}
+	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{1}
 }
 
 // RunOrigin is what started a run.
@@ -121,11 +174,11 @@ func (x RunOrigin) String() string {
 }
 
 func (RunOrigin) Descriptor() protoreflect.EnumDescriptor {
-	return file_probemesh_v1_history_proto_enumTypes[1].Descriptor()
+	return file_probemesh_v1_history_proto_enumTypes[2].Descriptor()
 }
 
 func (RunOrigin) Type() protoreflect.EnumType {
-	return &file_probemesh_v1_history_proto_enumTypes[1]
+	return &file_probemesh_v1_history_proto_enumTypes[2]
 }
 
 func (x RunOrigin) Number() protoreflect.EnumNumber {
@@ -134,7 +187,7 @@ func (x RunOrigin) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RunOrigin.Descriptor instead.
 func (RunOrigin) EnumDescriptor() ([]byte, []int) {
-	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{1}
+	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{2}
 }
 
 // Fate is what became of a finding.
@@ -186,11 +239,11 @@ func (x Fate) String() string {
 }
 
 func (Fate) Descriptor() protoreflect.EnumDescriptor {
-	return file_probemesh_v1_history_proto_enumTypes[2].Descriptor()
+	return file_probemesh_v1_history_proto_enumTypes[3].Descriptor()
 }
 
 func (Fate) Type() protoreflect.EnumType {
-	return &file_probemesh_v1_history_proto_enumTypes[2]
+	return &file_probemesh_v1_history_proto_enumTypes[3]
 }
 
 func (x Fate) Number() protoreflect.EnumNumber {
@@ -199,7 +252,7 @@ func (x Fate) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Fate.Descriptor instead.
 func (Fate) EnumDescriptor() ([]byte, []int) {
-	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{2}
+	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{3}
 }
 
 // Aspect is a part of the description of a host.
@@ -283,11 +336,11 @@ func (x Aspect) String() string {
 }
 
 func (Aspect) Descriptor() protoreflect.EnumDescriptor {
-	return file_probemesh_v1_history_proto_enumTypes[3].Descriptor()
+	return file_probemesh_v1_history_proto_enumTypes[4].Descriptor()
 }
 
 func (Aspect) Type() protoreflect.EnumType {
-	return &file_probemesh_v1_history_proto_enumTypes[3]
+	return &file_probemesh_v1_history_proto_enumTypes[4]
 }
 
 func (x Aspect) Number() protoreflect.EnumNumber {
@@ -296,7 +349,7 @@ func (x Aspect) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Aspect.Descriptor instead.
 func (Aspect) EnumDescriptor() ([]byte, []int) {
-	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{3}
+	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{4}
 }
 
 // ListRunsRequest asks for a page of the history.
@@ -538,7 +591,9 @@ type RunEntry struct {
 	// A digest of its result, findings and hosts, which runs share if nothing changed. Only a history sets it.
 	State string `protobuf:"bytes,12,opt,name=state,proto3" json:"state,omitempty"`
 	// The size of its report in the history, in bytes.
-	StoredBytes   uint32 `protobuf:"varint,13,opt,name=stored_bytes,json=storedBytes,proto3" json:"stored_bytes,omitempty"`
+	StoredBytes uint32 `protobuf:"varint,13,opt,name=stored_bytes,json=storedBytes,proto3" json:"stored_bytes,omitempty"`
+	// How it compared, when it was stored, with the last run that asked the same or was also scheduled.
+	Novelty       Novelty `protobuf:"varint,14,opt,name=novelty,proto3,enum=probemesh.v1.Novelty" json:"novelty,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -662,6 +717,13 @@ func (x *RunEntry) GetStoredBytes() uint32 {
 		return x.StoredBytes
 	}
 	return 0
+}
+
+func (x *RunEntry) GetNovelty() Novelty {
+	if x != nil {
+		return x.Novelty
+	}
+	return Novelty_NOVELTY_UNSPECIFIED
 }
 
 // Diff is what changed from one run to another.
@@ -917,7 +979,7 @@ const file_probemesh_v1_history_proto_rawDesc = "" +
 	"\x03run\x18\x01 \x01(\tR\x03run\"G\n" +
 	"\x0eGetRunResponse\x125\n" +
 	"\vreport_part\x18\x01 \x01(\v2\x14.probemesh.v1.ReportR\n" +
-	"reportPart\"\xc9\x03\n" +
+	"reportPart\"\xfa\x03\n" +
 	"\bRunEntry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x124\n" +
@@ -932,7 +994,8 @@ const file_probemesh_v1_history_proto_rawDesc = "" +
 	" \x01(\x0e2\x15.probemesh.v1.RunKindR\x04kind\x12\x14\n" +
 	"\x05scope\x18\v \x01(\tR\x05scope\x12\x14\n" +
 	"\x05state\x18\f \x01(\tR\x05state\x12!\n" +
-	"\fstored_bytes\x18\r \x01(\rR\vstoredBytes\"\xe6\x01\n" +
+	"\fstored_bytes\x18\r \x01(\rR\vstoredBytes\x12/\n" +
+	"\anovelty\x18\x0e \x01(\x0e2\x15.probemesh.v1.NoveltyR\anovelty\"\xe6\x01\n" +
 	"\x04Diff\x12*\n" +
 	"\x04from\x18\x01 \x01(\v2\x16.probemesh.v1.RunEntryR\x04from\x12&\n" +
 	"\x02to\x18\x02 \x01(\v2\x16.probemesh.v1.RunEntryR\x02to\x127\n" +
@@ -950,7 +1013,11 @@ const file_probemesh_v1_history_proto_rawDesc = "" +
 	"\tinterface\x18\x02 \x01(\tR\tinterface\x12,\n" +
 	"\x06aspect\x18\x03 \x01(\x0e2\x14.probemesh.v1.AspectR\x06aspect\x12\x16\n" +
 	"\x06before\x18\x04 \x01(\tR\x06before\x12\x14\n" +
-	"\x05after\x18\x05 \x01(\tR\x05after*t\n" +
+	"\x05after\x18\x05 \x01(\tR\x05after*I\n" +
+	"\aNovelty\x12\x17\n" +
+	"\x13NOVELTY_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\fNOVELTY_SAME\x10\x01\x12\x13\n" +
+	"\x0fNOVELTY_CHANGED\x10\x02*t\n" +
 	"\aRunKind\x12\x18\n" +
 	"\x14RUN_KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eRUN_KIND_NODES\x10\x01\x12\x12\n" +
@@ -1002,51 +1069,53 @@ func file_probemesh_v1_history_proto_rawDescGZIP() []byte {
 	return file_probemesh_v1_history_proto_rawDescData
 }
 
-var file_probemesh_v1_history_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_probemesh_v1_history_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
 var file_probemesh_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_probemesh_v1_history_proto_goTypes = []any{
-	(RunKind)(0),                  // 0: probemesh.v1.RunKind
-	(RunOrigin)(0),                // 1: probemesh.v1.RunOrigin
-	(Fate)(0),                     // 2: probemesh.v1.Fate
-	(Aspect)(0),                   // 3: probemesh.v1.Aspect
-	(*ListRunsRequest)(nil),       // 4: probemesh.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),      // 5: probemesh.v1.ListRunsResponse
-	(*GetRunRequest)(nil),         // 6: probemesh.v1.GetRunRequest
-	(*GetRunResponse)(nil),        // 7: probemesh.v1.GetRunResponse
-	(*RunEntry)(nil),              // 8: probemesh.v1.RunEntry
-	(*Diff)(nil),                  // 9: probemesh.v1.Diff
-	(*FindingChange)(nil),         // 10: probemesh.v1.FindingChange
-	(*HostChange)(nil),            // 11: probemesh.v1.HostChange
-	(*Report)(nil),                // 12: probemesh.v1.Report
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
-	(*Summary)(nil),               // 15: probemesh.v1.Summary
-	(*Finding)(nil),               // 16: probemesh.v1.Finding
+	(Novelty)(0),                  // 0: probemesh.v1.Novelty
+	(RunKind)(0),                  // 1: probemesh.v1.RunKind
+	(RunOrigin)(0),                // 2: probemesh.v1.RunOrigin
+	(Fate)(0),                     // 3: probemesh.v1.Fate
+	(Aspect)(0),                   // 4: probemesh.v1.Aspect
+	(*ListRunsRequest)(nil),       // 5: probemesh.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),      // 6: probemesh.v1.ListRunsResponse
+	(*GetRunRequest)(nil),         // 7: probemesh.v1.GetRunRequest
+	(*GetRunResponse)(nil),        // 8: probemesh.v1.GetRunResponse
+	(*RunEntry)(nil),              // 9: probemesh.v1.RunEntry
+	(*Diff)(nil),                  // 10: probemesh.v1.Diff
+	(*FindingChange)(nil),         // 11: probemesh.v1.FindingChange
+	(*HostChange)(nil),            // 12: probemesh.v1.HostChange
+	(*Report)(nil),                // 13: probemesh.v1.Report
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
+	(*Summary)(nil),               // 16: probemesh.v1.Summary
+	(*Finding)(nil),               // 17: probemesh.v1.Finding
 }
 var file_probemesh_v1_history_proto_depIdxs = []int32{
-	8,  // 0: probemesh.v1.ListRunsResponse.runs:type_name -> probemesh.v1.RunEntry
-	12, // 1: probemesh.v1.GetRunResponse.report_part:type_name -> probemesh.v1.Report
-	13, // 2: probemesh.v1.RunEntry.started:type_name -> google.protobuf.Timestamp
-	14, // 3: probemesh.v1.RunEntry.duration:type_name -> google.protobuf.Duration
-	1,  // 4: probemesh.v1.RunEntry.origin:type_name -> probemesh.v1.RunOrigin
-	15, // 5: probemesh.v1.RunEntry.summary:type_name -> probemesh.v1.Summary
-	0,  // 6: probemesh.v1.RunEntry.kind:type_name -> probemesh.v1.RunKind
-	8,  // 7: probemesh.v1.Diff.from:type_name -> probemesh.v1.RunEntry
-	8,  // 8: probemesh.v1.Diff.to:type_name -> probemesh.v1.RunEntry
-	10, // 9: probemesh.v1.Diff.findings:type_name -> probemesh.v1.FindingChange
-	11, // 10: probemesh.v1.Diff.host_changes:type_name -> probemesh.v1.HostChange
-	2,  // 11: probemesh.v1.FindingChange.fate:type_name -> probemesh.v1.Fate
-	16, // 12: probemesh.v1.FindingChange.finding:type_name -> probemesh.v1.Finding
-	3,  // 13: probemesh.v1.HostChange.aspect:type_name -> probemesh.v1.Aspect
-	4,  // 14: probemesh.v1.HistoryService.ListRuns:input_type -> probemesh.v1.ListRunsRequest
-	6,  // 15: probemesh.v1.HistoryService.GetRun:input_type -> probemesh.v1.GetRunRequest
-	5,  // 16: probemesh.v1.HistoryService.ListRuns:output_type -> probemesh.v1.ListRunsResponse
-	7,  // 17: probemesh.v1.HistoryService.GetRun:output_type -> probemesh.v1.GetRunResponse
-	16, // [16:18] is the sub-list for method output_type
-	14, // [14:16] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	9,  // 0: probemesh.v1.ListRunsResponse.runs:type_name -> probemesh.v1.RunEntry
+	13, // 1: probemesh.v1.GetRunResponse.report_part:type_name -> probemesh.v1.Report
+	14, // 2: probemesh.v1.RunEntry.started:type_name -> google.protobuf.Timestamp
+	15, // 3: probemesh.v1.RunEntry.duration:type_name -> google.protobuf.Duration
+	2,  // 4: probemesh.v1.RunEntry.origin:type_name -> probemesh.v1.RunOrigin
+	16, // 5: probemesh.v1.RunEntry.summary:type_name -> probemesh.v1.Summary
+	1,  // 6: probemesh.v1.RunEntry.kind:type_name -> probemesh.v1.RunKind
+	0,  // 7: probemesh.v1.RunEntry.novelty:type_name -> probemesh.v1.Novelty
+	9,  // 8: probemesh.v1.Diff.from:type_name -> probemesh.v1.RunEntry
+	9,  // 9: probemesh.v1.Diff.to:type_name -> probemesh.v1.RunEntry
+	11, // 10: probemesh.v1.Diff.findings:type_name -> probemesh.v1.FindingChange
+	12, // 11: probemesh.v1.Diff.host_changes:type_name -> probemesh.v1.HostChange
+	3,  // 12: probemesh.v1.FindingChange.fate:type_name -> probemesh.v1.Fate
+	17, // 13: probemesh.v1.FindingChange.finding:type_name -> probemesh.v1.Finding
+	4,  // 14: probemesh.v1.HostChange.aspect:type_name -> probemesh.v1.Aspect
+	5,  // 15: probemesh.v1.HistoryService.ListRuns:input_type -> probemesh.v1.ListRunsRequest
+	7,  // 16: probemesh.v1.HistoryService.GetRun:input_type -> probemesh.v1.GetRunRequest
+	6,  // 17: probemesh.v1.HistoryService.ListRuns:output_type -> probemesh.v1.ListRunsResponse
+	8,  // 18: probemesh.v1.HistoryService.GetRun:output_type -> probemesh.v1.GetRunResponse
+	17, // [17:19] is the sub-list for method output_type
+	15, // [15:17] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_history_proto_init() }
@@ -1060,7 +1129,7 @@ func file_probemesh_v1_history_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_history_proto_rawDesc), len(file_probemesh_v1_history_proto_rawDesc)),
-			NumEnums:      4,
+			NumEnums:      5,
 			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,

@@ -55,6 +55,7 @@ func (s *Store) Add(report *pb.Report, origin pb.RunOrigin) (*pb.RunEntry, error
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	entry.Novelty = noveltyOf(entry, s.runs)
 	// Pages are free only after the commit that drops them. So that a lower retention is a way out
 	// of a full disk, it is applied on its own.
 	if s.keep.exceededBy(len(s.runs), sizeOf(s.runs)) && len(s.runs) > 1 {
@@ -66,6 +67,19 @@ func (s *Store) Add(report *pb.Report, origin pb.RunOrigin) (*pb.RunEntry, error
 		return nil, err
 	}
 	return proto.CloneOf(entry), nil
+}
+
+func noveltyOf(run *pb.RunEntry, earlier []*pb.RunEntry) pb.Novelty {
+	for _, other := range slices.Backward(earlier) {
+		switch {
+		case !diff.Follows(run, other):
+		case run.GetState() == other.GetState():
+			return pb.Novelty_NOVELTY_SAME
+		default:
+			return pb.Novelty_NOVELTY_CHANGED
+		}
+	}
+	return pb.Novelty_NOVELTY_UNSPECIFIED
 }
 
 // commit makes a change that results in these runs, and trims them in the same transaction.
