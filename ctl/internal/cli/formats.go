@@ -16,9 +16,10 @@ const (
 	junitFormat    format = "junit"
 	markdownFormat format = "markdown"
 	csvFormat      format = "csv"
+	htmlFormat     format = "html"
 )
 
-var formats = []format{textFormat, jsonFormat, junitFormat, markdownFormat, csvFormat}
+var formats = []format{textFormat, jsonFormat, junitFormat, markdownFormat, csvFormat, htmlFormat}
 
 func (f *format) String() string { return string(*f) }
 func (*format) Type() string     { return "format" }
@@ -55,7 +56,7 @@ func (ts *targets) Set(list string) error {
 		t := target{format(strings.ToLower(name)), file}
 		switch {
 		case !slices.Contains(formats, t.format):
-			return fmt.Errorf("%q is no format; want text or json, or for CI junit, markdown or csv, each alone or as FORMAT=FILE", name)
+			return fmt.Errorf("%q is no format; want text or json, or for CI junit, markdown, csv or html, each alone or as FORMAT=FILE", name)
 		case hasFile && file == "":
 			return errors.New("no file follows the =; is a variable unset?")
 		}

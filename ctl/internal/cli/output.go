@@ -13,6 +13,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/command"
 	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/page"
 	"github.com/probemesh/probemesh/internal/render"
 )
 
@@ -31,7 +32,7 @@ type output struct {
 // checked before it starts, and none is left holding an earlier run's result.
 func newOutput(cmd *cobra.Command) *output {
 	o := &output{cmd: cmd}
-	cmd.Flags().VarP(&o.targets, "output", "o", "text, json, junit, markdown or csv; repeat as `FORMAT[=FILE]` to write several (default text)")
+	cmd.Flags().VarP(&o.targets, "output", "o", "text, json, junit, markdown, csv or html; repeat as `FORMAT[=FILE]` to write several (default text)")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		run := cmd.RunE
 		cmd.RunE = func(cmd *cobra.Command, args []string) error { return o.orShowError(run(cmd, args)) }
@@ -168,6 +169,8 @@ func (o *output) render(w io.Writer, s sink, ev *evidence.Evidence) error {
 	switch request := ev.Report.GetRequest(); {
 	case s.format == csvFormat:
 		return render.CSV(w, ev)
+	case s.format == htmlFormat:
+		return page.Write(w, ev)
 	case s.format == jsonFormat:
 		return render.WriteJSON(w, ev.Report)
 	case s.format == junitFormat:
