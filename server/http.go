@@ -11,6 +11,7 @@ import (
 	"github.com/probemesh/probemesh/internal/rpc"
 	"github.com/probemesh/probemesh/server/internal/door"
 	"github.com/probemesh/probemesh/server/internal/history"
+	"github.com/probemesh/probemesh/server/internal/web"
 )
 
 // openDoor returns nil if there is to be no HTTP. A port that nobody asked for is no reason to
@@ -30,6 +31,7 @@ func openDoor(ctx context.Context, c *config, log *slog.Logger) (*door.Door, err
 func (s *server) guardedRoutes() http.Handler {
 	routes := http.NewServeMux()
 	routes.Handle("/metrics", s.metrics.Handler())
+	routes.Handle("/", web.Handler(s.history, s.log))
 	return routes
 }
 
