@@ -5,12 +5,14 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/command"
 	"github.com/probemesh/probemesh/internal/render"
+	"github.com/probemesh/probemesh/internal/words"
 )
 
 func newRuns() *cobra.Command {
@@ -91,6 +93,7 @@ RUN is an ID or the start of one, latest, or latest~N for the Nth before the lat
 		if err != nil {
 			return err
 		}
+		cmd.PrintErrf("Run %s, started %s UTC\n", words.Clean(report.GetId()), report.GetStarted().AsTime().Format(time.DateTime))
 		return output.show(report)
 	}
 	return cmd
