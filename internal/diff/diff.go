@@ -68,6 +68,9 @@ func caveats(from, to *evidence.Evidence) (notes []string) {
 	if unchecked := to.Report.GetSummary().GetUnchecked(); unchecked > 0 {
 		notes = append(notes, fmt.Sprintf("The second run left %s unchecked.", words.Count(unchecked, "path")))
 	}
+	if alone := describedOnce(from, to); len(alone) > 0 {
+		notes = append(notes, fmt.Sprintf("Only one run describes %s, so a change there is not seen.", words.List(alone)))
+	}
 	for _, node := range slices.Concat(from.Nodes, to.Nodes) {
 		if node.Host.GetRoutesOmitted() > 0 {
 			return append(notes, fmt.Sprintf("Routes are not compared on hosts with too many to list, such as %s.", node.GetName()))
@@ -76,7 +79,14 @@ func caveats(from, to *evidence.Evidence) (notes []string) {
 	return notes
 }
 
-// portsOf returns the ports that a run checked. Those of a range are drawn anew each time, and stand as the range.
+func describedOnce(from, to *evidence.Evidence) []string {
+	reached := func(ev *evidence.Evidence) []string {
+		return each.Map(each.Where(ev.Nodes, (*evidence.Node).Reached), (*evidence.Node).GetName)
+	}
+	return slices.Concat(without(reached(from), reached(to)), without(reached(to), reached(from)))
+}
+
+// portsOf returns the ports that a run checked. A range stands as a whole, whichever of its ports were free to sample.
 func portsOf(ev *evidence.Evidence) (ports []string) {
 	for _, result := range ev.Report.GetRuleResults() {
 		ports = append(ports, result.GetRule().GetPorts()...)

@@ -9,7 +9,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/port"
 )
 
 const digestSize = 8
@@ -25,12 +27,17 @@ func Scope(request *pb.Request) string {
 	return fmt.Sprintf("%x", digest[:digestSize])
 }
 
-// State returns a digest of a run's result, findings and hosts. Between runs that share it, Compare finds no change.
+// State returns a digest of a run's result, findings and hosts. It leaves out what differs by chance, such as counts and times.
 func State(ev *evidence.Evidence) string {
 	digest := sha256.New()
 	fmt.Fprintln(digest, int(ev.Report.GetSummary().GetResult()))
 	for _, f := range ev.Report.GetFindings() {
-		fmt.Fprintf(digest, "%#v %d %q %q\n", placeOf(f), f.GetSeverity(), f.GetPorts(), f.GetPeers())
+		fmt.Fprintf(digest, "%q %q %q %d %d %q %q\n", f.GetCode(), f.GetNode(), f.GetInterface(), f.GetDirection(), f.GetSeverity(), f.GetPorts(), f.GetPeers())
+	}
+	if ev.Report.GetCoverage() == nil { // Each sample has other paths.
+		for _, verdict := range each.Where(ev.Report.GetVerdicts(), isCut) {
+			fmt.Fprintln(digest, verdict.GetSource(), verdict.GetDestinations(), port.FromProto(verdict.GetPort()))
+		}
 	}
 	for _, node := range ev.Nodes {
 		fmt.Fprintf(digest, "%q %d\n", node.GetName(), node.GetPresence())

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,21 +14,22 @@ import (
 
 // place is what two findings must share to be one. Messages and evidence hold counts, which differ from run to run.
 type place struct {
-	code, node, device string
-	direction          pb.Direction
+	code, node string
+	direction  pb.Direction
 }
 
 func placeOf(f *pb.Finding) place {
-	return place{f.GetCode(), f.GetNode(), f.GetInterface(), f.GetDirection()}
+	return place{f.GetCode(), f.GetNode(), f.GetDirection()}
 }
 
 func compareFindings(from, to *evidence.Evidence) (changes []*pb.FindingChange) {
 	earlier, later := each.Index(from.Report.GetFindings(), placeOf), each.Index(to.Report.GetFindings(), placeOf)
-	for _, f := range to.Report.GetFindings() {
+	first := newRecheck(to, from)
+	for i, f := range to.Report.GetFindings() {
 		change := &pb.FindingChange{Finding: f, Fate: pb.Fate_FATE_APPEARED}
 		if old := counterparts(f, earlier); len(old) > 0 {
 			change.Fate = pb.Fate_FATE_REMAINS
-			if change.Detail = growth(old, f); change.GetDetail() != "" {
+			if change.Detail = cmp.Or(growth(old, f), first.spread(uint32(i))); change.GetDetail() != "" {
 				change.Fate = pb.Fate_FATE_CHANGED
 			}
 		}
@@ -51,7 +53,9 @@ func compareFindings(from, to *evidence.Evidence) (changes []*pb.FindingChange) 
 func counterparts(f *pb.Finding, others map[place][]*pb.Finding) []*pb.Finding {
 	meet := func(a, b []string) bool { return len(a) == 0 || len(b) == 0 || len(without(a, b)) < len(a) }
 	return each.Where(others[placeOf(f)], func(other *pb.Finding) bool {
-		return meet(f.GetPorts(), other.GetPorts()) && (f.GetNode() != "" || meet(f.GetPeers(), other.GetPeers()))
+		// A finding names no interface once it concerns several.
+		sameDevice := f.GetInterface() == other.GetInterface() || f.GetInterface() == "" || other.GetInterface() == ""
+		return sameDevice && meet(f.GetPorts(), other.GetPorts()) && (f.GetNode() != "" || meet(f.GetPeers(), other.GetPeers()))
 	})
 }
 

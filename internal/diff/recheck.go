@@ -21,6 +21,8 @@ type recheck struct {
 	same     []*evidence.Endpoint
 	nodes    map[string]*evidence.Node
 	verdicts map[origin][]*pb.PathVerdict
+	// failures is the first run's verdicts, by the position of their finding.
+	failures map[uint32][]*pb.PathVerdict
 }
 
 // origin is where the paths of a verdict come from, and their port.
@@ -41,7 +43,8 @@ func newRecheck(from, to *evidence.Evidence) *recheck {
 	}
 	return &recheck{
 		from: from, to: to, nodes: nodesByName(to),
-		same: each.Map(from.Endpoints, func(e *evidence.Endpoint) *evidence.Endpoint { return endpoints[addressOf(e)] }),
+		same:     each.Map(from.Endpoints, func(e *evidence.Endpoint) *evidence.Endpoint { return endpoints[addressOf(e)] }),
+		failures: each.Index(each.Where(from.Report.GetVerdicts(), func(v *pb.PathVerdict) bool { return v.Finding != nil }), (*pb.PathVerdict).GetFinding),
 		verdicts: each.Index(to.Report.GetVerdicts(), func(v *pb.PathVerdict) origin {
 			return origin{v.GetSource(), port.FromProto(v.GetPort())}
 		}),
@@ -68,7 +71,7 @@ func (r *recheck) doubtAbout(finding uint32) string {
 	}
 
 	tally := map[pb.Verdict]int{}
-	r.countPaths(finding, tally)
+	r.countPaths(r.failures[finding], tally)
 	r.countEndpointCalls(finding, tally)
 	failed, unchecked := tally[pb.Verdict_VERDICT_FAILED]+tally[pb.Verdict_VERDICT_PARTIAL], tally[pb.Verdict_VERDICT_UNCHECKED]
 	all := words.Count(failed+unchecked+tally[pb.Verdict_VERDICT_PASSED], "path")
@@ -116,12 +119,22 @@ func asksAsMuch(request, earlier *pb.Request) bool {
 		within((*pb.Request).GetNetworks) && within((*pb.Request).GetInterfaces) && within((*pb.Request).GetOnly) && within(ends)
 }
 
-// countPaths adds the second run's verdicts on the paths that a finding failed in the first.
-func (r *recheck) countPaths(finding uint32, tally map[pb.Verdict]int) {
-	for _, verdict := range r.from.Report.GetVerdicts() {
-		if verdict.Finding == nil || verdict.GetFinding() != finding {
-			continue
-		}
+// spread is for a recheck that looks back in time. It tells of a finding that names the same ports
+// and peers as before and yet cuts more, such as a second network. Partial loss comes and goes by chance.
+func (r *recheck) spread(finding uint32) string {
+	tally := map[pb.Verdict]int{}
+	r.countPaths(each.Where(r.failures[finding], isCut), tally)
+	if passed := tally[pb.Verdict_VERDICT_PASSED]; passed > 0 {
+		return fmt.Sprintf("now also fails %s that passed", words.Count(passed, "path"))
+	}
+	return ""
+}
+
+func isCut(verdict *pb.PathVerdict) bool { return verdict.GetVerdict() == pb.Verdict_VERDICT_FAILED }
+
+// countPaths adds the second run's verdicts on paths that failed in the first.
+func (r *recheck) countPaths(failures []*pb.PathVerdict, tally map[pb.Verdict]int) {
+	for _, verdict := range failures {
 		for destination := range spans.Set(verdict.GetDestinations()).All() {
 			tally[r.verdictOn(evidence.Path{Source: r.same[verdict.GetSource()], Destination: r.same[destination], Port: port.FromProto(verdict.GetPort())})]++
 		}

@@ -54,13 +54,24 @@ func Diff(d *pb.Diff, style Style) string {
 		p.wrap(plain.of(note), faint.of("note: "))
 	}
 	p.gap()
-	p.wrap(plain.f("Findings: %s. Hosts: %s.", cmp.Or(strings.Join(counts, ", "), "none in either run"), words.Count(len(d.GetHostChanges()), "change")))
+	hosts := "no change in links, addresses or routes"
+	if changes := len(d.GetHostChanges()); changes > 0 {
+		hosts = words.Count(changes, "change")
+	}
+	p.wrap(plain.f("Findings: %s. Hosts: %s.", cmp.Or(strings.Join(counts, ", "), "none in either run"), hosts))
 	return p.String()
 }
 
 func comparedRun(role string, run *pb.RunEntry) []span {
 	return []span{faint.of(role), bold.of(run.GetId()), plain.of(run.GetStarted().AsTime().Format(time.DateTime + " MST")),
-		plain.of(strings.TrimPrefix(run.GetSummary().GetResult().String(), "RESULT_"))}
+		plain.of(runKind(run)), runResult(run), plain.of(pathsPassed(run))}
+}
+
+func pathsPassed(run *pb.RunEntry) string {
+	if run.GetSummary().GetPaths() == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d of %s passed", run.GetSummary().GetPassed(), words.Count(run.GetSummary().GetPaths(), "path"))
 }
 
 // findingChange gives the evidence and the remedy only of what needs attention now.
@@ -71,8 +82,11 @@ func (p *page) findingChange(d *pb.Diff, change *pb.FindingChange) {
 	} else {
 		p.wrap(plain.f("%s (%s)", f.GetMessage(), f.GetCode()), spaces(2))
 	}
-	if change.GetDetail() != "" {
-		p.wrap(plain.of(change.GetDetail()), spaces(evidenceIndent), faint.of("since then: "))
+	if label := "since then: "; change.GetDetail() != "" {
+		if change.GetFate() == pb.Fate_FATE_UNVERIFIED {
+			label = "why: "
+		}
+		p.wrap(plain.of(change.GetDetail()), spaces(evidenceIndent), faint.of(label))
 	}
 	beside := change.GetHostChanges()
 	for _, position := range beside[:min(len(beside), mostChangesBeside)] {

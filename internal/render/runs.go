@@ -31,7 +31,7 @@ func Runs(list *pb.ListRunsResponse, style Style) string {
 	}
 	var notes []string
 	if slices.ContainsFunc(list.GetRuns(), hasChanged) {
-		notes = append(notes, "A * marks a change in findings or hosts since the run before of that kind. `probemeshctl diff A B` shows it.")
+		notes = append(notes, "A * marks a change in findings or hosts since the last run that asked the same.")
 	}
 	if list.GetMore() {
 		notes = append(notes, "There are older runs. --limit 0 lists all.")
@@ -56,7 +56,7 @@ func runRow(run *pb.RunEntry) []span {
 		id = bold.of(run.GetId() + " *")
 	}
 	return []span{id, plain.of(run.GetStarted().AsTime().Format(time.DateTime)), plain.of(runKind(run)), runResult(run),
-		plain.of(passedPaths(run)), plain.of(strings.Join(run.GetCodes(), ", "))}
+		plain.of(passedShare(run)), plain.of(strings.Join(run.GetCodes(), ", "))}
 }
 
 func runKind(run *pb.RunEntry) string {
@@ -71,7 +71,7 @@ func runResult(run *pb.RunEntry) span {
 	return resultInks[result].of(strings.TrimPrefix(result.String(), "RESULT_"))
 }
 
-func passedPaths(run *pb.RunEntry) string {
+func passedShare(run *pb.RunEntry) string {
 	if run.GetKind() == pb.RunKind_RUN_KIND_NODES {
 		return "-"
 	}

@@ -89,7 +89,7 @@ func (c *comparison) compare(names []string) (d *pb.Diff, err error) {
 		return nil, err
 	}
 	d = diff.Compare(from, to)
-	d.Notes = append(c.notes, d.GetNotes()...)
+	d.Notes = slices.Concat(c.notes, d.GetNotes())
 	return d, nil
 }
 
@@ -116,7 +116,7 @@ func (c *comparison) complete(names []string) ([]string, error) {
 		names = []string{from.GetId()}
 	}
 	if later := slices.Index(list.GetRuns(), to); later > 0 {
-		c.notes = append(c.notes, fmt.Sprintf("The second run is the latest of the whole mesh. The history has %s of `nodes` or `probe` after it.", words.Count(later, "run")))
+		c.notes = append(c.notes, fmt.Sprintf("Passed over %s of `nodes` or `probe`.", words.Count(later, "later run")))
 	}
 	return append(names, to.GetId()), nil
 }
