@@ -90,7 +90,9 @@ func (s *server) serve(ctx context.Context, listener net.Listener) error {
 	// HTTP outlasts the last calls, so that /readyz can say that the server is stopping.
 	untilCallsEnd, callsEnded := context.WithCancel(context.WithoutCancel(ctx))
 	if s.door != nil {
-		group.Go(func() error { return s.door.Serve(untilCallsEnd, healthRoutes(ctx, s.history), s.guardedRoutes(), s.log) })
+		group.Go(func() error {
+			return s.door.Serve(untilCallsEnd, healthRoutes(ctx, s.history), s.guardedRoutes(), s.log)
+		})
 	}
 	group.Go(func() error {
 		defer callsEnded()

@@ -71,6 +71,19 @@ func TestHangupTakesWhatIsGoodAndKeepsTheRest(t *testing.T) {
 	s.want(4, "probemesh_paths")
 }
 
+func TestSamplesTakeTurns(t *testing.T) {
+	s := newSite(t, 1, 2, 3)
+	s.StartMesh()
+	server := s.Operator.StartServer("--spec", s.writeSpec(allOn6443), "--every", "1h", "--sample", "1")
+	s.awaitRuns(1)
+	server.Signal(syscall.SIGHUP)
+	s.awaitRuns(2)
+	first, second := s.ctl.Report("show", "latest~1").WantPass(), s.ctl.Report("show", "latest").WantPass()
+	if second.GetCoverage() == nil || second.GetRequest().GetSampleSeed() != first.GetRequest().GetSampleSeed()+1 {
+		t.Errorf("want samples with consecutive seeds:\n%s\n%s", first, second)
+	}
+}
+
 func TestScheduledRunsBindNothingUnlessAsked(t *testing.T) {
 	s := newSite(t, 1, 2)
 	s.StartMesh("--state", "candidate")
@@ -113,7 +126,8 @@ func TestRunThatCannotHappenEndsTheLastPass(t *testing.T) {
 			s.wantResult("error")
 			s.want(0, "probemesh_paths")
 			server.AwaitLog(test.says)
-			t.Log(s.ctl.Run("show", "latest").WantStatus(inconclusive).WantOutput("Nothing was checked", test.says))
+			s.ctl.Run("show", "latest").WantStatus(inconclusive).WantOutput("Nothing was checked", test.says)
+			s.ctl.Run("diff", "latest~1", "latest").WantOutput("INCONCLUSIVE")
 			if page := s.get(latestRun); !strings.Contains(page, "Nothing was checked") {
 				t.Errorf("the page's data does not say so:\n%s", page)
 			}

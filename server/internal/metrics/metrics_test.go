@@ -31,7 +31,7 @@ func wantLines(t *testing.T, m *Metrics, texts ...string) {
 	scraped := scrape(m)
 	for _, text := range texts {
 		if start, banned := strings.CutPrefix(text, "!"); strings.Contains(scraped, "\nprobemesh_"+start) == banned {
-			t.Errorf("want %s in:\n%s", text, scraped[strings.Index(scraped, "probemesh_"):])
+			t.Errorf("want %s in:\n%s", text, scraped)
 		}
 	}
 }

@@ -99,7 +99,7 @@ const pass, inconclusive = pb.Result_RESULT_PASS, pb.Result_RESULT_INCONCLUSIVE
 func TestSlowRunDelaysTheNextAndIsNotMadeUpFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBench(t, Config{})
-		b.takes = func(run int) time.Duration { return []time.Duration{1, 200, 1, 100}[run] * time.Second }
+		b.takes = func(run int) time.Duration { return time.Duration([]int{1, 200, 1, 100}[run]) * time.Second }
 		b.keepFor(330 * time.Second)
 		want(t, "starts", b.starts, 0, 60*time.Second, 260*time.Second, 320*time.Second)
 		want(t, "stored, without the run that the end cut short", b.results(), pass, pass, pass)
