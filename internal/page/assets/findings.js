@@ -29,7 +29,7 @@ function findingCard(finding, position) {
 const findingBody = (finding) => [
   finding.waived && el("p.warning", "Waived: ", finding.waived),
   el("ul", (finding.evidence ?? []).map((line) => el("li", line))),
-  el("p", "→ ", finding.remedy),
+  el("p", "→ ", finding.remedy?.split(/`([^`]+)`/).map((part, i) => (i % 2 ? el("code", part) : part))),
 ];
 
 // drawTable shows what went wrong first, if it cannot show all.

@@ -26,7 +26,7 @@ function drawMap() {
   drawLegend(paintMap($("map"), map, cursor));
 
   const { perTile } = map.layout, finding = state.run.findings[chosenFinding()];
-  fill($("scale"), span < grid.size ? `${number(span)} of ${count(grid.size, "node")} on each side.` : `${count(grid.size, "node")}.`,
+  fill($("scale"), span < grid.size ? `${number(span)} of ${count(grid.size, "node")} on each side; drag to pan.` : `${count(grid.size, "node")}.`,
     perTile > 1 && ` A tile shows the worst of ${perTile} × ${perTile} pairs.`);
   fill($("lit"), finding && [el("b", `${count(finding.paths, "path")} lit: `), finding.message, " ", button("link", "light", finding.key, null, "Clear")]);
 }
@@ -48,7 +48,7 @@ function drawChoices() {
     for (const port of v.ports) worstOn[port] = Math.max(worstOn[port] ?? NONE, v.verdict);
   }
   if (!ports.includes(state.port)) state.port = "";
-  fill($("port"), el("option", { value: "" }, `all ${ports.length}`), ports.map((port) => option(port, worstOn[run.ports.indexOf(port)])));
+  fill($("port"), el("option", { value: "" }, "all"), ports.map((port) => option(port, worstOn[run.ports.indexOf(port)])));
   for (const name of ["network", "port"]) if ($(name).value !== state[name]) $(name).value = state[name];
 }
 

@@ -4,7 +4,7 @@ const SMALLEST_TILE = 8, LARGEST_TILE = 40, LABEL_PITCH = 13, LONGEST_LABEL = 18
 
 function palette() {
   const style = getComputedStyle(document.documentElement);
-  const names = ["paper", "panel", "rule", "ink", "faint", "accent", "passed", "passed-fill", "failed", "warning", "warning-fill", "mono"];
+  const names = ["paper", "panel", "rule", "ink", "faint", "veil", "passed", "passed-fill", "failed", "warning", "warning-fill", "mono"];
   return Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`)]));
 }
 
@@ -77,12 +77,11 @@ function paintMap(canvas, { grid, layout, row, column }, cursor) {
   for (let y = 0; y < tiles && row + y * perTile < grid.size; y++) {
     for (let x = 0; x < tiles && column + x * perTile < grid.size; x++) {
       const tile = tileAt(grid, row + y * perTile, column + x * perTile, perTile);
-      pen.globalAlpha = grid.lit && !tile.lit ? 0.3 : 1;
       paintTile(pen, colors, tile.verdict, left + x * pitch, top + y * pitch, side);
+      if (grid.lit && !tile.lit) Object.assign(pen, { fillStyle: colors.veil }).fillRect(left + x * pitch, top + y * pitch, side, side);
       drawn.add(tile.verdict);
     }
   }
-  pen.globalAlpha = 1;
 
   const tileOf = (line, first) => (line >= first && line < first + tiles * perTile ? Math.floor((line - first) / perTile) : -1);
   const [y, x] = cursor ? [tileOf(cursor[0], row), tileOf(cursor[1], column)] : [-1, -1];

@@ -1,0 +1,64 @@
+package page
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/probemesh/probemesh/internal/lab"
+)
+
+const spec = `version: 1
+rules:
+  - {from: all, to: all, ports: [6443/tcp, 10250/tcp]}
+`
+
+func TestTheServedPageFollowsAFault(t *testing.T) {
+	l := newLab(t)
+	l.Plain(1, 2, 3, 4)
+	l.StartMesh()
+	server := l.Operator.StartServer("--spec", l.WriteFile("spec.yaml", spec), "--every", "2s")
+	b := open(t, l.Operator, lab.ServerURL+"/", "net::ERR_CONNECTION_", "net::ERR_EMPTY_RESPONSE")
+	b.await("#verdict", "PASS")
+	b.await("#age", " s ago")
+	sound, link := b.text("#age code"), evaluate[string](b, "location.href")
+
+	b.focus("#map")
+	b.press(kb.ArrowDown + kb.ArrowRight)
+	b.await("#cell", "n1 → n3", "Passed.")
+	fault := l.Node(3).Firewall(lab.Input).Drop(lab.TCP(6443), lab.On("eth0"))
+	l.Node(3).Link("eth0").SetMAC("02:00:00:00:03:03")
+	for _, k := range []int{1, 2, 4} {
+		l.Node(k).Link("eth0").SetNeighbor(lab.Data(3), "02:00:00:00:03:03")
+	}
+	b.await("#findings", "n3's firewall drops 6443/tcp")
+	b.await("#cell", "n1 → n3")
+	b.wantFocusOn("#map")
+
+	compare := `[data-action=compare][data-value="` + sound + `"]`
+	evaluate[bool](b, `document.querySelector(%q).focus(), true`, compare)
+	b.press(kb.Enter)
+	b.await("#diff", "Appeared: n3's firewall drops", "Meanwhile: n3 eth0 mac", "→ 02:00:00:00:03:03")
+	b.shoot("served")
+
+	fault.Remove()
+	b.await("#verdict", "PASS")
+	b.await("#diff", "Neither run has a finding.")
+	b.wantFocusOn(compare)
+
+	t.Log("A shared link stays on its run, and says so.")
+	b.do(chromedp.Navigate(lab.ServerURL+"/api/runs"), chromedp.Navigate(link))
+	b.await("#notice", "Not live.")
+	if shown := b.text("#age code"); !strings.Contains(link, "run="+shown) {
+		t.Errorf("%s shows the run %s", link, shown)
+	}
+	b.click("[data-action=follow]")
+	b.await("#verdict", "✓")
+
+	t.Log("A pass does not look current once the server is gone.")
+	server.Stop()
+	b.await("#notice", "The server cannot be reached.")
+	b.await("#verdict", "was PASS")
+}
