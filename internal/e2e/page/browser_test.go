@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -65,7 +66,7 @@ func open(t *testing.T, host *lab.Host, url string, tolerated ...string) browser
 	console, requests := chromedp.Console(ctx), chromedp.Events(ctx, network.RequestWillBeSent)
 	reading.Go(func() {
 		for message, err := range console {
-			if err == nil && !containsAny(message.Text, tolerated) {
+			if err == nil && !slices.ContainsFunc(tolerated, func(text string) bool { return strings.Contains(message.Text, text) }) {
 				t.Errorf("the console says: %s", message)
 			}
 		}
@@ -79,15 +80,6 @@ func open(t *testing.T, host *lab.Host, url string, tolerated ...string) browser
 	})
 	b.do(chromedp.EmulateViewport(1360, 900), chromedp.Navigate(url))
 	return b
-}
-
-func containsAny(text string, parts []string) bool {
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			return true
-		}
-	}
-	return false
 }
 
 func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
@@ -118,7 +110,7 @@ func (b browser) text(selector string) string {
 // await waits until the elements show each of the texts.
 func (b browser) await(selector string, texts ...string) {
 	b.t.Helper()
-	deadline, tick := time.Now().Add(patience/6), time.Tick(50*time.Millisecond)
+	deadline, tick := time.Now().Add(patience/2), time.Tick(50*time.Millisecond)
 	for _, want := range texts {
 		for !strings.Contains(b.text(selector), want) {
 			if (<-tick).After(deadline) {

@@ -19,20 +19,20 @@ func TestTheServedPageFollowsAFault(t *testing.T) {
 	l := newLab(t)
 	l.Plain(1, 2, 3, 4)
 	l.StartMesh()
-	server := l.Operator.StartServer("--spec", l.WriteFile("spec.yaml", spec), "--every", "2s")
+	server := l.Operator.StartServer("--spec", l.WriteFile("spec.yaml", spec), "--every", "2s", "--data-dir", "data")
 	b := open(t, l.Operator, lab.ServerURL+"/", "net::ERR_CONNECTION_", "net::ERR_EMPTY_RESPONSE")
 	b.await("#verdict", "PASS")
 	b.await("#age", " s ago")
 	sound, link := b.text("#age code"), evaluate[string](b, "location.href")
 
 	b.focus("#map")
-	b.press(kb.ArrowDown + kb.ArrowRight)
+	b.press(kb.ArrowDown + kb.ArrowRight + kb.ArrowRight)
 	b.await("#cell", "n1 → n3", "Passed.")
-	fault := l.Node(3).Firewall(lab.Input).Drop(lab.TCP(6443), lab.On("eth0"))
 	l.Node(3).Link("eth0").SetMAC("02:00:00:00:03:03")
 	for _, k := range []int{1, 2, 4} {
 		l.Node(k).Link("eth0").SetNeighbor(lab.Data(3), "02:00:00:00:03:03")
 	}
+	fault := l.Node(3).Firewall(lab.Input).Drop(lab.TCP(6443), lab.On("eth0"))
 	b.await("#findings", "n3's firewall drops 6443/tcp")
 	b.await("#cell", "n1 → n3")
 	b.wantFocusOn("#map")
@@ -60,5 +60,10 @@ func TestTheServedPageFollowsAFault(t *testing.T) {
 	t.Log("A pass does not look current once the server is gone.")
 	server.Stop()
 	b.await("#notice", "The server cannot be reached.")
+	b.await("#verdict", "was PASS")
+
+	t.Log("Nor once it is back, and checks nothing.")
+	l.Operator.StartServer("--data-dir", "data")
+	b.await("#notice", "Stale.")
 	b.await("#verdict", "was PASS")
 }

@@ -3,7 +3,7 @@
 const $ = (id) => document.getElementById(id);
 
 // What the reader has chosen. It holds names, not positions, so that it outlasts a run.
-const state = { run: null, finding: null, network: null, port: "", cell: null, path: null, unfolded: new Set() };
+const state = { run: null, finding: null, network: null, networkChosen: false, port: "", cell: null, path: null, unfolded: new Set() };
 
 // el("p.faint", {title: "…"}, "text", [more]) leaves out children and attributes that are null or false.
 function el(selector, ...children) {

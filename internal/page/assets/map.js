@@ -31,13 +31,14 @@ function drawMap() {
   fill($("lit"), finding && [el("b", `${count(finding.paths, "path")} lit: `), finding.message, " ", button("link", "light", finding.key, null, "Clear")]);
 }
 
+// drawChoices shows the worst network until the reader has chosen one, or a cell.
 function drawChoices() {
   const { run } = state, worst = new Map();
   for (const { source, verdict } of run.verdicts) {
     const { network } = run.addresses[source];
     worst.set(network, Math.max(worst.get(network) ?? NONE, verdict));
   }
-  if (!run.networks.includes(state.network)) {
+  if (!run.networks.includes(state.network) || !(state.cell || state.networkChosen)) {
     state.network = run.networks.toSorted((a, b) => (worst.get(b) ?? NONE) - (worst.get(a) ?? NONE))[0];
   }
   const option = (value, verdict) => el("option", { value }, value, verdict && ` ${GLYPHS[VERDICTS[verdict]]}`);
@@ -135,7 +136,7 @@ function findNode(text) {
 const MAP_KEYS = {
   ArrowUp: () => moveCursor(-1, 0), ArrowDown: () => moveCursor(1, 0), ArrowLeft: () => moveCursor(0, -1), ArrowRight: () => moveCursor(0, 1),
   "+": () => zoomBy(2), "=": () => zoomBy(2), "-": () => zoomBy(0.5), 0: () => zoomTo(Infinity), n: seekTrouble,
-  Escape: () => Object.assign(state, { finding: null, cell: null }),
+  Escape: () => Object.assign(state, { finding: null, cell: null, networkChosen: true }),
 };
 
 // cellUnder returns the cell that the tile under the pointer shows, or -1.
@@ -148,7 +149,7 @@ function cellUnder({ offsetX, offsetY }) {
 
 function wireMap() {
   const on = (id, type, handle) => $(id).addEventListener(type, (event) => { handle(event); draw(); });
-  on("network", "change", () => { state.network = $("network").value; });
+  on("network", "change", () => Object.assign(state, { network: $("network").value, networkChosen: true }));
   on("port", "change", () => Object.assign(state, { port: $("port").value, path: null }));
   on("affected", "change", () => { map.span = Infinity; });
   on("find", "input", () => $("find").setCustomValidity(""));
