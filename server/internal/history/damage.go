@@ -59,13 +59,19 @@ func checkPages(tx *bbolt.Tx, handle *os.File) error {
 	if err := checkKeys(tx.Cursor().Bucket()); err != nil {
 		return err
 	}
-	for problem := range tx.Check() {
+	for problem := range tx.Check(bbolt.WithKVStringer(lengthOnly{})) {
 		if err == nil {
 			err = damage(problem.Error())
 		}
 	}
 	return err
 }
+
+// lengthOnly names keys and values without reading them, since a damaged length leads out of the file.
+type lengthOnly struct{}
+
+func (lengthOnly) KeyToString(key []byte) string       { return fmt.Sprintf("of %d bytes", len(key)) }
+func (l lengthOnly) ValueToString(value []byte) string { return l.KeyToString(value) }
 
 // checkKeys finds each key both by walking and by searching, which reads those of branch pages too.
 func checkKeys(bucket *bbolt.Bucket) error {

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -82,6 +83,23 @@ func TestAFileThatIsTakenAwayStoresNothing(t *testing.T) {
 				t.Errorf("got %v, want %q", err, want)
 			}
 		}
+	}
+}
+
+func TestAKeyThatRunsOutOfTheFile(t *testing.T) {
+	const flags, branchPage, topOfSecondKeysLength = 8, 1, 39
+	dir := t.TempDir()
+	s := open(t, dir, DefaultRetention)
+	must(s.Add(run("aa", bulky(rand.NewChaCha8([32]byte{}), 20_000)), ordered))
+	s.Close()
+	content := contentOf(dir)
+	for page := range slices.Chunk(content, os.Getpagesize()) {
+		if page[flags] == branchPage {
+			page[topOfSecondKeysLength] = 2
+		}
+	}
+	if _, err := Open(holding(t, content), DefaultRetention); !errors.Is(err, ErrDamaged) {
+		t.Errorf("got %v", err)
 	}
 }
 
