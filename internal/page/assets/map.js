@@ -43,6 +43,9 @@ function drawChoices() {
   }
   const option = (value, verdict) => el("option", { value }, value, verdict && ` ${GLYPHS[VERDICTS[verdict]]}`);
   fill($("network"), run.networks.map((network) => option(network, worst.get(network))));
+  const others = [...worst.keys()].filter((network) => network !== state.network);
+  fill($("elsewhere"), others.length > 0 &&
+    ["Paths did not pass in ", others.map((network, i) => [i > 0 && ", ", button("link", "network", network, null, network)]), "."]);
 
   const ports = portsIn(run, state.network), worstOn = [];
   for (const v of inNetwork(run, run.verdicts, state.network)) {
@@ -52,6 +55,8 @@ function drawChoices() {
   fill($("port"), el("option", { value: "" }, "all"), ports.map((port) => option(port, worstOn[run.ports.indexOf(port)])));
   for (const name of ["network", "port"]) if ($(name).value !== state[name]) $(name).value = state[name];
 }
+
+actions.network = (network) => Object.assign(state, { network, networkChosen: true });
 
 function updateGrid() {
   const { run, network } = state, port = run.ports.indexOf(state.port), finding = chosenFinding();
@@ -149,7 +154,7 @@ function cellUnder({ offsetX, offsetY }) {
 
 function wireMap() {
   const on = (id, type, handle) => $(id).addEventListener(type, (event) => { handle(event); draw(); });
-  on("network", "change", () => Object.assign(state, { network: $("network").value, networkChosen: true }));
+  on("network", "change", () => actions.network($("network").value));
   on("port", "change", () => Object.assign(state, { port: $("port").value, path: null }));
   on("affected", "change", () => { map.span = Infinity; });
   on("find", "input", () => $("find").setCustomValidity(""));

@@ -112,6 +112,7 @@ actions.older = () => { server.limit = Math.min(2 * server.limit, MOST_RUNS); re
 async function followServer() {
   readFragment();
   addEventListener("popstate", () => { readFragment(); refresh(); });
+  document.addEventListener("visibilitychange", () => document.hidden || refresh()); // A hidden tab's timers are slowed.
   for (;;) {
     await refresh();
     await new Promise((resume) => setTimeout(resume, POLL));
