@@ -59,7 +59,7 @@ func TestANameStaysInsideTheData(t *testing.T) {
 
 func TestTheViewGrowsWithNodes(t *testing.T) {
 	bytesPerNode := func(nodes int) int {
-		return (len(written(t, fixture.Report(fixture.Flat(nodes), "6443,10250"))) - len(Served())) / nodes
+		return (len(written(t, fixture.Report(fixture.Flat(nodes), "6443", "10250"))) - len(Served())) / nodes
 	}
 	if small, large := bytesPerNode(100), bytesPerNode(400); large > small*11/10 {
 		t.Errorf("four times the nodes take %d bytes each, up from %d", large, small)

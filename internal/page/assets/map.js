@@ -65,7 +65,11 @@ function updateGrid() {
   map.basis = basis;
   map.grid = newGrid(run, network, port, finding, nodesIn(run, network));
   if ($("affected").checked) {
-    const affected = new Set([...affectedNodes(map.grid), ...(state.cell ?? []).map((name) => run.nodeAt.get(name))]);
+    const shown = inNetwork(run, run.verdicts, network).filter((v) => (port < 0 || v.ports.includes(port)) && (finding < 0 || v.finding === finding));
+    const pairOfEachCause = [...Map.groupBy(shown, (v) => v.finding).values()].flatMap(([v]) => [v.source, v.destinations[0]]);
+    const affected = new Set([
+      ...affectedNodes(map.grid), ...pairOfEachCause.map((address) => run.addresses[address].node), ...(state.cell ?? []).map((name) => run.nodeAt.get(name)),
+    ]);
     map.grid = newGrid(run, network, port, finding, map.grid.nodes.filter((node) => affected.has(node)));
   }
 }

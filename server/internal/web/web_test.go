@@ -40,7 +40,7 @@ func TestRoutes(t *testing.T) {
 	}
 
 	want("/", http.StatusOK, "connect-src 'self'")
-	want("/api/runs/latest", http.StatusNotFound, "no such run")
+	want("/api/runs/latest", http.StatusNotFound, "no run is stored")
 	add("aaaa", fixture.Report(fixture.Flat(3), "6443"))
 	want("/api/runs/latest", http.StatusOK, `"result":"pass"`)
 
