@@ -76,7 +76,10 @@ func (l lengthOnly) ValueToString(value []byte) string { return l.KeyToString(va
 // checkKeys finds each key both by walking and by searching, which reads those of branch pages too.
 func checkKeys(bucket *bbolt.Bucket) error {
 	return bucket.ForEach(func(key, value []byte) error {
-		if found, _ := bucket.Cursor().Seek(key); len(key) > bbolt.MaxKeySize || !bytes.Equal(bytes.Clone(key), found) {
+		if len(key) > len(metaBucket) { // No key is longer. What follows this one is no bucket, and a cursor could circle in it.
+			return damage("a key is too long")
+		}
+		if found, _ := bucket.Cursor().Seek(key); !bytes.Equal(bytes.Clone(key), found) {
 			return damage("its keys are out of order")
 		}
 		if value != nil {
