@@ -71,9 +71,10 @@ func open(t *testing.T, host *lab.Host, url string, tolerated ...string) browser
 			}
 		}
 	})
+	home := url[:strings.LastIndex(url, "/")+1]
 	reading.Go(func() {
 		for sent, err := range requests {
-			if err == nil && !strings.HasPrefix(sent.Request.URL, url) && sent.Request.URL != "data:," {
+			if err == nil && !strings.HasPrefix(sent.Request.URL, home) && sent.Request.URL != "data:," {
 				t.Errorf("the page asked for %s", sent.Request.URL)
 			}
 		}

@@ -63,3 +63,26 @@ func TestTheFileOfALabRun(t *testing.T) {
 		t.Errorf("another port is offered: %s", text)
 	}
 }
+
+func TestRunsWithLittleToShow(t *testing.T) {
+	l := newLab(t)
+	l.Plain(1, 2, 3)
+	ctl := l.StartMesh()
+	ctl.Run("nodes", "-o", "html=run.nodes.html").WantStatus(0)
+	ctl.Run("probe", "n1", "n2", "--port", "8472/udp", "-o", "html=run.probe.html").WantStatus(0)
+	l.WriteFile("hosts.txt", "n1\nn2\nn3\nn9\n")
+	ctl.Run("check", "--spec", l.WriteFile("spec.yaml", spec), "--inventory", "hosts.txt", "--wait", "0s", "-o", "html=run.check.html").WantStatus(1)
+
+	files := "file://" + l.Dir + "/run."
+	b := open(t, l.Operator, files+"nodes.html")
+	b.await("#nodes", lab.Data(3))
+
+	b.do(chromedp.Navigate(files + "probe.html"))
+	b.click("#affected")
+	b.await("#scale", "0 nodes")
+
+	b.do(chromedp.Navigate(files + "check.html"))
+	b.focus("#map")
+	b.press("n")
+	b.await("#cell", "Unchecked: n9 is missing.")
+}

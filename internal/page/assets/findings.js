@@ -4,21 +4,24 @@ const chosenFinding = () => state.run.findings.findIndex((finding) => finding.ke
 
 function drawFindings() {
   const { run } = state;
-  const [findings, more] = folded("findings", run.findings, 8);
+  const [findings, more] = folded("findings", variedFirst(run.findings), 8);
   fill($("findings"), findings.length ? el("div.cards", findings.map(findingCard)) : el("p", "None."), more);
 
-  const [notes, moreNotes] = folded("notes", [
-    ...run.unchecked.map((text) => el("p", mark("unchecked"), text)),
-    ...run.notes.map((text) => el("p.faint", "Note: ", text)),
-  ], 12);
-  fill($("notes"), notes, moreNotes);
+  const [unchecked, moreUnchecked] = folded("unchecked", run.unchecked, 5);
+  fill($("notes"), unchecked.map((text) => el("p", mark("unchecked"), text)), moreUnchecked, run.notes.map((text) => el("p.faint", "Note: ", text)));
 
   drawTable("rules", "Rules", ["from", "to", "ports", "expect", "paths", "purpose"], run.rules);
   drawTable("endpoints", "Endpoints", ["endpoint", "from", "reaches", "name from", "result"], run.endpoints);
 }
 
-function findingCard(finding, position) {
-  const lights = state.run.lighting.has(position), chosen = finding.key === state.finding;
+// variedFirst puts one finding of each code before the second of any, so that many alike hide no other cause.
+function variedFirst(findings) {
+  const turn = new Map([...Map.groupBy(findings, (finding) => finding.code).values()].flatMap((alike) => alike.map((finding, i) => [finding, i])));
+  return findings.toSorted((a, b) => b.fails - a.fails || turn.get(a) - turn.get(b));
+}
+
+function findingCard(finding) {
+  const lights = state.run.lighting.has(finding), chosen = finding.key === state.finding;
   return el(`article.card.finding.${lights ? "lights" : ""}.${chosen ? "chosen" : ""}`, lights && does("light", finding.key),
     el("h3", mark(finding.fails ? "failed" : "warning"),
       lights ? button("plain", "light", finding.key, chosen, finding.message) : el("span", finding.message),

@@ -37,8 +37,8 @@ function paintTile(pen, colors, verdict, x, y, side) {
       wedge(colors.faint, [0, 0.6], [0.4, 1], [0, 1]);
       break;
     case UNCHECKED:
-      box(colors["warning-fill"]);
-      stroke(colors.warning, [[0, 0.5], [0.5, 0]], [[0, 1], [1, 0]], [[0.5, 1], [1, 0.5]]);
+      box(colors.panel);
+      stroke(colors.faint, [[0, 0.5], [0.5, 0]], [[0, 1], [1, 0]], [[0.5, 1], [1, 0.5]]);
       break;
     case PARTIAL:
       box(colors["warning-fill"]);

@@ -19,7 +19,7 @@ function openRun(view) {
   run.networks = [...new Set(run.addresses.map((address) => address.network))];
   run.tracedPaths = new Map(run.traced.map(([source, destination, port, at]) => [pathKey(source, destination, port), run.journeys[at]]));
   run.nodeAt = new Map(run.nodes.map((node, i) => [node.name, i]));
-  run.lighting = new Set(run.verdicts.map((verdict) => verdict.finding));
+  run.lighting = new Set(run.verdicts.map((verdict) => run.findings[verdict.finding]));
   return run;
 }
 
