@@ -12,7 +12,9 @@ import (
 )
 
 const (
-	// firstWave is how many nodes begin to sweep at once.
+	// smallMesh is how many nodes even two processors bear at once. Holding them back would only cost time.
+	smallMesh = 128
+	// firstWave is how many nodes of a larger one begin at once.
 	firstWave = 16
 	// promptly is how much longer than usual an agent with a processor to spare may take to answer.
 	promptly = 10 * time.Millisecond
@@ -29,7 +31,7 @@ type ramp struct {
 
 // newRamp returns nil, which holds nobody back, for a small mesh.
 func newRamp(ctx context.Context, agents []grpc.ClientConnInterface) *ramp {
-	if len(agents) <= firstWave {
+	if len(agents) <= smallMesh {
 		return nil
 	}
 	p := &ramp{places: make(chan struct{}, firstWave+len(agents)), usual: usualAnswer(ctx, agents[:5])}
