@@ -27,12 +27,11 @@ func keepModest() {
 	}
 }
 
-// scheduleAsBatch leaves a thread its share of the processor, which it then takes in fewer and longer
-// turns, and without interrupting another task when it wakes. A policy that the operator chose stays.
+// scheduleAsBatch leaves a thread its share of the processor, and keeps it from interrupting another
+// task when it wakes. A policy that the operator chose stays.
 func scheduleAsBatch(thread int) {
-	const turn = 20 * time.Millisecond // Kernels before 6.12 ignore it.
 	if attr, err := unix.SchedGetAttr(thread, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
-		attr.Policy, attr.Runtime = unix.SCHED_BATCH, uint64(turn)
+		attr.Policy = unix.SCHED_BATCH
 		_ = unix.SchedSetAttr(thread, attr, 0) // It works without, at more cost.
 	}
 }

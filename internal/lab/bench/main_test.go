@@ -82,8 +82,6 @@ func median(b *testing.B, f func()) time.Duration {
 // dropPorts has the last host's firewall drop the ports, and returns the finding that names that.
 func dropPorts(l *lab.Lab) lab.Finding {
 	last := l.Node(len(l.Nodes()))
-	for _, port := range ports {
-		last.Firewall(lab.Input).Drop(lab.TCP(port))
-	}
+	last.Nft("table inet site { chain input { type filter hook input priority 0; tcp dport { " + portList + " } drop; }; }")
 	return lab.Finding{Code: "firewall-block", Node: last.Name, Direction: lab.Ingress}
 }
