@@ -56,7 +56,7 @@ func newJob(cmd *cobra.Command) *job {
 
 func (j *job) addProbeFlags() {
 	flags, r := j.cmd.Flags(), j.request
-	flags.StringSliceVarP(&r.Ports, "port", "p", nil, "`ports` to check: N, N/tcp, N/udp, N-M/tcp, N/vxlan, N/geneve, ipip, esp, vrrp or icmp (default: the control port)")
+	flags.StringSliceVarP(&r.Ports, "port", "p", nil, "`ports` to check: N, N/tcp, N/udp, N-M/tcp, N/tls, N/http, N/vxlan, N/geneve, ipip, esp, vrrp or icmp (default: the control port)")
 	flags.StringSliceVar(&r.Networks, "network", nil, "keep to the addresses in this `CIDR`, of which every node must have one")
 	flags.StringSliceVar(&r.Interfaces, "interface", nil, "keep to the addresses on the interface with this `name`, whatever its kind")
 	flags.BoolVar(&r.AllAddresses, "all-addresses", false, "pair every address with every other, whatever the subnets and routes say")

@@ -470,8 +470,8 @@ func (Purpose) EnumDescriptor() ([]byte, []int) {
 // counted and not listed, so a report grows with nodes and failures.
 type Report struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The version of this format: 1, or 2 if the request has what a reader of format 1 would
-	// misjudge, such as a spec.
+	// The version of this format: the oldest whose readers judge the report rightly. That is 1 for
+	// plain ports, 2 with a spec, and 3 with such things as tunnels, TLS, endpoints or a sample.
 	Format uint32 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
 	// The totals.
 	Summary *Summary `protobuf:"bytes,2,opt,name=summary,proto3" json:"summary,omitempty"`
