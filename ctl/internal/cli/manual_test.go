@@ -1,0 +1,9 @@
+package cli
+
+import (
+	"testing"
+
+	"github.com/probemesh/probemesh/internal/manual"
+)
+
+func TestManualIsCurrent(t *testing.T) { manual.Check(t, "../../..", New()) }
