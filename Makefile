@@ -1,4 +1,4 @@
-# `make help` lists the targets. They need only Go and make.
+# `make help` lists the targets. They need only Go and make; `dist` also needs bash and GNU tar.
 
 GO      ?= go
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
@@ -9,6 +9,13 @@ TESTFLAGS ?=
 FUZZTIME  ?= 10s
 # The processors for `make agents`, by their names in Go.
 ARCHES ?= amd64 arm64
+# For `make install`: where the files are to stand, a folder to stage them under, and how to become root for the copy.
+PREFIX  ?= /usr/local
+DESTDIR ?=
+SUDO    ?=
+# For `make dist`.
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+FORMATS   ?= tar deb rpm
 # For `make bench`: which benchmarks, how many runs of each, and the hosts of AllPairs and of Agent.
 BENCH   ?= .
 RUNS    ?= 3
@@ -18,24 +25,42 @@ MEMBERS ?= 250
 export RAPID_SEED ?= 1
 export RAPID_NOFAILFILE ?= true
 
+BUILD_DIR := bin
 STATIC  := CGO_ENABLED=0 $(GO) build -trimpath -tags grpcnotrace
 LDFLAGS  = -s -w -X github.com/probemesh/probemesh/internal/version.stamped=$(VERSION)
 BUF     := $(GO) tool -modfile=proto/tools/buf.mod buf
 LINTER  := $(GO) tool -modfile=proto/tools/lint.mod golangci-lint
+FILES    = $(SUDO) env PREFIX='$(PREFIX)' DESTDIR='$(DESTDIR)' BUILD_DIR='$(BUILD_DIR)' ARCHES='$(ARCHES)' deploy/package/files.sh
 # The race detector needs a C compiler, without which Go turns cgo off.
 RACE     = $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
 
-.PHONY: build agents test fuzz bench demo generate lint clean help
+.PHONY: build agents install uninstall dist manual test fuzz bench demo generate lint clean help
 
 build: ## Write the three programs to bin/
-	$(STATIC) -ldflags '$(LDFLAGS)' -o bin/probemesh-agent ./agent
-	$(STATIC) -ldflags '$(LDFLAGS)' -o bin/probemesh-server ./server
-	$(STATIC) -ldflags '$(LDFLAGS)' -o bin/probemeshctl ./ctl
+	$(STATIC) -ldflags '$(LDFLAGS)' -o $(BUILD_DIR)/probemesh-agent ./agent
+	$(STATIC) -ldflags '$(LDFLAGS)' -o $(BUILD_DIR)/probemesh-server ./server
+	$(STATIC) -ldflags '$(LDFLAGS)' -o $(BUILD_DIR)/probemeshctl ./ctl
 
 agents: $(ARCHES:%=agent-%) ## Write an agent for each processor to bin/, for probemeshctl --ssh to copy
 
 agent-%:
-	GOOS=linux GOARCH=$* $(STATIC) -ldflags '$(LDFLAGS)' -o bin/probemesh-agent-linux-$* ./agent
+	GOOS=linux GOARCH=$* $(STATIC) -ldflags '$(LDFLAGS)' -o $(BUILD_DIR)/probemesh-agent-linux-$* ./agent
+
+install: build agents ## Install under PREFIX, staged in DESTDIR; with SUDO=sudo only the copy runs as root
+	$(FILES) install probemeshctl probemesh-agent probemesh-server
+
+uninstall: ## Remove what `make install` put there
+	$(FILES) uninstall probemeshctl probemesh-agent probemesh-server
+
+dist: build agents $(addprefix platform-,$(subst /,-,$(PLATFORMS))) ## Write archives, packages and checksums to dist/
+	GO='$(GO)' VERSION='$(VERSION)' BUILD_DIR='$(BUILD_DIR)' ARCHES='$(ARCHES)' PLATFORMS='$(PLATFORMS)' FORMATS='$(FORMATS)' \
+		deploy/package/dist.sh
+
+platform-linux-%:
+	GOOS=linux GOARCH=$* $(MAKE) --no-print-directory build BUILD_DIR=$(BUILD_DIR)/linux/$*
+
+platform-darwin-%:
+	GOOS=darwin GOARCH=$* $(STATIC) -ldflags '$(LDFLAGS)' -o $(BUILD_DIR)/darwin/$*/probemeshctl ./ctl
 
 test: ## Run the tests and name those that were skipped; with CI=true a skip is a failure
 	@$(if $(RACE),,echo 'cgo is off or there is no C compiler, so the race detector is not used.')
@@ -50,16 +75,19 @@ fuzz: ## Run each fuzz target of PACKAGES for FUZZTIME; `make test` runs only th
 	done
 
 bench: build ## Measure the figures of docs/performance.md, as in BENCH=AllPairs HOSTS=250
-	$(STATIC) -o bin/bare ./internal/lab/bench/bare
+	$(STATIC) -o $(BUILD_DIR)/bare ./internal/lab/bench/bare
 	HOSTS=$(HOSTS) MEMBERS=$(MEMBERS) ARP_LIMIT=$$(cat /proc/sys/net/ipv4/neigh/default/gc_thresh3 2>/dev/null) \
-		CGO_ENABLED=0 PROBEMESH_LAB_BIN='$(CURDIR)/bin' \
+		CGO_ENABLED=0 PROBEMESH_LAB_BIN='$(abspath $(BUILD_DIR))' \
 		$(GO) test -trimpath -p 1 -run '^$$' -bench '$(BENCH)' -benchtime $(RUNS)x -timeout 2h ./internal/lab/...
 
 demo: build ## Plant faults in a lab of real agents, and show what probemeshctl makes of them
-	@CGO_ENABLED=0 PROBEMESH_LAB_BIN='$(CURDIR)/bin' $(GO) run -trimpath ./internal/lab/demo
+	@CGO_ENABLED=0 PROBEMESH_LAB_BIN='$(abspath $(BUILD_DIR))' $(GO) run -trimpath ./internal/lab/demo
 
 generate: ## Write gen/ from proto/
 	$(BUF) generate
+
+manual: ## Write docs/commands.md and the man pages from the programs' commands
+	$(GO) test -p 1 -count=1 -run TestManualIsCurrent ./ctl/internal/cli ./agent ./server -update-manual
 
 lint: ## Check the API, gen/ and the Go code
 	$(BUF) lint
@@ -70,8 +98,8 @@ lint: ## Check the API, gen/ and the Go code
 	$(LINTER) run ./...
 	GOOS=darwin GOARCH=arm64 $(STATIC) -o /dev/null ./ctl
 
-clean: ## Remove bin/
-	rm -rf bin
+clean: ## Remove bin/ and dist/
+	rm -rf bin dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "%-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)

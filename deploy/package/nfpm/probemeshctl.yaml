@@ -1,0 +1,11 @@
+name: probemeshctl
+description: |-
+  Check every network path between a cluster's nodes
+  probemeshctl names the cause of each failure: the host, the interface or bond
+  slave, the direction, the rule. It comes with the agents that --ssh copies to
+  hosts on which nothing is installed.
+contents:
+  - {src: "@FOLDER@/root/usr", dst: /usr, type: tree}
+overrides:
+  deb: {recommends: [openssh-client]}
+  rpm: {recommends: [openssh-clients]}

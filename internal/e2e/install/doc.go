@@ -1,0 +1,2 @@
+// Package install tests `make install`, and the versions of packages.
+package install
