@@ -72,7 +72,8 @@ func (w *walk) decidingLimit(stopped path) (limit site, ok bool) {
 // unread names the filters that may be in the packet's way and that the walk did not cover.
 func (w *walk) unread() string {
 	var filters []string
-	if w.ruleset.legacy[w.packet.version()] {
+	legacy := w.ruleset.legacy[w.packet.version()]
+	if legacy == legacyLoaded {
 		filters = append(filters, "iptables-legacy")
 	}
 	mayBeBridged := len(w.packet.Devices) != 1
@@ -80,10 +81,14 @@ func (w *walk) unread() string {
 		func(t *rules.Table) bool { return t.Family == rules.Bridge && len(t.Chains) > 0 }) {
 		filters = append(filters, "bridge")
 	}
-	if filters == nil {
-		return ""
+	var reasons []string
+	if filters != nil {
+		reasons = append(reasons, words.List(filters)+" tables are loaded, and their rules were not read")
 	}
-	return words.List(filters) + " tables are loaded, and their rules were not read"
+	if legacy == legacyHidden {
+		reasons = append(reasons, "only root can see whether iptables-legacy has tables")
+	}
+	return strings.Join(reasons, "; ")
 }
 
 // doubt names no rule. It still names the manager if all candidates share it, for the remedy's sake.

@@ -7,7 +7,9 @@
 package firewall
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/netip"
 	"os"
 	"slices"
@@ -52,7 +54,7 @@ type Packet struct {
 type Ruleset struct {
 	tables []*rules.Table
 	routes routes
-	legacy map[rules.Family]bool // Whether iptables-legacy has tables for an IP version.
+	legacy map[rules.Family]legacyTables
 }
 
 // Read takes a snapshot of the calling thread's network namespace. It needs CAP_NET_ADMIN.
@@ -63,7 +65,7 @@ func Read() (*Ruleset, error) {
 	}
 	r := &Ruleset{
 		tables: rules.Decode(messages),
-		legacy: map[rules.Family]bool{rules.IPv4: listsTables("ip_tables_names"), rules.IPv6: listsTables("ip6_tables_names")},
+		legacy: map[rules.Family]legacyTables{rules.IPv4: findLegacy("ip_tables_names"), rules.IPv6: findLegacy("ip6_tables_names")},
 	}
 	if slices.ContainsFunc(r.tables, func(t *rules.Table) bool { return t.HasStatement(needsRoutes) }) {
 		r.routes = readRoutes()
@@ -71,10 +73,25 @@ func Read() (*Ruleset, error) {
 	return r, nil
 }
 
-// listsTables looks in /proc, since asking iptables-legacy for a table would create it.
-func listsTables(file string) bool {
-	names, _ := os.ReadFile("/proc/thread-self/net/" + file) // There is no file without the module.
-	return strings.TrimSpace(string(names)) != ""
+// legacyTables is whether iptables-legacy has tables for an IP version.
+type legacyTables int
+
+const (
+	legacyAbsent legacyTables = iota
+	legacyLoaded
+	legacyHidden // Only root may read their list, whatever the capabilities of the network.
+)
+
+// findLegacy looks in /proc, since asking iptables-legacy for a table would create it.
+func findLegacy(file string) legacyTables {
+	switch names, err := os.ReadFile("/proc/thread-self/net/" + file); {
+	case errors.Is(err, fs.ErrPermission):
+		return legacyHidden
+	case strings.TrimSpace(string(names)) != "":
+		return legacyLoaded
+	default: // There is no file without the module.
+		return legacyAbsent
+	}
 }
 
 // Trace tells what the ruleset does to a packet that is known to have been lost on this host. That
