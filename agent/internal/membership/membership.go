@@ -19,6 +19,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
 )
 
 // Config describes the local member.
@@ -146,16 +147,25 @@ func isKeyMismatch(err error) bool {
 	return strings.Contains(strings.ToLower(err.Error()), "decrypt") || strings.Contains(err.Error(), "EOF")
 }
 
-// absent returns the seeds that are not live members, and a few of the failed members.
+// absent returns some of the seeds that are not live members, and a few of the failed members.
 func (m *Mesh) absent(ctx context.Context) []netip.AddrPort {
 	targets := m.table.peers(true)
 	targets = targets[:min(len(targets), rejoinsAtOnce)]
-	for _, seed := range Resolve(ctx, m.config.Seeds) {
-		if !m.table.isLive(seed) && !slices.Contains(targets, seed) {
-			targets = append(targets, seed)
-		}
-	}
-	return targets
+	seeds := slices.DeleteFunc(Resolve(ctx, m.config.Seeds), func(seed netip.AddrPort) bool {
+		return m.table.isLive(seed) || slices.Contains(targets, seed)
+	})
+	return append(targets, drawSeeds(seeds)...)
+}
+
+// seedsAtOnce keeps each agent from exchanging lists with every other where one name leads to them
+// all, as that of a headless Service does.
+const seedsAtOnce = 16
+
+// drawSeeds picks at random, so that every seed gets its turn.
+func drawSeeds(seeds []netip.AddrPort) []netip.AddrPort {
+	seeds = each.Distinct(seeds, each.Itself)
+	rand.Shuffle(len(seeds), func(i, j int) { seeds[i], seeds[j] = seeds[j], seeds[i] })
+	return seeds[:min(len(seeds), seedsAtOnce)]
 }
 
 // Resolve returns the addresses that seeds have now. One that does not resolve may do so later.
