@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/probemesh/probemesh/agent/internal/guard"
+	"github.com/probemesh/probemesh/agent/internal/resolve"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/port"
 	"github.com/probemesh/probemesh/internal/rpc"
@@ -22,6 +23,7 @@ import (
 // flags is the command line as given.
 type flags struct {
 	tokenFile, name, state, advertise, bind string
+	hostEtc                                 string
 	join, roles, allowCIDRs, allowPorts     []string
 	gossipPort, controlPort                 uint16
 	maxRate                                 uint32
@@ -30,7 +32,7 @@ type flags struct {
 // settings is the command line once checked.
 type settings struct {
 	token                   trust.Agent
-	tokenFile               string
+	tokenFile, hostEtc      string
 	name                    string
 	roles, seeds            []string
 	state                   pb.NodeState
@@ -55,6 +57,7 @@ func addFlags(set *pflag.FlagSet) *flags {
 	set.StringSliceVar(&f.allowCIDRs, "allow-cidr", nil, "probe only addresses inside this `CIDR`")
 	set.StringSliceVar(&f.allowPorts, "allow-port", nil, "probe and stand in on only this `port` or range")
 	set.Uint32Var(&f.maxRate, "max-rate", 0, "send at most this `number` of probes a second, in all runs together (default: as each run asks)")
+	set.StringVar(&f.hostEtc, "host-etc", "", "in a container, the `folder` with the host's hosts, resolv.conf and nsswitch.conf")
 	return f
 }
 
@@ -104,7 +107,12 @@ func (f *flags) check() (s settings, err error) {
 	if s.policy.Ports, err = port.ParseAll(f.allowPorts); err != nil {
 		return s, fmt.Errorf("--allow-port: %w", err)
 	}
-	s.tokenFile = f.tokenFile
+	if f.hostEtc != "" {
+		if err := resolve.CheckEtc(f.hostEtc); err != nil {
+			return s, fmt.Errorf("--host-etc: %w; mount the host's file there", err)
+		}
+	}
+	s.tokenFile, s.hostEtc = f.tokenFile, f.hostEtc
 	s.token, err = trust.LoadAgent(f.tokenFile)
 	return s, err
 }

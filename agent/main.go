@@ -104,6 +104,7 @@ func run(ctx context.Context, s settings, log *slog.Logger) error {
 
 	agent := &service.Agent{
 		Name: s.name, Instance: rand.Text(), Port: s.controlPort, Roles: s.roles, State: s.state, Policy: s.policy, MaxRate: s.maxRate,
+		HostEtc: s.hostEtc,
 		Members: mesh.Members, Forget: mesh.Forget, Tokens: identity.Fingerprints, Switches: new(overhear.Listener), Log: log,
 	}
 	server := rpc.NewServer(identity, log)

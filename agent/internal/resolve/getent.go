@@ -23,6 +23,9 @@ func (r *Resolver) isIdle(s source, name string) bool {
 
 // getent asks a source that only the C library can.
 func (r *Resolver) getent(ctx context.Context, s source, name string) answer {
+	if _, contained := r.root.(mountedEtc); contained { // A getent here would not be the host's.
+		return answer{status: unavailable, unasked: true, trouble: "the source " + s.name + " cannot be asked from a container"}
+	}
 	a := r.runGetent(ctx, s.name, "-s", s.name, "ahosts", "--", name)
 	if a.status != notFound || !s.returnsOn[notFound] && !s.returnsOn[unavailable] {
 		return a

@@ -42,8 +42,12 @@ type Resolver struct {
 }
 
 // New reads the host's configuration. A file that cannot be read counts as absent, as it does in the C library.
-func New(options Options) *Resolver {
+// In a container, etc is the folder that has the files of the host's /etc. Otherwise it is empty.
+func New(etc string, options Options) *Resolver {
 	hostname, _ := os.Hostname()
+	if etc != "" {
+		return load(mountedEtc(etc), hostname, options)
+	}
 	return load(os.DirFS("/"), hostname, options)
 }
 

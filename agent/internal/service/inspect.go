@@ -31,6 +31,9 @@ func (*Agent) ReadClock(context.Context, *pb.ReadClockRequest) (*pb.ReadClockRes
 }
 
 // ReadProxies implements pb.AgentServiceServer.
-func (*Agent) ReadProxies(context.Context, *pb.ReadProxiesRequest) (*pb.ReadProxiesResponse, error) {
+func (a *Agent) ReadProxies(context.Context, *pb.ReadProxiesRequest) (*pb.ReadProxiesResponse, error) {
+	if a.HostEtc != "" { // The container's own settings would pass for the host's.
+		return &pb.ReadProxiesResponse{Proxies: &pb.Proxies{Unread: []string{"an agent in a container does not see the host's"}}}, nil
+	}
 	return &pb.ReadProxiesResponse{Proxies: proxies.Read(os.DirFS("/"), os.Environ())}, nil
 }

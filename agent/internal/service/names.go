@@ -37,7 +37,7 @@ func (a *Agent) ResolveNames(ctx context.Context, request *pb.ResolveNamesReques
 		defer cancel()
 	}
 
-	resolver, resolutions := resolve.New(options), make([]*pb.Resolution, len(names))
+	resolver, resolutions := resolve.New(a.HostEtc, options), make([]*pb.Resolution, len(names))
 	var lookups errgroup.Group
 	// Each look-up takes a few sockets, for which the runs' probes must not go short.
 	lookups.SetLimit(min(max(descriptorLimit()/descriptorsPerRun, 1), lookupsAtOnce))

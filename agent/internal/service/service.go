@@ -30,6 +30,7 @@ type Agent struct {
 	State    pb.NodeState // unspecified to go by whether a kubelet runs
 	Policy   guard.Policy
 	MaxRate  uint32 // in probes a second, for all runs together; zero for no cap
+	HostEtc  string // in a container, where the host's name files are; otherwise empty
 	Members  func() []*pb.Member
 	Forget   func(names []string) error
 	Tokens   func() []string // their fingerprints; nil for a token that cannot be rotated
