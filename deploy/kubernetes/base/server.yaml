@@ -1,0 +1,77 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: probemesh-server
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: probemesh-server
+spec:
+  selector:
+    app.kubernetes.io/name: probemesh-server
+  ports:
+    - {name: grpc, port: 9048}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: probemesh-server
+spec:
+  replicas: 1
+  strategy:
+    type: Recreate # One process holds the history's lock.
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: probemesh-server
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: probemesh-server
+    spec:
+      serviceAccountName: probemesh-server
+      enableServiceLinks: false # Their variables would begin with PROBEMESH_, as flags do.
+      nodeSelector:
+        kubernetes.io/os: linux
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        fsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: server
+          image: probemesh
+          command: [probemesh-server]
+          args:
+            - --spec=/etc/probemesh/spec/probemesh.yaml
+            - --data-dir=/var/lib/probemesh
+          # As variables, these also serve `kubectl exec ... -- probemeshctl`.
+          env:
+            - {name: PROBEMESH_TOKEN_FILE, value: /etc/probemesh/token/operator.token}
+            - {name: PROBEMESH_MESH, value: probemesh-agents}
+          ports:
+            - {name: grpc, containerPort: 9048}
+          # HTTP is on the pod's loopback, where a kubelet cannot ask /readyz. The https component opens it.
+          readinessProbe:
+            tcpSocket: {port: grpc}
+          resources:
+            requests: {cpu: 50m, memory: 128Mi}
+            limits: {memory: 2Gi}
+          securityContext:
+            capabilities:
+              drop: [ALL]
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+          volumeMounts:
+            - {name: token, mountPath: /etc/probemesh/token, readOnly: true}
+            - {name: spec, mountPath: /etc/probemesh/spec, readOnly: true}
+            - {name: history, mountPath: /var/lib/probemesh}
+      volumes:
+        - name: token
+          secret: {secretName: probemesh-operator-token, defaultMode: 0440}
+        - name: spec
+          configMap: {name: probemesh-spec}
+        # The history ends with the pod. Put a persistentVolumeClaim here to keep it.
+        - name: history
+          emptyDir: {}

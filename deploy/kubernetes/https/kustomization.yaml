@@ -1,0 +1,9 @@
+# Opens the server's page and metrics to the cluster. Put tls.crt, tls.key and password in this folder.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+secretGenerator:
+  - name: probemesh-https
+    namespace: probemesh
+    files: [tls.crt, tls.key, password]
+patches:
+  - path: server.yaml
