@@ -1,11 +1,14 @@
 package diff
 
 import (
+	"cmp"
 	"fmt"
+	"iter"
 	"net/netip"
 	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/diagnose"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/evidence"
 	"github.com/probemesh/probemesh/internal/port"
@@ -81,9 +84,9 @@ func (r *recheck) doubtAbout(finding uint32) string {
 	case unchecked > 0:
 		return fmt.Sprintf("the second run did not check %d of its %s", unchecked, all)
 	case len(tally) == 0:
-		return r.doubtWithoutPaths(f)
+		return cmp.Or(r.doubtWithoutPaths(f), r.blindSpot(f))
 	default:
-		return ""
+		return cmp.Or(r.blindSpot(f), r.doubtAboutPartial(r.failures[finding]))
 	}
 }
 
@@ -102,21 +105,11 @@ func (r *recheck) doubtWithoutPaths(f *pb.Finding) string {
 		return "the second run did not check all of its peers"
 	case after.GetSummary().GetUnchecked() > 0:
 		return "the second run left paths unchecked"
+	case slices.Contains(seenInTraffic, diagnose.Code(f.GetCode())) && r.hasSilentPair(f):
+		return "the second run got nothing through on some of its pairs"
 	default:
 		return ""
 	}
-}
-
-// asksAsMuch reports whether a request leaves out nothing of an earlier one, ports aside.
-func asksAsMuch(request, earlier *pb.Request) bool {
-	within := func(narrowing func(*pb.Request) []string) bool {
-		return len(narrowing(request)) == 0 || len(narrowing(earlier)) > 0 && len(without(narrowing(earlier), narrowing(request))) == 0
-	}
-	ends := func(r *pb.Request) []string {
-		return without([]string{r.GetPair().GetSource(), r.GetPair().GetDestination()}, []string{""})
-	}
-	return (earlier.GetMembersOnly() || !request.GetMembersOnly()) && (earlier.GetSpec() == nil || request.GetSpec() != nil) &&
-		within((*pb.Request).GetNetworks) && within((*pb.Request).GetInterfaces) && within((*pb.Request).GetOnly) && within(ends)
 }
 
 // spread is for a recheck that looks back in time. It tells of a finding that names the same ports
@@ -134,15 +127,34 @@ func isCut(verdict *pb.PathVerdict) bool { return verdict.GetVerdict() == pb.Ver
 
 // countPaths adds the second run's verdicts on paths that failed in the first.
 func (r *recheck) countPaths(failures []*pb.PathVerdict, tally map[pb.Verdict]int) {
-	for _, verdict := range failures {
-		for destination := range spans.Set(verdict.GetDestinations()).All() {
-			tally[r.verdictOn(evidence.Path{Source: r.same[verdict.GetSource()], Destination: r.same[destination], Port: port.FromProto(verdict.GetPort())})]++
+	for path := range r.pathsOf(failures) {
+		tally[r.verdictOn(path)]++
+	}
+}
+
+// pathsOf yields the paths of some of the first run's verdicts.
+func (r *recheck) pathsOf(verdicts []*pb.PathVerdict) iter.Seq[evidence.Path] {
+	return func(yield func(evidence.Path) bool) {
+		for _, verdict := range verdicts {
+			source, p := r.from.Endpoints[verdict.GetSource()], port.FromProto(verdict.GetPort())
+			for destination := range spans.Set(verdict.GetDestinations()).All() {
+				if !yield(evidence.Path{Source: source, Destination: r.from.Endpoints[destination], Port: p}) {
+					return
+				}
+			}
 		}
 	}
 }
 
-func (r *recheck) verdictOn(path evidence.Path) pb.Verdict {
-	if path.Source == nil || path.Destination == nil || r.to.Demand(path) == nil {
+// again returns a path of the first run as it is in the second. An end that is not there is nil.
+func (r *recheck) again(path evidence.Path) evidence.Path {
+	return evidence.Path{Source: r.same[path.Source.Position], Destination: r.same[path.Destination.Position], Port: path.Port}
+}
+
+// verdictOn returns the second run's verdict on a path of the first.
+func (r *recheck) verdictOn(before evidence.Path) pb.Verdict {
+	path := r.again(before)
+	if path.Source == nil || path.Destination == nil || !r.asStrict(before, path) {
 		return pb.Verdict_VERDICT_UNCHECKED
 	}
 	for _, verdict := range r.verdicts[origin{path.Source.Position, path.Port}] {
