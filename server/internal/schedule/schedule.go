@@ -70,13 +70,17 @@ func (s *Schedule) Reload() error {
 // Keep runs at once and then at each interval, one run at a time, until ctx ends.
 func (s *Schedule) Keep(ctx context.Context, runner Runner, store Store, observe Observer, log *slog.Logger) {
 	w := watch{runner: runner, store: store, observe: observe, log: log}
-	for seed := rand.Uint32(); ctx.Err() == nil; seed++ { // Consecutive seeds reach every pair soonest.
+	for seed := rand.Uint32(); ctx.Err() == nil; {
 		due := time.After(s.config.Every)
 		request := proto.CloneOf(s.request.Load())
 		if request.GetSample() > 0 {
 			request.SampleSeed = new(seed)
 		}
 		w.run(ctx, request)
+		// Consecutive seeds reach every pair soonest. But another sample could pass by missing what failed.
+		if !w.pathsFail {
+			seed++
+		}
 		select {
 		case <-due:
 		case <-s.reloaded:
@@ -94,6 +98,8 @@ type watch struct {
 	log     *slog.Logger
 
 	outcome, storing repeats
+	// pathsFail is whether any did in the last run that was carried out.
+	pathsFail bool
 }
 
 func (w *watch) run(ctx context.Context, request *pb.Request) {
@@ -115,6 +121,7 @@ func (w *watch) run(ctx context.Context, request *pb.Request) {
 	}
 	entry := evidence.Entry(report)
 	summary := entry.GetSummary()
+	w.pathsFail = summary.GetFailed() > 0
 	news := w.outcome.isNews(fmt.Sprint(summary.GetResult(), entry.GetErrors(), entry.GetWarnings(), entry.GetCodes()))
 	w.log.Log(ctx, levelOf(news, slog.LevelInfo), "scheduled run", "run", entry.GetId(), "result", summary.GetResult(),
 		"nodes", summary.GetNodes(), "paths", summary.GetPaths(), "findings", entry.GetCodes())

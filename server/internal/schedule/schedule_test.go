@@ -24,8 +24,8 @@ type bench struct {
 	began time.Time
 	log   strings.Builder
 
-	takes            func(run int) time.Duration
-	noMesh, diskFull func(run int) bool
+	takes                   func(run int) time.Duration
+	noMesh, diskFull, fails func(run int) bool
 
 	starts   []time.Duration
 	requests []*pb.Request
@@ -35,7 +35,7 @@ type bench struct {
 
 func newBench(t *testing.T, config Config) *bench {
 	never := func(int) bool { return false }
-	b := &bench{t: t, began: time.Now(), takes: func(int) time.Duration { return time.Second }, noMesh: never, diskFull: never}
+	b := &bench{t: t, began: time.Now(), takes: func(int) time.Duration { return time.Second }, noMesh: never, diskFull: never, fails: never}
 	config.Spec, config.Every, config.Timeout = filepath.Join(t.TempDir(), "spec.yaml"), time.Minute, time.Hour
 	writeSpec(t, config.Spec, "6443")
 	var err error
@@ -61,6 +61,9 @@ func (b *bench) Run(ctx context.Context, request *pb.Request, _ func(*pb.Progres
 	}
 	if b.noMesh(run) {
 		return nil, fmt.Errorf("no mesh from port %d", 40000+run)
+	}
+	if b.fails(run) {
+		return &pb.Report{Summary: &pb.Summary{Result: pb.Result_RESULT_FAIL, Failed: new(uint32(1))}}, nil
 	}
 	return &pb.Report{Summary: &pb.Summary{Result: pb.Result_RESULT_PASS}}, nil
 }
@@ -119,6 +122,17 @@ func TestFlagsReachTheRequestAndSeedsFollowEachOther(t *testing.T) {
 		if first.GetSample() != 4 || !first.GetFailOnWarning() || !first.GetNoStandIn() || first.GetTimeout().AsDuration() != time.Hour {
 			t.Errorf("the request is %v", first)
 		}
+	})
+}
+
+func TestSampleStaysUntilWhatFailedInItHasPassed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, Config{Sample: 4})
+		b.fails = func(run int) bool { return run == 1 || run == 2 }
+		b.noMesh = func(run int) bool { return run == 3 }
+		b.keepFor(330 * time.Second)
+		turns := each.Map(b.requests, func(r *pb.Request) uint32 { return r.GetSampleSeed() - b.requests[0].GetSampleSeed() })
+		want(t, "turns", turns, 0, 1, 1, 1, 1, 2)
 	})
 }
 
