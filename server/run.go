@@ -76,6 +76,9 @@ func (s *server) serve(ctx context.Context, listener net.Listener) error {
 	s.log.Info("started", "listen", listener.Addr(), "http", url, "version", version.String())
 	defer s.log.Info("stopping")
 
+	for _, name := range s.config.schedule.Idle(s.config.flags) {
+		s.log.Warn("--" + name + " does nothing without --spec; an ordered run takes it from probemeshctl")
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	if s.schedule != nil {
 		if s.history.Volatile() {

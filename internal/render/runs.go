@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/words"
 )
 
 var resultInks = map[pb.Result]ink{pb.Result_RESULT_PASS: green, pb.Result_RESULT_FAIL: red, pb.Result_RESULT_INCONCLUSIVE: yellow}
@@ -32,6 +33,10 @@ func Runs(list *pb.ListRunsResponse, style Style) string {
 	var notes []string
 	if slices.ContainsFunc(list.GetRuns(), hasChanged) {
 		notes = append(notes, "A * marks a change in findings or hosts since the last run that asked the same.")
+	}
+	if unstored := each.Where(list.GetRuns(), (*pb.RunEntry).GetUnstored); len(unstored) > 0 {
+		notes = append(notes, fmt.Sprintf("The server could not store %s, and runs before that may be missing. Its log says why.",
+			words.List(each.Map(unstored, (*pb.RunEntry).GetId))))
 	}
 	if list.GetMore() {
 		notes = append(notes, "There are older runs. --limit 0 lists all.")

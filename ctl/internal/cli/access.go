@@ -75,7 +75,7 @@ func (a *access) served(otherwise string) (server, error) {
 	if err != nil {
 		return server{}, fmt.Errorf("--server: %w", err)
 	}
-	return server{address, operator.Identity(), otherwise}, nil
+	return server{address: address, identity: operator.Identity(), otherwise: otherwise}, nil
 }
 
 func (a *access) embedded() (*coordinator.Coordinator, error) {

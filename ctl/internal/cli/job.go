@@ -19,6 +19,7 @@ import (
 	"github.com/probemesh/probemesh/internal/command"
 	"github.com/probemesh/probemesh/internal/coordinator"
 	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/words"
 )
 
 // usualWait is how long expected nodes get to join, unless --wait says otherwise.
@@ -156,6 +157,13 @@ func (j *job) run() (*pb.Report, error) {
 		return nil, err
 	}
 	meter := newMeter(j.cmd.ErrOrStderr())
+	if served, ok := runner.(server); ok {
+		served.warn = func(text string) {
+			meter.clear()
+			j.cmd.PrintErrf("%s: warning: %s\n", j.cmd.Root().Name(), words.Clean(text))
+		}
+		runner = served
+	}
 	report, err := runner.Run(j.cmd.Context(), j.request, meter.show)
 	meter.clear()
 	return report, j.statusOf(err)

@@ -26,6 +26,8 @@ type server struct {
 	identity trust.Identity
 	// otherwise ends the advice for a server that is not there.
 	otherwise string
+	// warn, if it is set, hears of the server's own trouble with a run.
+	warn func(string)
 }
 
 var (
@@ -40,6 +42,8 @@ func (s server) Run(ctx context.Context, request *pb.Request, progress func(*pb.
 			progress(event.GetProgress())
 		} else if event.GetReportPart() != nil {
 			proto.Merge(report, event.GetReportPart())
+		} else if event.GetWarning() != "" && s.warn != nil {
+			s.warn(event.GetWarning())
 		}
 	})
 	if err == nil && request.GetSample() > 0 && report.GetCoverage() == nil {

@@ -347,6 +347,7 @@ type RunResponse struct {
 	//
 	//	*RunResponse_Progress
 	//	*RunResponse_ReportPart
+	//	*RunResponse_Warning
 	Event         isRunResponse_Event `protobuf_oneof:"event"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -407,6 +408,15 @@ func (x *RunResponse) GetReportPart() *Report {
 	return nil
 }
 
+func (x *RunResponse) GetWarning() string {
+	if x != nil {
+		if x, ok := x.Event.(*RunResponse_Warning); ok {
+			return x.Warning
+		}
+	}
+	return ""
+}
+
 type isRunResponse_Event interface {
 	isRunResponse_Event()
 }
@@ -422,9 +432,16 @@ type RunResponse_ReportPart struct {
 	ReportPart *Report `protobuf:"bytes,2,opt,name=report_part,json=reportPart,proto3,oneof"`
 }
 
+type RunResponse_Warning struct {
+	// Trouble of the server's own that the operator should hear of, in a sentence.
+	Warning string `protobuf:"bytes,3,opt,name=warning,proto3,oneof"`
+}
+
 func (*RunResponse_Progress) isRunResponse_Event() {}
 
 func (*RunResponse_ReportPart) isRunResponse_Event() {}
+
+func (*RunResponse_Warning) isRunResponse_Event() {}
 
 // Progress says how far a run has come.
 type Progress struct {
@@ -507,11 +524,12 @@ const file_probemesh_v1_coordinator_proto_rawDesc = "" +
 	"\tplan_part\x18\x01 \x01(\v2\x12.probemesh.v1.PlanR\bplanPart\"=\n" +
 	"\n" +
 	"RunRequest\x12/\n" +
-	"\arequest\x18\x01 \x01(\v2\x15.probemesh.v1.RequestR\arequest\"\x85\x01\n" +
+	"\arequest\x18\x01 \x01(\v2\x15.probemesh.v1.RequestR\arequest\"\xa1\x01\n" +
 	"\vRunResponse\x124\n" +
 	"\bprogress\x18\x01 \x01(\v2\x16.probemesh.v1.ProgressH\x00R\bprogress\x127\n" +
 	"\vreport_part\x18\x02 \x01(\v2\x14.probemesh.v1.ReportH\x00R\n" +
-	"reportPartB\a\n" +
+	"reportPart\x12\x1a\n" +
+	"\awarning\x18\x03 \x01(\tH\x00R\awarningB\a\n" +
 	"\x05event\"_\n" +
 	"\bProgress\x12)\n" +
 	"\x05stage\x18\x01 \x01(\x0e2\x13.probemesh.v1.StageR\x05stage\x12\x12\n" +
@@ -588,6 +606,7 @@ func file_probemesh_v1_coordinator_proto_init() {
 	file_probemesh_v1_coordinator_proto_msgTypes[5].OneofWrappers = []any{
 		(*RunResponse_Progress)(nil),
 		(*RunResponse_ReportPart)(nil),
+		(*RunResponse_Warning)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -593,7 +593,10 @@ type RunEntry struct {
 	// The size of its report in the history, in bytes.
 	StoredBytes uint32 `protobuf:"varint,13,opt,name=stored_bytes,json=storedBytes,proto3" json:"stored_bytes,omitempty"`
 	// How it compared, when it was stored, with the last run that asked the same or was also scheduled.
-	Novelty       Novelty `protobuf:"varint,14,opt,name=novelty,proto3,enum=probemesh.v1.Novelty" json:"novelty,omitempty"`
+	Novelty Novelty `protobuf:"varint,14,opt,name=novelty,proto3,enum=probemesh.v1.Novelty" json:"novelty,omitempty"`
+	// It could not be written, as on a full disk. The server holds it in memory until it can be, or
+	// until another run of its origin takes its place.
+	Unstored      bool `protobuf:"varint,15,opt,name=unstored,proto3" json:"unstored,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -724,6 +727,13 @@ func (x *RunEntry) GetNovelty() Novelty {
 		return x.Novelty
 	}
 	return Novelty_NOVELTY_UNSPECIFIED
+}
+
+func (x *RunEntry) GetUnstored() bool {
+	if x != nil {
+		return x.Unstored
+	}
+	return false
 }
 
 // Diff is what changed from one run to another.
@@ -979,7 +989,7 @@ const file_probemesh_v1_history_proto_rawDesc = "" +
 	"\x03run\x18\x01 \x01(\tR\x03run\"G\n" +
 	"\x0eGetRunResponse\x125\n" +
 	"\vreport_part\x18\x01 \x01(\v2\x14.probemesh.v1.ReportR\n" +
-	"reportPart\"\xfa\x03\n" +
+	"reportPart\"\x96\x04\n" +
 	"\bRunEntry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x124\n" +
@@ -995,7 +1005,8 @@ const file_probemesh_v1_history_proto_rawDesc = "" +
 	"\x05scope\x18\v \x01(\tR\x05scope\x12\x14\n" +
 	"\x05state\x18\f \x01(\tR\x05state\x12!\n" +
 	"\fstored_bytes\x18\r \x01(\rR\vstoredBytes\x12/\n" +
-	"\anovelty\x18\x0e \x01(\x0e2\x15.probemesh.v1.NoveltyR\anovelty\"\xe6\x01\n" +
+	"\anovelty\x18\x0e \x01(\x0e2\x15.probemesh.v1.NoveltyR\anovelty\x12\x1a\n" +
+	"\bunstored\x18\x0f \x01(\bR\bunstored\"\xe6\x01\n" +
 	"\x04Diff\x12*\n" +
 	"\x04from\x18\x01 \x01(\v2\x16.probemesh.v1.RunEntryR\x04from\x12&\n" +
 	"\x02to\x18\x02 \x01(\v2\x16.probemesh.v1.RunEntryR\x02to\x127\n" +

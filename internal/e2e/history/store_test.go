@@ -75,7 +75,10 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 			t.Fatal("the disk does not fill")
 		}
 	}
-	ctl.Run("matrix").WantStatus(pass).WantOutput("The server did not store this run")
+	if result := ctl.Run("matrix", "-o", "csv").WantStatus(pass); !strings.Contains(result.Stderr, "warning: The server did not store this run") {
+		t.Errorf("want a warning:\n%s", result)
+	}
+	ctl.Run("runs").WantOutput("The server could not store")
 	server.AwaitLog("run not stored")
 
 	server.Kill()
@@ -86,8 +89,36 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 	ctl.Run("show", stored[0]).WantStatus(pass)
 
 	host.Must("rm", disk+"/filler")
-	if id := ctl.Report("matrix").GetId(); storedIDs(t, ctl)[0] != id {
+	if id := ctl.Report("matrix").GetId(); !slices.Equal(storedIDs(t, ctl), slices.Insert(stored, 0, id)) {
 		t.Errorf("with room again, run %s was not stored", id)
+	}
+	if runs := ctl.Run("runs"); strings.Contains(runs.Stdout, "could not store") {
+		t.Errorf("with room again:\n%s", runs)
+	}
+}
+
+func TestLowerRetentionIsAWayOutOfAFullDisk(t *testing.T) {
+	lab.Need(t, "mount")
+	_, host, ctl := newLab(t, 1, 2)
+	host.Must("mkdir", "disk")
+	host.Must("mount", "-t", "tmpfs", "-o", "size=128k", "tmpfs", "disk")
+	isStored := func() bool { return ctl.Run("matrix").WantStatus(pass).Stderr == "" }
+	server := host.StartServer("--data-dir", "disk")
+	for runs := 0; isStored(); runs++ {
+		if runs > 100 {
+			t.Fatal("the disk does not fill")
+		}
+	}
+	server.Stop()
+
+	host.StartServer("--data-dir", "disk", "--keep-runs", "3")
+	for run := range 5 {
+		if !isStored() {
+			t.Fatalf("run %d was not stored", run)
+		}
+	}
+	if stored := storedIDs(t, ctl); len(stored) != 3 {
+		t.Errorf("the history holds %v", stored)
 	}
 }
 

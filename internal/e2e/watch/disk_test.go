@@ -1,8 +1,11 @@
 package watch
 
 import (
+	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/probemesh/probemesh/internal/lab"
 )
 
 func TestFullDiskIsNoPassUntilItHasRoom(t *testing.T) {
@@ -28,6 +31,15 @@ func TestFullDiskIsNoPassUntilItHasRoom(t *testing.T) {
 	server.AwaitLog("the scheduled run was not stored")
 	s.get("/readyz")
 
+	fault := s.Node(2).Firewall(lab.Input).Reject(lab.TCP(6443))
+	runAgain()
+	s.ctl.Report("show", "latest").WantErrors(lab.Finding{Code: "firewall-block", Node: "n2"})
+	s.ctl.Run("diff").WantOutput("APPEARED")
+	if page := s.get(latestRun); !strings.Contains(page, "firewall-block") || !strings.Contains(page, "only in memory") {
+		t.Errorf("the page's data lacks the run that was not stored:\n%s", page)
+	}
+
+	fault.Remove()
 	s.Operator.Must("rm", "disk/filler")
 	runAgain()
 	s.wantResult("pass")

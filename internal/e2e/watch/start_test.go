@@ -45,6 +45,10 @@ func TestMistakesAreRefusedAtTheStart(t *testing.T) {
 	}
 }
 
+func TestFlagsThatDoNothingAreNamed(t *testing.T) {
+	newSite(t).Operator.StartServer("--sample", "8").AwaitLog("--sample does nothing without --spec")
+}
+
 func TestOnlyAnHTTPPortThatWasAskedForMustBeFree(t *testing.T) {
 	s := newSite(t)
 	server := s.Operator.StartServer("--http-listen", "off")

@@ -86,6 +86,39 @@ func TestAFileThatIsTakenAwayStoresNothing(t *testing.T) {
 	}
 }
 
+func TestRunThatCannotBeWrittenIsTheLatestAndIsStoredLater(t *testing.T) {
+	dir := t.TempDir()
+	path, aside := filepath.Join(dir, fileName), filepath.Join(dir, "aside")
+	s := open(t, dir, DefaultRetention)
+	must(s.Add(run("aa"), scheduled))
+	must(s, os.Rename(path, aside))
+	for _, id := range []string{"bb", "cc"} {
+		if _, err := s.Add(run(id, blocked), scheduled); err == nil {
+			t.Fatalf("%s was stored", id)
+		}
+	}
+	if _, err := s.Add(run("dd"), ordered); err == nil || ids(s) != "dd cc aa" {
+		t.Fatalf("listed %s after %v", ids(s), err)
+	}
+	runs, _, _ := s.List(1, 3)
+	if got := runs[0]; got.GetId() != "cc" || !got.GetUnstored() || got.GetNovelty() != pb.Novelty_NOVELTY_CHANGED {
+		t.Errorf("the second page is %v", runs)
+	}
+	if got := must(s.Get("latest~1")); got.GetId() != "cc" || !strings.Contains(fmt.Sprint(got.GetNotes()), "only in memory") {
+		t.Errorf("got %v", got)
+	}
+	if usage := s.Usage(); usage.Runs != 1 || usage.Failures != 3 || !usage.Behind {
+		t.Errorf("the usage is %+v", usage)
+	}
+
+	must(s, os.Rename(aside, path))
+	must(s.Add(run("ee"), scheduled))
+	s.Close()
+	if s = open(t, dir, DefaultRetention); ids(s) != "ee dd cc aa" || strings.Contains(fmt.Sprint(must(s.Get("cc")).GetNotes()), "memory") {
+		t.Errorf("the file holds %s", ids(s))
+	}
+}
+
 func TestAKeyThatRunsOutOfTheFile(t *testing.T) {
 	const flags, branchPage, topOfSecondKeysLength = 8, 1, 39
 	dir := t.TempDir()

@@ -101,8 +101,13 @@ func writeRun(tx *bbolt.Tx, run *pb.RunEntry, packed []byte) (err error) {
 	return entries.Put(keyOf(run), append(checksum(encoded), encoded...))
 }
 
-func deleteRun(tx *bbolt.Tx, run *pb.RunEntry) error {
-	return errors.Join(tx.Bucket(entriesBucket).Delete(keyOf(run)), tx.Bucket(reportsBucket).DeleteBucket(keyOf(run)))
+func deleteRuns(tx *bbolt.Tx, runs []*pb.RunEntry) error {
+	for _, run := range runs {
+		if err := errors.Join(tx.Bucket(entriesBucket).Delete(keyOf(run)), tx.Bucket(reportsBucket).DeleteBucket(keyOf(run))); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func readEntries(tx *bbolt.Tx) (runs []*pb.RunEntry, err error) {

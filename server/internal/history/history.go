@@ -23,6 +23,15 @@ type Store struct {
 	mu   sync.Mutex
 	file *file
 	runs []*pb.RunEntry // as in the file, the oldest first
+	// waiting is the newest run of each origin that could not be written. Readers see these after
+	// the others, so that a full disk does not leave an old pass as the latest word.
+	waiting  []packedRun
+	failures int
+}
+
+type packedRun struct {
+	entry  *pb.RunEntry
+	report []byte
 }
 
 // Open opens the history in a directory, and creates both if need be. Without a directory, the
@@ -41,7 +50,7 @@ func Open(dir string, keep Retention) (*Store, error) {
 }
 
 // Add stores a run, and drops those that the retention has no room for. If it succeeds the run is
-// on the disk, and if it fails no run was dropped for it.
+// on the disk. If it fails no run was dropped for it, and the next Add tries it once more.
 func (s *Store) Add(report *pb.Report, origin pb.RunOrigin) (*pb.RunEntry, error) {
 	packed, err := pack(report)
 	if err != nil {
@@ -55,18 +64,63 @@ func (s *Store) Add(report *pb.Report, origin pb.RunOrigin) (*pb.RunEntry, error
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	entry.Novelty = noveltyOf(entry, s.runs)
-	// Pages are free only after the commit that drops them. So that a lower retention is a way out
-	// of a full disk, it is applied on its own.
-	if s.keep.exceededBy(len(s.runs), sizeOf(s.runs)) && len(s.runs) > 1 {
-		if err := s.commit(s.runs, func(*bbolt.Tx) error { return nil }); err != nil {
+	s.waiting = append(s.waiting, packedRun{entry, packed})
+	for ; len(s.waiting) > 0; s.waiting = s.waiting[1:] {
+		if err := s.write(s.waiting[0]); err != nil {
+			s.waiting = slices.DeleteFunc(s.waiting, func(run packedRun) bool { return run.entry != entry && run.entry.GetOrigin() == origin })
+			s.failures++
 			return nil, err
 		}
 	}
-	if err := s.commit(append(slices.Clip(s.runs), entry), func(tx *bbolt.Tx) error { return writeRun(tx, entry, packed) }); err != nil {
-		return nil, err
-	}
+	s.waiting = nil
 	return proto.CloneOf(entry), nil
+}
+
+func (s *Store) write(run packedRun) error {
+	if err := s.shrink(); err != nil {
+		return err
+	}
+	run.entry.Novelty = noveltyOf(run.entry, s.runs)
+	kept, dropped := s.keep.trim(append(slices.Clip(s.runs), run.entry))
+	err := s.file.update(func(tx *bbolt.Tx) error {
+		if err := deleteRuns(tx, dropped); err != nil {
+			return err
+		}
+		return writeRun(tx, run.entry, run.report)
+	})
+	if err == nil {
+		s.runs = kept
+	}
+	return err
+}
+
+// shrink applies a retention that was lowered, which must be a way out of a full disk. Dropping takes
+// pages too, and frees none before its commit, so each step drops twice as many as the one before.
+func (s *Store) shrink() error {
+	_, excess := s.keep.trim(s.runs)
+	for step := 1; len(excess) > 0; step *= 2 {
+		dropped := excess[:min(step, len(excess))]
+		if err := s.file.update(func(tx *bbolt.Tx) error { return deleteRuns(tx, dropped) }); err != nil {
+			return err
+		}
+		s.runs = each.Where(s.runs, func(run *pb.RunEntry) bool { return !slices.Contains(dropped, run) })
+		excess = excess[len(dropped):]
+	}
+	return nil
+}
+
+// all returns the stored runs and then the waiting ones, as those would be stored.
+func (s *Store) all() []*pb.RunEntry {
+	runs, sequence := slices.Clip(s.runs), uint64(0)
+	if len(runs) > 0 {
+		sequence = runs[len(runs)-1].GetSequence()
+	}
+	for i, run := range s.waiting {
+		entry := proto.CloneOf(run.entry)
+		entry.Sequence, entry.Novelty, entry.Unstored = sequence+uint64(i)+1, noveltyOf(entry, runs), true
+		runs = append(runs, entry)
+	}
+	return runs
 }
 
 func noveltyOf(run *pb.RunEntry, earlier []*pb.RunEntry) pb.Novelty {
@@ -82,36 +136,20 @@ func noveltyOf(run *pb.RunEntry, earlier []*pb.RunEntry) pb.Novelty {
 	return pb.Novelty_NOVELTY_UNSPECIFIED
 }
 
-// commit makes a change that results in these runs, and trims them in the same transaction.
-func (s *Store) commit(runs []*pb.RunEntry, change func(*bbolt.Tx) error) error {
-	kept, dropped := s.keep.trim(runs)
-	err := s.file.update(func(tx *bbolt.Tx) error {
-		for _, run := range dropped {
-			if err := deleteRun(tx, run); err != nil {
-				return err
-			}
-		}
-		return change(tx)
-	})
-	if err == nil {
-		s.runs = kept
-	}
-	return err
-}
-
 // List returns up to limit runs with a sequence below before, the newest first, and whether there
 // are older ones. Zero sets no bound on either.
 func (s *Store) List(limit int, before uint64) (runs []*pb.RunEntry, more bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	first, end := 0, len(s.runs)
+	all := s.all()
+	first, end := 0, len(all)
 	if before > 0 {
-		end, _ = slices.BinarySearchFunc(s.runs, before, func(run *pb.RunEntry, sequence uint64) int { return cmp.Compare(run.GetSequence(), sequence) })
+		end, _ = slices.BinarySearchFunc(all, before, func(run *pb.RunEntry, sequence uint64) int { return cmp.Compare(run.GetSequence(), sequence) })
 	}
 	if limit > 0 {
 		first = max(end-limit, 0)
 	}
-	runs = each.Map(s.runs[first:end], proto.CloneOf)
+	runs = each.Map(all[first:end], proto.CloneOf)
 	slices.Reverse(runs)
 	return runs, first > 0, s.file.unusable
 }
@@ -126,23 +164,41 @@ func (s *Store) Get(ref string) (*pb.Report, error) {
 	if err != nil {
 		return nil, fmt.Errorf("run %s in %s %w (%w); the other runs may be sound", run.GetId(), s.file, ErrDamaged, err)
 	}
+	if run.GetUnstored() {
+		report.Notes = append(report.Notes, "The server could not store this run, and holds it only in memory. Its log says why.")
+	}
 	return report, nil
 }
 
 func (s *Store) read(ref string) (run *pb.RunEntry, packed []byte, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if run, err = find(s.runs, ref); err == nil {
-		err = s.file.view(func(tx *bbolt.Tx) (err error) { packed, err = readReport(tx, run); return err })
+	all := s.all()
+	if run, err = find(all, ref); err != nil {
+		return nil, nil, err
 	}
+	if run.GetUnstored() {
+		return run, s.waiting[slices.Index(all, run)-len(s.runs)].report, nil
+	}
+	err = s.file.view(func(tx *bbolt.Tx) (err error) { packed, err = readReport(tx, run); return err })
 	return run, packed, err
 }
 
-// Usage returns what the retention counts: the runs, and the size of their compressed reports.
-func (s *Store) Usage() (runs int, bytes int64) {
+// Usage is how a history stands.
+type Usage struct {
+	// Runs and Bytes are what the retention counts.
+	Runs  int
+	Bytes int64
+	// Failures counts the runs that could not be written when they came. Behind says that the last was one.
+	Failures int
+	Behind   bool
+}
+
+// Usage returns how the history stands.
+func (s *Store) Usage() Usage {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.runs), sizeOf(s.runs)
+	return Usage{Runs: len(s.runs), Bytes: sizeOf(s.runs), Failures: s.failures, Behind: len(s.waiting) > 0}
 }
 
 // Volatile reports whether the history ends with the process.

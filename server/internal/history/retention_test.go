@@ -72,7 +72,7 @@ func TestTheFileStaysNearItsBound(t *testing.T) {
 	for i := range 150 {
 		must(s.Add(run(fmt.Sprint(i), bulky(random, rand.New(random).IntN(100<<10))), ordered))
 	}
-	_, counted := s.Usage()
+	counted := s.Usage().Bytes
 	if size := must(s.file.handle.Stat()).Size(); counted > bound || counted < bound*9/10 || size > bound*3/2 {
 		t.Errorf("reports of %d bytes are in a file of %d, under a bound of %d", counted, size, bound)
 	}

@@ -17,6 +17,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/version"
+	"github.com/probemesh/probemesh/server/internal/history"
 )
 
 // resultError is the result of a run that could not be carried out, or not be stored.
@@ -26,17 +27,15 @@ var results = []string{"pass", "fail", "inconclusive", resultError}
 
 // Metrics is safe for concurrent use.
 type Metrics struct {
-	registry    *prometheus.Registry
-	calls       *grpcprom.ServerMetrics
-	runs        *prometheus.CounterVec
-	reloads     *prometheus.GaugeVec
-	writeErrors prometheus.Counter
-	written     prometheus.Gauge
-	network     network
+	registry *prometheus.Registry
+	calls    *grpcprom.ServerMetrics
+	runs     *prometheus.CounterVec
+	reloads  *prometheus.GaugeVec
+	network  network
 }
 
 // New returns the metrics of a server whose history holds what usage says.
-func New(usage func() (runs int, bytes int64)) *Metrics {
+func New(usage func() history.Usage) *Metrics {
 	registry := prometheus.NewRegistry()
 	add := promauto.With(registry)
 	m := &Metrics{
@@ -49,14 +48,7 @@ func New(usage func() (runs int, bytes int64)) *Metrics {
 		reloads: add.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "probemesh_last_reload_successful", Help: "1 if the files were good when last read, 0 if older ones are in use.",
 		}, []string{"config"}),
-		writeErrors: add.NewCounter(prometheus.CounterOpts{
-			Name: "probemesh_history_write_errors_total", Help: "Reports that could not be stored.",
-		}),
-		written: add.NewGauge(prometheus.GaugeOpts{
-			Name: "probemesh_history_last_write_successful", Help: "0 if the last report could not be stored, else 1.",
-		}),
 	}
-	m.written.Set(1)
 	for _, origin := range []pb.RunOrigin{pb.RunOrigin_RUN_ORIGIN_SCHEDULED, pb.RunOrigin_RUN_ORIGIN_ORDERED} {
 		for _, result := range results { // A counter that is born at 1 shows no increase.
 			m.runs.WithLabelValues(word(origin), result)
@@ -67,9 +59,13 @@ func New(usage func() (runs int, bytes int64)) *Metrics {
 		ConstLabels: prometheus.Labels{"version": version.String(), "goversion": runtime.Version()},
 	}).Set(1)
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "probemesh_history_runs", Help: "Runs in the history."},
-		func() float64 { runs, _ := usage(); return float64(runs) })
+		func() float64 { return float64(usage().Runs) })
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "probemesh_history_bytes", Help: "Size of the runs in the history."},
-		func() float64 { _, bytes := usage(); return float64(bytes) })
+		func() float64 { return float64(usage().Bytes) })
+	add.NewCounterFunc(prometheus.CounterOpts{Name: "probemesh_history_write_errors_total", Help: "Reports that could not be stored."},
+		func() float64 { return float64(usage().Failures) })
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "probemesh_history_last_write_successful", Help: "0 if the last report could not be stored, else 1."},
+		func() float64 { return oneIf(!usage().Behind) })
 	registry.MustRegister(m.calls, &m.network, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
@@ -109,10 +105,6 @@ func (m *Metrics) Observe(report *pb.Report, origin pb.RunOrigin, err error) {
 	result := word(report.GetSummary().GetResult())
 	if err != nil {
 		result = resultError
-	}
-	if report != nil {
-		m.written.Set(oneIf(err == nil))
-		m.writeErrors.Add(oneIf(err != nil))
 	}
 	if origin == pb.RunOrigin_RUN_ORIGIN_SCHEDULED {
 		m.network.update(report, result)

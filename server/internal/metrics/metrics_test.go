@@ -13,11 +13,16 @@ import (
 	"pgregory.net/rapid"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/diagnose"
+	"github.com/probemesh/probemesh/internal/fixture"
+	"github.com/probemesh/probemesh/server/internal/history"
 )
 
 const scheduled, ordered = pb.RunOrigin_RUN_ORIGIN_SCHEDULED, pb.RunOrigin_RUN_ORIGIN_ORDERED
 
-func newMetrics() *Metrics { return New(func() (int, int64) { return 3, 4096 }) }
+func newMetrics() *Metrics {
+	return New(func() history.Usage { return history.Usage{Runs: 3, Bytes: 4096} })
+}
 
 func scrape(m *Metrics) string {
 	response := httptest.NewRecorder()
@@ -70,11 +75,36 @@ func TestOnlyAScheduledReportClearsAFinding(t *testing.T) {
 }
 
 func TestRunThatIsNotStoredIsNoPass(t *testing.T) {
-	m := newMetrics()
+	usage := history.Usage{Failures: 1, Behind: true}
+	m := New(func() history.Usage { return usage })
 	m.Observe(mesh(2, pb.Result_RESULT_PASS), scheduled, errors.New("the disk is full"))
 	wantLines(t, m, `check_result{result="pass"} 0`, `check_result{result="error"} 1`, "history_write_errors_total 1", "history_last_write_successful 0")
+	usage.Behind = false
 	m.Observe(mesh(2, pb.Result_RESULT_PASS), scheduled, nil)
 	wantLines(t, m, `check_result{result="pass"} 1`, "history_write_errors_total 1", "history_last_write_successful 1")
+}
+
+func TestInconclusiveRunClearsOnlyWhatItChecked(t *testing.T) {
+	m := newMetrics()
+	observe := func(change func(*pb.Report), texts ...string) {
+		t.Helper()
+		report := fixture.Report(fixture.Flat(4), "6443")
+		change(report)
+		if err := diagnose.Conclude(report); err != nil {
+			t.Fatal(err)
+		}
+		m.Observe(report, scheduled, nil)
+		wantLines(t, m, texts...)
+	}
+	dropOut := func(node int) func(*pb.Report) {
+		return func(report *pb.Report) { report.Nodes[node].Interruption = "it fell silent" }
+	}
+	const blocked, inconclusive = `findings{code="network-block"`, `check_result{result="inconclusive"} 1`
+	observe(func(report *pb.Report) { fixture.LoseOnWire(report, 0, 1, 0) }, blocked)
+	observe(dropOut(1), inconclusive, blocked)
+	observe(dropOut(0), inconclusive, blocked)
+	observe(dropOut(3), inconclusive, "!"+blocked)
+	observe(dropOut(1), inconclusive, "!"+blocked)
 }
 
 func TestFailedPathsAreCountedAtBothEnds(t *testing.T) {

@@ -21,7 +21,7 @@ var (
 	checkResult     = describe("probemesh_check_result", "1 for the result of the last scheduled run, 0 for the others.", "result")
 	checkTime       = describe("probemesh_check_timestamp_seconds", "When a scheduled run last gave a report.")
 	checkDuration   = describe("probemesh_check_duration_seconds", "How long that run took.")
-	findings        = describe("probemesh_findings", "Findings of that run.", findingLabels...)
+	findings        = describe("probemesh_findings", "Findings of that run, and if it was inconclusive the earlier errors that it did not clear.", findingLabels...)
 	findingPaths    = describe("probemesh_finding_paths", "Paths that those findings affect.", findingLabels...)
 	paths           = describe("probemesh_paths", "Paths of the last scheduled run.", "verdict")
 	nodePresent     = describe("probemesh_node_present", "1 if the node's agent answered in the last scheduled run, else 0.", "node")
@@ -39,6 +39,8 @@ type network struct {
 	lasting []prometheus.Metric
 	// current goes with the next attempt, since nothing may pass that was not checked.
 	current []prometheus.Metric
+
+	open openFindings // Only update uses it, and scheduled runs do not overlap.
 }
 
 // Describe implements prometheus.Collector.
@@ -68,7 +70,7 @@ func (n *network) update(report *pb.Report, result string) {
 		current.addNodes(report)
 		lasting.add(checkTime, float64(time.Now().UnixMilli())/1000)
 		lasting.add(checkDuration, report.GetDuration().AsDuration().Seconds())
-		lasting.addFindings(report.GetFindings())
+		lasting.addFindings(n.open.after(report))
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -11,6 +11,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/coordinator"
+	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/spec"
 )
 
@@ -65,6 +66,11 @@ func (c *Config) Check(flags *pflag.FlagSet) error {
 		return fmt.Errorf("--fail-on %q: want error or warning", c.FailOn)
 	}
 	return nil
+}
+
+// Idle returns the flags that were given, and do nothing for want of a spec.
+func (c *Config) Idle(flags *pflag.FlagSet) []string {
+	return each.Where([]string{"timeout", "sample", "fail-on"}, func(name string) bool { return c.Spec == "" && flags.Changed(name) })
 }
 
 // request reads the spec. It waits for no node: one that is late is there for the next run.

@@ -76,7 +76,11 @@ func (s *Server) Run(request *pb.RunRequest, stream pb.CoordinatorService_RunSer
 	summary := report.GetSummary()
 	s.Log.Info("run", "run", report.GetId(), "result", summary.GetResult(), "nodes", summary.GetNodes(),
 		"paths", summary.GetPaths(), "findings", len(report.GetFindings()))
-	s.record(report)
+	if err := s.record(report); err != nil {
+		warning := words.Clean(fmt.Sprintf("The server did not store this run: %v.", err))
+		report.Notes = append(report.Notes, warning)
+		_ = stream.Send(&pb.RunResponse{Event: &pb.RunResponse_Warning{Warning: warning}}) // A lost client fails the next one too.
+	}
 	for part := range coordinator.Parts(report) {
 		if err := stream.Send(&pb.RunResponse{Event: &pb.RunResponse_ReportPart{ReportPart: part}}); err != nil {
 			return err
@@ -85,20 +89,19 @@ func (s *Server) Run(request *pb.RunRequest, stream pb.CoordinatorService_RunSer
 	return nil
 }
 
-// record stores a run before its client hears of it. One that cannot be stored says so in its notes.
-func (s *Server) record(report *pb.Report) {
+// record stores a run before its client hears of it.
+func (s *Server) record(report *pb.Report) (err error) {
 	const origin = pb.RunOrigin_RUN_ORIGIN_ORDERED
-	var err error
 	if s.History != nil {
 		_, err = s.History.Add(report, origin)
 	}
 	if err != nil {
 		s.Log.Error("run not stored", "run", report.GetId(), "error", err)
-		report.Notes = append(report.Notes, words.Clean(fmt.Sprintf("The server did not store this run: %v.", err)))
 	}
 	if s.Observe != nil {
 		s.Observe(report, origin, err)
 	}
+	return err
 }
 
 // Plan implements pb.CoordinatorServiceServer.
