@@ -69,3 +69,25 @@ func TestTheServedPageFollowsAFault(t *testing.T) {
 	b.await("#notice", "Stale.")
 	b.await("#verdict", "was PASS")
 }
+
+func TestANarrowPassDoesNotStandForTheNetwork(t *testing.T) {
+	l := newLab(t)
+	l.Plain(1, 2)
+	l.StartMesh()
+	l.Node(2).Firewall(lab.Input).Reject(lab.TCP(6443))
+	l.Operator.StartServer()
+	ctl := l.Operator.Ctl("--server", "127.0.0.1")
+	ctl.Report("nodes")
+	ctl.Report("matrix", "--port", "6443")
+	last := ctl.Report("nodes").GetId()
+
+	b := open(t, l.Operator, lab.ServerURL+"/")
+	b.await("#history", last)
+	b.await("#verdict", "FAIL")
+
+	for range 30 { // As many as the page lists.
+		ctl.Report("nodes")
+	}
+	b.await("#notice", "Not the whole network.")
+	b.await("#verdict", "was PASS")
+}

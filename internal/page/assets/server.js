@@ -20,7 +20,9 @@ async function ask(route) {
 }
 
 const scheduledRuns = () => server.runs.filter((entry) => entry.origin === "RUN_ORIGIN_SCHEDULED");
-const newestRun = () => scheduledRuns()[0] ?? server.runs[0];
+// A pass of `nodes` or `probe` must not stand for the network.
+const coversMesh = (entry) => entry.kind !== "RUN_KIND_NODES" && entry.kind !== "RUN_KIND_PROBE";
+const newestRun = () => scheduledRuns()[0] ?? server.runs.find(coversMesh) ?? server.runs[0];
 
 // staleAfter is three of the schedule's intervals, as the last few runs show them.
 function staleAfter() {
@@ -41,6 +43,7 @@ function caveat() {
   if (!state.run) return server.heard && !server.runs.length ? ["The server has no run yet. Start it with --spec, or order one with probemeshctl --server."] : ["Loading…"];
   if (server.pinned) return [el("b", "Not live. "), "This page stays on the run that you chose.", follow];
   if (runAge() > staleAfter()) return [el("b", "Stale. "), `This run is over ${lapse(staleAfter())} old, and the network may have changed since.`];
+  if (server.runs.length && !coversMesh(newestRun())) return [el("b", "Not the whole network. "), "The runs listed checked only the members, or one pair."];
   if (newestRun()?.id !== state.run.id && !getSelection().isCollapsed) return [el("b", "Paused. "), "A newer run waits while you have text selected."];
   return null;
 }
