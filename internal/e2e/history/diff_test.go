@@ -83,3 +83,13 @@ func TestDiffAgainstAnInconclusiveRunIsInconclusive(t *testing.T) {
 	l.Operator.Run(l.CtlPath(), "diff", "before.json", "after.json").WantStatus(inconclusive).WantOutput("unchecked")
 	l.Operator.Run(l.CtlPath(), "diff", "after.json", "before.json").WantStatus(pass).WantOutput("time runs backwards")
 }
+
+func TestAMendedBlackHoleIsCleared(t *testing.T) {
+	l, host, ctl := newLab(t, 1, 2, 3)
+	host.StartServer()
+	fault := l.Node(2).Firewall(lab.Input).Drop(lab.TCP(6443), lab.LongerThan(1400))
+	ctl.Run("matrix", "--port", "6443").WantStatus(fail).WantOutput("mtu-blackhole")
+	fault.Remove()
+	ctl.Run("matrix", "--port", "6443").WantStatus(pass)
+	ctl.Run("diff").WantStatus(pass).WantOutput("CLEARED", "mtu-blackhole")
+}
