@@ -11,6 +11,6 @@ write_files:
       Environment=PROBEMESH_JOIN=cp1.example.com,cp2.example.com
 runcmd:
   # For the .rpm, use `rpm -i`. If the image has the package already, keep only the systemctl line.
-  - [curl, -fsSL, --retry, "5", -o, /run/probemesh.deb, "https://files.example.com/probemesh.deb"]
-  - [dpkg, -i, /run/probemesh.deb]
+  - [curl, -fsSL, --retry, "5", -o, /run/probemesh-agent.deb, "https://files.example.com/probemesh-agent.deb"]
+  - [dpkg, -i, /run/probemesh-agent.deb]
   - [systemctl, enable, --now, probemesh-agent.service]
