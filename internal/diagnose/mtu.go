@@ -91,18 +91,20 @@ func mtuMismatches(d *diagnosis) {
 // blackHoles explains the ways on which packets above some size vanish without a word.
 func blackHoles(d *diagnosis) {
 	vanished := d.withoutReported(d.vanished())
-	unexplained, limits, largest := setOf(vanished), map[pair]int{}, map[pair]int{}
+	unexplained, limits, largest := setOf(vanished), map[pair][]evidence.Limit{}, map[pair]int{}
 	for _, ladder := range d.Ladders() {
-		if limit, found := ladder.Limit(); found && d.confirms(ladder, limit, unexplained) {
-			limits[ladder.Pair()] = limit
+		if limit, found := ladder.Limit(); found && d.confirms(ladder, limit.Carried, unexplained) {
+			limits[ladder.Pair()] = append(limits[ladder.Pair()], limit)
 		}
 	}
 	for _, p := range each.Where(d.probes, (*probe).Carried) {
 		largest[p.Pair()] = max(largest[p.Pair()], p.Size())
 	}
 	lost := each.Where(vanished, func(p *probe) bool {
-		limit, measured := limits[p.Pair()]
-		return measured && p.Size() > limit || !measured && p.Size() > largest[p.Pair()]
+		if measured := limits[p.Pair()]; measured != nil {
+			return p.Size() > evidence.Tightest(measured).Carried
+		}
+		return p.Size() > largest[p.Pair()]
 	})
 
 	var failures []failure
@@ -110,9 +112,9 @@ func blackHoles(d *diagnosis) {
 		failures = append(failures, d.newFailure(network.Items, (*probe).Pair, func(way pair) bool { return largest[way] > 0 }))
 	}
 	for _, c := range cuts(failures, anyMirror) {
-		measured := each.Where(c.probes, func(p *probe) bool { return limits[p.Pair()] > 0 })
+		measured := slices.Concat(each.Map(each.Distinct(c.probes, (*probe).Pair), func(way pair) []evidence.Limit { return limits[way] })...)
 		if len(measured) > 0 { // Otherwise the losses were chance, or it is the padding that is refused.
-			d.blackHole(c, slices.Min(each.Map(measured, func(p *probe) int { return limits[p.Pair()] })), largest)
+			d.blackHole(c, evidence.Tightest(measured), largest)
 		}
 	}
 }
@@ -150,13 +152,14 @@ func (d *diagnosis) confirms(ladder evidence.Ladder, limit int, unexplained map[
 	return !contradicted && chanceOfExcess(rate{above, above}, loss) < conviction/10
 }
 
-func (d *diagnosis) blackHole(c *cut, limit int, largest map[pair]int) {
+func (d *diagnosis) blackHole(c *cut, limit evidence.Limit, largest map[pair]int) {
 	sample := slices.MaxFunc(c.probes, func(a, b *probe) int { return a.Size() - b.Size() })
 	finding := c.finding()
-	finding.Message = fmt.Sprintf("packets above %d bytes vanish %s", limit, c.where())
+	finding.Message = fmt.Sprintf("packets above %d bytes vanish %s", limit.AtMost(), c.where())
 	finding.Evidence = []string{fmt.Sprintf("%d bytes arrive on %s; %s of up to %d bytes, which the sender's MTU allows, did not.",
-		limit, portList(c.probes), words.Count(len(c.probes), "probe"), sample.Size())}
-	finding.Remedy = fmt.Sprintf("Small packets pass, so port tests succeed and TLS hangs. Raise the MTU on that way, or lower the hosts' to %d.", limit)
+		limit.Carried, portList(c.probes), words.Count(len(c.probes), "probe"), sample.Size())}
+	finding.Evidence = append(finding.Evidence, uncertainty(limit)...)
+	finding.Remedy = fmt.Sprintf("Small packets pass, so port tests succeed and TLS hangs. Raise the MTU on that way, or lower the hosts' to %d.", limit.Carried)
 	hub, egress, ingress := c.hub()
 	if hub != nil && len(c.edges) > 2 || hub != nil && egress != ingress && len(c.edges) > 1 {
 		finding.Remedy += " Start at " + switchPort(cables(ownEnd(hub, sample.Path))...) + "."
@@ -171,24 +174,32 @@ func (d *diagnosis) blackHole(c *cut, limit int, largest map[pair]int) {
 	default:
 		finding.Evidence = append(finding.Evidence, `No ICMP "too big" comes back, so path MTU discovery cannot help.`)
 	}
-	if largest[sample.Pair()] > limit {
+	if largest[sample.Pair()] >= limit.Vanished {
 		finding.Evidence = append(finding.Evidence, "Other flows carry larger packets, so one of several parallel paths is narrow.")
 	}
 
-	if mss := d.clampedMSS(sample.Pair()); mss > 0 && mss+tcpOverhead(sample.Source) <= limit && !d.checksUDP(sample.Pair()) {
+	if mss := d.clampedMSS(sample.Pair()); mss > 0 && mss+tcpOverhead(sample.Source) <= limit.Carried && !d.checksUDP(sample.Pair()) {
 		finding.Evidence = append(finding.Evidence, fmt.Sprintf("The network clamps the MSS to %d, so TCP is safe. UDP and overlays are not.", mss))
 		d.explain(d.warn(MTUBlackhole, finding), c.probes)
 		return
 	}
 	ways := setOf(each.Map(c.probes, (*probe).Pair))
 	hole := d.explain(d.fail(MTUBlackhole, finding), c.probes)
-	hole.sizeLimit = limit
+	hole.sizeLimit = limit.Carried
 	hole.taints = func(p path) bool {
 		if hub != nil && len(c.edges) > 2 { // Only some of its peers were sampled.
 			return egress && crosses(p, ownEnd(hub, sample.Path), true) || ingress && crosses(p, ownEnd(hub, sample.Path), false)
 		}
 		return ways[p.Pair()] || !p.Port.IsOneWay() && ways[p.Pair().Reverse()]
 	}
+}
+
+// uncertainty returns a line of evidence if a limit is not known to the byte.
+func uncertainty(limit evidence.Limit) []string {
+	if limit.Exact() {
+		return nil
+	}
+	return []string{fmt.Sprintf("The search for the exact size did not finish: the limit is between %d and %d bytes.", limit.Carried, limit.AtMost())}
 }
 
 func (d *diagnosis) clampedMSS(way pair) int {

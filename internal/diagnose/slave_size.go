@@ -12,7 +12,7 @@ import (
 // sizeFault is a slave's loss of large packets in one direction.
 type sizeFault struct {
 	slaveFault
-	limit int // the largest size that it carried
+	limit evidence.Limit
 }
 
 // narrowSlaves finds slaves that carry small packets and no full-size ones, while their siblings do.
@@ -42,14 +42,14 @@ func describeNarrowSlave(c *cause, b bond, faults []sizeFault) {
 	slave := faults[0].slave
 	egress := slices.ContainsFunc(faults, func(f sizeFault) bool { return f.egress })
 	ingress := slices.ContainsFunc(faults, func(f sizeFault) bool { return !f.egress })
-	limit := slices.Min(each.Map(faults, func(f sizeFault) int { return f.limit }))
+	limit := evidence.Tightest(each.Map(faults, func(f sizeFault) evidence.Limit { return f.limit }))
 	affected := each.Distinct(faults, func(f sizeFault) *endpoint { return f.endpoint })
 	mtu := slices.Max(each.Map(affected, func(e *endpoint) uint32 { return e.Link.GetMtu() }))
 
 	c.Direction = direction(egress, ingress)
-	loses := losesPhrase(fmt.Sprintf("the packets above %d bytes that", limit), egress, ingress)
+	loses := losesPhrase(fmt.Sprintf("the packets above %d bytes that", limit.AtMost()), egress, ingress)
 	c.Message = fmt.Sprintf("%s: %s %s%s", b, b.title(slave), loses, onVLANs(affected))
-	c.Evidence = each.Map(faults, func(f sizeFault) string { return b.label(f.endpoint) + f.evidence })
+	c.Evidence = append(each.Map(faults, func(f sizeFault) string { return b.label(f.endpoint) + f.evidence }), uncertainty(limit)...)
 	c.Remedy = fmt.Sprintf("Small packets pass, so port tests succeed and TLS hangs. Allow an MTU of %d on %s.", mtu, switchPort(slave))
 	c.taints = func(p path) bool {
 		return slices.ContainsFunc(faults, func(f sizeFault) bool { return b.suffersFrom(f.slaveFault) && crosses(p, f.endpoint, f.egress) })
@@ -82,9 +82,13 @@ func (d *diagnosis) testSize(e *endpoint, slave *pb.Link, egress bool) (sizeFaul
 		small := rateOf(each.Where(arrived, isSmall), own)
 		convincing = len(vanished) >= evidence.ConvincingLosses && chanceOfExcess(small, rate{0, len(bySiblings)}) < 10*conviction
 	}
+	if limit == 0 || !convincing {
+		return sizeFault{}, false
+	}
+	smallestLost := slices.Min(each.Map(vanished, func(l leg) int { return l.Probe.Size() }))
 	return sizeFault{slaveFault{
 		endpoint: e, slave: slave, egress: egress, lost: each.Map(vanished, probeOf),
 		evidence: fmt.Sprintf("%s %s up to %d bytes, and %d larger probes vanished; %s carried %d larger ones.",
 			slave.GetName(), pick(egress, "sent", "received"), limit, len(vanished), siblingsOf(e, slave), len(bySiblings)),
-	}, limit}, limit > 0 && convincing
+	}, evidence.Limit{Carried: limit, Vanished: smallestLost}}, true
 }

@@ -1,6 +1,8 @@
 package evidence
 
 import (
+	"slices"
+
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
 )
@@ -75,8 +77,32 @@ func (l Ladder) Bounds() (carried, vanished, losses int) {
 // chance: even a link that loses half of everything does that less than once in 250 times.
 const ConvincingLosses = 8
 
+// Limit is what is known of the size above which a way loses packets.
+type Limit struct {
+	Carried  int // the largest size that got through
+	Vanished int // the smallest size above it that did not
+}
+
+// Exact reports whether the search came down to the byte. One that was cut short does not.
+func (l Limit) Exact() bool { return l.Carried == l.AtMost() }
+
+// AtMost returns the size above which packets are known to vanish.
+func (l Limit) AtMost() int { return l.Vanished - 1 }
+
+// Tightest returns the lowest of some limits. A search that stopped early shows no narrower way than
+// one that went further.
+func Tightest(limits []Limit) Limit {
+	tightest := Limit{Vanished: slices.Min(each.Map(limits, func(l Limit) int { return l.Vanished }))}
+	for _, l := range limits {
+		if l.Carried < tightest.Vanished {
+			tightest.Carried = max(tightest.Carried, l.Carried)
+		}
+	}
+	return tightest
+}
+
 // Limit returns the size above which the flow's packets vanish, if the ladder shows one.
-func (l Ladder) Limit() (size int, found bool) {
-	carried, _, losses := l.Bounds()
-	return carried, carried > 0 && losses >= ConvincingLosses
+func (l Ladder) Limit() (limit Limit, found bool) {
+	carried, vanished, losses := l.Bounds()
+	return Limit{carried, vanished}, carried > 0 && losses >= ConvincingLosses
 }
