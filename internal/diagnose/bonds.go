@@ -86,11 +86,7 @@ func (b bond) mayHaveGiven(p *probe, slave *pb.Link) bool {
 	if p.Place.Stalled() {
 		return slices.ContainsFunc(b.endpoints, p.Touches)
 	}
-	sent := p.Sender().GetRequest()
-	if p.Place.OnReturn() {
-		sent = p.Sender().GetAnswer()
-	}
-	bySibling := slices.ContainsFunc(b.SlavesAmong(sent.GetInterfaces()), func(name string) bool { return name != slave.GetName() })
+	bySibling := slices.ContainsFunc(b.SlavesAmong(p.Departure().GetInterfaces()), func(name string) bool { return name != slave.GetName() })
 	byBond := slices.Contains(b.endpoints, p.Way().From) && (!p.Framed() || p.Place.OnReturn())
 	return byBond && p.Place.OnWire() && !bySibling
 }

@@ -59,14 +59,10 @@ func (d *diagnosis) judgeRoute(p *probe) routeFault {
 
 // leftBy returns the interface that a witness saw a lost packet leave by, if one did.
 func leftBy(p *probe) string {
-	sent := p.Sender().GetRequest()
-	if p.Place.OnReturn() {
-		sent = p.Sender().GetAnswer()
+	if devices := p.Departure().GetInterfaces(); len(devices) > 0 {
+		return devices[0]
 	}
-	if len(sent.GetInterfaces()) == 0 {
-		return ""
-	}
-	return sent.GetInterfaces()[0]
+	return ""
 }
 
 // seemsMute reports whether packets have left e's interface, and none has arrived.

@@ -66,6 +66,14 @@ func (p *Probe) Sender() *pb.Testimony {
 	return p.Trace.GetAtSource()
 }
 
+// Departure returns the sighting of the lost packet at its sender, or nil if it reached no device.
+func (p *Probe) Departure() *pb.Sighting {
+	if p.Place.OnReturn() {
+		return p.Sender().GetAnswer()
+	}
+	return p.Sender().GetRequest()
+}
+
 // Receiver returns the testimony of the host that the lost packet was for, and its sighting there.
 func (p *Probe) Receiver() (*pb.Testimony, *pb.Sighting) {
 	if p.Place.OnReturn() {

@@ -82,25 +82,36 @@ func (p *Planner) widenEndpoints(troubles map[*evidence.Endpoint]int) {
 
 // erraticPaths returns the paths on which small packets have both got through and been lost.
 func (p *Planner) erraticPaths() []evidence.Path {
-	var erratic []evidence.Path
-	for _, path := range each.Distinct(p.ev.Probes, func(probe *evidence.Probe) evidence.Path { return probe.Path }) {
-		doubt, doubted := p.ev.Doubt(path)
-		// A doubt about who answered is no loss.
-		lost, arrived := doubted && doubt.Outcome != pb.Outcome_OUTCOME_ANSWERED && doubt.Outcome != pb.Outcome_OUTCOME_REFUSED, false
-		for _, probe := range each.Where(p.ev.On(path), func(probe *evidence.Probe) bool { return !probe.Padded() }) {
-			lost = lost || probe.Ordinary() && probe.Lost() || probe.Place == evidence.WireOut && probe.Trace.GetPurpose() == pb.Purpose_PURPOSE_FLOW
-			arrived = arrived || probe.Framed() && probe.Carried() && p.stalled(path) && p.losesFrames(path)
-		}
-		// More probes would add nothing to a rule that is known, and may prolong a ban.
-		ruled := slices.ContainsFunc(p.ev.On(path), func(probe *evidence.Probe) bool {
-			match := probe.Trace.GetAtDestination().GetFirewall()
-			return evidence.Blocks(match) || match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_LIMIT
-		})
-		if lost && !ruled && (arrived || p.ev.Works(path) || p.carriesCrafted(path)) {
-			erratic = append(erratic, path)
-		}
+	return each.Where(each.Distinct(p.ev.Probes, func(probe *evidence.Probe) evidence.Path { return probe.Path }), func(path evidence.Path) bool {
+		return p.losesSmall(path) && !p.ruled(path) && (p.ev.Works(path) || p.carriesFrames(path) || p.carriesCrafted(path))
+	})
+}
+
+func (p *Planner) losesSmall(path evidence.Path) bool {
+	// A doubt about who answered is no loss.
+	if doubt, doubted := p.ev.Doubt(path); doubted && doubt.Outcome != pb.Outcome_OUTCOME_ANSWERED && doubt.Outcome != pb.Outcome_OUTCOME_REFUSED {
+		return true
 	}
-	return erratic
+	return slices.ContainsFunc(p.ev.On(path), func(probe *evidence.Probe) bool {
+		return probe.Ordinary() && probe.Lost() ||
+			!probe.Padded() && probe.Place == evidence.WireOut && probe.Trace.GetPurpose() == pb.Purpose_PURPOSE_FLOW
+	})
+}
+
+// ruled reports whether a known rule drops or limits a path. More probes would add nothing, and may prolong a ban.
+func (p *Planner) ruled(path evidence.Path) bool {
+	return slices.ContainsFunc(p.ev.On(path), func(probe *evidence.Probe) bool {
+		match := probe.Trace.GetAtDestination().GetFirewall()
+		return evidence.Blocks(match) || match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_LIMIT
+	})
+}
+
+// carriesFrames reports whether frames have both got through and been lost on a path that waits for a MAC.
+func (p *Planner) carriesFrames(path evidence.Path) bool {
+	frames := each.Where(p.ev.On(path), (*evidence.Probe).Framed)
+	return p.stalled(path) &&
+		slices.ContainsFunc(frames, func(frame *evidence.Probe) bool { return !frame.Padded() && frame.Carried() }) &&
+		slices.ContainsFunc(frames, func(frame *evidence.Probe) bool { return frame.Place == evidence.WireOut })
 }
 
 // carriesCrafted reports whether crafted SYNs have both got through and been lost on a path.
@@ -108,10 +119,6 @@ func (p *Planner) carriesCrafted(path evidence.Path) bool {
 	crafted := each.Where(p.ev.On(path), func(probe *evidence.Probe) bool { return probe.Ordinary() && !probe.BySocket() })
 	lost := each.Count(crafted, (*evidence.Probe).Lost)
 	return 0 < lost && lost < len(crafted)
-}
-
-func (p *Planner) losesFrames(path evidence.Path) bool {
-	return slices.ContainsFunc(p.ev.On(path), func(probe *evidence.Probe) bool { return probe.Framed() && probe.Place == evidence.WireOut })
 }
 
 func (p *Planner) repeatFlows(erratic []evidence.Path) {
