@@ -20,7 +20,7 @@ func (a *Agent) InspectPorts(_ context.Context, request *pb.InspectPortsRequest)
 	if err != nil {
 		return nil, err
 	}
-	forwarded, response := forwarding(nil), new(pb.InspectPortsResponse)
+	forwarded, response := forwarding(ports, nil), new(pb.InspectPortsResponse)
 	a.shared().standIns.Inspect(func(ours []port.Port) { // Another run's stand-in is no service.
 		response.Ports, response.Listening = services(without(ports, ours), forwarded), port.Protos(without(listeningPorts(), ours))
 	})
@@ -62,7 +62,7 @@ func (s *session) holdPorts(wanted, spoken []port.Port) []*pb.PortState {
 	if s.agent.State == pb.NodeState_NODE_STATE_JOINED {
 		wanted = nil
 	}
-	forwarded := forwarding(wanted)
+	forwarded := forwarding(s.interest.Ports, wanted)
 	var states []*pb.PortState
 	s.standIns = s.agent.shared().standIns.Acquire(s.interest.Mark, wanted, spoken, s.tally.Received, func(ours []port.Port) (taken []port.Port) {
 		states = services(without(s.interest.Ports, ours), forwarded)
@@ -108,13 +108,17 @@ func services(ports []port.Port, forwarded func(port.Port) bool) []*pb.PortState
 	return states
 }
 
-// forwarding returns the test of whether the firewall sends a port elsewhere, such as to a
+// forwarding returns the test of whether the firewall sends one of ports elsewhere, such as to a
 // container. Where it cannot be told, a port is taken for free only if a stand-in is wanted on it.
-func forwarding(standIns []port.Port) func(port.Port) bool {
+func forwarding(ports, standIns []port.Port) func(port.Port) bool {
+	never := func(port.Port) bool { return false }
+	if !slices.ContainsFunc(ports, func(p port.Port) bool { return p.Number != 0 }) {
+		return never // A large ruleset is slow to read.
+	}
 	ruleset, rulesErr := firewall.Read()
 	links, linksErr := host.Links()
 	if rulesErr != nil || linksErr != nil {
-		return func(port.Port) bool { return false }
+		return never
 	}
 	described := topology.NewHost(&pb.Host{Links: links})
 	return func(p port.Port) bool {
