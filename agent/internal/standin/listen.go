@@ -15,6 +15,7 @@ import (
 	"golang.org/x/net/ipv4"
 	"golang.org/x/net/ipv6"
 
+	"github.com/probemesh/probemesh/agent/internal/tap"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	"github.com/probemesh/probemesh/internal/port"
 )
@@ -36,7 +37,7 @@ func (l *listener) admit(runs audience) error {
 	filter := wire.StandInFilter(l.port.Protocol, runs.marks, runs.speaking...)
 	l.speaks.Store(len(runs.speaking) > 0)
 	var attachErr error
-	err := l.raw.Control(func(fd uintptr) { attachErr = filter.Attach(int(fd)) })
+	err := l.raw.Control(func(fd uintptr) { attachErr = tap.AttachFilter(int(fd), filter) })
 	return cmp.Or(err, attachErr)
 }
 

@@ -70,8 +70,13 @@ func (p Point) open() (int, error) {
 	return fd, nil
 }
 
+// AttachFilter puts a filter on a socket of any kind, in place of the one that it had. It needs no capability.
+func AttachFilter(fd int, filter wire.Filter) error {
+	return unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]})
+}
+
 func (p Point) configure(fd int) error {
-	if err := p.filter.Attach(fd); err != nil {
+	if err := AttachFilter(fd, p.filter); err != nil {
 		return err
 	}
 	if unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, receiveBuffer) != nil { // It needs CAP_NET_ADMIN.

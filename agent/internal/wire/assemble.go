@@ -10,11 +10,6 @@ import (
 // Filter is a classic BPF program for a socket.
 type Filter []unix.SockFilter
 
-// Attach puts the filter on a socket, in place of any that it had.
-func (f Filter) Attach(fd int) error {
-	return unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(f)), Filter: &f[0]})
-}
-
 // code is part of a filter. It returns a verdict, or falls through to whatever follows it.
 type code []bpf.Instruction
 
