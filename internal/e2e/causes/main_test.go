@@ -5,16 +5,16 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/probemesh/probemesh/internal/command"
 	"github.com/probemesh/probemesh/internal/lab"
 )
 
 func TestMain(m *testing.M) { lab.Main(m) }
 
-// The exit statuses, written out because scripts depend on the numbers.
 const (
-	pass     = 0
-	fail     = 1
-	badUsage = 2
+	pass     = command.StatusPass
+	fail     = command.StatusFail
+	badUsage = command.StatusUsage
 )
 
 // explain saves a report and has probemeshctl diagnose it again, with neither mesh nor token.

@@ -7,13 +7,19 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/command"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/lab"
 )
 
 func TestMain(m *testing.M) { lab.Main(m) }
 
-const pass, fail, badUsage, inconclusive = 0, 1, 2, 3
+const (
+	pass         = command.StatusPass
+	fail         = command.StatusFail
+	badUsage     = command.StatusUsage
+	inconclusive = command.StatusInconclusive
+)
 
 const serverNumber = 250
 

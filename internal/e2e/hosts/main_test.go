@@ -4,6 +4,7 @@ import (
 	"flag"
 	"testing"
 
+	"github.com/probemesh/probemesh/internal/command"
 	"github.com/probemesh/probemesh/internal/lab"
 )
 
@@ -15,7 +16,7 @@ func TestMain(m *testing.M) {
 	lab.Main(m)
 }
 
-const inconclusive = 3
+const inconclusive = command.StatusInconclusive
 
 func plainLab(t *testing.T, nodes ...int) *lab.Lab {
 	t.Helper()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/command"
 	"github.com/probemesh/probemesh/internal/lab"
 	"github.com/probemesh/probemesh/internal/spans"
 )
@@ -21,8 +22,8 @@ func TestMain(m *testing.M) {
 }
 
 const (
-	badUsage     = 2
-	inconclusive = 3
+	badUsage     = command.StatusUsage
+	inconclusive = command.StatusInconclusive
 
 	ports = "6443/tcp,8472/udp"
 )

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/probemesh/probemesh/internal/command"
 	"github.com/probemesh/probemesh/internal/lab"
 )
 
@@ -20,8 +21,8 @@ func TestMain(m *testing.M) {
 }
 
 const (
-	badUsage     = 2
-	inconclusive = 3
+	badUsage     = command.StatusUsage
+	inconclusive = command.StatusInconclusive
 )
 
 // site is a lab with a server on the operator's workstation.
