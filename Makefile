@@ -34,7 +34,7 @@ FILES    = $(SUDO) env PREFIX='$(PREFIX)' DESTDIR='$(DESTDIR)' BUILD_DIR='$(BUIL
 # The race detector needs a C compiler, without which Go turns cgo off.
 RACE     = $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
 
-.PHONY: build agents install uninstall dist manual test fuzz bench demo generate lint clean help
+.PHONY: build agents install uninstall dist manual test fuzz bench demo generate baseline lint clean help
 
 build: ## Write the three programs to bin/
 	$(STATIC) -ldflags '$(LDFLAGS)' -o $(BUILD_DIR)/probemesh-agent ./agent
@@ -89,8 +89,14 @@ generate: ## Write gen/ from proto/
 manual: ## Write docs/commands.md and the man pages from the programs' commands
 	$(GO) test -p 1 -count=1 -run TestManualIsCurrent ./ctl/internal/cli ./agent ./server -update-manual
 
+baseline: ## Record the API, commands, flags, codes, metrics and routes as released, unless one was broken
+	$(BUF) breaking --against proto/released.binpb
+	$(GO) test -count=1 ./internal/e2e/compat -run NamesOnlyGrow -record
+	$(BUF) build --exclude-source-info --output proto/released.binpb
+
 lint: ## Check the API, gen/ and the Go code
 	$(BUF) lint
+	$(BUF) breaking --against proto/released.binpb
 	$(BUF) format --diff --exit-code
 	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && $(BUF) generate --output "$$fresh" && \
 		{ diff -ru gen "$$fresh/gen" || { echo 'gen/ is out of date; run `make generate`.'; exit 1; }; }
