@@ -13,11 +13,15 @@ mkdir "$out"
 export SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)}
 release=$("$here/version.sh" "$VERSION" "$SOURCE_DATE_EPOCH")
 
-tool() { "$GO" tool -modfile=proto/tools/dist.mod "$@"; }
+nfpm=$("$GO" tool -n -modfile=proto/tools/dist.mod nfpm)
+cyclonedx=$("$GO" tool -n -modfile=proto/tools/dist.mod cyclonedx-gomod)
 
-# sbom BINARY FOLDER lists the modules that are linked into a binary.
+# sbom BINARY FOLDER lists the modules that are linked into a binary, once for all its copies.
 sbom() {
-  tool cyclonedx-gomod bin -json -std -noserial -notimestamp -version "${VERSION:-devel}" -output "$2/${1##*/}.cdx.json" "$1"
+  local made
+  made=$work/sbom-$(sha256sum <"$1" | cut -c-64)
+  [[ -e $made ]] || "$cyclonedx" bin -json -std -noserial -notimestamp -version "${VERSION:-devel}" -output "$made" "$1"
+  cp "$made" "$2/${1##*/}.cdx.json"
 }
 
 # stage FOLDER PREFIX PROGRAM lays a program out under FOLDER, as it is to stand under PREFIX.
@@ -49,7 +53,7 @@ package() {
   done
   cat "$here/nfpm/common.yaml" "$here/nfpm/$program.yaml" |
     sed "s|@FOLDER@|$folder|; s|@ARCH@|$arch|; s|@RELEASE@|$release|" >"$folder/nfpm.yaml"
-  tool nfpm package --config "$folder/nfpm.yaml" --packager "$format" --target "$out" >/dev/null
+  "$nfpm" package --config "$folder/nfpm.yaml" --packager "$format" --target "$out" >/dev/null
 }
 
 for platform in $PLATFORMS; do
