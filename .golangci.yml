@@ -9,8 +9,10 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errorlint
+    - forbidigo
     - gocritic
     - intrange
     - misspell
@@ -24,6 +26,52 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    # A pure package imports only other pure packages, and libraries that compute.
+    depguard:
+      rules:
+        pure:
+          files:
+            - '**/internal/{diagnose,diff,evidence,pace,page,plan,render,roster,topology,trace}/*.go'
+            - '**/internal/{disjoint,each,port,spans,wire,words}/*.go'
+            - '!$test'
+          list-mode: strict
+          allow: [
+            bufio, bytes, cmp, crypto/sha256, crypto/x509, embed, encoding, errors, fmt, hash, html, io$, iter, maps,
+            math$, math/big, math/bits, net$, net/netip, net/url, regexp, slices, strconv, strings, sync, time, unicode,
+            github.com/gopacket/gopacket$, github.com/gopacket/gopacket/layers, github.com/gopacket/gopacket/pcapgo,
+            github.com/mattn/go-runewidth,
+            github.com/probemesh/probemesh/gen,
+            github.com/probemesh/probemesh/internal/diagnose,
+            github.com/probemesh/probemesh/internal/diff,
+            github.com/probemesh/probemesh/internal/disjoint,
+            github.com/probemesh/probemesh/internal/each,
+            github.com/probemesh/probemesh/internal/evidence,
+            github.com/probemesh/probemesh/internal/pace,
+            github.com/probemesh/probemesh/internal/page,
+            github.com/probemesh/probemesh/internal/plan,
+            github.com/probemesh/probemesh/internal/port,
+            github.com/probemesh/probemesh/internal/render,
+            github.com/probemesh/probemesh/internal/roster,
+            github.com/probemesh/probemesh/internal/spans,
+            github.com/probemesh/probemesh/internal/topology,
+            github.com/probemesh/probemesh/internal/trace,
+            github.com/probemesh/probemesh/internal/words,
+            golang.org/x/net/bpf, golang.org/x/net/http/httpproxy, golang.org/x/sys/unix, google.golang.org/protobuf,
+          ]
+    # What a pure package must not use of those libraries.
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^(time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker|Local|LoadLocation|Time\.Local)|timestamppb\.Now)$
+          msg: a pure package takes the time from the report
+        - pattern: ^net\.(Dial|Listen|Lookup|Resolve|DefaultResolver|Interface|File)
+          msg: a pure package leaves the network to the agents and the coordinator
+        - pattern: ^(print|println|fmt\.(Print|Scan).*)$
+          msg: a pure package returns its text, or is given a writer
+        - pattern: ^(httpproxy\.FromEnvironment|x509\.(SystemCertPool|Certificate\.Verify)|pcapgo\.NewEthernetHandle)$
+          msg: a pure package does not ask the system
+        - pattern: ^unix\.[A-Z][a-z]
+          msg: a pure package takes only constants from here
     errcheck:
       exclude-functions:
         - fmt.Fprint
@@ -39,6 +87,13 @@ linters:
       # Nothing can be done about a socket that fails to close. Code that writes a file checks.
       - linters: [errcheck]
         text: 'Error return value of `.*Close` is not checked'
+      # forbidigo is for the pure packages, which depguard lists too.
+      - linters: [forbidigo]
+        path-except: internal/(diagnose|diff|evidence|pace|page|plan|render|roster|topology|trace|disjoint|each|port|spans|wire|words)/
+      - linters: [forbidigo]
+        path: _test\.go$
+      - linters: [forbidigo]
+        source: unix\.SockFilter # a plain struct
 
 formatters:
   enable: [gofmt, goimports]
