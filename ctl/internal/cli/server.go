@@ -38,11 +38,12 @@ var (
 func (s server) Run(ctx context.Context, request *pb.Request, progress func(*pb.Progress)) (*pb.Report, error) {
 	report := new(pb.Report)
 	err := follow(ctx, s, request, pb.CoordinatorServiceClient.Run, &pb.RunRequest{Request: request}, func(event *pb.RunResponse) {
-		if event.GetProgress() != nil {
+		switch {
+		case event.GetProgress() != nil:
 			progress(event.GetProgress())
-		} else if event.GetReportPart() != nil {
+		case event.GetReportPart() != nil:
 			proto.Merge(report, event.GetReportPart())
-		} else if event.GetWarning() != "" && s.warn != nil {
+		case event.GetWarning() != "" && s.warn != nil:
 			s.warn(event.GetWarning())
 		}
 	})
