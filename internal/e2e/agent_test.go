@@ -18,7 +18,7 @@ import (
 )
 
 func TestAgentWithoutRawSocketsStillSweeps(t *testing.T) {
-	l := plainLab(t, 3)
+	l := lab.NewPlain(t, 3)
 	l.Node(2).Withhold(lab.NetRaw)
 	ctl := l.StartMesh()
 
@@ -36,14 +36,14 @@ func TestAgentWithoutRawSocketsStillSweeps(t *testing.T) {
 }
 
 func TestAgentAnswersHealthAndReflection(t *testing.T) {
-	l := plainLab(t, 1)
+	l := lab.NewPlain(t, 1)
 	l.Node(1).StartAgent()
 
 	wantServing(t, dialAgent(t, l, l.Seed), pb.AgentService_ServiceDesc.ServiceName)
 }
 
 func TestAgentTokenCannotOrderProbes(t *testing.T) {
-	l := plainLab(t, 1)
+	l := lab.NewPlain(t, 1)
 	l.Node(1).StartAgent()
 	conn := dial(t, l, l.Seed, rpc.AgentPort, credentials.NewTLS(operator(t, l).Agent().Identity().DialAgent()))
 

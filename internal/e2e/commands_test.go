@@ -10,7 +10,7 @@ import (
 )
 
 func TestInitWritesTokensThatWork(t *testing.T) {
-	l := plainLab(t, 1)
+	l := lab.NewPlain(t, 1)
 	l.Operator.Must(l.CtlPath(), "init", "fresh")
 	for _, name := range []string{"operator.token", "agent.token"} {
 		if info, err := os.Stat(filepath.Join(l.Dir, "fresh", name)); err != nil || info.Mode().Perm() != 0o600 {
@@ -24,7 +24,7 @@ func TestInitWritesTokensThatWork(t *testing.T) {
 }
 
 func TestNodesJudgesMembershipAlone(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	sent := l.Node(1).Port("eth0").FromHost().Drop(lab.IPv4)
 	ctl := l.StartMesh()
 
@@ -36,7 +36,7 @@ func TestNodesJudgesMembershipAlone(t *testing.T) {
 }
 
 func TestProbeChecksOnePairBothWays(t *testing.T) {
-	l := plainLab(t, 3)
+	l := lab.NewPlain(t, 3)
 	bystander := l.Node(3).Firewall(lab.Input).Drop(lab.TCP(6443))
 	ctl := l.StartMesh()
 	ctl.Report("probe", "n1", "n2", "--port", "6443").WantPass().WantPaths(lab.Paths{Passed: 4})
@@ -55,7 +55,7 @@ func TestProbeChecksOnePairBothWays(t *testing.T) {
 }
 
 func TestExitStatuses(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	l.Node(1).StartAgent("--allow-port", "6443,10250")
 	l.Node(2).Firewall(lab.Input).Drop(lab.TCP(10250))
 	ctl := l.StartMesh()
@@ -70,7 +70,7 @@ func TestExitStatuses(t *testing.T) {
 }
 
 func TestRunThatChecksNothingDoesNotPass(t *testing.T) {
-	l := plainLab(t, 1)
+	l := lab.NewPlain(t, 1)
 
 	l.StartMesh().Report("matrix", "--port", "6443").WantPaths(lab.Paths{}).Run.WantStatus(inconclusive)
 }

@@ -10,7 +10,7 @@ import (
 // Each mistake gets one line, which names it and says what to do.
 
 func TestTokenMistakes(t *testing.T) {
-	l := plainLab(t, 1)
+	l := lab.NewPlain(t, 1)
 	ctl := l.StartMesh()
 	l.Operator.Must(l.CtlPath(), "init", "other")
 
@@ -25,7 +25,7 @@ func TestTokenMistakes(t *testing.T) {
 }
 
 func TestAgentOfAnotherMeshStaysOut(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	l.Operator.Must(l.CtlPath(), "init", "other")
 	l.Node(1).StartAgent()
 
@@ -34,21 +34,21 @@ func TestAgentOfAnotherMeshStaysOut(t *testing.T) {
 }
 
 func TestUnknownNode(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 
 	l.StartMesh().Run("probe", "n1", "n9", "--wait", "0s").WantComplaint(badUsage, "n9", "probemeshctl nodes")
 }
 
 // No agent runs: a bad port must be found before the mesh is looked for.
 func TestBadPort(t *testing.T) {
-	l := plainLab(t, 0)
+	l := lab.NewPlain(t, 0)
 	for port, advice := range map[string]string{"70000": "65535", "6443/quic": "tcp", "2380-2379": "2379-2380"} {
 		l.Ctl().Run("matrix", "--port", port).WantComplaint(badUsage, port, advice)
 	}
 }
 
 func TestBusyPort(t *testing.T) {
-	l := plainLab(t, 3)
+	l := lab.NewPlain(t, 3)
 	l.Node(1).ServeTCP(rpc.AgentPort)
 	l.Node(2).ServeUDP(rpc.GossipPort)
 	l.Node(3).ServeTCP(rpc.ServerPort)
@@ -59,7 +59,7 @@ func TestBusyPort(t *testing.T) {
 }
 
 func TestNoMesh(t *testing.T) {
-	l := plainLab(t, 1)
+	l := lab.NewPlain(t, 1)
 
 	l.Ctl().Run("matrix", "--wait", "0s").WantComplaint(inconclusive, "no mesh", l.Seed, "probemesh-agent")
 	l.Operator.Ctl("--server", l.Seed).Run("matrix", "--wait", "0s").WantComplaint(inconclusive, l.Seed, "probemesh-server")

@@ -12,7 +12,7 @@ import (
 )
 
 func TestOneRunWritesEveryFormat(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	l.Node(2).Firewall(lab.Input).Drop(lab.On("eth0"), lab.TCP(6443))
 	ctl := l.StartMesh()
 	read := func(name string) string {

@@ -44,7 +44,7 @@ func serveTLS(t *testing.T, host *lab.Host, address string, port uint16) {
 }
 
 func TestGateAsksEachRoleForItsOwnPorts(t *testing.T) {
-	l := plainLab(t, 4)
+	l := lab.NewPlain(t, 4)
 	l.Node(3).Firewall(lab.Input).Drop(lab.TCP(2379))
 	l.Node(3).ServeTCPAt("127.0.0.1", 6443) // a worker's local balancer
 	ctl := l.StartMesh()
@@ -67,7 +67,7 @@ func TestGateAsksEachRoleForItsOwnPorts(t *testing.T) {
 }
 
 func TestJoinedNodesMustServe(t *testing.T) {
-	l := plainLab(t, 3)
+	l := lab.NewPlain(t, 3)
 	serveTLS(t, l.Node(1), lab.Data(1), 6443)
 	for _, n := range l.Nodes() {
 		serveTLS(t, n, "", 10250)
@@ -82,7 +82,7 @@ nodes:
 }
 
 func TestOnlySkipsTheOtherPairs(t *testing.T) {
-	l := plainLab(t, 4)
+	l := lab.NewPlain(t, 4)
 	between := l.Node(2).Firewall(lab.Input).Drop(lab.From(lab.Data(1)), lab.TCP(2380))
 	inventory := strings.Replace(kubespray, "n1 ip="+lab.Data(1), "n1 ip="+lab.Data(1)+" ip6="+lab.Data6(1), 1)
 	flags := []string{"--profile", "etcd", "-i", l.WriteFile("hosts.ini", inventory+"[etcd]\nn1\nn2.cluster.example\nn4\n"), "--only", "n4"}
@@ -111,38 +111,38 @@ func TestBlockedPaths(t *testing.T) {
 		return l.StartMesh(flags...).Report("check", "-f", l.WriteFile("spec.yaml", mustBeBlocked))
 	}
 	t.Run("by either host or the network", func(t *testing.T) {
-		l := plainLab(t, 3)
+		l := lab.NewPlain(t, 3)
 		block(l)
 		l.Node(3).Port("eth0").FromHost().Drop(lab.TCP(22623))
 		report := check(l).WantPass().WantPaths(lab.Paths{Passed: 4})
 		wantNote(t, report, "22623/tcp from n2 to n1 is rejected on n2", "chain output")
 	})
 	t.Run("a closed port is no block", func(t *testing.T) {
-		l := plainLab(t, 3)
+		l := lab.NewPlain(t, 3)
 		block(l)
 		check(l, "--state", "joined").WantPaths(lab.Paths{Passed: 3, Failed: 1}).
 			WantErrors(lab.Finding{Code: "unexpected-open", Node: "n3", Peer: "n1", Port: "22623/tcp"})
 	})
 	t.Run("nor is a dead switch port", func(t *testing.T) {
-		l := plainLab(t, 3)
+		l := lab.NewPlain(t, 3)
 		l.Node(1).Port("eth0").Leave()
 		check(l).WantPaths(lab.Paths{Unchecked: 4}).Run.WantStatus(inconclusive)
 	})
 	t.Run("nor a port that is forwarded", func(t *testing.T) {
-		l := plainLab(t, 3)
+		l := lab.NewPlain(t, 3)
 		l.Node(1).Firewall(lab.Input).Drop(lab.TCP(22623))
 		l.Node(1).Nft("table ip nat { chain in { type nat hook prerouting priority -100; udp dport 22624 dnat to 203.0.113.9; }; }")
 		check(l).WantPaths(lab.Paths{Passed: 2, Unchecked: 2}).Run.WantStatus(inconclusive)
 	})
 	t.Run("nor silence that nobody listened to", func(t *testing.T) {
-		l := plainLab(t, 3)
+		l := lab.NewPlain(t, 3)
 		l.Node(1).Withhold(lab.NetRaw)
 		check(l, "--state", "joined").WantPaths(lab.Paths{Unchecked: 4}).Run.WantStatus(inconclusive)
 	})
 }
 
 func TestOpenShiftShowsItsExpectedReject(t *testing.T) {
-	l := plainLab(t, 3)
+	l := lab.NewPlain(t, 3)
 	l.Node(2).Firewall(lab.Output).Reject(lab.TCP(22623))
 	serveTLS(t, l.Node(2), "", 10250)
 	spec := l.WriteFile("spec.yaml", `version: 1
@@ -156,7 +156,7 @@ nodes: [{name: n1, roles: [control-plane]}, {name: n2, roles: [worker], state: j
 }
 
 func TestRangesAreSampledOnUnusedPorts(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	service := l.Node(1).ServeTCP(30000)
 	l.Node(2).Firewall(lab.Input).Drop(lab.TCP(30007))
 	ctl, flags := l.StartMesh(), []string{"--port", "30000-32767", "--network", lab.DataNetwork}
@@ -169,7 +169,7 @@ func TestRangesAreSampledOnUnusedPorts(t *testing.T) {
 }
 
 func TestABlockedRangeIsTriedWhereSomethingListens(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	l.Node(1).ServeTCP(30080)
 	l.Node(1).Nft("table inet site { chain input { type filter hook input priority 0; tcp dport 30080 accept; tcp dport 30000-32767 drop; }; }")
 	spec := l.WriteFile("spec.yaml", "version: 1\nrules: [{from: n2, to: n1, ports: [30000-32767], expect: blocked}]")
@@ -177,7 +177,7 @@ func TestABlockedRangeIsTriedWhereSomethingListens(t *testing.T) {
 }
 
 func TestMachineThatNeverCameUp(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	machine := func(name, status string) string {
 		return fmt.Sprintf("---\n{apiVersion: cluster.x-k8s.io/v1beta1, kind: Machine, metadata: {name: %s}, status: %s}\n", name, status)
 	}
@@ -192,7 +192,7 @@ func TestMachineThatNeverCameUp(t *testing.T) {
 }
 
 func TestCheckWaitsForARecordsAgent(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	l.Node(1).StartAgent()
 	check := l.Ctl().Start("check", "--port", "10250", "-o", "json", "-i", l.WriteFile("hosts", lab.Data(1)+"\n"+lab.Data(2)+"\n"))
 	l.Node(2).StartAgent()
@@ -200,7 +200,7 @@ func TestCheckWaitsForARecordsAgent(t *testing.T) {
 }
 
 func TestPlanIsExactAndSendsNothing(t *testing.T) {
-	l := plainLab(t, 4)
+	l := lab.NewPlain(t, 4)
 	l.Node(1).Link("eth0").AddAddress(lab.Data(101) + "/24")
 	sent := l.Node(3).Firewall(lab.Output).Count(lab.On("eth0"), lab.IPv4, lab.TCP(6443))
 	ctl, flags := l.StartMesh(), []string{"--profile", "kubeadm", "-i", l.WriteFile("hosts.ini", kubespray)}
@@ -221,7 +221,7 @@ func TestPlanIsExactAndSendsNothing(t *testing.T) {
 }
 
 func TestAnotherNetworkDoesNotPassForTheDeclaredOne(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	l.Node(2).Link("eth0").RemoveAddress(lab.Data(2) + "/24")
 	l.Node(2).Link("eth0").AddAddress("203.0.113.2/24")
 	l.Node(1).ServeTCPAt(lab.Mgmt(1), 6443)

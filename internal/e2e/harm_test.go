@@ -10,7 +10,7 @@ import (
 )
 
 func TestServicesAreHandedNoData(t *testing.T) {
-	l := plainLab(t, 3)
+	l := lab.NewPlain(t, 3)
 	l.DualStack(1, 2, 3)
 	services := map[string]*lab.Service{"tcp": l.Node(1).ServeTCP(8301), "udp": l.Node(1).ServeUDP(8301)}
 	// A failed path is traced, which sends every kind of probe that there is.
@@ -77,7 +77,7 @@ func startSlowRun(l *lab.Lab, ctl lab.Ctl) *lab.Process {
 }
 
 func TestStandInsAreInvisible(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	ctl, n2 := l.StartMesh(), l.Node(2)
 	accepted := n2.Firewall(lab.Output).Count(lab.To(lab.Mgmt(254)), lab.TCPReply(6443), lab.SYNACK)
 
@@ -92,7 +92,7 @@ func TestStandInsAreInvisible(t *testing.T) {
 }
 
 func TestStandInsEndWithTheRun(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	report := l.StartMesh().Report("matrix", "--port", standInPorts).WantPass()
 	for _, node := range l.Nodes() {
 		if !holdsNothing(node) {
@@ -106,7 +106,7 @@ func TestStandInsEndWithTheRun(t *testing.T) {
 
 // Stand-ins would expire by themselves. The witness's sockets show that the lease has ended.
 func TestStandInsEndWhenCtlIsKilled(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	run := startSlowRun(l, l.StartMesh())
 	if l.Node(2).RawSockets() == 0 {
 		t.Fatal("n2 has no witness")
@@ -119,7 +119,7 @@ func TestStandInsEndWhenCtlIsKilled(t *testing.T) {
 }
 
 func TestJoinedNodeNeverBinds(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	candidate, joined := l.Node(1), l.Node(2)
 	joined.StartAgent("--state", "joined")
 	accepts := func(node *lab.Host) *lab.Rule { return node.Firewall(lab.Output).Count(lab.TCPReply(6443), lab.SYNACK) }

@@ -8,7 +8,7 @@ import (
 )
 
 func TestSoundHostsPass(t *testing.T) {
-	l := plainLab(t, 4)
+	l := lab.NewPlain(t, 4)
 	l.Node(2).ServeTCP(6443)
 
 	// Twelve ordered pairs, on two networks and three ports.
@@ -16,7 +16,7 @@ func TestSoundHostsPass(t *testing.T) {
 }
 
 func TestDualStackChecksBothFamilies(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	l.DualStack(1, 2)
 	ctl := l.StartMesh()
 	ctl.Report("matrix", "--port", "6443/tcp,7946/udp,icmp").WantPass().WantPaths(lab.Paths{Passed: 18})
@@ -28,7 +28,7 @@ func TestDualStackChecksBothFamilies(t *testing.T) {
 }
 
 func TestOnlyThePortUnderTestNeedBeOpen(t *testing.T) {
-	l := plainLab(t, 3)
+	l := lab.NewPlain(t, 3)
 	for _, node := range l.Nodes() {
 		input := node.Firewall(lab.Input)
 		input.Accept(lab.Established)
@@ -45,7 +45,7 @@ func TestOnlyThePortUnderTestNeedBeOpen(t *testing.T) {
 }
 
 func TestIPv6OnlyHosts(t *testing.T) {
-	l := plainLab(t, 0)
+	l := lab.NewPlain(t, 0)
 	for k := 1; k <= 3; k++ {
 		l.NewNode(k).Plug("eth0", l.Mgmt, lab.Mgmt6(k)+"/64")
 	}
@@ -57,7 +57,7 @@ func TestIPv6OnlyHosts(t *testing.T) {
 }
 
 func TestRoutedRacks(t *testing.T) {
-	l := plainLab(t, 0)
+	l := lab.NewPlain(t, 0)
 	l.Routed(1, 2, 3)
 
 	l.StartMesh().Report("matrix", "--port", "6443").WantPass().WantPaths(lab.Paths{Passed: 12})
@@ -65,7 +65,7 @@ func TestRoutedRacks(t *testing.T) {
 
 // A running cluster leaves addresses on its nodes that are not meant to reach each other.
 func TestClusterClutterIsNoFault(t *testing.T) {
-	l := plainLab(t, 3)
+	l := lab.NewPlain(t, 3)
 	l.Node(2).Link("eth0").AddAddress(lab.Data(200) + "/32") // the API's floating address
 	for i, node := range l.Nodes() {
 		node.Link("eth0").AddAddress("2001:db8:69::2/125", "169.254.0.2/29") // the same on every node, as OVN's are

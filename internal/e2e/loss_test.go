@@ -7,7 +7,7 @@ import (
 )
 
 func TestOneWayBlock(t *testing.T) {
-	l := plainLab(t, 4)
+	l := lab.NewPlain(t, 4)
 	l.Node(4).Port("eth0").ToHost().Drop(lab.From(lab.Data(2)), lab.TCP(2380))
 	l.Node(2).ServeTCP(2380)
 	l.Node(4).ServeTCP(2380)
@@ -64,7 +64,7 @@ func TestLossIsPlaced(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := plainLab(t, 3)
+			l := lab.NewPlain(t, 3)
 			c.plant(l.Node(1), l.Node(2))
 			c.want.Port = "6443/tcp"
 			l.StartMesh().Report("matrix", "--port", "6443").WantErrors(c.want).WantPaths(lab.Paths{Passed: 11, Failed: 1})
@@ -81,7 +81,7 @@ func TestUDPPassesOnlyOnDelivery(t *testing.T) {
 		"nothing listens": func(node *lab.Host) { node.StartAgent("--state", "joined") },
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := plainLab(t, 3)
+			l := lab.NewPlain(t, 3)
 			prepare(l.Node(2))
 			ctl := l.StartMesh()
 			matrix := func() lab.Report { return ctl.Report("matrix", "--port", "8472/udp", "--network", lab.DataNetwork) }

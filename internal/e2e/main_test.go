@@ -27,17 +27,6 @@ const (
 	inconclusive = 3
 )
 
-// plainLab returns a lab of nodes 1 to count, for a test that runs beside others.
-func plainLab(t *testing.T, count int) *lab.Lab {
-	t.Helper()
-	t.Parallel()
-	l := lab.New(t)
-	for k := range count {
-		l.Plain(k + 1)
-	}
-	return l
-}
-
 func operator(t *testing.T, l *lab.Lab) trust.Operator {
 	t.Helper()
 	token, err := trust.LoadOperator(filepath.Join(l.Dir, trust.OperatorFile))

@@ -8,7 +8,7 @@ import (
 )
 
 func TestExpectedNodeIsMissing(t *testing.T) {
-	l := plainLab(t, 3)
+	l := lab.NewPlain(t, 3)
 
 	report := l.StartMesh().Report("matrix", "--port", "6443", "--expect-nodes", "n1,n2,n3,n9", "--wait", "200ms").
 		WantErrors(lab.Finding{Code: "node-missing", Node: "n9"})
@@ -18,7 +18,7 @@ func TestExpectedNodeIsMissing(t *testing.T) {
 }
 
 func TestDuplicateName(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	ctl := l.StartMesh()
 	twin := l.NewHost("n2")
 	twin.Plug("mgmt0", l.Mgmt, lab.Mgmt(77)+"/24")
@@ -33,7 +33,7 @@ func TestDuplicateName(t *testing.T) {
 }
 
 func TestSeedStartsLate(t *testing.T) {
-	l := plainLab(t, 3)
+	l := lab.NewPlain(t, 3)
 	for k := 2; k <= 3; k++ {
 		l.Node(k).StartAgent("--log-level", "debug").AwaitLog("cannot join yet")
 	}
@@ -42,7 +42,7 @@ func TestSeedStartsLate(t *testing.T) {
 }
 
 func TestRejoinAfterPartition(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	ctl := l.StartMesh()
 	n1, n2 := gossipAt(t, l, lab.Mgmt(1)), gossipAt(t, l, lab.Mgmt(2))
 	l.Await("n2 to know n1", func() bool { return n2.alive("n1") })
@@ -62,7 +62,7 @@ func TestRejoinAfterPartition(t *testing.T) {
 }
 
 func TestMultiHomedHostAdvertisesTowardsItsSeed(t *testing.T) {
-	l := plainLab(t, 1)
+	l := lab.NewPlain(t, 1)
 	// The first interface, the default route and a container bridge are all the wrong guess.
 	n2 := l.NewNode(2)
 	n2.AddBridge("docker0", "198.19.0.1/24")
@@ -88,7 +88,7 @@ func wantAdvertised(t *testing.T, view gossip, name, address string) {
 }
 
 func TestStoppedAgentIsNoFault(t *testing.T) {
-	l := plainLab(t, 3)
+	l := lab.NewPlain(t, 3)
 	ctl, seed := l.StartMesh(), gossipAt(t, l, l.Seed)
 
 	l.Node(3).Agent().Stop().WantStatus(0)
@@ -98,7 +98,7 @@ func TestStoppedAgentIsNoFault(t *testing.T) {
 }
 
 func TestKilledAgentStaysInTheReport(t *testing.T) {
-	l := plainLab(t, 3)
+	l := lab.NewPlain(t, 3)
 	ctl := l.StartMesh()
 
 	l.Node(3).Agent().Kill()
@@ -107,7 +107,7 @@ func TestKilledAgentStaysInTheReport(t *testing.T) {
 }
 
 func TestWaitOutlastsARestart(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	ctl := l.StartMesh()
 	l.Node(2).Agent().Kill()
 	attempts := l.Node(2).Firewall(lab.Input).Count(lab.From(lab.Mgmt(254)), lab.TCP(9047))
@@ -120,7 +120,7 @@ func TestWaitOutlastsARestart(t *testing.T) {
 }
 
 func TestCrashOutlivesThoseWhoSawIt(t *testing.T) {
-	l := plainLab(t, 4)
+	l := lab.NewPlain(t, 4)
 	ctl := l.StartMesh()
 	l.Node(4).Agent().Stop()
 	l.Node(3).Agent().Kill()
@@ -144,7 +144,7 @@ func TestCrashOutlivesThoseWhoSawIt(t *testing.T) {
 }
 
 func TestForget(t *testing.T) {
-	l := plainLab(t, 4)
+	l := lab.NewPlain(t, 4)
 	ctl := l.StartMesh()
 	_, served := startServer(l)
 	l.Node(3).Agent().Kill()
@@ -162,7 +162,7 @@ func TestForget(t *testing.T) {
 }
 
 func TestForgottenNodeThatWasOnlyCutOffCountsAgain(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	ctl, seed := l.StartMesh(), gossipAt(t, l, l.Seed)
 	cut := []*lab.Rule{l.Node(2).Firewall(lab.Input).Reject(), l.Node(2).Firewall(lab.Output).Drop(lab.UDP(9046)), l.Node(2).Firewall(lab.Output).Drop(lab.TCP(9046))}
 	ctl.Run("forget", "n2").WantStatus(pass)

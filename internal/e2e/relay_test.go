@@ -31,7 +31,7 @@ func wantRelays(t *testing.T, report lab.Report, name string, relays ...string) 
 }
 
 func TestRelayThroughABastion(t *testing.T) {
-	l := plainLab(t, 3)
+	l := lab.NewPlain(t, 3)
 	l.Node(3).Firewall(lab.Input).Drop(lab.TCP(6443))
 	ctl := l.StartMesh()
 	behindBastion(l.Operator)
@@ -55,7 +55,7 @@ func TestRelayThroughABastion(t *testing.T) {
 }
 
 func TestRelayOverTwoHops(t *testing.T) {
-	l := plainLab(t, 3)
+	l := lab.NewPlain(t, 3)
 	ctl := l.StartMesh()
 	behindBastion(l.Operator)
 	input := l.Node(3).Firewall(lab.Input)
@@ -73,7 +73,7 @@ func TestRelayOverTwoHops(t *testing.T) {
 }
 
 func TestRelayDyingPassesNothing(t *testing.T) {
-	l := plainLab(t, 3)
+	l := lab.NewPlain(t, 3)
 	ctl := l.StartMesh()
 	behindBastion(l.Operator)
 	lost := l.Node(3).Port("eth0").ToHost().Drop(lab.From(lab.Data(2)), lab.TCP(6443)) // This keeps the sweep waiting.
@@ -99,7 +99,7 @@ func orderRelay(t *testing.T, conn *grpc.ClientConn, host, port string) codes.Co
 }
 
 func TestRelayServesOnlyTheOperatorAndOnlyControlPorts(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	l.Node(1).StartAgent("--allow-cidr", lab.DataNetwork)
 	l.StartMesh()
 	stranger := l.NewHost("stranger")
@@ -129,7 +129,7 @@ func TestRelayServesOnlyTheOperatorAndOnlyControlPorts(t *testing.T) {
 }
 
 func TestAgentsBeyondGossipAreDialled(t *testing.T) {
-	l := plainLab(t, 1)
+	l := lab.NewPlain(t, 1)
 	ctl := l.StartMesh()
 	l.Plain(2, 3)
 	l.Node(1).Firewall(lab.Input).Reject(lab.TCP(rpc.GossipPort))
@@ -148,7 +148,7 @@ func TestAgentsBeyondGossipAreDialled(t *testing.T) {
 }
 
 func TestDialledAgentMustMatchItsRecord(t *testing.T) {
-	l := plainLab(t, 1)
+	l := lab.NewPlain(t, 1)
 	ctl := l.StartMesh()
 	l.Plain(2)
 	l.Node(1).Firewall(lab.Input).Reject(lab.TCP(rpc.GossipPort))

@@ -9,7 +9,7 @@ import (
 )
 
 func TestSampleWidensAroundAFault(t *testing.T) {
-	l := plainLab(t, 6)
+	l := lab.NewPlain(t, 6)
 	l.Node(3).Firewall(lab.Input).Drop(lab.TCP(6443))
 	ctl := l.StartMesh()
 
@@ -28,7 +28,7 @@ func TestSampleWidensAroundAFault(t *testing.T) {
 }
 
 func TestSampleThroughAServerIsStatedInEveryFormat(t *testing.T) {
-	l := plainLab(t, 5)
+	l := lab.NewPlain(t, 5)
 	l.StartMesh()
 	_, ctl := startServer(l)
 

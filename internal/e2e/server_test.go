@@ -22,7 +22,7 @@ func startServer(l *lab.Lab) (*lab.Process, lab.Ctl) {
 }
 
 func TestServerGivesTheSameResult(t *testing.T) {
-	l := plainLab(t, 3)
+	l := lab.NewPlain(t, 3)
 	l.Node(3).Firewall(lab.Input).Drop(lab.TCP(6443))
 	l.Node(2).Port("eth0").ToHost().Drop(lab.From(lab.Data(1)), lab.UDP(8472))
 	matrix := func(ctl lab.Ctl) lab.Report {
@@ -43,7 +43,7 @@ func TestServerGivesTheSameResult(t *testing.T) {
 }
 
 func TestServerPassesErrorsOn(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	_, ctl := startServer(l)
 	ctl.Run("matrix", "--wait", "0s").WantComplaint(inconclusive, "no mesh", l.Seed)
 
@@ -52,7 +52,7 @@ func TestServerPassesErrorsOn(t *testing.T) {
 }
 
 func TestServerAnswersHealthAndStopsCleanly(t *testing.T) {
-	l := plainLab(t, 0)
+	l := lab.NewPlain(t, 0)
 	server, _ := startServer(l)
 
 	conn := dial(t, l, lab.Mgmt(serverNumber), rpc.ServerPort, credentials.NewTLS(operator(t, l).Identity().DialServer()))

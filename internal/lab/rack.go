@@ -3,6 +3,7 @@ package lab
 import (
 	"fmt"
 	"slices"
+	"testing"
 )
 
 // The networks of the ready-made nodes, from the ranges for documentation and benchmarks.
@@ -69,6 +70,17 @@ func (l *Lab) Plain(ks ...int) {
 	for _, k := range ks {
 		l.Managed(k).Plug("eth0", l.Data, Data(k)+"/24")
 	}
+}
+
+// NewPlain returns a lab of plain nodes 1 to count, for a test that runs beside others.
+func NewPlain(t *testing.T, count int) *Lab {
+	t.Helper()
+	t.Parallel()
+	l := New(t)
+	for k := range count {
+		l.Plain(k + 1)
+	}
+	return l
 }
 
 // DualStack adds Data6(k) to the eth0 of nodes.

@@ -53,7 +53,7 @@ func TestAgentLostMidRun(t *testing.T) {
 	} {
 		for stage, start := range stages {
 			t.Run(name+"/"+stage, func(t *testing.T) {
-				l := plainLab(t, 4)
+				l := lab.NewPlain(t, 4)
 				blocked, struck := block(l), time.Time{}
 				report := start(l, l.StartMesh("--log-level", "debug"), func() {
 					fault.strike(l.Node(4))
@@ -73,7 +73,7 @@ func TestAgentLostMidRun(t *testing.T) {
 }
 
 func TestFrozenAgentLeavesTheOthersTime(t *testing.T) {
-	l := plainLab(t, 3)
+	l := lab.NewPlain(t, 3)
 	run := startRun(l.StartMesh(), "--timeout", "7s", "--rate", "200")
 	l.Node(3).Agent().AwaitLog("msg=sweep")
 	l.Node(3).Agent().Signal(unix.SIGSTOP)
@@ -83,7 +83,7 @@ func TestFrozenAgentLeavesTheOthersTime(t *testing.T) {
 }
 
 func TestStalledAgentIsKept(t *testing.T) {
-	l := plainLab(t, 3)
+	l := lab.NewPlain(t, 3)
 	blocked := block(l)
 	run, slow := startRun(l.StartMesh()), l.Node(3).Agent()
 	for _, logged := range []string{"msg=sweep", "msg=trace"} {
@@ -111,7 +111,7 @@ func TestCoordinatorLostMidRun(t *testing.T) {
 		"server frozen":       {true, func(_ *lab.Lab, _, server *lab.Process) { freeze(server) }, "answered nothing"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := plainLab(t, 2)
+			l := lab.NewPlain(t, 2)
 			block(l)
 			var server *lab.Process
 			ctl := l.StartMesh()
@@ -143,7 +143,7 @@ func startHeldRun(t *testing.T, l *lab.Lab, ctl lab.Ctl) *lab.Process {
 }
 
 func TestControlCutMidRun(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	block(l)
 	run := startHeldRun(t, l, l.StartMesh())
 	l.Operator.Port("mgmt0").Leave()
@@ -169,7 +169,7 @@ func TestInterfaceLostMidRun(t *testing.T) {
 	} {
 		for _, stage := range []string{"described", "sweep"} {
 			t.Run(change+"/"+stage, func(t *testing.T) {
-				l := plainLab(t, 4)
+				l := lab.NewPlain(t, 4)
 				blocked := block(l)
 				report := stages[stage](l, l.StartMesh("--log-level", "debug"), func() { strike(t, l.Node(4)) }).Wait().Report()
 

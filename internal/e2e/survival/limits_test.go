@@ -32,7 +32,7 @@ func TestRateIsKept(t *testing.T) {
 		"the agent's cap": {agent: []string{"--max-rate", strconv.Itoa(rate)}, run: []string{"--rate", "5000"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l := plainLab(t, 2)
+			l := lab.NewPlain(t, 2)
 			ctl := l.StartMesh(c.agent...)
 			datagrams := l.Node(1).Firewall(lab.Output).Count(lab.UDP(8472))
 			syns := l.Node(1).Firewall(lab.Output).Count(lab.TCP(6443), syn)
@@ -47,7 +47,7 @@ func TestRateIsKept(t *testing.T) {
 }
 
 func TestSlowSweepOutlastsItsStandIns(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	blocked := block(l)
 	report := startRun(l.StartMesh(), "--port", "5000-5249", "--whole-ranges", "--rate", "90").Wait().Report()
 	report.WantErrors(blocked).WantPaths(lab.Paths{Passed: 1007, Failed: 1})
@@ -58,7 +58,7 @@ func TestSlowSweepOutlastsItsStandIns(t *testing.T) {
 
 // Repeated against a closed port, the path would seem to work.
 func TestSlowSweepKeepsAHalfOpenPathInDoubt(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	l.Node(2).Firewall(lab.Input).Drop(lab.From(lab.Data(1)), lab.TCP(6443), lab.Established)
 	report := startRun(l.StartMesh(), "--port", "5000-5249", "--whole-ranges", "--rate", "90").Wait().Report()
 	report.WantErrors(lab.Finding{Code: "firewall-block", Node: "n2", Port: "6443/tcp", Text: "after the handshake"})
@@ -68,7 +68,7 @@ func TestSlowSweepKeepsAHalfOpenPathInDoubt(t *testing.T) {
 }
 
 func TestRateAgainstTimeout(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	ctl := l.StartMesh()
 	startRun(ctl, "--rate", "1", "--timeout", "3s").Wait().WantComplaint(badUsage, "--rate 1", "4 paths", "--timeout")
 
@@ -79,7 +79,7 @@ func TestRateAgainstTimeout(t *testing.T) {
 }
 
 func TestOversizedPlanIsRefused(t *testing.T) {
-	l := plainLab(t, 7)
+	l := lab.NewPlain(t, 7)
 	l.DualStack(1, 2, 3, 4, 5, 6, 7)
 	ctl := l.StartMesh()
 	ctl.Run("matrix", "--port", "1-16385", "--whole-ranges").WantComplaint(badUsage, "at most 16384 ports")
@@ -87,7 +87,7 @@ func TestOversizedPlanIsRefused(t *testing.T) {
 }
 
 func TestRunsBeyondTheLimitAreRefused(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	blocked := block(l)
 	direct := l.StartMesh()
 	_, served := startServer(l)
@@ -121,7 +121,7 @@ func startStarved(l *lab.Lab, descriptors int) lab.Ctl {
 }
 
 func TestFewDescriptorsOnlySlowARun(t *testing.T) {
-	l := plainLab(t, 3)
+	l := lab.NewPlain(t, 3)
 	var many []string
 	for i := range 80 { // more stand-ins, and more unanswered probes, than there are descriptors
 		many = append(many, strconv.Itoa(7000+i))
@@ -137,7 +137,7 @@ func TestFewDescriptorsOnlySlowARun(t *testing.T) {
 }
 
 func TestTooFewDescriptorsAreInconclusive(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	report := startRun(startStarved(l, 22)).Wait().WantStatus(inconclusive).Report().WantPaths(lab.Paths{Unchecked: 8})
 	wantUnchecked(t, report, "ran out of file descriptors", anywhere)
 }
@@ -145,7 +145,7 @@ func TestTooFewDescriptorsAreInconclusive(t *testing.T) {
 // It may get by with the help of relays, which share connections.
 func TestCtlWithFewerDescriptorsThanNodes(t *testing.T) {
 	const nodes = 12
-	l := plainLab(t, nodes)
+	l := lab.NewPlain(t, nodes)
 	l.StartMesh()
 	for _, descriptors := range []int{6, nodes} {
 		result := l.Operator.Run("prlimit", "--nofile="+strconv.Itoa(descriptors), l.CtlPath(),

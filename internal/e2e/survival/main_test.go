@@ -28,17 +28,6 @@ const (
 	ports = "6443/tcp,8472/udp"
 )
 
-// plainLab returns a lab of nodes 1 to count, for a test that runs beside others.
-func plainLab(t *testing.T, count int) *lab.Lab {
-	t.Helper()
-	t.Parallel()
-	l := lab.New(t)
-	for k := range count {
-		l.Plain(k + 1)
-	}
-	return l
-}
-
 // block plants a fault on one path, from n1 to n2. A run waits for it in the sweep and again in the
 // trace, which gives a test the time to strike.
 func block(l *lab.Lab) lab.Finding {

@@ -11,7 +11,7 @@ import (
 )
 
 func TestPartitionThatHealsAfterTheSweep(t *testing.T) {
-	l := plainLab(t, 3)
+	l := lab.NewPlain(t, 3)
 	ctl := l.StartMesh()
 	// The partition lasts for one packet on each path, so that it covers the sweep however slow the machine.
 	for peer := 1; peer <= 2; peer++ {
@@ -28,7 +28,7 @@ func TestPartitionThatHealsAfterTheSweep(t *testing.T) {
 }
 
 func TestStrayLossesAreNoPartition(t *testing.T) {
-	l := plainLab(t, 3)
+	l := lab.NewPlain(t, 3)
 	for _, kind := range []lab.Match{lab.TCP(6443), lab.UDP(8472)} {
 		l.Node(3).Port("eth0").ToHost().Drop(lab.From(lab.Data(1)), kind, firstOnly)
 		l.Node(3).Port("eth0").FromHost().Drop(lab.To(lab.Data(1)), kind, firstOnly)
@@ -43,7 +43,7 @@ func firstOnly(*lab.Chain) []expr.Any {
 
 // Only the slow probes of the last round get through, which is also the sign of a rate limit.
 func TestOutageThatEndsWithTheRunIsNoRateLimit(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	ctl, cable := l.StartMesh(), l.Node(2).Port("eth0").ToHost()
 	cable.Accept(lab.UDP(8472), firstOnly) // the sweep's
 	outage := cable.Drop(lab.UDP(8472))

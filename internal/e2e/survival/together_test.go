@@ -24,7 +24,7 @@ func TestRunsAtOnce(t *testing.T) {
 	const runs = 12
 	for name, faulty := range map[string]bool{"sound": false, "faulty": true} {
 		t.Run(name, func(t *testing.T) {
-			l := plainLab(t, 3)
+			l := lab.NewPlain(t, 3)
 			l.Node(3).ServeUDP(8472)
 			want := func(report lab.Report) { report.WantPass().WantPaths(lab.Paths{Passed: 24}) }
 			if faulty {
@@ -57,7 +57,7 @@ func TestRunsAtOnce(t *testing.T) {
 }
 
 func TestLaterRunDoesNotProlongAStandIn(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	block(l)
 	ctl, n2 := l.StartMesh(), l.Node(2)
 	startHeldRun(t, l, ctl)
@@ -71,7 +71,7 @@ func TestLaterRunDoesNotProlongAStandIn(t *testing.T) {
 }
 
 func TestNoStandInBindsNothing(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	accepted := l.Node(2).Firewall(lab.Output).Count(lab.TCPReply(6443), lab.SYNACK)
 	report := startRun(l.StartMesh(), "--no-stand-in").Wait().Report().WantPass()
 	if accepted.Packets() > 0 || l.Node(2).Counter("UdpNoPorts") == 0 || slices.ContainsFunc(report.Node("n2").GetPorts(), (*pb.PortState).GetStandIn) {
@@ -81,7 +81,7 @@ func TestNoStandInBindsNothing(t *testing.T) {
 
 // A stand-in sends nothing of its own, so what is left is the kernel's answer to a SYN.
 func TestStandInsDoNotAmplify(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	block(l)
 	n2 := l.Node(2)
 	datagrams := n2.Firewall(lab.Output).Count(lab.To(lab.Mgmt(254)), lab.Protocol(unix.IPPROTO_UDP))

@@ -63,7 +63,7 @@ func gossipHeader(size uint32) []byte {
 var peakMemory = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
 
 func TestFloodsLeaveTheProgramsServing(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	daemons := []*lab.Process{l.Node(1).StartAgent(), l.Node(1).StartServer()}
 	flooded := processes(l)
 	n := noisy{t, l.Managed(9)}
@@ -149,7 +149,7 @@ func TestFloodsLeaveTheProgramsServing(t *testing.T) {
 // An agent answers a message that it cannot decrypt with an encrypted error. So anyone has a
 // genuine message, and the byte that gives its version is not authenticated.
 func TestAGenuineMessageOfTheWrongVersionIsDropped(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	l.Node(1).StartAgent()
 	n := noisy{t, l.Operator}
 	answer := must(io.ReadAll(n.send("tcp", rpc.GossipPort, gossipHeader(100), garbage(99))))

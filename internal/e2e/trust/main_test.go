@@ -25,17 +25,6 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// plainLab returns a lab of nodes 1 to count, for a test that runs beside others.
-func plainLab(t *testing.T, count int) *lab.Lab {
-	t.Helper()
-	t.Parallel()
-	l := lab.New(t)
-	for k := range count {
-		l.Plain(k + 1)
-	}
-	return l
-}
-
 func read(l *lab.Lab, name string) string {
 	return string(must(os.ReadFile(filepath.Join(l.Dir, name))))
 }

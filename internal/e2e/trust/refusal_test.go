@@ -55,7 +55,7 @@ func trusting(config *tls.Config) credentials.TransportCredentials {
 }
 
 func TestEveryCallNeedsTheOperatorToken(t *testing.T) {
-	l := plainLab(t, 1)
+	l := lab.NewPlain(t, 1)
 	programs := map[int]*lab.Process{rpc.AgentPort: l.Node(1).StartAgent(), rpc.ServerPort: l.Node(1).StartServer()}
 	ours, theirs := operator(l), trust.NewOperator()
 
@@ -93,7 +93,7 @@ func forged(victim, forger trust.Operator) *tls.Config {
 }
 
 func TestAClientWhoseClockIsYearsOff(t *testing.T) {
-	l := plainLab(t, 1)
+	l := lab.NewPlain(t, 1)
 	l.Node(1).StartAgent()
 	for _, years := range []int{-70, 70} {
 		config := operator(l).Identity().DialAgent()
@@ -105,7 +105,7 @@ func TestAClientWhoseClockIsYearsOff(t *testing.T) {
 }
 
 func TestAgentSendsNothingOutsideItsLimits(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	l.Node(1).StartAgent("--allow-cidr", lab.DataNetwork, "--allow-port", "6443")
 	sent := func(address string, port uint16) *lab.Rule {
 		return l.Node(2).Firewall(lab.Input).Count(lab.To(address), lab.TCP(port))

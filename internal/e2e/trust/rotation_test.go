@@ -27,7 +27,7 @@ const reloaded = "read the tokens again"
 
 func TestRollingRotation(t *testing.T) {
 	const nodeCount = 2
-	l := plainLab(t, nodeCount)
+	l := lab.NewPlain(t, nodeCount)
 	ctl := l.StartMesh("--log-level", "debug")
 	daemons := []*lab.Process{l.Node(1).Agent(), l.Node(1).StartServer(), l.Node(2).Agent()}
 	served := l.Operator.Ctl("--server", l.Seed)
@@ -92,7 +92,7 @@ func visit(l *lab.Lab, k int) {
 }
 
 func TestABadFileKeepsTheOldTokens(t *testing.T) {
-	l := plainLab(t, 1)
+	l := lab.NewPlain(t, 1)
 	agent, server := l.Node(1).StartAgent(), l.Node(1).StartServer()
 	ctl := l.Operator.Ctl("--server", l.Seed, "--token-file", l.WriteFile("mine", read(l, trust.OperatorFile)))
 	stranger := trust.NewOperator()

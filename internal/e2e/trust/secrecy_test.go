@@ -12,7 +12,7 @@ import (
 )
 
 func TestTokensAreShownNowhere(t *testing.T) {
-	l := plainLab(t, 2)
+	l := lab.NewPlain(t, 2)
 	l.StartMesh("--log-level", "debug")
 	daemons := []*lab.Process{l.Node(1).Agent(), l.Node(2).Agent(), l.Node(1).StartServer("--log-level", "debug")}
 	files := []string{trust.OperatorFile, trust.AgentFile}

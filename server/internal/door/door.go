@@ -90,9 +90,6 @@ func (d *Door) URL() string {
 	return "http://" + d.listener.Addr().String()
 }
 
-// Close is for a door that is never served.
-func (d *Door) Close() error { return d.listener.Close() }
-
 // Serve answers until ctx ends. The routes of open need no password: a kubelet's probes have none.
 func (d *Door) Serve(ctx context.Context, open *http.ServeMux, guarded http.Handler, log *slog.Logger) error {
 	server := &http.Server{
