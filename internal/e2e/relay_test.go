@@ -57,6 +57,7 @@ func TestRelayThroughABastion(t *testing.T) {
 func TestRelayOverTwoHops(t *testing.T) {
 	l := lab.NewPlain(t, 3)
 	ctl := l.StartMesh()
+	l.Operator.Ctl("--mesh", lab.Mgmt(2)).AwaitNodes(3) // It relays only to members that it has heard of.
 	behindBastion(l.Operator)
 	input := l.Node(3).Firewall(lab.Input)
 	door := input.Accept(lab.From(lab.Mgmt(2)))
