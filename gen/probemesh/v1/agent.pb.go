@@ -1387,7 +1387,10 @@ type SessionResponse struct {
 	//	*SessionResponse_Tally
 	//	*SessionResponse_Collect
 	//	*SessionResponse_Exchange
-	Result        isSessionResponse_Result `protobuf_oneof:"result"`
+	Result isSessionResponse_Result `protobuf_oneof:"result"`
+	// The prepared neighbours that would now cost ARP or neighbour discovery. It comes with the
+	// results of prepare, sweep, tally and collect.
+	Neighbors     *NeighborCosts `protobuf:"bytes,8,opt,name=neighbors,proto3" json:"neighbors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1474,6 +1477,13 @@ func (x *SessionResponse) GetExchange() *ExchangeResult {
 	return nil
 }
 
+func (x *SessionResponse) GetNeighbors() *NeighborCosts {
+	if x != nil {
+		return x.Neighbors
+	}
+	return nil
+}
+
 type isSessionResponse_Result interface {
 	isSessionResponse_Result()
 }
@@ -1522,14 +1532,20 @@ type PrepareOrder struct {
 	Instance string `protobuf:"bytes,2,opt,name=instance,proto3" json:"instance,omitempty"`
 	// Every port that the run probes.
 	Ports []*Port `protobuf:"bytes,3,rep,name=ports,proto3" json:"ports,omitempty"`
-	// The ports to hold if nothing listens on them. An agent on a joined node holds none.
+	// The ports on which to steer the run's flows to a stand-in, if nothing listens on them.
 	StandIns []*Port `protobuf:"bytes,4,rep,name=stand_ins,json=standIns,proto3" json:"stand_ins,omitempty"`
 	// Keep the packets that the witness attributes to the run.
 	Capture bool `protobuf:"varint,5,opt,name=capture,proto3" json:"capture,omitempty"`
 	// The most probes a second to send in this run. Zero leaves it to the agent's own cap.
 	Rate uint32 `protobuf:"varint,6,opt,name=rate,proto3" json:"rate,omitempty"`
 	// The ports on which stand-ins answer TLS and HTTP.
-	Spoken        []*Port `protobuf:"bytes,7,rep,name=spoken,proto3" json:"spoken,omitempty"`
+	Spoken []*Port `protobuf:"bytes,7,rep,name=spoken,proto3" json:"spoken,omitempty"`
+	// The ports to bind for a stand-in, if nothing listens on them. An agent on a joined node binds none.
+	Binds []*Port `protobuf:"bytes,8,rep,name=binds,proto3" json:"binds,omitempty"`
+	// The ports on which to steer the run's flows to a stand-in although a service listens.
+	Shadowed []*Port `protobuf:"bytes,9,rep,name=shadowed,proto3" json:"shadowed,omitempty"`
+	// The peers that may be on the host's own links.
+	Neighbors     []*NeighborList `protobuf:"bytes,10,rep,name=neighbors,proto3" json:"neighbors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1613,6 +1629,293 @@ func (x *PrepareOrder) GetSpoken() []*Port {
 	return nil
 }
 
+func (x *PrepareOrder) GetBinds() []*Port {
+	if x != nil {
+		return x.Binds
+	}
+	return nil
+}
+
+func (x *PrepareOrder) GetShadowed() []*Port {
+	if x != nil {
+		return x.Shadowed
+	}
+	return nil
+}
+
+func (x *PrepareOrder) GetNeighbors() []*NeighborList {
+	if x != nil {
+		return x.Neighbors
+	}
+	return nil
+}
+
+// NeighborList is the peers that one local address may reach without a router.
+type NeighborList struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The local address.
+	Source string `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
+	// The peers' addresses, of 4 or 16 bytes each.
+	Addresses [][]byte `protobuf:"bytes,2,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	// For each peer, the MACs that its own agent gives for that address, of 6 bytes each and joined.
+	Macs          [][]byte `protobuf:"bytes,3,rep,name=macs,proto3" json:"macs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NeighborList) Reset() {
+	*x = NeighborList{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NeighborList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NeighborList) ProtoMessage() {}
+
+func (x *NeighborList) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NeighborList.ProtoReflect.Descriptor instead.
+func (*NeighborList) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *NeighborList) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *NeighborList) GetAddresses() [][]byte {
+	if x != nil {
+		return x.Addresses
+	}
+	return nil
+}
+
+func (x *NeighborList) GetMacs() [][]byte {
+	if x != nil {
+		return x.Macs
+	}
+	return nil
+}
+
+// NeighborCosts sorts neighbours by what a packet to them costs. Each is given by its position in
+// the prepare order's lists, counted through all of them. One that is not listed costs nothing.
+type NeighborCosts struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those without an entry: the kernel asks at once.
+	Missing []uint32 `protobuf:"varint,1,rep,packed,name=missing,proto3" json:"missing,omitempty"`
+	// Those with an old entry that the agent cannot confirm: the kernel asks five seconds later.
+	Stale []uint32 `protobuf:"varint,2,rep,packed,name=stale,proto3" json:"stale,omitempty"`
+	// Those that have been asked in vain: the kernel asks three times.
+	Unanswered    []uint32 `protobuf:"varint,3,rep,packed,name=unanswered,proto3" json:"unanswered,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NeighborCosts) Reset() {
+	*x = NeighborCosts{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NeighborCosts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NeighborCosts) ProtoMessage() {}
+
+func (x *NeighborCosts) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NeighborCosts.ProtoReflect.Descriptor instead.
+func (*NeighborCosts) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *NeighborCosts) GetMissing() []uint32 {
+	if x != nil {
+		return x.Missing
+	}
+	return nil
+}
+
+func (x *NeighborCosts) GetStale() []uint32 {
+	if x != nil {
+		return x.Stale
+	}
+	return nil
+}
+
+func (x *NeighborCosts) GetUnanswered() []uint32 {
+	if x != nil {
+		return x.Unanswered
+	}
+	return nil
+}
+
+// SourceLimit is a firewall's count of each source's new connections to some ports.
+type SourceLimit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The ports under test that share the count.
+	Ports []*Port `protobuf:"bytes,1,rep,name=ports,proto3" json:"ports,omitempty"`
+	// How many connections it lets through within the window. Zero if that is not known.
+	Allowed uint32 `protobuf:"varint,2,opt,name=allowed,proto3" json:"allowed,omitempty"`
+	// How long a connection counts.
+	Window *durationpb.Duration `protobuf:"bytes,3,opt,name=window,proto3" json:"window,omitempty"`
+	// The connections that count now, where the host shows them.
+	Sources []*CountedSource `protobuf:"bytes,4,rep,name=sources,proto3" json:"sources,omitempty"`
+	// How many leading bits of an address make one source.
+	PrefixLength  uint32 `protobuf:"varint,5,opt,name=prefix_length,json=prefixLength,proto3" json:"prefix_length,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SourceLimit) Reset() {
+	*x = SourceLimit{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SourceLimit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SourceLimit) ProtoMessage() {}
+
+func (x *SourceLimit) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SourceLimit.ProtoReflect.Descriptor instead.
+func (*SourceLimit) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *SourceLimit) GetPorts() []*Port {
+	if x != nil {
+		return x.Ports
+	}
+	return nil
+}
+
+func (x *SourceLimit) GetAllowed() uint32 {
+	if x != nil {
+		return x.Allowed
+	}
+	return 0
+}
+
+func (x *SourceLimit) GetWindow() *durationpb.Duration {
+	if x != nil {
+		return x.Window
+	}
+	return nil
+}
+
+func (x *SourceLimit) GetSources() []*CountedSource {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *SourceLimit) GetPrefixLength() uint32 {
+	if x != nil {
+		return x.PrefixLength
+	}
+	return 0
+}
+
+// CountedSource is the connections that count against one source.
+type CountedSource struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its address, with the bits beyond the limit's prefix length cleared.
+	Address string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	// How long ago each came.
+	Ages          []*durationpb.Duration `protobuf:"bytes,2,rep,name=ages,proto3" json:"ages,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CountedSource) Reset() {
+	*x = CountedSource{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CountedSource) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CountedSource) ProtoMessage() {}
+
+func (x *CountedSource) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CountedSource.ProtoReflect.Descriptor instead.
+func (*CountedSource) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *CountedSource) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *CountedSource) GetAges() []*durationpb.Duration {
+	if x != nil {
+		return x.Ages
+	}
+	return nil
+}
+
 // PrepareResult says what holds each port.
 type PrepareResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1623,14 +1926,16 @@ type PrepareResult struct {
 	// The rate that the agent will keep to: the order's, or its own cap if that is lower. Zero is none.
 	Rate uint32 `protobuf:"varint,3,opt,name=rate,proto3" json:"rate,omitempty"`
 	// The agent takes exchange orders, and its stand-ins speak.
-	Exchanges     bool `protobuf:"varint,4,opt,name=exchanges,proto3" json:"exchanges,omitempty"`
+	Exchanges bool `protobuf:"varint,4,opt,name=exchanges,proto3" json:"exchanges,omitempty"`
+	// The firewall's limits on each source's connections to the ports under test.
+	Limits        []*SourceLimit `protobuf:"bytes,5,rep,name=limits,proto3" json:"limits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PrepareResult) Reset() {
 	*x = PrepareResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[26]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1642,7 +1947,7 @@ func (x *PrepareResult) String() string {
 func (*PrepareResult) ProtoMessage() {}
 
 func (x *PrepareResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[26]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1655,7 +1960,7 @@ func (x *PrepareResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareResult.ProtoReflect.Descriptor instead.
 func (*PrepareResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{26}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *PrepareResult) GetPorts() []*PortState {
@@ -1686,7 +1991,14 @@ func (x *PrepareResult) GetExchanges() bool {
 	return false
 }
 
-// SweepOrder asks for one probe on each path, through an ordinary socket.
+func (x *PrepareResult) GetLimits() []*SourceLimit {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+// SweepOrder asks for one probe on each path, through an ordinary socket. A session may have several.
 type SweepOrder struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The paths.
@@ -1701,7 +2013,7 @@ type SweepOrder struct {
 
 func (x *SweepOrder) Reset() {
 	*x = SweepOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[27]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1713,7 +2025,7 @@ func (x *SweepOrder) String() string {
 func (*SweepOrder) ProtoMessage() {}
 
 func (x *SweepOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[27]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1726,7 +2038,7 @@ func (x *SweepOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepOrder.ProtoReflect.Descriptor instead.
 func (*SweepOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{27}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *SweepOrder) GetRows() []*SweepRow {
@@ -1761,14 +2073,18 @@ type SweepRow struct {
 	// The ports.
 	Ports []*Port `protobuf:"bytes,3,rep,name=ports,proto3" json:"ports,omitempty"`
 	// The positions of the UDP paths that lead to a real service, and so must carry no data.
-	Empty         []uint32 `protobuf:"varint,4,rep,packed,name=empty,proto3" json:"empty,omitempty"`
+	Empty []uint32 `protobuf:"varint,4,rep,packed,name=empty,proto3" json:"empty,omitempty"`
+	// The positions of the TCP paths whose SYN must not be sent again.
+	Once []uint32 `protobuf:"varint,5,rep,packed,name=once,proto3" json:"once,omitempty"`
+	// The positions of the paths to leave out.
+	Skipped       []uint32 `protobuf:"varint,6,rep,packed,name=skipped,proto3" json:"skipped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SweepRow) Reset() {
 	*x = SweepRow{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[28]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1780,7 +2096,7 @@ func (x *SweepRow) String() string {
 func (*SweepRow) ProtoMessage() {}
 
 func (x *SweepRow) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[28]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1793,7 +2109,7 @@ func (x *SweepRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepRow.ProtoReflect.Descriptor instead.
 func (*SweepRow) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{28}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *SweepRow) GetSource() string {
@@ -1824,6 +2140,20 @@ func (x *SweepRow) GetEmpty() []uint32 {
 	return nil
 }
 
+func (x *SweepRow) GetOnce() []uint32 {
+	if x != nil {
+		return x.Once
+	}
+	return nil
+}
+
+func (x *SweepRow) GetSkipped() []uint32 {
+	if x != nil {
+		return x.Skipped
+	}
+	return nil
+}
+
 // SweepResult holds the outcomes of a sweep.
 type SweepResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1835,7 +2165,7 @@ type SweepResult struct {
 
 func (x *SweepResult) Reset() {
 	*x = SweepResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[29]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1847,7 +2177,7 @@ func (x *SweepResult) String() string {
 func (*SweepResult) ProtoMessage() {}
 
 func (x *SweepResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[29]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1860,7 +2190,7 @@ func (x *SweepResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepResult.ProtoReflect.Descriptor instead.
 func (*SweepResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{29}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *SweepResult) GetRows() []*SweepRowResult {
@@ -1885,7 +2215,7 @@ type SweepRowResult struct {
 
 func (x *SweepRowResult) Reset() {
 	*x = SweepRowResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[30]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1897,7 +2227,7 @@ func (x *SweepRowResult) String() string {
 func (*SweepRowResult) ProtoMessage() {}
 
 func (x *SweepRowResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[30]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1910,7 +2240,7 @@ func (x *SweepRowResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SweepRowResult.ProtoReflect.Descriptor instead.
 func (*SweepRowResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{30}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *SweepRowResult) GetOutcomes() []Outcome {
@@ -1947,7 +2277,7 @@ type AwaitOrder struct {
 
 func (x *AwaitOrder) Reset() {
 	*x = AwaitOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[31]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1959,7 +2289,7 @@ func (x *AwaitOrder) String() string {
 func (*AwaitOrder) ProtoMessage() {}
 
 func (x *AwaitOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[31]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1972,7 +2302,7 @@ func (x *AwaitOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitOrder.ProtoReflect.Descriptor instead.
 func (*AwaitOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{31}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *AwaitOrder) GetDatagrams() uint32 {
@@ -1998,7 +2328,7 @@ type TallyOrder struct {
 
 func (x *TallyOrder) Reset() {
 	*x = TallyOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[32]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2010,7 +2340,7 @@ func (x *TallyOrder) String() string {
 func (*TallyOrder) ProtoMessage() {}
 
 func (x *TallyOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[32]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2023,7 +2353,7 @@ func (x *TallyOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TallyOrder.ProtoReflect.Descriptor instead.
 func (*TallyOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{32}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{36}
 }
 
 // TallyResult says which of the sweep's probes reached this host and got past its firewall.
@@ -2041,7 +2371,7 @@ type TallyResult struct {
 
 func (x *TallyResult) Reset() {
 	*x = TallyResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[33]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2053,7 +2383,7 @@ func (x *TallyResult) String() string {
 func (*TallyResult) ProtoMessage() {}
 
 func (x *TallyResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[33]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2066,7 +2396,7 @@ func (x *TallyResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TallyResult.ProtoReflect.Descriptor instead.
 func (*TallyResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{33}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *TallyResult) GetAdmissions() []*Admission {
@@ -2099,7 +2429,7 @@ type Admission struct {
 	Destination []byte `protobuf:"bytes,2,opt,name=destination,proto3" json:"destination,omitempty"`
 	// Positions in the prepare order's ports.
 	Ports []uint32 `protobuf:"varint,3,rep,packed,name=ports,proto3" json:"ports,omitempty"`
-	// Likewise, the TCP ports on which a packet after the SYN was admitted too.
+	// Likewise, the TCP ports on which an acknowledgement was admitted too.
 	Established   []uint32 `protobuf:"varint,4,rep,packed,name=established,proto3" json:"established,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2107,7 +2437,7 @@ type Admission struct {
 
 func (x *Admission) Reset() {
 	*x = Admission{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[34]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2119,7 +2449,7 @@ func (x *Admission) String() string {
 func (*Admission) ProtoMessage() {}
 
 func (x *Admission) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[34]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2132,7 +2462,7 @@ func (x *Admission) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Admission.ProtoReflect.Descriptor instead.
 func (*Admission) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{34}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Admission) GetSource() []byte {
@@ -2184,7 +2514,7 @@ type TraceOrder struct {
 
 func (x *TraceOrder) Reset() {
 	*x = TraceOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[35]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2196,7 +2526,7 @@ func (x *TraceOrder) String() string {
 func (*TraceOrder) ProtoMessage() {}
 
 func (x *TraceOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[35]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2209,7 +2539,7 @@ func (x *TraceOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TraceOrder.ProtoReflect.Descriptor instead.
 func (*TraceOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{35}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *TraceOrder) GetProbes() []*ProbeOrder {
@@ -2275,15 +2605,17 @@ type ProbeOrder struct {
 	Frame *Frame `protobuf:"bytes,8,opt,name=frame,proto3" json:"frame,omitempty"`
 	// How long after the start of the round to send a crafted probe, at the earliest.
 	Delay *durationpb.Duration `protobuf:"bytes,9,opt,name=delay,proto3" json:"delay,omitempty"`
-	// Send a FIN once a TCP socket has connected, to show whether more than its SYN gets through.
-	FollowUp      bool `protobuf:"varint,10,opt,name=follow_up,json=followUp,proto3" json:"follow_up,omitempty"`
+	// Send a packet after a TCP socket's SYN-ACK, to show whether more than its SYN gets through.
+	FollowUp bool `protobuf:"varint,10,opt,name=follow_up,json=followUp,proto3" json:"follow_up,omitempty"`
+	// A TCP socket must not send its SYN again.
+	Once          bool `protobuf:"varint,11,opt,name=once,proto3" json:"once,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ProbeOrder) Reset() {
 	*x = ProbeOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[36]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2295,7 +2627,7 @@ func (x *ProbeOrder) String() string {
 func (*ProbeOrder) ProtoMessage() {}
 
 func (x *ProbeOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[36]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2308,7 +2640,7 @@ func (x *ProbeOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProbeOrder.ProtoReflect.Descriptor instead.
 func (*ProbeOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{36}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ProbeOrder) GetSource() string {
@@ -2381,6 +2713,13 @@ func (x *ProbeOrder) GetFollowUp() bool {
 	return false
 }
 
+func (x *ProbeOrder) GetOnce() bool {
+	if x != nil {
+		return x.Once
+	}
+	return false
+}
+
 // CollectOrder ends a round.
 type CollectOrder struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2390,7 +2729,7 @@ type CollectOrder struct {
 
 func (x *CollectOrder) Reset() {
 	*x = CollectOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[37]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2402,7 +2741,7 @@ func (x *CollectOrder) String() string {
 func (*CollectOrder) ProtoMessage() {}
 
 func (x *CollectOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[37]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2415,7 +2754,7 @@ func (x *CollectOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectOrder.ProtoReflect.Descriptor instead.
 func (*CollectOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{37}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{41}
 }
 
 // CollectResult is what one host did and saw in a round.
@@ -2443,7 +2782,7 @@ type CollectResult struct {
 
 func (x *CollectResult) Reset() {
 	*x = CollectResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[38]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2455,7 +2794,7 @@ func (x *CollectResult) String() string {
 func (*CollectResult) ProtoMessage() {}
 
 func (x *CollectResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[38]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2468,7 +2807,7 @@ func (x *CollectResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectResult.ProtoReflect.Descriptor instead.
 func (*CollectResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{38}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *CollectResult) GetSent() []*SentProbe {
@@ -2544,7 +2883,7 @@ type SentProbe struct {
 	RoundTripMicros uint32 `protobuf:"varint,6,opt,name=round_trip_micros,json=roundTripMicros,proto3" json:"round_trip_micros,omitempty"`
 	// What the witness saw.
 	Testimony *Testimony `protobuf:"bytes,7,opt,name=testimony,proto3" json:"testimony,omitempty"`
-	// A FIN was sent after the handshake.
+	// A packet was sent after the SYN-ACK.
 	FollowedUp    bool `protobuf:"varint,8,opt,name=followed_up,json=followedUp,proto3" json:"followed_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2552,7 +2891,7 @@ type SentProbe struct {
 
 func (x *SentProbe) Reset() {
 	*x = SentProbe{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[39]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2564,7 +2903,7 @@ func (x *SentProbe) String() string {
 func (*SentProbe) ProtoMessage() {}
 
 func (x *SentProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[39]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2577,7 +2916,7 @@ func (x *SentProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SentProbe.ProtoReflect.Descriptor instead.
 func (*SentProbe) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{39}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *SentProbe) GetOutcome() Outcome {
@@ -2657,7 +2996,7 @@ type ReceivedProbe struct {
 
 func (x *ReceivedProbe) Reset() {
 	*x = ReceivedProbe{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[40]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2669,7 +3008,7 @@ func (x *ReceivedProbe) String() string {
 func (*ReceivedProbe) ProtoMessage() {}
 
 func (x *ReceivedProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[40]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2682,7 +3021,7 @@ func (x *ReceivedProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceivedProbe.ProtoReflect.Descriptor instead.
 func (*ReceivedProbe) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{40}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *ReceivedProbe) GetSource() string {
@@ -2800,14 +3139,15 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x05trace\x18\x05 \x01(\v2\x18.probemesh.v1.TraceOrderH\x00R\x05trace\x126\n" +
 	"\acollect\x18\x06 \x01(\v2\x1a.probemesh.v1.CollectOrderH\x00R\acollect\x129\n" +
 	"\bexchange\x18\a \x01(\v2\x1b.probemesh.v1.ExchangeOrderH\x00R\bexchangeB\a\n" +
-	"\x05order\"\xaf\x02\n" +
+	"\x05order\"\xea\x02\n" +
 	"\x0fSessionResponse\x127\n" +
 	"\aprepare\x18\x01 \x01(\v2\x1b.probemesh.v1.PrepareResultH\x00R\aprepare\x121\n" +
 	"\x05sweep\x18\x02 \x01(\v2\x19.probemesh.v1.SweepResultH\x00R\x05sweep\x121\n" +
 	"\x05tally\x18\x04 \x01(\v2\x19.probemesh.v1.TallyResultH\x00R\x05tally\x127\n" +
 	"\acollect\x18\x06 \x01(\v2\x1b.probemesh.v1.CollectResultH\x00R\acollect\x12:\n" +
-	"\bexchange\x18\a \x01(\v2\x1c.probemesh.v1.ExchangeResultH\x00R\bexchangeB\b\n" +
-	"\x06result\"\xf1\x01\n" +
+	"\bexchange\x18\a \x01(\v2\x1c.probemesh.v1.ExchangeResultH\x00R\bexchange\x129\n" +
+	"\tneighbors\x18\b \x01(\v2\x1b.probemesh.v1.NeighborCostsR\tneighborsB\b\n" +
+	"\x06result\"\x85\x03\n" +
 	"\fPrepareOrder\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x06R\x03run\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x12(\n" +
@@ -2815,24 +3155,50 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\tstand_ins\x18\x04 \x03(\v2\x12.probemesh.v1.PortR\bstandIns\x12\x18\n" +
 	"\acapture\x18\x05 \x01(\bR\acapture\x12\x12\n" +
 	"\x04rate\x18\x06 \x01(\rR\x04rate\x12*\n" +
-	"\x06spoken\x18\a \x03(\v2\x12.probemesh.v1.PortR\x06spoken\"\x90\x01\n" +
+	"\x06spoken\x18\a \x03(\v2\x12.probemesh.v1.PortR\x06spoken\x12(\n" +
+	"\x05binds\x18\b \x03(\v2\x12.probemesh.v1.PortR\x05binds\x12.\n" +
+	"\bshadowed\x18\t \x03(\v2\x12.probemesh.v1.PortR\bshadowed\x128\n" +
+	"\tneighbors\x18\n" +
+	" \x03(\v2\x1a.probemesh.v1.NeighborListR\tneighbors\"X\n" +
+	"\fNeighborList\x12\x16\n" +
+	"\x06source\x18\x01 \x01(\tR\x06source\x12\x1c\n" +
+	"\taddresses\x18\x02 \x03(\fR\taddresses\x12\x12\n" +
+	"\x04macs\x18\x03 \x03(\fR\x04macs\"_\n" +
+	"\rNeighborCosts\x12\x18\n" +
+	"\amissing\x18\x01 \x03(\rR\amissing\x12\x14\n" +
+	"\x05stale\x18\x02 \x03(\rR\x05stale\x12\x1e\n" +
+	"\n" +
+	"unanswered\x18\x03 \x03(\rR\n" +
+	"unanswered\"\xe0\x01\n" +
+	"\vSourceLimit\x12(\n" +
+	"\x05ports\x18\x01 \x03(\v2\x12.probemesh.v1.PortR\x05ports\x12\x18\n" +
+	"\aallowed\x18\x02 \x01(\rR\aallowed\x121\n" +
+	"\x06window\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x06window\x125\n" +
+	"\asources\x18\x04 \x03(\v2\x1b.probemesh.v1.CountedSourceR\asources\x12#\n" +
+	"\rprefix_length\x18\x05 \x01(\rR\fprefixLength\"X\n" +
+	"\rCountedSource\x12\x18\n" +
+	"\aaddress\x18\x01 \x01(\tR\aaddress\x12-\n" +
+	"\x04ages\x18\x02 \x03(\v2\x19.google.protobuf.DurationR\x04ages\"\xc3\x01\n" +
 	"\rPrepareResult\x12-\n" +
 	"\x05ports\x18\x01 \x03(\v2\x17.probemesh.v1.PortStateR\x05ports\x12\x1e\n" +
 	"\n" +
 	"witnessing\x18\x02 \x01(\bR\n" +
 	"witnessing\x12\x12\n" +
 	"\x04rate\x18\x03 \x01(\rR\x04rate\x12\x1c\n" +
-	"\texchanges\x18\x04 \x01(\bR\texchanges\"\xa2\x01\n" +
+	"\texchanges\x18\x04 \x01(\bR\texchanges\x121\n" +
+	"\x06limits\x18\x05 \x03(\v2\x19.probemesh.v1.SourceLimitR\x06limits\"\xa2\x01\n" +
 	"\n" +
 	"SweepOrder\x12*\n" +
 	"\x04rows\x18\x01 \x03(\v2\x16.probemesh.v1.SweepRowR\x04rows\x125\n" +
 	"\bpatience\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bpatience\x121\n" +
-	"\x06stride\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x06stride\"\x86\x01\n" +
+	"\x06stride\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x06stride\"\xb4\x01\n" +
 	"\bSweepRow\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\fR\fdestinations\x12(\n" +
 	"\x05ports\x18\x03 \x03(\v2\x12.probemesh.v1.PortR\x05ports\x12\x14\n" +
-	"\x05empty\x18\x04 \x03(\rR\x05empty\"?\n" +
+	"\x05empty\x18\x04 \x03(\rR\x05empty\x12\x12\n" +
+	"\x04once\x18\x05 \x03(\rR\x04once\x12\x18\n" +
+	"\askipped\x18\x06 \x03(\rR\askipped\"?\n" +
 	"\vSweepResult\x120\n" +
 	"\x04rows\x18\x01 \x03(\v2\x1c.probemesh.v1.SweepRowResultR\x04rows\"\x92\x01\n" +
 	"\x0eSweepRowResult\x121\n" +
@@ -2865,7 +3231,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x03gap\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x03gap\x12\x16\n" +
 	"\x06defend\x18\x04 \x03(\tR\x06defend\x12\x18\n" +
 	"\abeacons\x18\x05 \x03(\tR\abeacons\x124\n" +
-	"\asolicit\x18\x06 \x03(\v2\x1a.probemesh.v1.SolicitationR\asolicit\"\xe0\x02\n" +
+	"\asolicit\x18\x06 \x03(\v2\x1a.probemesh.v1.SolicitationR\asolicit\"\xf4\x02\n" +
 	"\n" +
 	"ProbeOrder\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12 \n" +
@@ -2879,7 +3245,8 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x05frame\x18\b \x01(\v2\x13.probemesh.v1.FrameR\x05frame\x12/\n" +
 	"\x05delay\x18\t \x01(\v2\x19.google.protobuf.DurationR\x05delay\x12\x1b\n" +
 	"\tfollow_up\x18\n" +
-	" \x01(\bR\bfollowUp\"\x0e\n" +
+	" \x01(\bR\bfollowUp\x12\x12\n" +
+	"\x04once\x18\v \x01(\bR\x04once\"\x0e\n" +
 	"\fCollectOrder\"\x9b\x03\n" +
 	"\rCollectResult\x12+\n" +
 	"\x04sent\x18\x01 \x03(\v2\x17.probemesh.v1.SentProbeR\x04sent\x127\n" +
@@ -2936,7 +3303,7 @@ func file_probemesh_v1_agent_proto_rawDescGZIP() []byte {
 	return file_probemesh_v1_agent_proto_rawDescData
 }
 
-var file_probemesh_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_probemesh_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
 var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*ListMembersRequest)(nil),     // 0: probemesh.v1.ListMembersRequest
 	(*ListMembersResponse)(nil),    // 1: probemesh.v1.ListMembersResponse
@@ -2964,132 +3331,145 @@ var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*SessionRequest)(nil),         // 23: probemesh.v1.SessionRequest
 	(*SessionResponse)(nil),        // 24: probemesh.v1.SessionResponse
 	(*PrepareOrder)(nil),           // 25: probemesh.v1.PrepareOrder
-	(*PrepareResult)(nil),          // 26: probemesh.v1.PrepareResult
-	(*SweepOrder)(nil),             // 27: probemesh.v1.SweepOrder
-	(*SweepRow)(nil),               // 28: probemesh.v1.SweepRow
-	(*SweepResult)(nil),            // 29: probemesh.v1.SweepResult
-	(*SweepRowResult)(nil),         // 30: probemesh.v1.SweepRowResult
-	(*AwaitOrder)(nil),             // 31: probemesh.v1.AwaitOrder
-	(*TallyOrder)(nil),             // 32: probemesh.v1.TallyOrder
-	(*TallyResult)(nil),            // 33: probemesh.v1.TallyResult
-	(*Admission)(nil),              // 34: probemesh.v1.Admission
-	(*TraceOrder)(nil),             // 35: probemesh.v1.TraceOrder
-	(*ProbeOrder)(nil),             // 36: probemesh.v1.ProbeOrder
-	(*CollectOrder)(nil),           // 37: probemesh.v1.CollectOrder
-	(*CollectResult)(nil),          // 38: probemesh.v1.CollectResult
-	(*SentProbe)(nil),              // 39: probemesh.v1.SentProbe
-	(*ReceivedProbe)(nil),          // 40: probemesh.v1.ReceivedProbe
-	(*durationpb.Duration)(nil),    // 41: google.protobuf.Duration
-	(*Host)(nil),                   // 42: probemesh.v1.Host
-	(*Hop)(nil),                    // 43: probemesh.v1.Hop
-	(*Port)(nil),                   // 44: probemesh.v1.Port
-	(*PortState)(nil),              // 45: probemesh.v1.PortState
-	(*PortOwners)(nil),             // 46: probemesh.v1.PortOwners
-	(ClockSync)(0),                 // 47: probemesh.v1.ClockSync
-	(*Proxies)(nil),                // 48: probemesh.v1.Proxies
-	(*ExchangeOrder)(nil),          // 49: probemesh.v1.ExchangeOrder
-	(*ExchangeResult)(nil),         // 50: probemesh.v1.ExchangeResult
-	(Outcome)(0),                   // 51: probemesh.v1.Outcome
-	(*Solicitation)(nil),           // 52: probemesh.v1.Solicitation
-	(Method)(0),                    // 53: probemesh.v1.Method
-	(*Frame)(nil),                  // 54: probemesh.v1.Frame
-	(*Claim)(nil),                  // 55: probemesh.v1.Claim
-	(*Beacon)(nil),                 // 56: probemesh.v1.Beacon
-	(*KernelTable)(nil),            // 57: probemesh.v1.KernelTable
-	(*CapturedPacket)(nil),         // 58: probemesh.v1.CapturedPacket
-	(*Testimony)(nil),              // 59: probemesh.v1.Testimony
-	(*ResolveNamesRequest)(nil),    // 60: probemesh.v1.ResolveNamesRequest
-	(*CheckEndpointsRequest)(nil),  // 61: probemesh.v1.CheckEndpointsRequest
-	(*ResolveNamesResponse)(nil),   // 62: probemesh.v1.ResolveNamesResponse
-	(*CheckEndpointsResponse)(nil), // 63: probemesh.v1.CheckEndpointsResponse
+	(*NeighborList)(nil),           // 26: probemesh.v1.NeighborList
+	(*NeighborCosts)(nil),          // 27: probemesh.v1.NeighborCosts
+	(*SourceLimit)(nil),            // 28: probemesh.v1.SourceLimit
+	(*CountedSource)(nil),          // 29: probemesh.v1.CountedSource
+	(*PrepareResult)(nil),          // 30: probemesh.v1.PrepareResult
+	(*SweepOrder)(nil),             // 31: probemesh.v1.SweepOrder
+	(*SweepRow)(nil),               // 32: probemesh.v1.SweepRow
+	(*SweepResult)(nil),            // 33: probemesh.v1.SweepResult
+	(*SweepRowResult)(nil),         // 34: probemesh.v1.SweepRowResult
+	(*AwaitOrder)(nil),             // 35: probemesh.v1.AwaitOrder
+	(*TallyOrder)(nil),             // 36: probemesh.v1.TallyOrder
+	(*TallyResult)(nil),            // 37: probemesh.v1.TallyResult
+	(*Admission)(nil),              // 38: probemesh.v1.Admission
+	(*TraceOrder)(nil),             // 39: probemesh.v1.TraceOrder
+	(*ProbeOrder)(nil),             // 40: probemesh.v1.ProbeOrder
+	(*CollectOrder)(nil),           // 41: probemesh.v1.CollectOrder
+	(*CollectResult)(nil),          // 42: probemesh.v1.CollectResult
+	(*SentProbe)(nil),              // 43: probemesh.v1.SentProbe
+	(*ReceivedProbe)(nil),          // 44: probemesh.v1.ReceivedProbe
+	(*durationpb.Duration)(nil),    // 45: google.protobuf.Duration
+	(*Host)(nil),                   // 46: probemesh.v1.Host
+	(*Hop)(nil),                    // 47: probemesh.v1.Hop
+	(*Port)(nil),                   // 48: probemesh.v1.Port
+	(*PortState)(nil),              // 49: probemesh.v1.PortState
+	(*PortOwners)(nil),             // 50: probemesh.v1.PortOwners
+	(ClockSync)(0),                 // 51: probemesh.v1.ClockSync
+	(*Proxies)(nil),                // 52: probemesh.v1.Proxies
+	(*ExchangeOrder)(nil),          // 53: probemesh.v1.ExchangeOrder
+	(*ExchangeResult)(nil),         // 54: probemesh.v1.ExchangeResult
+	(Outcome)(0),                   // 55: probemesh.v1.Outcome
+	(*Solicitation)(nil),           // 56: probemesh.v1.Solicitation
+	(Method)(0),                    // 57: probemesh.v1.Method
+	(*Frame)(nil),                  // 58: probemesh.v1.Frame
+	(*Claim)(nil),                  // 59: probemesh.v1.Claim
+	(*Beacon)(nil),                 // 60: probemesh.v1.Beacon
+	(*KernelTable)(nil),            // 61: probemesh.v1.KernelTable
+	(*CapturedPacket)(nil),         // 62: probemesh.v1.CapturedPacket
+	(*Testimony)(nil),              // 63: probemesh.v1.Testimony
+	(*ResolveNamesRequest)(nil),    // 64: probemesh.v1.ResolveNamesRequest
+	(*CheckEndpointsRequest)(nil),  // 65: probemesh.v1.CheckEndpointsRequest
+	(*ResolveNamesResponse)(nil),   // 66: probemesh.v1.ResolveNamesResponse
+	(*CheckEndpointsResponse)(nil), // 67: probemesh.v1.CheckEndpointsResponse
 }
 var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
 	5,  // 1: probemesh.v1.GossipState.lost:type_name -> probemesh.v1.LostMember
 	6,  // 2: probemesh.v1.GossipState.ended:type_name -> probemesh.v1.EndedLife
 	3,  // 3: probemesh.v1.LostMember.meta:type_name -> probemesh.v1.GossipMeta
-	41, // 4: probemesh.v1.EndedLife.age:type_name -> google.protobuf.Duration
-	42, // 5: probemesh.v1.DescribeHostResponse.host:type_name -> probemesh.v1.Host
-	43, // 6: probemesh.v1.LookUpRoutesResponse.hops:type_name -> probemesh.v1.Hop
-	44, // 7: probemesh.v1.InspectPortsRequest.ports:type_name -> probemesh.v1.Port
-	45, // 8: probemesh.v1.InspectPortsResponse.ports:type_name -> probemesh.v1.PortState
-	44, // 9: probemesh.v1.InspectPortsResponse.listening:type_name -> probemesh.v1.Port
-	44, // 10: probemesh.v1.FindOwnersRequest.ports:type_name -> probemesh.v1.Port
-	46, // 11: probemesh.v1.FindOwnersResponse.owners:type_name -> probemesh.v1.PortOwners
-	47, // 12: probemesh.v1.ReadClockResponse.sync:type_name -> probemesh.v1.ClockSync
-	48, // 13: probemesh.v1.ReadProxiesResponse.proxies:type_name -> probemesh.v1.Proxies
+	45, // 4: probemesh.v1.EndedLife.age:type_name -> google.protobuf.Duration
+	46, // 5: probemesh.v1.DescribeHostResponse.host:type_name -> probemesh.v1.Host
+	47, // 6: probemesh.v1.LookUpRoutesResponse.hops:type_name -> probemesh.v1.Hop
+	48, // 7: probemesh.v1.InspectPortsRequest.ports:type_name -> probemesh.v1.Port
+	49, // 8: probemesh.v1.InspectPortsResponse.ports:type_name -> probemesh.v1.PortState
+	48, // 9: probemesh.v1.InspectPortsResponse.listening:type_name -> probemesh.v1.Port
+	48, // 10: probemesh.v1.FindOwnersRequest.ports:type_name -> probemesh.v1.Port
+	50, // 11: probemesh.v1.FindOwnersResponse.owners:type_name -> probemesh.v1.PortOwners
+	51, // 12: probemesh.v1.ReadClockResponse.sync:type_name -> probemesh.v1.ClockSync
+	52, // 13: probemesh.v1.ReadProxiesResponse.proxies:type_name -> probemesh.v1.Proxies
 	25, // 14: probemesh.v1.SessionRequest.prepare:type_name -> probemesh.v1.PrepareOrder
-	27, // 15: probemesh.v1.SessionRequest.sweep:type_name -> probemesh.v1.SweepOrder
-	31, // 16: probemesh.v1.SessionRequest.await:type_name -> probemesh.v1.AwaitOrder
-	32, // 17: probemesh.v1.SessionRequest.tally:type_name -> probemesh.v1.TallyOrder
-	35, // 18: probemesh.v1.SessionRequest.trace:type_name -> probemesh.v1.TraceOrder
-	37, // 19: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
-	49, // 20: probemesh.v1.SessionRequest.exchange:type_name -> probemesh.v1.ExchangeOrder
-	26, // 21: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
-	29, // 22: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
-	33, // 23: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
-	38, // 24: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
-	50, // 25: probemesh.v1.SessionResponse.exchange:type_name -> probemesh.v1.ExchangeResult
-	44, // 26: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
-	44, // 27: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
-	44, // 28: probemesh.v1.PrepareOrder.spoken:type_name -> probemesh.v1.Port
-	45, // 29: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
-	28, // 30: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
-	41, // 31: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
-	41, // 32: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
-	44, // 33: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
-	30, // 34: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
-	51, // 35: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
-	41, // 36: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
-	34, // 37: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
-	36, // 38: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
-	41, // 39: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
-	41, // 40: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
-	52, // 41: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
-	44, // 42: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
-	53, // 43: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
-	54, // 44: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
-	41, // 45: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
-	39, // 46: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
-	40, // 47: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
-	55, // 48: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
-	56, // 49: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
-	57, // 50: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
-	58, // 51: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
-	52, // 52: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
-	51, // 53: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
-	59, // 54: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
-	44, // 55: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
-	59, // 56: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
-	0,  // 57: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
-	11, // 58: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
-	13, // 59: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
-	15, // 60: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
-	17, // 61: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
-	19, // 62: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
-	21, // 63: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
-	60, // 64: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
-	61, // 65: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
-	23, // 66: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	7,  // 67: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
-	9,  // 68: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
-	1,  // 69: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	12, // 70: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	14, // 71: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	16, // 72: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	18, // 73: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
-	20, // 74: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
-	22, // 75: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
-	62, // 76: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
-	63, // 77: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
-	24, // 78: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	8,  // 79: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
-	10, // 80: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
-	69, // [69:81] is the sub-list for method output_type
-	57, // [57:69] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	31, // 15: probemesh.v1.SessionRequest.sweep:type_name -> probemesh.v1.SweepOrder
+	35, // 16: probemesh.v1.SessionRequest.await:type_name -> probemesh.v1.AwaitOrder
+	36, // 17: probemesh.v1.SessionRequest.tally:type_name -> probemesh.v1.TallyOrder
+	39, // 18: probemesh.v1.SessionRequest.trace:type_name -> probemesh.v1.TraceOrder
+	41, // 19: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
+	53, // 20: probemesh.v1.SessionRequest.exchange:type_name -> probemesh.v1.ExchangeOrder
+	30, // 21: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
+	33, // 22: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
+	37, // 23: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
+	42, // 24: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
+	54, // 25: probemesh.v1.SessionResponse.exchange:type_name -> probemesh.v1.ExchangeResult
+	27, // 26: probemesh.v1.SessionResponse.neighbors:type_name -> probemesh.v1.NeighborCosts
+	48, // 27: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
+	48, // 28: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
+	48, // 29: probemesh.v1.PrepareOrder.spoken:type_name -> probemesh.v1.Port
+	48, // 30: probemesh.v1.PrepareOrder.binds:type_name -> probemesh.v1.Port
+	48, // 31: probemesh.v1.PrepareOrder.shadowed:type_name -> probemesh.v1.Port
+	26, // 32: probemesh.v1.PrepareOrder.neighbors:type_name -> probemesh.v1.NeighborList
+	48, // 33: probemesh.v1.SourceLimit.ports:type_name -> probemesh.v1.Port
+	45, // 34: probemesh.v1.SourceLimit.window:type_name -> google.protobuf.Duration
+	29, // 35: probemesh.v1.SourceLimit.sources:type_name -> probemesh.v1.CountedSource
+	45, // 36: probemesh.v1.CountedSource.ages:type_name -> google.protobuf.Duration
+	49, // 37: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
+	28, // 38: probemesh.v1.PrepareResult.limits:type_name -> probemesh.v1.SourceLimit
+	32, // 39: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
+	45, // 40: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
+	45, // 41: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
+	48, // 42: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
+	34, // 43: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
+	55, // 44: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
+	45, // 45: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
+	38, // 46: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
+	40, // 47: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
+	45, // 48: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
+	45, // 49: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
+	56, // 50: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
+	48, // 51: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
+	57, // 52: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
+	58, // 53: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
+	45, // 54: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
+	43, // 55: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
+	44, // 56: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
+	59, // 57: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
+	60, // 58: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
+	61, // 59: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
+	62, // 60: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
+	56, // 61: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
+	55, // 62: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
+	63, // 63: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
+	48, // 64: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
+	63, // 65: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
+	0,  // 66: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
+	11, // 67: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
+	13, // 68: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
+	15, // 69: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
+	17, // 70: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
+	19, // 71: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
+	21, // 72: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
+	64, // 73: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
+	65, // 74: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
+	23, // 75: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	7,  // 76: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,  // 77: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,  // 78: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12, // 79: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14, // 80: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16, // 81: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18, // 82: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
+	20, // 83: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
+	22, // 84: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
+	66, // 85: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
+	67, // 86: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
+	24, // 87: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	8,  // 88: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10, // 89: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	78, // [78:90] is the sub-list for method output_type
+	66, // [66:78] is the sub-list for method input_type
+	66, // [66:66] is the sub-list for extension type_name
+	66, // [66:66] is the sub-list for extension extendee
+	0,  // [0:66] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_agent_proto_init() }
@@ -3128,7 +3508,7 @@ func file_probemesh_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_agent_proto_rawDesc), len(file_probemesh_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   41,
+			NumMessages:   45,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,6 +21,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Hold is why a run sends nothing for a moment.
+type Hold int32
+
+const (
+	// It is not held back.
+	Hold_HOLD_UNSPECIFIED Hold = 0
+	// A host has sent as much ARP or neighbour discovery as its switch port may see in a second.
+	Hold_HOLD_ARP_RATE Hold = 1
+	// A host counts each source's connections, and one has had nearly as many as it allows.
+	Hold_HOLD_CONNECTION_LIMIT Hold = 2
+)
+
+// Enum value maps for Hold.
+var (
+	Hold_name = map[int32]string{
+		0: "HOLD_UNSPECIFIED",
+		1: "HOLD_ARP_RATE",
+		2: "HOLD_CONNECTION_LIMIT",
+	}
+	Hold_value = map[string]int32{
+		"HOLD_UNSPECIFIED":      0,
+		"HOLD_ARP_RATE":         1,
+		"HOLD_CONNECTION_LIMIT": 2,
+	}
+)
+
+func (x Hold) Enum() *Hold {
+	p := new(Hold)
+	*p = x
+	return p
+}
+
+func (x Hold) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Hold) Descriptor() protoreflect.EnumDescriptor {
+	return file_probemesh_v1_coordinator_proto_enumTypes[0].Descriptor()
+}
+
+func (Hold) Type() protoreflect.EnumType {
+	return &file_probemesh_v1_coordinator_proto_enumTypes[0]
+}
+
+func (x Hold) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Hold.Descriptor instead.
+func (Hold) EnumDescriptor() ([]byte, []int) {
+	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{0}
+}
+
 // Stage is a step of a run.
 type Stage int32
 
@@ -74,11 +127,11 @@ func (x Stage) String() string {
 }
 
 func (Stage) Descriptor() protoreflect.EnumDescriptor {
-	return file_probemesh_v1_coordinator_proto_enumTypes[0].Descriptor()
+	return file_probemesh_v1_coordinator_proto_enumTypes[1].Descriptor()
 }
 
 func (Stage) Type() protoreflect.EnumType {
-	return &file_probemesh_v1_coordinator_proto_enumTypes[0]
+	return &file_probemesh_v1_coordinator_proto_enumTypes[1]
 }
 
 func (x Stage) Number() protoreflect.EnumNumber {
@@ -87,7 +140,7 @@ func (x Stage) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Stage.Descriptor instead.
 func (Stage) EnumDescriptor() ([]byte, []int) {
-	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{0}
+	return file_probemesh_v1_coordinator_proto_rawDescGZIP(), []int{1}
 }
 
 // ForgetRequest names crashed members.
@@ -451,7 +504,9 @@ type Progress struct {
 	// How many nodes have finished it.
 	Done uint32 `protobuf:"varint,2,opt,name=done,proto3" json:"done,omitempty"`
 	// How many take part in it. Zero if not known.
-	Total         uint32 `protobuf:"varint,3,opt,name=total,proto3" json:"total,omitempty"`
+	Total uint32 `protobuf:"varint,3,opt,name=total,proto3" json:"total,omitempty"`
+	// What the step is waiting for, if it is held back on purpose.
+	Hold          Hold `protobuf:"varint,4,opt,name=hold,proto3,enum=probemesh.v1.Hold" json:"hold,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -507,6 +562,13 @@ func (x *Progress) GetTotal() uint32 {
 	return 0
 }
 
+func (x *Progress) GetHold() Hold {
+	if x != nil {
+		return x.Hold
+	}
+	return Hold_HOLD_UNSPECIFIED
+}
+
 var File_probemesh_v1_coordinator_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_coordinator_proto_rawDesc = "" +
@@ -530,11 +592,16 @@ const file_probemesh_v1_coordinator_proto_rawDesc = "" +
 	"\vreport_part\x18\x02 \x01(\v2\x14.probemesh.v1.ReportH\x00R\n" +
 	"reportPart\x12\x1a\n" +
 	"\awarning\x18\x03 \x01(\tH\x00R\awarningB\a\n" +
-	"\x05event\"_\n" +
+	"\x05event\"\x87\x01\n" +
 	"\bProgress\x12)\n" +
 	"\x05stage\x18\x01 \x01(\x0e2\x13.probemesh.v1.StageR\x05stage\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\rR\x04done\x12\x14\n" +
-	"\x05total\x18\x03 \x01(\rR\x05total*\x8d\x01\n" +
+	"\x05total\x18\x03 \x01(\rR\x05total\x12&\n" +
+	"\x04hold\x18\x04 \x01(\x0e2\x12.probemesh.v1.HoldR\x04hold*J\n" +
+	"\x04Hold\x12\x14\n" +
+	"\x10HOLD_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rHOLD_ARP_RATE\x10\x01\x12\x19\n" +
+	"\x15HOLD_CONNECTION_LIMIT\x10\x02*\x8d\x01\n" +
 	"\x05Stage\x12\x15\n" +
 	"\x11STAGE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eSTAGE_DISCOVER\x10\x01\x12\x12\n" +
@@ -560,39 +627,41 @@ func file_probemesh_v1_coordinator_proto_rawDescGZIP() []byte {
 	return file_probemesh_v1_coordinator_proto_rawDescData
 }
 
-var file_probemesh_v1_coordinator_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_probemesh_v1_coordinator_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_probemesh_v1_coordinator_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_probemesh_v1_coordinator_proto_goTypes = []any{
-	(Stage)(0),             // 0: probemesh.v1.Stage
-	(*ForgetRequest)(nil),  // 1: probemesh.v1.ForgetRequest
-	(*ForgetResponse)(nil), // 2: probemesh.v1.ForgetResponse
-	(*PlanRequest)(nil),    // 3: probemesh.v1.PlanRequest
-	(*PlanResponse)(nil),   // 4: probemesh.v1.PlanResponse
-	(*RunRequest)(nil),     // 5: probemesh.v1.RunRequest
-	(*RunResponse)(nil),    // 6: probemesh.v1.RunResponse
-	(*Progress)(nil),       // 7: probemesh.v1.Progress
-	(*Request)(nil),        // 8: probemesh.v1.Request
-	(*Plan)(nil),           // 9: probemesh.v1.Plan
-	(*Report)(nil),         // 10: probemesh.v1.Report
+	(Hold)(0),              // 0: probemesh.v1.Hold
+	(Stage)(0),             // 1: probemesh.v1.Stage
+	(*ForgetRequest)(nil),  // 2: probemesh.v1.ForgetRequest
+	(*ForgetResponse)(nil), // 3: probemesh.v1.ForgetResponse
+	(*PlanRequest)(nil),    // 4: probemesh.v1.PlanRequest
+	(*PlanResponse)(nil),   // 5: probemesh.v1.PlanResponse
+	(*RunRequest)(nil),     // 6: probemesh.v1.RunRequest
+	(*RunResponse)(nil),    // 7: probemesh.v1.RunResponse
+	(*Progress)(nil),       // 8: probemesh.v1.Progress
+	(*Request)(nil),        // 9: probemesh.v1.Request
+	(*Plan)(nil),           // 10: probemesh.v1.Plan
+	(*Report)(nil),         // 11: probemesh.v1.Report
 }
 var file_probemesh_v1_coordinator_proto_depIdxs = []int32{
-	8,  // 0: probemesh.v1.PlanRequest.request:type_name -> probemesh.v1.Request
-	9,  // 1: probemesh.v1.PlanResponse.plan_part:type_name -> probemesh.v1.Plan
-	8,  // 2: probemesh.v1.RunRequest.request:type_name -> probemesh.v1.Request
-	7,  // 3: probemesh.v1.RunResponse.progress:type_name -> probemesh.v1.Progress
-	10, // 4: probemesh.v1.RunResponse.report_part:type_name -> probemesh.v1.Report
-	0,  // 5: probemesh.v1.Progress.stage:type_name -> probemesh.v1.Stage
-	5,  // 6: probemesh.v1.CoordinatorService.Run:input_type -> probemesh.v1.RunRequest
-	3,  // 7: probemesh.v1.CoordinatorService.Plan:input_type -> probemesh.v1.PlanRequest
-	1,  // 8: probemesh.v1.CoordinatorService.Forget:input_type -> probemesh.v1.ForgetRequest
-	6,  // 9: probemesh.v1.CoordinatorService.Run:output_type -> probemesh.v1.RunResponse
-	4,  // 10: probemesh.v1.CoordinatorService.Plan:output_type -> probemesh.v1.PlanResponse
-	2,  // 11: probemesh.v1.CoordinatorService.Forget:output_type -> probemesh.v1.ForgetResponse
-	9,  // [9:12] is the sub-list for method output_type
-	6,  // [6:9] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	9,  // 0: probemesh.v1.PlanRequest.request:type_name -> probemesh.v1.Request
+	10, // 1: probemesh.v1.PlanResponse.plan_part:type_name -> probemesh.v1.Plan
+	9,  // 2: probemesh.v1.RunRequest.request:type_name -> probemesh.v1.Request
+	8,  // 3: probemesh.v1.RunResponse.progress:type_name -> probemesh.v1.Progress
+	11, // 4: probemesh.v1.RunResponse.report_part:type_name -> probemesh.v1.Report
+	1,  // 5: probemesh.v1.Progress.stage:type_name -> probemesh.v1.Stage
+	0,  // 6: probemesh.v1.Progress.hold:type_name -> probemesh.v1.Hold
+	6,  // 7: probemesh.v1.CoordinatorService.Run:input_type -> probemesh.v1.RunRequest
+	4,  // 8: probemesh.v1.CoordinatorService.Plan:input_type -> probemesh.v1.PlanRequest
+	2,  // 9: probemesh.v1.CoordinatorService.Forget:input_type -> probemesh.v1.ForgetRequest
+	7,  // 10: probemesh.v1.CoordinatorService.Run:output_type -> probemesh.v1.RunResponse
+	5,  // 11: probemesh.v1.CoordinatorService.Plan:output_type -> probemesh.v1.PlanResponse
+	3,  // 12: probemesh.v1.CoordinatorService.Forget:output_type -> probemesh.v1.ForgetResponse
+	10, // [10:13] is the sub-list for method output_type
+	7,  // [7:10] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_coordinator_proto_init() }
@@ -613,7 +682,7 @@ func file_probemesh_v1_coordinator_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_coordinator_proto_rawDesc), len(file_probemesh_v1_coordinator_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      2,
 			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,

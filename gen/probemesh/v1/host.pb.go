@@ -27,7 +27,7 @@ type NodeState int32
 const (
 	// Not known.
 	NodeState_NODE_STATE_UNSPECIFIED NodeState = 0
-	// Not yet in a cluster: stand-ins may hold its ports for a moment.
+	// Not yet in a cluster: stand-ins answer on its free ports.
 	NodeState_NODE_STATE_CANDIDATE NodeState = 1
 	// In a cluster: no port under test is ever bound.
 	NodeState_NODE_STATE_JOINED NodeState = 2
@@ -451,8 +451,12 @@ type Host struct {
 	Machine string `protobuf:"bytes,13,opt,name=machine,proto3" json:"machine,omitempty"`
 	// Names the token that the agent uses, then the spare that it accepts during a rotation. No secret.
 	TokenFingerprints []string `protobuf:"bytes,14,rep,name=token_fingerprints,json=tokenFingerprints,proto3" json:"token_fingerprints,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The agent can steer a run's flows to a stand-in, without binding the port under test.
+	Steers bool `protobuf:"varint,15,opt,name=steers,proto3" json:"steers,omitempty"`
+	// The agent was told its state, and did not guess it.
+	StateDeclared bool `protobuf:"varint,16,opt,name=state_declared,json=stateDeclared,proto3" json:"state_declared,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Host) Reset() {
@@ -581,6 +585,20 @@ func (x *Host) GetTokenFingerprints() []string {
 		return x.TokenFingerprints
 	}
 	return nil
+}
+
+func (x *Host) GetSteers() bool {
+	if x != nil {
+		return x.Steers
+	}
+	return false
+}
+
+func (x *Host) GetStateDeclared() bool {
+	if x != nil {
+		return x.StateDeclared
+	}
+	return false
 }
 
 // Link is a network device.
@@ -1562,7 +1580,7 @@ var File_probemesh_v1_host_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\n" +
-	"\x17probemesh/v1/host.proto\x12\fprobemesh.v1\"\xeb\x03\n" +
+	"\x17probemesh/v1/host.proto\x12\fprobemesh.v1\"\xaa\x04\n" +
 	"\x04Host\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x12\x18\n" +
@@ -1579,7 +1597,9 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\x06tables\x18\v \x03(\v2\x19.probemesh.v1.KernelTableR\x06tables\x12!\n" +
 	"\fcontrol_port\x18\f \x01(\rR\vcontrolPort\x12\x18\n" +
 	"\amachine\x18\r \x01(\tR\amachine\x12-\n" +
-	"\x12token_fingerprints\x18\x0e \x03(\tR\x11tokenFingerprints\"\xcc\x05\n" +
+	"\x12token_fingerprints\x18\x0e \x03(\tR\x11tokenFingerprints\x12\x16\n" +
+	"\x06steers\x18\x0f \x01(\bR\x06steers\x12%\n" +
+	"\x0estate_declared\x18\x10 \x01(\bR\rstateDeclared\"\xcc\x05\n" +
 	"\x04Link\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12*\n" +

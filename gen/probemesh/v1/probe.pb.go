@@ -165,7 +165,7 @@ type Outcome int32
 const (
 	// No result came back from the sender.
 	Outcome_OUTCOME_UNSPECIFIED Outcome = 0
-	// The handshake completed, or the echo came back.
+	// A SYN-ACK or an echo reply came back.
 	Outcome_OUTCOME_ANSWERED Outcome = 1
 	// It was sent, and only a witness can tell more.
 	Outcome_OUTCOME_SENT Outcome = 2
@@ -185,6 +185,13 @@ const (
 	Outcome_OUTCOME_FORBIDDEN Outcome = 9
 	// The agent lacked a privilege or a resource. Nothing was sent.
 	Outcome_OUTCOME_NOT_SENT Outcome = 10
+	// The agent cannot keep the handshake from completing, and the port's protocol suffers from that.
+	// Nothing was sent.
+	Outcome_OUTCOME_UNSAFE Outcome = 11
+	// The destination counts this source's connections, and has no room for another. Nothing was sent.
+	Outcome_OUTCOME_RATIONED Outcome = 12
+	// Many neighbours on the link had not answered ARP, and none had. Nothing was sent.
+	Outcome_OUTCOME_LINK_SILENT Outcome = 13
 )
 
 // Enum value maps for Outcome.
@@ -201,6 +208,9 @@ var (
 		8:  "OUTCOME_ADDRESS_UNUSABLE",
 		9:  "OUTCOME_FORBIDDEN",
 		10: "OUTCOME_NOT_SENT",
+		11: "OUTCOME_UNSAFE",
+		12: "OUTCOME_RATIONED",
+		13: "OUTCOME_LINK_SILENT",
 	}
 	Outcome_value = map[string]int32{
 		"OUTCOME_UNSPECIFIED":      0,
@@ -214,6 +224,9 @@ var (
 		"OUTCOME_ADDRESS_UNUSABLE": 8,
 		"OUTCOME_FORBIDDEN":        9,
 		"OUTCOME_NOT_SENT":         10,
+		"OUTCOME_UNSAFE":           11,
+		"OUTCOME_RATIONED":         12,
+		"OUTCOME_LINK_SILENT":      13,
 	}
 )
 
@@ -635,7 +648,7 @@ type Testimony struct {
 	Firewall *FirewallMatch `protobuf:"bytes,7,opt,name=firewall,proto3" json:"firewall,omitempty"`
 	// The accept queue of the port's service was full.
 	BacklogFull bool `protobuf:"varint,8,opt,name=backlog_full,json=backlogFull,proto3" json:"backlog_full,omitempty"`
-	// The FIN that followed the handshake, if the order asked for one.
+	// The packet that followed the SYN-ACK, if the order asked for one.
 	FollowUp *Sighting `protobuf:"bytes,9,opt,name=follow_up,json=followUp,proto3" json:"follow_up,omitempty"`
 	// The firewall's rules stop the probe, which got in only because this host had sent the same
 	// protocol the other way. It does not count as admitted.
@@ -1042,7 +1055,7 @@ type PortState struct {
 	Port *Port `protobuf:"bytes,1,opt,name=port,proto3" json:"port,omitempty"`
 	// The addresses on which a real service listens.
 	Listeners []string `protobuf:"bytes,2,rep,name=listeners,proto3" json:"listeners,omitempty"`
-	// A stand-in held it for the run.
+	// A stand-in answered on it for the run.
 	StandIn bool `protobuf:"varint,3,opt,name=stand_in,json=standIn,proto3" json:"stand_in,omitempty"`
 	// A real service may get its packets all the same: the firewall forwards the port, or may do,
 	// or the host's sockets could not be listed.
@@ -1551,7 +1564,7 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\rMETHOD_SOCKET\x10\x01\x12\x12\n" +
 	"\x0eMETHOD_UNBOUND\x10\x02\x12\x11\n" +
 	"\rMETHOD_PACKET\x10\x03\x12\x10\n" +
-	"\fMETHOD_FRAME\x10\x04*\x82\x02\n" +
+	"\fMETHOD_FRAME\x10\x04*\xc5\x02\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10OUTCOME_ANSWERED\x10\x01\x12\x10\n" +
@@ -1564,7 +1577,10 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\x18OUTCOME_ADDRESS_UNUSABLE\x10\b\x12\x15\n" +
 	"\x11OUTCOME_FORBIDDEN\x10\t\x12\x14\n" +
 	"\x10OUTCOME_NOT_SENT\x10\n" +
-	"*\xeb\x01\n" +
+	"\x12\x12\n" +
+	"\x0eOUTCOME_UNSAFE\x10\v\x12\x14\n" +
+	"\x10OUTCOME_RATIONED\x10\f\x12\x17\n" +
+	"\x13OUTCOME_LINK_SILENT\x10\r*\xeb\x01\n" +
 	"\n" +
 	"AnswerKind\x12\x1b\n" +
 	"\x17ANSWER_KIND_UNSPECIFIED\x10\x00\x12\x16\n" +

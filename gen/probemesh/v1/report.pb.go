@@ -516,7 +516,9 @@ type Report struct {
 	// What the sample covered, if the request asked for one. The rows hold no other pair.
 	Coverage *Coverage `protobuf:"bytes,22,opt,name=coverage,proto3" json:"coverage,omitempty"`
 	// How the sweep was slowed to spare the hosts. Absent if it was not.
-	Pacing        *Pacing `protobuf:"bytes,23,opt,name=pacing,proto3" json:"pacing,omitempty"`
+	Pacing *Pacing `protobuf:"bytes,23,opt,name=pacing,proto3" json:"pacing,omitempty"`
+	// How long the run waited, to keep to the rate of ARP and neighbour discovery.
+	ArpWait       *durationpb.Duration `protobuf:"bytes,24,opt,name=arp_wait,json=arpWait,proto3" json:"arp_wait,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -708,6 +710,13 @@ func (x *Report) GetCoverage() *Coverage {
 func (x *Report) GetPacing() *Pacing {
 	if x != nil {
 		return x.Pacing
+	}
+	return nil
+}
+
+func (x *Report) GetArpWait() *durationpb.Duration {
+	if x != nil {
+		return x.ArpWait
 	}
 	return nil
 }
@@ -1461,8 +1470,10 @@ type Node struct {
 	Proxies *Proxies `protobuf:"bytes,17,opt,name=proxies,proto3" json:"proxies,omitempty"`
 	// In the sweep, it may have admitted some probes and not noted them.
 	TallyIncomplete bool `protobuf:"varint,18,opt,name=tally_incomplete,json=tallyIncomplete,proto3" json:"tally_incomplete,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The ports on which it counts each source's connections, or may do, and so got few.
+	CountedPorts  []*Port `protobuf:"bytes,19,rep,name=counted_ports,json=countedPorts,proto3" json:"counted_ports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -1619,6 +1630,13 @@ func (x *Node) GetTallyIncomplete() bool {
 		return x.TallyIncomplete
 	}
 	return false
+}
+
+func (x *Node) GetCountedPorts() []*Port {
+	if x != nil {
+		return x.CountedPorts
+	}
+	return nil
 }
 
 // Contact is an attempt to reach an agent.
@@ -2112,7 +2130,7 @@ type Trace struct {
 	ChosenSource string `protobuf:"bytes,14,opt,name=chosen_source,json=chosenSource,proto3" json:"chosen_source,omitempty"`
 	// The source address that the destination saw, if not the one that was sent.
 	SeenSource string `protobuf:"bytes,15,opt,name=seen_source,json=seenSource,proto3" json:"seen_source,omitempty"`
-	// A FIN was sent after the handshake.
+	// A packet was sent after the SYN-ACK.
 	FollowedUp    bool `protobuf:"varint,16,opt,name=followed_up,json=followedUp,proto3" json:"followed_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2264,7 +2282,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xd5\b\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\x8b\t\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\asummary\x18\x02 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x121\n" +
@@ -2291,7 +2309,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x0fendpoint_checks\x18\x14 \x03(\v2\x1b.probemesh.v1.EndpointCheckR\x0eendpointChecks\x12G\n" +
 	"\x10endpoint_results\x18\x15 \x03(\v2\x1c.probemesh.v1.EndpointResultR\x0fendpointResults\x122\n" +
 	"\bcoverage\x18\x16 \x01(\v2\x16.probemesh.v1.CoverageR\bcoverage\x12,\n" +
-	"\x06pacing\x18\x17 \x01(\v2\x14.probemesh.v1.PacingR\x06pacing\"\xe6\x01\n" +
+	"\x06pacing\x18\x17 \x01(\v2\x14.probemesh.v1.PacingR\x06pacing\x124\n" +
+	"\barp_wait\x18\x18 \x01(\v2\x19.google.protobuf.DurationR\aarpWait\"\xe6\x01\n" +
 	"\x06Pacing\x121\n" +
 	"\x06stride\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06stride\x123\n" +
 	"\astagger\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\astagger\x12/\n" +
@@ -2361,7 +2380,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
 	"\n" +
-	"\b_finding\"\xf0\x05\n" +
+	"\b_finding\"\xa9\x06\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\bpresence\x18\x02 \x01(\x0e2\x16.probemesh.v1.PresenceR\bpresence\x121\n" +
@@ -2384,7 +2403,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\texchanges\x18\x0f \x01(\bR\texchanges\x12)\n" +
 	"\x05clock\x18\x10 \x01(\v2\x13.probemesh.v1.ClockR\x05clock\x12/\n" +
 	"\aproxies\x18\x11 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\x12)\n" +
-	"\x10tally_incomplete\x18\x12 \x01(\bR\x0ftallyIncomplete\"Q\n" +
+	"\x10tally_incomplete\x18\x12 \x01(\bR\x0ftallyIncomplete\x127\n" +
+	"\rcounted_ports\x18\x13 \x03(\v2\x12.probemesh.v1.PortR\fcountedPorts\"Q\n" +
 	"\aContact\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x16\n" +
@@ -2566,47 +2586,49 @@ var file_probemesh_v1_report_proto_depIdxs = []int32{
 	10, // 16: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
 	9,  // 17: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
 	8,  // 18: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
-	24, // 19: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
-	24, // 20: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
-	24, // 21: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
-	30, // 22: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
-	3,  // 23: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
-	0,  // 24: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
-	31, // 25: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
-	1,  // 26: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
-	2,  // 27: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
-	32, // 28: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 29: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
-	4,  // 30: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	16, // 31: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	33, // 32: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	34, // 33: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	35, // 34: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	36, // 35: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	37, // 36: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	38, // 37: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	39, // 38: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
-	40, // 39: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
-	17, // 40: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 41: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	32, // 42: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	21, // 43: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	20, // 44: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	41, // 45: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	42, // 46: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	32, // 47: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	43, // 48: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	32, // 49: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	6,  // 50: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	44, // 51: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	43, // 52: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	45, // 53: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	45, // 54: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	55, // [55:55] is the sub-list for method output_type
-	55, // [55:55] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	24, // 19: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
+	24, // 20: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
+	24, // 21: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
+	24, // 22: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
+	30, // 23: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
+	3,  // 24: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
+	0,  // 25: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
+	31, // 26: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
+	1,  // 27: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
+	2,  // 28: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
+	32, // 29: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 30: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
+	4,  // 31: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
+	16, // 32: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	33, // 33: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	34, // 34: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	35, // 35: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	36, // 36: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	37, // 37: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	38, // 38: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	39, // 39: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
+	40, // 40: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
+	32, // 41: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
+	17, // 42: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 43: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	32, // 44: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	21, // 45: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	20, // 46: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	41, // 47: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	42, // 48: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	32, // 49: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	43, // 50: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	32, // 51: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	6,  // 52: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	44, // 53: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	43, // 54: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	45, // 55: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	45, // 56: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	57, // [57:57] is the sub-list for method output_type
+	57, // [57:57] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }

@@ -51,7 +51,7 @@ type Request struct {
 	ProbeStandby bool `protobuf:"varint,12,opt,name=probe_standby,json=probeStandby,proto3" json:"probe_standby,omitempty"`
 	// Send more flows, to find rarer loss.
 	Thorough bool `protobuf:"varint,13,opt,name=thorough,proto3" json:"thorough,omitempty"`
-	// Bind no port under test, even on candidates.
+	// Leave the free ports of candidates closed, with no stand-in.
 	NoStandIn bool `protobuf:"varint,14,opt,name=no_stand_in,json=noStandIn,proto3" json:"no_stand_in,omitempty"`
 	// Put the witnessed probe packets in the report. Only with a pair.
 	Capture bool `protobuf:"varint,15,opt,name=capture,proto3" json:"capture,omitempty"`
@@ -68,7 +68,9 @@ type Request struct {
 	// Check each node against this many peers or more, instead of all. Zero is all pairs.
 	Sample uint32 `protobuf:"varint,21,opt,name=sample,proto3" json:"sample,omitempty"`
 	// Which sample. Without it the coordinator draws one, and enters it here in the report.
-	SampleSeed    *uint32 `protobuf:"varint,22,opt,name=sample_seed,json=sampleSeed,proto3,oneof" json:"sample_seed,omitempty"`
+	SampleSeed *uint32 `protobuf:"varint,22,opt,name=sample_seed,json=sampleSeed,proto3,oneof" json:"sample_seed,omitempty"`
+	// The most ARP and neighbour discovery frames a second on one switch port. Zero is the default.
+	ArpRate       uint32 `protobuf:"varint,23,opt,name=arp_rate,json=arpRate,proto3" json:"arp_rate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -257,6 +259,13 @@ func (x *Request) GetSampleSeed() uint32 {
 	return 0
 }
 
+func (x *Request) GetArpRate() uint32 {
+	if x != nil {
+		return x.ArpRate
+	}
+	return 0
+}
+
 // Pair is the two ends of a single check.
 type Pair struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -325,7 +334,7 @@ var File_probemesh_v1_request_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x1aprobemesh/v1/request.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17probemesh/v1/spec.proto\"\xa1\x06\n" +
+	"\x1aprobemesh/v1/request.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17probemesh/v1/spec.proto\"\xbc\x06\n" +
 	"\aRequest\x12!\n" +
 	"\fmembers_only\x18\x01 \x01(\bR\vmembersOnly\x12\x14\n" +
 	"\x05ports\x18\x02 \x03(\tR\x05ports\x12\x1a\n" +
@@ -352,7 +361,8 @@ const file_probemesh_v1_request_proto_rawDesc = "" +
 	"\x04rate\x18\x14 \x01(\rR\x04rate\x12\x16\n" +
 	"\x06sample\x18\x15 \x01(\rR\x06sample\x12$\n" +
 	"\vsample_seed\x18\x16 \x01(\rH\x00R\n" +
-	"sampleSeed\x88\x01\x01B\x0e\n" +
+	"sampleSeed\x88\x01\x01\x12\x19\n" +
+	"\barp_rate\x18\x17 \x01(\rR\aarpRateB\x0e\n" +
 	"\f_sample_seed\"k\n" +
 	"\x04Pair\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12)\n" +
