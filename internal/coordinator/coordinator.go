@@ -18,7 +18,10 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/pace"
 	"github.com/probemesh/probemesh/internal/plan"
+	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/ration"
 	"github.com/probemesh/probemesh/internal/trust"
 )
 
@@ -58,6 +61,11 @@ type run struct {
 	progress          func(*pb.Progress)
 	report            *pb.Report
 	agents            map[string]*agent // those that were reached, by name
+
+	// What spares the hosts and their switch ports, from the plan on.
+	syns      *ration.Ledger
+	neighbors *pace.Neighbors
+	borrowed  []port.Port
 }
 
 // Run checks the mesh. progress may be called from any goroutine, but only by one at a time.
@@ -89,7 +97,6 @@ func (c *Coordinator) Run(ctx context.Context, request *pb.Request, progress fun
 	if err := r.conclude(ctx); err != nil {
 		return nil, err
 	}
-	r.raiseFormatForNames()
 	r.report.Duration = durationpb.New(time.Since(started))
 	return r.report, nil
 }
@@ -107,7 +114,7 @@ func (c *Coordinator) newRun(request *pb.Request, progress func(*pb.Progress)) (
 		Coordinator: c, id: id, scope: scope, progress: progress,
 		timeout:  cmp.Or(request.GetTimeout().AsDuration(), DefaultTimeout),
 		patience: cmp.Or(request.GetProbeTimeout().AsDuration(), DefaultProbeTimeout),
-		report:   &pb.Report{Format: evidence.FormatFor(request), Id: fmt.Sprintf("%016x", id), Request: request},
+		report:   &pb.Report{Format: evidence.Format, Id: fmt.Sprintf("%016x", id), Request: request},
 	}, nil
 }
 
@@ -121,6 +128,8 @@ func Check(request *pb.Request) (plan.Scope, error) {
 		err = fmt.Errorf("--wait and --timeout cannot be negative; write one like %s", DefaultTimeout)
 	case patience != 0 && (patience < 10*time.Millisecond || patience > longestProbeTimeout):
 		err = fmt.Errorf("--probe-timeout %s: want from 10ms to %s", patience, longestProbeTimeout)
+	case request.GetArpRate() != 0 && request.GetArpRate() < pace.LeastARPRate:
+		err = fmt.Errorf("--arp-rate %d: want %d or more, which leaves room for gossip", request.GetArpRate(), pace.LeastARPRate)
 	}
 	if err != nil {
 		return scope, RequestError{err}
@@ -150,15 +159,18 @@ func (r *run) probe(ctx context.Context, deadline time.Time) error {
 	}
 	r.inspectHosts(ctx, ev)
 	names := r.lookUpNames(ctx, planned.Policy())
+	r.syns, r.neighbors = ration.NewLedger(), pace.NewNeighbors(ev, r.report.GetRequest().GetArpRate())
 	r.prepare(ctx, ev, planned)
-	r.sweep(ctx, ev, planned.Rows, planned.Ports, r.report.GetPacing())
+	if err := r.checkARPWait(r.neighbors.Busiest()); err != nil {
+		return err
+	}
+	r.sweepAndBorrow(ctx, ev, planned)
 	planned = r.widen(ctx, ev, planned)
 	r.renewStandIns(ctx, ev, planned)
 	r.exchangeAround(ctx, ev, planned, r.trace)
 	r.timeSlowPairs(ctx, ev)
 	ev.ThinRoundTrips()
 	r.noteChanges(graced, ev)
-	r.report.Format = max(r.report.GetFormat(), ev.LeastFormat())
 	r.release(ctx)
 	r.report.Names = names.finish()
 	r.checkEndpoints(ctx, names)

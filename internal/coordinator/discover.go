@@ -55,8 +55,11 @@ func (r *run) gather(ctx context.Context) (time.Time, error) {
 		}
 		started := time.Now()
 		bounded, cancel := context.WithTimeout(ctx, r.timeout)
-		r.reach(bounded, members)
+		err = r.reach(bounded, members)
 		cancel()
+		if err != nil {
+			return time.Time{}, err
+		}
 		spent := time.Since(started)
 		unreachable := slices.ContainsFunc(r.report.GetNodes(),
 			func(n *pb.Node) bool { return n.GetPresence() == pb.Presence_PRESENCE_UNREACHABLE })

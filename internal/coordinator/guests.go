@@ -86,18 +86,20 @@ func (r *run) callRoll(ctx context.Context, visits []*visit) (complete bool, err
 			return false, err
 		}
 		bounded, cancel := context.WithTimeout(ctx, r.timeout)
-		r.reach(bounded, members)
+		err = r.reach(bounded, members)
 		cancel()
+		if err != nil {
+			return false, err
+		}
 	}
 	complete = !slices.ContainsFunc(r.report.GetNodes(), func(n *pb.Node) bool { return n.GetPresence() == pb.Presence_PRESENCE_UNREACHABLE })
 
 	visits = outsiders(visits, r.report.GetNodes())
 	due := each.Where(visits, (*visit).due)
-	done := r.counter(pb.Stage_STAGE_LOGIN, len(due))
-	inParallel(len(due), func(i int) {
-		due[i].try(ctx)
-		done()
-	})
+	hosts := each.Map(due, func(v *visit) string { return v.Host })
+	if err := r.contactAll(ctx, pb.Stage_STAGE_LOGIN, hosts, func(i int) { due[i].try(ctx) }); err != nil {
+		return false, err
+	}
 	for _, v := range visits {
 		r.seat(v)
 	}

@@ -3,7 +3,6 @@ package coordinator
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -80,9 +79,6 @@ func (a *agent) whyNot(ctx context.Context, err error) string {
 func (r *run) conclude(ctx context.Context) error {
 	if err := diagnose.Conclude(r.report); err != nil {
 		return err
-	}
-	if slices.ContainsFunc(r.report.GetFindings(), diagnose.NeedsFormat3) {
-		r.report.Format = max(r.report.GetFormat(), 3)
 	}
 	nodes := each.Where(r.report.GetNodes(), func(n *pb.Node) bool { return len(diagnose.OwnersWanted(r.report, n)) > 0 })
 	if len(nodes) == 0 {

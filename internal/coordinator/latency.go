@@ -75,7 +75,9 @@ func maybeSlow(ev *evidence.Evidence) (timings []*timing) {
 		suspects = append(suspects, doubt.Pair())
 	}
 	for _, pair := range each.Distinct(suspects, each.Itself) {
-		paths := each.Where(ev.Between(pair), func(p evidence.Path) bool { return (p.Port.IsTCP() || p.Port == port.ICMP) && ev.Works(p) })
+		paths := each.Where(ev.Between(pair), func(p evidence.Path) bool {
+			return (p.Port.IsTCP() || p.Port == port.ICMP) && ev.Works(p) && !p.Counted()
+		})
 		if len(paths) > 0 { // A real service is spared, if another port will do.
 			spare := slices.IndexFunc(paths, func(p evidence.Path) bool { return !p.Destination.Node.HasService(p.Port) })
 			timings = append(timings, &timing{Path: paths[max(spare, 0)]})
@@ -90,14 +92,18 @@ func (r *run) timeOnce(ctx context.Context, ev *evidence.Evidence, timings []*ti
 		round.Orders = append(round.Orders, trace.Order{Flow: evidence.Flow{Path: t.Path}, Method: pb.Method_METHOD_SOCKET, Delay: queued[t.Destination]})
 		queued[t.Destination] += stride
 	}
-	results, taken := r.play(ctx, ev, round), map[*evidence.Node]int{}
-	for _, t := range timings {
-		micros := at(results[t.Source.Node].GetSent(), taken[t.Source.Node]).GetRoundTripMicros()
-		if taken[t.Source.Node]++; micros == 0 {
-			continue
+	byPath := each.Index(timings, func(t *timing) evidence.Path { return t.Path })
+	r.playInWaves(ctx, ev, round, func(part trace.Round, results map[*evidence.Node]*pb.CollectResult) {
+		taken := map[*evidence.Node]int{}
+		for _, order := range part.Orders {
+			t, source := byPath[order.Path][0], order.Source.Node
+			micros := at(results[source].GetSent(), taken[source]).GetRoundTripMicros()
+			if taken[source]++; micros == 0 {
+				continue
+			}
+			if t.answers++; t.answers == 1 || micros < t.least {
+				t.least = micros
+			}
 		}
-		if t.answers++; t.answers == 1 || micros < t.least {
-			t.least = micros
-		}
-	}
+	})
 }

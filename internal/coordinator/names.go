@@ -117,15 +117,6 @@ func (l *lookups) finish() (answers []*pb.NameAnswer) {
 	return answers
 }
 
-// raiseFormatForNames keeps an older reader from passing a run that a name has failed.
-func (r *run) raiseFormatForNames() {
-	for _, f := range r.report.GetFindings() {
-		if code := diagnose.Code(f.GetCode()); (code == diagnose.DNSMismatch || code == diagnose.DNSFailure) && diagnose.Fails(f, r.report.GetRequest()) {
-			r.report.Format = max(r.report.GetFormat(), evidence.FormatOfNames)
-		}
-	}
-}
-
 // fingerprint is equal for equal messages.
 func fingerprint(message proto.Message) string {
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(message) // It has been decoded, so it encodes.

@@ -3,6 +3,7 @@ package coordinator
 import (
 	"context"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -23,7 +24,7 @@ const (
 )
 
 // reach connects to the members, and enters each name in the report.
-func (r *run) reach(ctx context.Context, members []*pb.Member) {
+func (r *run) reach(ctx context.Context, members []*pb.Member) error {
 	names := each.GroupBy(members, (*pb.Member).GetName)
 	claimants := make([][]*search, len(names))
 	relays := newRelays()
@@ -35,13 +36,17 @@ func (r *run) reach(ctx context.Context, members []*pb.Member) {
 	defer r.enlistBystanders(ctx, relays)()
 
 	nodes, agents := make([]*pb.Node, len(names)), make([]*agent, len(names))
-	done := r.counter(pb.Stage_STAGE_DESCRIBE, len(names))
+	hosts := each.Map(names, func(name each.Group[string, *pb.Member]) string {
+		host, _, _ := net.SplitHostPort(at(name.Items[0].GetControlAddresses(), 0))
+		return host
+	})
 	dialling := make(crowd, mostDialled)
-	inParallel(len(names), func(i int) {
+	if err := r.contactAll(ctx, pb.Stage_STAGE_DESCRIBE, hosts, func(i int) {
 		defer dialling.enter(headStart)()
 		nodes[i], agents[i] = r.reachName(ctx, names[i].Key, claimants[i])
-		done()
-	})
+	}); err != nil {
+		return err
+	}
 	for i, node := range nodes {
 		if agents[i] != nil {
 			agents[i].node, r.agents[node.GetName()] = node, agents[i]
@@ -49,6 +54,7 @@ func (r *run) reach(ctx context.Context, members []*pb.Member) {
 		}
 	}
 	r.report.Nodes = append(r.report.Nodes, nodes...)
+	return nil
 }
 
 // reachName tries every claimant of a name. Gossip also takes an agent that has moved for a second

@@ -10,13 +10,40 @@ import (
 	"github.com/probemesh/probemesh/internal/trace"
 )
 
+// longestWaitInVain bounds how long a round waits to repeat probes between neighbours that do not
+// answer each other. A sample of those shows as much as all would.
+const longestWaitInVain = 4 * time.Second
+
 // trace runs rounds of witnessed probes until the planner has nothing left to ask.
 func (r *run) trace(ctx context.Context, ev *evidence.Evidence) {
-	planner := trace.NewPlanner(ev, r.patience)
-	for round, more := planner.Next(); more; round, more = planner.Next() {
-		traces := round.Join(r.play(ctx, ev, round))
-		ev.AddTraces(traces)
-		r.report.Traces = append(r.report.Traces, traces...)
+	planner := trace.NewPlanner(ev, r.syns, r.patience)
+	for round, more := planner.Next(time.Now()); more; round, more = planner.Next(time.Now()) {
+		r.playInWaves(ctx, ev, round, func(part trace.Round, results map[*evidence.Node]*pb.CollectResult) {
+			traces := part.Join(results)
+			ev.AddTraces(traces)
+			r.report.Traces = append(r.report.Traces, traces...)
+		})
+	}
+}
+
+// playInWaves plays a round in as many parts as the rate of ARP needs, and hands each to take.
+func (r *run) playInWaves(ctx context.Context, ev *evidence.Evidence, round trace.Round, take func(trace.Round, map[*evidence.Node]*pb.CollectResult)) {
+	for begun := time.Now(); !round.Empty(); {
+		wave := r.neighbors.NewWave(time.Now())
+		part, rest := round.Split(wave)
+		switch {
+		case ctx.Err() != nil: // Nothing can be sent, and playing it says so of each node.
+			take(round, r.play(ctx, ev, round))
+			return
+		case !part.Empty():
+			take(part, r.play(ctx, ev, part))
+			wave.End(time.Now())
+		case !rest.Empty():
+			r.holdForARP(ctx, pb.Stage_STAGE_TRACE)
+		}
+		if round = rest; time.Since(begun) > longestWaitInVain {
+			round = round.WithoutUnanswered(r.neighbors)
+		}
 	}
 }
 
@@ -45,7 +72,8 @@ func (r *run) play(ctx context.Context, ev *evidence.Evidence, round trace.Round
 	var mu sync.Mutex
 	results := map[*evidence.Node]*pb.CollectResult{}
 	step(func(node *evidence.Node, a *agent, _ *trace.Assignment) {
-		result := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Collect{Collect: new(pb.CollectOrder)}}).GetCollect()
+		response := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Collect{Collect: new(pb.CollectOrder)}})
+		result := response.GetCollect()
 		if result == nil {
 			return
 		}
@@ -53,6 +81,7 @@ func (r *run) play(ctx context.Context, ev *evidence.Evidence, round trace.Round
 		defer mu.Unlock()
 		results[node] = result
 		r.keep(node, result)
+		r.neighbors.Learn(node, response.GetNeighbors())
 	})
 	return results
 }

@@ -37,8 +37,9 @@ func (r *run) widen(ctx context.Context, ev *evidence.Evidence, planned plan.Pla
 	}
 	ev.AddRows(rows)
 	r.report.Coverage = wider.Coverage
-	r.prepare(ctx, ev, wider) // A session takes no sweep after its tally, and its stand-ins do not last.
-	r.sweep(ctx, ev, rows, wider.Ports, pacing)
+	r.neighbors.Add(rows)
+	r.prepare(ctx, ev, wider) // A session takes no sweep after its tally.
+	r.sweep(ctx, ev, wider, newSweepRows(ev, rows, ev.AddDoubt), pacing)
 	return wider
 }
 

@@ -111,7 +111,7 @@ func TestAProfilesLatencyLimitBindsItsOwnPairs(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		report.Format = evidence.FormatFor(report.GetRequest())
+		report.Format = evidence.Format
 		for _, row := range report.GetRows() {
 			row.RoundTrips = nil
 			for to := range spans.Set(row.GetDestinations()).All() {

@@ -9,11 +9,6 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
-// NeedsFormat3 reports whether a reader of an older format would lose a finding on a host or a limit.
-func NeedsFormat3(f *pb.Finding) bool {
-	return slices.Contains([]Code{ClockSkew, Latency, ProxyIntercept}, Code(f.GetCode()))
-}
-
 // gap is something about a host or a limit that the run could not check.
 type gap struct {
 	note string

@@ -14,7 +14,7 @@ func (d *diagnosis) notes() []string {
 	if d.Report.GetRequest().GetMembersOnly() {
 		return d.nodeNotes()
 	}
-	return slices.Concat(d.barredNotes(), d.nodeNotes(), d.changeNotes(), d.probeNotes(), d.pacingNotes(), d.tunnelNotes(), d.nameNotes, d.targetNotes(), d.scopeNotes())
+	return slices.Concat(d.barredNotes(), d.nodeNotes(), d.changeNotes(), d.probeNotes(), d.countedNotes(), d.pacingNotes(), d.arpNotes(), d.tunnelNotes(), d.nameNotes, d.targetNotes(), d.scopeNotes())
 }
 
 func (d *diagnosis) scopeNotes() (notes []string) {
@@ -54,7 +54,7 @@ func (d *diagnosis) nodeNotes() []string {
 	}
 	blind := each.Where(d.Nodes, func(n *node) bool { return len(n.Endpoints) > 0 && !n.GetWitnessing() && n.GetInterruption() == "" })
 	if len(blind) > 0 {
-		notes = append(notes, fmt.Sprintf("Without CAP_NET_RAW on %s, packet size, bond slaves, duplicate addresses and the place of a loss were not checked there.", nodeList(blind)))
+		notes = append(notes, fmt.Sprintf("Without CAP_NET_RAW on %s, packet size, bond slaves, duplicate addresses, what follows a handshake and the place of a loss were not checked there.", nodeList(blind)))
 	}
 	if n, slave := d.namedSlave(); d.namedSlaveIdle() {
 		notes = append(notes, fmt.Sprintf("No probe was seen to get through by %s.", device{n, slave}))
@@ -70,7 +70,7 @@ func (d *diagnosis) probeNotes() (notes []string) {
 	unsized := each.Where(d.Endpoints, func(e *endpoint) bool {
 		return !sized[e] && slices.ContainsFunc(d.Endpoints, func(peer *endpoint) bool {
 			return slices.ContainsFunc(d.Between(pair{From: e, To: peer}),
-				func(p path) bool { return p.Witnessed() && !interrupted(p) && d.Swept(p) })
+				func(p path) bool { return p.Witnessed() && !interrupted(p) && d.Swept(p) && !p.Counted() })
 		})
 	})
 	if len(unsized) > 0 {

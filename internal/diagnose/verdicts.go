@@ -116,7 +116,7 @@ func (j judge) rule(p path) ruling {
 		return ruling{verdict: pb.Verdict_VERDICT_PARTIAL, cause: blamed}
 	case blamed != nil:
 		return ruling{verdict: pb.Verdict_VERDICT_FAILED, cause: blamed}
-	case works && !interrupted(p) && !unconfirmed(doubt) && !j.healed[p]:
+	case works && !interrupted(p) && !unconfirmed(doubt) && !j.healed[p] && !j.sizeInDoubt(p):
 		return ruling{verdict: pb.Verdict_VERDICT_PASSED}
 	default:
 		return ruling{verdict: pb.Verdict_VERDICT_UNCHECKED, reason: j.whyUnchecked(p, doubt)}
@@ -155,6 +155,13 @@ func (j judge) precedentFor(p path) *cause {
 	return nowhere
 }
 
+// sizeInDoubt reports whether the one full-size packet that a counted path could be sent has vanished.
+func (j judge) sizeInDoubt(p path) bool {
+	return p.Counted() && slices.ContainsFunc(j.On(p), func(probe *probe) bool {
+		return probe.Padded() && probe.Place == evidence.WireOut && probe.ReportedMTU() == 0
+	})
+}
+
 // unconfirmed reports whether a handshake succeeded that the node's stand-in knows nothing of,
 // with no witness to settle who answered.
 func unconfirmed(doubt evidence.Doubt) bool {
@@ -178,6 +185,15 @@ func (j judge) whyUnchecked(p path, doubt evidence.Doubt) string {
 		return healedReason
 	case doubt.Outcome == pb.Outcome_OUTCOME_FORBIDDEN:
 		return "the agent on " + source.GetName() + " may not probe it; see its --allow-cidr and --allow-port"
+	case doubt.Outcome == pb.Outcome_OUTCOME_UNSAFE:
+		return "the kernel of " + source.GetName() + " cannot keep a handshake from completing, and the usual service on " + p.Port.String() + " suffers from one"
+	case doubt.Outcome == pb.Outcome_OUTCOME_RATIONED:
+		return destination.GetName() + " counts each source's connections, and had no room for one more in time; try again later, or raise --timeout"
+	case doubt.Outcome == pb.Outcome_OUTCOME_LINK_SILENT:
+		return "it was not tried: one end had sought several neighbours in vain, and each more takes seconds at this --arp-rate"
+	case j.sizeInDoubt(p):
+		return "a full-size packet was lost, and " + destination.GetName() + " counts connections to " + p.Port.String() +
+			", so it was not repeated; add a port that it does not count"
 	case !doubt.Tried() && p.Port.IsBare():
 		return "the agent on " + source.GetName() + " could not send the probe: " + p.Port.String() + " needs CAP_NET_RAW" +
 			pick(p.Port == port.ESP, " and CAP_NET_ADMIN", "")

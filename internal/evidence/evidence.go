@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/big"
 	"net/netip"
-	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/port"
@@ -14,39 +13,7 @@ import (
 )
 
 // Format is the newest version of reports that this release reads and writes.
-const Format = 3
-
-// FormatFor returns the oldest format whose readers judge a request's report rightly.
-func FormatFor(request *pb.Request) uint32 {
-	if request.GetSpec().GetLimits() != nil { // An older release reads them, and holds nothing to them.
-		return 3
-	}
-	if request.GetSample() != 0 { // An older release would draw it as all pairs.
-		return 3
-	}
-	if request.GetRate() != 0 { // A server that writes an older one has not kept to it.
-		return 3
-	}
-	tunnels := func(rule *pb.Rule) bool { return slices.ContainsFunc(rule.GetPorts(), port.NamesTunnel) }
-	if slices.ContainsFunc(request.GetPorts(), port.NamesTunnel) || slices.ContainsFunc(request.GetSpec().GetRules(), tunnels) {
-		return 3
-	}
-	if request.GetSpec() == nil && len(request.GetOnly()) == 0 && !request.GetWholeRanges() && !request.GetFailOnWarning() {
-		return 1
-	}
-	return 2
-}
-
-// LeastFormat is FormatFor with what has happened in the run.
-func (ev *Evidence) LeastFormat() uint32 {
-	if slices.ContainsFunc(ev.Report.GetRows(), func(r *pb.Row) bool { return len(r.GetKept()) > 0 && len(r.GetSlow()) > 0 }) {
-		return 3
-	}
-	if ev.HasExchanges() || slices.ContainsFunc(ev.Endpoints, func(e *Endpoint) bool { return e.Change != "" }) {
-		return 3
-	}
-	return FormatFor(ev.Report.GetRequest())
-}
+const Format = 4
 
 // Evidence is a report, checked and indexed.
 type Evidence struct {
@@ -100,7 +67,8 @@ type Endpoint struct {
 	Network  string
 	Change   string // what befell it during the run, if anything
 
-	rows []*row // of the paths from here
+	rows     []*row                    // of the paths from here
+	borrowed map[*Endpoint][]port.Port // by destination
 	// doubted and probed have a bit for each destination with a doubt, or a probe, on any port.
 	// Most pairs have neither, and are spared a look-up for each of their paths.
 	doubted, probed big.Int
@@ -147,6 +115,11 @@ func Load(report *pb.Report) (*Evidence, error) {
 	for i, message := range report.GetRows() {
 		if !ev.addRow(message) {
 			return nil, fmt.Errorf("row %d names paths that the report does not have", i)
+		}
+	}
+	for i, message := range report.GetBorrowed() {
+		if !ev.addBorrowed(message) {
+			return nil, fmt.Errorf("borrowed row %d names paths that the report does not have", i)
 		}
 	}
 	for i, trace := range report.GetTraces() {

@@ -41,6 +41,11 @@ func (p Path) Touches(e *Endpoint) bool { return p.Source == e || p.Destination 
 // MustBeEmpty reports whether the path leads to a real UDP service, which is handed no data.
 func (p Path) MustBeEmpty() bool { return p.Port.IsUDP() && p.Destination.Node.HasService(p.Port) }
 
+// Counted reports whether the destination counts each source's connections to the path's port, or may do.
+func (p Path) Counted() bool {
+	return slices.ContainsFunc(p.Destination.Node.GetCountedPorts(), func(counted *pb.Port) bool { return port.FromProto(counted) == p.Port })
+}
+
 // Witnessed reports whether both ends can see the path's packets.
 func (p Path) Witnessed() bool {
 	return p.Source.Node.GetWitnessing() && p.Destination.Node.GetWitnessing()
@@ -66,7 +71,13 @@ type trouble struct {
 func (d Doubt) Tried() bool { return tried(d.Outcome) }
 
 func tried(outcome pb.Outcome) bool {
-	return outcome != pb.Outcome_OUTCOME_UNSPECIFIED && outcome != pb.Outcome_OUTCOME_FORBIDDEN && outcome != pb.Outcome_OUTCOME_NOT_SENT
+	switch outcome {
+	case pb.Outcome_OUTCOME_UNSPECIFIED, pb.Outcome_OUTCOME_FORBIDDEN, pb.Outcome_OUTCOME_NOT_SENT,
+		pb.Outcome_OUTCOME_UNSAFE, pb.Outcome_OUTCOME_RATIONED, pb.Outcome_OUTCOME_LINK_SILENT:
+		return false
+	default:
+		return true
+	}
 }
 
 // Doubt returns the sweep's trouble with a path, if it had any.

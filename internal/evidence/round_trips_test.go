@@ -60,7 +60,4 @@ func TestThinnedRoundTripsGrowWithNodes(t *testing.T) {
 	if kept[evidence.Pair{From: ev.Endpoints[300], To: ev.Endpoints[quietNode]}] == 0 {
 		t.Error("the only pair that shows a node to be quick was dropped")
 	}
-	if format := ev.LeastFormat(); format != 3 {
-		t.Errorf("format %d, whose readers would miss the slow pairs", format)
-	}
 }

@@ -88,7 +88,12 @@ func (p Pair) row() *row {
 }
 
 // Demand returns what is asked of a path, or nil if it was not planned.
-func (ev *Evidence) Demand(path Path) *pb.Demand { return path.Pair().row().demands[path.Port] }
+func (ev *Evidence) Demand(path Path) *pb.Demand {
+	if path.Borrowed() {
+		return askedByNoRule
+	}
+	return path.Pair().row().demands[path.Port]
+}
 
 // Needed reports whether the run set out to show that a path works.
 func (ev *Evidence) Needed(path Path) bool {
@@ -96,12 +101,14 @@ func (ev *Evidence) Needed(path Path) bool {
 	return demand != nil && !plan.Bars(demand.GetExpect())
 }
 
-// Between returns the needed paths of a pair.
+// Between returns the needed paths of a pair, and then the borrowed ones.
 func (ev *Evidence) Between(pair Pair) []Path {
 	needed := pair.row().needed
 	paths := slices.Grow([]Path(nil), len(needed))
-	for _, p := range needed {
-		paths = append(paths, Path{pair.From, pair.To, p})
+	for _, ports := range [][]port.Port{needed, pair.From.borrowed[pair.To]} {
+		for _, p := range ports {
+			paths = append(paths, Path{pair.From, pair.To, p})
+		}
 	}
 	return paths
 }

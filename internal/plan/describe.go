@@ -26,7 +26,7 @@ func (p Plan) Describe() *pb.Plan {
 		member := p.policy.Member(node.GetName())
 		if node.Presence = member.GetPresence(); member.GetHost() != nil {
 			node.Addresses = each.Map(byNode[node.GetName()], func(e *pb.Endpoint) string { return netip.MustParsePrefix(e.GetPrefix()).Addr().String() })
-			node.Binds = port.Strings(p.StandIns[node.GetName()])
+			node.Binds = port.Strings(p.Binds[node.GetName()])
 		}
 	}
 	return described
@@ -97,7 +97,7 @@ func (p *Policy) mayBind(m *roster.Member) (ports []port.Port) {
 	for _, rule := range p.Rules {
 		inbound := Rule{Sources: rule.Sources, Destinations: roster.Set{m: true}}
 		for _, r := range rule.Ranges {
-			if named := (port.Port{Protocol: r.Protocol, Number: r.First}); r.Len() == 1 && rule.Destinations[m] && p.standsIn(m, named) && p.Involves(inbound, m) {
+			if named := (port.Port{Protocol: r.Protocol, Number: r.First}); r.Len() == 1 && rule.Destinations[m] && p.binds(m, named) && p.Involves(inbound, m) {
 				ports = append(ports, named)
 			}
 		}

@@ -21,8 +21,8 @@ type Plan struct {
 	Rows       []*pb.Row
 	// Ports is every port that the rows have.
 	Ports []port.Port
-	// StandIns is, by node, the ports to hold if nothing listens on them.
-	StandIns map[string][]port.Port
+	// StandIns and Binds are, by node, the ports to steer and to bind, if nothing listens on them.
+	StandIns, Binds map[string][]port.Port
 	// Spoken is those of Ports on which a rule asks for an exchange.
 	Spoken []port.Port
 	// Coverage is nil unless the pairs are a sample.
@@ -110,11 +110,12 @@ func (d *Draft) addRows(plan *Plan) error {
 		}
 	}
 
-	plan.Ports, plan.StandIns = portsIn(d.asked), map[string][]port.Port{}
+	plan.Ports, plan.StandIns, plan.Binds = portsIn(d.asked), map[string][]port.Port{}, map[string][]port.Port{}
 	plan.Spoken = each.Where(plan.Ports, func(p port.Port) bool { return port.SpeechOn(p, d.policy.Ranges) != pb.Speech_SPEECH_UNSPECIFIED })
 	for _, n := range each.Where(d.nodes, func(n *node) bool { return n.received != nil }) {
-		member := n.endpoints[0].member
-		plan.StandIns[member.GetName()] = each.Where(portsIn(n.received), func(p port.Port) bool { return d.policy.standsIn(member, p) })
+		member, received := n.endpoints[0].member, portsIn(n.received)
+		plan.StandIns[member.GetName()] = each.Where(received, func(p port.Port) bool { return d.policy.steers(member, p) })
+		plan.Binds[member.GetName()] = each.Where(received, func(p port.Port) bool { return d.policy.binds(member, p) })
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/port"
 	"github.com/probemesh/probemesh/internal/roster"
@@ -84,7 +85,20 @@ func (s *Scope) checkPortCount() error {
 	return nil
 }
 
-// standsIn reports whether a node holds a port for the probes that come to it.
-func (p *Policy) standsIn(m *roster.Member, wanted port.Port) bool {
+// wantsStandIn reports whether a port of a node should answer the probes that come to it.
+func (p *Policy) wantsStandIn(m *roster.Member, wanted port.Port) bool {
 	return !p.noStandIn && !m.Joined() && wanted.Number != 0 && !wanted.IsTunnel() && p.Named(wanted)
+}
+
+// steers reports whether a node steers the probes for a free port to a stand-in.
+func (p *Policy) steers(m *roster.Member, wanted port.Port) bool {
+	return p.wantsStandIn(m, wanted) && m.GetHost().GetSteers()
+}
+
+// binds reports whether a node binds a free port for a stand-in, which keeps a service from
+// starting. That is the last resort: for an exchange, or where there is no witness.
+// A node that has not been asked may lack any capability.
+func (p *Policy) binds(m *roster.Member, wanted port.Port) bool {
+	needed := !m.GetHost().GetRawSockets() || port.SpeechOn(wanted, p.Ranges) != pb.Speech_SPEECH_UNSPECIFIED
+	return p.wantsStandIn(m, wanted) && !m.StateGuessed && !m.GetHost().GetSteers() && needed
 }

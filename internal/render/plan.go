@@ -169,5 +169,5 @@ func (p *page) plannedBinds(nodes []*pb.PlannedNode) {
 	if len(rows) == 0 && len(nodes) > 0 {
 		rows = [][]span{{plain.of("nothing")}}
 	}
-	p.section("Bound for a few seconds, on candidates where nothing listens", rows)
+	p.section("Bound for a few seconds at most, on declared candidates that cannot steer", rows)
 }

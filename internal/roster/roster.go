@@ -28,6 +28,8 @@ type Member struct {
 	Roles   []string
 	// State is unspecified if neither a record nor an agent tells. Such a node counts as a candidate.
 	State pb.NodeState
+	// StateGuessed says that only the absence of a kubelet, or nothing at all, tells the state.
+	StateGuessed bool
 	// Declared is the addresses that it must have.
 	Declared []netip.Addr
 	// Zone is empty unless a record gives one.
@@ -98,6 +100,7 @@ func (r *Roster) add(m *Member) {
 			}
 		}
 	}
+	m.StateGuessed = m.State == pb.NodeState_NODE_STATE_UNSPECIFIED && !m.GetHost().GetStateDeclared()
 	m.State = cmp.Or(m.State, m.GetHost().GetState())
 
 	r.Members, r.byName[m.GetName()] = append(r.Members, m), m

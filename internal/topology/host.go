@@ -98,5 +98,19 @@ func (h *Host) HasGatewayOn(link *pb.Link) bool {
 	return false
 }
 
+// DirectlyOn returns the prefixes that routes send to a link with no gateway.
+func (h *Host) DirectlyOn(link *pb.Link) (prefixes []netip.Prefix) {
+	direct := func(hop *pb.NextHop) bool { return hop.GetGateway() == "" && hop.GetInterface() == link.GetName() }
+	for _, route := range h.GetRoutes() {
+		if !slices.ContainsFunc(route.GetNextHops(), direct) {
+			continue
+		}
+		if prefix, err := netip.ParsePrefix(route.GetDestination()); err == nil {
+			prefixes = append(prefixes, prefix)
+		}
+	}
+	return prefixes
+}
+
 // Running reports whether a link is up and has carrier.
 func Running(link *pb.Link) bool { return link.GetUp() && link.GetCarrier() }

@@ -26,7 +26,7 @@ func (r Round) Assign() map[*evidence.Node]*Assignment {
 	orderFor := func(e *evidence.Endpoint) *pb.TraceOrder {
 		assignment := of(e.Node)
 		if assignment.Order == nil {
-			assignment.Order = &pb.TraceOrder{Patience: durationpb.New(r.Patience), Gap: durationpb.New(r.Gap)}
+			assignment.Order = &pb.TraceOrder{Patience: durationpb.New(r.Patience), Gap: durationpb.New(r.Gap), DefendFrames: uint32(r.DefendFrames)}
 		}
 		return assignment.Order
 	}
@@ -54,6 +54,7 @@ func (o Order) proto() *pb.ProbeOrder {
 	message := &pb.ProbeOrder{
 		Source: o.Source.Addr().String(), Destination: o.Destination.Addr().String(), Port: o.Port.Proto(),
 		SourcePort: uint32(o.SourcePort), Method: o.Method, Size: uint32(o.Size), Empty: o.MustBeEmpty(), Frame: o.Frame, FollowUp: o.FollowUp,
+		Once: o.Counted(),
 	}
 	if o.Delay > 0 {
 		message.Delay = durationpb.New(o.Delay)

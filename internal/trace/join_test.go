@@ -10,6 +10,7 @@ import (
 	"github.com/probemesh/probemesh/internal/evidence"
 	"github.com/probemesh/probemesh/internal/fixture"
 	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/ration"
 )
 
 func load(t *testing.T, report *pb.Report) *evidence.Evidence {
@@ -67,7 +68,7 @@ func TestFirstRoundKeepsToEachAddressesBudget(t *testing.T) {
 	for _, nodes := range []int{2, 5, 30, 200} {
 		ev := load(t, fixture.Report(fixture.Flat(nodes), "6443"))
 		ev.Nodes[0].Ports = []*pb.PortState{{Port: port.TCP(6443).Proto(), Listeners: []string{"0.0.0.0"}}}
-		round, _ := NewPlanner(ev, time.Second).Next()
+		round, _ := NewPlanner(ev, ration.NewLedger(), time.Second).Next(time.Time{})
 		for _, e := range ev.Endpoints {
 			for _, s := range []side{{e, false}, {e, true}} {
 				own := each.Where(round.Orders, func(o Order) bool { return sidesOf(o.Path)[0] == s || sidesOf(o.Path)[1] == s })

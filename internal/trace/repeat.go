@@ -17,7 +17,8 @@ const (
 	freshFlows   = 5
 	sampledPaths = 32
 	// solicitedPeers is how many neighbours, and how many routed peers, an address asks the way to.
-	solicitedPeers = 3
+	// As many neighbours ask for it.
+	solicitedPeers = 2
 )
 
 // repeatDoubts repeats the sweep's doubts under witness. When there are very many, a sample that
@@ -87,16 +88,31 @@ func (p *Planner) solicitNextHops() {
 		*evidence.Endpoint
 		onLink bool
 	}
-	asked := map[kind][]*evidence.Endpoint{}
+	var ways []evidence.Pair
+	asked, askers, inTouch := map[kind][]*evidence.Endpoint{}, map[*evidence.Endpoint]int{}, map[*evidence.Endpoint]bool{}
 	for _, doubt := range slices.Concat(p.ev.Doubts, p.ev.BarredDoubts) {
 		for _, way := range []evidence.Pair{doubt.Pair(), doubt.Pair().Reverse()} {
 			k := kind{way.From, way.From.OnLinkWith(way.To)}
 			if doubt.Tried() && len(asked[k]) < solicitedPeers && !slices.Contains(asked[k], way.To) {
-				asked[k] = append(asked[k], way.To)
-				p.round.Solicit = append(p.round.Solicit, way)
+				asked[k], ways = append(asked[k], way.To), append(ways, way)
+				inTouch[way.From] = inTouch[way.From] || k.onLink && (p.answered(way) || p.answered(way.Reverse()))
 			}
 		}
 	}
+	for _, way := range ways {
+		switch {
+		case !way.From.OnLinkWith(way.To):
+			p.round.Solicit = append(p.round.Solicit, way)
+		case !inTouch[way.From] && askers[way.To] < solicitedPeers: // Otherwise the sweep has told as much.
+			askers[way.To]++
+			p.round.Solicit = append(p.round.Solicit, way)
+		}
+	}
+}
+
+// answered reports whether any of a pair's probes made the round trip in the sweep.
+func (p *Planner) answered(pair evidence.Pair) bool {
+	return slices.ContainsFunc(p.ev.Between(pair), func(path evidence.Path) bool { return p.ev.Swept(path) && !path.Port.IsOneWay() })
 }
 
 func (p *Planner) repeatsRecovered() bool {

@@ -51,9 +51,12 @@ func scatter(peers []*evidence.Endpoint, own uint32) iter.Seq[*evidence.Endpoint
 	}
 }
 
-// gentlest passes over real services, which may count or log each probe, and then over ICMP, which
-// has no flows and is often rate limited, unless there is nothing else.
+// gentlest passes over counted ports, then over real services, which may log each probe, and then
+// over ICMP, which has no flows and is often rate limited, unless there is nothing else.
 func gentlest(paths []evidence.Path) []evidence.Path {
+	if uncounted := each.Where(paths, func(path evidence.Path) bool { return !path.Counted() }); len(uncounted) > 0 {
+		paths = uncounted
+	}
 	for _, gentle := range []func(evidence.Path) bool{
 		func(path evidence.Path) bool { return hasFlows(path) && !path.Destination.Node.HasService(path.Port) },
 		func(path evidence.Path) bool { return path.Port.IsTCP() },

@@ -68,11 +68,13 @@ func (p *Planner) survey() {
 		}
 	}
 	if p.ev.Report.GetRequest().GetPair() != nil { // Each of its paths is shown step by step.
+		p.showsSteps = true
 		for path := range p.ev.Paths() {
 			if p.ev.Swept(path) {
 				p.addFlow(evidence.Flow{Path: path}, pb.Purpose_PURPOSE_FLOW)
 			}
 		}
+		p.showsSteps = false
 	}
 	p.round.Defend = each.Where(p.ev.Endpoints, func(e *evidence.Endpoint) bool { return e.Node.GetWitnessing() })
 	p.planBeacons()

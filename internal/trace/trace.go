@@ -12,6 +12,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/ration"
 )
 
 const (
@@ -38,6 +39,7 @@ type Round struct {
 	Number          int
 	Orders          []Order
 	Defend, Beacons []*evidence.Endpoint
+	DefendFrames    int
 	Solicit         []evidence.Pair
 	Patience, Gap   time.Duration
 }
@@ -45,6 +47,8 @@ type Round struct {
 // Planner plans the rounds of one run.
 type Planner struct {
 	ev         *evidence.Evidence
+	syns       *ration.Ledger
+	now        time.Time
 	patience   time.Duration
 	effort     int // how many times the usual number of flows to send
 	roundTrip  time.Duration
@@ -57,6 +61,7 @@ type Planner struct {
 	sent, received map[*evidence.Node]int
 	done           map[step]bool
 	repeated       map[evidence.Path]bool
+	showsSteps     bool // The orders being added are for that.
 
 	widePaths, wideEndpoints allowance
 }
@@ -88,9 +93,9 @@ func (p *Planner) first(s step) bool {
 
 // NewPlanner plans from the sweep's evidence.
 // The caller adds each round's traces to ev before it asks for the next.
-func NewPlanner(ev *evidence.Evidence, patience time.Duration) *Planner {
+func NewPlanner(ev *evidence.Evidence, syns *ration.Ledger, patience time.Duration) *Planner {
 	p := &Planner{
-		ev: ev, patience: patience, effort: 1, widePaths: mostWidenedPaths, wideEndpoints: mostWidenedEndpoints, repeated: map[evidence.Path]bool{},
+		ev: ev, syns: syns, patience: patience, effort: 1, widePaths: mostWidenedPaths, wideEndpoints: mostWidenedEndpoints, repeated: map[evidence.Path]bool{},
 		peers: map[side][]*evidence.Endpoint{}, sweptFlows: map[side]int{}, done: map[step]bool{},
 		seenTags: map[*evidence.Endpoint][]*pb.Vlan{}, tunnels: map[pb.Protocol]bool{},
 	}
@@ -119,7 +124,8 @@ func NewPlanner(ev *evidence.Evidence, patience time.Duration) *Planner {
 }
 
 // Next returns the next round, or false if nothing is left to ask.
-func (p *Planner) Next() (Round, bool) {
+func (p *Planner) Next(now time.Time) (Round, bool) {
+	p.now = now
 	p.round = Round{
 		Number:   p.round.Number + 1,
 		Patience: max(p.patience/4, min(4*p.roundTrip, 2*p.patience)),
@@ -155,11 +161,27 @@ func (p *Planner) add(order Order) {
 	if from.GetInterruption() != "" || to.GetInterruption() != "" || p.sent[from] >= mostPerNode || p.received[to] >= mostPerNode {
 		return
 	}
+	if order.Counted() && !p.spendSYN(order) {
+		return
+	}
 	doubt, _ := p.ev.Doubt(order.Path)
 	order.FollowUp = doubt.HalfOpen() && order.Method == pb.Method_METHOD_SOCKET
 	p.sent[from]++
 	p.received[to]++
 	p.round.Orders = append(p.round.Orders, order)
+}
+
+// spendSYN gives the one further SYN that a counted path may have to the repeat of a doubt, or else to
+// a full-size packet, or to showing a single pair's path step by step.
+func (p *Planner) spendSYN(order Order) bool {
+	switch {
+	case order.Purpose == pb.Purpose_PURPOSE_REPEAT:
+		return p.syns.Again(order.Path, p.now)
+	case order.Purpose == pb.Purpose_PURPOSE_SIZE, p.showsSteps && order.Purpose == pb.Purpose_PURPOSE_FLOW:
+		return p.syns.Extra(order.Path, p.now)
+	default:
+		return false
+	}
 }
 
 // addFlow tries a flow as an application would, if only a stand-in can get the connection.

@@ -26,6 +26,13 @@ func Bind(fd int, addr netip.AddrPort) error { return withAddress(unix.SYS_BIND,
 // Connect is connect(2).
 func Connect(fd int, addr netip.AddrPort) error { return withAddress(unix.SYS_CONNECT, fd, addr) }
 
+// Disconnect ends a TCP socket's connection, with a reset if it has one, and leaves it fit for another.
+func Disconnect(fd int) error {
+	raw := unix.RawSockaddr{Family: unix.AF_UNSPEC}
+	_, _, errno := unix.RawSyscall(unix.SYS_CONNECT, uintptr(fd), uintptr(unsafe.Pointer(&raw)), unsafe.Sizeof(raw))
+	return result(errno)
+}
+
 func withAddress(call uintptr, fd int, addr netip.AddrPort) error {
 	var errno unix.Errno
 	if number := NetworkOrder(addr.Port()); addr.Addr().Is4() {
@@ -38,13 +45,37 @@ func withAddress(call uintptr, fd int, addr netip.AddrPort) error {
 	return result(errno)
 }
 
+// Sockaddr returns an address as the calls of package unix take it.
+func Sockaddr(addr netip.AddrPort) unix.Sockaddr {
+	if addr.Addr().Is4() {
+		return &unix.SockaddrInet4{Addr: addr.Addr().As4(), Port: int(addr.Port())}
+	}
+	return &unix.SockaddrInet6{Addr: addr.Addr().As16(), Port: int(addr.Port())}
+}
+
+// LocalAddress is getsockname(2).
+func LocalAddress(fd int) (netip.AddrPort, error) {
+	var raw unix.RawSockaddrInet6
+	size := uint32(unsafe.Sizeof(raw))
+	_, _, errno := unix.RawSyscall(unix.SYS_GETSOCKNAME, uintptr(fd), uintptr(unsafe.Pointer(&raw)), uintptr(unsafe.Pointer(&size)))
+	addr := netip.AddrFrom16(raw.Addr)
+	if raw.Family == unix.AF_INET {
+		addr = netip.AddrFrom4((*unix.RawSockaddrInet4)(unsafe.Pointer(&raw)).Addr)
+	}
+	return netip.AddrPortFrom(addr, NetworkOrder(raw.Port)), result(errno)
+}
+
 // Option is the types of the socket options that are used here.
 type Option interface {
 	int32 | unix.Linger | unix.TCPInfo | Memory
 }
 
-// Memory is the start of what SO_MEMINFO gives: the bytes in a socket's receive buffer, and its size.
-type Memory struct{ Used, Limit uint32 }
+// Memory is what SO_MEMINFO gives.
+type Memory struct {
+	Used, Limit uint32 // the bytes in a socket's receive buffer, and its size
+	_           [unix.SK_MEMINFO_DROPS - 2]uint32
+	Drops       uint32 // which include what its filter refused
+}
 
 // SetOption is setsockopt(2).
 func SetOption[T Option](fd, level, name int, value T) error {

@@ -3,11 +3,13 @@ package probe
 import (
 	"cmp"
 	"context"
+	"net/netip"
 	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
@@ -18,6 +20,8 @@ const (
 	mostOpen = 1024
 	// longestPoll bounds how long a cancellation goes unnoticed.
 	longestPoll = 50 * time.Millisecond
+	// beforeRepeat is just short of when the kernel sends a SYN again.
+	beforeRepeat = 900 * time.Millisecond
 )
 
 // Dial sends each probe through an ordinary socket, and returns when all have an outcome or ctx ends.
@@ -26,13 +30,15 @@ const (
 // before it gives up on it. So a host that is too busy to run the agent in time makes the run
 // slow, and fails no path.
 func (s Sender) Dial(ctx context.Context, probes []*Probe) {
-	d := dialer{Sender: s, queue: interleave(probes), begun: time.Now()}
-	defer func() {
-		for _, call := range d.calls {
-			unix.Close(call.fd)
+	d := dialer{Sender: s, queue: interleave(probes), begun: time.Now(), idle: map[netip.Addr][]socket{}}
+	if i := slices.IndexFunc(probes, func(p *Probe) bool { return p.Flow.Port.IsTCP() }); i >= 0 {
+		var err error
+		if d.halfOpener, err = newHalfOpener(wire.Interest{Mark: s.Mark, Ports: s.Ports}); IsShortage(err) {
+			probes[i].Outcome = probes[i].setupOutcome(err)
+			return
 		}
-		s.Sockets.Release(int64(len(d.calls)))
-	}()
+	}
+	defer d.close()
 	for len(d.queue)+len(d.calls) > 0 && ctx.Err() == nil {
 		d.await(d.launch(ctx))
 	}
@@ -53,18 +59,25 @@ func interleave(probes []*Probe) []*Probe {
 
 type dialer struct {
 	Sender
-	begun time.Time
-	quiet time.Time // when the last hang-up will have reached its witness
-	queue []*Probe
-	calls []call // oldest first
-	polls []unix.PollFd
+	halfOpener *halfOpener // nil without CAP_NET_RAW
+	begun      time.Time
+	quiet      time.Time // when the last hang-up will have reached its witness
+	queue      []*Probe
+	calls      []*call // oldest first
+	polls      []unix.PollFd
+	// idle is TCP sockets for the next calls from their address. The kernel compiles each new one's
+	// filter, which costs several times what a probe does.
+	idle map[netip.Addr][]socket
 }
 
-// call is a probe that waits for its answer.
-type call struct {
-	*Probe
-	fd   int
-	sent time.Time
+func (d *dialer) close() {
+	for _, c := range d.calls {
+		d.discard(c.socket)
+	}
+	d.discardIdle()
+	if d.halfOpener != nil {
+		d.halfOpener.close()
+	}
 }
 
 // launch sends what may be sent now, and returns when more may be.
@@ -74,33 +87,28 @@ func (d *dialer) launch(ctx context.Context) (next time.Time) {
 		if due := d.due(p); time.Now().Before(due) {
 			return due
 		}
-		if !d.takeSocket(ctx) {
+		c := d.newCall(ctx, p)
+		if c == nil {
 			break
 		}
 		if retry, admitted := d.Pace.admit(time.Now()); !admitted {
-			d.Sockets.Release(1)
+			d.putBack(c)
 			return retry
 		}
-		if fd := d.send(p); fd >= 0 {
-			d.calls = append(d.calls, call{p, fd, time.Now()})
+		if d.send(c) {
+			d.calls = append(d.calls, c)
 			continue
 		}
-		d.Sockets.Release(1)
-		d.learn(p)
+		d.hangUp(c)
 		if p.Shortage != nil && len(d.calls) > 0 {
 			p.Outcome, p.Shortage = pb.Outcome_OUTCOME_UNSPECIFIED, nil
 			break // A descriptor will soon be free.
 		}
 	}
-	return time.Now().Add(longestPoll)
-}
-
-// takeSocket waits for other senders only while there is no call of its own to attend to.
-func (d *dialer) takeSocket(ctx context.Context) bool {
-	if len(d.calls) > 0 {
-		return d.Sockets.TryAcquire(1)
+	if len(d.queue) == 0 {
+		d.discardIdle()
 	}
-	return d.Sockets.Acquire(ctx, 1) == nil
+	return time.Now().Add(longestPoll)
 }
 
 // due returns the earliest time for p, unless an answer comes sooner.
@@ -122,41 +130,86 @@ func (d *dialer) await(until time.Time) {
 	if len(d.queue)+len(d.calls) == 0 {
 		return
 	}
-	d.polls = d.polls[:0]
-	for _, call := range d.calls {
-		d.polls = append(d.polls, unix.PollFd{Fd: int32(call.fd), Events: call.awaitedEvent()})
-	}
 	asked := time.Now()
-	wait := min(until.Sub(asked), longestPoll)
-	if len(d.calls) > 0 {
-		wait = min(wait, d.calls[0].sent.Add(d.Patience).Sub(asked))
+	d.polls = d.polls[:0]
+	for _, c := range d.calls {
+		d.polls = append(d.polls, unix.PollFd{Fd: int32(c.fd), Events: c.awaitedEvent()})
+		if next := d.nextLook(c, asked); next.Before(until) {
+			until = next
+		}
 	}
-	timeout := unix.NsecToTimespec(max(wait, 0).Nanoseconds())
+	if d.halfOpener != nil {
+		d.polls = append(d.polls, d.halfOpener.answers.Polls()...)
+	}
+	timeout := unix.NsecToTimespec(min(max(until.Sub(asked), 0), longestPoll).Nanoseconds())
 	if _, err := unix.Ppoll(d.polls, &timeout, nil); err != nil {
 		return // interrupted by a signal
 	}
+	if d.halfOpener != nil {
+		d.halfOpener.answers.Drain() // An answer that it has missed is noticed at the call's deadline.
+	}
 
 	waiting := d.calls[:0]
-	for i, call := range d.calls {
-		switch {
-		case d.polls[i].Revents != 0 && d.settle(call):
-			d.learn(call.Probe)
-		case asked.Sub(call.sent) >= d.Patience:
-			call.Outcome = pb.Outcome_OUTCOME_TIMEOUT
-		default:
-			waiting = append(waiting, call)
-			continue
+	for i, c := range d.calls {
+		if d.settle(c, d.polls[i].Revents != 0, asked) {
+			d.hangUp(c)
+		} else {
+			waiting = append(waiting, c)
 		}
-		call.hangUp()
-		d.Sockets.Release(1)
 	}
 	d.calls = waiting
+}
+
+func (d *dialer) deadline(c *call) time.Time {
+	if c.Once {
+		return c.sent.Add(min(d.Patience, beforeRepeat))
+	}
+	return c.sent.Add(d.Patience)
+}
+
+// mustLook reports whether the call's socket may be about to drop an answer, which wakes nobody.
+// The raw socket's copy is no proof, since it is made before TCP has checked the packet.
+func (d *dialer) mustLook(c *call) bool {
+	return c.filtered && (d.halfOpener == nil || c.synAck != nil)
+}
+
+func (d *dialer) nextLook(c *call, now time.Time) time.Time {
+	if d.mustLook(c) {
+		return now.Add(max(now.Sub(c.sent)/4, time.Millisecond))
+	}
+	return d.deadline(c)
+}
+
+// settle sets a call's outcome, if it has one by now. asked is when the kernel was last asked.
+func (d *dialer) settle(c *call, ready bool, asked time.Time) bool {
+	late := !asked.Before(d.deadline(c))
+	switch {
+	case ready && c.Flow.Port.IsTCP() && c.settleHandshake():
+	case ready && !c.Flow.Port.IsTCP() && d.readEcho(c):
+	case (late || d.mustLook(c)) && c.refusedAnswer():
+		c.Outcome = pb.Outcome_OUTCOME_ANSWERED
+		if d.halfOpener == nil {
+			c.RoundTrip = time.Since(c.sent)
+		}
+	case late:
+		c.Outcome = pb.Outcome_OUTCOME_TIMEOUT
+		if c.Once { // The witnesses can still see an answer that is slow.
+			d.keepQuietUntil(c.sent.Add(d.Patience))
+		}
+	default:
+		return false
+	}
+	return true
 }
 
 // learn adapts to a probe's round trip, if it has one.
 func (d *dialer) learn(p *Probe) {
 	d.Gap = max(d.Gap, min(2*p.RoundTrip, d.Patience))
-	if arrival := time.Now().Add(min(p.RoundTrip, d.Patience)); arrival.After(d.quiet) {
-		d.quiet = arrival
+	d.keepQuietUntil(time.Now().Add(min(p.RoundTrip, d.Patience)))
+}
+
+func (d *dialer) keepQuietUntil(t time.Time) {
+	if t.After(d.quiet) {
+		d.quiet = t
 	}
 }

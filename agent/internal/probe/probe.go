@@ -23,7 +23,8 @@ type Probe struct {
 	Flow     wire.Flow
 	Unbound  bool          // Let the kernel pick the source address.
 	Empty    bool          // A datagram must carry no data.
-	FollowUp bool          // Send a FIN after the handshake. Sending clears it if none went.
+	FollowUp bool          // Acknowledge a SYN-ACK. Sending clears it if that was not done.
+	Once     bool          // A socket must not send its SYN again.
 	Size     int           // to pad a crafted packet to
 	Frame    *Frame        // to put a crafted packet straight on a device
 	Delay    time.Duration // from the start, at the least
@@ -43,6 +44,8 @@ type Frame struct {
 // Sender holds what the probes of one order have in common.
 type Sender struct {
 	Mark wire.Mark
+	// Ports is every port that the run probes.
+	Ports []port.Port
 	// Patience is how long to wait for each answer.
 	Patience time.Duration
 	// Gap is how long a probe may stay unanswered before the next one to its address and port is
@@ -87,13 +90,6 @@ func (s Sender) bind(fd int, p *Probe) (err error) {
 		number = 0
 	}
 	return err
-}
-
-func sockaddr(addr netip.AddrPort) unix.Sockaddr {
-	if addr.Addr().Is4() {
-		return &unix.SockaddrInet4{Addr: addr.Addr().As4(), Port: int(addr.Port())}
-	}
-	return &unix.SockaddrInet6{Addr: addr.Addr().As16(), Port: int(addr.Port())}
 }
 
 func openSocket(addr netip.Addr, kind, protocol int) (int, error) {

@@ -15,13 +15,14 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/tap"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/onlink"
 	"github.com/probemesh/probemesh/internal/topology"
 )
 
 const (
-	// Each question and beacon is repeated, since one lost frame must not decide anything.
-	repeats  = 3
-	interval = 30 * time.Millisecond
+	// Questions and beacons are repeated, since one lost frame must not decide anything.
+	beaconFrames = 3
+	interval     = 30 * time.Millisecond
 	// mostRemembered bounds what strangers on the segment can make the agent keep.
 	mostRemembered = 64
 )
@@ -91,6 +92,7 @@ type Question struct {
 type frame struct {
 	device int
 	data   []byte
+	target netip.Addr // of a question
 }
 
 // frame returns false for an IPv6 question on a link with no link-local address to ask from.
@@ -101,12 +103,12 @@ func (s *Survey) frame(q Question) (frame, bool) {
 		s.holders[q.Target] = nil
 	}
 	if q.Target.Is4() {
-		return frame{q.Device, wire.ARPProbe(q.Envelope, q.Target)}, true
+		return frame{q.Device, wire.ARPProbe(q.Envelope, q.Target), q.Target}, true
 	}
 	mac, _ := wire.ParseMAC(q.Link.GetMac())
 	for _, address := range s.host.Addresses {
 		if address.Link == q.Link && address.Addr().Is6() && address.Addr().IsLinkLocalUnicast() && address.Usable() {
-			return frame{q.Device, wire.Solicitation(q.Envelope, address.Addr(), mac, q.Target)}, true
+			return frame{q.Device, wire.Solicitation(q.Envelope, address.Addr(), mac, q.Target), q.Target}, true
 		}
 	}
 	return frame{}, false
@@ -114,24 +116,28 @@ func (s *Survey) frame(q Question) (frame, bool) {
 
 // Ask puts the questions, and returns when their answers have had time to come.
 func (s *Survey) Ask(ctx context.Context, questions []Question) {
+	s.ask(ctx, questions, onlink.QuestionFrames)
+}
+
+func (s *Survey) ask(ctx context.Context, questions []Question, times int) {
 	var frames []frame
 	for _, question := range questions {
 		if frame, ok := s.frame(question); ok {
 			frames = append(frames, frame)
 		}
 	}
-	s.repeat(ctx, frames)
+	s.repeat(ctx, frames, times)
 }
 
-// Defend asks whether another machine holds any of these local addresses.
-func (s *Survey) Defend(ctx context.Context, addrs []netip.Addr) {
+// Defend asks some times whether another machine holds any of these local addresses.
+func (s *Survey) Defend(ctx context.Context, addrs []netip.Addr, times int) {
 	var questions []Question
 	for _, addr := range addrs {
 		if link, envelope, ok := s.wayOut(addr); ok {
 			questions = append(questions, Question{addr, link, int(link.GetIndex()), envelope})
 		}
 	}
-	s.Ask(ctx, questions)
+	s.ask(ctx, questions, min(times, onlink.QuestionFrames))
 }
 
 // Broadcast sends beacons from these local addresses.
@@ -139,10 +145,10 @@ func (s *Survey) Broadcast(ctx context.Context, addrs []netip.Addr) {
 	var frames []frame
 	for _, addr := range addrs {
 		if link, envelope, ok := s.wayOut(addr); ok {
-			frames = append(frames, frame{int(link.GetIndex()), s.mark.Beacon(envelope, addr)})
+			frames = append(frames, frame{device: int(link.GetIndex()), data: s.mark.Beacon(envelope, addr)})
 		}
 	}
-	s.repeat(ctx, frames)
+	s.repeat(ctx, frames, beaconFrames)
 }
 
 // wayOut goes through the address's own device, which tags the frame and picks a slave as usual.
@@ -152,8 +158,9 @@ func (s *Survey) wayOut(addr netip.Addr) (*pb.Link, wire.Envelope, bool) {
 	return link, wire.Envelope{Source: mac}, ok
 }
 
-func (s *Survey) repeat(ctx context.Context, frames []frame) {
-	for i := 0; i < repeats && len(frames) > 0; i++ {
+// repeat leaves out the questions that have been answered.
+func (s *Survey) repeat(ctx context.Context, frames []frame, times int) {
+	for i := 0; i < times && len(frames) > 0; i++ {
 		for _, frame := range frames {
 			_ = s.injector.Send(frame.device, frame.data) // A device that is down draws no answer, like any dead link.
 		}
@@ -162,6 +169,10 @@ func (s *Survey) repeat(ctx context.Context, frames []frame) {
 		case <-ctx.Done():
 			return
 		}
+		frames = slices.DeleteFunc(frames, func(f frame) bool {
+			_, answered := s.Holder(f.target)
+			return answered
+		})
 	}
 }
 

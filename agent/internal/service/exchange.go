@@ -49,7 +49,7 @@ func (s *session) exchange(ctx context.Context, order *pb.ExchangeOrder) (*pb.Ex
 		s.tracer.witness.EndRound()
 	}
 
-	result := &pb.ExchangeResult{StandInsExpired: len(s.standIns.Ports()) < s.held}
+	result := &pb.ExchangeResult{StandInsExpired: s.standInsExpired()}
 	for _, row := range rows {
 		summary := &pb.ExchangeRowResult{Accounts: map[uint32]*pb.Exchange{}}
 		for i, e := range row {

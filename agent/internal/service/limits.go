@@ -17,8 +17,8 @@ const (
 	mostRuns = 16
 	// descriptorsPerRun is how much of the process's limit it takes to admit each run.
 	descriptorsPerRun = 64
-	// The agent keeps descriptors back for its listeners and gossip, and for each run's witnesses.
-	agentReserve, runReserve = 20, 16
+	// The agent keeps descriptors back for its listeners and gossip, and for each run's witnesses and steering.
+	agentReserve, runReserve = 20, 32
 )
 
 // resources is what an agent's runs share. Its descriptors are divided beforehand, so that a low

@@ -2,16 +2,14 @@ package service
 
 import (
 	"context"
-	"net/netip"
 	"slices"
 
-	"github.com/probemesh/probemesh/agent/internal/firewall"
 	"github.com/probemesh/probemesh/agent/internal/host"
+	"github.com/probemesh/probemesh/agent/internal/probe"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/plan"
 	"github.com/probemesh/probemesh/internal/port"
-	"github.com/probemesh/probemesh/internal/topology"
 )
 
 // InspectPorts implements pb.AgentServiceServer.
@@ -20,7 +18,7 @@ func (a *Agent) InspectPorts(_ context.Context, request *pb.InspectPortsRequest)
 	if err != nil {
 		return nil, err
 	}
-	forwarded, response := forwarding(ports, nil), new(pb.InspectPortsResponse)
+	forwarded, response := readInbound(ports).forwarding(nil), new(pb.InspectPortsResponse)
 	a.shared().standIns.Inspect(func(ours []port.Port) { // Another run's stand-in is no service.
 		response.Ports, response.Listening = services(without(ports, ours), forwarded), port.Protos(without(listeningPorts(), ours))
 	})
@@ -53,30 +51,47 @@ func parsePorts(messages []*pb.Port) ([]port.Port, error) {
 	return ports, nil
 }
 
-// holdPorts finds what listens on the run's ports, and stands in on those of wanted that are free.
+// holdPorts finds what listens on the run's ports, and stands in on the ordered ones that are free.
 //
 // A port with a listener on any address is not free: a stand-in beside a service that is bound to
 // the wrong address would hide that fault.
-func (s *session) holdPorts(wanted, spoken []port.Port) []*pb.PortState {
-	wanted = slices.DeleteFunc(wanted, func(p port.Port) bool { return !s.agent.Policy.AllowsPort(p) })
-	if s.agent.State == pb.NodeState_NODE_STATE_JOINED {
-		wanted = nil
+func (s *session) holdPorts(order *pb.PrepareOrder, rules inbound) (states []*pb.PortState, err error) {
+	allowed := func(ordered []*pb.Port) []port.Port {
+		return each.Where(port.FromProtos(ordered), s.agent.Policy.AllowsPort)
 	}
-	forwarded := forwarding(s.interest.Ports, wanted)
-	var states []*pb.PortState
-	s.standIns = s.agent.shared().standIns.Acquire(s.interest.Mark, wanted, spoken, s.tally.Received, func(ours []port.Port) (taken []port.Port) {
+	toSteer, toBind, spoken := allowed(order.GetStandIns()), allowed(order.GetBinds()), port.FromProtos(order.GetSpoken())
+	if s.agent.State == pb.NodeState_NODE_STATE_JOINED {
+		toSteer, toBind = nil, nil
+	}
+	pool, forwarded := s.agent.shared().standIns, rules.forwarding(slices.Concat(toSteer, toBind))
+	var taken []port.Port
+	s.bound = pool.Acquire(s.interest.Mark, toBind, spoken, s.tally.Received, func(ours []port.Port) []port.Port {
 		states = services(without(s.interest.Ports, ours), forwarded)
-		for _, state := range states {
-			taken = append(taken, port.FromProto(state.GetPort()))
-		}
+		taken = each.Map(states, func(state *pb.PortState) port.Port { return port.FromProto(state.GetPort()) })
 		return taken
 	})
-	for _, held := range s.standIns.Ports() {
-		states = append(states, &pb.PortState{Port: held.Proto(), StandIn: true})
-		s.held++
+	bound, toSteer := s.bound.Ports(), without(toSteer, taken)
+	s.held = len(bound)
+
+	steered := slices.Concat(toSteer, allowed(order.GetShadowed()))
+	if len(steered) > 0 {
+		// An exchange is for the service itself, if there is one.
+		if s.steered, err = pool.Steer(s.interest, steered, without(spoken, taken)); probe.IsShortage(err) {
+			return nil, err
+		}
+		if err != nil {
+			s.log.Warn("no stand-in; the witness judges alone", "error", err)
+			steered, toSteer = nil, nil
+		}
 	}
-	return states
+	s.interest.StoodIn = slices.Concat(bound, steered)
+	for _, free := range slices.Concat(bound, toSteer) {
+		states = append(states, &pb.PortState{Port: free.Proto(), StandIn: true})
+	}
+	return states, nil
 }
+
+func (s *session) standInsExpired() bool { return len(s.bound.Ports()) < s.held }
 
 // services returns the state of each port that a real service holds, or may hold.
 func services(ports []port.Port, forwarded func(port.Port) bool) []*pb.PortState {
@@ -106,33 +121,4 @@ func services(ports []port.Port, forwarded func(port.Port) bool) []*pb.PortState
 		}
 	}
 	return states
-}
-
-// forwarding returns the test of whether the firewall sends one of ports elsewhere, such as to a
-// container. Where it cannot be told, a port is taken for free only if a stand-in is wanted on it.
-func forwarding(ports, standIns []port.Port) func(port.Port) bool {
-	never := func(port.Port) bool { return false }
-	if !slices.ContainsFunc(ports, func(p port.Port) bool { return p.Number != 0 }) {
-		return never // A large ruleset is slow to read.
-	}
-	ruleset, rulesErr := firewall.Read()
-	links, linksErr := host.Links()
-	if rulesErr != nil || linksErr != nil {
-		return never
-	}
-	described := topology.NewHost(&pb.Host{Links: links})
-	return func(p port.Port) bool {
-		return slices.ContainsFunc(described.Addresses, func(own topology.Address) bool {
-			if !own.Global() || described.Reach(own.Link) == topology.Internal {
-				return false
-			}
-			const anySourcePort = 40000
-			action := ruleset.Trace(firewall.Packet{
-				Direction: firewall.Inbound, Protocol: p.Protocol, Devices: []firewall.Device{deviceOf(own.Link)},
-				Source: netip.AddrPortFrom(own.Addr().Next(), anySourcePort), Destination: netip.AddrPortFrom(own.Addr(), p.Number),
-			}).GetAction()
-			return action == pb.FirewallAction_FIREWALL_ACTION_REDIRECT ||
-				action == pb.FirewallAction_FIREWALL_ACTION_UNSPECIFIED && !slices.Contains(standIns, p)
-		})
-	}
 }

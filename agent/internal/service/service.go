@@ -15,6 +15,7 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/guard"
 	"github.com/probemesh/probemesh/agent/internal/host"
 	"github.com/probemesh/probemesh/agent/internal/overhear"
+	"github.com/probemesh/probemesh/agent/internal/standin"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/version"
 )
@@ -56,7 +57,8 @@ func (a *Agent) DescribeHost(_ context.Context, request *pb.DescribeHostRequest)
 	described.Name, described.Instance, described.Version = a.Name, a.Instance, version.String()
 	described.Roles, described.ControlPort = a.Roles, uint32(a.Port)
 	if !request.GetWithoutState() {
-		described.State = a.state()
+		described.State, described.StateDeclared = a.state(), a.State != pb.NodeState_NODE_STATE_UNSPECIFIED
+		described.Steers = standin.CanSteer()
 	}
 	if a.Tokens != nil {
 		described.TokenFingerprints = a.Tokens()

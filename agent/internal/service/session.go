@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/probemesh/probemesh/agent/internal/host"
+	"github.com/probemesh/probemesh/agent/internal/neighbor"
 	"github.com/probemesh/probemesh/agent/internal/probe"
 	"github.com/probemesh/probemesh/agent/internal/standin"
 	"github.com/probemesh/probemesh/agent/internal/wire"
@@ -33,9 +34,11 @@ type session struct {
 	capture  bool
 	pace     *probe.Pace
 
-	tally    *witness.Tally
-	standIns *standin.Lease
-	held     int // how many ports the lease began with
+	tally     *witness.Tally
+	neighbors *neighbor.Keeper
+	steered   *standin.Steered // nil if nothing is steered
+	bound     *standin.Lease
+	held      int // how many ports the lease began with
 
 	tracer *tracer // from the tally on
 }
@@ -60,6 +63,11 @@ func (a *Agent) Session(stream pb.AgentService_SessionServer) error {
 		response, err := s.obey(stream.Context(), request)
 		if err != nil {
 			return err
+		}
+		if request.GetPrepare() != nil || request.GetSweep() != nil || request.GetCollect() != nil {
+			if response.Neighbors, err = s.neighbors.Costs(); err != nil {
+				return internal(err)
+			}
 		}
 		if err := stream.Send(response); err != nil {
 			return err
@@ -108,17 +116,28 @@ func (s *session) prepare(ctx context.Context, order *pb.PrepareOrder) (*pb.Prep
 	s.log = s.agent.Log.With("run", fmt.Sprintf("%016x", order.GetRun()))
 
 	s.tally = witness.NewTally(s.interest.Mark, s.interest.Ports)
-	watchErr := s.tally.Watch()
+	peers, err := parseNeighbors(order.GetNeighbors())
+	if err != nil {
+		return nil, err
+	}
+	s.neighbors = neighbor.Keep(peers)
+	rules := readInbound(ports)
+	states, err := s.holdPorts(order, rules)
+	if err != nil {
+		return nil, internal(err)
+	}
+	watchErr := s.tally.Watch(s.interest.StoodIn)
 	if probe.IsShortage(watchErr) {
 		return nil, internal(watchErr)
 	}
 	if watchErr != nil {
 		s.log.Warn("cannot witness; the agent needs CAP_NET_RAW for that", "error", watchErr)
 	}
-	states := s.holdPorts(port.FromProtos(order.GetStandIns()), port.FromProtos(order.GetSpoken()))
 	caller, _ := peer.FromContext(ctx)
-	s.log.Info("prepare", "coordinator", caller.Addr, "ports", port.Runs(ports), "stand_ins", port.Strings(s.standIns.Ports()))
-	return &pb.PrepareResult{Ports: states, Witnessing: watchErr == nil, Exchanges: true, Rate: s.agent.rateFor(order.GetRate())}, nil
+	s.log.Info("prepare", "coordinator", caller.Addr, "ports", port.Runs(ports),
+		"stand_ins", port.Strings(s.interest.StoodIn), "bound", port.Strings(s.bound.Ports()))
+	return &pb.PrepareResult{Ports: states, Witnessing: watchErr == nil, Exchanges: true,
+		Rate: s.agent.rateFor(order.GetRate()), Limits: rules.sourceLimits(ports)}, nil
 }
 
 func (s *session) await(ctx context.Context, order *pb.AwaitOrder) {
@@ -133,7 +152,7 @@ func (s *session) await(ctx context.Context, order *pb.AwaitOrder) {
 
 func (s *session) endSweep() (*pb.TallyResult, error) {
 	admissions, complete := s.tally.Admissions()
-	result := &pb.TallyResult{Admissions: admissions, Incomplete: !complete, StandInsExpired: len(s.standIns.Ports()) < s.held}
+	result := &pb.TallyResult{Admissions: admissions, Incomplete: !complete, StandInsExpired: s.standInsExpired()}
 	s.tally.Close()
 	s.discountReplies(result.GetAdmissions())
 	var err error
@@ -142,7 +161,7 @@ func (s *session) endSweep() (*pb.TallyResult, error) {
 }
 
 func (s *session) sender(patience, gap time.Duration) probe.Sender {
-	return probe.Sender{Mark: s.interest.Mark, Patience: patience, Gap: gap, PickPort: host.EphemeralPorts().Pick,
+	return probe.Sender{Mark: s.interest.Mark, Ports: s.interest.Ports, Patience: patience, Gap: gap, PickPort: host.EphemeralPorts().Pick,
 		Pace: s.pace, Sockets: s.agent.shared().sockets}
 }
 
@@ -163,8 +182,14 @@ func (s *session) permitted(probes []*probe.Probe) []*probe.Probe {
 }
 
 func (s *session) close() {
-	if s.standIns != nil {
-		s.standIns.Release()
+	if s.bound != nil {
+		s.bound.Release()
+	}
+	if s.steered != nil {
+		s.steered.Close()
+	}
+	if s.neighbors != nil {
+		s.neighbors.Close()
 	}
 	if s.tally != nil {
 		s.tally.Close()

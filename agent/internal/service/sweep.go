@@ -30,8 +30,12 @@ func (s *session) sweep(ctx context.Context, order *pb.SweepOrder) (*pb.SweepRes
 			return nil, err
 		}
 	}
+	if paths == 0 { // The order only asks for the neighbours' costs.
+		return new(pb.SweepResult), nil
+	}
 	s.log.Info("sweep", "paths", paths)
-	probes := s.denyReplies(s.permitted(slices.Concat(rows...)))
+	skipped := func(p *probe.Probe) bool { return p == nil }
+	probes := s.denyReplies(s.permitted(slices.DeleteFunc(slices.Concat(rows...), skipped)))
 	s.sender(bounded(order.GetPatience()), sweepGap).Dial(ctx, probes)
 	if err := probe.Shortage(probes); err != nil {
 		return nil, internal(err)
@@ -44,6 +48,7 @@ func (s *session) sweep(ctx context.Context, order *pb.SweepOrder) (*pb.SweepRes
 	return result, ctx.Err()
 }
 
+// expand returns a probe for each position of a row, and nil for one that is skipped.
 func (s *session) expand(row *pb.SweepRow, stride time.Duration) ([]*probe.Probe, error) {
 	source, err := parseAddr(row.GetSource())
 	if err != nil {
@@ -61,7 +66,7 @@ func (s *session) expand(row *pb.SweepRow, stride time.Duration) ([]*probe.Probe
 		}
 		for _, p := range ports {
 			flow := wire.Flow{Source: netip.AddrPortFrom(source, 0), Destination: destination, Port: p}
-			probes = append(probes, &probe.Probe{Flow: flow, Delay: time.Duration(i) * stride})
+			probes = append(probes, &probe.Probe{Flow: flow, FollowUp: p.IsTCP(), Delay: time.Duration(i) * stride})
 		}
 	}
 	for _, position := range row.GetEmpty() {
@@ -69,6 +74,17 @@ func (s *session) expand(row *pb.SweepRow, stride time.Duration) ([]*probe.Probe
 			return nil, invalid("position %d is not a UDP path of its row", position)
 		}
 		probes[position].Empty = true
+	}
+	for _, position := range slices.Concat(row.GetOnce(), row.GetSkipped()) {
+		if int(position) >= len(probes) {
+			return nil, invalid("position %d is not a path of its row", position)
+		}
+	}
+	for _, position := range row.GetOnce() {
+		probes[position].Once = probes[position].Flow.Port.IsTCP()
+	}
+	for _, position := range row.GetSkipped() {
+		probes[position] = nil
 	}
 	return probes, nil
 }
@@ -90,6 +106,9 @@ func summarise(row *pb.SweepRow, probes []*probe.Probe) *pb.SweepRowResult {
 		RoundTripMicros: make([]uint32, len(row.GetDestinations())),
 	}
 	for i, p := range probes {
+		if p == nil {
+			continue
+		}
 		result.Outcomes[i] = p.Outcome
 		if p.Outcome != pb.Outcome_OUTCOME_ANSWERED {
 			result.SourcePorts[i] = uint32(p.Flow.Source.Port())

@@ -119,7 +119,7 @@ func (t *tracer) trace(ctx context.Context, order *pb.TraceOrder) error {
 	if t.witness == nil {
 		return nil
 	}
-	work.Go(func() { t.survey.Defend(ctx, defended) })
+	work.Go(func() { t.survey.Defend(ctx, defended, int(order.GetDefendFrames())) })
 	work.Go(func() { t.survey.Broadcast(ctx, beacons) })
 	work.Go(func() { t.survey.Ask(ctx, questions) })
 	if crafted, err = t.route(ctx, crafted, orders); err != nil {
@@ -142,6 +142,7 @@ func (t *tracer) parseProbe(order *pb.ProbeOrder) (*probe.Probe, error) {
 		Delay:   bounded(order.GetDelay()),
 	}
 	p.Empty = order.GetEmpty() && p.Flow.Port.IsUDP()
+	p.Once = order.GetOnce() && p.Flow.Port.IsTCP()
 	p.FollowUp = order.GetFollowUp() && p.Flow.Port.IsTCP() && order.GetMethod() == pb.Method_METHOD_SOCKET
 	if err := sameFamily(addrs[0], addrs[1]); err != nil {
 		return nil, err

@@ -23,15 +23,29 @@ import (
 // listener is a filtered socket on every address of both families.
 type listener struct {
 	io.Closer
-	port   port.Port
+	port   port.Port // its own
 	raw    syscall.RawConn
 	expiry *time.Timer
 
 	speaks atomic.Bool
-	talks  chan struct{} // the pool's
+	talks  chan struct{} // holds one for each connection that is being spoken on
 	life   context.Context
 	hangUp context.CancelFunc // ends life, and every connection with it
 }
+
+// option is a TCP socket option with its value.
+type option struct{ name, value int }
+
+var (
+	// signed makes a listener's SYN-ACK one to which probes complete their handshake.
+	signed = option{syscall.TCP_WINDOW_CLAMP, wire.StandInWindow}
+	// lazy has the kernel make no socket for a connection until it brings data. While one exists, a
+	// service that does not set SO_REUSEADDR cannot bind the port that it came to.
+	lazy = option{syscall.TCP_DEFER_ACCEPT, 1}
+	// oneRepeat is the fewest of an unanswered SYN-ACK that the kernel allows. Otherwise a SYN with a
+	// forged source would draw six.
+	oneRepeat = option{syscall.TCP_SYNCNT, 1}
+)
 
 func (l *listener) admit(runs audience) error {
 	filter := wire.StandInFilter(l.port.Protocol, runs.marks, runs.speaking...)
@@ -41,25 +55,33 @@ func (l *listener) admit(runs audience) error {
 	return cmp.Or(err, attachErr)
 }
 
-// limitRepeats has the kernel repeat an unanswered SYN-ACK once, which is the least that it allows.
-// Otherwise a SYN with a forged source would draw six.
-func (l *listener) limitRepeats() error {
-	if !l.port.IsTCP() {
-		return nil
-	}
+func (l *listener) set(options []option) error {
 	var optionErr error
 	err := l.raw.Control(func(fd uintptr) {
-		optionErr = syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_SYNCNT, 1)
+		for _, o := range options {
+			optionErr = errors.Join(optionErr, syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, o.name, o.value))
+		}
 	})
 	return cmp.Or(err, optionErr)
 }
 
-func listen(p port.Port, runs audience, talks chan struct{}, arrived func(wire.Flow)) (*listener, error) {
+func (l *listener) close() {
+	l.Close()
+	l.hangUp()
+}
+
+// listen binds a port, or any port if its number is zero. The options are for TCP.
+func listen(p port.Port, runs audience, talks chan struct{}, arrived func(wire.Flow), options ...option) (*listener, error) {
 	s := &listener{port: p, talks: talks}
 	s.life, s.hangUp = context.WithCancel(context.Background())
 	config := net.ListenConfig{KeepAlive: -1, Control: func(_, _ string, raw syscall.RawConn) error {
 		s.raw = raw
-		return errors.Join(s.admit(runs), s.limitRepeats()) // before the bind, so that no stranger slips in
+		if p.IsTCP() {
+			if err := s.set(append(options, oneRepeat)); err != nil {
+				return err
+			}
+		}
+		return s.admit(runs) // before the bind, so that no stranger slips in
 	}}
 	config.SetMultipathTCP(false) // A multipath listener's subflows would not get the filter.
 	address := fmt.Sprintf(":%d", p.Number)
@@ -72,7 +94,7 @@ func listen(p port.Port, runs audience, talks chan struct{}, arrived func(wire.F
 			return nil, err
 		}
 		tcp := opened.(*net.TCPListener)
-		s.Closer, conn = tcp, tcp
+		s.Closer, s.port.Number, conn = tcp, tcp.Addr().(*net.TCPAddr).AddrPort().Port(), tcp
 		go s.acceptAll(tcp, arrived)
 	case p.IsUDP():
 		opened, err := config.ListenPacket(context.Background(), "udp", address)
@@ -80,7 +102,7 @@ func listen(p port.Port, runs audience, talks chan struct{}, arrived func(wire.F
 			return nil, err
 		}
 		udp := opened.(*net.UDPConn)
-		s.Closer, conn = udp, udp
+		s.Closer, s.port.Number, conn = udp, udp.LocalAddr().(*net.UDPAddr).AddrPort().Port(), udp
 		// A socket of both families reports every destination by IPv6's option.
 		if ipv6.NewPacketConn(udp).SetControlMessage(ipv6.FlagDst, true) != nil {
 			if err := ipv4.NewPacketConn(udp).SetControlMessage(ipv4.FlagDst, true); err != nil {

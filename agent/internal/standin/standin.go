@@ -1,5 +1,6 @@
-// Package standin holds ports on which nothing listens yet, so that a candidate's paths can be
-// tried as its services will use them.
+// Package standin answers on ports on which nothing listens yet, so that a candidate's paths can be
+// tried as its services will use them. The run's flows are steered to it where the kernel allows.
+// Elsewhere it can bind the port itself.
 //
 // A stand-in is invisible to other clients: a socket filter drops all but the runs' own probes,
 // so no load balancer takes it for the service. It sends data only where a run asks for TLS or
@@ -17,11 +18,11 @@ import (
 	"github.com/probemesh/probemesh/internal/port"
 )
 
-// LongestHold bounds the life of a stand-in, however many runs share it, and so how long a service
+// LongestHold bounds the life of a bound stand-in, however many runs share it, and so how long a service
 // that is just starting can find its port taken.
 const LongestHold = 5 * time.Second
 
-// Pool is an agent's stand-ins. Runs that want the same port share one, and each stand-in answers
+// Pool is an agent's bound stand-ins. Runs that want the same port share one, and each stand-in answers
 // every run under way: one that did not ask for it would take its silence for a fault.
 type Pool struct {
 	room  int
@@ -64,7 +65,7 @@ func (p *Pool) Acquire(mark wire.Mark, ports, spoken []port.Port, arrived func(w
 			continue
 		}
 		if p.held[wanted] == nil {
-			opened, err := listen(wanted, p.audience(wanted), p.talks, p.tell)
+			opened, err := listen(wanted, p.audience(wanted), p.talks, p.tell, signed)
 			if err != nil { // A privileged port, say. The witness can judge the path alone.
 				continue
 			}
@@ -112,8 +113,7 @@ func (p *Pool) expire(l *listener) {
 
 func (p *Pool) drop(l *listener) {
 	l.expiry.Stop()
-	l.Close()
-	l.hangUp()
+	l.close()
 	delete(p.held, l.port)
 	for _, lease := range p.leases {
 		lease.ports = slices.DeleteFunc(lease.ports, func(held port.Port) bool { return held == l.port })

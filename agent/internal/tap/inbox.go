@@ -3,6 +3,7 @@ package tap
 import (
 	"encoding/binary"
 	"net/netip"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -27,7 +28,7 @@ type inbox struct {
 type slot struct {
 	vector  unix.Iovec
 	from    unix.RawSockaddrAny
-	control [64]byte
+	control [96]byte
 	data    [snapLength]byte
 }
 
@@ -49,8 +50,15 @@ func (in *inbox) packet(i int, at Point) Packet {
 	s, length := &in.slots[i], int(in.messages[i].Length)
 	packet := Packet{Data: s.data[:min(length, len(s.data))], Length: length}
 	var extra []byte
-	if size := in.messages[i].Controllen; size > 0 {
-		_, extra, _, _ = unix.ParseOneSocketControlMessage(s.control[:size])
+	for rest := s.control[:in.messages[i].Controllen]; len(rest) > 0; {
+		var header unix.Cmsghdr
+		var data []byte
+		header, data, rest, _ = unix.ParseOneSocketControlMessage(rest) // An error leaves no rest.
+		if header.Level == unix.SOL_SOCKET && len(data) >= int(unsafe.Sizeof(unix.Timespec{})) {
+			packet.Arrived = time.Unix((*unix.Timespec)(unsafe.Pointer(&data[0])).Unix())
+		} else {
+			extra = data
+		}
 	}
 	switch at.family {
 	case unix.AF_INET6:

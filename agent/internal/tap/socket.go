@@ -2,6 +2,7 @@ package tap
 
 import (
 	"fmt"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -15,6 +16,13 @@ type Point struct {
 	device           int
 	groups           []wire.MAC
 	filter           wire.Filter
+	timed            bool
+}
+
+// Timed returns the point with each packet's time of arrival.
+func (p Point) Timed() Point {
+	p.timed = true
+	return p
 }
 
 // AllDevices is every network device: before the firewall on the way in, and after it on the way
@@ -38,6 +46,7 @@ type Packet struct {
 	Length int    // before it was cut short
 	// Segment is set for an admitted IPv6 packet, whose IP header the kernel keeps.
 	Segment *wire.Segment
+	Arrived time.Time // at a Timed point
 
 	// The rest is set for a packet on a device.
 	Device    int
@@ -50,6 +59,14 @@ type Packet struct {
 
 // IsAdmitted reports whether the packet was copied at local delivery.
 func (p Packet) IsAdmitted() bool { return p.Device == 0 }
+
+// Recognise parses the packet as one of a run's.
+func (p Packet) Recognise(mark wire.Mark) (wire.Packet, bool) {
+	if p.Segment != nil {
+		return mark.ParseSegment(*p.Segment)
+	}
+	return mark.Parse(p.Data)
+}
 
 // receiveBuffer holds a few thousand small packets. It costs memory only while they wait.
 const receiveBuffer = 4 << 20
@@ -70,7 +87,8 @@ func (p Point) open() (int, error) {
 	return fd, nil
 }
 
-// AttachFilter puts a filter on a socket of any kind, in place of the one that it had. It needs no capability.
+// AttachFilter puts a filter on a socket of any kind, in place of the one that it had.
+// On a TCP socket, recent kernels want CAP_NET_ADMIN.
 func AttachFilter(fd int, filter wire.Filter) error {
 	return unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]})
 }
@@ -81,6 +99,11 @@ func (p Point) configure(fd int) error {
 	}
 	if unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, receiveBuffer) != nil { // It needs CAP_NET_ADMIN.
 		if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, receiveBuffer); err != nil {
+			return err
+		}
+	}
+	if p.timed {
+		if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1); err != nil {
 			return err
 		}
 	}

@@ -19,6 +19,8 @@ type Config struct {
 	// Every, if set, is how often to read, which saves a wake-up for each packet. It is done more
 	// often if the kernel grants only small buffers.
 	Every time.Duration
+	// OnDemand leaves all reading to Drain.
+	OnDemand bool
 }
 
 // Tap reads from its points until it is closed.
@@ -56,12 +58,23 @@ func Open(config Config) (*Tap, error) {
 		}
 		t.sockets = append(t.sockets, socket{point, fd})
 	}
-	if config.Every > 0 {
+	switch {
+	case config.OnDemand:
+		close(t.stopped)
+	case config.Every > 0:
 		go t.readEvery(min(config.Every, t.timeToFill()))
-	} else {
+	default:
 		go t.readAtOnce()
 	}
 	return t, nil
+}
+
+// Polls returns what to poll for a packet to read.
+func (t *Tap) Polls() (polls []unix.PollFd) {
+	for _, socket := range t.sockets {
+		polls = append(polls, unix.PollFd{Fd: int32(socket.fd), Events: unix.POLLIN})
+	}
+	return polls
 }
 
 // timeToFill is how long the smallest of the buffers lasts in a quick sweep.
@@ -95,10 +108,7 @@ func (t *Tap) readEvery(period time.Duration) {
 
 func (t *Tap) readAtOnce() {
 	defer close(t.stopped)
-	watched := []unix.PollFd{{Fd: int32(t.wake), Events: unix.POLLIN}}
-	for _, socket := range t.sockets {
-		watched = append(watched, unix.PollFd{Fd: int32(socket.fd), Events: unix.POLLIN})
-	}
+	watched := append([]unix.PollFd{{Fd: int32(t.wake), Events: unix.POLLIN}}, t.Polls()...)
 	for {
 		if _, err := unix.Poll(watched, -1); err != nil {
 			continue // interrupted by a signal

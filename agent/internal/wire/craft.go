@@ -56,6 +56,20 @@ func EmptyDatagram(flow Flow) []byte {
 	return packet(flow, layers.IPProtocolUDP, hopLimit, udp(flow))
 }
 
+// staleBy is how far a follow-up lies behind the stream. At three bytes or fewer, a listener that
+// uses SYN cookies would take it for a good one with another segment size.
+const staleBy = 16
+
+// FollowUp returns a packet that acknowledges a SYN-ACK and does not complete the handshake.
+//
+// Its sequence number is a little old, like a keep-alive's. To a firewall it is established traffic,
+// while a listener must discard it (RFC 9293 3.10.7.4), and so hands its service no connection.
+func (m Mark) FollowUp(flow Flow, synAck Packet) []byte {
+	ack := tcp(flow, synAck.Tag+1-staleBy)
+	ack.ACK, ack.Ack, ack.Window = true, synAck.Sequence+1, m.Window()
+	return packet(flow, layers.IPProtocolTCP, hopLimit, ack)
+}
+
 // Reset returns the packet that closes what the SYN with this tag has opened.
 func Reset(flow Flow, tag uint32) []byte {
 	reset := tcp(flow, tag+1)

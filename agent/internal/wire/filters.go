@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"slices"
+
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 
@@ -14,6 +16,8 @@ type Interest struct {
 	Mark    Mark
 	Ports   []port.Port
 	Answers bool
+	// StoodIn is the ports on which handshakes complete. Their last packet bears no mark.
+	StoodIn []port.Port
 }
 
 // OnDevices returns the filter for a packet socket.
@@ -47,13 +51,12 @@ func (i Interest) byProtocol(protocol code) code {
 	}
 	fromPorts := i.onPorts(pb.Protocol_PROTOCOL_TCP, transport(0, 2), accept)
 	toPorts := i.onPorts(pb.Protocol_PROTOCOL_TCP, transport(2, 2), accept)
-	// A handshake's last ACK looks like any other, so the reset or FIN behind it stands in for it.
-	afterSYN := when(tcpFlags, is(flagRST|flagACK), toPorts)
+	afterSYN := when(tcpFlags, is(FlagACK), when(transport(WindowAt, 2), is(uint32(i.Mark.Window())), toPorts), i.acceptStoodIn())
 	if i.Answers {
-		afterSYN = sequence(when(tcpFlags, is(flagSYN|flagACK, flagRST|flagACK), fromPorts), when(tcpFlags, is(flagFIN|flagACK), toPorts))
+		afterSYN = sequence(afterSYN, when(tcpFlags, is(FlagSYN|FlagACK, FlagRST|FlagACK), fromPorts))
 	}
 	return sequence(
-		when(protocol, is(unix.IPPROTO_TCP), when(tcpFlags, is(flagSYN), i.Mark.acceptSYN()), afterSYN),
+		when(protocol, is(unix.IPPROTO_TCP), when(tcpFlags, is(FlagSYN), i.Mark.acceptSYN()), afterSYN),
 		when(protocol, is(unix.IPPROTO_UDP), i.onPorts(pb.Protocol_PROTOCOL_UDP, transport(2, 2), acceptEmpty, i.Mark.acceptPayload())),
 		when(protocol, is(unix.IPPROTO_ICMP), icmp(echo4, echoReply4, unreachable4, timeExceeded4)),
 		when(protocol, is(unix.IPPROTO_ICMPV6), icmp(echo6, echoReply6, unreachable6, tooBig6, timeExceeded6)),
@@ -82,20 +85,43 @@ func (i Interest) onPorts(protocol pb.Protocol, load code, body ...code) code {
 	}
 }
 
+func (i Interest) acceptStoodIn() (all code) {
+	for some := range slices.Chunk(i.StoodIn, mostFilteredPorts) {
+		all = sequence(all, Interest{Ports: some}.onPorts(pb.Protocol_PROTOCOL_TCP, transport(2, 2), accept))
+	}
+	return all
+}
+
+// SYNACKs returns the filter for a raw TCP socket that wants the answers to the probes.
+func (i Interest) SYNACKs(family int) Filter {
+	header := transportAt(0)
+	if family == unix.AF_INET {
+		header = code{bpf.LoadMemShift{Off: 0}}
+	}
+	return assemble(header, when(tcpFlags, is(FlagSYN|FlagACK), i.onPorts(pb.Protocol_PROTOCOL_TCP, transport(0, 2), accept)))
+}
+
+// SparingFilter returns the filter for a probe's TCP socket. It drops every SYN-ACK but a stand-in's,
+// so the kernel cannot complete a handshake with anything else, however late the agent is.
+func SparingFilter() Filter {
+	hasSYN := masked(transport(FlagsAt, 1), FlagSYN)
+	return assemble(transportAt(0), when(hasSYN, is(FlagSYN), when(transport(WindowAt, 2), is(StandInWindow), accept), reject), accept)
+}
+
 var (
-	tcpFlags    = masked(transport(flagsAt, 1), flagsMask)
+	tcpFlags    = masked(transport(FlagsAt, 1), FlagsMask)
 	acceptEmpty = when(transport(4, 2), is(udpHeader), accept)
 )
 
 func (m Mark) acceptSYN() code {
 	return sequence(
-		when(transport(windowAt, 2), is(uint32(m.Window())), accept),
-		when(transport(tcpHeader, 4), is(mssOption<<16|uint32(m.MSS())), accept),
+		when(transport(WindowAt, 2), is(uint32(m.Window())), accept),
+		when(transport(OptionsAt, 4), is(m.MSSOption()), accept),
 	)
 }
 
 // acceptPayload serves UDP and ICMP, whose headers are equally long.
-func (m Mark) acceptPayload() code { return when(transport(udpHeader, 4), is(m.Nonce()), accept) }
+func (m Mark) acceptPayload() code { return when(transport(PayloadAt, 4), is(m.Nonce()), accept) }
 
 // StandInFilter returns the filter for a listening socket that only these runs may reach.
 // Those that are speaking may also come from their ExchangePorts.
@@ -111,7 +137,7 @@ func StandInFilter(protocol pb.Protocol, marks []Mark, speaking ...Mark) Filter 
 		syns = sequence(syns, mark.acceptExchange())
 	}
 	// What is not a SYN can only belong to a connection that a marked one opened.
-	return assemble(transportAt(0), when(tcpFlags, is(flagSYN), syns, reject), accept)
+	return assemble(transportAt(0), when(tcpFlags, is(FlagSYN), syns, reject), accept)
 }
 
 // SegmentFilter returns the packet socket filter for ARP replies, neighbour advertisements and

@@ -17,7 +17,9 @@ type Packet struct {
 	// Tag is a probe's sequence or serial number, or the one that an answer refers to.
 	// Zero is unknown.
 	Tag        uint32
-	FollowUp   bool       // It is no probe, but a FIN in the flow of one.
+	FollowUp   bool       // It is no probe, but an acknowledgement in the flow of one.
+	Sequence   uint32     // in a SYN-ACK
+	StandIn    bool       // It is the SYN-ACK of a stand-in.
 	ClampedMSS uint16     // in a crafted SYN whose MSS was lowered
 	ErrorFrom  netip.Addr // in an ICMP error
 	MTU        uint32     // in a "too big" error
@@ -120,30 +122,25 @@ func (f Flow) Reverse() Flow {
 
 func (m Mark) parseTCP(s Segment) (Packet, bool) {
 	sequence, acknowledged := binary.BigEndian.Uint32(s.Data[4:]), binary.BigEndian.Uint32(s.Data[8:])
-	switch s.Data[flagsAt] & flagsMask {
-	case flagFIN | flagACK:
+	switch s.Data[FlagsAt] & FlagsMask {
+	case FlagACK:
 		return Packet{Flow: s.flow(), FollowUp: true}, true
-	case flagSYN:
+	case FlagSYN:
 		probe, mss := Packet{Flow: s.flow(), Tag: sequence}, leadingMSS(s.Data)
-		crafted := binary.BigEndian.Uint16(s.Data[windowAt:]) == m.Window()
+		crafted := binary.BigEndian.Uint16(s.Data[WindowAt:]) == m.Window()
 		if crafted && mss < CraftedMSS {
 			probe.ClampedMSS = mss
 		}
 		return probe, crafted || mss == m.MSS()
-	case flagSYN | flagACK:
-		return Packet{Flow: s.flow().Reverse(), Answer: pb.AnswerKind_ANSWER_KIND_ACCEPT, Tag: acknowledged - 1}, true
-	case flagRST | flagACK:
+	case FlagSYN | FlagACK:
+		return Packet{Flow: s.flow().Reverse(), Answer: pb.AnswerKind_ANSWER_KIND_ACCEPT, Tag: acknowledged - 1,
+			Sequence: sequence, StandIn: binary.BigEndian.Uint16(s.Data[WindowAt:]) == StandInWindow}, true
+	case FlagRST | FlagACK:
 		return Packet{Flow: s.flow().Reverse(), Answer: pb.AnswerKind_ANSWER_KIND_RESET, Tag: acknowledged - 1}, true
 	default:
 		return Packet{}, false
 	}
 }
-
-const (
-	windowAt = 14
-	// mssOption is the kind and length of the option that Linux puts first in every SYN.
-	mssOption = 0x0204
-)
 
 func leadingMSS(header []byte) uint16 {
 	if len(header) < tcpHeader+4 || binary.BigEndian.Uint16(header[tcpHeader:]) != mssOption {

@@ -19,9 +19,20 @@ type Mark uint64
 // what routers clamp to. It is odd, which no real link's is.
 func (m Mark) MSS() uint16 { return 537 + 2*uint16(m%50) }
 
+// mssOption is the kind and length of the option that Linux puts first in every SYN.
+const mssOption = 0x0204
+
+// MSSOption is the whole option that carries MSS.
+func (m Mark) MSSOption() uint32 { return mssOption<<16 | uint32(m.MSS()) }
+
 // Window is the window that marks a crafted SYN, whose MSS stays free to show clamping.
 // It is odd, and a real one is a multiple of an even MSS.
 func (m Mark) Window() uint16 { return 60000 + m.MSS() }
+
+// StandInWindow is the window of a stand-in's SYN-ACK, and the only one to which a probe completes
+// its handshake. It is below every link's segment size, so the kernel does not round it, and no
+// real service offers so little.
+const StandInWindow = 1187
 
 // Nonce opens the payload of the run's datagrams, echoes and beacons.
 func (m Mark) Nonce() uint32 { return uint32(m >> 32) }
@@ -64,13 +75,20 @@ func ipHeader(addr netip.Addr) int {
 	return ipv6Header
 }
 
-// The TCP flags, and where they lie in the header.
+// Where the marks lie in a TCP header, and in a UDP or ICMP packet.
 const (
-	flagsAt = 13
-	flagFIN = 0x01
-	flagSYN = 0x02
-	flagRST = 0x04
-	flagACK = 0x10
+	FlagsAt   = 13
+	WindowAt  = 14
+	OptionsAt = tcpHeader
+	PayloadAt = udpHeader
+)
 
-	flagsMask = flagFIN | flagSYN | flagRST | flagACK
+// The TCP flags that tell a handshake's packets apart.
+const (
+	FlagFIN = 0x01
+	FlagSYN = 0x02
+	FlagRST = 0x04
+	FlagACK = 0x10
+
+	FlagsMask = FlagFIN | FlagSYN | FlagRST | FlagACK
 )

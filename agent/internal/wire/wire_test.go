@@ -67,7 +67,7 @@ func TestARunRecognisesItsOwnProbesOnly(t *testing.T) {
 			ports = append(ports, port.Port{Protocol: flow.Port.Protocol, Number: uint16(i + 1)})
 		}
 		answers := rapid.Bool().Draw(t, "answers")
-		if !admitted(t, Interest{mark, ports, answers}, packet) || admitted(t, Interest{otherMark, ports, answers}, packet) {
+		if !admitted(t, Interest{Mark: mark, Ports: ports, Answers: answers}, packet) || admitted(t, Interest{Mark: otherMark, Ports: ports, Answers: answers}, packet) {
 			t.Fatal("the filters disagree with the parser")
 		}
 	})
@@ -91,7 +91,7 @@ func TestAnICMPErrorNamesItsProbe(t *testing.T) {
 		if !ok || got.Flow != flow || got.Answer != pb.AnswerKind_ANSWER_KIND_TOO_BIG || got.MTU != 1400 || got.ErrorFrom != flow.Destination.Next() || !got.Answers(77) {
 			t.Fatalf("got %+v, %t", got, ok)
 		}
-		if !admitted(t, Interest{mark, []port.Port{flow.Port}, true}, packet) {
+		if !admitted(t, Interest{Mark: mark, Ports: []port.Port{flow.Port}, Answers: true}, packet) {
 			t.Fatal("the filter drops it")
 		}
 	})
@@ -100,7 +100,7 @@ func TestAnICMPErrorNamesItsProbe(t *testing.T) {
 func TestAnOldAnswerIsNotTakenForANewOne(t *testing.T) {
 	back := Flow{netip.AddrPortFrom(flow4.Destination, 6443), flow4.Source.Addr(), port.TCP(40000)}
 	synAck := mark.Probe(back, 1, 0)
-	synAck[ipv4Header+flagsAt] = flagSYN | flagACK
+	synAck[ipv4Header+FlagsAt] = FlagSYN | FlagACK
 	binary.BigEndian.PutUint32(synAck[ipv4Header+8:], 1001)
 	if got, ok := mark.Parse(synAck); !ok || got.Flow != flow4 || !got.Answers(1000) || got.Answers(999) {
 		t.Errorf("got %+v, %t", got, ok)

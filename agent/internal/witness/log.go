@@ -85,7 +85,7 @@ func (l *Log) LastHop(addr netip.Addr) (wire.MAC, bool) {
 }
 
 func (l *Log) record(copied tap.Packet) {
-	packet, ok := recognise(l.mark, copied)
+	packet, ok := copied.Recognise(l.mark)
 	if !ok {
 		return
 	}

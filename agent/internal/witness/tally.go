@@ -43,21 +43,21 @@ func NewTally(mark wire.Mark, ports []port.Port) *Tally {
 	return t
 }
 
-// Watch starts to see admissions in the kernel.
-func (t *Tally) Watch() (err error) {
+// Watch starts to see admissions in the kernel. Stand-ins answer on the ports of stoodIn.
+func (t *Tally) Watch(stoodIn []port.Port) (err error) {
 	every := readHandshakesEvery
 	if slices.ContainsFunc(t.ports, port.Port.IsOneWay) {
 		every = readDatagramsEvery
 	}
 	t.tap, err = tap.Open(tap.Config{
-		Points: admissionPoints(wire.Interest{Mark: t.mark, Ports: t.ports}),
+		Points: admissionPoints(wire.Interest{Mark: t.mark, Ports: t.ports, StoodIn: stoodIn}),
 		Every:  every,
 		Handle: func(copied tap.Packet) {
-			switch packet, ok := recognise(t.mark, copied); {
+			switch packet, ok := copied.Recognise(t.mark); {
 			case ok && packet.IsProbe():
 				t.note(packet.Flow, false)
-			case ok && packet.Answer == pb.AnswerKind_ANSWER_KIND_RESET: // the prober hanging up
-				t.note(packet.Flow.Reverse(), true)
+			case ok && packet.FollowUp:
+				t.note(packet.Flow, true)
 			}
 		},
 	})

@@ -38,13 +38,6 @@ func admissionPoints(interest wire.Interest) []tap.Point {
 	return points
 }
 
-func recognise(mark wire.Mark, copied tap.Packet) (wire.Packet, bool) {
-	if copied.Segment != nil {
-		return mark.ParseSegment(*copied.Segment)
-	}
-	return mark.Parse(copied.Data)
-}
-
 // datagrams counts admitted UDP and tunnel probes. They have no answer for their sender to wait for, so
 // their receiver does the waiting.
 type datagrams struct {

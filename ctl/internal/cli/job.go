@@ -19,6 +19,7 @@ import (
 	"github.com/probemesh/probemesh/internal/command"
 	"github.com/probemesh/probemesh/internal/coordinator"
 	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/pace"
 	"github.com/probemesh/probemesh/internal/words"
 )
 
@@ -63,10 +64,11 @@ func (j *job) addProbeFlags() {
 	flags.BoolVar(&r.AllAddresses, "all-addresses", false, "pair every address with every other, whatever the subnets and routes say")
 	flags.BoolVar(&r.ProbeStandby, "probe-standby", false, "send on standby slaves too, with a new MAC, which may trip port security")
 	flags.BoolVar(&r.Thorough, "thorough", false, "send eight times the flows, to find rarer loss")
-	flags.BoolVar(&r.NoStandIn, "no-stand-in", false, "bind no port under test, even on candidates")
+	flags.BoolVar(&r.NoStandIn, "no-stand-in", false, "leave the free ports of candidates closed, with no stand-in")
 	flags.BoolVar(&r.WholeRanges, "whole-ranges", false, "probe every port of a range, instead of a sample")
 	flags.Var(failOn{&r.FailOnWarning}, "fail-on", "least `severity` of a finding that fails the run: error or warning")
 	flags.Uint32Var(&r.Rate, "rate", 0, fmt.Sprintf("send at most this `number` of probes a second from each node (default %d)", coordinator.DefaultRate))
+	flags.Uint32Var(&r.ArpRate, "arp-rate", 0, fmt.Sprintf("let each host send this `number` of ARP and neighbour discovery frames a second on a port (default %d)", pace.DefaultARPRate))
 	flags.DurationVar(&j.probeTimeout, "probe-timeout", coordinator.DefaultProbeTimeout, "longest wait for one probe's answer")
 }
 

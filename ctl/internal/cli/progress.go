@@ -22,10 +22,16 @@ var stageNames = map[pb.Stage]string{
 	pb.Stage_STAGE_DIAGNOSE: "diagnosing",
 }
 
+var holdNames = map[pb.Hold]string{
+	pb.Hold_HOLD_ARP_RATE:         " (held to --arp-rate while hosts find their neighbours)",
+	pb.Hold_HOLD_CONNECTION_LIMIT: " (waiting for room under a host's limit on connections)",
+}
+
 // meter keeps one line of progress on a terminal, and is silent anywhere else.
 type meter struct {
 	terminal io.Writer
 	stage    pb.Stage
+	hold     pb.Hold
 	drawn    time.Time
 }
 
@@ -37,15 +43,16 @@ func newMeter(w io.Writer) *meter {
 }
 
 func (m *meter) show(progress *pb.Progress) {
-	if progress.GetStage() == m.stage && time.Since(m.drawn) < redrawEvery {
+	newlyHeld := progress.GetHold() != m.hold && progress.GetHold() != pb.Hold_HOLD_UNSPECIFIED
+	if progress.GetStage() == m.stage && !newlyHeld && time.Since(m.drawn) < redrawEvery {
 		return
 	}
-	m.stage, m.drawn = progress.GetStage(), time.Now()
+	m.stage, m.hold, m.drawn = progress.GetStage(), progress.GetHold(), time.Now()
 	line := stageNames[m.stage]
 	if progress.GetTotal() > 0 {
 		line += fmt.Sprintf(": %d of %d nodes", progress.GetDone(), progress.GetTotal())
 	}
-	fmt.Fprint(m.terminal, eraseLine, line)
+	fmt.Fprint(m.terminal, eraseLine, line, holdNames[m.hold])
 }
 
 func (m *meter) clear() { fmt.Fprint(m.terminal, eraseLine) }

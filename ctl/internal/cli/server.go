@@ -47,10 +47,7 @@ func (s server) Run(ctx context.Context, request *pb.Request, progress func(*pb.
 			s.warn(event.GetWarning())
 		}
 	})
-	if err == nil && request.GetSample() > 0 && report.GetCoverage() == nil {
-		err = fmt.Errorf("the server at %s: %w", s.address, errCannotSample)
-	}
-	if err == nil && report.GetFormat() < evidence.FormatFor(request) {
+	if err == nil && report.GetFormat() < evidence.Format {
 		err = fmt.Errorf("the server at %s: %w", s.address, errOldServer)
 	}
 	return report, err

@@ -1389,7 +1389,7 @@ type SessionResponse struct {
 	//	*SessionResponse_Exchange
 	Result isSessionResponse_Result `protobuf_oneof:"result"`
 	// The prepared neighbours that would now cost ARP or neighbour discovery. It comes with the
-	// results of prepare, sweep, tally and collect.
+	// results of prepare, sweep and collect.
 	Neighbors     *NeighborCosts `protobuf:"bytes,8,opt,name=neighbors,proto3" json:"neighbors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2507,7 +2507,9 @@ type TraceOrder struct {
 	// Local addresses from which to broadcast a beacon.
 	Beacons []string `protobuf:"bytes,5,rep,name=beacons,proto3" json:"beacons,omitempty"`
 	// The peers whose next hop to ask for.
-	Solicit       []*Solicitation `protobuf:"bytes,6,rep,name=solicit,proto3" json:"solicit,omitempty"`
+	Solicit []*Solicitation `protobuf:"bytes,6,rep,name=solicit,proto3" json:"solicit,omitempty"`
+	// How many times to ask for each address of defend.
+	DefendFrames  uint32 `protobuf:"varint,7,opt,name=defend_frames,json=defendFrames,proto3" json:"defend_frames,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2582,6 +2584,13 @@ func (x *TraceOrder) GetSolicit() []*Solicitation {
 		return x.Solicit
 	}
 	return nil
+}
+
+func (x *TraceOrder) GetDefendFrames() uint32 {
+	if x != nil {
+		return x.DefendFrames
+	}
+	return 0
 }
 
 // ProbeOrder is one probe to send.
@@ -3223,7 +3232,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x06source\x18\x01 \x01(\fR\x06source\x12 \n" +
 	"\vdestination\x18\x02 \x01(\fR\vdestination\x12\x14\n" +
 	"\x05ports\x18\x03 \x03(\rR\x05ports\x12 \n" +
-	"\vestablished\x18\x04 \x03(\rR\vestablished\"\x8a\x02\n" +
+	"\vestablished\x18\x04 \x03(\rR\vestablished\"\xaf\x02\n" +
 	"\n" +
 	"TraceOrder\x120\n" +
 	"\x06probes\x18\x01 \x03(\v2\x18.probemesh.v1.ProbeOrderR\x06probes\x125\n" +
@@ -3231,7 +3240,8 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x03gap\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x03gap\x12\x16\n" +
 	"\x06defend\x18\x04 \x03(\tR\x06defend\x12\x18\n" +
 	"\abeacons\x18\x05 \x03(\tR\abeacons\x124\n" +
-	"\asolicit\x18\x06 \x03(\v2\x1a.probemesh.v1.SolicitationR\asolicit\"\xf4\x02\n" +
+	"\asolicit\x18\x06 \x03(\v2\x1a.probemesh.v1.SolicitationR\asolicit\x12#\n" +
+	"\rdefend_frames\x18\a \x01(\rR\fdefendFrames\"\xf4\x02\n" +
 	"\n" +
 	"ProbeOrder\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12 \n" +

@@ -159,7 +159,7 @@ type PlannedNode struct {
 	Addresses []string `protobuf:"bytes,3,rep,name=addresses,proto3" json:"addresses,omitempty"`
 	// Whether it belongs to the cluster yet.
 	State NodeState `protobuf:"varint,4,opt,name=state,proto3,enum=probemesh.v1.NodeState" json:"state,omitempty"`
-	// The ports that it would hold for a moment, unless something listens on them.
+	// The ports that it would bind for a moment, unless something listens on them.
 	Binds []string `protobuf:"bytes,5,rep,name=binds,proto3" json:"binds,omitempty"`
 	// Whether its agent was reached, if the plan is exact.
 	Presence Presence `protobuf:"varint,6,opt,name=presence,proto3,enum=probemesh.v1.Presence" json:"presence,omitempty"`

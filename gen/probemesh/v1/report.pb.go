@@ -518,7 +518,10 @@ type Report struct {
 	// How the sweep was slowed to spare the hosts. Absent if it was not.
 	Pacing *Pacing `protobuf:"bytes,23,opt,name=pacing,proto3" json:"pacing,omitempty"`
 	// How long the run waited, to keep to the rate of ARP and neighbour discovery.
-	ArpWait       *durationpb.Duration `protobuf:"bytes,24,opt,name=arp_wait,json=arpWait,proto3" json:"arp_wait,omitempty"`
+	ArpWait *durationpb.Duration `protobuf:"bytes,24,opt,name=arp_wait,json=arpWait,proto3" json:"arp_wait,omitempty"`
+	// Paths that nobody asked for, and that get no verdict. They worked, and took the further probes
+	// of pairs whose own ports count connections.
+	Borrowed      []*Row `protobuf:"bytes,25,rep,name=borrowed,proto3" json:"borrowed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -717,6 +720,13 @@ func (x *Report) GetPacing() *Pacing {
 func (x *Report) GetArpWait() *durationpb.Duration {
 	if x != nil {
 		return x.ArpWait
+	}
+	return nil
+}
+
+func (x *Report) GetBorrowed() []*Row {
+	if x != nil {
+		return x.Borrowed
 	}
 	return nil
 }
@@ -2282,7 +2292,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\x8b\t\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xba\t\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\asummary\x18\x02 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x121\n" +
@@ -2310,7 +2320,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x10endpoint_results\x18\x15 \x03(\v2\x1c.probemesh.v1.EndpointResultR\x0fendpointResults\x122\n" +
 	"\bcoverage\x18\x16 \x01(\v2\x16.probemesh.v1.CoverageR\bcoverage\x12,\n" +
 	"\x06pacing\x18\x17 \x01(\v2\x14.probemesh.v1.PacingR\x06pacing\x124\n" +
-	"\barp_wait\x18\x18 \x01(\v2\x19.google.protobuf.DurationR\aarpWait\"\xe6\x01\n" +
+	"\barp_wait\x18\x18 \x01(\v2\x19.google.protobuf.DurationR\aarpWait\x12-\n" +
+	"\bborrowed\x18\x19 \x03(\v2\x11.probemesh.v1.RowR\bborrowed\"\xe6\x01\n" +
 	"\x06Pacing\x121\n" +
 	"\x06stride\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06stride\x123\n" +
 	"\astagger\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\astagger\x12/\n" +
@@ -2587,48 +2598,49 @@ var file_probemesh_v1_report_proto_depIdxs = []int32{
 	9,  // 17: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
 	8,  // 18: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
 	24, // 19: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
-	24, // 20: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
-	24, // 21: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
-	24, // 22: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
-	30, // 23: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
-	3,  // 24: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
-	0,  // 25: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
-	31, // 26: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
-	1,  // 27: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
-	2,  // 28: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
-	32, // 29: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 30: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
-	4,  // 31: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	16, // 32: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	33, // 33: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	34, // 34: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	35, // 35: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	36, // 36: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	37, // 37: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	38, // 38: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	39, // 39: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
-	40, // 40: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
-	32, // 41: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
-	17, // 42: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 43: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	32, // 44: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	21, // 45: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	20, // 46: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	41, // 47: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	42, // 48: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	32, // 49: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	43, // 50: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	32, // 51: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	6,  // 52: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	44, // 53: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	43, // 54: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	45, // 55: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	45, // 56: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	57, // [57:57] is the sub-list for method output_type
-	57, // [57:57] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	19, // 20: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
+	24, // 21: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
+	24, // 22: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
+	24, // 23: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
+	30, // 24: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
+	3,  // 25: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
+	0,  // 26: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
+	31, // 27: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
+	1,  // 28: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
+	2,  // 29: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
+	32, // 30: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 31: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
+	4,  // 32: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
+	16, // 33: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	33, // 34: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	34, // 35: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	35, // 36: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	36, // 37: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	37, // 38: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	38, // 39: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	39, // 40: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
+	40, // 41: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
+	32, // 42: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
+	17, // 43: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 44: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	32, // 45: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	21, // 46: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	20, // 47: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	41, // 48: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	42, // 49: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	32, // 50: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	43, // 51: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	32, // 52: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	6,  // 53: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	44, // 54: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	43, // 55: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	45, // 56: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	45, // 57: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	58, // [58:58] is the sub-list for method output_type
+	58, // [58:58] is the sub-list for method input_type
+	58, // [58:58] is the sub-list for extension type_name
+	58, // [58:58] is the sub-list for extension extendee
+	0,  // [0:58] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }

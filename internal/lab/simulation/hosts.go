@@ -80,7 +80,7 @@ func describe(node int) *pb.Host {
 	uplink.Addresses = []*pb.Address{{Prefix: prefix.String()}}
 	host := &pb.Host{
 		Name: Name(node), Instance: Name(node), Machine: Name(node), Version: Version, Kernel: Version,
-		State: pb.NodeState_NODE_STATE_CANDIDATE, RawSockets: true, Links: []*pb.Link{uplink},
+		State: pb.NodeState_NODE_STATE_CANDIDATE, RawSockets: true, Steers: true, Links: []*pb.Link{uplink},
 		Routes: []*pb.Route{
 			{Destination: "0.0.0.0/0", Table: mainTable, Type: "unicast",
 				NextHops: []*pb.NextHop{{Interface: uplink.GetName(), Gateway: gatewayOf(node).String()}}},

@@ -50,6 +50,7 @@ func (a *agents) Session(stream pb.AgentService_SessionServer) error {
 		if err != nil {
 			return err
 		}
+		response.Neighbors = new(pb.NeighborCosts) // Its tables are always warm.
 		if err := stream.Send(response); err != nil {
 			return err
 		}

@@ -33,7 +33,7 @@ type Config struct {
 func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVarP(&c.Spec, "spec", "f", "", "spec `file` to check on a schedule; SIGHUP reads it again")
 	flags.DurationVar(&c.Every, "every", usualInterval, "time from the start of one scheduled run to the next")
-	flags.BoolVar(&c.StandIn, "stand-in", false, "let candidates bind the ports under test in scheduled runs")
+	flags.BoolVar(&c.StandIn, "stand-in", false, "let stand-ins answer on the free ports of candidates in scheduled runs")
 	flags.DurationVar(&c.Timeout, "timeout", coordinator.DefaultTimeout, "bound on a scheduled run; what is unfinished is unchecked")
 	flags.Uint32Var(&c.Sample, "sample", 0, "check each node against this `number` of peers or more, and others in the next scheduled run")
 	flags.StringVar(&c.FailOn, "fail-on", "error", "least `severity` of a finding that fails a scheduled run: error or warning")

@@ -143,7 +143,7 @@ func (w *watch) keep(ctx context.Context, report *pb.Report) error {
 func blank(request *pb.Request, started time.Time, cause error) *pb.Report {
 	var none uint32
 	return &pb.Report{
-		Format: evidence.FormatFor(request), Id: fmt.Sprintf("%016x", rand.Uint64()), Request: request,
+		Format: evidence.Format, Id: fmt.Sprintf("%016x", rand.Uint64()), Request: request,
 		Started: timestamppb.New(started), Duration: durationpb.New(time.Since(started)),
 		Summary: &pb.Summary{Result: pb.Result_RESULT_INCONCLUSIVE, Nodes: &none, Paths: &none, Passed: &none, Failed: &none, Unchecked: &none},
 		Notes:   []string{"Nothing was checked: " + words.Clean(cause.Error()) + "."},

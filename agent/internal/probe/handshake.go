@@ -1,0 +1,147 @@
+package probe
+
+import (
+	"errors"
+	"net/netip"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/probemesh/probemesh/agent/internal/brief"
+	"github.com/probemesh/probemesh/agent/internal/tap"
+	"github.com/probemesh/probemesh/agent/internal/wire"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+)
+
+// A TCP probe leaves by an ordinary socket, and must hand no service a connection.
+//
+// So its socket has a filter that drops every SYN-ACK but a stand-in's, and the count of drops shows
+// that one came. With CAP_NET_RAW a raw socket reads it too, and the probe answers it with a crafted
+// follow-up and a reset. Where the kernel allows no filter, it is told to delay the handshake's last
+// packet, and the socket is reset before that goes.
+
+var sparingFilter = wire.SparingFilter()
+
+// prepareTCP sets the options that a socket keeps for all its calls.
+func (s *socket) prepareTCP(mark wire.Mark) error {
+	fd := s.fd
+	_, err := brief.GetOption[brief.Memory](fd, unix.SOL_SOCKET, unix.SO_MEMINFO) // Linux 4.12 has it.
+	if err == nil {
+		err = tap.AttachFilter(fd, sparingFilter)
+	}
+	s.filtered = err == nil
+	if !s.filtered && !IsShortage(err) {
+		err = brief.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_QUICKACK, int32(0))
+	}
+	return errors.Join(err,
+		brief.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_MAXSEG, int32(mark.MSS())),
+		// Closing with a reset leaves no TIME_WAIT at either end.
+		brief.SetOption(fd, unix.SOL_SOCKET, unix.SO_LINGER, unix.Linger{Onoff: 1}))
+}
+
+// settleHandshake reads the outcome of a socket that is ready. It returns false if it has none.
+func (c *call) settleHandshake() bool {
+	info, err := brief.GetOption[unix.TCPInfo](c.fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+	if err != nil {
+		return false
+	}
+	// The kernel's measurement leaves out the time that the agent waited for a CPU. It outlasts a
+	// reset, and before the answer it may be an earlier connection's.
+	if info.State != unix.BPF_TCP_SYN_SENT && info.Bytes_acked > 0 {
+		c.RoundTrip = time.Duration(info.Rtt) * time.Microsecond
+	}
+	if info.State == unix.BPF_TCP_ESTABLISHED || info.State == unix.BPF_TCP_CLOSE_WAIT {
+		c.Outcome, c.completed = pb.Outcome_OUTCOME_ANSWERED, c.filtered || info.Snd_wnd == wire.StandInWindow
+		if c.completed && !c.filtered {
+			_ = brief.SetOption(c.fd, unix.IPPROTO_TCP, unix.TCP_QUICKACK, int32(1)) // Without it, the path is in doubt.
+		}
+		return true
+	}
+	errno, err := brief.GetOption[int32](c.fd, unix.SOL_SOCKET, unix.SO_ERROR)
+	if err != nil {
+		return false
+	}
+	switch unix.Errno(errno) {
+	case 0, unix.ECONNRESET, unix.EPIPE: // The peer may have hung up already.
+		c.Outcome = pb.Outcome_OUTCOME_ANSWERED
+	case unix.ECONNREFUSED:
+		c.Outcome, c.RoundTrip = pb.Outcome_OUTCOME_REFUSED, time.Since(c.sent)
+	case unix.ETIMEDOUT:
+		c.Outcome = pb.Outcome_OUTCOME_TIMEOUT
+	default:
+		c.Outcome = pb.Outcome_OUTCOME_UNREACHABLE
+	}
+	return true
+}
+
+// refusedAnswer reports whether the socket's filter has dropped a SYN-ACK in this call.
+func (c *call) refusedAnswer() bool { return c.filtered && dropsOf(c.fd) != c.drops }
+
+func dropsOf(fd int) uint32 {
+	memory, _ := brief.GetOption[brief.Memory](fd, unix.SOL_SOCKET, unix.SO_MEMINFO) // prepareTCP has tried it.
+	return memory.Drops
+}
+
+// halfOpener reads the SYN-ACKs that no socket is given, and ends their handshakes.
+type halfOpener struct {
+	mark    wire.Mark
+	answers *tap.Tap
+	senders map[bool]int // by whether they are for IPv4
+	waiting map[wire.Flow]*call
+}
+
+// newHalfOpener needs CAP_NET_RAW.
+func newHalfOpener(interest wire.Interest) (*halfOpener, error) {
+	h := &halfOpener{mark: interest.Mark, senders: map[bool]int{}, waiting: map[wire.Flow]*call{}}
+	var points []tap.Point
+	for _, family := range []int{unix.AF_INET, unix.AF_INET6} {
+		points = append(points, tap.Admitted(family, unix.IPPROTO_TCP, interest.SYNACKs(family)).Timed())
+	}
+	var err error
+	if h.answers, err = tap.Open(tap.Config{Points: points, Handle: h.hear, OnDemand: true}); err != nil {
+		return nil, err
+	}
+	return h, nil
+}
+
+func (h *halfOpener) close() {
+	h.answers.Close()
+	for _, fd := range h.senders {
+		unix.Close(fd)
+	}
+}
+
+func (h *halfOpener) hear(copied tap.Packet) {
+	packet, ok := copied.Recognise(h.mark)
+	if c := h.waiting[packet.Flow]; ok && c != nil && c.synAck == nil {
+		c.synAck, c.RoundTrip = &packet, max(copied.Arrived.Sub(c.sent), time.Nanosecond)
+	}
+}
+
+// end sends the follow-up, if the call wants one, and the reset. It reports whether a follow-up was
+// handed to the kernel: the host's own firewall may still drop it, which the witness then shows.
+func (h *halfOpener) end(c *call) (followedUp bool) {
+	if c.FollowUp {
+		err := h.send(c.Flow, h.mark.FollowUp(c.Flow, *c.synAck))
+		followedUp = err == nil || sendOutcome(err) == pb.Outcome_OUTCOME_DENIED
+	}
+	_ = h.send(c.Flow, wire.Reset(c.Flow, c.synAck.Tag)) // The kernel resets a SYN-ACK that is sent again.
+	return followedUp
+}
+
+func (h *halfOpener) send(flow wire.Flow, packet []byte) (err error) {
+	source := flow.Source.Addr()
+	fd, open := h.senders[source.Is4()]
+	if !open {
+		if fd, err = openSocket(source, unix.SOCK_RAW, unix.IPPROTO_RAW); err != nil {
+			return err
+		}
+		h.senders[source.Is4()] = fd
+	}
+	// This makes policy routing see the source address.
+	from := unix.PktInfo6(&unix.Inet6Pktinfo{Addr: source.As16()})
+	if source.Is4() {
+		from = unix.PktInfo4(&unix.Inet4Pktinfo{Spec_dst: source.As4()})
+	}
+	return unix.Sendmsg(fd, packet, from, brief.Sockaddr(netip.AddrPortFrom(flow.Destination, 0)), 0)
+}

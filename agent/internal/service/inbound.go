@@ -1,0 +1,70 @@
+package service
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/probemesh/probemesh/agent/internal/firewall"
+	"github.com/probemesh/probemesh/agent/internal/host"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/topology"
+)
+
+// inbound tells what the firewall does to a peer's first packet. Its zero value, for a ruleset that
+// was not read, knows of nothing.
+type inbound struct {
+	ruleset   *firewall.Ruleset
+	addresses []topology.Address // those that peers can reach
+}
+
+func readInbound(ports []port.Port) inbound {
+	if !slices.ContainsFunc(ports, func(p port.Port) bool { return p.Number != 0 }) {
+		return inbound{} // A large ruleset is slow to read.
+	}
+	ruleset, rulesErr := firewall.Read()
+	links, linksErr := host.Links()
+	if rulesErr != nil || linksErr != nil {
+		return inbound{}
+	}
+	described := topology.NewHost(&pb.Host{Links: links})
+	return inbound{ruleset, each.Where(described.Addresses, func(own topology.Address) bool {
+		return own.Global() && described.Reach(own.Link) != topology.Internal
+	})}
+}
+
+// packetsTo returns a neighbour's packet to a port of each address.
+func (in inbound) packetsTo(p port.Port) []firewall.Packet {
+	const anySourcePort = 40000
+	return each.Map(in.addresses, func(own topology.Address) firewall.Packet {
+		return firewall.Packet{
+			Direction: firewall.Inbound, Protocol: p.Protocol, Devices: []firewall.Device{deviceOf(own.Link)},
+			Source: netip.AddrPortFrom(own.Addr().Next(), anySourcePort), Destination: netip.AddrPortFrom(own.Addr(), p.Number),
+		}
+	})
+}
+
+// forwarding returns the test of whether the firewall sends a port elsewhere, such as to a
+// container. Where it cannot be told, a port is taken for free only if a stand-in is wanted on it.
+func (in inbound) forwarding(standIns []port.Port) func(port.Port) bool {
+	return func(p port.Port) bool {
+		return slices.ContainsFunc(in.packetsTo(p), func(packet firewall.Packet) bool {
+			action := in.ruleset.Trace(packet).GetAction()
+			return action == pb.FirewallAction_FIREWALL_ACTION_REDIRECT ||
+				action == pb.FirewallAction_FIREWALL_ACTION_UNSPECIFIED && !slices.Contains(standIns, p)
+		})
+	}
+}
+
+// sourceLimits returns the counts that the firewall keeps of each source's connections to some ports.
+func (in inbound) sourceLimits(ports []port.Port) []*pb.SourceLimit {
+	var packets []firewall.Packet
+	for _, p := range each.Where(ports, port.Port.IsTCP) {
+		packets = append(packets, in.packetsTo(p)...)
+	}
+	if len(packets) == 0 {
+		return nil
+	}
+	return nil // LIMITS
+}
