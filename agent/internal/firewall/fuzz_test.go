@@ -38,6 +38,7 @@ func FuzzMessage(f *testing.F) {
 				t.Errorf("unclean result %q", text)
 			}
 		}
+		ruleset.findLimits(packets[:1], new(sourceLimits))
 		for _, table := range ruleset.tables {
 			for _, chain := range table.Chains {
 				for _, rule := range chain.Rules {

@@ -19,7 +19,8 @@ const (
 type walk struct {
 	ruleset            *Ruleset
 	packet             Packet
-	network, transport bits // The packet's headers.
+	network, transport bits            // The packet's headers.
+	counts             *supposedCounts // Nil leaves each source's counts unknown.
 
 	stage     stage
 	passed    paths // Those that the current stage has accepted. In the end, those that all have.
@@ -35,8 +36,10 @@ type stop struct {
 	path   path
 }
 
-func (r *Ruleset) walk(packet Packet, start paths) *walk {
-	w := &walk{ruleset: r, packet: packet, network: packet.networkHeader(), transport: packet.transportHeader(), passed: start}
+func (r *Ruleset) walk(packet Packet, start paths) *walk { return r.walkSupposing(packet, start, nil) }
+
+func (r *Ruleset) walkSupposing(packet Packet, start paths, counts *supposedCounts) *walk {
+	w := &walk{ruleset: r, packet: packet, counts: counts, network: packet.networkHeader(), transport: packet.transportHeader(), passed: start}
 	for _, w.stage = range r.stages(packet) {
 		arriving := w.passed
 		w.passed = nil
@@ -105,6 +108,9 @@ func (w *walk) rule(at site, p path, out *exits) {
 	}
 	for _, statement := range at.rule.Statements {
 		w.steps++
+		if count, ok := statement.(*rules.SourceCount); ok {
+			statement = w.counts.resolve(count)
+		}
 		switch s := statement.(type) {
 		case rules.Remark:
 		case rules.Limit:

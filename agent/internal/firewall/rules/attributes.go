@@ -74,6 +74,11 @@ const (
 	nftSetElemCatchAll     = 2
 	nftaBitwiseOp          = 6
 	nftaDynsetExpressions  = 10
+	nftaSetExpr            = 17
+	nftaSetExpressions     = 18
+	nftaConnlimitCount     = 1
+	nftaConnlimitFlags     = 2
+	nftConnlimitInverted   = 1
 	nftaTProxyFamily       = 1
 	nftaTProxyRegAddr      = 2
 	nftaTProxyRegPort      = 3

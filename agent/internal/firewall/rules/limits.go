@@ -53,11 +53,19 @@ func rateOf(ticks, ticksPerSecond uint64) string {
 
 // dynamicSet reads "add @set { ... }" and meters, which match as the expressions inside them do.
 func (d *decompiler) dynamicSet(a attributes) Statement {
+	inner := conditions(a, unix.NFTA_DYNSET_EXPR, nftaDynsetExpressions)
+	if set := d.sets[a.text(unix.NFTA_DYNSET_SET_NAME)]; set != nil && len(inner) == 0 {
+		inner = set.conditions
+	}
+	return d.countedInSet(plainDynamicSet(a, inner), a, inner)
+}
+
+func plainDynamicSet(a attributes, inner []attributes) Statement {
 	text := "update @" + a.text(unix.NFTA_DYNSET_SET_NAME)
 	if a.number(unix.NFTA_DYNSET_OP) == unix.NFT_DYNSET_OP_ADD {
 		text = "add @" + a.text(unix.NFTA_DYNSET_SET_NAME)
 	}
-	switch inner := conditions(a, unix.NFTA_DYNSET_EXPR, nftaDynsetExpressions); {
+	switch {
 	case a.number(unix.NFTA_DYNSET_FLAGS)&unix.NFT_DYNSET_F_INV != 0:
 		return Undecidable{text}
 	case len(inner) == 0:

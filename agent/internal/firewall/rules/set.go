@@ -11,8 +11,9 @@ import (
 // setBuilder gathers a set's elements, which arrive in no order and over many messages.
 type setBuilder struct {
 	*Set
-	intervals bool
-	edges     []edge
+	intervals  bool
+	edges      []edge
+	conditions []attributes // Those that the set gives to each new element.
 }
 
 // edge is where an interval starts, or the first key after it. The kernel keeps intervals of a
@@ -29,7 +30,10 @@ func newSetBuilder(attrs attributes) *setBuilder {
 		set.Name = attrs.text(unix.NFTA_SET_NAME)
 	}
 	const concatenated = 0x80 // NFT_SET_CONCAT
-	return &setBuilder{Set: set, intervals: flags&(unix.NFT_SET_INTERVAL|concatenated) == unix.NFT_SET_INTERVAL}
+	return &setBuilder{
+		Set: set, intervals: flags&(unix.NFT_SET_INTERVAL|concatenated) == unix.NFT_SET_INTERVAL,
+		conditions: conditions(attrs, nftaSetExpr, nftaSetExpressions),
+	}
 }
 
 func (b *setBuilder) add(attrs attributes, verdict Verdict) {

@@ -26,6 +26,7 @@ var matches = map[xtKind]func(xt) []Statement{
 	{"limit", 0}:     xt.limit,
 	{"hashlimit", 2}: xt.hashLimit,
 	{"hashlimit", 3}: xt.hashLimit,
+	{"connlimit", 1}: xt.connLimit,
 	{"recent", 0}:    xt.recent,
 	{"recent", 1}:    xt.recent,
 	{"rt", 0}:        needsExtension(unix.IPPROTO_ROUTING),
@@ -189,35 +190,6 @@ func (x xt) mark(mark Operand) []Statement {
 // limit reads struct xt_rateinfo.
 func (x xt) limit() []Statement {
 	return []Statement{rateLimit(false, rateOf(uint64(x.u32(0)), 10_000), uint64(x.u32(4)))}
-}
-
-// hashLimit reads struct xt_hashlimit_mtinfo2 and 3.
-func (x xt) hashLimit() []Statement {
-	const averageAt, burstAt, modeAt = 256, 264, 272
-	const invert, countsBytes = 0x10, 0x20
-	over := x.u32(modeAt)&invert != 0
-	limit := rateLimit(over, rateOf(x.u64(averageAt), 1_000_000), x.u64(burstAt))
-	if x.u32(modeAt)&countsBytes != 0 {
-		limit = rateLimit(over, "... bytes/second", 0)
-	}
-	return []Statement{Limit{over, "meter " + cString(x.info) + " { " + limit.Text + " }"}}
-}
-
-// recent reads struct xt_recent_mtinfo. With a count of hits it limits a rate, as for "ufw limit".
-// Without one it consults a list that the ruleset does not show.
-func (x xt) recent() []Statement {
-	const set, remove = 0x02, 0x08
-	seconds, hits, command, inverted := x.u32(0), x.u32(4), x.u8(8), x.u8(9) != 0
-	switch text := x.undecidable().Text; {
-	case command&set != 0 && !inverted:
-		return []Statement{Remark{text}}
-	case command&(set|remove) == 0 && hits > 1 && inverted:
-		return []Statement{Limit{false, fmt.Sprintf("%s (under %d hits in %ds)", text, hits, seconds)}}
-	case command&(set|remove) == 0 && hits > 1:
-		return []Statement{Limit{true, fmt.Sprintf("%s (%d hits in %ds)", text, hits, seconds)}}
-	default:
-		return []Statement{Undecidable{text}}
-	}
 }
 
 // needsExtension translates a match that fails, even if inverted, where its IPv6 header is missing.

@@ -98,6 +98,8 @@ func (p *printer) statement(statement rules.Statement) string {
 		return p.nat(s)
 	case rules.NoTrack:
 		return "notrack"
+	case *rules.SourceCount:
+		return p.statement(s.Statement)
 	case rules.Undecidable:
 		return s.Text
 	case rules.Limit:
