@@ -11,9 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/diagnose"
 	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/evidence"
 	"github.com/probemesh/probemesh/internal/plan"
 	"github.com/probemesh/probemesh/internal/spans"
 	"github.com/probemesh/probemesh/internal/words"
@@ -34,9 +32,6 @@ type lookups struct {
 
 func (r *run) lookUpNames(ctx context.Context, policy *plan.Policy) *lookups {
 	l := &lookups{policy: policy, answers: make([]map[string]*pb.Resolution, len(policy.Members))}
-	if len(policy.Targets) > 0 {
-		r.report.Format = max(r.report.GetFormat(), evidence.FormatOfNames)
-	}
 	hurried, hurry := context.WithCancel(ctx)
 	l.hurry = hurry
 	ofTargets := &pb.ResolveNamesRequest{Names: policy.TargetNames(), Patience: durationpb.New(r.patience), Insist: true}

@@ -5,8 +5,6 @@ import (
 	"math"
 	"slices"
 	"time"
-
-	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
 // gap is something about a host or a limit that the run could not check.

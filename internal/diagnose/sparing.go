@@ -26,7 +26,9 @@ func (d *diagnosis) countedNotes() []string {
 		return nil
 	}
 	unsought := "Rare loss was"
-	if slices.ContainsFunc(starved, func(p path) bool { return !slices.ContainsFunc(d.Between(p.Pair()), func(other path) bool { return !other.Counted() }) }) {
+	if slices.ContainsFunc(starved, func(p path) bool {
+		return !slices.ContainsFunc(d.Between(p.Pair()), func(other path) bool { return !other.Counted() })
+	}) {
 		unsought = "Rare loss, faults of one slave and the exact packet size were"
 	}
 	ports := each.Distinct(starved, func(p path) port.Port { return p.Port })

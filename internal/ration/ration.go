@@ -3,7 +3,6 @@
 package ration
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
 	"time"
@@ -43,6 +42,7 @@ func callerOn(path evidence.Path) caller {
 // count mirrors one of a firewall's limits.
 type count struct {
 	ports  []port.Port
+	ipv6   bool
 	share  int // of the allowed connections, how many may have been used after one of the run's
 	window time.Duration
 	bits   int
@@ -74,7 +74,7 @@ func (l *Ledger) Learn(node *evidence.Node, limits []*pb.SourceLimit, now time.T
 			continue
 		}
 		c := &count{
-			ports: port.FromProtos(limit.GetPorts()), share: allowed - min(leftForClients, allowed/2),
+			ports: port.FromProtos(limit.GetPorts()), ipv6: limit.GetIpv6(), share: allowed - min(leftForClients, allowed/2),
 			window: window + margin, bits: int(limit.GetPrefixLength()), ends: map[netip.Addr][]time.Time{},
 		}
 		for _, source := range limit.GetSources() {
@@ -88,7 +88,7 @@ func (l *Ledger) Learn(node *evidence.Node, limits []*pb.SourceLimit, now time.T
 }
 
 func (c *count) sourceOf(addr netip.Addr) netip.Addr {
-	return netip.PrefixFrom(addr, min(cmp.Or(c.bits, addr.BitLen()), addr.BitLen())).Masked().Addr()
+	return netip.PrefixFrom(addr, c.bits).Masked().Addr()
 }
 
 func (c *count) add(addr netip.Addr, came time.Time) {
@@ -108,7 +108,9 @@ func (c *count) roomAt(addr netip.Addr, wanted int) time.Time {
 }
 
 func (l *Ledger) countsOn(path evidence.Path) []*count {
-	return each.Where(l.counts[path.Destination.Node], func(c *count) bool { return slices.Contains(c.ports, path.Port) })
+	return each.Where(l.counts[path.Destination.Node], func(c *count) bool {
+		return c.ipv6 == path.Source.Addr().Is6() && slices.Contains(c.ports, path.Port)
+	})
 }
 
 func (l *Ledger) roomAt(path evidence.Path, wanted int) (at time.Time) {

@@ -16,8 +16,7 @@ import (
 // and refuses a source that makes too many. Other packets are ignored. It reads the connections
 // that count now from the calling thread's network namespace.
 //
-// A limit holds for one IP version, which it does not name: to tell them apart, ask for one at a
-// time. A port may be in several limits. One without a window is on connections that are open at once.
+// A port may be in several limits. One without a window is on connections that are open at once.
 func (r *Ruleset) SourceLimits(packets []Packet) []*pb.SourceLimit {
 	var syns []Packet
 	for _, p := range packets {
@@ -67,7 +66,8 @@ func (ls *sourceLimits) add(key limitKey, allowed uint32, p port.Port) {
 
 func (l *sourceLimit) proto() *pb.SourceLimit {
 	slices.SortFunc(l.ports, port.Compare)
-	message := &pb.SourceLimit{Ports: port.Protos(slices.Compact(l.ports)), Allowed: l.allowed, PrefixLength: uint32(l.prefixLength)}
+	message := &pb.SourceLimit{Ports: port.Protos(slices.Compact(l.ports)), Allowed: l.allowed, PrefixLength: uint32(l.prefixLength),
+		Ipv6: l.version == rules.IPv6}
 	if l.window > 0 {
 		message.Window = durationpb.New(l.window)
 	}

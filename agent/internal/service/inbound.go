@@ -66,5 +66,5 @@ func (in inbound) sourceLimits(ports []port.Port) []*pb.SourceLimit {
 	if len(packets) == 0 {
 		return nil
 	}
-	return nil // LIMITS
+	return in.ruleset.SourceLimits(packets)
 }

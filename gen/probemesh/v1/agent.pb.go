@@ -1791,7 +1791,9 @@ type SourceLimit struct {
 	// The connections that count now, where the host shows them.
 	Sources []*CountedSource `protobuf:"bytes,4,rep,name=sources,proto3" json:"sources,omitempty"`
 	// How many leading bits of an address make one source.
-	PrefixLength  uint32 `protobuf:"varint,5,opt,name=prefix_length,json=prefixLength,proto3" json:"prefix_length,omitempty"`
+	PrefixLength uint32 `protobuf:"varint,5,opt,name=prefix_length,json=prefixLength,proto3" json:"prefix_length,omitempty"`
+	// It holds for IPv6, and otherwise for IPv4.
+	Ipv6          bool `protobuf:"varint,6,opt,name=ipv6,proto3" json:"ipv6,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1859,6 +1861,13 @@ func (x *SourceLimit) GetPrefixLength() uint32 {
 		return x.PrefixLength
 	}
 	return 0
+}
+
+func (x *SourceLimit) GetIpv6() bool {
+	if x != nil {
+		return x.Ipv6
+	}
+	return false
 }
 
 // CountedSource is the connections that count against one source.
@@ -3178,13 +3187,14 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x05stale\x18\x02 \x03(\rR\x05stale\x12\x1e\n" +
 	"\n" +
 	"unanswered\x18\x03 \x03(\rR\n" +
-	"unanswered\"\xe0\x01\n" +
+	"unanswered\"\xf4\x01\n" +
 	"\vSourceLimit\x12(\n" +
 	"\x05ports\x18\x01 \x03(\v2\x12.probemesh.v1.PortR\x05ports\x12\x18\n" +
 	"\aallowed\x18\x02 \x01(\rR\aallowed\x121\n" +
 	"\x06window\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x06window\x125\n" +
 	"\asources\x18\x04 \x03(\v2\x1b.probemesh.v1.CountedSourceR\asources\x12#\n" +
-	"\rprefix_length\x18\x05 \x01(\rR\fprefixLength\"X\n" +
+	"\rprefix_length\x18\x05 \x01(\rR\fprefixLength\x12\x12\n" +
+	"\x04ipv6\x18\x06 \x01(\bR\x04ipv6\"X\n" +
 	"\rCountedSource\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12-\n" +
 	"\x04ages\x18\x02 \x03(\v2\x19.google.protobuf.DurationR\x04ages\"\xc3\x01\n" +

@@ -470,8 +470,7 @@ func (Purpose) EnumDescriptor() ([]byte, []int) {
 // counted and not listed, so a report grows with nodes and failures.
 type Report struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The version of this format: the oldest whose readers judge the report rightly. That is 1 for
-	// plain ports, 2 with a spec, and 3 with such things as tunnels, TLS, endpoints or a sample.
+	// The version of this format. A release writes its newest, and reads every earlier one.
 	Format uint32 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
 	// The totals.
 	Summary *Summary `protobuf:"bytes,2,opt,name=summary,proto3" json:"summary,omitempty"`
