@@ -22,7 +22,7 @@ import (
 
 var sparingFilter = wire.SparingFilter()
 
-// prepareTCP sets the options that a socket keeps for all its calls.
+// prepareTCP sets a new socket's options.
 func (s *socket) prepareTCP(mark wire.Mark) error {
 	fd := s.fd
 	_, err := brief.GetOption[brief.Memory](fd, unix.SOL_SOCKET, unix.SO_MEMINFO) // Linux 4.12 has it.
@@ -33,10 +33,13 @@ func (s *socket) prepareTCP(mark wire.Mark) error {
 	if !s.filtered && !IsShortage(err) {
 		err = brief.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_QUICKACK, int32(0))
 	}
-	return errors.Join(err,
-		brief.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_MAXSEG, int32(mark.MSS())),
+	return errors.Join(err, markTCP(fd, mark),
 		// Closing with a reset leaves no TIME_WAIT at either end.
 		brief.SetOption(fd, unix.SOL_SOCKET, unix.SO_LINGER, unix.Linger{Onoff: 1}))
+}
+
+func markTCP(fd int, mark wire.Mark) error {
+	return brief.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_MAXSEG, int32(mark.MSS()))
 }
 
 // settleHandshake reads the outcome of a socket that is ready. It returns false if it has none.
