@@ -15,11 +15,14 @@ import (
 	"github.com/probemesh/probemesh/server/internal/schedule"
 )
 
+var defaultListen = fmt.Sprintf(":%d", rpc.ServerPort)
+
 // config is the command line.
 type config struct {
 	flags *pflag.FlagSet
 
 	tokenFile, listen, dataDir string
+	reloadOnChange             bool
 	mesh                       []string
 	keep                       history.Retention
 	schedule                   schedule.Config
@@ -31,12 +34,13 @@ func newConfig(flags *pflag.FlagSet) *config {
 	flags.SortFlags = false
 	flags.StringVar(&c.tokenFile, "token-file", "", "`file` with the operator token, from probemeshctl init")
 	flags.StringSliceVar(&c.mesh, "mesh", nil, "`address` of any agent; it need not be up yet")
-	flags.StringVar(&c.listen, "listen", fmt.Sprintf(":%d", rpc.ServerPort), "`[IP]:PORT` to serve gRPC on")
+	flags.StringVar(&c.listen, "listen", defaultListen, "`[IP]:PORT` to serve gRPC on")
 	c.schedule.AddFlags(flags)
-	flags.StringVar(&c.dataDir, "data-dir", "", "`folder` for the history; without one it ends with the process")
+	flags.StringVar(&c.dataDir, "data-dir", "", "`folder` for the history and the page's password (default ~/.local/state/probemesh/server-PORT)")
 	flags.IntVar(&c.keep.Runs, "keep-runs", c.keep.Runs, "keep at most this `number` of runs")
 	flags.Var((*size)(&c.keep.Bytes), "keep-size", "keep at most this `size` of runs, such as 500MB or 2GiB")
 	c.door.AddFlags(flags)
+	flags.BoolVar(&c.reloadOnChange, "reload-on-change", false, "read the token, spec and HTTP files again when they change, as SIGHUP does")
 	return c
 }
 
@@ -51,6 +55,15 @@ func (c *config) check() error {
 		return fmt.Errorf("--keep-runs %d: want 1 or more", c.keep.Runs)
 	}
 	return c.schedule.Check(c.flags)
+}
+
+// files returns those that the flags name, by the part of the configuration that they hold.
+func (c *config) files() map[string][]string {
+	return map[string][]string{
+		"tokens": {c.tokenFile},
+		"spec":   {c.schedule.Spec},
+		"http":   {c.door.CertFile, c.door.KeyFile, c.door.PasswordFile},
+	}
 }
 
 func (c *config) identity() (trust.Identity, error) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -11,7 +12,7 @@ import (
 
 func TestServerThatIsStoppingOrHasNoHistoryIsAliveButNotReady(t *testing.T) {
 	for _, trouble := range []string{"stopping", "the history cannot be read"} {
-		store, err := history.Open(t.TempDir(), history.DefaultRetention)
+		store, err := history.Open(t.TempDir(), history.DefaultRetention, slog.New(slog.DiscardHandler))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -21,12 +21,16 @@ Prometheus metrics. Every flag can be given as a PROBEMESH_* variable.`,
 		Example: `  probemesh-server --token-file operator.token --mesh 192.0.2.1,192.0.2.2
 
   # Keep watch, with the page at http://127.0.0.1:9049.
-  probemesh-server --token-file operator.token --mesh 192.0.2.1 --data-dir /var/lib/probemesh --spec probemesh.yaml`,
+  probemesh-server --token-file operator.token --mesh 192.0.2.1 --data-dir /var/lib/probemesh --spec probemesh.yaml
+
+  # Print the password that the page asks for.
+  probemesh-server password --data-dir /var/lib/probemesh`,
 		Args:                  command.NoArgs,
 		DisableFlagsInUseLine: true,
 	}
 	config := newConfig(cmd.Flags())
 	log := command.Logger(cmd.Flags(), os.Stderr)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return run(cmd.Context(), config, log) }
+	cmd.AddCommand(newPassword())
 	return cmd
 }

@@ -4,13 +4,13 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"os"
 
 	"golang.org/x/sync/errgroup"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/coordinator"
 	"github.com/probemesh/probemesh/internal/rpc"
-	"github.com/probemesh/probemesh/internal/trust"
 	"github.com/probemesh/probemesh/internal/version"
 	"github.com/probemesh/probemesh/server/internal/door"
 	"github.com/probemesh/probemesh/server/internal/history"
@@ -28,6 +28,7 @@ type server struct {
 	metrics     *metrics.Metrics
 	schedule    *schedule.Schedule // nil without a spec
 	door        *door.Door         // nil without HTTP
+	scratchDir  string             // has the password, if the data folder cannot
 }
 
 // run opens everything before it serves anything, so that a mistake ends the program at once.
@@ -36,6 +37,10 @@ func run(ctx context.Context, c *config, log *slog.Logger) (err error) {
 		return err
 	}
 	s := &server{config: c, log: log}
+	seen := digests{} // Taken before the files are read, so that no change falls between.
+	for _, files := range c.files() {
+		seen.update(files)
+	}
 	if s.coordinator.Seeds, err = rpc.HostPorts("--mesh", c.mesh, rpc.AgentPort); err != nil {
 		return err
 	}
@@ -52,19 +57,21 @@ func run(ctx context.Context, c *config, log *slog.Logger) (err error) {
 		return err
 	}
 	defer listener.Close()
-	if s.history, err = history.Open(c.dataDir, c.keep); err != nil {
+	dataDir, err := s.openHistory()
+	if err != nil {
 		return err
 	}
 	defer s.history.Close()
-	if s.door, err = openDoor(ctx, c, log); err != nil {
+	defer func() { os.RemoveAll(s.scratchDir) }()
+	if err := s.openDoor(ctx, dataDir); err != nil {
 		return err
 	}
 	s.metrics = metrics.New(s.history.Usage)
-	s.reloadOnHangup(ctx)
-	return s.serve(ctx, listener)
+	s.keepReloading(ctx, seen)
+	return s.serve(ctx, listener, dataDir)
 }
 
-func (s *server) serve(ctx context.Context, listener net.Listener) error {
+func (s *server) serve(ctx context.Context, listener net.Listener, dataDir string) error {
 	calls := rpc.NewServer(s.coordinator.Identity, s.log, s.metrics.Interceptors()...)
 	pb.RegisterCoordinatorServiceServer(calls, &service.Server{Coordinator: &s.coordinator, History: s.history, Observe: s.metrics.Observe, Log: s.log})
 	pb.RegisterHistoryServiceServer(calls, &service.History{Store: s.history})
@@ -73,17 +80,22 @@ func (s *server) serve(ctx context.Context, listener net.Listener) error {
 	if s.door != nil {
 		url = s.door.URL()
 	}
-	s.log.Info("started", "listen", listener.Addr(), "http", url, "version", version.String())
+	s.announcePage()
+	for _, file := range s.history.SetAside() {
+		s.log.Warn("runs may be missing, since a history file was set aside; delete it to end this notice", "file", file.GetPath())
+	}
+	s.log.Info("started", "listen", listener.Addr(), "http", url, "data_dir", dataDir, "version", version.String())
 	defer s.log.Info("stopping")
 
 	for _, name := range s.config.schedule.Idle(s.config.flags) {
 		s.log.Warn("--" + name + " does nothing without --spec; an ordered run takes it from probemeshctl")
 	}
 	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		s.history.Verify(ctx)
+		return nil
+	})
 	if s.schedule != nil {
-		if s.history.Volatile() {
-			s.log.Warn("the history ends with this process; give --data-dir to keep it")
-		}
 		s.metrics.Scheduled(s.config.schedule.Every, s.config.schedule.Timeout)
 		group.Go(func() error {
 			s.schedule.Keep(ctx, &s.coordinator, s.history, s.metrics.Observe, s.log)
@@ -94,7 +106,7 @@ func (s *server) serve(ctx context.Context, listener net.Listener) error {
 	untilCallsEnd, callsEnded := context.WithCancel(context.WithoutCancel(ctx))
 	if s.door != nil {
 		group.Go(func() error {
-			return s.door.Serve(untilCallsEnd, healthRoutes(ctx, s.history), s.guardedRoutes(), s.log)
+			return s.door.Serve(untilCallsEnd, s.routes(ctx), s.log)
 		})
 	}
 	group.Go(func() error {
@@ -102,37 +114,4 @@ func (s *server) serve(ctx context.Context, listener net.Listener) error {
 		return rpc.Serve(ctx, calls, listener)
 	})
 	return group.Wait()
-}
-
-// reloadOnHangup has SIGHUP read each part of the configuration again. A bad part stays as it was,
-// and holds no other back.
-func (s *server) reloadOnHangup(ctx context.Context) {
-	parts := map[string]func() bool{"tokens": func() bool { return s.coordinator.Identity.Reload(s.log, s.config.identity) }}
-	if s.schedule != nil {
-		parts["spec"] = s.logged("spec", s.schedule.Reload)
-	}
-	if s.door != nil && s.config.door.CertFile+s.config.door.PasswordFile != "" {
-		parts["http"] = s.logged("HTTP secrets", s.door.Reload)
-	}
-	for name := range parts {
-		s.metrics.Loaded(name, true)
-	}
-	trust.OnHangup(ctx, func() {
-		for _, name := range []string{"tokens", "http", "spec"} { // The spec starts a run, which needs the tokens.
-			if reload, ok := parts[name]; ok {
-				s.metrics.Loaded(name, reload())
-			}
-		}
-	})
-}
-
-func (s *server) logged(what string, reload func() error) func() (ok bool) {
-	return func() bool {
-		if err := reload(); err != nil {
-			s.log.Error("keeping the old "+what, "error", trust.Redact(err.Error()))
-			return false
-		}
-		s.log.Info("read the " + what + " again")
-		return true
-	}
 }

@@ -66,3 +66,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Runs are missing from the history. Check the disk of --data-dir.
+
+      - alert: ProbemeshHistoryDamaged
+        expr: probemesh_history_set_aside_timestamp_seconds > 0 and time() - probemesh_history_set_aside_timestamp_seconds < 86400
+        labels: {severity: warning}
+        annotations:
+          summary: The history was damaged or replaced, and runs may be missing. probemeshctl runs names the file that was set aside.

@@ -131,3 +131,16 @@ tests:
             exp_annotations: &missing {summary: Runs are missing from the history. Check the disk of --data-dir.}
           - {exp_labels: {job: briefly, severity: warning}, exp_annotations: *missing}
       - {alertname: ProbemeshHistoryNotWritten, eval_time: 30m, exp_alerts: [*full]}
+
+  - name: a history that was set aside is news for a day
+    interval: 1m
+    input_series:
+      - {series: 'probemesh_history_set_aside_timestamp_seconds{job="damaged"}', values: 0 60x1500}
+      - {series: 'probemesh_history_set_aside_timestamp_seconds{job="sound"}', values: 0x1500}
+    alert_rule_test:
+      - alertname: ProbemeshHistoryDamaged
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {job: damaged, severity: warning}
+            exp_annotations: {summary: "The history was damaged or replaced, and runs may be missing. probemeshctl runs names the file that was set aside."}
+      - {alertname: ProbemeshHistoryDamaged, eval_time: 1450m}

@@ -3,7 +3,9 @@ package lab
 import (
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/probemesh/probemesh/internal/trust"
 )
@@ -20,6 +22,26 @@ func (h *Host) StartServer(flags ...string) *Process {
 	server.daemon = true
 	server.AwaitLog("msg=started")
 	return server
+}
+
+// ServerURLWith is ServerURL with a password.
+func ServerURLWith(password string) string {
+	return strings.Replace(ServerURL, "//", "//reader:"+password+"@", 1)
+}
+
+var passwordFile = regexp.MustCompile(`password_file=(\S+)`)
+
+// Password returns that of a server's page, from the file that its log names.
+func (p *Process) Password() string {
+	p.host.lab.t.Helper()
+	p.AwaitLog("password_file=")
+	return strings.TrimSpace(p.host.Must("cat", passwordFile.FindStringSubmatch(p.Log())[1]))
+}
+
+// PageURL is ServerURL with the password of this server.
+func (p *Process) PageURL() string {
+	p.host.lab.t.Helper()
+	return ServerURLWith(p.Password())
 }
 
 // Get fetches a URL from the host, and returns the status and the body.

@@ -38,6 +38,10 @@ func Runs(list *pb.ListRunsResponse, style Style) string {
 		notes = append(notes, fmt.Sprintf("The server could not store %s, and runs before that may be missing. Its log says why.",
 			words.List(each.Map(unstored, (*pb.RunEntry).GetId))))
 	}
+	for _, file := range list.GetSetAside() {
+		notes = append(notes, fmt.Sprintf("Runs from before %s UTC may be missing: the history was damaged or replaced. The server set it aside as %s. Delete that file to end this notice.",
+			file.GetTime().AsTime().Format(time.DateTime), words.Clean(file.GetPath())))
+	}
 	if list.GetMore() {
 		notes = append(notes, "There are older runs. --limit 0 lists all.")
 	}

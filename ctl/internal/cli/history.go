@@ -31,6 +31,7 @@ func (h history) list(cmd *cobra.Command, limit uint32) (*pb.ListRunsResponse, e
 				return err
 			}
 			list.Runs, list.More, list.Volatile = append(list.Runs, page.GetRuns()...), page.GetMore(), page.GetVolatile()
+			list.SetAside = page.GetSetAside()
 			if len(page.GetRuns()) == 0 {
 				break
 			}

@@ -45,11 +45,12 @@ spec:
           command: [probemesh-server]
           args:
             - --spec=/etc/probemesh/spec/probemesh.yaml
-            - --data-dir=/var/lib/probemesh
-          # As variables, these also serve `kubectl exec ... -- probemeshctl`.
+            - --reload-on-change
+          # As variables, these also serve `kubectl exec ... -- probemeshctl` and `probemesh-server password`.
           env:
             - {name: PROBEMESH_TOKEN_FILE, value: /etc/probemesh/token/operator.token}
             - {name: PROBEMESH_MESH, value: probemesh-agents}
+            - {name: PROBEMESH_DATA_DIR, value: /var/lib/probemesh}
           ports:
             - {name: grpc, containerPort: 9048}
           # HTTP is on the pod's loopback, where a kubelet cannot ask /readyz. The https component opens it.
@@ -72,6 +73,7 @@ spec:
           secret: {secretName: probemesh-operator-token, defaultMode: 0440}
         - name: spec
           configMap: {name: probemesh-spec}
-        # The history ends with the pod. Put a persistentVolumeClaim here to keep it.
+        # A claim would keep the pod pending where there is no default StorageClass, or where a broken
+        # network cuts off the storage. The volume component makes it one.
         - name: history
           emptyDir: {}

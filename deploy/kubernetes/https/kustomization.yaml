@@ -5,5 +5,6 @@ secretGenerator:
   - name: probemesh-https
     namespace: probemesh
     files: [tls.crt, tls.key, password]
+    options: {disableNameSuffixHash: true} # The pod stays, and reads the new files.
 patches:
   - path: server.yaml

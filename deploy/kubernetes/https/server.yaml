@@ -27,6 +27,11 @@ spec:
           readinessProbe:
             tcpSocket: null
             httpGet: {scheme: HTTPS, port: https, path: /readyz}
+          # Copying the runs out of a large damaged history takes longer than the liveness probe waits.
+          startupProbe:
+            httpGet: {scheme: HTTPS, port: https, path: /healthz}
+            periodSeconds: 5
+            failureThreshold: 120
           livenessProbe:
             httpGet: {scheme: HTTPS, port: https, path: /healthz}
             timeoutSeconds: 5

@@ -415,7 +415,9 @@ type ListRunsResponse struct {
 	// There are older ones.
 	More bool `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`
 	// The server has no data directory, so its history ends with the process.
-	Volatile      bool `protobuf:"varint,3,opt,name=volatile,proto3" json:"volatile,omitempty"`
+	Volatile bool `protobuf:"varint,3,opt,name=volatile,proto3" json:"volatile,omitempty"`
+	// The history files that were damaged or replaced, the oldest first. Each is listed until it is deleted.
+	SetAside      []*SetAsideFile `protobuf:"bytes,4,rep,name=set_aside,json=setAside,proto3" json:"set_aside,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -471,6 +473,68 @@ func (x *ListRunsResponse) GetVolatile() bool {
 	return false
 }
 
+func (x *ListRunsResponse) GetSetAside() []*SetAsideFile {
+	if x != nil {
+		return x.SetAside
+	}
+	return nil
+}
+
+// SetAsideFile is a history file that the server no longer uses. Runs from before then may be missing.
+type SetAsideFile struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where it is, on the server's host.
+	Path string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// When it was set aside.
+	Time          *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetAsideFile) Reset() {
+	*x = SetAsideFile{}
+	mi := &file_probemesh_v1_history_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetAsideFile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetAsideFile) ProtoMessage() {}
+
+func (x *SetAsideFile) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_history_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetAsideFile.ProtoReflect.Descriptor instead.
+func (*SetAsideFile) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *SetAsideFile) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *SetAsideFile) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
 // GetRunRequest asks for a stored report.
 type GetRunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -482,7 +546,7 @@ type GetRunRequest struct {
 
 func (x *GetRunRequest) Reset() {
 	*x = GetRunRequest{}
-	mi := &file_probemesh_v1_history_proto_msgTypes[2]
+	mi := &file_probemesh_v1_history_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -494,7 +558,7 @@ func (x *GetRunRequest) String() string {
 func (*GetRunRequest) ProtoMessage() {}
 
 func (x *GetRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_history_proto_msgTypes[2]
+	mi := &file_probemesh_v1_history_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -507,7 +571,7 @@ func (x *GetRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunRequest.ProtoReflect.Descriptor instead.
 func (*GetRunRequest) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{2}
+	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *GetRunRequest) GetRun() string {
@@ -528,7 +592,7 @@ type GetRunResponse struct {
 
 func (x *GetRunResponse) Reset() {
 	*x = GetRunResponse{}
-	mi := &file_probemesh_v1_history_proto_msgTypes[3]
+	mi := &file_probemesh_v1_history_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -540,7 +604,7 @@ func (x *GetRunResponse) String() string {
 func (*GetRunResponse) ProtoMessage() {}
 
 func (x *GetRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_history_proto_msgTypes[3]
+	mi := &file_probemesh_v1_history_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -553,7 +617,7 @@ func (x *GetRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRunResponse.ProtoReflect.Descriptor instead.
 func (*GetRunResponse) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{3}
+	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetRunResponse) GetReportPart() *Report {
@@ -603,7 +667,7 @@ type RunEntry struct {
 
 func (x *RunEntry) Reset() {
 	*x = RunEntry{}
-	mi := &file_probemesh_v1_history_proto_msgTypes[4]
+	mi := &file_probemesh_v1_history_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -615,7 +679,7 @@ func (x *RunEntry) String() string {
 func (*RunEntry) ProtoMessage() {}
 
 func (x *RunEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_history_proto_msgTypes[4]
+	mi := &file_probemesh_v1_history_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -628,7 +692,7 @@ func (x *RunEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunEntry.ProtoReflect.Descriptor instead.
 func (*RunEntry) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{4}
+	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RunEntry) GetId() string {
@@ -755,7 +819,7 @@ type Diff struct {
 
 func (x *Diff) Reset() {
 	*x = Diff{}
-	mi := &file_probemesh_v1_history_proto_msgTypes[5]
+	mi := &file_probemesh_v1_history_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -767,7 +831,7 @@ func (x *Diff) String() string {
 func (*Diff) ProtoMessage() {}
 
 func (x *Diff) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_history_proto_msgTypes[5]
+	mi := &file_probemesh_v1_history_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -780,7 +844,7 @@ func (x *Diff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diff.ProtoReflect.Descriptor instead.
 func (*Diff) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{5}
+	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Diff) GetFrom() *RunEntry {
@@ -835,7 +899,7 @@ type FindingChange struct {
 
 func (x *FindingChange) Reset() {
 	*x = FindingChange{}
-	mi := &file_probemesh_v1_history_proto_msgTypes[6]
+	mi := &file_probemesh_v1_history_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -847,7 +911,7 @@ func (x *FindingChange) String() string {
 func (*FindingChange) ProtoMessage() {}
 
 func (x *FindingChange) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_history_proto_msgTypes[6]
+	mi := &file_probemesh_v1_history_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -860,7 +924,7 @@ func (x *FindingChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindingChange.ProtoReflect.Descriptor instead.
 func (*FindingChange) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{6}
+	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *FindingChange) GetFate() Fate {
@@ -910,7 +974,7 @@ type HostChange struct {
 
 func (x *HostChange) Reset() {
 	*x = HostChange{}
-	mi := &file_probemesh_v1_history_proto_msgTypes[7]
+	mi := &file_probemesh_v1_history_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -922,7 +986,7 @@ func (x *HostChange) String() string {
 func (*HostChange) ProtoMessage() {}
 
 func (x *HostChange) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_history_proto_msgTypes[7]
+	mi := &file_probemesh_v1_history_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -935,7 +999,7 @@ func (x *HostChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostChange.ProtoReflect.Descriptor instead.
 func (*HostChange) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{7}
+	return file_probemesh_v1_history_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *HostChange) GetNode() string {
@@ -980,11 +1044,15 @@ const file_probemesh_v1_history_proto_rawDesc = "" +
 	"\x1aprobemesh/v1/history.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19probemesh/v1/report.proto\"?\n" +
 	"\x0fListRunsRequest\x12\x14\n" +
 	"\x05limit\x18\x01 \x01(\rR\x05limit\x12\x16\n" +
-	"\x06before\x18\x02 \x01(\x04R\x06before\"n\n" +
+	"\x06before\x18\x02 \x01(\x04R\x06before\"\xa7\x01\n" +
 	"\x10ListRunsResponse\x12*\n" +
 	"\x04runs\x18\x01 \x03(\v2\x16.probemesh.v1.RunEntryR\x04runs\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12\x1a\n" +
-	"\bvolatile\x18\x03 \x01(\bR\bvolatile\"!\n" +
+	"\bvolatile\x18\x03 \x01(\bR\bvolatile\x127\n" +
+	"\tset_aside\x18\x04 \x03(\v2\x1a.probemesh.v1.SetAsideFileR\bsetAside\"R\n" +
+	"\fSetAsideFile\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12.\n" +
+	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"!\n" +
 	"\rGetRunRequest\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\"G\n" +
 	"\x0eGetRunResponse\x125\n" +
@@ -1081,7 +1149,7 @@ func file_probemesh_v1_history_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_history_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_probemesh_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_probemesh_v1_history_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_probemesh_v1_history_proto_goTypes = []any{
 	(Novelty)(0),                  // 0: probemesh.v1.Novelty
 	(RunKind)(0),                  // 1: probemesh.v1.RunKind
@@ -1090,43 +1158,46 @@ var file_probemesh_v1_history_proto_goTypes = []any{
 	(Aspect)(0),                   // 4: probemesh.v1.Aspect
 	(*ListRunsRequest)(nil),       // 5: probemesh.v1.ListRunsRequest
 	(*ListRunsResponse)(nil),      // 6: probemesh.v1.ListRunsResponse
-	(*GetRunRequest)(nil),         // 7: probemesh.v1.GetRunRequest
-	(*GetRunResponse)(nil),        // 8: probemesh.v1.GetRunResponse
-	(*RunEntry)(nil),              // 9: probemesh.v1.RunEntry
-	(*Diff)(nil),                  // 10: probemesh.v1.Diff
-	(*FindingChange)(nil),         // 11: probemesh.v1.FindingChange
-	(*HostChange)(nil),            // 12: probemesh.v1.HostChange
-	(*Report)(nil),                // 13: probemesh.v1.Report
+	(*SetAsideFile)(nil),          // 7: probemesh.v1.SetAsideFile
+	(*GetRunRequest)(nil),         // 8: probemesh.v1.GetRunRequest
+	(*GetRunResponse)(nil),        // 9: probemesh.v1.GetRunResponse
+	(*RunEntry)(nil),              // 10: probemesh.v1.RunEntry
+	(*Diff)(nil),                  // 11: probemesh.v1.Diff
+	(*FindingChange)(nil),         // 12: probemesh.v1.FindingChange
+	(*HostChange)(nil),            // 13: probemesh.v1.HostChange
 	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
-	(*Summary)(nil),               // 16: probemesh.v1.Summary
-	(*Finding)(nil),               // 17: probemesh.v1.Finding
+	(*Report)(nil),                // 15: probemesh.v1.Report
+	(*durationpb.Duration)(nil),   // 16: google.protobuf.Duration
+	(*Summary)(nil),               // 17: probemesh.v1.Summary
+	(*Finding)(nil),               // 18: probemesh.v1.Finding
 }
 var file_probemesh_v1_history_proto_depIdxs = []int32{
-	9,  // 0: probemesh.v1.ListRunsResponse.runs:type_name -> probemesh.v1.RunEntry
-	13, // 1: probemesh.v1.GetRunResponse.report_part:type_name -> probemesh.v1.Report
-	14, // 2: probemesh.v1.RunEntry.started:type_name -> google.protobuf.Timestamp
-	15, // 3: probemesh.v1.RunEntry.duration:type_name -> google.protobuf.Duration
-	2,  // 4: probemesh.v1.RunEntry.origin:type_name -> probemesh.v1.RunOrigin
-	16, // 5: probemesh.v1.RunEntry.summary:type_name -> probemesh.v1.Summary
-	1,  // 6: probemesh.v1.RunEntry.kind:type_name -> probemesh.v1.RunKind
-	0,  // 7: probemesh.v1.RunEntry.novelty:type_name -> probemesh.v1.Novelty
-	9,  // 8: probemesh.v1.Diff.from:type_name -> probemesh.v1.RunEntry
-	9,  // 9: probemesh.v1.Diff.to:type_name -> probemesh.v1.RunEntry
-	11, // 10: probemesh.v1.Diff.findings:type_name -> probemesh.v1.FindingChange
-	12, // 11: probemesh.v1.Diff.host_changes:type_name -> probemesh.v1.HostChange
-	3,  // 12: probemesh.v1.FindingChange.fate:type_name -> probemesh.v1.Fate
-	17, // 13: probemesh.v1.FindingChange.finding:type_name -> probemesh.v1.Finding
-	4,  // 14: probemesh.v1.HostChange.aspect:type_name -> probemesh.v1.Aspect
-	5,  // 15: probemesh.v1.HistoryService.ListRuns:input_type -> probemesh.v1.ListRunsRequest
-	7,  // 16: probemesh.v1.HistoryService.GetRun:input_type -> probemesh.v1.GetRunRequest
-	6,  // 17: probemesh.v1.HistoryService.ListRuns:output_type -> probemesh.v1.ListRunsResponse
-	8,  // 18: probemesh.v1.HistoryService.GetRun:output_type -> probemesh.v1.GetRunResponse
-	17, // [17:19] is the sub-list for method output_type
-	15, // [15:17] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	10, // 0: probemesh.v1.ListRunsResponse.runs:type_name -> probemesh.v1.RunEntry
+	7,  // 1: probemesh.v1.ListRunsResponse.set_aside:type_name -> probemesh.v1.SetAsideFile
+	14, // 2: probemesh.v1.SetAsideFile.time:type_name -> google.protobuf.Timestamp
+	15, // 3: probemesh.v1.GetRunResponse.report_part:type_name -> probemesh.v1.Report
+	14, // 4: probemesh.v1.RunEntry.started:type_name -> google.protobuf.Timestamp
+	16, // 5: probemesh.v1.RunEntry.duration:type_name -> google.protobuf.Duration
+	2,  // 6: probemesh.v1.RunEntry.origin:type_name -> probemesh.v1.RunOrigin
+	17, // 7: probemesh.v1.RunEntry.summary:type_name -> probemesh.v1.Summary
+	1,  // 8: probemesh.v1.RunEntry.kind:type_name -> probemesh.v1.RunKind
+	0,  // 9: probemesh.v1.RunEntry.novelty:type_name -> probemesh.v1.Novelty
+	10, // 10: probemesh.v1.Diff.from:type_name -> probemesh.v1.RunEntry
+	10, // 11: probemesh.v1.Diff.to:type_name -> probemesh.v1.RunEntry
+	12, // 12: probemesh.v1.Diff.findings:type_name -> probemesh.v1.FindingChange
+	13, // 13: probemesh.v1.Diff.host_changes:type_name -> probemesh.v1.HostChange
+	3,  // 14: probemesh.v1.FindingChange.fate:type_name -> probemesh.v1.Fate
+	18, // 15: probemesh.v1.FindingChange.finding:type_name -> probemesh.v1.Finding
+	4,  // 16: probemesh.v1.HostChange.aspect:type_name -> probemesh.v1.Aspect
+	5,  // 17: probemesh.v1.HistoryService.ListRuns:input_type -> probemesh.v1.ListRunsRequest
+	8,  // 18: probemesh.v1.HistoryService.GetRun:input_type -> probemesh.v1.GetRunRequest
+	6,  // 19: probemesh.v1.HistoryService.ListRuns:output_type -> probemesh.v1.ListRunsResponse
+	9,  // 20: probemesh.v1.HistoryService.GetRun:output_type -> probemesh.v1.GetRunResponse
+	19, // [19:21] is the sub-list for method output_type
+	17, // [17:19] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_history_proto_init() }
@@ -1141,7 +1212,7 @@ func file_probemesh_v1_history_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_history_proto_rawDesc), len(file_probemesh_v1_history_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -27,12 +27,12 @@ var record = flag.Bool("record", false, "add new names to "+namesFile)
 func TestNamesOnlyGrow(t *testing.T) {
 	t.Parallel()
 	released := strings.FieldsFunc(read(t, namesFile), func(r rune) bool { return r == '\n' })
-	l := watchedLab(t)
+	l, pageURL := watchedLab(t)
 	offered := slices.Concat(
 		commands(l, l.AgentPath()), commands(l, l.ServerPath()), commands(l, l.CtlPath()),
 		each.Map(diagnose.Catalogue, func(entry diagnose.Entry) string { return "finding " + string(entry.Code) }),
 		each.Map(spec.ProfileNames(), func(name string) string { return "profile " + name }),
-		metrics(t, l), routes(t, l, released),
+		metrics(t, l), routes(t, l, pageURL, released),
 	)
 
 	if gone := without(released, offered); len(gone) > 0 {
@@ -54,18 +54,18 @@ func without(names, others []string) []string {
 }
 
 // watchedLab has a server whose scheduled run has made a finding, so that every metric has a series.
-func watchedLab(t *testing.T) *lab.Lab {
+func watchedLab(t *testing.T) (l *lab.Lab, pageURL string) {
 	t.Helper()
-	l := lab.New(t)
+	l = lab.New(t)
 	l.Plain(1, 2)
 	l.Node(2).Firewall(lab.Input).Reject(lab.TCP(6443))
 	l.StartMesh()
-	l.Operator.StartServer("--every", "1h", "--spec", l.WriteFile("spec.yaml", "version: 1\nrules: [{from: all, to: all, ports: [6443]}]\n"))
+	server := l.Operator.StartServer("--every", "1h", "--spec", l.WriteFile("spec.yaml", "version: 1\nrules: [{from: all, to: all, ports: [6443]}]\n"))
 	l.Await("a scheduled run", func() bool {
 		_, served := l.Operator.Get(lab.ServerURL + "/metrics")
 		return strings.Contains(served, "\nprobemesh_findings{")
 	})
-	return l
+	return l, server.PageURL()
 }
 
 var (
@@ -115,14 +115,14 @@ func metrics(t *testing.T, l *lab.Lab) (names []string) {
 }
 
 // routes lists those that the server answers, of the released ones and those in its source.
-func routes(t *testing.T, l *lab.Lab, released []string) []string {
+func routes(t *testing.T, l *lab.Lab, pageURL string, released []string) []string {
 	t.Helper()
 	answers := func(name string) bool {
 		path, isRoute := strings.CutPrefix(name, "route ")
 		if !isRoute {
 			return false
 		}
-		status, _ := l.Operator.Get(lab.ServerURL + strings.ReplaceAll(path, "{run}", "latest"))
+		status, _ := l.Operator.Get(pageURL + strings.ReplaceAll(path, "{run}", "latest"))
 		return status != http.StatusNotFound
 	}
 	if answers("route /no-such-route") {

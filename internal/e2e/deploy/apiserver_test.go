@@ -56,7 +56,7 @@ func TestManifests(t *testing.T) {
 		l.WriteFile("https/"+name, "only stored")
 	}
 	must(t, os.Mkdir(filepath.Join(l.Dir, "site"), 0o755))
-	l.WriteFile("site/kustomization.yaml", "resources: [../base]\ncomponents: [../https]\n")
+	l.WriteFile("site/kustomization.yaml", "resources: [../base]\ncomponents: [../https, ../volume]\n")
 
 	kubectl := startAPIServer(l)
 	kubectl("apply", "-f", l.WriteFile("scc.yaml", sccDefinition)).WantStatus(0)
@@ -80,12 +80,30 @@ func TestManifests(t *testing.T) {
 		kubectl("label", "namespace", "probemesh", "pod-security.kubernetes.io/enforce-") // The first time there is none.
 		apply(manifests).WantStatus(0)
 		admit("daemonset/probemesh-agent", "").WantStatus(0)
+		claims := kubectl("get", "-n", "probemesh", "deployment/probemesh-server", "-o", "jsonpath={..claimName}").WantStatus(0).Stdout
+		if (claims != "") != (folder == "site") {
+			t.Errorf("%s: only the volume component may need a StorageClass, and the server claims %q", folder, claims)
+		}
 		admit("deployment/probemesh-server", "restricted").WantStatus(0)
 		if refused := admit("daemonset/probemesh-agent", "baseline"); !strings.Contains(refused.Stderr, "violates PodSecurity") {
 			t.Errorf("%s: Pod Security is not enforced, or the agent needs no privileged namespace:\n%s", folder, refused)
 		}
 		if mistyped := apply(strings.Replace(manifests, "hostNetwork:", "hostNetwrok:", 1)); !strings.Contains(mistyped.Stderr, "hostNetwrok") {
 			t.Errorf("%s: an unknown field is not refused:\n%s", folder, mistyped)
+		}
+	}
+
+	// A workload's pods are replaced only if its generation grows.
+	kubectl("delete", "-n", "probemesh", "deployment/probemesh-server", "daemonset/probemesh-agent").WantStatus(0)
+	kubectl("label", "namespace", "probemesh", "pod-security.kubernetes.io/enforce-").WantStatus(0)
+	kubectl("apply", "-k", "site").WantStatus(0)
+	l.Operator.Must(l.CtlPath(), "rotate", "add", "base")
+	l.WriteFile("base/probemesh.yaml", "version: 1\nrules: [{from: all, to: all, ports: [6443]}]\n")
+	l.WriteFile("https/tls.crt", "renewed")
+	kubectl("apply", "-k", "site").WantStatus(0).WantOutput("configmap/probemesh-spec configured", "secret/probemesh-operator-token configured", "secret/probemesh-https configured")
+	for workload, want := range map[string]string{"deployment/probemesh-server": "1", "daemonset/probemesh-agent": "2"} {
+		if got := kubectl("get", "-n", "probemesh", workload, "-o", "jsonpath={.metadata.generation}").WantStatus(0).Stdout; got != want {
+			t.Errorf("after new files, %s has generation %s, want %s", workload, got, want)
 		}
 	}
 

@@ -25,6 +25,7 @@ type object struct {
 type pod struct {
 	Containers []struct {
 		Args            []string
+		Env             []struct{ Name, Value string }
 		SecurityContext struct {
 			RunAsUser    *int `yaml:"runAsUser"`
 			Capabilities struct{ Add []string }

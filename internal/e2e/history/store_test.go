@@ -130,8 +130,8 @@ func TestComplaints(t *testing.T) {
 	}
 
 	host.StartServer("--keep-runs", "2")
-	ctl.Run("runs").WantStatus(pass).WantOutput("No run is stored yet", "--data-dir")
-	ctl.Run("runs", "-o", "json").WantOutput(`"runs": []`, `"volatile": true`)
+	ctl.Run("runs").WantStatus(pass).WantOutput("No run is stored yet")
+	ctl.Run("runs", "-o", "json").WantOutput(`"runs": []`)
 	ctl.Run("show", "latest").WantComplaint(badUsage, "no run is stored yet")
 	ctl.Run("diff").WantComplaint(badUsage, "no run yet")
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -27,6 +28,8 @@ const (
 	shotsVariable = "PROBEMESH_SHOTS"
 	patience      = time.Minute
 )
+
+var credentials = regexp.MustCompile(`//[^/]*@`)
 
 // browser is Chromium on a lab host. It fails the test if the page asks for anything outside its
 // home, or writes to the console.
@@ -71,10 +74,10 @@ func open(t *testing.T, host *lab.Host, url string, tolerated ...string) browser
 			}
 		}
 	})
-	home := url[:strings.LastIndex(url, "/")+1]
+	home := credentials.ReplaceAllString(url[:strings.LastIndex(url, "/")+1], "//")
 	reading.Go(func() {
 		for sent, err := range requests {
-			if err == nil && !strings.HasPrefix(sent.Request.URL, home) && sent.Request.URL != "data:," {
+			if err == nil && !strings.HasPrefix(credentials.ReplaceAllString(sent.Request.URL, "//"), home) && sent.Request.URL != "data:," {
 				t.Errorf("the page asked for %s", sent.Request.URL)
 			}
 		}

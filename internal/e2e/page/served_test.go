@@ -20,7 +20,7 @@ func TestTheServedPageFollowsAFault(t *testing.T) {
 	l.Plain(1, 2, 3, 4)
 	l.StartMesh()
 	server := l.Operator.StartServer("--spec", l.WriteFile("spec.yaml", spec), "--every", "2s", "--data-dir", "data")
-	b := open(t, l.Operator, lab.ServerURL+"/", "net::ERR_CONNECTION_", "net::ERR_EMPTY_RESPONSE")
+	b := open(t, l.Operator, server.PageURL()+"/", "net::ERR_CONNECTION_", "net::ERR_EMPTY_RESPONSE")
 	b.await("#verdict", "PASS")
 	b.await("#age", " s ago")
 	sound, link := b.text("#age code"), evaluate[string](b, "location.href")
@@ -75,13 +75,13 @@ func TestANarrowPassDoesNotStandForTheNetwork(t *testing.T) {
 	l.Plain(1, 2)
 	l.StartMesh()
 	l.Node(2).Firewall(lab.Input).Reject(lab.TCP(6443))
-	l.Operator.StartServer()
+	server := l.Operator.StartServer()
 	ctl := l.Operator.Ctl("--server", "127.0.0.1")
 	ctl.Report("nodes")
 	ctl.Report("matrix", "--port", "6443")
 	last := ctl.Report("nodes").GetId()
 
-	b := open(t, l.Operator, lab.ServerURL+"/")
+	b := open(t, l.Operator, server.PageURL()+"/")
 	b.await("#history", last)
 	b.await("#verdict", "FAIL")
 
@@ -90,4 +90,21 @@ func TestANarrowPassDoesNotStandForTheNetwork(t *testing.T) {
 	}
 	b.await("#notice", "Not the whole network.")
 	b.await("#verdict", "was PASS")
+}
+
+func TestThePageTellsOfADamagedHistory(t *testing.T) {
+	l := newLab(t)
+	l.Plain(1, 2)
+	l.StartMesh()
+	server := l.Operator.StartServer("--data-dir", "data")
+	ctl := l.Operator.Ctl("--server", "127.0.0.1")
+	ctl.Report("matrix", "--port", "6443")
+	b := open(t, l.Operator, server.PageURL()+"/")
+	b.await("#verdict", "PASS")
+
+	l.Operator.Must("dd", "if=/dev/zero", "of=data/history.db", "bs=4k", "count=2", "conv=notrunc")
+	b.await("#damage", "may be missing", "data/history-aside-")
+	b.await("#history", "Delete that file")
+	b.await("#verdict", "✓")
+	b.shoot("damaged")
 }

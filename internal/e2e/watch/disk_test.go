@@ -35,7 +35,7 @@ func TestFullDiskIsNoPassUntilItHasRoom(t *testing.T) {
 	runAgain()
 	s.ctl.Report("show", "latest").WantErrors(lab.Finding{Code: "firewall-block", Node: "n2"})
 	s.ctl.Run("diff").WantOutput("APPEARED")
-	if page := s.get(latestRun); !strings.Contains(page, "firewall-block") || !strings.Contains(page, "only in memory") {
+	if page := s.page(server, latestRun); !strings.Contains(page, "firewall-block") || !strings.Contains(page, "only in memory") {
 		t.Errorf("the page's data lacks the run that was not stored:\n%s", page)
 	}
 

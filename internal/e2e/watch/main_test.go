@@ -47,9 +47,20 @@ func (s site) writeSpec(rule string) string {
 
 const allOn6443 = "from: all, to: all, ports: [6443]"
 
+// get reads what takes no password.
 func (s site) get(path string) string {
 	s.t.Helper()
-	status, body := s.Operator.Get(lab.ServerURL + path)
+	return s.fetch(lab.ServerURL, path)
+}
+
+func (s site) page(server *lab.Process, path string) string {
+	s.t.Helper()
+	return s.fetch(server.PageURL(), path)
+}
+
+func (s site) fetch(url, path string) string {
+	s.t.Helper()
+	status, body := s.Operator.Get(url + path)
 	if status != http.StatusOK {
 		s.t.Fatalf("%s: status %d: %s", path, status, body)
 	}

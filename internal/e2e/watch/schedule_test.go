@@ -15,7 +15,7 @@ const latestRun = "/api/runs/latest"
 func TestFaultAppearsAndClearsWithinTwoRuns(t *testing.T) {
 	s := newSite(t, 1, 2, 3)
 	s.StartMesh()
-	s.Operator.StartServer("--spec", s.writeSpec(allOn6443), "--every", "1s", "--data-dir", "data")
+	server := s.Operator.StartServer("--spec", s.writeSpec(allOn6443), "--every", "1s", "--data-dir", "data")
 	s.awaitRuns(1)
 	s.wantResult("pass")
 	s.want(6, "probemesh_paths", `verdict="passed"`)
@@ -26,7 +26,7 @@ func TestFaultAppearsAndClearsWithinTwoRuns(t *testing.T) {
 	s.wantResult("fail")
 	s.want(1, "probemesh_findings", `code="firewall-block"`, `severity="error"`, `node="n2"`, `direction="ingress"`)
 	s.want(2, "probemesh_node_failed_paths", `node="n2"`, `direction="ingress"`)
-	if page := s.get(latestRun); !strings.Contains(page, "firewall-block") {
+	if page := s.page(server, latestRun); !strings.Contains(page, "firewall-block") {
 		t.Errorf("the page's data lacks the fault:\n%s", page)
 	}
 	broken := s.ctl.Report("show", "latest").WantErrors(lab.Finding{Code: "firewall-block", Node: "n2"}).GetId()
@@ -40,7 +40,7 @@ func TestFaultAppearsAndClearsWithinTwoRuns(t *testing.T) {
 	s.awaitRuns(s.runs() + 2)
 	s.wantResult("pass")
 	for _, path := range []string{"/metrics", latestRun} {
-		if text := s.get(path); strings.Contains(text, "firewall-block") {
+		if text := s.page(server, path); strings.Contains(text, "firewall-block") {
 			t.Errorf("%s still has the fault:\n%s", path, text)
 		}
 	}
@@ -128,7 +128,7 @@ func TestRunThatCannotHappenEndsTheLastPass(t *testing.T) {
 			server.AwaitLog(test.says)
 			s.ctl.Run("show", "latest").WantStatus(inconclusive).WantOutput("Nothing was checked", test.says)
 			s.ctl.Run("diff", "latest~1", "latest").WantOutput("INCONCLUSIVE")
-			if page := s.get(latestRun); !strings.Contains(page, "Nothing was checked") {
+			if page := s.page(server, latestRun); !strings.Contains(page, "Nothing was checked") {
 				t.Errorf("the page's data does not say so:\n%s", page)
 			}
 			s.get("/readyz")

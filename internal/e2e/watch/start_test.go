@@ -63,17 +63,13 @@ func TestOnlyAnHTTPPortThatWasAskedForMustBeFree(t *testing.T) {
 	s.ctl.Run("runs").WantStatus(0)
 }
 
-func TestOnlyHealthNeedsNoPassword(t *testing.T) {
+func TestAGivenPasswordGuardsTheMetricsToo(t *testing.T) {
 	s := newSite(t)
 	const first, second = "the-first-password", "the-second-password"
 	server := s.Operator.StartServer("--http-password-file", s.WriteFile("password", first))
 	wantStatus := func(want int, password string, paths ...string) {
 		t.Helper()
-		for _, path := range paths {
-			if status, _ := s.Operator.Get(strings.Replace(lab.ServerURL, "//", "//reader:"+password+"@", 1) + path); status != want {
-				t.Errorf("%s with %q: status %d, want %d", path, password, status, want)
-			}
-		}
+		s.wantStatus(want, lab.ServerURLWith(password), paths...)
 	}
 	wantStatus(http.StatusOK, "", "/healthz", "/readyz")
 	wantStatus(http.StatusUnauthorized, "", "/", "/metrics", latestRun)

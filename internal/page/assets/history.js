@@ -6,12 +6,24 @@ const FATES = {
   FATE_CLEARED: ["passed", "Cleared"], FATE_REMAINS: [null, "Still there"],
 };
 
+// The header tells of damage for a week. The history does for as long as the file is there.
+const DAMAGE_IS_NEWS = 7 * 24 * 3600 * 1000;
+
+const setAsideAccount = ({ path, time }) =>
+  [`Runs from before ${clock(time)} may be missing: the history was damaged or replaced. The server set it aside as `, el("code", path), "."];
+
+function recentDamage() {
+  const file = server.setAside.at(-1);
+  return file && Date.now() + server.ahead - Date.parse(file.time) < DAMAGE_IS_NEWS && setAsideAccount(file);
+}
+
 function drawHistory() {
   $("past").hidden = false;
   fill($("history"),
     el("table", el("tr", ["", "run", "started", "by", "result", ""].map((head) => el("th", head))), server.runs.map(historyRow)),
     server.more && button("link.more", "older", "", null, "Show older runs"),
-    server.volatile && el("p.faint.more", "The server has no --data-dir, so this history ends with it."));
+    server.setAside.map((file) => el("p.faint.more", setAsideAccount(file), " Delete that file to end this notice.")),
+    server.volatile && el("p.faint.more", "The server has no folder to write to, so this history ends with it. Give it a --data-dir."));
   fill($("diff"), server.diff ? diffAccount(server.diff) : el("p.faint", server.diffError ?? "Compare a run with the one shown, to see what appeared, what cleared, and how the hosts changed."));
 }
 

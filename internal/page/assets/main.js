@@ -5,6 +5,7 @@ const embedded = JSON.parse($("run").textContent);
 function drawHeader() {
   const { run } = state, notice = embedded ? null : caveat();
   fill($("notice"), notice);
+  fill($("damage"), !embedded && recentDamage());
   if (!run) return;
   const verdict = `${notice ? "was " : ""}${run.result.toUpperCase()}`;
   document.title = `${verdict} · probemesh`;

@@ -4,7 +4,7 @@ const POLL = 2000, PATIENCE = 20000, RUNS_AT_A_TIME = 30, MOST_RUNS = 1000;
 const STALE_WITHOUT_SCHEDULE = 600000, SOONEST_STALE = 10000;
 
 const server = {
-  runs: [], limit: RUNS_AT_A_TIME, more: false, volatile: false,
+  runs: [], limit: RUNS_AT_A_TIME, more: false, volatile: false, setAside: [],
   pinned: null, against: null, diff: null, diffOf: null, diffError: null,
   heard: null, // when it last listed its runs, by this browser's clock
   ahead: 0, // its clock, of this browser's
@@ -13,6 +13,7 @@ const server = {
 
 async function ask(route) {
   const response = await fetch(new URL(route, location.origin + location.pathname), { signal: AbortSignal.timeout(PATIENCE) });
+  if (response.status === 401) throw new Error("It wants another password. Reload the page to give it.");
   if (!response.ok) throw new Error((await response.text()).trim() || `status ${response.status}`);
   const ahead = Date.parse(response.headers.get("Date")) - Date.now();
   server.ahead = Math.abs(ahead) > 2000 ? ahead : 0; // The header counts whole seconds.
@@ -58,8 +59,8 @@ async function refresh() {
     if (!error) use(answer);
     return !error;
   };
-  const listed = await step("unreachable", `api/runs?limit=${server.limit}`, ({ runs = [], more, volatile }) =>
-    Object.assign(server, { runs, more: more && server.limit < MOST_RUNS, volatile, heard: Date.now() }));
+  const listed = await step("unreachable", `api/runs?limit=${server.limit}`, ({ runs = [], more, volatile, setAside = [] }) =>
+    Object.assign(server, { runs, more: more && server.limit < MOST_RUNS, volatile, setAside, heard: Date.now() }));
 
   const wanted = server.pinned ?? (state.run && !getSelection().isCollapsed ? state.run.id : newestRun()?.id);
   if (wanted === state.run?.id) server.runError = null;
@@ -103,7 +104,7 @@ function readFragment() {
 
 function choose(change) {
   Object.assign(server, change);
-  history.pushState({ following: !server.pinned }, "", location.href);
+  history.pushState({ following: !server.pinned }, "");
   refresh();
 }
 

@@ -1,5 +1,5 @@
-// Package door is the server's HTTP listener, which decides who may read. On loopback anybody on
-// the host may. Anywhere else it takes TLS and a password.
+// Package door is the server's HTTP listener, which decides who may read. The page always takes a
+// password. Beyond loopback it takes TLS too, and so do the metrics.
 package door
 
 import (
@@ -19,7 +19,7 @@ import (
 	"github.com/probemesh/probemesh/internal/rpc"
 )
 
-// DefaultAddress is on loopback, and so needs no secrets.
+// DefaultAddress is on loopback, and so needs no secrets from the operator.
 const DefaultAddress = "127.0.0.1:9049"
 
 // Off is the address that asks for no door.
@@ -35,6 +35,9 @@ const (
 type Config struct {
 	Address                         string
 	CertFile, KeyFile, PasswordFile string
+	// OwnPasswordDir is where the server keeps its own password, if there is no PasswordFile. With
+	// neither, nobody can read the page.
+	OwnPasswordDir string
 }
 
 // AddFlags lets the command line fill in the Config.
@@ -42,7 +45,7 @@ func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.Address, "http-listen", DefaultAddress, "`[IP]:PORT` to serve the page, metrics and health on, or off; beyond loopback it needs the next three")
 	flags.StringVar(&c.CertFile, "http-cert-file", "", "PEM `file` with the certificate for HTTPS")
 	flags.StringVar(&c.KeyFile, "http-key-file", "", "PEM `file` with its private key")
-	flags.StringVar(&c.PasswordFile, "http-password-file", "", "`file` with the password that readers must give")
+	flags.StringVar(&c.PasswordFile, "http-password-file", "", "`file` with a password for the page and the metrics; without one the server makes its own, for the page")
 }
 
 // Door is an open listener.
@@ -90,10 +93,23 @@ func (d *Door) URL() string {
 	return "http://" + d.listener.Addr().String()
 }
 
-// Serve answers until ctx ends. The routes of open need no password: a kubelet's probes have none.
-func (d *Door) Serve(ctx context.Context, open *http.ServeMux, guarded http.Handler, log *slog.Logger) error {
+// PasswordFile is where the password of the page is, or empty if it is nowhere.
+func (d *Door) PasswordFile() string { return d.secrets.Load().passwordFile }
+
+// Routes are what the door serves, by who may read it.
+type Routes struct {
+	// Health needs no password: a kubelet's probes have none.
+	Health *http.ServeMux
+	// Metrics needs one only if the operator gave one, so it must show no route and no rule.
+	Metrics *http.ServeMux
+	// Page is all the rest.
+	Page http.Handler
+}
+
+// Serve answers until ctx ends.
+func (d *Door) Serve(ctx context.Context, routes Routes, log *slog.Logger) error {
 	server := &http.Server{
-		Handler: d.guard(open, guarded), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		Handler: d.guard(routes), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: writeTimeout, MaxHeaderBytes: largestHeaders,
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			if secured, ok := conn.(*tls.Conn); ok {

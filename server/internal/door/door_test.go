@@ -3,6 +3,7 @@ package door_test
 import (
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -49,10 +50,11 @@ func serve(t *testing.T, config door.Config) *door.Door {
 		t.Fatal(err)
 	}
 	fine := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
-	open := http.NewServeMux()
-	open.Handle("/healthz", fine)
+	routes := door.Routes{Health: http.NewServeMux(), Metrics: http.NewServeMux(), Page: fine}
+	routes.Health.Handle("/healthz", fine)
+	routes.Metrics.Handle("/metrics", fine)
 	stopped := make(chan error)
-	go func() { stopped <- d.Serve(t.Context(), open, fine, slog.New(slog.DiscardHandler)) }()
+	go func() { stopped <- d.Serve(t.Context(), routes, slog.New(slog.DiscardHandler)) }()
 	t.Cleanup(func() {
 		if err := <-stopped; err != nil {
 			t.Error(err)
@@ -82,12 +84,38 @@ func basic(password string) func(*http.Request) {
 	return func(r *http.Request) { r.SetBasicAuth("anybody", password) }
 }
 
-func TestLoopbackNeedsNothingButItsOwnName(t *testing.T) {
-	url := serve(t, door.Config{Address: "127.0.0.1:0"}).URL()
+func TestMetricsOnLoopbackNeedNothingButItsOwnName(t *testing.T) {
+	url := serve(t, door.Config{Address: "127.0.0.1:0", OwnPasswordDir: t.TempDir()}).URL() + "/metrics"
 	wantStatus(t, http.DefaultClient, url, http.StatusOK, asIs)
 	wantStatus(t, http.DefaultClient, url, http.StatusOK, func(r *http.Request) { r.Host = "localhost:8000" })
 	wantStatus(t, http.DefaultClient, url, http.StatusMisdirectedRequest, func(r *http.Request) { r.Host = "rebound.example" })
 	wantStatus(t, http.DefaultClient, url, http.StatusMethodNotAllowed, func(r *http.Request) { r.Method = http.MethodPost })
+}
+
+func TestOwnPasswordIsKeptOnlyWhileNoOtherUserCanKnowIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(path string) error
+		kept   bool
+	}{
+		"open to the group": {func(path string) error { return os.Chmod(path, 0o660) }, true},
+		"open to all":       {func(path string) error { return os.Chmod(path, 0o644) }, false},
+		"emptied":           {func(path string) error { return os.Truncate(path, 0) }, false},
+		"a link": {func(path string) error {
+			return errors.Join(os.Rename(path, path+".target"), os.Symlink(path+".target", path))
+		}, false},
+	} {
+		d := serve(t, door.Config{Address: "127.0.0.1:0", OwnPasswordDir: t.TempDir()})
+		before, err := door.ReadPassword(d.PasswordFile())
+		if err := errors.Join(err, c.change(d.PasswordFile()), d.Reload()); err != nil {
+			t.Fatal(err)
+		}
+		after, err := door.ReadPassword(d.PasswordFile())
+		if info, _ := os.Lstat(d.PasswordFile()); err != nil || (after == before) != c.kept || info.Mode() != 0o600 {
+			t.Errorf("%s: kept: %t; mode %v; %v", name, after == before, info.Mode(), err)
+		}
+		wantStatus(t, http.DefaultClient, d.URL(), http.StatusOK, basic(after))
+		wantStatus(t, http.DefaultClient, d.URL(), http.StatusUnauthorized, asIs)
+	}
 }
 
 func TestPassword(t *testing.T) {

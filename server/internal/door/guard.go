@@ -7,28 +7,49 @@ import (
 	"strings"
 )
 
-func (d *Door) guard(open *http.ServeMux, guarded http.Handler) http.Handler {
+func (d *Door) guard(routes Routes) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("X-Frame-Options", "DENY")
 		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
-		_, openRoute := open.Handler(r)
-		switch secrets := d.secrets.Load(); {
+		behind := routes.Page
+		if has(routes.Metrics, r) {
+			behind = routes.Metrics
+		}
+		openMetrics := has(routes.Metrics, r) && d.config.PasswordFile == ""
+		switch {
 		case r.Method != http.MethodGet && r.Method != http.MethodHead:
 			w.Header().Set("Allow", "GET, HEAD")
 			http.Error(w, "This server is read-only. Order runs with probemeshctl --server.", http.StatusMethodNotAllowed)
-		case openRoute != "":
-			open.ServeHTTP(w, r)
-		case secrets.digest != nil && !secrets.accept(passwordOf(r)):
-			w.Header().Set("WWW-Authenticate", `Basic realm="probemesh", charset="UTF-8"`)
-			http.Error(w, "Give the password of --http-password-file, with any user name or as a bearer token.", http.StatusUnauthorized)
-		case secrets.digest == nil && !namesLoopback(r.Host):
-			http.Error(w, "Without --http-password-file, ask for this server as localhost or 127.0.0.1.", http.StatusMisdirectedRequest)
-		default:
+		case has(routes.Health, r):
+			routes.Health.ServeHTTP(w, r)
+		case d.secrets.Load().accept(passwordOf(r)), openMetrics && namesLoopback(r.Host):
 			admit(r)
-			guarded.ServeHTTP(w, r)
+			behind.ServeHTTP(w, r)
+		case openMetrics:
+			http.Error(w, "Without the password, ask for this server as localhost or 127.0.0.1.", http.StatusMisdirectedRequest)
+		default:
+			w.Header().Set("WWW-Authenticate", `Basic realm="probemesh", charset="UTF-8"`)
+			http.Error(w, d.passwordAdvice(), http.StatusUnauthorized)
 		}
 	})
+}
+
+func has(routes *http.ServeMux, r *http.Request) bool {
+	_, pattern := routes.Handler(r)
+	return pattern != ""
+}
+
+func (d *Door) passwordAdvice() string {
+	switch {
+	case d.config.PasswordFile != "":
+		return "Give the password of --http-password-file, with any user name or as a bearer token."
+	case d.config.OwnPasswordDir == "":
+		return "The server could not write a password anywhere. Start it with --data-dir or --http-password-file."
+	default: // Only loopback gets here, and the file is private.
+		return "Give the server's password, with any user name or as a bearer token. On its host, this prints it:\n" +
+			"probemesh-server password --data-dir " + d.config.OwnPasswordDir
+	}
 }
 
 func passwordOf(r *http.Request) string {

@@ -19,8 +19,9 @@ const (
 )
 
 type secrets struct {
-	certificate *tls.Certificate
-	digest      []byte // of the password; nil if there is none
+	certificate  *tls.Certificate
+	passwordFile string
+	digest       []byte // of the password; if there is none it is nil, which nothing matches
 }
 
 func readSecrets(config Config) (*secrets, error) {
@@ -32,17 +33,37 @@ func readSecrets(config Config) (*secrets, error) {
 		}
 		s.certificate = &certificate
 	}
-	if config.PasswordFile != "" {
-		password, err := readPassword(config.PasswordFile)
-		if err != nil {
-			return nil, fmt.Errorf("--http-password-file %s: %w; make one with `openssl rand -hex 16`", config.PasswordFile, err)
+	var err error
+	switch {
+	case config.PasswordFile != "":
+		if err = s.loadPassword(config.PasswordFile); err != nil {
+			err = fmt.Errorf("--http-password-file %s: %w; make one with `openssl rand -hex 16`", config.PasswordFile, err)
 		}
-		s.digest = digestOf(password)
+	case config.OwnPasswordDir != "":
+		err = s.loadOwnPassword(config.OwnPasswordDir)
 	}
-	return s, nil
+	return s, err
 }
 
-func readPassword(path string) (string, error) {
+func (s *secrets) loadOwnPassword(dir string) error {
+	path, err := KeepOwnPassword(dir)
+	if err != nil {
+		return fmt.Errorf("the page's password cannot be written: %w", err)
+	}
+	if err := s.loadPassword(path); err != nil {
+		return fmt.Errorf("%s: %w; delete the file, and the server makes another", path, err)
+	}
+	return nil
+}
+
+func (s *secrets) loadPassword(path string) error {
+	password, err := ReadPassword(path)
+	s.passwordFile, s.digest = path, digestOf(password)
+	return err
+}
+
+// ReadPassword returns the password in a file. Its errors leave the path for the caller to name.
+func ReadPassword(path string) (string, error) {
 	text, err := textfile.Read(path, largestPasswordFile)
 	switch password := strings.TrimSpace(string(text)); {
 	case err != nil:

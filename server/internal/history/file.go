@@ -6,23 +6,22 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 	"golang.org/x/sys/unix"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/server/internal/history/boltfile"
 )
 
 const fileName = "history.db"
-
-// lockTimeout outlasts a server that was killed a moment ago. Without one, bbolt waits for ever.
-const lockTimeout = time.Second
 
 // file is a bbolt database whose errors say what to do. It is not safe for concurrent use.
 type file struct {
 	path     string // empty if it is in memory
 	handle   *os.File
 	db       *bbolt.DB
+	written  fs.FileInfo // as this process left it
 	unusable error
 }
 
@@ -33,43 +32,41 @@ func (f *file) String() string {
 	return "the history " + f.path
 }
 
-func openFile(dir string) (*file, error) {
-	f := new(file)
-	if dir != "" {
-		f.path = filepath.Join(dir, fileName)
-	}
-	if err := guard(f.open); err != nil {
+// openFile returns a file and its runs, the oldest first. It creates one that is missing, and
+// changes none that it refuses.
+func openFile(path string) (f *file, runs []*pb.RunEntry, err error) {
+	f = &file{path: path}
+	if err := guard(func() error { runs, err = f.open(); return err }); err != nil {
 		f.Close()
-		return nil, f.explain(err)
+		return nil, nil, f.explain(err)
 	}
-	return f, nil
+	return f, runs, nil
 }
 
-func (f *file) open() (err error) {
-	if f.handle, err = f.openHandle(); err != nil {
-		return err
+func (f *file) open() (runs []*pb.RunEntry, err error) {
+	isNew := true
+	if f.path == "" {
+		f.handle, err = memoryFile()
+	} else {
+		f.handle, isNew, err = openLocked(f.path)
 	}
-	before, err := f.handle.Stat()
 	if err != nil {
-		return err
+		return nil, err
+	}
+	if !isNew {
+		if err := checkPages(f.handle); err != nil {
+			return nil, err
+		}
 	}
 	f.db, err = bbolt.Open(f.handle.Name(), 0, &bbolt.Options{
-		Timeout: lockTimeout, FreelistType: bbolt.FreelistMapType,
-		OpenFile: func(string, int, os.FileMode) (*os.File, error) { return f.handle, nil },
+		FreelistType: bbolt.FreelistMapType,
+		OpenFile:     func(string, int, os.FileMode) (*os.File, error) { return f.handle, nil },
 	})
-	switch _, ofSystem := errors.AsType[unix.Errno](err); {
-	case err == nil:
-	case errors.Is(err, bolterrors.ErrTimeout):
-		return err
-	case before.Size() == 0: // Half of a first write would be refused as damaged the next time.
-		_ = os.Remove(f.path)
-		return err
-	case ofSystem:
-		return err
-	case errors.Is(err, bolterrors.ErrInvalid):
-		return errForeign
-	default:
-		return damage(err.Error())
+	if err != nil {
+		if isNew { // Half of a first write would be taken for damage the next time.
+			_ = os.Remove(f.path)
+		}
+		return nil, err
 	}
 
 	blank := false
@@ -80,25 +77,39 @@ func (f *file) open() (err error) {
 		if err := checkFormat(tx); err != nil {
 			return err
 		}
-		return checkPages(tx, f.handle)
+		runs, err = readEntries(tx)
+		return err
 	})
-	if err != nil || !blank {
+	if err == nil && blank {
+		err = f.layOut()
+	}
+	if err != nil {
+		return nil, err
+	}
+	_ = f.handle.Chmod(private) // A restored copy may be open to all. Some volumes have no modes to set.
+	f.written, err = f.handle.Stat()
+	return runs, err
+}
+
+func checkPages(handle *os.File) error {
+	info, err := handle.Stat()
+	if err != nil {
 		return err
 	}
+	if info.Size() == 0 {
+		return damage("it is empty")
+	}
+	if err := boltfile.New(handle, info.Size()).Check(); err != nil {
+		return damage(err.Error())
+	}
+	return nil
+}
+
+func (f *file) layOut() error {
 	if err := f.db.Update(layOut); err != nil || f.path == "" {
 		return err
 	}
 	return syncDir(filepath.Dir(f.path))
-}
-
-func (f *file) openHandle() (*os.File, error) {
-	if f.path == "" {
-		return memoryFile()
-	}
-	if err := os.MkdirAll(filepath.Dir(f.path), 0o700); err != nil {
-		return nil, err
-	}
-	return os.OpenFile(f.path, os.O_RDWR|os.O_CREATE, 0o600)
 }
 
 // syncDir makes the name of a new file as durable as its content.
@@ -116,13 +127,17 @@ func (f *file) view(read func(*bbolt.Tx) error) error {
 }
 
 func (f *file) update(write func(*bbolt.Tx) error) error {
-	if f.path != "" && f.unusable == nil {
-		named, err := os.Stat(f.path)
-		if held, _ := f.handle.Stat(); errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(named, held) {
-			return fmt.Errorf("%s was removed or replaced while it was open; restart the server", f)
-		}
+	err := f.use(func() error { return f.db.Update(write) })
+	if info, statErr := f.handle.Stat(); statErr == nil {
+		f.written = info
 	}
-	return f.use(func() error { return f.db.Update(write) })
+	return err
+}
+
+// isOverwritten reports whether another program has written to the file, so that bbolt must not trust it.
+func (f *file) isOverwritten() bool {
+	now, err := f.handle.Stat()
+	return f.unusable == nil && f.path != "" && err == nil && (now.Size() != f.written.Size() || !now.ModTime().Equal(f.written.ModTime()))
 }
 
 func (f *file) use(transact func() error) error {
@@ -143,10 +158,10 @@ func (f *file) explain(err error) error {
 	case newer:
 		return fmt.Errorf("%s %w; run a newer probemesh-server, or give another --data-dir", f, err)
 	case errors.Is(err, errForeign):
-		return fmt.Errorf("%s %w, or its start is overwritten; move it away, or give another --data-dir", f.path, err)
+		return fmt.Errorf("%s %w; move it away, or give another --data-dir", f.path, err)
 	case errors.Is(err, ErrDamaged):
-		return fmt.Errorf("%s %w; restore a copy or move it away, then start the server again", f, err)
-	case errors.Is(err, bolterrors.ErrTimeout):
+		return fmt.Errorf("%s %w", f, err)
+	case errors.Is(err, errLocked):
 		return fmt.Errorf("%s is locked by another process; stop that probemesh-server, or give each its own --data-dir", f)
 	case errors.Is(err, unix.ENOSPC), errors.Is(err, unix.EDQUOT):
 		return fmt.Errorf("the disk of %s is full; make room there, or lower --keep-size", f)

@@ -41,10 +41,8 @@ func (e newerError) Error() string {
 	return fmt.Sprintf("has format %d, and this release reads up to %d", int(e), format)
 }
 
-func isBlank(tx *bbolt.Tx) bool {
-	first, _ := tx.Cursor().First()
-	return first == nil
-}
+// isBlank reports whether bbolt has made the file, which takes transactions 0 and 1, and nothing has written to it.
+func isBlank(tx *bbolt.Tx) bool { return tx.ID() <= 1 }
 
 func layOut(tx *bbolt.Tx) error {
 	for _, name := range [][]byte{metaBucket, entriesBucket, reportsBucket} {
@@ -58,6 +56,9 @@ func layOut(tx *bbolt.Tx) error {
 func checkFormat(tx *bbolt.Tx) error {
 	meta := tx.Bucket(metaBucket)
 	if meta == nil {
+		if first, _ := tx.Cursor().First(); first == nil || tx.Bucket(entriesBucket) != nil || tx.Bucket(reportsBucket) != nil {
+			return damage("its format is missing")
+		}
 		return errForeign
 	}
 	switch version, _ := strconv.Atoi(string(meta.Get(formatKey))); {
@@ -73,6 +74,8 @@ func checkFormat(tx *bbolt.Tx) error {
 }
 
 func keyOf(run *pb.RunEntry) []byte { return binary.BigEndian.AppendUint64(nil, run.GetSequence()) }
+
+func chunkKey(index int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(index)) }
 
 func checksum(data []byte) []byte {
 	return binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(data))
@@ -94,7 +97,7 @@ func writeRun(tx *bbolt.Tx, run *pb.RunEntry, packed []byte) (err error) {
 	}
 	entries.FillPercent, chunks.FillPercent = 1, 1 // Keys only grow, so pages need no spare room.
 	for i, chunk := range slices.Collect(slices.Chunk(packed, chunkSize)) {
-		if err := chunks.Put(binary.BigEndian.AppendUint32(nil, uint32(i)), chunk); err != nil {
+		if err := chunks.Put(chunkKey(i), chunk); err != nil {
 			return err
 		}
 	}
@@ -110,16 +113,35 @@ func deleteRuns(tx *bbolt.Tx, runs []*pb.RunEntry) error {
 	return nil
 }
 
+// decodeEntry returns nil unless these are a sound entry and its key.
+func decodeEntry(key, value []byte) *pb.RunEntry {
+	if len(value) < crc32.Size || !bytes.HasPrefix(value, checksum(value[crc32.Size:])) {
+		return nil
+	}
+	run := new(pb.RunEntry)
+	if proto.Unmarshal(value[crc32.Size:], run) != nil || !bytes.Equal(key, keyOf(run)) {
+		return nil
+	}
+	return run
+}
+
+// readEntries returns the index, if that and the reports are of the same runs.
 func readEntries(tx *bbolt.Tx) (runs []*pb.RunEntry, err error) {
-	err = tx.Bucket(entriesBucket).ForEach(func(key, value []byte) error {
-		run := new(pb.RunEntry)
-		if len(value) < crc32.Size || !bytes.HasPrefix(value, checksum(value[crc32.Size:])) || proto.Unmarshal(value[crc32.Size:], run) != nil ||
-			!bytes.Equal(key, keyOf(run)) || tx.Bucket(reportsBucket).Bucket(key) == nil {
+	entries, reports := tx.Bucket(entriesBucket), tx.Bucket(reportsBucket).Cursor()
+	reportKey, _ := reports.First()
+	var last uint64
+	err = entries.ForEach(func(key, value []byte) error {
+		run := decodeEntry(key, value)
+		if run == nil || !bytes.Equal(key, reportKey) || reports.Bucket().Bucket(key) == nil {
 			return damage(fmt.Sprintf("entry %d of its index cannot be read", len(runs)+1))
 		}
-		runs = append(runs, run)
+		runs, last = append(runs, run), run.GetSequence()
+		reportKey, _ = reports.Next()
 		return nil
 	})
+	if err == nil && (reportKey != nil || last != entries.Sequence()) { // The newest run is never dropped.
+		err = damage("its index is cut short")
+	}
 	return runs, err
 }
 

@@ -3,9 +3,13 @@ package history
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"log/slog"
+	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"go.etcd.io/bbolt"
 	"google.golang.org/protobuf/proto"
@@ -18,11 +22,14 @@ import (
 
 // Store is a history. It is safe for concurrent use.
 type Store struct {
+	path string // empty if it is in memory
 	keep Retention
+	log  *slog.Logger
 
-	mu   sync.Mutex
-	file *file
-	runs []*pb.RunEntry // as in the file, the oldest first
+	mu     sync.Mutex
+	closed bool
+	file   *file
+	runs   []*pb.RunEntry // as in the file, the oldest first
 	// waiting is the newest run of each origin that could not be written. Readers see these after
 	// the others, so that a full disk does not leave an old pass as the latest word.
 	waiting  []packedRun
@@ -35,18 +42,25 @@ type packedRun struct {
 }
 
 // Open opens the history in a directory, and creates both if need be. Without a directory, the
-// history is in memory. A file that it refuses is left as it was.
-func Open(dir string, keep Retention) (*Store, error) {
-	f, err := openFile(dir)
-	if err != nil {
-		return nil, err
+// history is in memory. A damaged file is set aside, and a file that it refuses is left as it was.
+func Open(dir string, keep Retention, log *slog.Logger) (*Store, error) {
+	s := &Store{keep: keep, log: log}
+	if dir != "" {
+		s.path = filepath.Join(dir, fileName)
 	}
-	s := &Store{keep: keep, file: f}
-	if err := f.view(func(tx *bbolt.Tx) (err error) { s.runs, err = readEntries(tx); return err }); err != nil {
-		f.Close()
+	if err := s.load(); err != nil {
 		return nil, err
 	}
 	return s, nil
+}
+
+func entryOf(report *pb.Report, origin pb.RunOrigin, packed []byte) *pb.RunEntry {
+	entry := proto.CloneOf(evidence.Entry(report))
+	entry.Origin, entry.Scope, entry.StoredBytes = origin, diff.Scope(report.GetRequest()), uint32(len(packed))
+	if ev, err := evidence.Load(report); err == nil { // Without a state, it is like no other run.
+		entry.State = diff.State(ev)
+	}
+	return entry
 }
 
 // Add stores a run, and drops those that the retention has no room for. If it succeeds the run is
@@ -56,11 +70,7 @@ func (s *Store) Add(report *pb.Report, origin pb.RunOrigin) (*pb.RunEntry, error
 	if err != nil {
 		return nil, fmt.Errorf("encoding run %s: %w", report.GetId(), err)
 	}
-	entry := proto.CloneOf(evidence.Entry(report))
-	entry.Origin, entry.Scope, entry.StoredBytes = origin, diff.Scope(report.GetRequest()), uint32(len(packed))
-	if ev, err := evidence.Load(report); err == nil { // Without a state, it is like no other run.
-		entry.State = diff.State(ev)
-	}
+	entry := entryOf(report, origin, packed)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -77,6 +87,17 @@ func (s *Store) Add(report *pb.Report, origin pb.RunOrigin) (*pb.RunEntry, error
 }
 
 func (s *Store) write(run packedRun) error {
+	if err := s.makeWritable(); err != nil {
+		return err
+	}
+	err := s.append(run)
+	if errors.Is(err, ErrDamaged) && s.repair(err) == nil {
+		return s.append(run)
+	}
+	return err
+}
+
+func (s *Store) append(run packedRun) error {
 	if err := s.shrink(); err != nil {
 		return err
 	}
@@ -141,6 +162,7 @@ func noveltyOf(run *pb.RunEntry, earlier []*pb.RunEntry) pb.Novelty {
 func (s *Store) List(limit int, before uint64) (runs []*pb.RunEntry, more bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.recheck()
 	all := s.all()
 	first, end := 0, len(all)
 	if before > 0 {
@@ -157,12 +179,18 @@ func (s *Store) List(limit int, before uint64) (runs []*pb.RunEntry, more bool, 
 // Get returns a report by its ID or the start of that, "latest", or "latest~N" for the Nth before the latest.
 func (s *Store) Get(ref string) (*pb.Report, error) {
 	run, packed, err := s.read(ref)
+	var report *pb.Report
+	if err == nil {
+		if report, err = unpack(packed); err != nil {
+			err = damagedRun(run, err)
+		}
+	}
+	if errors.Is(err, ErrDamaged) {
+		s.repairFor(run, err)
+		return nil, fmt.Errorf("%w; `probemeshctl runs` lists the runs that are left", err)
+	}
 	if err != nil {
 		return nil, err
-	}
-	report, err := unpack(packed)
-	if err != nil {
-		return nil, fmt.Errorf("run %s in %s %w (%w); the other runs may be sound", run.GetId(), s.file, ErrDamaged, err)
 	}
 	if run.GetUnstored() {
 		report.Notes = append(report.Notes, "The server could not store this run, and holds it only in memory. Its log says why.")
@@ -173,6 +201,7 @@ func (s *Store) Get(ref string) (*pb.Report, error) {
 func (s *Store) read(ref string) (run *pb.RunEntry, packed []byte, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.recheck()
 	all := s.all()
 	if run, err = find(all, ref); err != nil {
 		return nil, nil, err
@@ -180,8 +209,19 @@ func (s *Store) read(ref string) (run *pb.RunEntry, packed []byte, err error) {
 	if run.GetUnstored() {
 		return run, s.waiting[slices.Index(all, run)-len(s.runs)].report, nil
 	}
-	err = s.file.view(func(tx *bbolt.Tx) (err error) { packed, err = readReport(tx, run); return err })
+	packed, err = s.readStored(run)
 	return run, packed, err
+}
+
+func (s *Store) readStored(run *pb.RunEntry) (packed []byte, err error) {
+	err = s.file.view(func(tx *bbolt.Tx) (err error) { packed, err = readReport(tx, run); return err })
+	return packed, err
+}
+
+// Page is List as clients get it, with what they should know of the history as a whole.
+func (s *Store) Page(limit int, before uint64) (*pb.ListRunsResponse, error) {
+	runs, more, err := s.List(limit, before)
+	return &pb.ListRunsResponse{Runs: runs, More: more, Volatile: s.Volatile(), SetAside: s.SetAside()}, err
 }
 
 // Usage is how a history stands.
@@ -192,21 +232,28 @@ type Usage struct {
 	// Failures counts the runs that could not be written when they came. Behind says that the last was one.
 	Failures int
 	Behind   bool
+	// SetAside is when the newest of the files that are set aside was, or zero.
+	SetAside time.Time
 }
 
 // Usage returns how the history stands.
 func (s *Store) Usage() Usage {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return Usage{Runs: len(s.runs), Bytes: sizeOf(s.runs), Failures: s.failures, Behind: len(s.waiting) > 0}
+	usage := Usage{Runs: len(s.runs), Bytes: sizeOf(s.runs), Failures: s.failures, Behind: len(s.waiting) > 0}
+	if files := s.SetAside(); len(files) > 0 {
+		usage.SetAside = files[len(files)-1].GetTime().AsTime()
+	}
+	return usage
 }
 
 // Volatile reports whether the history ends with the process.
-func (s *Store) Volatile() bool { return s.file.path == "" }
+func (s *Store) Volatile() bool { return s.path == "" }
 
 // Close releases the file.
 func (s *Store) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.closed = true
 	return s.file.Close()
 }

@@ -3,6 +3,7 @@ package history
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,6 +21,8 @@ import (
 
 const scheduled, ordered = pb.RunOrigin_RUN_ORIGIN_SCHEDULED, pb.RunOrigin_RUN_ORIGIN_ORDERED
 
+var quiet = slog.New(slog.DiscardHandler)
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
@@ -29,7 +32,7 @@ func must[T any](value T, err error) T {
 
 func open(t *testing.T, dir string, keep Retention) *Store {
 	t.Helper()
-	s, err := Open(dir, keep)
+	s, err := Open(dir, keep, quiet)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -114,6 +117,10 @@ func TestConcurrentRunsAreAllStored(t *testing.T) {
 // The file was written by the first release that had a history. It must never be written anew.
 func TestFormat1StillOpens(t *testing.T) {
 	s := open(t, holding(t, must(os.ReadFile("testdata/format1.db"))), DefaultRetention)
+	s.Verify(t.Context())
+	if files := s.SetAside(); len(files) > 0 {
+		t.Errorf("it was taken for damaged: %v", files)
+	}
 	must(s.Add(run("00000000000000d4"), ordered))
 	runs, _, _ := s.List(0, 0)
 	got := each.Map(runs, func(entry *pb.RunEntry) string {

@@ -66,6 +66,9 @@ func New(usage func() history.Usage) *Metrics {
 		func() float64 { return float64(usage().Failures) })
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "probemesh_history_last_write_successful", Help: "0 if the last report could not be stored, else 1."},
 		func() float64 { return oneIf(!usage().Behind) })
+	add.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "probemesh_history_set_aside_timestamp_seconds", Help: "When a damaged or replaced history file was last set aside, or 0 if none is there.",
+	}, func() float64 { return float64(max(usage().SetAside.Unix(), 0)) })
 	registry.MustRegister(m.calls, &m.network, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }

@@ -25,11 +25,11 @@ type History struct {
 
 // ListRuns implements pb.HistoryServiceServer.
 func (h History) ListRuns(_ context.Context, request *pb.ListRunsRequest) (*pb.ListRunsResponse, error) {
-	runs, more, err := h.Store.List(int(min(cmp.Or(request.GetLimit(), usualPage), largestPage)), request.GetBefore())
+	page, err := h.Store.Page(int(min(cmp.Or(request.GetLimit(), usualPage), largestPage)), request.GetBefore())
 	if err != nil {
 		return nil, statusOfHistory(err)
 	}
-	return &pb.ListRunsResponse{Runs: runs, More: more, Volatile: h.Store.Volatile()}, nil
+	return page, nil
 }
 
 // GetRun implements pb.HistoryServiceServer.

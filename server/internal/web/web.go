@@ -83,11 +83,11 @@ func (s *site) runs(r *http.Request) ([]byte, error) {
 	if err := cmp.Or(limitErr, beforeErr); err != nil {
 		return nil, err
 	}
-	runs, more, err := s.store.List(int(min(cmp.Or(limit, defaultRuns), mostRuns)), before)
+	list, err := s.store.Page(int(min(cmp.Or(limit, defaultRuns), mostRuns)), before)
 	if err != nil {
 		return nil, err
 	}
-	return protojson.Marshal(&pb.ListRunsResponse{Runs: runs, More: more, Volatile: s.store.Volatile()})
+	return protojson.Marshal(list)
 }
 
 func number(r *http.Request, name string) (uint64, error) {

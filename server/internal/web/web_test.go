@@ -14,7 +14,7 @@ import (
 )
 
 func TestRoutes(t *testing.T) {
-	store, err := history.Open("", history.Retention{})
+	store, err := history.Open("", history.Retention{}, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}
