@@ -64,9 +64,14 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 		exit = &ExitError{StatusUsage, err}
 	}
 	if exit.Err != nil {
-		root.PrintErrf("%s: %s\n", root.Name(), words.Clean(strings.Join(strings.Fields(trust.Redact(err.Error())), " ")))
+		root.PrintErrf("%s: %s\n", root.Name(), Message(err))
 	}
 	return exit.Status
+}
+
+// Message returns an error as one line, without the secrets that it may quote.
+func Message(err error) string {
+	return words.Clean(strings.Join(strings.Fields(trust.Redact(err.Error())), " "))
 }
 
 // plainly rewords the error for a count that does not parse, which would name a Go function.

@@ -93,6 +93,11 @@ func JUnitOfError(err error) string {
 	return junit([]testCase{{suite: "run", name: "verdict", standing: undecided, message: "NO REPORT: " + err.Error()}})
 }
 
+// SaysNoReport reports whether a text is the start of what JUnitOfError or MarkdownOfError returns.
+func SaysNoReport(head string) bool {
+	return strings.Contains(head, `<error message="NO REPORT: `) || strings.HasPrefix(head, noReportHeading())
+}
+
 // findingName is made of the cause's place, and of nothing that was measured.
 func findingName(f *pb.Finding) string {
 	parts := []string{f.GetCode(), f.GetNode(), f.GetInterface()}

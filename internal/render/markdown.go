@@ -39,8 +39,10 @@ func Markdown(ev *evidence.Evidence) string {
 
 // MarkdownOfError returns the summary of a run that ended without a report.
 func MarkdownOfError(err error) string {
-	return fmt.Sprintf("## %s probemesh: NO REPORT\n\nThe run concluded nothing: %s\n", undecided.mark().text, prose(err.Error()))
+	return fmt.Sprintf("%s\nThe run concluded nothing: %s\n", noReportHeading(), prose(err.Error()))
 }
+
+func noReportHeading() string { return "## " + undecided.mark().text + " probemesh: NO REPORT\n" }
 
 // section returns as many items as fit, and counts the rest. With no items there is no section.
 func section(title, head string, items []string) string {

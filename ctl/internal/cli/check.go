@@ -54,6 +54,7 @@ addresses and paths. It sends no probe either way.`,
 	job.addGateFlags()
 	job.addProbeFlags()
 	job.addSampleFlags()
+	job.output.onlyTextOrJSON()
 	cmd.Flags().Lookup("output").Usage = "text or json, as `FORMAT[=FILE]` (default text)"
 	cmd.RunE = func(*cobra.Command, []string) error {
 		planned, err := job.plan()

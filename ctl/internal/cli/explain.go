@@ -34,6 +34,10 @@ Given a finding's code, it prints what that means and what to do.`,
 	}
 	output := newOutput(cmd)
 	output.addMatrixFlags()
+	output.noReport = func() bool {
+		_, isCode := diagnose.Lookup(cmd.Flags().Arg(0))
+		return isCode
+	}
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if entry, isCode := diagnose.Lookup(args[0]); isCode {
 			return output.showTextOrJSON(func(style render.Style) string { return render.Entry(entry, style) }, render.EntryJSON(entry))

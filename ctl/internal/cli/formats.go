@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -49,22 +50,24 @@ func (*targets) String() string { return "" }
 func (*targets) Type() string   { return "format" }
 
 // Set adds a comma list. A plain format overrides that of an earlier -o, as a script's default must allow.
-func (ts *targets) Set(list string) error {
+// The sound items count even beside a bad one, so that their earlier files are withdrawn.
+func (ts *targets) Set(list string) (err error) {
 	var added targets
 	for item := range strings.SplitSeq(list, ",") {
 		name, file, hasFile := strings.Cut(strings.TrimSpace(item), "=")
 		t := target{format(strings.ToLower(name)), file}
 		switch {
 		case !slices.Contains(formats, t.format):
-			return fmt.Errorf("%q is no format; want text or json, or for CI junit, markdown, csv or html, each alone or as FORMAT=FILE", name)
+			err = cmp.Or(err, fmt.Errorf("%q is no format; want text or json, or for CI junit, markdown, csv or html, each alone or as FORMAT=FILE", name))
 		case hasFile && file == "":
-			return errors.New("no file follows the =; is a variable unset?")
+			err = cmp.Or(err, errors.New("no file follows the =; is a variable unset?"))
+		default:
+			added = append(added, t)
 		}
-		added = append(added, t)
 	}
 	if slices.ContainsFunc(added, target.plain) {
 		*ts = slices.DeleteFunc(*ts, target.plain)
 	}
 	*ts = append(*ts, added...)
-	return nil
+	return err
 }

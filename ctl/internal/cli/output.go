@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -12,6 +13,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/command"
+	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/evidence"
 	"github.com/probemesh/probemesh/internal/page"
 	"github.com/probemesh/probemesh/internal/render"
@@ -24,22 +26,36 @@ type output struct {
 	slaves   bool
 	measures measures
 
-	sinks []sink
-	shown bool
+	// noReport says that the result is no run's report, and so has only the forms text and JSON.
+	noReport func() bool
+
+	unparsed []string // the words of a command line that was refused, any of which may be an input
+	sinks    []sink
+	shown    bool
 }
 
-// newOutput adds -o to a command, and takes its PreRunE: however the command ends, the outputs are
-// checked before it starts, and none is left holding an earlier run's result.
+// errUnfinished is what the files say while a command runs, and so after a kill.
+var errUnfinished = errors.New("the run has not ended, or was killed")
+
+// newOutput adds -o to a command, and takes its hooks: the outputs are checked before it starts,
+// and however it ends, none is left holding an earlier run's result.
 func newOutput(cmd *cobra.Command) *output {
-	o := &output{cmd: cmd}
+	o := &output{cmd: cmd, noReport: func() bool { return false }}
 	cmd.Flags().VarP(&o.targets, "output", "o", "text, json, junit, markdown, csv or html; repeat as `FORMAT[=FILE]` to write several (default text)")
+	o.watchUsage()
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		run := cmd.RunE
 		cmd.RunE = func(cmd *cobra.Command, args []string) error { return o.orShowError(run(cmd, args)) }
-		return o.orShowError(o.check())
+		if err := o.check(); err != nil {
+			return o.orShowError(err)
+		}
+		return o.withdraw(o.files(), errUnfinished)
 	}
 	return o
 }
+
+// onlyTextOrJSON is for a command that never makes a report.
+func (o *output) onlyTextOrJSON() { o.noReport = func() bool { return true } }
 
 func (o *output) addMatrixFlags() {
 	o.cmd.Flags().Var(&o.measures, "show", "add a grid of what was measured: latency, mtu or loss")
@@ -50,6 +66,10 @@ func (o *output) addMatrixFlags() {
 func (o *output) check() (refusal error) {
 	o.sinks = nil
 	for _, t := range o.targets {
+		if o.noReport() && t.format != textFormat && t.format != jsonFormat {
+			o.sinks = nil // This is no run, so the files of the last one stand.
+			return fmt.Errorf("-o %s: only a run's report has that form; want text or json", t)
+		}
 		if err := o.add(t); err != nil {
 			refusal = cmp.Or(refusal, fmt.Errorf("-o %s: %w", t, err))
 		}
@@ -69,6 +89,9 @@ func (o *output) add(t target) error {
 	if slices.ContainsFunc(o.otherFiles(), s.holds) {
 		return errors.New("the command uses that file for something else; name another")
 	}
+	if s.holdsResult() && o.usesStale(s) {
+		return fmt.Errorf("the earlier file would be kept as %s, which the command uses; rename that", t.file+staleSuffix)
+	}
 	for _, other := range o.sinks {
 		switch {
 		case other.kind == stream || other.path != s.path:
@@ -84,8 +107,8 @@ func (o *output) add(t target) error {
 
 // otherFiles returns what the command reads or saves, which no output may replace.
 func (o *output) otherFiles() []string {
-	files := slices.Clone(o.cmd.Flags().Args())
-	for _, name := range []string{"token-file", "spec", "inventory", "pcap"} {
+	files := slices.Concat(o.cmd.Flags().Args(), o.unparsed)
+	for _, name := range []string{"token-file", "spec", "inventory", "pcap", "ssh-key", "ssh-config"} {
 		if flag := o.cmd.Flags().Lookup(name); flag == nil {
 			continue
 		} else if list, isList := flag.Value.(pflag.SliceValue); isList {
@@ -95,6 +118,16 @@ func (o *output) otherFiles() []string {
 		}
 	}
 	return files
+}
+
+// usesStale reports whether the command reads or writes the file in which a sink's earlier result is kept.
+func (o *output) usesStale(s sink) bool {
+	stale := sink{kind: regularFile, path: s.path + staleSuffix}
+	return slices.ContainsFunc(o.otherFiles(), stale.holds) || slices.ContainsFunc(o.targets, func(t target) bool { return stale.holds(t.file) })
+}
+
+func (o *output) files() []sink {
+	return each.Where(o.sinks, func(s sink) bool { return s.kind == regularFile })
 }
 
 // show writes a report to every output, and returns the exit status that it calls for.
@@ -117,12 +150,6 @@ func (o *output) show(report *pb.Report) error {
 
 // showTextOrJSON writes what is no report, and so has only two forms.
 func (o *output) showTextOrJSON(text func(render.Style) string, json string) error {
-	for _, s := range o.sinks {
-		if s.format != textFormat && s.format != jsonFormat {
-			o.sinks = nil // This was no run, so the files of the last one stand.
-			return fmt.Errorf("-o %s: only a run's report has that form; want text or json", s.target)
-		}
-	}
 	return o.writeAll(func(w io.Writer, s sink) error {
 		if s.format == jsonFormat {
 			return writeString(json)(w)
@@ -137,7 +164,9 @@ func (o *output) writeAll(write func(io.Writer, sink) error) error {
 	var errs []error
 	for _, s := range o.sinks {
 		if err := s.write(o.cmd.OutOrStdout(), func(w io.Writer) error { return write(w, s) }); err != nil {
-			errs = append(errs, fmt.Errorf("writing the report as %s: %w", s.target, err), s.retire())
+			errs = append(errs, fmt.Errorf("writing the report as %s: %w", s.target, err))
+		} else if s.kind == regularFile && !o.usesStale(s) {
+			_ = os.Remove(s.path + staleSuffix) // Most often there is none.
 		}
 	}
 	if errs != nil {
@@ -146,22 +175,27 @@ func (o *output) writeAll(write func(io.Writer, sink) error) error {
 	return nil
 }
 
-// orShowError passes on a command's error. If that left it without a report, the error becomes the
-// result in the formats that CI systems show, and the files of the others are retired.
+// orShowError passes on a command's error, which becomes the result if there is no report.
 func (o *output) orShowError(cause error) error {
 	if cause == nil || o.shown {
 		return cause
 	}
+	return errors.Join(cause, o.withdraw(o.sinks, cause))
+}
+
+// withdraw retires the earlier results, and gives the cause in the formats that CI systems show.
+func (o *output) withdraw(sinks []sink, cause error) error {
+	cause = errors.New(command.Message(cause))
 	forms := map[format]string{junitFormat: render.JUnitOfError(cause), markdownFormat: render.MarkdownOfError(cause)}
-	for _, s := range o.sinks {
-		if text, has := forms[s.format]; has && s.write(o.cmd.OutOrStdout(), writeString(text)) == nil {
-			continue
-		}
+	var errs []error
+	for _, s := range sinks {
 		if err := s.retire(); err != nil {
-			o.cmd.PrintErrf("%s: %q is still an earlier run's, and could not be moved\n", o.cmd.Root().Name(), s.file)
+			errs = append(errs, fmt.Errorf("-o %s: an earlier run's file cannot be moved or emptied (%w); remove it", s.target, err))
+		} else if text, has := forms[s.format]; has {
+			_ = s.write(o.cmd.OutOrStdout(), writeString(text)) // No result is no pass either, and a full disk must not stop the run.
 		}
 	}
-	return cause
+	return errors.Join(errs...)
 }
 
 func (o *output) render(w io.Writer, s sink, ev *evidence.Evidence) error {

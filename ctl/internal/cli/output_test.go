@@ -124,8 +124,16 @@ func TestRunWithoutAReportLeavesNoEarlierResult(t *testing.T) {
 	wantUsageError(t, "", strings.Fields("matrix -o junit=r.xml,markdown=r.md,json=r.json,csv=r.csv"), "give either --mesh")
 	wantFileWith(t, "r.xml", `<error message="NO REPORT: give either --mesh`)
 	wantFileWith(t, "r.md", "NO REPORT")
-	wantFileWith(t, "r.json.stale", "earlier")
-	wantFolderOf(t, "r.json.stale", "r.md", "r.xml")
+
+	// A second failure must not put the first one's error in place of what was kept.
+	wantUsageError(t, "", strings.Fields("matrix -o junit=r.xml,markdown=r.md,json=r.json"), "give either --mesh")
+	for _, file := range []string{"r.json.stale", "r.md.stale", "r.xml.stale"} {
+		wantFileWith(t, file, "earlier")
+	}
+	wantFolderOf(t, "r.json.stale", "r.md", "r.md.stale", "r.xml", "r.xml.stale")
+
+	explainTo(t, "-o junit=r.xml,markdown=r.md,json=r.json")
+	wantFolderOf(t, "r.json", "r.md", "r.xml")
 }
 
 func TestOutputThatFailsLosesNoOther(t *testing.T) {
@@ -140,7 +148,7 @@ func TestOutputThatFailsLosesNoOther(t *testing.T) {
 func TestFileIsNeverHalfWritten(t *testing.T) {
 	inFolderWith(t, "r")
 	path, _ := filepath.Abs("r")
-	err := replaceFile(path, func(w io.Writer) error { return errors.Join(writeString("half")(w), io.ErrShortWrite) })
+	err := replaceFile(path, path, func(w io.Writer) error { return errors.Join(writeString("half")(w), io.ErrShortWrite) })
 	if !errors.Is(err, io.ErrShortWrite) {
 		t.Errorf("got %v", err)
 	}

@@ -62,6 +62,7 @@ func newRuns() *cobra.Command {
 
 func newTextOrJSONOutput(cmd *cobra.Command) *output {
 	output := newOutput(cmd)
+	output.onlyTextOrJSON()
 	cmd.Flags().Lookup("output").Usage = "text or json; repeat as `FORMAT[=FILE]` to write both (default text)"
 	return output
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
@@ -106,7 +105,7 @@ func (s sink) write(stdout io.Writer, write content) error {
 	case stream:
 		return writeFile(s.path, os.O_APPEND, write)
 	}
-	err := replaceFile(s.path, write)
+	err := replaceFile(s.path, s.path+staleSuffix, write)
 	// A writable file in a folder that is not, or one mounted into a container, cannot be replaced.
 	if slices.ContainsFunc([]error{fs.ErrPermission, syscall.EROFS, syscall.EBUSY}, func(cause error) bool { return errors.Is(err, cause) }) {
 		if err = writeFile(s.path, os.O_TRUNC, write); err != nil {
@@ -114,41 +113,4 @@ func (s sink) write(stdout io.Writer, write content) error {
 		}
 	}
 	return err
-}
-
-// replaceFile writes beside a file and renames, so that the file is whole at every moment.
-func replaceFile(path string, write content) error {
-	draft := filepath.Join(filepath.Dir(path), ".probemesh-"+rand.Text())
-	defer os.RemoveAll(draft)
-	err := writeFile(draft, os.O_CREATE|os.O_EXCL, func(w io.Writer) error {
-		if old, err := os.Stat(path); err == nil {
-			if err := os.Chmod(draft, old.Mode().Perm()); err != nil {
-				return err
-			}
-		}
-		return write(w)
-	})
-	if err != nil {
-		return err
-	}
-	return os.Rename(draft, path)
-}
-
-func writeFile(path string, flags int, write content) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|flags, 0o666)
-	if err != nil {
-		return err
-	}
-	return errors.Join(write(file), file.Close())
-}
-
-// retire moves an earlier run's file out of the way, and keeps it.
-func (s sink) retire() error {
-	if s.kind != regularFile {
-		return nil
-	}
-	if err := os.Rename(s.path, s.path+".stale"); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
 }
