@@ -100,12 +100,7 @@ func (d *diagnosis) firewallRemedy(f filter, lost []*probe) string {
 		return "Run `" + command + strings.ReplaceAll(strings.Join(numbered, " && "+command), "-", ":") + "`."
 	case manager == pb.FirewallManager_FIREWALL_MANAGER_UFW:
 		return "Change that rule with ufw, or in /etc/ufw/before.rules."
-	case manager == pb.FirewallManager_FIREWALL_MANAGER_IPTABLES:
-		program := pick(match.GetFamily() == "ip6", "ip6tables", "iptables")
-		return fmt.Sprintf("Accept this traffic ahead of that rule, or remove it; `%s -t %s -S %s` lists the chain. Save the change.",
-			program, match.GetTable(), match.GetChain())
 	default:
-		return fmt.Sprintf("Accept this traffic ahead of that rule, or remove it; `nft -a list chain %s %s %s` lists the chain. Save the change.",
-			match.GetFamily(), match.GetTable(), match.GetChain())
+		return fmt.Sprintf("Accept this traffic ahead of that rule, or remove it; %s lists the chain. Save the change.", listChain(match))
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/shell"
 )
 
 // loginFailures has the finding for each failure. The message takes the node's name, and TARGET in
@@ -53,7 +54,7 @@ func failedLogins(d *diagnosis) {
 		finding := &pb.Finding{
 			Node: n.GetName(), Message: fmt.Sprintf(kind.message, n.GetName()),
 			Evidence: append([]string{"ssh was sent to " + login.GetTarget() + "."}, login.GetReasons()...),
-			Remedy:   strings.ReplaceAll(kind.remedy, "TARGET", "ssh://"+login.GetTarget()),
+			Remedy:   strings.ReplaceAll(kind.remedy, "TARGET", shell.Quote("ssh://"+login.GetTarget())),
 		}
 		if trouble := d.member(n).Trouble(); trouble != "" {
 			finding.Evidence = append(finding.Evidence, "Its record says: "+trouble)

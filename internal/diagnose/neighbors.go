@@ -7,6 +7,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/shell"
 	"github.com/probemesh/probemesh/internal/words"
 )
 
@@ -61,8 +62,8 @@ func staleNeighbors(d *diagnosis) {
 			kind := pick(hop.GetNeighbor() == pb.NeighborState_NEIGHBOR_STATE_STATIC, "permanent", "learnt")
 			return fmt.Sprintf("Its %s entry for %s is %s; %s has %s.", kind, nextHopOf(p), hop.GetNeighborMac(), owner, rightMAC(p))
 		})
-		finding.Remedy = fmt.Sprintf("Run `ip neigh del %s dev %s` on %s, and remove whatever configures the entry.",
-			nextHopOf(sample), group.Key.link.GetName(), group.Key.node.GetName())
+		finding.Remedy = fmt.Sprintf("Run %s on %s, and remove whatever configures the entry.",
+			shell.Command{"ip", "neigh", "del", nextHopOf(sample), "dev", group.Key.link.GetName()}, group.Key.node.GetName())
 		d.explainAll(d.fail(NeighborStale, finding), func(p *probe) bool { return stale(p) && deviceOf(p.Way().From) == group.Key })
 	}
 

@@ -15,6 +15,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/shell"
 	"github.com/probemesh/probemesh/internal/words"
 )
 
@@ -91,9 +92,9 @@ func interceptingProxies(d *diagnosis) {
 func entryList(targets []target) string {
 	entries := each.Distinct(targets, func(t target) string { return t.entry })
 	if len(entries) > mostEntries {
-		return fmt.Sprintf("%s and %d more", strings.Join(entries[:mostEntries], ","), len(entries)-mostEntries)
+		return fmt.Sprintf("%s and %d more", shell.Quote(strings.Join(entries[:mostEntries], ",")), len(entries)-mostEntries)
 	}
-	return strings.Join(entries, ",")
+	return shell.Quote(strings.Join(entries, ","))
 }
 
 // capturedBy applies Go's rules. Its releases differ on whether the upper or the lower case of a

@@ -6,6 +6,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/shell"
 	"github.com/probemesh/probemesh/internal/words"
 )
 
@@ -49,8 +50,8 @@ func reversePathFilters(d *diagnosis) {
 			fmt.Sprintf("The way back to %s is %s.", sample.Way().From.Addr(),
 				routeTaken(at.node.Host, receiver.GetHop(), sample.Way().From.Addr())),
 		}
-		finding.Remedy = fmt.Sprintf("Route the answers through %s. If the asymmetry is meant, set net.ipv4.conf.%[1]s.rp_filter=2.",
-			at.link.GetName())
+		finding.Remedy = fmt.Sprintf("Route the answers through %s. If the asymmetry is meant, run %s.",
+			shell.Quote(at.link.GetName()), loosenReversePath(at.link.GetName()))
 		c := d.explainDiscards(d.fail(ReversePathFilter, finding), group.Items)
 
 		// The same route sends the host's own packets astray.

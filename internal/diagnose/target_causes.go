@@ -10,6 +10,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/shell"
 	"github.com/probemesh/probemesh/internal/topology"
 	"github.com/probemesh/probemesh/internal/words"
 )
@@ -312,7 +313,8 @@ func (d *diagnosis) blockedFinding(visits []*visit, state targetState, service s
 	}
 	finding.Evidence = append(finding.Evidence, "No route or rule of the caller's was found to stop it. Where it was lost, and in which direction, was not seen.")
 	if v, holders := visits[0], d.holders[visits[0].addr]; len(holders) == 1 && holders[0] != v.node {
-		finding.Remedy = fmt.Sprintf("Run `probemeshctl probe %s %s --port %d`, which sees both ends.", v.node.GetName(), holders[0].GetName(), v.target.Port.Number)
+		finding.Remedy = fmt.Sprintf("Run %s, which sees both ends.",
+			shell.Command{"probemeshctl", "probe", "--port", fmt.Sprint(v.target.Port.Number)}.Operands(v.node.GetName(), holders[0].GetName()))
 	}
 	return finding
 }

@@ -3,6 +3,7 @@ package render
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/mattn/go-runewidth"
@@ -112,10 +113,13 @@ func (p *page) wrap(text span, lead ...span) {
 	}
 }
 
+// unbroken matches a word, or a command in backquotes. Pasted, a command's second line would run by itself.
+var unbroken = regexp.MustCompile("(?:`[^`]*`|[^\\s\\pZ])+")
+
 // fold breaks text at spaces. A word that is longer than a line keeps whole, to be copied.
 func fold(text string, width int) []string {
 	lines := []string{""}
-	for word := range strings.FieldsSeq(text) {
+	for _, word := range unbroken.FindAllString(text, -1) {
 		switch last := &lines[len(lines)-1]; {
 		case *last == "":
 			*last = word

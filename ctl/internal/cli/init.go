@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/probemesh/probemesh/internal/shell"
 	"github.com/probemesh/probemesh/internal/trust"
 	"github.com/probemesh/probemesh/internal/words"
 )
@@ -30,8 +31,8 @@ agent.token goes to every node. It cannot order probes, and does not reveal the 
 Copy agent.token to each node, and start there:
   probemesh-agent --token-file agent.token --join ADDRESS_OF_ANY_NODE
 Then, from here:
-  probemeshctl matrix --token-file %[1]s --mesh ADDRESS_OF_ANY_NODE --port 6443/tcp
-`, words.Clean(operator), words.Clean(agent))
+  probemeshctl matrix --token-file %[3]s --mesh ADDRESS_OF_ANY_NODE --port 6443/tcp
+`, words.Clean(operator), words.Clean(agent), shell.Quote(operator))
 			return err
 		},
 	}
