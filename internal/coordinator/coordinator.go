@@ -19,6 +19,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/evidence"
 	"github.com/probemesh/probemesh/internal/plan"
+	"github.com/probemesh/probemesh/internal/secret"
 	"github.com/probemesh/probemesh/internal/trust"
 )
 
@@ -107,7 +108,7 @@ func (c *Coordinator) newRun(request *pb.Request, progress func(*pb.Progress)) (
 		Coordinator: c, id: id, scope: scope, progress: progress,
 		timeout:  cmp.Or(request.GetTimeout().AsDuration(), DefaultTimeout),
 		patience: cmp.Or(request.GetProbeTimeout().AsDuration(), DefaultProbeTimeout),
-		report:   &pb.Report{Format: evidence.FormatFor(request), Id: fmt.Sprintf("%016x", id), Request: request},
+		report:   &pb.Report{Format: evidence.FormatFor(request), Id: fmt.Sprintf("%016x", id), Request: secret.HideInRequest(request)},
 	}, nil
 }
 

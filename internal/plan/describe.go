@@ -9,6 +9,7 @@ import (
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/port"
 	"github.com/probemesh/probemesh/internal/roster"
+	"github.com/probemesh/probemesh/internal/secret"
 	"github.com/probemesh/probemesh/internal/spans"
 	"github.com/probemesh/probemesh/internal/words"
 )
@@ -67,7 +68,7 @@ func Outline(request *pb.Request) (*pb.Plan, error) {
 }
 
 func (p *Policy) describe() *pb.Plan {
-	described := &pb.Plan{Spec: p.Spec, Notes: p.Notes()}
+	described := &pb.Plan{Spec: secret.HideInSpec(p.Spec), Notes: p.Notes()}
 	for _, m := range p.Members {
 		described.Nodes = append(described.Nodes, &pb.PlannedNode{Name: m.GetName(), Roles: m.Roles, State: m.State, Trouble: m.Trouble()})
 	}
