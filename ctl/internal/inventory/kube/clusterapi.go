@@ -79,9 +79,9 @@ func machineTrouble(status yamlfile.Value, joined bool) string {
 	// Each version of the API keeps the other's fields in a section of their own.
 	old := status.Get("deprecated", "v1beta1")
 	reason := cmp.Or(
-		joinClauses(status.Get("failureReason").Text(), status.Get("failureMessage").Text()),
-		joinClauses(old.Get("failureReason").Text(), old.Get("failureMessage").Text()),
-		joinClauses(status.Get("errorReason").Text(), status.Get("errorMessage").Text()),
+		fault(status.Get("failureReason"), status.Get("failureMessage")),
+		fault(old.Get("failureReason"), old.Get("failureMessage")),
+		fault(status.Get("errorReason"), status.Get("errorMessage")),
 		firstFault(conditionsOf(status, old, status.Get("v1beta2")), joined))
 	phase := status.Get("phase")
 	switch {

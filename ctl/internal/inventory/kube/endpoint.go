@@ -53,7 +53,12 @@ func splitEndpoint(text string, usual uint16) (host string, port uint16, ok bool
 	if _, rest, isURL := strings.Cut(text, "://"); isURL {
 		text = rest
 	}
-	text, _, _ = strings.Cut(text[strings.LastIndex(text, "@")+1:], "/")
+	at := strings.LastIndex(text, "@")
+	if strings.ContainsAny(text[:at+1], "?#") { // Either side of the "@" may be the secret.
+		return "", 0, false
+	}
+	text = text[at+1:]
+	text = text[:strings.IndexAny(text+"/", "/?#")]
 	host, port = strings.Trim(text, "[]"), usual
 	if name, digits, err := net.SplitHostPort(text); err == nil {
 		number, err := strconv.ParseUint(digits, 10, 16)

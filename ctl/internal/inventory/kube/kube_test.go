@@ -209,21 +209,19 @@ func TestOtherInventoriesAreNotRecognised(t *testing.T) {
 	}
 }
 
-func TestTroubleIsRedactedAndBounded(t *testing.T) {
-	for text, want := range map[string]string{
-		"get https://u:p@ss/w@example.com/a failed":        "get https://[redacted]@example.com/a failed",
-		`get "https://example.com/a?sig=s3cret": 403`:      `get "https://example.com/a?[redacted]": 403`,
-		`{"ipmi_password": "s3 cret", "port": 623}`:        `{"ipmi_password": [redacted], "port": 623}`,
-		"Authorization: Bearer abcdefgh.ijkl":              "Authorization: Bearer [redacted]",
-		"join --certificate-key 0123 --token=x failed":     "join --certificate-key [redacted] --token=[redacted] failed",
-		"abcdef.0123456789abcdef has expired":              "[redacted] has expired",
-		"ipmitool -U root -P s3cret power status":          "ipmitool -U root -P [redacted] power status",
-		"failed to get secret: not found":                  "failed to get secret: not found",
-		strings.Repeat("é", 2*longestTrouble):              strings.Repeat("é", longestTrouble-1) + "…",
-		"https://u:" + strings.Repeat("p", 999) + "@host/": "https://[redacted]@host/",
+func TestMessagesArePointedToAndNotQuoted(t *testing.T) {
+	for status, want := range map[string]string{
+		"{failureReason: CreateError, failureMessage: login as root with PLANTED failed}": "CreateError (see the message at f:1)",
+		"{errorMessage: PLANTED}":                    "(see the message at f:1)",
+		"{failureReason: 'curl -u a:PLANTED fails'}": "(see the message at f:1)",
+		"{failureReason: CreateError}":               "CreateError",
 	} {
-		if got := trouble(text); got != want {
-			t.Errorf("got  %s\nwant %s", got, want)
+		l, err := Read(parse(t, "f", "{kind: Machine, metadata: {name: a}, status: "+status+"}"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := l.Hosts[0].GetTrouble(); got != "Machine is not ready: "+want {
+			t.Errorf("%s gives %q, want %q", status, got, want)
 		}
 	}
 }

@@ -30,12 +30,12 @@ func (r *reader) bareMetalHost(o object) error {
 	if says(state, "registering", "inspecting", "match profile", "preparing", "ready", "available", "provisioning") {
 		record.State = pb.NodeState_NODE_STATE_CANDIDATE
 	}
-	if fault := joinClauses(o.Get("status", "errorType").Text(), o.Get("status", "errorMessage").Text()); fault != "" {
+	if reason := fault(o.Get("status", "errorType"), o.Get("status", "errorMessage")); reason != "" {
 		subject := "BareMetalHost has an error"
 		if state.Text() != "" {
 			subject = "BareMetalHost is in state " + state.Text()
 		}
-		record.Trouble = trouble(subject, fault)
+		record.Trouble = trouble(subject, reason)
 	}
 
 	// Inspection lists a card once for each of its addresses.

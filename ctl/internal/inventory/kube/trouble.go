@@ -9,7 +9,7 @@ import (
 	"github.com/probemesh/probemesh/internal/yamlfile"
 )
 
-// longestTrouble, in characters, is room for a cloud's error message and not for a stack trace.
+// longestTrouble is in characters.
 const longestTrouble = 400
 
 // condition is an entry of an object's status.conditions.
@@ -30,35 +30,41 @@ func (c condition) unmet() bool             { return says(c.Get("status"), "Fals
 
 func (c condition) String() string {
 	text := c.Get("type").Text() + " is " + c.Get("status").Text()
-	if reason := c.Get("reason").Text(); reason != "" {
+	if reason := code(c.Get("reason")); reason != "" {
 		text += ", reason " + reason
 	}
-	return joinClauses(text, c.Get("message").Text())
+	return withMessage(text, c.Get("message"))
+}
+
+// codeSyntax admits a controller's fixed words, such as CreateError or "power management error".
+var codeSyntax = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9]{0,63}|[a-z ]{1,40} error)$`)
+
+func code(v yamlfile.Value) string { return codeSyntax.FindString(v.Text()) }
+
+// withMessage points to a message and never quotes it: controllers repeat the requests and commands
+// that failed, with whatever was in them.
+func withMessage(text string, message yamlfile.Value) string {
+	if message.Text() == "" {
+		return text
+	}
+	return strings.TrimSpace(text + " (see the message at " + message.Origin() + ")")
+}
+
+// fault words a reason and its message. It is empty if both are.
+func fault(reason, message yamlfile.Value) string {
+	if code(reason) == "" && message.Text() == "" {
+		message = reason
+	}
+	return withMessage(code(reason), message)
 }
 
 func joinClauses(clauses ...string) string {
 	return strings.Join(slices.DeleteFunc(clauses, func(clause string) bool { return clause == "" }), ": ")
 }
 
-// Controllers quote the requests and commands that failed, with whatever was in them.
-var redactions = []struct {
-	secret *regexp.Regexp
-	with   string
-}{
-	{regexp.MustCompile(`://\S*@`), "://[redacted]@"},
-	{regexp.MustCompile(`(://[^\s?]*\?)[^\s"']+`), "$1[redacted]"},
-	{regexp.MustCompile(`\b(Bearer|Basic) [\w.~+/=-]{8,}`), "$1 [redacted]"},
-	{regexp.MustCompile(`(?i)((?:passw(?:or)?d|token|secret|[a-z_-]key)(?:=|\\?["'] ?: ?)|password: |ipmitool.* (?-i:-P) |--(?:[\w-]*token|password|certificate-key) )` +
-		`(?:\\?"[^"]*"|'[^']*'|\S+)`), "$1[redacted]"},
-	{regexp.MustCompile(`\b[a-z0-9]{6}\.[a-z0-9]{16}\b`), "[redacted]"}, // a bootstrap token
-}
-
-// trouble makes one bounded line, without credentials, of what a record gives as wrong.
+// trouble makes one bounded line of what a record gives as wrong.
 func trouble(clauses ...string) string {
 	text := strings.Join(strings.Fields(joinClauses(clauses...)), " ")
-	for _, redaction := range redactions {
-		text = redaction.secret.ReplaceAllString(text, redaction.with)
-	}
 	runes := []rune(words.Clean(text))
 	if len(runes) > longestTrouble {
 		runes = append(runes[:longestTrouble-1], '…')
