@@ -6,12 +6,14 @@ import (
 	"strings"
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
+	"github.com/probemesh/probemesh/internal/each"
 )
 
 // record is a host as one list has it.
 type record struct {
 	listing.Host
 	list, order int
+	proven      []string // those of Unproven that name a host of another list
 	machine     *machine
 }
 
@@ -39,6 +41,7 @@ func machinesOf(lists [][]listing.Host) ([]*machine, error) {
 		}
 	}
 
+	proveAliases(records)
 	identities := cluesOf(records, identitiesOf)
 	for _, clue := range identities {
 		clue.uniteWithinLists()
@@ -65,6 +68,15 @@ func machinesOf(lists [][]listing.Host) ([]*machine, error) {
 	return machines, nil
 }
 
+func proveAliases(records []*record) {
+	named := each.Index(records, func(r *record) string { return strings.ToLower(r.Name) })
+	for _, r := range records {
+		r.proven = each.Where(r.Unproven, func(word string) bool {
+			return slices.ContainsFunc(named[strings.ToLower(word)], func(other *record) bool { return other.list != r.list })
+		})
+	}
+}
+
 func bothAddressed(a, b *record) bool { return len(a.Addresses) > 0 && len(b.Addresses) > 0 }
 
 // bothWhole reports whether each record has addresses or each has cards, unlike a Node and its BareMetalHost.
@@ -79,7 +91,7 @@ func identitiesOf(r *record) (claims, hints []string) {
 	for _, nic := range r.Nics {
 		claims = append(claims, nic.Mac)
 	}
-	return claims, slices.DeleteFunc(slices.Clone(r.Aliases), listing.IsLocal)
+	return claims, slices.DeleteFunc(slices.Concat(r.Aliases, r.proven), listing.IsLocal)
 }
 
 func addressesOf(r *record) (claims, hints []string) {
@@ -164,7 +176,7 @@ func (c *clue) uniteAcrossLists(distinct func(a, b *record) bool) error {
 // strangers reports whether two records have names, and nothing in those says that they are one machine.
 func strangers(a, b *record) bool {
 	labels := func(r *record) (labels []string) {
-		for _, name := range append([]string{r.Name}, r.Aliases...) {
+		for _, name := range slices.Concat([]string{r.Name}, r.Aliases, r.proven) {
 			label, _, _ := strings.Cut(strings.ToLower(name), ".")
 			labels = append(labels, label)
 		}

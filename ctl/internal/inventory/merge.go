@@ -88,7 +88,7 @@ func (m *machine) host(ruling *record) listing.Host {
 		for _, nic := range r.Nics {
 			addNic(host, nic)
 		}
-		host.Zone = cmp.Or(host.Zone, r.Zone)
+		host.Zone, host.Unproven = cmp.Or(host.Zone, r.Zone), listing.Add(host.Unproven, r.Unproven...)
 		troubles = listing.Add(troubles, r.Trouble)
 		hints = slices.Concat(hints, []string{r.Name}, r.Aliases, r.Addresses, r.OtherAddresses)
 	}
@@ -123,7 +123,7 @@ func (m *machine) login() (login listing.Login) {
 func (m *machine) bestNamed() *record {
 	referred := map[string]bool{}
 	for _, r := range m.records {
-		for _, alias := range r.Aliases {
+		for _, alias := range slices.Concat(r.Aliases, r.proven) {
 			referred[strings.ToLower(alias)] = true
 		}
 	}

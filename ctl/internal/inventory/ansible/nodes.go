@@ -8,6 +8,7 @@ import (
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/secret"
 )
 
 // list returns what the inventory says of the cluster and its nodes.
@@ -80,7 +81,7 @@ func (s *scope) describe(node *listing.Host) {
 		Port:    s.port("ansible_ssh_port", "ansible_port"),
 		KeyFile: s.text("ansible_ssh_private_key_file", "ansible_private_key_file"),
 	}
-	if strings.ContainsAny(node.Login.KeyFile, "\n") || strings.HasPrefix(node.Login.KeyFile, "-----") {
+	if strings.ContainsAny(node.Login.KeyFile, "\n") || strings.HasPrefix(node.Login.KeyFile, "-----") || secret.HasKey(node.Login.KeyFile) {
 		node.Login.KeyFile = "" // The key itself.
 	}
 	node.AlsoKnownAs(node.Name)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/words"
 )
 
 // ErrNoList is for a text whose first line is already no host, and which may be anything.
@@ -32,23 +33,22 @@ const mostFields = 64
 func ReadPlain(file string, text []byte) (listing.Listing, error) {
 	var l listing.Listing
 	var controllers, local []listing.Host
-	number, first := 0, true
-	for line := range strings.Lines(string(text)) {
-		number++
-		line, _, _ = strings.Cut(strings.TrimSpace(line), "#")
-		fields := strings.FieldsFunc(line, func(r rune) bool { return unicode.IsSpace(r) || r == ',' || r == ';' })
-		if len(fields) == 0 || line[0] == ';' || first && isHeading(fields) {
-			continue
-		}
-		origin := fmt.Sprintf("%s:%d", file, number)
-		hosts, err := parseLine(fields, strings.ContainsAny(line, ",;"), origin)
-		if first && (errors.Is(err, errLine) || errors.Is(err, listing.ErrNotHost)) {
+	var sifted []string // the origins of the lines that lost words
+	lines := linesOf(text)
+	sieve := newSieve(lines)
+	for i, line := range lines {
+		origin := fmt.Sprintf("%s:%d", file, line.number)
+		fields, doubtful := sieve.sift(line)
+		hosts, err := parseLine(fields, line.delimited, origin)
+		if i == 0 && (errors.Is(err, errLine) || errors.Is(err, listing.ErrNotHost)) {
 			err = ErrNoList
 		}
 		if err != nil {
 			return listing.Listing{}, fmt.Errorf("%s: %w", origin, err)
 		}
-		first = false
+		if len(doubtful) > 0 {
+			sifted, hosts[0].Unproven = append(sifted, origin), doubtful
+		}
 		for _, host := range hosts {
 			switch {
 			case isBoilerplate(host):
@@ -65,7 +65,38 @@ func ReadPlain(file string, text []byte) (listing.Listing, error) {
 	}
 	l.PassOver(local, "a loopback or multicast entry")
 	l.PassOver(controllers, "a management controller")
+	if len(sifted) > 0 {
+		l.Remark(sifted[0], "passed over words that may be a user or a password, on %s; for a host's name or login, write NAME USER@ADDRESS",
+			words.Count(len(sifted), "line"))
+	}
 	return finish(l)
+}
+
+// line is one that lists hosts.
+type line struct {
+	number    int
+	fields    []string
+	delimited bool // by commas or semicolons
+}
+
+func linesOf(text []byte) (lines []line) {
+	number := 0
+	for content := range strings.Lines(string(text)) {
+		number++
+		content, _, _ = strings.Cut(strings.TrimSpace(content), "#")
+		fields := strings.FieldsFunc(content, func(r rune) bool { return unicode.IsSpace(r) || r == ',' || r == ';' })
+		if len(fields) == 0 || content[0] == ';' || lines == nil && isHeading(fields) {
+			continue
+		}
+		for i, field := range fields {
+			fields[i] = strings.Trim(field, `"`)
+		}
+		lines = append(lines, line{number, fields, strings.ContainsAny(content, ",;")})
+		if len(lines) > listing.MostHosts { // That is enough to refuse the list.
+			break
+		}
+	}
+	return lines
 }
 
 // finish checks the hosts of a list against each other.
@@ -108,7 +139,7 @@ func parseLine(fields []string, delimited bool, origin string) ([]listing.Host, 
 	}
 	var e entry
 	for _, field := range fields {
-		hosts, err := e.expand(strings.Trim(field, `"`))
+		hosts, err := e.expand(field)
 		switch {
 		case err != nil:
 			return nil, err

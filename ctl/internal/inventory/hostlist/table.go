@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -71,7 +72,10 @@ func (t Table) checkHeader(l *listing.Listing, origin string) error {
 			return fmt.Errorf("%s: two columns are headed %q; rename the one that is not the host's own", origin, heading)
 		case t.columns[i] != ignored:
 			seen[plain(heading)] = true
-		case plain(heading) != "":
+		case plain(heading) == "":
+		case t.known() == 1: // The row may be no header, but a host called "server" and its password.
+			unread = append(unread, fmt.Sprint("number ", i+1))
+		default:
 			unread = append(unread, fmt.Sprintf("%q", strings.ToLower(heading)))
 		}
 	}
@@ -88,7 +92,7 @@ type rowValues struct {
 }
 
 func (t Table) parseRow(row []string, origin string) (listing.Host, []string, error) {
-	if len(row) > len(t.columns) && !isEmpty(row[len(t.columns):]) {
+	if len(row) > len(t.columns) && (!isEmpty(row[len(t.columns):]) || t.readsAfterSecret()) {
 		return listing.Host{}, nil, errors.New("the row has more cells than the header; put quotes around a cell that holds the separator")
 	}
 	r := rowValues{Host: listing.Host{NodeRecord: &pb.NodeRecord{Origin: origin}}}
@@ -113,6 +117,14 @@ func (t Table) parseRow(row []string, origin string) (listing.Host, []string, er
 		r.AlsoKnownAs(text)
 	}
 	return r.Host, r.roles, nil
+}
+
+var secretHeading = regexp.MustCompile(`(?i)pass|pwd|secret|token|key`)
+
+// readsAfterSecret reports whether a separator in a password would push its rest into a column that is read.
+func (t Table) readsAfterSecret() bool {
+	i := slices.IndexFunc(t.headings, secretHeading.MatchString)
+	return i >= 0 && slices.ContainsFunc(t.columns[i:], func(c column) bool { return c != ignored })
 }
 
 // swallowsRows reports whether a cell with a line break holds what looks like a whole row.

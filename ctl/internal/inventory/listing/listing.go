@@ -12,7 +12,7 @@ const (
 	Etcd         = "etcd"
 )
 
-// Listing is what one or more inventories say. It never holds a secret.
+// Listing is what one or more inventories say. Apart from Host.Unproven, it never holds a secret.
 type Listing struct {
 	Hosts         []Host
 	Networks      []*pb.Network
@@ -29,6 +29,9 @@ type Listing struct {
 type Host struct {
 	*pb.NodeRecord
 	Login Login
+	// Unproven is the words of a host list that may be aliases or passwords. They are never shown, and
+	// count only where another file has one as a host's name.
+	Unproven []string
 }
 
 // Login is how an inventory says to reach a host by SSH. What it does not say is zero.
