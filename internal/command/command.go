@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/probemesh/probemesh/internal/secret"
 	"github.com/probemesh/probemesh/internal/trust"
 	"github.com/probemesh/probemesh/internal/version"
 	"github.com/probemesh/probemesh/internal/words"
@@ -71,7 +72,7 @@ func Execute(ctx context.Context, root *cobra.Command) int {
 
 // Message returns an error as one line, without the secrets that it may quote.
 func Message(err error) string {
-	return words.Clean(strings.Join(strings.Fields(trust.Redact(err.Error())), " "))
+	return words.Clean(strings.Join(strings.Fields(secret.HideInText(trust.Redact(err.Error()))), " "))
 }
 
 // plainly rewords the error for a count that does not parse, which would name a Go function.

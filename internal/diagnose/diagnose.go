@@ -11,6 +11,7 @@ import (
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/evidence"
 	"github.com/probemesh/probemesh/internal/plan"
+	"github.com/probemesh/probemesh/internal/secret"
 	"github.com/probemesh/probemesh/internal/words"
 )
 
@@ -82,6 +83,7 @@ var pathRules = []func(*diagnosis){
 // Conclude replaces a report's summary, findings, verdicts and notes with what its evidence shows.
 // It fails only if the report contradicts itself.
 func Conclude(report *pb.Report) error {
+	report.Request = secret.HideInRequest(report.GetRequest()) // An earlier release saved the endpoints' queries.
 	ev, err := evidence.Load(report)
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/evidence"
 	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/secret"
 	"github.com/probemesh/probemesh/internal/spans"
 	"github.com/probemesh/probemesh/internal/words"
 )
@@ -175,7 +176,7 @@ func (r *recheck) countEndpointCalls(finding uint32, tally map[pb.Verdict]int) {
 		worst := map[string]pb.Verdict{}
 		for _, result := range r.to.Report.GetEndpointResults() {
 			for _, caller := range result.GetNodes() {
-				if result.GetUrl() == failure.GetUrl() {
+				if secret.HideInURL(result.GetUrl()) == secret.HideInURL(failure.GetUrl()) { // An earlier release kept the query.
 					worst[caller] = max(worst[caller], result.GetVerdict())
 				}
 			}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/secret"
 )
 
 var endpointKeys = []string{"from", "url", "ca"}
@@ -75,7 +76,7 @@ func endpointURL(text string) (string, error) {
 
 // authorities returns a file's certificates alone: a key that shares the file must not travel.
 func (r *reader) authorities(path string) (string, error) {
-	if strings.Contains(path, "-----BEGIN") {
+	if strings.Contains(path, "-----BEGIN") || secret.HasKey(path) {
 		return "", errors.New("want the name of a file; save the certificates in one beside the spec")
 	}
 	text, err := r.open(path)

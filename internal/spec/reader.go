@@ -1,9 +1,11 @@
 package spec
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/probemesh/probemesh/internal/secret"
 	"github.com/probemesh/probemesh/internal/words"
 	"github.com/probemesh/probemesh/internal/yamlfile"
 )
@@ -17,7 +19,8 @@ type reader struct {
 
 func (r *reader) fail(at yamlfile.Value, format string, args ...any) {
 	if r.err == nil {
-		r.err = at.Errorf(format, args...)
+		// A URL under the wrong key is quoted like any other mistake.
+		r.err = at.Errorf("%s", secret.HideInText(fmt.Errorf(format, args...).Error()))
 	}
 }
 
@@ -45,6 +48,10 @@ func (r *reader) object(v yamlfile.Value, what string, keys []string) object {
 	for _, f := range v.Fields() {
 		key := f.Key.Text()
 		i := slices.IndexFunc(keys, func(known string) bool { return strings.EqualFold(known, key) })
+		if i < 0 && o.fields["url"].written && !f.Value.Present() { // It may be the rest of a query or a password.
+			r.fail(f.Key, "%s has a key without a value; within { }, put a URL with a comma in quotes", what)
+			continue
+		}
 		if i < 0 {
 			r.fail(f.Key, "%s has no key %q; %s", what, withoutCredentials(key), keyAdvice(f, keys))
 			continue

@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/secret"
 	"github.com/probemesh/probemesh/internal/words"
 )
 
@@ -28,7 +29,10 @@ func explain(login *pb.Login, err error) {
 	login.Failure, login.Reasons = f.kind, each.Map(f.reasons, printable)
 }
 
-func printable(text string) string { return words.Clean(strings.ToValidUTF8(text, "?")) }
+// printable is for what ssh said, which includes its ProxyCommand's complaints.
+func printable(text string) string {
+	return words.Clean(secret.HideInText(strings.ToValidUTF8(text, "?")))
+}
 
 // sshFailed is the status of an ssh that failed itself.
 const sshFailed = 255

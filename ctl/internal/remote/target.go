@@ -2,6 +2,7 @@ package remote
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -42,10 +43,14 @@ func Targets(entries []string, listed []listing.Host) ([]Target, error) {
 		targets = nil
 		for _, entry := range each.Distinct(entries, each.Itself) {
 			login, err := parseEntry(entry)
-			if err != nil {
-				return nil, err
+			target := complete(login, known)
+			if err == nil && target.Record == nil {
+				err = target.check()
 			}
-			targets = append(targets, complete(login, known))
+			if err != nil {
+				return nil, fmt.Errorf("--ssh, entry %d: %w", slices.Index(entries, entry)+1, err)
+			}
+			targets = append(targets, target)
 		}
 	}
 	for _, target := range targets {
@@ -89,7 +94,7 @@ func parseEntry(entry string) (login listing.Login, err error) {
 		var valid bool
 		login.Host, number, _ = net.SplitHostPort(login.Host) // What it rejects has no port.
 		if login.Port, valid = listing.ParsePort(number); !valid {
-			return login, fmt.Errorf("--ssh: %q is not a host; write [USER@]HOST[:PORT], with an IPv6 address in brackets", entry)
+			return login, errors.New("what follows a colon is no port; write [USER@]HOST[:PORT], with an IPv6 address in brackets and no password")
 		}
 	}
 	return login, nil
@@ -102,16 +107,17 @@ var (
 	userSyntax = regexp.MustCompile(`^([\pL\pN_][\pL\pN_.@\\+-]*)?$`)
 )
 
+// check quotes nothing, since what is no host or user may hold a password.
 func (t Target) check() error {
 	if !hostSyntax.MatchString(t.Host) {
-		return fmt.Errorf("%q cannot be a host for ssh; give a name or an address", t.Host)
+		return errors.New("that cannot be a host for ssh; give a name or an address, and no password")
 	}
 	return checkUser(t.User)
 }
 
 func checkUser(user string) error {
 	if !userSyntax.MatchString(user) {
-		return fmt.Errorf("%q cannot be a user for ssh; give a login name", user)
+		return errors.New("that cannot be a user for ssh; give a login name, and no password")
 	}
 	return nil
 }

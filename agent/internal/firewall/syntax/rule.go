@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
+	"github.com/probemesh/probemesh/internal/secret"
 	"github.com/probemesh/probemesh/internal/words"
 )
 
@@ -24,7 +25,7 @@ func Rule(family rules.Family, rule *rules.Rule) string {
 	}
 	text := shorten(strings.Join(slices.DeleteFunc(p.phrases, func(s string) bool { return s == "" }), " "), longestRule)
 	if rule.Comment != "" {
-		text += ` comment "` + shorten(rule.Comment, longestComment) + `"`
+		text += ` comment "` + shorten(secret.HideInText(rule.Comment), longestComment) + `"`
 	}
 	return text
 }
