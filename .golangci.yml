@@ -32,7 +32,7 @@ linters:
         pure:
           files:
             - '**/internal/{diagnose,diff,evidence,pace,page,plan,render,roster,topology,trace}/*.go'
-            - '**/internal/{disjoint,each,port,spans,wire,words}/*.go'
+            - '**/internal/{disjoint,each,port,secret,shell,spans,wire,words}/*.go'
             - '!$test'
           list-mode: strict
           allow: [
@@ -52,6 +52,8 @@ linters:
             github.com/probemesh/probemesh/internal/port,
             github.com/probemesh/probemesh/internal/render,
             github.com/probemesh/probemesh/internal/roster,
+            github.com/probemesh/probemesh/internal/secret,
+            github.com/probemesh/probemesh/internal/shell,
             github.com/probemesh/probemesh/internal/spans,
             github.com/probemesh/probemesh/internal/topology,
             github.com/probemesh/probemesh/internal/trace,

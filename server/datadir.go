@@ -32,8 +32,11 @@ func defaultDataDir(listen string) (string, error) {
 func (s *server) openHistory() (dir string, err error) {
 	c := s.config
 	if c.dataDir != "" {
-		s.history, err = history.Open(c.dataDir, c.keep, s.log)
-		return c.dataDir, err
+		// The log and the page name files in it, to readers who are in another folder.
+		if dir, err = filepath.Abs(c.dataDir); err == nil {
+			s.history, err = history.Open(dir, c.keep, s.log)
+		}
+		return dir, err
 	}
 	if dir, err = defaultDataDir(c.listen); err == nil {
 		s.history, err = history.Open(dir, c.keep, s.log)

@@ -11,6 +11,13 @@ func TestHideInURL(t *testing.T) {
 		"https://h/a;jsessionid=S": "https://h/a;redacted",
 		"https://h/a#S?S":          "https://h/a",
 		"https://u:S;@S@h/?m=S@S":  "https://h/?redacted",
+
+		"https://h/hooks/T01/aBcDeFgHiJkLmNoPqRsTuVwX":        "https://h/hooks/T01/redacted",
+		"https://h/bot12:a1b2c3d4e5f6a7b8c9/getMe?S":          "https://h/redacted/getMe?redacted",
+		"https://h/ping/0f1e2d3c-4b5a-6978-8796-a5b4c3d2e1f0": "https://h/ping/redacted",
+		"https://h/.well-known/openid-configuration":          "https://h/.well-known/openid-configuration",
+		"https://h/v1.30.2/customresourcedefinitions/":        "https://h/v1.30.2/customresourcedefinitions/",
+		"https://a1b2c3d4e5f6a7b8c9.example.com/v2/":          "https://a1b2c3d4e5f6a7b8c9.example.com/v2/",
 	} {
 		// A saved report is hidden again when it is explained.
 		if got := HideInURL(url); got != want || HideInURL(got) != want {

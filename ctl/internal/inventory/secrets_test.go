@@ -21,6 +21,9 @@ func TestWordsThatMayBePasswordsAreLeftOut(t *testing.T) {
 		"core@192.0.2.1 hunter2":                       bare + " ssh=core@192.0.2.1:22",
 		"192.0.2.1:2222 root hunter2":                  bare + " ssh=@192.0.2.1:2222",
 		"192.0.2.1 ann hunter2\n192.0.2.2 ann hunter3": bare + "; 192.0.2.2 other=192.0.2.2",
+		"192.0.2.1 hunter2\n192.0.2.2 hunter2":         bare + "; 192.0.2.2 other=192.0.2.2",
+		"192.0.2.1,hunter2\n192.0.2.2,hunter2":         bare + "; 192.0.2.2 other=192.0.2.2",
+		"192.0.2.1 root\n192.0.2.2 root":               bare + "; 192.0.2.2 other=192.0.2.2",
 		"192.0.2.1 n1 hunter2":                         named,
 		"192.0.2.1 n1 root hunter.two":                 named,
 		"192.0.2.1 n1 root hunter@two":                 named,
@@ -46,6 +49,14 @@ func TestRealAliasesAreKept(t *testing.T) {
 		expect(t, describeHosts(l.Hosts), []string{want + " ip=192.0.2.1 ssh=@192.0.2.1:22"})
 		if remarks := strings.Join(l.Remarks, "\n"); strings.Contains(remarks, "password") {
 			t.Errorf("%q: %s", text, remarks)
+		}
+	}
+}
+
+func TestAHostWithTwoAddressesKeepsItsName(t *testing.T) {
+	for _, text := range []string{"192.0.2.1 n1\n198.51.100.1 n1", "127.0.0.1 localhost\n192.0.2.1 n1\n192.0.2.2 n1"} {
+		if hosts := mustLoad(t, text).Hosts; len(hosts) != 1 || hosts[0].Name != "n1" || len(hosts[0].Addresses) != 2 {
+			t.Errorf("%q: %s", text, describeHosts(hosts))
 		}
 	}
 }

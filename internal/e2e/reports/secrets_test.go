@@ -152,7 +152,7 @@ func TestAQueryIsSentAndNotShown(t *testing.T) {
 		everyOutput(t, l, served, "show", run).WantOutput("/readyz?redacted")
 	}
 	for _, path := range []string{"/metrics", "/api/runs", "/api/runs/latest/report"} {
-		status, body := l.Node(1).Get(lab.ServerURL + path)
+		status, body := l.Node(1).Get(server.PageURL() + path)
 		if wantNoSecret(t, path, body); status != http.StatusOK {
 			t.Errorf("%s: status %d", path, status)
 		}

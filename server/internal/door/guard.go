@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+
+	"github.com/probemesh/probemesh/internal/shell"
 )
 
 func (d *Door) guard(routes Routes) http.Handler {
@@ -48,7 +50,7 @@ func (d *Door) passwordAdvice() string {
 		return "The server could not write a password anywhere. Start it with --data-dir or --http-password-file."
 	default: // Only loopback gets here, and the file is private.
 		return "Give the server's password, with any user name or as a bearer token. On its host, this prints it:\n" +
-			"probemesh-server password --data-dir " + d.config.OwnPasswordDir
+			"probemesh-server password --data-dir " + shell.Quote(d.config.OwnPasswordDir)
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/probemesh/probemesh/internal/diff"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/secret"
 )
 
 // Store is a history. It is safe for concurrent use.
@@ -192,6 +193,7 @@ func (s *Store) Get(ref string) (*pb.Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	secret.HideInReport(report)
 	if run.GetUnstored() {
 		report.Notes = append(report.Notes, "The server could not store this run, and holds it only in memory. Its log says why.")
 	}

@@ -76,6 +76,23 @@ func TestRunsOutliveTheStore(t *testing.T) {
 	}
 }
 
+func TestARunThatWasStoredWithAnEndpointsQueryIsReadWithoutIt(t *testing.T) {
+	const short, long = "https://h/readyz?token=hunter", "https://h/readyz?token=hunter2hunter"
+	reportOf := func(first, second string) *pb.Report {
+		report := run("aa")
+		report.Request.Spec = &pb.Spec{Endpoints: []*pb.ExternalEndpoint{{Url: first}, {Url: second}, {Url: "https://h/readyz"}}}
+		report.EndpointResults = []*pb.EndpointResult{{Url: first}}
+		report.Notes = []string{"The endpoint " + second + " is not checked."}
+		report.Findings = []*pb.Finding{{Message: first + " fails", Evidence: []string{second}, Remedy: "Mend " + second}}
+		return report
+	}
+	s := open(t, "", DefaultRetention)
+	must(s.Add(reportOf(short, long), scheduled))
+	if got, want := must(s.Get("aa")), reportOf("https://h/readyz?redacted", "https://h/readyz?redacted"); !proto.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 func TestNamesOfRuns(t *testing.T) {
 	s := open(t, "", DefaultRetention)
 	if _, err := s.Get("latest"); !errors.Is(err, ErrNotFound) || !s.Volatile() {

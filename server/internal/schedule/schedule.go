@@ -15,6 +15,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/secret"
 	"github.com/probemesh/probemesh/internal/words"
 )
 
@@ -143,7 +144,7 @@ func (w *watch) keep(ctx context.Context, report *pb.Report) error {
 func blank(request *pb.Request, started time.Time, cause error) *pb.Report {
 	var none uint32
 	return &pb.Report{
-		Format: evidence.FormatFor(request), Id: fmt.Sprintf("%016x", rand.Uint64()), Request: request,
+		Format: evidence.FormatFor(request), Id: fmt.Sprintf("%016x", rand.Uint64()), Request: secret.HideInRequest(request),
 		Started: timestamppb.New(started), Duration: durationpb.New(time.Since(started)),
 		Summary: &pb.Summary{Result: pb.Result_RESULT_INCONCLUSIVE, Nodes: &none, Paths: &none, Passed: &none, Failed: &none, Unchecked: &none},
 		Notes:   []string{"Nothing was checked: " + words.Clean(cause.Error()) + "."},

@@ -147,6 +147,13 @@ func TestOutageIsStoredAndLoggedOnceAnHour(t *testing.T) {
 	})
 }
 
+func TestOutageIsStoredWithoutTheSecretsOfTheSpec(t *testing.T) {
+	request := &pb.Request{Spec: &pb.Spec{Endpoints: []*pb.ExternalEndpoint{{Url: "https://h/readyz?token=hunter2"}}}}
+	stored := blank(request, time.Now(), errors.New("no mesh")).GetRequest()
+	want(t, "stored, and left for the next run", []string{stored.GetSpec().GetEndpoints()[0].GetUrl(), request.GetSpec().GetEndpoints()[0].GetUrl()},
+		"https://h/readyz?redacted", "https://h/readyz?token=hunter2")
+}
+
 func TestOutageIsStoredOnceTheDiskHasRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBench(t, Config{})

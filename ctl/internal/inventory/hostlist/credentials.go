@@ -1,6 +1,7 @@
 package hostlist
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -17,16 +18,29 @@ var usualUsers = strings.Fields(`root admin administrator user core ubuntu debia
 type sieve struct {
 	etcHosts bool           // it names localhost, as no list of logins does
 	seconds  map[string]int // how many IPv4 addresses each word follows
+	// inOneSubnet has the words that follow two addresses of one /24, as a host's name seldom does.
+	inOneSubnet map[string]bool
 }
 
 func newSieve(lines []line) sieve {
-	s := sieve{seconds: map[string]int{}}
+	type place struct {
+		word   string
+		subnet netip.Prefix
+	}
+	holders := map[place]netip.Addr{}
+	s := sieve{seconds: map[string]int{}, inOneSubnet: map[string]bool{}}
 	for _, l := range lines {
 		if address, ok := listing.ParseAddress(l.fields[0]); ok && len(l.fields) > 1 {
 			s.etcHosts = s.etcHosts || address.IsLoopback() && slices.ContainsFunc(l.fields[1:], listing.IsLocal)
-			if address.Is4() {
-				s.seconds[l.fields[1]]++
+			if !address.Is4() {
+				continue
 			}
+			at := place{l.fields[1], netip.PrefixFrom(address, 24).Masked()}
+			if other, seen := holders[at]; seen && other != address {
+				s.inOneSubnet[at.word] = true
+			}
+			holders[at] = address
+			s.seconds[at.word]++
 		}
 	}
 	return s
@@ -36,11 +50,11 @@ func newSieve(lines []line) sieve {
 func (s sieve) sift(l line) (kept, doubtful []string) {
 	var first entry
 	hosts, err := first.expand(l.fields[0])
-	if err != nil || l.delimited || len(l.fields) == 1 || len(l.fields) > mostFields || listing.IsName(hosts[0]) {
+	if err != nil || l.delimited && len(l.fields) > 2 || len(l.fields) == 1 || len(l.fields) > mostFields || listing.IsName(hosts[0]) {
 		return l.fields, nil
 	}
 	name := l.fields[1]
-	if first.login.User != "" || strings.Contains(name, "@") || s.isUser(name, l.fields[2:]) {
+	if first.login.User != "" || strings.Contains(name, "@") || s.isUser(name, l.fields[2:]) || s.isCommon(name) {
 		return l.fields[:1], l.fields[1:]
 	}
 	if isAddress(name) { // The name follows both addresses of a dual stack.
@@ -66,6 +80,9 @@ func (s sieve) isUser(word string, rest []string) bool {
 	unrelated := func(other string) bool { return !related(word, other) }
 	return usual && password != "" || (usual || shared) && slices.ContainsFunc(rest, unrelated)
 }
+
+// isCommon reports whether a word is what several hosts have in common: their user or their password.
+func (s sieve) isCommon(word string) bool { return s.inOneSubnet[word] && !s.etcHosts }
 
 // related reports whether two names are one with and without its domain, or share a domain.
 func related(a, b string) bool {
