@@ -30,7 +30,7 @@ func program(t *testing.T, line string, variables ...string) *exec.Cmd {
 		t.Fatal(err)
 	}
 	cmd := exec.CommandContext(t.Context(), self, strings.Fields(line)...)
-	cmd.Env = append(variables, asProgram+"=1")
+	cmd.Env = append([]string{asProgram + "=1"}, variables...)
 	return cmd
 }
 

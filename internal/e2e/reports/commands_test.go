@@ -125,7 +125,8 @@ func TestNodeNamesStayData(t *testing.T) {
 func TestFolderNamesStayData(t *testing.T) {
 	l := newLab(t)
 	said := l.Operator.Must(l.CtlPath(), "init", "my $(id)")
-	if got := paste(t, said[strings.Index(said, "probemeshctl matrix"):]); !slices.Contains(got, "my $(id)/operator.token") || got[0] != "probemeshctl" {
+	_, next, _ := strings.Cut(said, "Then, from here:\n")
+	if got := paste(t, strings.TrimLeft(next, " ")); !slices.Contains(got, "my $(id)/operator.token") || got[0] != "probemeshctl" {
 		t.Errorf("got %q of:\n%s", got, said)
 	}
 }

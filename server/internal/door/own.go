@@ -26,7 +26,7 @@ func KeepOwnPassword(dir string) (path string, err error) {
 	if err != nil {
 		return "", err
 	}
-	defer os.Remove(draft.Name())
+	defer os.RemoveAll(draft.Name())
 	_, err = fmt.Fprintln(draft, rand.Text())
 	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 		return "", err

@@ -63,7 +63,7 @@ func (f *file) copyTo(path string) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
+	defer os.RemoveAll(draft.Name())
 	_, err = io.Copy(draft, io.NewSectionReader(f.handle, 0, math.MaxInt64))
 	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
 		return err

@@ -37,7 +37,7 @@ func salvage(path string) (aside string, err error) {
 	if err != nil {
 		return "", err
 	}
-	defer os.Remove(draftPath(path))
+	defer os.RemoveAll(draftPath(path))
 	if err := writeDraft(draftPath(path), findRuns(boltfile.New(handle, info.Size()))); err != nil {
 		return "", err
 	}
