@@ -22,6 +22,7 @@ import (
 	"github.com/probemesh/probemesh/internal/plan"
 	"github.com/probemesh/probemesh/internal/port"
 	"github.com/probemesh/probemesh/internal/ration"
+	"github.com/probemesh/probemesh/internal/secret"
 	"github.com/probemesh/probemesh/internal/trust"
 )
 
@@ -114,7 +115,7 @@ func (c *Coordinator) newRun(request *pb.Request, progress func(*pb.Progress)) (
 		Coordinator: c, id: id, scope: scope, progress: progress,
 		timeout:  cmp.Or(request.GetTimeout().AsDuration(), DefaultTimeout),
 		patience: cmp.Or(request.GetProbeTimeout().AsDuration(), DefaultProbeTimeout),
-		report:   &pb.Report{Format: evidence.Format, Id: fmt.Sprintf("%016x", id), Request: request},
+		report:   &pb.Report{Format: evidence.Format, Id: fmt.Sprintf("%016x", id), Request: secret.HideInRequest(request)},
 	}, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/evidence"
 	"github.com/probemesh/probemesh/internal/fixture"
+	"github.com/probemesh/probemesh/internal/ration"
 )
 
 func TestEachSlaveSendsUnderAMACThatIsSafeOnIt(t *testing.T) {
@@ -32,8 +33,8 @@ func TestEachSlaveSendsUnderAMACThatIsSafeOnIt(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		planner, got := NewPlanner(ev, time.Second), map[string]string{}
-		for round, more := planner.Next(); more; round, more = planner.Next() {
+		planner, got := NewPlanner(ev, ration.NewLedger(), time.Second), map[string]string{}
+		for round, more := planner.Next(time.Time{}); more; round, more = planner.Next(time.Time{}) {
 			for _, order := range round.Orders {
 				if order.Frame != nil {
 					got[order.Frame.GetInterface()] = order.Frame.GetSourceMac()
