@@ -41,8 +41,9 @@ func newCommand() *cobra.Command {
 		Long: `probemesh-agent runs on every node. It gossips with the other agents, describes its host, and
 sends probes when probemeshctl or probemesh-server orders them. It changes nothing on the host.
 
-It needs CAP_NET_RAW to say where a packet was lost and to probe bond slaves, and CAP_NET_ADMIN
-to read firewall rules and LACP partners. Every flag can be given as a PROBEMESH_* variable.`,
+It needs CAP_NET_RAW to say where a packet was lost and to probe bond slaves, CAP_NET_ADMIN
+to read firewall rules and LACP partners, and CAP_BPF as well to answer on a free port without
+binding it. Every flag can be given as a PROBEMESH_* variable.`,
 		Example: `  # The same line works on every node, the seed included.
   probemesh-agent --token-file agent.token --join 192.0.2.1
 

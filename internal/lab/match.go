@@ -22,6 +22,8 @@ var (
 	ARP   = network(unix.NFPROTO_ARP, unix.ETH_P_ARP)
 	ICMP  = Protocol(unix.IPPROTO_ICMP)
 	ICMP6 = Protocol(unix.IPPROTO_ICMPV6)
+	// SYN opens a handshake.
+	SYN = all(Protocol(unix.IPPROTO_TCP), fixed(masked(payload(expr.PayloadBaseTransportHeader, 13, 1), []byte{0x12}, []byte{0x02})))
 	// SYNACK is a listener's answer to a handshake.
 	SYNACK = all(Protocol(unix.IPPROTO_TCP), fixed(masked(payload(expr.PayloadBaseTransportHeader, 13, 1), []byte{0x12}, []byte{0x12})))
 	// Established is a packet of a connection that a host's firewall has admitted, or an error about one.

@@ -1,0 +1,2 @@
+// Package harm holds real services, firewalls and switch ports unharmed through repeated runs.
+package harm
