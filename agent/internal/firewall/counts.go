@@ -97,12 +97,18 @@ func (r *Ruleset) consults(counter rules.Counter) bool {
 	})
 }
 
-// hasCount reports whether any rule has such a statement.
-func (r *Ruleset) hasCount(such func(*rules.SourceCount) bool) bool {
-	return slices.ContainsFunc(r.tables, func(t *rules.Table) bool {
-		return t.HasStatement(func(statement rules.Statement) bool {
-			count, ok := statement.(*rules.SourceCount)
-			return ok && such(count)
-		})
-	})
+// counts returns every statement that counts by source.
+func (r *Ruleset) counts() (counts []*rules.SourceCount) {
+	for _, table := range r.tables {
+		for _, chain := range table.Chains {
+			for _, rule := range chain.Rules {
+				for _, statement := range rule.Statements {
+					if count, ok := statement.(*rules.SourceCount); ok {
+						counts = append(counts, count)
+					}
+				}
+			}
+		}
+	}
+	return counts
 }

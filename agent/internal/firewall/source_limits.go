@@ -80,7 +80,7 @@ func (l *sourceLimit) proto() *pb.SourceLimit {
 // findLimits lists each port whose SYNs add to a count that is enforced. The port itself may be
 // closed or never refused: its SYNs still spend what the others allow.
 func (r *Ruleset) findLimits(syns []Packet, limits *sourceLimits) {
-	if !r.hasCount(func(c *rules.SourceCount) bool { return c.Threshold != nil }) {
+	if !slices.ContainsFunc(r.counts(), func(c *rules.SourceCount) bool { return c.Threshold != nil }) {
 		return
 	}
 	for _, version := range []rules.Family{rules.IPv4, rules.IPv6} {
@@ -91,12 +91,14 @@ func (r *Ruleset) findLimits(syns []Packet, limits *sourceLimits) {
 			}
 		}
 		for _, count := range enforced(slices.Concat(walks, r.walksToSSH(walks))) {
+			prefixLength := r.prefixLength(count)
 			for _, w := range walks {
 				allowed, counted := allowance(count, w.counts.met)
 				if !counted {
 					continue
 				}
-				key := limitKey{counter: count.Counter, version: version, prefixLength: count.PrefixLength, window: count.Threshold.Window}
+				key := limitKey{counter: count.Counter, version: version, window: count.Threshold.Window,
+					prefixLength: min(prefixLength, w.packet.Source.Addr().BitLen())}
 				if count.PerPort {
 					key.onlyPort = w.packet.port()
 				}
@@ -104,6 +106,18 @@ func (r *Ruleset) findLimits(syns []Packet, limits *sourceLimits) {
 			}
 		}
 	}
+}
+
+// prefixLength returns the shortest among the rules of a list, which has the mask of whichever came
+// first. IPv4 rules that were saved and restored make one source of each /32 of IPv6.
+func (r *Ruleset) prefixLength(count *rules.SourceCount) int {
+	length := count.PrefixLength
+	for _, other := range r.counts() {
+		if other.Counter == count.Counter && count.Counter.Kind == rules.Recent {
+			length = min(length, other.PrefixLength)
+		}
+	}
+	return length
 }
 
 // walksToSSH follows the same sources to SSH, out of which SYNs to other ports may lock them.
@@ -165,7 +179,7 @@ func (r *Ruleset) assumeLegacyLimits(syns []Packet, limits *sourceLimits) {
 	}
 	for _, name := range recentLists() {
 		list := rules.Counter{Kind: rules.Recent, Name: name}
-		if r.hasCount(func(c *rules.SourceCount) bool { return c.Counter == list }) {
+		if slices.ContainsFunc(r.counts(), func(c *rules.SourceCount) bool { return c.Counter == list }) {
 			continue
 		}
 		for _, syn := range logins {

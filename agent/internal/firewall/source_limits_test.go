@@ -205,7 +205,8 @@ func TestUFWLimitShowsWhatEachSourceHasSpent(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := newLab(t)
-			l.host.run(loaders[0], testdata(t, "ufw.iptables"))
+			// ufw gives no mask. It is iptables-save that writes one.
+			l.host.run(loaders[0], strings.ReplaceAll(testdata(t, "ufw.iptables"), "--mask 255.255.255.255", ""))
 			l.host.run(loaders[1], testdata(t, "ufw.ip6tables"))
 			ruleset := l.snapshot()
 			l.expectAdmitted(2, 22, peer4)
@@ -221,6 +222,17 @@ func TestUFWLimitShowsWhatEachSourceHasSpent(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestRestoredIPv4RulesGiveTheirMaskToIPv6(t *testing.T) {
+	l := newLab(t)
+	l.host.run(iptables, testdata(t, "ufw.iptables"))
+	l.host.run(ip6tables, testdata(t, "ufw.ip6tables"))
+	ruleset := l.snapshot()
+	l.expectAdmitted(2, 22, peer6)
+	if got, want := describeLimits(l.sourceLimits(ruleset, peer6, 22)), "22/tcp: 5 in 30s for a /32, 2 from 2001:db8::"; got != want {
+		t.Errorf("\n got %s\nwant %s", got, want)
 	}
 }
 

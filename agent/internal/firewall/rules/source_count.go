@@ -12,7 +12,7 @@ import (
 type SourceCount struct {
 	Statement
 	Counter      Counter
-	PrefixLength int  // How many leading bits of an address make one source.
+	PrefixLength int  // How many leading bits of an address make one source. It may exceed an IPv4 address.
 	PerPort      bool // Each destination port has counts of its own.
 	Adds         bool
 	Threshold    *Threshold // Nil if it only adds.

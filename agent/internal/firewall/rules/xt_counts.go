@@ -58,7 +58,7 @@ const (
 
 // recent reads struct xt_recent_mtinfo and its second revision, which adds a mask.
 func (x xt) recent() []Statement {
-	const nameAt, nameSize, byDestinationAt, maskAt = 10, 200, 210, 212
+	const nameAt, nameSize, byDestinationAt, maskAt, maskSize = 10, 200, 210, 212, 16
 	seconds, hits, command, inverted := x.u32(0), x.u32(4), x.u8(8), x.u8(9) != 0
 	plain := x.plainRecent(seconds, hits, command, inverted)
 	if x.u8(byDestinationAt) != 0 || command&recentRemove != 0 || command&recentSet != 0 && inverted {
@@ -67,12 +67,12 @@ func (x xt) recent() []Statement {
 
 	count := &SourceCount{
 		Statement: plain, Counter: Counter{Kind: Recent, Name: cString(x.bytes(nameAt, nameSize))},
-		PrefixLength: prefixLength(x.address(maskAt)),
+		PrefixLength: prefixLength(x.bytes(maskAt, maskSize)), // All of it, since both IP versions share a list.
 		// An update adds when it matches, which under the threshold only an inverted one does.
 		Adds: command&recentSet != 0 || command&recentUpdate != 0 && inverted,
 	}
 	if x.revision == 0 {
-		count.PrefixLength = 8 * len(x.address(maskAt))
+		count.PrefixLength = 8 * maskSize
 	}
 	if command&recentSet == 0 {
 		count.Threshold = &Threshold{Count: max(1, hits), Window: time.Duration(seconds) * time.Second, Over: !inverted}
