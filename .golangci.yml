@@ -31,7 +31,7 @@ linters:
       rules:
         pure:
           files:
-            - '**/internal/{diagnose,diff,evidence,pace,page,plan,render,roster,topology,trace}/*.go'
+            - '**/internal/{budget,diagnose,diff,evidence,pace,page,plan,render,roster,topology,trace}/*.go'
             - '**/internal/{disjoint,each,port,spans,wire,words}/*.go'
             - '!$test'
           list-mode: strict
@@ -89,7 +89,7 @@ linters:
         text: 'Error return value of `.*Close` is not checked'
       # forbidigo is for the pure packages, which depguard lists too.
       - linters: [forbidigo]
-        path-except: internal/(diagnose|diff|evidence|pace|page|plan|render|roster|topology|trace|disjoint|each|port|spans|wire|words)/
+        path-except: internal/(budget|diagnose|diff|evidence|pace|page|plan|render|roster|topology|trace|disjoint|each|port|spans|wire|words)/
       - linters: [forbidigo]
         path: _test\.go$
       - linters: [forbidigo]

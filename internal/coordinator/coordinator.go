@@ -58,6 +58,7 @@ type run struct {
 	progress          func(*pb.Progress)
 	report            *pb.Report
 	agents            map[string]*agent // those that were reached, by name
+	dispatcher        *dispatcher
 }
 
 // Run checks the mesh. progress may be called from any goroutine, but only by one at a time.
@@ -104,7 +105,7 @@ func (c *Coordinator) newRun(request *pb.Request, progress func(*pb.Progress)) (
 	}
 	id := rand.Uint64()
 	return &run{
-		Coordinator: c, id: id, scope: scope, progress: progress,
+		Coordinator: c, id: id, scope: scope, progress: progress, dispatcher: newDispatcher(),
 		timeout:  cmp.Or(request.GetTimeout().AsDuration(), DefaultTimeout),
 		patience: cmp.Or(request.GetProbeTimeout().AsDuration(), DefaultProbeTimeout),
 		report:   &pb.Report{Format: evidence.FormatFor(request), Id: fmt.Sprintf("%016x", id), Request: request},

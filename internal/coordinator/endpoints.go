@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/budget"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/evidence"
 	"github.com/probemesh/probemesh/internal/spans"
@@ -20,24 +22,37 @@ import (
 // callerStride spreads the nodes' connections to an endpoint, whose backlog may be short.
 const callerStride = time.Millisecond
 
+// endpointCall is one node's exchange with one address of an endpoint.
+type endpointCall struct {
+	budget budget.Errand
+	order  *pb.EndpointOrder
+	check  *pb.EndpointCheck
+}
+
+func (c *endpointCall) entry() *budget.Errand { return &c.budget }
+
 // checkEndpoints must follow the release of the stand-ins: one that held an endpoint's port would
 // swallow its connections.
 func (r *run) checkEndpoints(ctx context.Context, names *lookups) {
 	if len(names.policy.Targets) == 0 {
 		return
 	}
-	checks := make([][]*pb.EndpointCheck, len(names.policy.Members))
-	inParallel(len(checks), func(i int) {
-		if a := r.agents[names.policy.Members[i].GetName()]; a != nil {
-			select {
-			case <-time.After(time.Duration(i) * callerStride):
-			case <-ctx.Done():
+	holders := r.holders()
+	calls := make([][]*endpointCall, len(names.policy.Members))
+	for target := range names.policy.Targets {
+		for position := range calls {
+			for _, c := range r.planCalls(names, holders, target, position) {
+				calls[position] = append(calls[position], c)
+				r.dispatcher.add(&c.budget)
 			}
-			checks[i] = r.callEndpoints(ctx, a, i, names)
 		}
+	}
+	checks := make([][]*pb.EndpointCheck, len(calls))
+	inParallel(len(calls), func(i int) {
+		checks[i] = r.makeCalls(ctx, names.policy.Members[i].GetName(), calls[i], time.Duration(i)*callerStride)
 	})
 
-	r.askHolders(ctx, names, slices.Concat(checks...))
+	r.askHolders(ctx, names, holders, slices.Concat(checks...))
 
 	groups := map[string]*pb.EndpointCheck{}
 	for position, own := range checks {
@@ -56,47 +71,8 @@ func (r *run) checkEndpoints(ctx context.Context, names *lookups) {
 	slices.SortStableFunc(r.report.EndpointChecks, func(a, b *pb.EndpointCheck) int { return cmp.Compare(a.GetEndpoint(), b.GetEndpoint()) })
 }
 
-// callEndpoints has one node try every address that it knows its endpoints by.
-func (r *run) callEndpoints(ctx context.Context, a *agent, position int, names *lookups) (checks []*pb.EndpointCheck) {
-	request := &pb.CheckEndpointsRequest{Run: r.id, Rate: r.rate()}
-	for i, target := range names.policy.Targets {
-		if !target.Sources[names.policy.Members[position]] {
-			continue
-		}
-		addresses, patience := names.answers[position][target.Host].GetAddresses(), endpointPatience*r.patience
-		if target.Addr.IsValid() {
-			addresses = []string{target.Host}
-		}
-		if target.Excused {
-			patience = r.patience / 2
-		}
-		for _, address := range addresses {
-			checks = append(checks, &pb.EndpointCheck{Endpoint: uint32(i), Address: address})
-			request.Orders = append(request.Orders, &pb.EndpointOrder{Address: address, Port: uint32(target.Port.Number), Speech: target.Speech,
-				ServerName: target.Host, Path: target.Path, CaPem: target.GetCaPem(), Patience: durationpb.New(patience)})
-		}
-	}
-	if len(checks) == 0 {
-		return nil
-	}
-	response, err := a.client.CheckEndpoints(ctx, request)
-	for i, check := range checks {
-		if i >= len(response.GetAttempts()) {
-			check.Attempt = &pb.EndpointAttempt{Skipped: whyUnanswered(ctx, err)}
-		} else if check.Attempt = response.GetAttempts()[i]; check.GetAttempt().GetExchange() != nil {
-			check.Attempt.Exchange.LocalAddress = ""
-		}
-	}
-	return checks
-}
-
-// askHolders has the nodes that hold an endpoint's address say what their firewalls do to the
-// connections that failed. It then drops the sources, which would keep callers from sharing an entry.
-func (r *run) askHolders(ctx context.Context, names *lookups, checks []*pb.EndpointCheck) {
-	failed := each.Where(checks, func(c *pb.EndpointCheck) bool { return c.GetAttempt().GetSource() != "" })
-	if len(failed) == 0 {
-		return
-	}
+// holders returns the agents whose hosts have each address.
+func (r *run) holders() map[string][]*agent {
 	holders := map[string][]*agent{}
 	for _, n := range r.report.GetNodes() {
 		if a := r.agents[n.GetName()]; a != nil {
@@ -104,6 +80,90 @@ func (r *run) askHolders(ctx context.Context, names *lookups, checks []*pb.Endpo
 				holders[address.Addr().String()] = append(holders[address.Addr().String()], a)
 			}
 		}
+	}
+	return holders
+}
+
+// planCalls has a call for every address that one node knows one endpoint by.
+func (r *run) planCalls(names *lookups, holders map[string][]*agent, endpoint, position int) (calls []*endpointCall) {
+	target, member := &names.policy.Targets[endpoint], names.policy.Members[position]
+	a := r.agents[member.GetName()]
+	if a == nil || !target.Sources[member] {
+		return nil
+	}
+	addresses, patience := names.answers[position][target.Host].GetAddresses(), endpointPatience*r.patience
+	if target.Addr.IsValid() {
+		addresses = []string{target.Host}
+	}
+	if target.Excused {
+		patience = r.patience / 2
+	}
+	for _, address := range addresses {
+		addr, _ := netip.ParseAddr(address) // The agent refuses one that does not parse.
+		service := budget.Service{Address: netip.AddrPortFrom(addr, target.Port.Number)}
+		// A proxy that every node runs for itself says nothing of the others'.
+		if addr.IsLoopback() || len(holders[address]) > 1 && slices.Contains(holders[address], a) {
+			service.Node = member.GetName()
+		}
+		calls = append(calls, &endpointCall{
+			budget: budget.Errand{Service: service, Caller: member.GetName(), Restraint: restraintOn(target.Port)},
+			check:  &pb.EndpointCheck{Endpoint: uint32(endpoint), Address: address, Attempt: new(pb.EndpointAttempt)},
+			order: &pb.EndpointOrder{Address: address, Port: uint32(target.Port.Number), Speech: target.Speech,
+				ServerName: target.Host, Path: target.Path, CaPem: target.GetCaPem(), Patience: durationpb.New(patience)},
+		})
+	}
+	return calls
+}
+
+// makeCalls has one node make its calls, from a delay on.
+func (r *run) makeCalls(ctx context.Context, caller string, calls []*endpointCall, delay time.Duration) []*pb.EndpointCheck {
+	a, next := r.agents[caller], time.Now().Add(delay)
+	dispatch(r.dispatcher, caller, calls, func(taken []*endpointCall) []budget.Outcome {
+		select {
+		case <-time.After(time.Until(next)):
+		case <-ctx.Done():
+		}
+		// The agent keeps to the run's rate only within a request.
+		next = time.Now().Add(time.Duration(len(taken)) * time.Second / time.Duration(r.rate()))
+		return r.callEndpoints(ctx, a, taken)
+	})
+	return each.Map(calls, func(c *endpointCall) *pb.EndpointCheck {
+		c.check.Attempt.Exchange = c.budget.Annotate(c.check.GetAttempt().GetExchange())
+		return c.check
+	})
+}
+
+// callEndpoints has one agent make some of its calls, in one request.
+func (r *run) callEndpoints(ctx context.Context, a *agent, calls []*endpointCall) []budget.Outcome {
+	request := &pb.CheckEndpointsRequest{Run: r.id, Rate: r.rate()}
+	for _, c := range calls {
+		c.order.Attempts = c.budget.Attempts()
+		if c.budget.FollowUp() {
+			c.order.FollowUp = c.check.GetAttempt().GetExchange()
+		}
+		request.Orders = append(request.Orders, c.order)
+	}
+	response, err := a.client.CheckEndpoints(ctx, request)
+	outcomes := make([]budget.Outcome, len(calls))
+	for i, c := range calls {
+		attempt := at(response.GetAttempts(), i)
+		if attempt == nil {
+			attempt = &pb.EndpointAttempt{Skipped: whyUnanswered(ctx, err)}
+		}
+		if x := attempt.GetExchange(); x != nil {
+			x.LocalAddress = ""
+		}
+		c.check.Attempt, outcomes[i] = attempt, budget.OutcomeOf(attempt.GetExchange())
+	}
+	return outcomes
+}
+
+// askHolders has the nodes that hold an endpoint's address say what their firewalls do to the
+// connections that failed. It then drops the sources, which would keep callers from sharing an entry.
+func (r *run) askHolders(ctx context.Context, names *lookups, holders map[string][]*agent, checks []*pb.EndpointCheck) {
+	failed := each.Where(checks, func(c *pb.EndpointCheck) bool { return c.GetAttempt().GetSource() != "" })
+	if len(failed) == 0 {
+		return
 	}
 	held := each.GroupBy(each.Where(failed, func(c *pb.EndpointCheck) bool { return len(holders[c.GetAddress()]) == 1 }),
 		func(c *pb.EndpointCheck) *agent { return holders[c.GetAddress()][0] })

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/budget"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/evidence"
 	"github.com/probemesh/probemesh/internal/plan"
@@ -26,6 +28,7 @@ const (
 // errand is the exchange on one path.
 type errand struct {
 	evidence.Path
+	budget budget.Errand
 	delay  time.Duration
 	sample bool
 
@@ -41,16 +44,38 @@ type service struct {
 
 func (e *errand) service() service { return service{e.Destination, e.Port} }
 
-// exchangeAround has an exchange on each path that asks for one: before trace, while stand-ins
-// still hold, if the path passed the sweep, and after it if only a repeat got through.
+func (e *errand) entry() *budget.Errand { return &e.budget }
+
+func (e *errand) outcome() budget.Outcome {
+	if e.micros > 0 {
+		return budget.Answered
+	}
+	return budget.OutcomeOf(e.account)
+}
+
+func newErrand(p evidence.Path) *errand {
+	e := &errand{Path: p, budget: budget.Errand{
+		Service: budget.Service{Address: netip.AddrPortFrom(p.Destination.Addr(), p.Port.Number)},
+		Caller:  p.Source.Node.GetName(), StandIn: p.StoodIn(),
+	}}
+	if !p.StoodIn() {
+		e.budget.Restraint = restraintOn(p.Port)
+	}
+	return e
+}
+
+// exchangeAround has an exchange on each path that asks for one and works. Those with stand-ins
+// come before trace, while they still hold, unless only a repeat got through. Those with live
+// services come after it: their budgets may take longer than a stand-in lasts.
 func (r *run) exchangeAround(ctx context.Context, ev *evidence.Evidence, planned plan.Plan, trace func(context.Context, *evidence.Evidence)) {
 	if !ev.HasExchanges() {
 		trace(ctx, ev)
 		return
 	}
-	errands := r.exchange(ctx, ev, planned, ev.Swept)
+	errands := r.exchange(ctx, ev, planned, func(p evidence.Path) bool { return p.StoodIn() && ev.Swept(p) })
 	trace(ctx, ev)
-	errands = append(errands, r.exchange(ctx, ev, planned, func(p evidence.Path) bool { return !ev.Swept(p) && ev.Works(p) })...)
+	errands = append(errands, r.exchange(ctx, ev, planned, func(p evidence.Path) bool { return p.StoodIn() && !ev.Swept(p) && ev.Works(p) })...)
+	errands = append(errands, r.exchange(ctx, ev, planned, func(p evidence.Path) bool { return !p.StoodIn() && ev.Works(p) })...)
 	slices.SortStableFunc(errands, func(a, b *errand) int { return cmp.Compare(a.Source.Position, b.Source.Position) })
 	r.report.Services = each.Map(each.GroupBy(errands, (*errand).service), recordOf)
 }
@@ -59,30 +84,24 @@ func (r *run) exchange(ctx context.Context, ev *evidence.Evidence, planned plan.
 	for p := range ev.Paths() {
 		able := p.Source.Node.GetExchanges() && (p.Destination.Node.GetExchanges() || !p.StoodIn())
 		if ev.Speech(p) != pb.Speech_SPEECH_UNSPECIFIED && able && p.Attended() && ready(p) {
-			errands = append(errands, &errand{Path: p})
+			errands = append(errands, newErrand(p))
 		}
 	}
 	if errands == nil {
 		return nil
 	}
-	// Each service begins with another source, so that sources have their work spread out too.
-	for i, group := range each.GroupBy(errands, (*errand).service) {
-		stride := serviceStride
-		if group.Items[0].StoodIn() {
-			stride = standInStride
-		}
-		for j, e := range group.Items {
-			turn := (i + j) % len(group.Items)
-			e.delay, e.sample = time.Duration(turn)*stride, turn == 0
-		}
-	}
+	r.queueErrands(errands)
 
 	bySource := each.Index(errands, func(e *errand) *evidence.Node { return e.Source.Node })
 	r.onNodes(ev, pb.Stage_STAGE_SWEEP, func(node *evidence.Node, a *agent) {
-		if len(bySource[node]) > 0 {
-			r.runErrands(ctx, ev, planned, a, bySource[node])
-		}
+		begun := time.Now()
+		dispatch(r.dispatcher, node.GetName(), bySource[node], func(taken []*errand) []budget.Outcome {
+			return r.runErrands(ctx, ev, planned, a, taken, time.Since(begun))
+		})
 	})
+	for _, e := range errands {
+		e.account = e.budget.Annotate(e.account)
+	}
 	byDestination := each.Index(errands, func(e *errand) *evidence.Node { return e.Destination.Node })
 	r.onNodes(ev, pb.Stage_STAGE_SWEEP, func(node *evidence.Node, a *agent) {
 		if node.GetExchanges() {
@@ -95,29 +114,51 @@ func (r *run) exchange(ctx context.Context, ev *evidence.Evidence, planned plan.
 	return errands
 }
 
+// queueErrands begins each service with another source, so that sources have their work spread out too.
+func (r *run) queueErrands(errands []*errand) {
+	for i, group := range each.GroupBy(errands, (*errand).service) {
+		stride := serviceStride
+		if group.Items[0].StoodIn() {
+			stride = standInStride
+		}
+		for turn := range group.Items {
+			e := group.Items[(i+turn)%len(group.Items)]
+			e.delay, e.sample = time.Duration(turn)*stride, turn == 0
+			r.dispatcher.add(&e.budget)
+		}
+	}
+}
+
 func (a *agent) exchange(ctx context.Context, order *pb.ExchangeOrder) *pb.ExchangeResult {
 	return a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Exchange{Exchange: order}}).GetExchange()
 }
 
-// runErrands has one agent make its exchanges.
-func (r *run) runErrands(ctx context.Context, ev *evidence.Evidence, planned plan.Plan, a *agent, errands []*errand) {
+// runErrands has one agent make some of its exchanges, in one order. Of their delays, elapsed has passed.
+func (r *run) runErrands(ctx context.Context, ev *evidence.Evidence, planned plan.Plan, a *agent, errands []*errand, elapsed time.Duration) []budget.Outcome {
 	type kind struct {
-		source  *evidence.Endpoint
-		port    port.Port
-		demand  *pb.Demand
-		standIn bool
+		source            *evidence.Endpoint
+		port              port.Port
+		demand            *pb.Demand
+		attempts          pb.Attempts
+		standIn, followUp bool
 	}
-	groups := each.GroupBy(errands, func(e *errand) kind { return kind{e.Source, e.Port, ev.Demand(e.Path), e.StoodIn()} })
+	groups := each.GroupBy(errands, func(e *errand) kind {
+		return kind{e.Source, e.Port, ev.Demand(e.Path), e.budget.Attempts(), e.StoodIn(), e.budget.FollowUp()}
+	})
 	// An exchange takes more round trips than a probe, and some work of the service.
 	order := &pb.ExchangeOrder{Patience: durationpb.New(2 * r.patience)}
 	for _, group := range groups {
 		k := group.Key
-		row := &pb.ExchangeRow{Source: k.source.Addr().String(), Port: k.port.Proto(), Speech: k.demand.GetSpeech(), StandIns: k.standIn}
+		row := &pb.ExchangeRow{Source: k.source.Addr().String(), Port: k.port.Proto(), Speech: k.demand.GetSpeech(), StandIns: k.standIn, Attempts: k.attempts}
 		if !k.standIn {
 			row.CaPem = planned.Authorities(k.demand, k.port)
 		}
 		for i, e := range group.Items {
-			row.Destinations, row.DelayMillis = append(row.Destinations, e.Destination.Addr().AsSlice()), append(row.DelayMillis, uint32(e.delay.Milliseconds()))
+			row.Destinations = append(row.Destinations, e.Destination.Addr().AsSlice())
+			row.DelayMillis = append(row.DelayMillis, uint32(max(e.delay-elapsed, 0).Milliseconds()))
+			if k.followUp {
+				row.FollowUp = append(row.FollowUp, e.account)
+			}
 			if row.GetCaPem() != "" {
 				row.Names = append(row.Names, e.Destination.Node.GetName())
 			}
@@ -133,6 +174,7 @@ func (r *run) runErrands(ctx context.Context, ev *evidence.Evidence, planned pla
 			e.micros, e.account = at(at(results, i).GetMicros(), j), at(results, i).GetAccounts()[uint32(j)]
 		}
 	}
+	return each.Map(errands, (*errand).outcome)
 }
 
 // recordOf sums up the exchanges with one service, which are in the order of their sources.
@@ -161,5 +203,5 @@ func recordOf(group each.Group[service, *errand]) *pb.ServiceRecord {
 func (e *errand) symptoms() string {
 	x := e.account
 	return fmt.Sprint(x.GetSpeech(), x.GetStep(), x.GetEnd(), x.GetHttpStatus(), x.GetSpokenInstead(), x.GetCertificate().GetVerdict(),
-		x.GetAcknowledged(), x.GetOutOfOrder() > 0, x.GetWorksWithSegmentsOf() > 0, x.GetSilenceTolerated())
+		x.GetAcknowledged(), x.GetOutOfOrder() > 0, x.GetWorksWithSegmentsOf() > 0, x.GetSilenceTolerated(), x.GetFollowUpDue(), x.GetWithheld())
 }

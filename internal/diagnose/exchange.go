@@ -16,6 +16,7 @@ type exchangeFault int
 const (
 	exchangeSound       exchangeFault = iota // The service answered.
 	exchangeUntried                          // The client could not try, which shows nothing.
+	exchangeUnconfirmed                      // It failed, and lacks the follow-ups that would tell why.
 	exchangeUnconnected                      // There was no connection. The exchange cannot tell why.
 	replyEaten
 	replyHoled
@@ -41,6 +42,8 @@ func faultOf(x *pb.Exchange) exchangeFault {
 		return exchangeUnconnected
 	case x.GetEnd() == pb.ExchangeEnd_EXCHANGE_END_FOREIGN:
 		return serviceForeign
+	case x.GetFollowUpDue():
+		return exchangeUnconfirmed
 	case timedOut && x.GetWorksWithSegmentsOf() > 0:
 		return replyEaten
 	case x.GetHttpStatus() != 0 && x.GetOutOfOrder() == 0: // A body may be a stream without end.
@@ -56,6 +59,26 @@ func faultOf(x *pb.Exchange) exchangeFault {
 	default:
 		return serviceHangsUp
 	}
+}
+
+// whyWithheld says why an exchange was not tried, or not followed up.
+func whyWithheld(x *pb.Exchange) string {
+	switch {
+	case !x.GetFollowUpDue():
+		return "the exchange was not tried: " + x.GetWithheld()
+	case x.GetEnd() == pb.ExchangeEnd_EXCHANGE_END_TIMEOUT:
+		return "the exchange timed out, and was not repeated to learn why: " + x.GetWithheld()
+	default:
+		return "the exchange was reset, and was not repeated to learn why: " + x.GetWithheld()
+	}
+}
+
+// sparedLine is the evidence of how many paths a stalled service was spared, or "" if none.
+func sparedLine(paths int) string {
+	if paths == 0 {
+		return ""
+	}
+	return fmt.Sprintf("To spare the service, the run left %s to it unchecked.", words.Count(paths, "more path"))
 }
 
 // exchangeFinding words the fault of an exchange that got a connection. service names the far end,

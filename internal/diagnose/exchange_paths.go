@@ -30,7 +30,7 @@ func (m mishap) inService() bool {
 // faultOn is faultOf with what is known of the far end: a stand-in answers at once, in one way.
 func (d *diagnosis) faultOn(p path, x *pb.Exchange) exchangeFault {
 	switch fault := faultOf(x); {
-	case !p.StoodIn() || slices.Contains([]exchangeFault{exchangeUntried, exchangeUnconnected, replyEaten, requestDropped}, fault):
+	case !p.StoodIn() || slices.Contains([]exchangeFault{exchangeUntried, exchangeUnconfirmed, exchangeUnconnected, replyEaten, requestDropped}, fault):
 		return fault
 	case d.Service(p).GetStandInExpired():
 		return exchangeUnconnected
@@ -150,7 +150,20 @@ func (d *diagnosis) serviceFault(mishaps []mishap) *cause {
 			finding.Remedy = "See whether the service is overloaded or admits only some clients, and look for a proxy or firewall on the way from those nodes."
 		}
 	}
+	finding.Evidence = append(finding.Evidence, sparedLine(d.sparedPaths(mishaps)))
 	return d.fail(code, finding)
+}
+
+// sparedPaths counts the paths to the mishaps' services that were not tried after they had stalled.
+func (d *diagnosis) sparedPaths(mishaps []mishap) (paths int) {
+	for _, record := range each.Distinct(mishaps, func(m mishap) *pb.ServiceRecord { return d.Service(m.path) }) {
+		for _, trouble := range record.GetTroubles() {
+			if trouble.GetExchange().GetSpared() {
+				paths += len(slices.Collect(spans.Set(trouble.GetSources()).All()))
+			}
+		}
+	}
+	return paths
 }
 
 // wayFault puts a fault of the network on the node that all its paths have in common, if there is one.
@@ -202,6 +215,8 @@ func (d *diagnosis) whyUnspoken(p path) string {
 		return "the agent on " + source + older
 	case p.StoodIn() && !p.Destination.Node.GetExchanges():
 		return "the agent on " + destination + older
+	case x.GetWithheld() != "" || faultOf(x) == exchangeUnconfirmed:
+		return whyWithheld(x)
 	case faultOf(x) == exchangeUntried:
 		return "the agent on " + source + " could not make the exchange: " + cmp.Or(x.GetError(), "it gave no result")
 	case d.Service(p).GetStandInExpired():

@@ -224,6 +224,7 @@ func (d *diagnosis) setbackFinding(s setback, visits []*visit, state targetState
 		code, finding = NetworkBlock, d.blockedFinding(visits, state, service)
 	default:
 		code, finding = exchangeFinding(v.GetExchange(), service, from)
+		finding.Evidence = append(finding.Evidence, sparedLine(d.sparedVisits(visits)))
 	}
 	finding.Evidence = append(finding.Evidence, d.addressLines(visits)...)
 	holders := each.Distinct(visits, d.holderFor)
@@ -237,6 +238,14 @@ func (d *diagnosis) setbackFinding(s setback, visits []*visit, state targetState
 		finding.Node = nodes[0].GetName()
 	}
 	return code, finding
+}
+
+// sparedVisits counts the visits to the same addresses that were not tried after they had stalled.
+func (d *diagnosis) sparedVisits(failed []*visit) int {
+	sockets := each.Distinct(failed, (*visit).socket)
+	return each.Count(d.visits, func(v *visit) bool {
+		return v.GetExchange().GetSpared() && v.verdict == pb.Verdict_VERDICT_UNCHECKED && slices.Contains(sockets, v.socket())
+	})
 }
 
 // addressLines says which addresses failed, whose they are, and where the callers had them from.

@@ -103,6 +103,8 @@ func (d *diagnosis) judgeVisit(v *visit) (verdict pb.Verdict, detail string) {
 		return pb.Verdict_VERDICT_FAILED, v.answer.GetDetail()
 	case fault == exchangeUnconnected && lacksFamily(v) || fault == exchangeUntried && x != nil && lacksFamily(v):
 		return pb.Verdict_VERDICT_UNSPECIFIED, "not needed: the node has no " + pick(v.addr.Is4(), "IPv4", "IPv6")
+	case fault == exchangeUnconfirmed || fault == exchangeUntried && x.GetWithheld() != "":
+		return pb.Verdict_VERDICT_UNCHECKED, whyWithheld(x)
 	case fault == exchangeUntried:
 		return pb.Verdict_VERDICT_UNCHECKED, cmp.Or(v.GetSkipped(), x.GetError(), "it was not tried")
 	case fault != exchangeSound:

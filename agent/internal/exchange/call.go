@@ -30,13 +30,14 @@ type call struct {
 // attempt connects, has talk use the connection, and hangs up. A segment size of zero is the path's own.
 func (r Request) attempt(ctx context.Context, segment uint16, talk func(*call) error) *pb.Exchange {
 	c := &call{request: r, begun: time.Now(), account: &pb.Exchange{
-		Speech: r.Speech, Step: pb.ExchangeStep_EXCHANGE_STEP_CONNECT, PatienceMicros: micros(r.Patience),
+		Speech: r.Speech, Step: pb.ExchangeStep_EXCHANGE_STEP_CONNECT, PatienceMicros: micros(r.connectPatience()),
 	}}
 	conn, err := r.connect(ctx, segment)
 	if err == nil {
 		defer conn.Close()
 		defer context.AfterFunc(ctx, func() { conn.Close() })()
 		c.Conn, c.account.LocalAddress, c.account.ConnectMicros = conn, conn.LocalAddr().String(), c.elapsed()
+		c.account.PatienceMicros = micros(r.Patience)
 		// Closing with a reset leaves no TIME_WAIT at either end.
 		if err = errors.Join(conn.SetLinger(0), conn.SetDeadline(c.begun.Add(r.Patience))); err == nil {
 			err = talk(c)
@@ -53,12 +54,21 @@ func (r Request) attempt(ctx context.Context, segment uint16, talk func(*call) e
 	return c.account
 }
 
+func (r Request) connectPatience() time.Duration {
+	// Since Linux 6.5, net.ipv4.tcp_syn_linear_timeouts adds to TCP_SYNCNT, and a third SYN leaves after 2 s.
+	const beforeThirdSYN = 1800 * time.Millisecond
+	if r.Attempts == pb.Attempts_ATTEMPTS_ONCE {
+		return min(r.Patience, beforeThirdSYN)
+	}
+	return r.Patience
+}
+
 func (r Request) connect(ctx context.Context, segment uint16) (*net.TCPConn, error) {
 	ports := []uint16{0}
 	if len(r.SourcePorts) > 0 && segment == 0 {
 		ports = r.SourcePorts
 	}
-	dialer := net.Dialer{Timeout: r.Patience, KeepAlive: -1, Control: func(_, _ string, raw syscall.RawConn) error {
+	dialer := net.Dialer{Timeout: r.connectPatience(), KeepAlive: -1, Control: func(_, _ string, raw syscall.RawConn) error {
 		var optionErr error
 		err := raw.Control(func(fd uintptr) {
 			optionErr = errors.Join(
@@ -66,6 +76,9 @@ func (r Request) connect(ctx context.Context, segment uint16) (*net.TCPConn, err
 				// One source port serves any number of destinations.
 				unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEADDR, 1),
 				unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1))
+			if r.Attempts == pb.Attempts_ATTEMPTS_ONCE {
+				optionErr = errors.Join(optionErr, unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_SYNCNT, 1))
+			}
 		})
 		return cmp.Or(err, optionErr)
 	}}

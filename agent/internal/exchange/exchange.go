@@ -9,6 +9,8 @@ import (
 	"net/netip"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
@@ -34,6 +36,10 @@ type Request struct {
 	Aliases []string
 	// Patience bounds each connection. Do makes up to three, one after another.
 	Patience time.Duration
+	// Attempts may leave out the follow-ups of a connection that fails.
+	Attempts pb.Attempts
+	// FollowUp, if set, is the account of a first connection. Do then makes only its follow-ups.
+	FollowUp *pb.Exchange
 
 	// Source is the address to send from, and SourcePorts are the ports to choose among.
 	Source      netip.Addr
@@ -46,30 +52,52 @@ type Request struct {
 
 func (r Request) serverName() string { return cmp.Or(r.ServerName, r.Address.Addr().String()) }
 
-// Do makes the exchange. If it fails on an open connection, Do changes one thing and tries again,
-// since one connection cannot tell a fault of the service from one of the network.
+// Do makes the exchange, with as many connections as the request allows.
 func Do(ctx context.Context, r Request) *pb.Exchange {
+	if r.FollowUp != nil {
+		first := proto.CloneOf(r.FollowUp)
+		first.FollowUpDue = false
+		return r.followUp(ctx, first)
+	}
 	first := r.attempt(ctx, r.Segment, (*call).converse)
-	if first.GetStep() <= pb.ExchangeStep_EXCHANGE_STEP_CONNECT {
+	switch {
+	case !needsFollowUp(first):
+		return first
+	case r.Attempts == pb.Attempts_ATTEMPTS_UNSPECIFIED:
+		return r.followUp(ctx, first)
+	default:
+		first.FollowUpDue = true
 		return first
 	}
-	switch first.GetEnd() {
-	case pb.ExchangeEnd_EXCHANGE_END_TIMEOUT:
-		small := cmp.Or(r.SmallSegment, smallSegment)
-		if !answered(r.attempt(ctx, small, (*call).converse)) {
-			return first
-		}
-		// The service may have been slow for a moment, and size have nothing to do with it.
-		again := r.attempt(ctx, r.Segment, (*call).converse)
-		if answered(again) {
-			return again
-		}
-		if again.GetEnd() == first.GetEnd() && again.GetStep() == first.GetStep() || first.GetOutOfOrder() > 0 {
-			first.WorksWithSegmentsOf = uint32(small)
-		}
-	case pb.ExchangeEnd_EXCHANGE_END_RESET:
+}
+
+func needsFollowUp(x *pb.Exchange) bool {
+	if x.GetStep() <= pb.ExchangeStep_EXCHANGE_STEP_CONNECT {
+		return false
+	}
+	// A request that was acknowledged has arrived, so its reset is no filter's.
+	unheard := x.GetEnd() == pb.ExchangeEnd_EXCHANGE_END_RESET && !x.GetAcknowledged()
+	return unheard || x.GetEnd() == pb.ExchangeEnd_EXCHANGE_END_TIMEOUT
+}
+
+// followUp changes one thing and tries again, since one connection cannot tell a fault of the
+// service from one of the network.
+func (r Request) followUp(ctx context.Context, first *pb.Exchange) *pb.Exchange {
+	if first.GetEnd() == pb.ExchangeEnd_EXCHANGE_END_RESET {
 		first.SilenceTolerated = answered(r.attempt(ctx, r.Segment, (*call).keepSilent))
-	default:
+		return first
+	}
+	small := cmp.Or(r.SmallSegment, smallSegment)
+	if !answered(r.attempt(ctx, small, (*call).converse)) {
+		return first
+	}
+	// The service may have been slow for a moment, and size have nothing to do with it.
+	again := r.attempt(ctx, r.Segment, (*call).converse)
+	if answered(again) {
+		return again
+	}
+	if again.GetEnd() == first.GetEnd() && again.GetStep() == first.GetStep() || first.GetOutOfOrder() > 0 {
+		first.WorksWithSegmentsOf = uint32(small)
 	}
 	return first
 }

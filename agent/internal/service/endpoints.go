@@ -85,7 +85,8 @@ func parseEndpointOrders(orders []*pb.EndpointOrder) ([]exchange.Request, error)
 			return nil, invalid("the order for %s needs a port and a patience", addr)
 		}
 		calls[i] = exchange.Request{Speech: order.GetSpeech(), Address: netip.AddrPortFrom(addr, target.Number),
-			ServerName: order.GetServerName(), Path: order.GetPath(), Patience: bounded(order.GetPatience())}
+			ServerName: order.GetServerName(), Path: order.GetPath(), Patience: bounded(order.GetPatience()),
+			Attempts: order.GetAttempts(), FollowUp: order.GetFollowUp()}
 		if order.GetCaPem() != "" {
 			if calls[i].Roots = x509.NewCertPool(); !calls[i].Roots.AppendCertsFromPEM([]byte(order.GetCaPem())) {
 				return nil, invalid("the authority for %s holds no certificate", addr)

@@ -71,7 +71,11 @@ func (s *session) errands(row *pb.ExchangeRow, patience time.Duration) ([]*erran
 	if !p.IsTCP() || patience == 0 || len(row.GetDelayMillis()) != count || row.GetCaPem() != "" && len(row.GetNames()) != count {
 		return nil, invalid("an exchange needs a TCP port, a patience, a delay, and with a CA a name")
 	}
-	request := exchange.Request{Speech: row.GetSpeech(), Source: source, Patience: patience}
+	followUps := row.GetFollowUp()
+	if len(followUps) > 0 && len(followUps) != count {
+		return nil, invalid("a row of %d exchanges has %d to follow up; want all or none", count, len(followUps))
+	}
+	request := exchange.Request{Speech: row.GetSpeech(), Source: source, Patience: patience, Attempts: row.GetAttempts()}
 	if row.GetStandIns() {
 		request.SourcePorts, request.SmallSegment = s.interest.Mark.ExchangePorts(), s.interest.Mark.MSS()
 	}
@@ -88,6 +92,9 @@ func (s *session) errands(row *pb.ExchangeRow, patience time.Duration) ([]*erran
 		}
 		if request.Address = netip.AddrPortFrom(destination, p.Number); request.Roots != nil {
 			request.Aliases = row.GetNames()[i : i+1]
+		}
+		if len(followUps) > 0 {
+			request.FollowUp = followUps[i]
 		}
 		errands[i] = &errand{Request: request, standIn: row.GetStandIns(), sample: slices.Contains(row.GetSamples(), uint32(i)),
 			delay: min(time.Duration(row.GetDelayMillis()[i])*time.Millisecond, longestWait)}
@@ -119,7 +126,7 @@ func (s *session) runErrands(ctx context.Context, errands []*errand) {
 
 func (e *errand) run(ctx context.Context) {
 	x := exchange.Do(ctx, e.Request)
-	if e.standIn && x.GetStep() == pb.ExchangeStep_EXCHANGE_STEP_CONNECT {
+	if e.standIn && e.Attempts == pb.Attempts_ATTEMPTS_UNSPECIFIED && x.GetStep() == pb.ExchangeStep_EXCHANGE_STEP_CONNECT {
 		// Address translation may have changed the source port, and it keeps the other mark.
 		e.Segment = e.SmallSegment
 		x = exchange.Do(ctx, e.Request)

@@ -80,6 +80,59 @@ func (Speech) EnumDescriptor() ([]byte, []int) {
 	return file_probemesh_v1_exchange_proto_rawDescGZIP(), []int{0}
 }
 
+// Attempts is how many connections an agent may make for one exchange.
+type Attempts int32
+
+const (
+	// One, and up to two follow-ups if it fails.
+	Attempts_ATTEMPTS_UNSPECIFIED Attempts = 0
+	// One. Its follow-ups take another order.
+	Attempts_ATTEMPTS_FIRST Attempts = 1
+	// One, whose SYN is sent again at most once.
+	Attempts_ATTEMPTS_ONCE Attempts = 2
+)
+
+// Enum value maps for Attempts.
+var (
+	Attempts_name = map[int32]string{
+		0: "ATTEMPTS_UNSPECIFIED",
+		1: "ATTEMPTS_FIRST",
+		2: "ATTEMPTS_ONCE",
+	}
+	Attempts_value = map[string]int32{
+		"ATTEMPTS_UNSPECIFIED": 0,
+		"ATTEMPTS_FIRST":       1,
+		"ATTEMPTS_ONCE":        2,
+	}
+)
+
+func (x Attempts) Enum() *Attempts {
+	p := new(Attempts)
+	*p = x
+	return p
+}
+
+func (x Attempts) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Attempts) Descriptor() protoreflect.EnumDescriptor {
+	return file_probemesh_v1_exchange_proto_enumTypes[1].Descriptor()
+}
+
+func (Attempts) Type() protoreflect.EnumType {
+	return &file_probemesh_v1_exchange_proto_enumTypes[1]
+}
+
+func (x Attempts) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Attempts.Descriptor instead.
+func (Attempts) EnumDescriptor() ([]byte, []int) {
+	return file_probemesh_v1_exchange_proto_rawDescGZIP(), []int{1}
+}
+
 // ExchangeStep is a step of an exchange.
 type ExchangeStep int32
 
@@ -125,11 +178,11 @@ func (x ExchangeStep) String() string {
 }
 
 func (ExchangeStep) Descriptor() protoreflect.EnumDescriptor {
-	return file_probemesh_v1_exchange_proto_enumTypes[1].Descriptor()
+	return file_probemesh_v1_exchange_proto_enumTypes[2].Descriptor()
 }
 
 func (ExchangeStep) Type() protoreflect.EnumType {
-	return &file_probemesh_v1_exchange_proto_enumTypes[1]
+	return &file_probemesh_v1_exchange_proto_enumTypes[2]
 }
 
 func (x ExchangeStep) Number() protoreflect.EnumNumber {
@@ -138,7 +191,7 @@ func (x ExchangeStep) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ExchangeStep.Descriptor instead.
 func (ExchangeStep) EnumDescriptor() ([]byte, []int) {
-	return file_probemesh_v1_exchange_proto_rawDescGZIP(), []int{1}
+	return file_probemesh_v1_exchange_proto_rawDescGZIP(), []int{2}
 }
 
 // ExchangeEnd is how an exchange ended.
@@ -198,11 +251,11 @@ func (x ExchangeEnd) String() string {
 }
 
 func (ExchangeEnd) Descriptor() protoreflect.EnumDescriptor {
-	return file_probemesh_v1_exchange_proto_enumTypes[2].Descriptor()
+	return file_probemesh_v1_exchange_proto_enumTypes[3].Descriptor()
 }
 
 func (ExchangeEnd) Type() protoreflect.EnumType {
-	return &file_probemesh_v1_exchange_proto_enumTypes[2]
+	return &file_probemesh_v1_exchange_proto_enumTypes[3]
 }
 
 func (x ExchangeEnd) Number() protoreflect.EnumNumber {
@@ -211,7 +264,7 @@ func (x ExchangeEnd) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ExchangeEnd.Descriptor instead.
 func (ExchangeEnd) EnumDescriptor() ([]byte, []int) {
-	return file_probemesh_v1_exchange_proto_rawDescGZIP(), []int{2}
+	return file_probemesh_v1_exchange_proto_rawDescGZIP(), []int{3}
 }
 
 // CertificateVerdict is the result of verifying a certificate, by the client's clock.
@@ -267,11 +320,11 @@ func (x CertificateVerdict) String() string {
 }
 
 func (CertificateVerdict) Descriptor() protoreflect.EnumDescriptor {
-	return file_probemesh_v1_exchange_proto_enumTypes[3].Descriptor()
+	return file_probemesh_v1_exchange_proto_enumTypes[4].Descriptor()
 }
 
 func (CertificateVerdict) Type() protoreflect.EnumType {
-	return &file_probemesh_v1_exchange_proto_enumTypes[3]
+	return &file_probemesh_v1_exchange_proto_enumTypes[4]
 }
 
 func (x CertificateVerdict) Number() protoreflect.EnumNumber {
@@ -280,7 +333,7 @@ func (x CertificateVerdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use CertificateVerdict.Descriptor instead.
 func (CertificateVerdict) EnumDescriptor() ([]byte, []int) {
-	return file_probemesh_v1_exchange_proto_rawDescGZIP(), []int{3}
+	return file_probemesh_v1_exchange_proto_rawDescGZIP(), []int{4}
 }
 
 // Exchange is a client's account of one conversation with a service. Its times are in
@@ -329,8 +382,14 @@ type Exchange struct {
 	WorksWithSegmentsOf uint32 `protobuf:"varint,20,opt,name=works_with_segments_of,json=worksWithSegmentsOf,proto3" json:"works_with_segments_of,omitempty"`
 	// Another connection, on which nothing was said, stayed open.
 	SilenceTolerated bool `protobuf:"varint,21,opt,name=silence_tolerated,json=silenceTolerated,proto3" json:"silence_tolerated,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// It failed in a way that only further connections could explain, and none was made.
+	FollowUpDue bool `protobuf:"varint,22,opt,name=follow_up_due,json=followUpDue,proto3" json:"follow_up_due,omitempty"`
+	// Why the coordinator did not have it tried, or followed up.
+	Withheld string `protobuf:"bytes,23,opt,name=withheld,proto3" json:"withheld,omitempty"`
+	// It was not tried because the service had stalled.
+	Spared        bool `protobuf:"varint,24,opt,name=spared,proto3" json:"spared,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Exchange) Reset() {
@@ -506,6 +565,27 @@ func (x *Exchange) GetWorksWithSegmentsOf() uint32 {
 func (x *Exchange) GetSilenceTolerated() bool {
 	if x != nil {
 		return x.SilenceTolerated
+	}
+	return false
+}
+
+func (x *Exchange) GetFollowUpDue() bool {
+	if x != nil {
+		return x.FollowUpDue
+	}
+	return false
+}
+
+func (x *Exchange) GetWithheld() string {
+	if x != nil {
+		return x.Withheld
+	}
+	return ""
+}
+
+func (x *Exchange) GetSpared() bool {
+	if x != nil {
+		return x.Spared
 	}
 	return false
 }
@@ -704,7 +784,11 @@ type ExchangeRow struct {
 	// If there are authorities, for each destination a name that its certificate may have in place of the address.
 	Names []string `protobuf:"bytes,8,rep,name=names,proto3" json:"names,omitempty"`
 	// The positions of the destinations whose account is wanted even if all goes well.
-	Samples       []uint32 `protobuf:"varint,9,rep,packed,name=samples,proto3" json:"samples,omitempty"`
+	Samples []uint32 `protobuf:"varint,9,rep,packed,name=samples,proto3" json:"samples,omitempty"`
+	// How many connections each exchange may take.
+	Attempts Attempts `protobuf:"varint,10,opt,name=attempts,proto3,enum=probemesh.v1.Attempts" json:"attempts,omitempty"`
+	// If set, for each destination the account of a first connection. Only its follow-ups are made.
+	FollowUp      []*Exchange `protobuf:"bytes,11,rep,name=follow_up,json=followUp,proto3" json:"follow_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -798,6 +882,20 @@ func (x *ExchangeRow) GetNames() []string {
 func (x *ExchangeRow) GetSamples() []uint32 {
 	if x != nil {
 		return x.Samples
+	}
+	return nil
+}
+
+func (x *ExchangeRow) GetAttempts() Attempts {
+	if x != nil {
+		return x.Attempts
+	}
+	return Attempts_ATTEMPTS_UNSPECIFIED
+}
+
+func (x *ExchangeRow) GetFollowUp() []*Exchange {
+	if x != nil {
+		return x.FollowUp
 	}
 	return nil
 }
@@ -1081,7 +1179,7 @@ var File_probemesh_v1_exchange_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_exchange_proto_rawDesc = "" +
 	"\n" +
-	"\x1bprobemesh/v1/exchange.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18probemesh/v1/probe.proto\"\xcf\x06\n" +
+	"\x1bprobemesh/v1/exchange.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18probemesh/v1/probe.proto\"\xa7\a\n" +
 	"\bExchange\x12,\n" +
 	"\x06speech\x18\x01 \x01(\x0e2\x14.probemesh.v1.SpeechR\x06speech\x12.\n" +
 	"\x04step\x18\x02 \x01(\x0e2\x1a.probemesh.v1.ExchangeStepR\x04step\x12+\n" +
@@ -1107,7 +1205,10 @@ const file_probemesh_v1_exchange_proto_rawDesc = "" +
 	"outOfOrder\x12!\n" +
 	"\fsegment_size\x18\x13 \x01(\rR\vsegmentSize\x123\n" +
 	"\x16works_with_segments_of\x18\x14 \x01(\rR\x13worksWithSegmentsOf\x12+\n" +
-	"\x11silence_tolerated\x18\x15 \x01(\bR\x10silenceTolerated\"\xdb\x02\n" +
+	"\x11silence_tolerated\x18\x15 \x01(\bR\x10silenceTolerated\x12\"\n" +
+	"\rfollow_up_due\x18\x16 \x01(\bR\vfollowUpDue\x12\x1a\n" +
+	"\bwithheld\x18\x17 \x01(\tR\bwithheld\x12\x16\n" +
+	"\x06spared\x18\x18 \x01(\bR\x06spared\"\xdb\x02\n" +
 	"\vCertificate\x12\x18\n" +
 	"\asubject\x18\x01 \x01(\tR\asubject\x12\x16\n" +
 	"\x06issuer\x18\x02 \x01(\tR\x06issuer\x12\x14\n" +
@@ -1121,7 +1222,7 @@ const file_probemesh_v1_exchange_proto_rawDesc = "" +
 	"\x05error\x18\t \x01(\tR\x05error\"u\n" +
 	"\rExchangeOrder\x12-\n" +
 	"\x04rows\x18\x01 \x03(\v2\x19.probemesh.v1.ExchangeRowR\x04rows\x125\n" +
-	"\bpatience\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bpatience\"\xa6\x02\n" +
+	"\bpatience\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bpatience\"\x8f\x03\n" +
 	"\vExchangeRow\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12&\n" +
 	"\x04port\x18\x02 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12,\n" +
@@ -1131,7 +1232,10 @@ const file_probemesh_v1_exchange_proto_rawDesc = "" +
 	"\fdestinations\x18\x06 \x03(\fR\fdestinations\x12!\n" +
 	"\fdelay_millis\x18\a \x03(\rR\vdelayMillis\x12\x14\n" +
 	"\x05names\x18\b \x03(\tR\x05names\x12\x18\n" +
-	"\asamples\x18\t \x03(\rR\asamples\"q\n" +
+	"\asamples\x18\t \x03(\rR\asamples\x122\n" +
+	"\battempts\x18\n" +
+	" \x01(\x0e2\x16.probemesh.v1.AttemptsR\battempts\x123\n" +
+	"\tfollow_up\x18\v \x03(\v2\x16.probemesh.v1.ExchangeR\bfollowUp\"q\n" +
 	"\x0eExchangeResult\x123\n" +
 	"\x04rows\x18\x01 \x03(\v2\x1f.probemesh.v1.ExchangeRowResultR\x04rows\x12*\n" +
 	"\x11stand_ins_expired\x18\x02 \x01(\bR\x0fstandInsExpired\"\xcb\x01\n" +
@@ -1158,7 +1262,11 @@ const file_probemesh_v1_exchange_proto_rawDesc = "" +
 	"\n" +
 	"SPEECH_TLS\x10\x01\x12\x0f\n" +
 	"\vSPEECH_HTTP\x10\x02\x12\x10\n" +
-	"\fSPEECH_HTTPS\x10\x03*\x98\x01\n" +
+	"\fSPEECH_HTTPS\x10\x03*K\n" +
+	"\bAttempts\x12\x18\n" +
+	"\x14ATTEMPTS_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eATTEMPTS_FIRST\x10\x01\x12\x11\n" +
+	"\rATTEMPTS_ONCE\x10\x02*\x98\x01\n" +
 	"\fExchangeStep\x12\x1d\n" +
 	"\x19EXCHANGE_STEP_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15EXCHANGE_STEP_CONNECT\x10\x01\x12\x1b\n" +
@@ -1195,50 +1303,53 @@ func file_probemesh_v1_exchange_proto_rawDescGZIP() []byte {
 	return file_probemesh_v1_exchange_proto_rawDescData
 }
 
-var file_probemesh_v1_exchange_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_probemesh_v1_exchange_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
 var file_probemesh_v1_exchange_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_probemesh_v1_exchange_proto_goTypes = []any{
 	(Speech)(0),                   // 0: probemesh.v1.Speech
-	(ExchangeStep)(0),             // 1: probemesh.v1.ExchangeStep
-	(ExchangeEnd)(0),              // 2: probemesh.v1.ExchangeEnd
-	(CertificateVerdict)(0),       // 3: probemesh.v1.CertificateVerdict
-	(*Exchange)(nil),              // 4: probemesh.v1.Exchange
-	(*Certificate)(nil),           // 5: probemesh.v1.Certificate
-	(*ExchangeOrder)(nil),         // 6: probemesh.v1.ExchangeOrder
-	(*ExchangeRow)(nil),           // 7: probemesh.v1.ExchangeRow
-	(*ExchangeResult)(nil),        // 8: probemesh.v1.ExchangeResult
-	(*ExchangeRowResult)(nil),     // 9: probemesh.v1.ExchangeRowResult
-	(*ServiceRecord)(nil),         // 10: probemesh.v1.ServiceRecord
-	(*ExchangeTrouble)(nil),       // 11: probemesh.v1.ExchangeTrouble
-	nil,                           // 12: probemesh.v1.ExchangeRowResult.AccountsEntry
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
-	(*Port)(nil),                  // 15: probemesh.v1.Port
+	(Attempts)(0),                 // 1: probemesh.v1.Attempts
+	(ExchangeStep)(0),             // 2: probemesh.v1.ExchangeStep
+	(ExchangeEnd)(0),              // 3: probemesh.v1.ExchangeEnd
+	(CertificateVerdict)(0),       // 4: probemesh.v1.CertificateVerdict
+	(*Exchange)(nil),              // 5: probemesh.v1.Exchange
+	(*Certificate)(nil),           // 6: probemesh.v1.Certificate
+	(*ExchangeOrder)(nil),         // 7: probemesh.v1.ExchangeOrder
+	(*ExchangeRow)(nil),           // 8: probemesh.v1.ExchangeRow
+	(*ExchangeResult)(nil),        // 9: probemesh.v1.ExchangeResult
+	(*ExchangeRowResult)(nil),     // 10: probemesh.v1.ExchangeRowResult
+	(*ServiceRecord)(nil),         // 11: probemesh.v1.ServiceRecord
+	(*ExchangeTrouble)(nil),       // 12: probemesh.v1.ExchangeTrouble
+	nil,                           // 13: probemesh.v1.ExchangeRowResult.AccountsEntry
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
+	(*Port)(nil),                  // 16: probemesh.v1.Port
 }
 var file_probemesh_v1_exchange_proto_depIdxs = []int32{
 	0,  // 0: probemesh.v1.Exchange.speech:type_name -> probemesh.v1.Speech
-	1,  // 1: probemesh.v1.Exchange.step:type_name -> probemesh.v1.ExchangeStep
-	2,  // 2: probemesh.v1.Exchange.end:type_name -> probemesh.v1.ExchangeEnd
-	5,  // 3: probemesh.v1.Exchange.certificate:type_name -> probemesh.v1.Certificate
-	13, // 4: probemesh.v1.Certificate.not_before:type_name -> google.protobuf.Timestamp
-	13, // 5: probemesh.v1.Certificate.not_after:type_name -> google.protobuf.Timestamp
-	3,  // 6: probemesh.v1.Certificate.verdict:type_name -> probemesh.v1.CertificateVerdict
-	7,  // 7: probemesh.v1.ExchangeOrder.rows:type_name -> probemesh.v1.ExchangeRow
-	14, // 8: probemesh.v1.ExchangeOrder.patience:type_name -> google.protobuf.Duration
-	15, // 9: probemesh.v1.ExchangeRow.port:type_name -> probemesh.v1.Port
+	2,  // 1: probemesh.v1.Exchange.step:type_name -> probemesh.v1.ExchangeStep
+	3,  // 2: probemesh.v1.Exchange.end:type_name -> probemesh.v1.ExchangeEnd
+	6,  // 3: probemesh.v1.Exchange.certificate:type_name -> probemesh.v1.Certificate
+	14, // 4: probemesh.v1.Certificate.not_before:type_name -> google.protobuf.Timestamp
+	14, // 5: probemesh.v1.Certificate.not_after:type_name -> google.protobuf.Timestamp
+	4,  // 6: probemesh.v1.Certificate.verdict:type_name -> probemesh.v1.CertificateVerdict
+	8,  // 7: probemesh.v1.ExchangeOrder.rows:type_name -> probemesh.v1.ExchangeRow
+	15, // 8: probemesh.v1.ExchangeOrder.patience:type_name -> google.protobuf.Duration
+	16, // 9: probemesh.v1.ExchangeRow.port:type_name -> probemesh.v1.Port
 	0,  // 10: probemesh.v1.ExchangeRow.speech:type_name -> probemesh.v1.Speech
-	9,  // 11: probemesh.v1.ExchangeResult.rows:type_name -> probemesh.v1.ExchangeRowResult
-	12, // 12: probemesh.v1.ExchangeRowResult.accounts:type_name -> probemesh.v1.ExchangeRowResult.AccountsEntry
-	15, // 13: probemesh.v1.ServiceRecord.port:type_name -> probemesh.v1.Port
-	4,  // 14: probemesh.v1.ServiceRecord.sample:type_name -> probemesh.v1.Exchange
-	11, // 15: probemesh.v1.ServiceRecord.troubles:type_name -> probemesh.v1.ExchangeTrouble
-	4,  // 16: probemesh.v1.ExchangeTrouble.exchange:type_name -> probemesh.v1.Exchange
-	4,  // 17: probemesh.v1.ExchangeRowResult.AccountsEntry.value:type_name -> probemesh.v1.Exchange
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	1,  // 11: probemesh.v1.ExchangeRow.attempts:type_name -> probemesh.v1.Attempts
+	5,  // 12: probemesh.v1.ExchangeRow.follow_up:type_name -> probemesh.v1.Exchange
+	10, // 13: probemesh.v1.ExchangeResult.rows:type_name -> probemesh.v1.ExchangeRowResult
+	13, // 14: probemesh.v1.ExchangeRowResult.accounts:type_name -> probemesh.v1.ExchangeRowResult.AccountsEntry
+	16, // 15: probemesh.v1.ServiceRecord.port:type_name -> probemesh.v1.Port
+	5,  // 16: probemesh.v1.ServiceRecord.sample:type_name -> probemesh.v1.Exchange
+	12, // 17: probemesh.v1.ServiceRecord.troubles:type_name -> probemesh.v1.ExchangeTrouble
+	5,  // 18: probemesh.v1.ExchangeTrouble.exchange:type_name -> probemesh.v1.Exchange
+	5,  // 19: probemesh.v1.ExchangeRowResult.AccountsEntry.value:type_name -> probemesh.v1.Exchange
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_exchange_proto_init() }
@@ -1252,7 +1363,7 @@ func file_probemesh_v1_exchange_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_exchange_proto_rawDesc), len(file_probemesh_v1_exchange_proto_rawDesc)),
-			NumEnums:      4,
+			NumEnums:      5,
 			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -498,7 +498,11 @@ type EndpointOrder struct {
 	// The certificates, in PEM, to verify against.
 	CaPem string `protobuf:"bytes,6,opt,name=ca_pem,json=caPem,proto3" json:"ca_pem,omitempty"`
 	// The bound on each connection.
-	Patience      *durationpb.Duration `protobuf:"bytes,7,opt,name=patience,proto3" json:"patience,omitempty"`
+	Patience *durationpb.Duration `protobuf:"bytes,7,opt,name=patience,proto3" json:"patience,omitempty"`
+	// How many connections the exchange may take.
+	Attempts Attempts `protobuf:"varint,8,opt,name=attempts,proto3,enum=probemesh.v1.Attempts" json:"attempts,omitempty"`
+	// If set, the account of a first connection. Only its follow-ups are made.
+	FollowUp      *Exchange `protobuf:"bytes,9,opt,name=follow_up,json=followUp,proto3" json:"follow_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -578,6 +582,20 @@ func (x *EndpointOrder) GetCaPem() string {
 func (x *EndpointOrder) GetPatience() *durationpb.Duration {
 	if x != nil {
 		return x.Patience
+	}
+	return nil
+}
+
+func (x *EndpointOrder) GetAttempts() Attempts {
+	if x != nil {
+		return x.Attempts
+	}
+	return Attempts_ATTEMPTS_UNSPECIFIED
+}
+
+func (x *EndpointOrder) GetFollowUp() *Exchange {
+	if x != nil {
+		return x.FollowUp
 	}
 	return nil
 }
@@ -904,7 +922,7 @@ const file_probemesh_v1_names_proto_rawDesc = "" +
 	"\x03run\x18\x01 \x01(\x06R\x03run\x123\n" +
 	"\x06orders\x18\x02 \x03(\v2\x1b.probemesh.v1.EndpointOrderR\x06orders\x12\x12\n" +
 	"\x04rate\x18\x03 \x01(\rR\x04rate\x129\n" +
-	"\barrivals\x18\x04 \x03(\v2\x1d.probemesh.v1.EndpointArrivalR\barrivals\"\xee\x01\n" +
+	"\barrivals\x18\x04 \x03(\v2\x1d.probemesh.v1.EndpointArrivalR\barrivals\"\xd7\x02\n" +
 	"\rEndpointOrder\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x12\n" +
 	"\x04port\x18\x02 \x01(\rR\x04port\x12,\n" +
@@ -913,7 +931,9 @@ const file_probemesh_v1_names_proto_rawDesc = "" +
 	"serverName\x12\x12\n" +
 	"\x04path\x18\x05 \x01(\tR\x04path\x12\x15\n" +
 	"\x06ca_pem\x18\x06 \x01(\tR\x05caPem\x125\n" +
-	"\bpatience\x18\a \x01(\v2\x19.google.protobuf.DurationR\bpatience\"\x8c\x01\n" +
+	"\bpatience\x18\a \x01(\v2\x19.google.protobuf.DurationR\bpatience\x122\n" +
+	"\battempts\x18\b \x01(\x0e2\x16.probemesh.v1.AttemptsR\battempts\x123\n" +
+	"\tfollow_up\x18\t \x01(\v2\x16.probemesh.v1.ExchangeR\bfollowUp\"\x8c\x01\n" +
 	"\x16CheckEndpointsResponse\x129\n" +
 	"\battempts\x18\x01 \x03(\v2\x1d.probemesh.v1.EndpointAttemptR\battempts\x127\n" +
 	"\barrivals\x18\x02 \x03(\v2\x1b.probemesh.v1.FirewallMatchR\barrivals\"\xc6\x02\n" +
@@ -977,9 +997,10 @@ var file_probemesh_v1_names_proto_goTypes = []any{
 	(*EndpointArrival)(nil),        // 11: probemesh.v1.EndpointArrival
 	(*durationpb.Duration)(nil),    // 12: google.protobuf.Duration
 	(Speech)(0),                    // 13: probemesh.v1.Speech
-	(*FirewallMatch)(nil),          // 14: probemesh.v1.FirewallMatch
+	(Attempts)(0),                  // 14: probemesh.v1.Attempts
 	(*Exchange)(nil),               // 15: probemesh.v1.Exchange
-	(*Hop)(nil),                    // 16: probemesh.v1.Hop
+	(*FirewallMatch)(nil),          // 16: probemesh.v1.FirewallMatch
+	(*Hop)(nil),                    // 17: probemesh.v1.Hop
 }
 var file_probemesh_v1_names_proto_depIdxs = []int32{
 	12, // 0: probemesh.v1.ResolveNamesRequest.patience:type_name -> google.protobuf.Duration
@@ -991,18 +1012,20 @@ var file_probemesh_v1_names_proto_depIdxs = []int32{
 	11, // 6: probemesh.v1.CheckEndpointsRequest.arrivals:type_name -> probemesh.v1.EndpointArrival
 	13, // 7: probemesh.v1.EndpointOrder.speech:type_name -> probemesh.v1.Speech
 	12, // 8: probemesh.v1.EndpointOrder.patience:type_name -> google.protobuf.Duration
-	9,  // 9: probemesh.v1.CheckEndpointsResponse.attempts:type_name -> probemesh.v1.EndpointAttempt
-	14, // 10: probemesh.v1.CheckEndpointsResponse.arrivals:type_name -> probemesh.v1.FirewallMatch
-	15, // 11: probemesh.v1.EndpointAttempt.exchange:type_name -> probemesh.v1.Exchange
-	16, // 12: probemesh.v1.EndpointAttempt.hop:type_name -> probemesh.v1.Hop
-	14, // 13: probemesh.v1.EndpointAttempt.firewall:type_name -> probemesh.v1.FirewallMatch
-	14, // 14: probemesh.v1.EndpointAttempt.holder_firewall:type_name -> probemesh.v1.FirewallMatch
-	9,  // 15: probemesh.v1.EndpointCheck.attempt:type_name -> probemesh.v1.EndpointAttempt
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	14, // 9: probemesh.v1.EndpointOrder.attempts:type_name -> probemesh.v1.Attempts
+	15, // 10: probemesh.v1.EndpointOrder.follow_up:type_name -> probemesh.v1.Exchange
+	9,  // 11: probemesh.v1.CheckEndpointsResponse.attempts:type_name -> probemesh.v1.EndpointAttempt
+	16, // 12: probemesh.v1.CheckEndpointsResponse.arrivals:type_name -> probemesh.v1.FirewallMatch
+	15, // 13: probemesh.v1.EndpointAttempt.exchange:type_name -> probemesh.v1.Exchange
+	17, // 14: probemesh.v1.EndpointAttempt.hop:type_name -> probemesh.v1.Hop
+	16, // 15: probemesh.v1.EndpointAttempt.firewall:type_name -> probemesh.v1.FirewallMatch
+	16, // 16: probemesh.v1.EndpointAttempt.holder_firewall:type_name -> probemesh.v1.FirewallMatch
+	9,  // 17: probemesh.v1.EndpointCheck.attempt:type_name -> probemesh.v1.EndpointAttempt
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_names_proto_init() }
