@@ -8,7 +8,7 @@ package budget
 import "fmt"
 
 var (
-	reasonStalled = fmt.Sprintf("%d callers in a row had waited in vain for the service", MostStalls)
+	reasonStalled = fmt.Sprintf("%d exchanges in a row had waited in vain for the service", MostStalls)
 	reasonSpent   = fmt.Sprintf("the service had had its %d follow-ups for this run", FollowUps)
 )
 
@@ -43,7 +43,7 @@ func (b *Budget) Add(e *Errand) {
 		b.grant(e)
 	default:
 		if b.loads[e.Service] == nil {
-			b.loads[e.Service] = &load{stalls: map[string]bool{}}
+			b.loads[e.Service] = newLoad()
 		}
 		l := b.loads[e.Service]
 		l.waiting = append(l.waiting, e)
@@ -58,16 +58,18 @@ func (b *Budget) Take(name string) (errands []*Errand, done bool) {
 	if c == nil {
 		return nil, true
 	}
-	for _, e := range c.ready {
+	for len(c.ready) > 0 {
+		e := c.ready[0]
+		c.ready = c.ready[1:]
 		// The service may have stalled while the caller was busy.
-		if l := b.loads[e.Service]; !e.StandIn && !e.followUp && l.stopped {
+		if l := b.loads[e.Service]; !e.StandIn && !e.followUp && l.isStoppedFor(name) {
 			l.underWay--
 			b.spare(e)
+			b.advance(l)
 		} else {
 			errands = append(errands, e)
 		}
 	}
-	c.ready = nil
 	return errands, c.open == 0
 }
 
@@ -75,12 +77,15 @@ func (b *Budget) Take(name string) (errands []*Errand, done bool) {
 // Take to be followed up.
 func (b *Budget) Settle(e *Errand, outcome Outcome) {
 	l := b.loads[e.Service]
-	if due := outcome == TimedOut || outcome == Reset; due && !e.followUp {
+	if outcome == Unfinished && !e.StandIn && l.endless[e.Request] >= endlessProofs {
+		outcome, e.endless = Endless, true
+	}
+	if outcome.needsFollowUp() && !e.followUp {
 		switch {
 		case e.Restraint.once:
 			e.withheld = e.Restraint.reason
 		case e.StandIn: // Its agent follows up unasked.
-		case l.stopped:
+		case l.isStoppedFor(e.Caller):
 			e.withheld = reasonStalled
 		case l.followUps == FollowUps:
 			e.withheld = reasonSpent
@@ -93,16 +98,16 @@ func (b *Budget) Settle(e *Errand, outcome Outcome) {
 	}
 	b.end(e)
 	if !e.StandIn {
-		l.end(e.Caller, outcome)
+		l.end(e, outcome)
 		b.advance(l)
 	}
 }
 
 func (b *Budget) advance(l *load) {
-	for len(l.waiting) > 0 && (l.stopped || l.hasRoom()) {
+	for len(l.waiting) > 0 && (l.isStoppedFor(l.waiting[0].Caller) || l.hasRoom()) {
 		e := l.waiting[0]
 		l.waiting = l.waiting[1:]
-		if l.stopped {
+		if l.isStoppedFor(e.Caller) {
 			b.spare(e)
 		} else {
 			l.underWay++

@@ -20,15 +20,19 @@ type seen struct {
 	underWay, followUps int
 	connected           bool
 	unreached           int
-	everBlocked         bool
-	stalls              map[string]bool
+	mostUnreached       int
+	stalls              map[string]int
+	gaveUp              map[string]bool // the callers that have had three stalls in a row
 	stalled             bool
 }
 
 func (s *seen) ended(e *Errand, outcome Outcome) {
+	if outcome == Unreached && (e.Reachable || len(s.stalls) > 0) {
+		outcome = Stalled
+	}
 	if outcome == Unreached {
 		s.unreached++
-		s.everBlocked = s.everBlocked || s.unreached >= 3
+		s.mostUnreached = max(s.mostUnreached, s.unreached)
 	} else if outcome != Nothing {
 		s.unreached = 0
 	}
@@ -39,7 +43,8 @@ func (s *seen) ended(e *Errand, outcome Outcome) {
 	case Connected, Reset:
 		s.connected = true
 	case Stalled, TimedOut:
-		s.stalls[e.Caller] = true
+		s.stalls[e.Caller]++
+		s.gaveUp[e.Caller] = s.gaveUp[e.Caller] || s.stalls[e.Caller] >= 3
 		s.stalled = s.stalled || len(s.stalls) >= 3
 	default:
 	}
@@ -52,11 +57,12 @@ func TestBoundsHoldForAnyOrderOfResults(t *testing.T) {
 		b := New(func(caller string) { woken[caller] = true })
 		restraints := rapid.SampledFrom([]Restraint{{}, {}, {}, {}, {}, {}, Once("once"), Never("never")})
 		errands, services := make([]*Errand, rapid.IntRange(1, 120).Draw(t, "errands")), map[Service]*seen{}
+		callers := rapid.IntRange(1, rapid.IntRange(1, 30).Draw(t, "callers"))
 		for i := range errands {
 			e := &Errand{Service: serviceAt(rapid.IntRange(0, 2).Draw(t, "service")), Restraint: restraints.Draw(t, "restraint"),
-				Caller: fmt.Sprint("n", rapid.IntRange(1, 30).Draw(t, "caller"))}
-			e.StandIn = e.Service == serviceAt(2)
-			errands[i], waiting[e.Caller], services[e.Service] = e, true, &seen{stalls: map[string]bool{}}
+				Caller: fmt.Sprint("n", callers.Draw(t, "caller"))}
+			e.StandIn, e.Reachable = e.Service == serviceAt(2), e.Service == serviceAt(1)
+			errands[i], waiting[e.Caller], services[e.Service] = e, true, &seen{stalls: map[string]int{}, gaveUp: map[string]bool{}}
 			b.Add(e)
 		}
 		outcomes := rapid.SampledFrom(rapid.SliceOfN(rapid.SampledFrom([]Outcome{Nothing, Unreached, Connected, Answered, Stalled, TimedOut, Reset}), 1, 5).Draw(t, "kinds"))
@@ -97,9 +103,9 @@ func TestBoundsHoldForAnyOrderOfResults(t *testing.T) {
 				}
 				switch {
 				case e.StandIn:
-				case s.stalled && !e.FollowUp():
+				case (s.stalled || s.stalls[e.Caller] >= 3) && !e.FollowUp():
 					t.Fatalf("%+v was sent to a stalled service", e)
-				case s.followUps > 8, !s.everBlocked && s.underWay > 8, !s.everBlocked && !s.connected && s.underWay > 3:
+				case s.followUps > 8, s.underWay > max(8, 4*s.mostUnreached), s.mostUnreached < 3 && !s.connected && s.underWay > 3:
 					t.Fatalf("the service is over its budget: %+v", s)
 				}
 			}
@@ -109,7 +115,7 @@ func TestBoundsHoldForAnyOrderOfResults(t *testing.T) {
 			t.Fatalf("%v would wait for ever", waiting)
 		}
 		for _, e := range errands {
-			tried, excused := firsts[e] == 1, e.Restraint.never || e.spared && services[e.Service].stalled
+			tried, excused := firsts[e] == 1, e.Restraint.never || e.spared && (services[e.Service].stalled || services[e.Service].gaveUp[e.Caller])
 			if firsts[e] > 1 || followUps[e] > 1 || e.Restraint.once && followUps[e] > 0 || tried == excused || !tried && e.withheld == "" {
 				t.Fatalf("%+v was tried %d times and followed up %d times", e, firsts[e], followUps[e])
 			}
@@ -163,10 +169,28 @@ func TestWaves(t *testing.T) {
 	}{
 		{"sound", nodes(20), always(Answered), []int{3, 8, 8, 1}},
 		{"stalled", nodes(1000), timesOut(Stalled), []int{3, 3}},
-		{"blocked", nodes(100), always(Unreached), []int{3, 97}},
-		{"blocked for many", nodes(1000), always(Unreached), []int{3, 128, 869}},
+		{"blocked", nodes(100), always(Unreached), []int{3, 12, 60, 25}},
+		{"blocked for many", nodes(1000), always(Unreached), []int{3, 12, 60, 300, 625}},
 		{"black hole for all", nodes(1000), timesOut(Answered), []int{3, 3, 8, 5}},
-		{"one caller's stalls stop nobody", strings.Fields("n1 n1 n1 n2"), timesOut(Stalled), []int{3, 3, 1, 1}},
+		{"one caller's stalls stop only that caller", strings.Fields("n1 n1 n1 n1 n1 n1 n1 n2"), timesOut(Stalled), []int{3, 3, 1, 1}},
+		{"stalled, and blocked for the first callers", nodes(1000), func(e *Errand) Outcome {
+			if slices.Contains(nodes(3), e.Caller) {
+				return Unreached
+			}
+			return timesOut(Stalled)(e)
+		}, []int{3, 12, 8}},
+		{"stalled until its accept queue is full", nodes(1000), func(e *Errand) Outcome {
+			if e.Caller == "n1" {
+				return timesOut(Stalled)(e)
+			}
+			return Unreached
+		}, []int{3, 3}},
+		{"a reply without end", nodes(20), func(e *Errand) Outcome {
+			if e.FollowUp() {
+				return Endless
+			}
+			return Unfinished
+		}, []int{3, 3, 8, 8, 1}},
 	} {
 		if got := waves(c.callers, c.outcome); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got waves of %v, want %v", c.name, got, c.want)

@@ -20,7 +20,12 @@ type Errand struct {
 	Restraint Restraint
 	// StandIn says that the far end is the run's own, so that only the restraint applies.
 	StandIn bool
+	// Reachable says that the caller's SYNs to the port have been answered in this run.
+	Reachable bool
+	// Request tells apart what the service is asked for, such as the path of a URL.
+	Request string
 
+	endless  bool // Others' follow-ups have shown that its reply has no end.
 	followUp bool
 	spared   bool
 	withheld string // why it was not tried, or not followed up
@@ -57,6 +62,9 @@ func (e *Errand) Attempts() pb.Attempts {
 // Annotate adds what was withheld to the account of an errand that has ended. One that was not
 // tried has no account, and is given one.
 func (e *Errand) Annotate(account *pb.Exchange) *pb.Exchange {
+	if e.endless {
+		account.FollowUpDue = false
+	}
 	if e.withheld == "" {
 		return account
 	}

@@ -106,7 +106,7 @@ func (r *run) planCalls(names *lookups, holders map[string][]*agent, endpoint, p
 			service.Node = member.GetName()
 		}
 		calls = append(calls, &endpointCall{
-			budget: budget.Errand{Service: service, Caller: member.GetName(), Restraint: restraintOn(target.Port)},
+			budget: budget.Errand{Service: service, Caller: member.GetName(), Request: target.Host + target.Path, Restraint: restraintOn(target.Port)},
 			check:  &pb.EndpointCheck{Endpoint: uint32(endpoint), Address: address, Attempt: new(pb.EndpointAttempt)},
 			order: &pb.EndpointOrder{Address: address, Port: uint32(target.Port.Number), Speech: target.Speech,
 				ServerName: target.Host, Path: target.Path, CaPem: target.GetCaPem(), Patience: durationpb.New(patience)},

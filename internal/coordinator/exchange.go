@@ -56,7 +56,7 @@ func (e *errand) outcome() budget.Outcome {
 func newErrand(p evidence.Path) *errand {
 	e := &errand{Path: p, budget: budget.Errand{
 		Service: budget.Service{Address: netip.AddrPortFrom(p.Destination.Addr(), p.Port.Number)},
-		Caller:  p.Source.Node.GetName(), StandIn: p.StoodIn(),
+		Caller:  p.Source.Node.GetName(), StandIn: p.StoodIn(), Reachable: true,
 	}}
 	if !p.StoodIn() {
 		e.budget.Restraint = restraintOn(p.Port)

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/probemesh/probemesh/internal/lab"
@@ -19,7 +20,7 @@ func TestStalledEndpointIsSpared(t *testing.T) {
 	report := l.StartMesh().Report("check", endpoints(l, "http"+at+":8080/a", "http"+at+":8080/b", "tcp"+at+":6443")...).
 		WantErrors(lab.Finding{Code: "service-stalled", Port: "8080/tcp", Text: "left 21 more paths"}).
 		WantPaths(lab.Paths{Passed: 12, Failed: 3, Unchecked: 21})
-	wantText(t, shown(l, report, "text"), "the exchange was not tried: 3 callers in a row")
+	wantText(t, shown(l, report, "text"), "the exchange was not tried: 3 exchanges in a row")
 	if clients := stalled.Clients(); len(clients) != 6 {
 		t.Errorf("want a connection and a follow-up from each of three callers, got %v", clients)
 	}
@@ -68,10 +69,30 @@ func TestOneCallerBehindABlackHole(t *testing.T) {
 		WantErrors(lab.Finding{Code: "mtu-blackhole", Node: "n1"}).WantPaths(lab.Paths{Passed: 11, Failed: 1})
 }
 
+func TestReplyWithoutEndPassesForEveryCaller(t *testing.T) {
+	l := lab.NewPlain(t, 12)
+	var requests atomic.Int32
+	serveHTTP(t, balancer(l), 80, func(w http.ResponseWriter, r *http.Request) {
+		requests.Add(1)
+		_, _ = io.WriteString(w, "the first event")
+		_ = http.NewResponseController(w).Flush()
+		<-r.Context().Done()
+	})
+
+	l.StartMesh().Report("check", endpoints(l, "http://"+lab.Data(100))...).WantPass().WantPaths(lab.Paths{Passed: 12})
+	if got := requests.Load(); got > 12+8 {
+		t.Errorf("got %d requests, want one from each caller and at most 8 follow-ups", got)
+	}
+}
+
 // answer runs a web server with one page.
 func answer(t *testing.T, host *lab.Host, port uint16, page string) {
 	t.Helper()
-	handler := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, page) })
+	serveHTTP(t, host, port, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, page) })
+}
+
+func serveHTTP(t *testing.T, host *lab.Host, port uint16, handler http.HandlerFunc) {
+	t.Helper()
 	server := &httptest.Server{Listener: host.Listen("", port), Config: &http.Server{Handler: handler}}
 	server.Start()
 	t.Cleanup(server.Close)

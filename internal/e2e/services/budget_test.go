@@ -35,11 +35,10 @@ func TestStalledServiceIsSpared(t *testing.T) {
 	report := ctl.Report("check", toFirstNode(l, "8080/http", "endpoints: ['http://"+lab.Data(1)+":8080']\n")...).
 		WantErrors(lab.Finding{Code: "service-stalled", Node: "n1", Port: "8080/http", Text: "left 9 more paths"}).
 		WantPaths(lab.Paths{Failed: 3, Unchecked: 9 + 13})
-	wantReason(t, report, "the exchange was not tried: 3 callers in a row")
+	wantReason(t, report, "the exchange was not tried: 3 exchanges in a row")
 	if requests := strings.Count(service.Received(), "GET /"); requests != 6 {
 		t.Errorf("the service got %d requests, want one and a follow-up from each of three callers", requests)
 	}
-	t.Log("\n" + l.Operator.Run(l.CtlPath(), "explain", l.WriteFile("report.json", report.Run.Stdout)).Stdout)
 
 	report = ctl.Report("check", toFirstNode(l, "2222/http", "")...).WantPaths(lab.Paths{Unchecked: 12})
 	wantReason(t, report, "the exchange timed out, and was not repeated to learn why: 2222/tcp is a login port")
