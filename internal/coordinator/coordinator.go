@@ -64,9 +64,10 @@ type run struct {
 	agents            map[string]*agent // those that were reached, by name
 
 	// What spares the hosts and their switch ports, from the plan on.
-	syns      *ration.Ledger
-	neighbors *pace.Neighbors
-	borrowed  []port.Port
+	syns       *ration.Ledger
+	neighbors  *pace.Neighbors
+	borrowed   []port.Port
+	dispatcher *dispatcher
 }
 
 // Run checks the mesh. progress may be called from any goroutine, but only by one at a time.
@@ -112,7 +113,7 @@ func (c *Coordinator) newRun(request *pb.Request, progress func(*pb.Progress)) (
 	}
 	id := rand.Uint64()
 	return &run{
-		Coordinator: c, id: id, scope: scope, progress: progress,
+		Coordinator: c, id: id, scope: scope, progress: progress, dispatcher: newDispatcher(),
 		timeout:  cmp.Or(request.GetTimeout().AsDuration(), DefaultTimeout),
 		patience: cmp.Or(request.GetProbeTimeout().AsDuration(), DefaultProbeTimeout),
 		report:   &pb.Report{Format: evidence.Format, Id: fmt.Sprintf("%016x", id), Request: secret.HideInRequest(request)},

@@ -177,6 +177,8 @@ func (p *Planner) spendSYN(order Order) bool {
 	switch {
 	case order.Purpose == pb.Purpose_PURPOSE_REPEAT:
 		return p.syns.Again(order.Path, p.now)
+	case p.ev.Speech(order.Path) != pb.Speech_SPEECH_UNSPECIFIED: // Its exchange needs it.
+		return false
 	case order.Purpose == pb.Purpose_PURPOSE_SIZE, p.showsSteps && order.Purpose == pb.Purpose_PURPOSE_FLOW:
 		return p.syns.Extra(order.Path, p.now)
 	default:

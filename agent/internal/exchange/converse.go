@@ -27,7 +27,9 @@ func (c *call) converse() error {
 		return c.settle(c.get(c), "HTTP")
 	case pb.Speech_SPEECH_TLS, pb.Speech_SPEECH_HTTPS:
 		secured, err := c.shakeHands()
-		if err != nil || c.request.Speech == pb.Speech_SPEECH_TLS {
+		// The path or the query may be a secret, which is not for a server that has failed to prove itself.
+		disproved := c.account.GetCertificate().GetVerdict() > pb.CertificateVerdict_CERTIFICATE_VERDICT_VALID
+		if err != nil || disproved || c.request.Speech == pb.Speech_SPEECH_TLS {
 			return c.settle(err, "TLS")
 		}
 		return c.settle(c.get(secured), "TLS")
@@ -74,7 +76,7 @@ func (c *call) shakeHands() (*tls.Conn, error) {
 		MinVersion: tls.VersionTLS10,
 		// Without a post-quantum key the hello fits any link, so its loss is never a matter of size.
 		CurvePreferences: []tls.CurveID{tls.X25519, tls.CurveP256, tls.CurveP384, tls.CurveP521},
-		// Nothing secret is sent, and a bad certificate is a result to report.
+		// A bad certificate is a result to report.
 		InsecureSkipVerify: true,
 		VerifyConnection: func(state tls.ConnectionState) error {
 			c.account.TlsVersion, c.account.Certificate = tls.VersionName(state.Version), c.request.examine(state.PeerCertificates)
