@@ -49,7 +49,7 @@ func addFlags(set *pflag.FlagSet) *flags {
 	set.StringSliceVar(&f.join, "join", nil, "`address` of another agent; it need not be up yet")
 	set.StringVar(&f.name, "name", "", "the node's `name` (default: the host name)")
 	set.StringSliceVar(&f.roles, "role", nil, "a `role` of the node, such as control-plane")
-	set.StringVar(&f.state, "state", "", "`candidate|joined`; a joined node binds no port under test (default: joined if a kubelet runs)")
+	set.StringVar(&f.state, "state", "", "`candidate|joined`; a joined node has no stand-in on its free ports (default: joined if a kubelet runs)")
 	set.StringVar(&f.advertise, "advertise", "", "`IP` at which other agents reach this one (default: the one that leads to --join)")
 	set.StringVar(&f.bind, "bind", "", "listen on this `IP` only (default: on all)")
 	set.Uint16Var(&f.gossipPort, "gossip-port", rpc.GossipPort, "TCP and UDP `port` for gossip")

@@ -37,7 +37,7 @@ type Restraint struct {
 	reason      string
 }
 
-// Once allows one connection, whose SYN is sent again at most once, and no follow-up.
+// Once allows one connection, whose SYN is not sent again, and no follow-up.
 // The reason is a clause for the report, such as "22/tcp is a login port".
 func Once(reason string) Restraint { return Restraint{once: true, reason: reason} }
 

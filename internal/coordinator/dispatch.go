@@ -8,13 +8,7 @@ import (
 	"github.com/probemesh/probemesh/internal/port"
 )
 
-// restraintOn returns how far a live service on a port is spared beyond its budget.
-func restraintOn(p port.Port) budget.Restraint {
-	if p.IsLogin() {
-		return budget.Once(p.String() + " is a login port")
-	}
-	return budget.Restraint{}
-}
+func countedReason(p port.Port) string { return "connections to " + p.String() + " may be counted" }
 
 // dispatcher shares a run's budget among the nodes' goroutines.
 type dispatcher struct {

@@ -15,6 +15,7 @@ import (
 	"github.com/probemesh/probemesh/internal/budget"
 	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/port"
 	"github.com/probemesh/probemesh/internal/spans"
 	"github.com/probemesh/probemesh/internal/topology"
 )
@@ -106,7 +107,7 @@ func (r *run) planCalls(names *lookups, holders map[string][]*agent, endpoint, p
 			service.Node = member.GetName()
 		}
 		calls = append(calls, &endpointCall{
-			budget: budget.Errand{Service: service, Caller: member.GetName(), Request: target.Host + target.Path, Restraint: restraintOn(target.Port)},
+			budget: budget.Errand{Service: service, Caller: member.GetName(), Request: target.Host + target.Path, Restraint: restraintOn(target.Port, holders[address])},
 			check:  &pb.EndpointCheck{Endpoint: uint32(endpoint), Address: address, Attempt: new(pb.EndpointAttempt)},
 			order: &pb.EndpointOrder{Address: address, Port: uint32(target.Port.Number), Speech: target.Speech,
 				ServerName: target.Host, Path: target.Path, CaPem: target.GetCaPem(), Patience: durationpb.New(patience)},
@@ -191,4 +192,13 @@ func withoutMeasurements(attempt *pb.EndpointAttempt) *pb.EndpointAttempt {
 		x.ConnectMicros, x.FirstByteMicros, x.HandshakeMicros, x.ReplyMicros, x.BytesReceived = 0, 0, 0, 0, 0
 	}
 	return attempt
+}
+
+// restraintOn spares a port that counts connections, at an address that some agents hold.
+func restraintOn(p port.Port, holders []*agent) budget.Restraint {
+	counts := func(a *agent) bool { return slices.Contains(port.FromProtos(a.node.GetCountedPorts()), p) }
+	if p.IsLogin() || slices.ContainsFunc(holders, counts) {
+		return budget.Once(countedReason(p))
+	}
+	return budget.Restraint{}
 }

@@ -54,14 +54,23 @@ func (e *errand) outcome() budget.Outcome {
 }
 
 func newErrand(p evidence.Path) *errand {
-	e := &errand{Path: p, budget: budget.Errand{
+	return &errand{Path: p, budget: budget.Errand{
 		Service: budget.Service{Address: netip.AddrPortFrom(p.Destination.Addr(), p.Port.Number)},
 		Caller:  p.Source.Node.GetName(), StandIn: p.StoodIn(), Reachable: true,
 	}}
-	if !p.StoodIn() {
-		e.budget.Restraint = restraintOn(p.Port)
+}
+
+// rationErrands gives each exchange on a counted port its path's second SYN, and waits for room if there is time.
+func (r *run) rationErrands(ctx context.Context, errands []*errand) {
+	for _, e := range each.Where(errands, func(e *errand) bool { return e.Counted() }) {
+		if due := r.syns.Due(e.Path); due.After(time.Now()) && r.canWait(ctx, due) {
+			r.hold(ctx, pb.Stage_STAGE_SWEEP, pb.Hold_HOLD_CONNECTION_LIMIT, due)
+		}
+		e.budget.Restraint = budget.Once(countedReason(e.Port))
+		if !r.syns.Again(e.Path, time.Now()) {
+			e.budget.Restraint = budget.Never(countedReason(e.Port) + ", and this source has had its share")
+		}
 	}
-	return e
 }
 
 // exchangeAround has an exchange on each path that asks for one and works. Those with stand-ins
@@ -90,6 +99,7 @@ func (r *run) exchange(ctx context.Context, ev *evidence.Evidence, planned plan.
 	if errands == nil {
 		return nil
 	}
+	r.rationErrands(ctx, errands)
 	r.queueErrands(errands)
 
 	bySource := each.Index(errands, func(e *errand) *evidence.Node { return e.Source.Node })

@@ -20,6 +20,12 @@ func (r *run) hold(ctx context.Context, stage pb.Stage, why pb.Hold, until time.
 	}
 }
 
+// canWait reports whether a wait would leave a quarter of the timeout for the rest of the run.
+func (r *run) canWait(ctx context.Context, until time.Time) bool {
+	deadline, _ := ctx.Deadline()
+	return ctx.Err() == nil && until.Before(deadline.Add(-r.timeout/4))
+}
+
 // holdForARP waits until some switch port has room again.
 func (r *run) holdForARP(ctx context.Context, stage pb.Stage) {
 	began := time.Now()

@@ -63,7 +63,7 @@ func (s *sweepRow) order(turns []int) *pb.SweepRow {
 			case path.Counted():
 				order.Once = append(order.Once, position)
 			// A node that has dropped out may not have said what listens there.
-			case path.MustBeEmpty() || path.Port.IsUDP() && path.Destination.Node.GetInterruption() != "":
+			case path.Port.IsUDP() && (path.MustBeEmpty() || path.Destination.Node.GetInterruption() != ""):
 				order.Empty = append(order.Empty, position)
 			}
 		}

@@ -44,8 +44,7 @@ func (s *sweeper) sendAll(ctx context.Context) {
 	}
 	s.sendInWaves(ctx, all)
 
-	deadline, _ := ctx.Deadline()
-	for due, rationed := s.nextRationed(); rationed && due.Before(deadline.Add(-s.timeout/4)) && ctx.Err() == nil; due, rationed = s.nextRationed() {
+	for due, rationed := s.nextRationed(); rationed && s.canWait(ctx, due); due, rationed = s.nextRationed() {
 		s.hold(ctx, pb.Stage_STAGE_SWEEP, pb.Hold_HOLD_CONNECTION_LIMIT, due)
 		s.sendInWaves(ctx, s.reopenRationed())
 	}

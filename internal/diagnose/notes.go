@@ -74,7 +74,7 @@ func (d *diagnosis) probeNotes() (notes []string) {
 		})
 	})
 	if len(unsized) > 0 {
-		notes = append(notes, fmt.Sprintf("Packet size was not checked from %s: a real UDP service is handed no data, and some firewalls refuse a padded SYN. Add icmp or a free UDP port.",
+		notes = append(notes, fmt.Sprintf("Packet size was not checked from %s: a real service is handed no data, and some firewalls refuse a padded SYN. Add icmp or a free UDP port.",
 			words.List(each.Distinct(unsized, func(e *endpoint) string { return deviceOf(e).String() }))))
 	}
 

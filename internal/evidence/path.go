@@ -38,8 +38,10 @@ func (p Path) Pair() Pair { return Pair{p.Source, p.Destination} }
 // Touches reports whether either end of the path is e.
 func (p Path) Touches(e *Endpoint) bool { return p.Source == e || p.Destination == e }
 
-// MustBeEmpty reports whether the path leads to a real UDP service, which is handed no data.
-func (p Path) MustBeEmpty() bool { return p.Port.IsUDP() && p.Destination.Node.HasService(p.Port) }
+// MustBeEmpty reports whether the path leads to a real service that would be handed a probe's data.
+func (p Path) MustBeEmpty() bool {
+	return p.Port.IsUDP() && p.Destination.Node.HasService(p.Port) || p.Destination.Node.Port(p.Port).GetFastOpen()
+}
 
 // Counted reports whether the destination counts each source's connections to the path's port, or may do.
 func (p Path) Counted() bool {

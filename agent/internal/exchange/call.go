@@ -55,10 +55,9 @@ func (r Request) attempt(ctx context.Context, segment uint16, talk func(*call) e
 }
 
 func (r Request) connectPatience() time.Duration {
-	// Since Linux 6.5, net.ipv4.tcp_syn_linear_timeouts adds to TCP_SYNCNT, and a third SYN leaves after 2 s.
-	const beforeThirdSYN = 1800 * time.Millisecond
+	const beforeSecondSYN = 900 * time.Millisecond
 	if r.Attempts == pb.Attempts_ATTEMPTS_ONCE {
-		return min(r.Patience, beforeThirdSYN)
+		return min(r.Patience, beforeSecondSYN)
 	}
 	return r.Patience
 }

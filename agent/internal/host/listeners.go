@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"net/netip"
 	"slices"
+	"strconv"
 
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netlink/nl"
@@ -83,4 +84,11 @@ func parseListener(message []byte) []Listener {
 		listeners = append(listeners, Listener{netip.AddrPortFrom(netip.IPv4Unspecified(), number), full, inode})
 	}
 	return listeners
+}
+
+// ServesFastOpen reports whether a listener may take the data in a SYN.
+func ServesFastOpen() bool {
+	const asServer = 0x2
+	modes, _ := strconv.Atoi(readText("/proc/sys/net/ipv4/tcp_fastopen")) // A kernel without the setting has none.
+	return modes&asServer != 0
 }

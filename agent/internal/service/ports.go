@@ -101,6 +101,7 @@ func services(ports []port.Port, forwarded func(port.Port) bool) []*pb.PortState
 	}
 	listings := map[pb.Protocol]listing{}
 	var states []*pb.PortState
+	fastOpen := host.ServesFastOpen()
 	for _, p := range ports {
 		if p.Number == 0 {
 			continue
@@ -110,7 +111,7 @@ func services(ports []port.Port, forwarded func(port.Port) bool) []*pb.PortState
 			found.listeners, found.err = host.Listeners(p.Carrier().Protocol)
 			listings[p.Protocol] = found
 		}
-		state := &pb.PortState{Port: p.Proto(), MaybeServed: found.err != nil || forwarded(p)}
+		state := &pb.PortState{Port: p.Proto(), MaybeServed: found.err != nil || forwarded(p), FastOpen: fastOpen && p.IsTCP()}
 		for _, listener := range found.listeners {
 			if addr := listener.Addr.Addr().String(); listener.Addr.Port() == p.Number && !slices.Contains(state.Listeners, addr) {
 				state.Listeners = append(state.Listeners, addr)

@@ -88,7 +88,7 @@ const (
 	Attempts_ATTEMPTS_UNSPECIFIED Attempts = 0
 	// One. Its follow-ups take another order.
 	Attempts_ATTEMPTS_FIRST Attempts = 1
-	// One, whose SYN is sent again at most once.
+	// One, whose SYN is not sent again.
 	Attempts_ATTEMPTS_ONCE Attempts = 2
 )
 

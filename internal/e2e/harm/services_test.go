@@ -28,7 +28,8 @@ func TestServiceIsHandedNoConnection(t *testing.T) {
 				node.Withhold(lab.NetRaw, lab.NetAdmin)
 			}
 		},
-		"with SYN cookies": func(l *lab.Lab) { l.Node(1).Sysctl("net.ipv4.tcp_syncookies", "2") },
+		"with SYN cookies":             func(l *lab.Lab) { l.Node(1).Sysctl("net.ipv4.tcp_syncookies", "2") },
+		"with Fast Open and no cookie": func(l *lab.Lab) { l.Node(1).Sysctl("net.ipv4.tcp_fastopen", fmt.Sprint(0x603)) },
 		"behind a stateful firewall": func(l *lab.Lab) {
 			for _, node := range l.Nodes() {
 				node.Nft(`table inet strict { chain in { type filter hook input priority 0; ct state invalid drop; }

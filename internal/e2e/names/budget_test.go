@@ -41,9 +41,9 @@ func TestEveryCallerOfABlockedEndpointFails(t *testing.T) {
 
 	// The patience would allow many more.
 	ctl.Report("check", append(endpoints(l, "{url: 'tcp://"+lab.Data(100)+":22', from: n1}"), "--probe-timeout", "3s")...).
-		WantErrors(lab.Finding{Code: "network-block", Port: "22/tcp", Text: "no answer in 1.8s"})
-	if sent := syns.Packets(); sent < 1 || sent > 2 {
-		t.Errorf("the login port got %d SYNs, want one, sent again at most once", sent)
+		WantErrors(lab.Finding{Code: "network-block", Port: "22/tcp", Text: "no answer in 900ms"})
+	if sent := syns.Packets(); sent != 1 {
+		t.Errorf("the login port got %d SYNs, want one", sent)
 	}
 }
 

@@ -41,7 +41,7 @@ func TestStalledServiceIsSpared(t *testing.T) {
 	}
 
 	report = ctl.Report("check", toFirstNode(l, "2222/http", "")...).WantPaths(lab.Paths{Unchecked: 12})
-	wantReason(t, report, "the exchange timed out, and was not repeated to learn why: 2222/tcp is a login port")
+	wantReason(t, report, "the exchange timed out, and was not repeated to learn why: connections to 2222/tcp may be counted")
 	if requests := strings.Count(login.Received(), "GET /"); requests != 3 {
 		t.Errorf("the login port got %d requests, want one from each of three callers", requests)
 	}

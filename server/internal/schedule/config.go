@@ -12,6 +12,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/coordinator"
 	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/pace"
 	"github.com/probemesh/probemesh/internal/spec"
 )
 
@@ -25,6 +26,7 @@ type Config struct {
 	Spec           string
 	Every, Timeout time.Duration
 	StandIn        bool
+	ARPRate        uint32
 	Sample         uint32
 	FailOn         string
 }
@@ -34,6 +36,7 @@ func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVarP(&c.Spec, "spec", "f", "", "spec `file` to check on a schedule; SIGHUP reads it again")
 	flags.DurationVar(&c.Every, "every", usualInterval, "time from the start of one scheduled run to the next")
 	flags.BoolVar(&c.StandIn, "stand-in", false, "let stand-ins answer on the free ports of candidates in scheduled runs")
+	flags.Uint32Var(&c.ARPRate, "arp-rate", pace.DefaultARPRate, "let each host send this `number` of ARP and neighbour discovery frames a second on a port, in scheduled runs")
 	flags.DurationVar(&c.Timeout, "timeout", coordinator.DefaultTimeout, "bound on a scheduled run; what is unfinished is unchecked")
 	flags.Uint32Var(&c.Sample, "sample", 0, "check each node against this `number` of peers or more, and others in the next scheduled run")
 	flags.StringVar(&c.FailOn, "fail-on", "error", "least `severity` of a finding that fails a scheduled run: error or warning")
@@ -58,6 +61,8 @@ func (c *Config) Check(flags *pflag.FlagSet) error {
 		return errors.New("--spec -: standard input cannot be read again at SIGHUP; give a file")
 	case c.Every < shortestInterval:
 		return fmt.Errorf("--every %s: want %s or more", c.Every, shortestInterval)
+	case c.ARPRate < pace.LeastARPRate:
+		return fmt.Errorf("--arp-rate %d: want %d or more, which leaves room for gossip", c.ARPRate, pace.LeastARPRate)
 	case c.Timeout <= 0:
 		return fmt.Errorf("--timeout %s: want a time above zero, such as %s", c.Timeout, coordinator.DefaultTimeout)
 	case flags.Changed("sample") && c.Sample == 0:
@@ -81,7 +86,7 @@ func (c *Config) request() (*pb.Request, error) {
 	}
 	request := &pb.Request{
 		Spec: loaded, Timeout: durationpb.New(c.Timeout), ProbeTimeout: durationpb.New(coordinator.DefaultProbeTimeout),
-		NoStandIn: !c.StandIn, Sample: c.Sample, FailOnWarning: strings.EqualFold(c.FailOn, "warning"),
+		NoStandIn: !c.StandIn, ArpRate: c.ARPRate, Sample: c.Sample, FailOnWarning: strings.EqualFold(c.FailOn, "warning"),
 	}
 	_, err = coordinator.Check(request)
 	return request, err
