@@ -31,6 +31,17 @@ func halfOpenPaths(d *diagnosis) {
 		d.explain(d.fail(FirewallBlock, finding), group.Items)
 	}
 
+	// A bond that spreads one flow's packets gives the next to another slave.
+	for _, p := range stuckAt(evidence.FollowUpLost) {
+		for _, e := range []*endpoint{p.Source, p.Destination} {
+			for _, slave := range e.Stack.Slaves {
+				if c := d.found(e.Node, slave, BondSlaveLoss); c != nil && e.Stack.Active(slave) {
+					d.explain(c, []*probe{p})
+				}
+			}
+		}
+	}
+
 	var failures []failure
 	for _, group := range each.GroupBy(stuckAt(evidence.FollowUpLost), networkOf) {
 		failures = append(failures, d.newFailure(group.Items, (*probe).Pair, func(way pair) bool {

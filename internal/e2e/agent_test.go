@@ -20,7 +20,7 @@ import (
 func TestAgentWithoutRawSocketsStillSweeps(t *testing.T) {
 	l := lab.NewPlain(t, 3)
 	l.Node(2).Withhold(lab.NetRaw)
-	ctl := l.StartMesh()
+	ctl := l.StartMesh("--state", "candidate")
 
 	report := ctl.Report("matrix", "--port", "6443/tcp,8472/udp").WantPass().WantPaths(lab.Paths{Passed: 24})
 	if !slices.ContainsFunc(report.GetNotes(), func(note string) bool {

@@ -203,14 +203,15 @@ func TestPlanIsExactAndSendsNothing(t *testing.T) {
 	l := lab.NewPlain(t, 4)
 	l.Node(1).Link("eth0").AddAddress(lab.Data(101) + "/24")
 	sent := l.Node(3).Firewall(lab.Output).Count(lab.On("eth0"), lab.IPv4, lab.TCP(6443))
-	ctl, flags := l.StartMesh(), []string{"--profile", "kubeadm", "-i", l.WriteFile("hosts.ini", kubespray)}
+	l.Node(4).Withhold(lab.NetAdmin) // It cannot steer.
+	ctl, flags := l.StartMesh("--state", "candidate"), []string{"--profile", "kubeadm", "-i", l.WriteFile("hosts.ini", kubespray)}
 	_, served := startServer(l)
 
 	plan := new(pb.Plan)
 	if err := protojson.Unmarshal([]byte(served.Run("plan", append(flags, "-o", "json")...).WantStatus(pass).Stdout), plan); err != nil {
 		t.Fatal(err)
 	}
-	ctl.Run("plan", flags...).WantStatus(pass).WantOutput("n1 eth0 "+lab.Data(101)+"/24: the node is declared", "n3 and n4: 10250/tcp")
+	ctl.Run("plan", flags...).WantStatus(pass).WantOutput("n1 eth0 "+lab.Data(101)+"/24: the node is declared", "n4: 10250/tcp")
 	if sent.Packets() > 0 {
 		t.Error("plan sent a probe")
 	}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net"
+	"strings"
 	"testing"
 
 	"github.com/probemesh/probemesh/internal/lab"
@@ -154,7 +155,12 @@ func TestForget(t *testing.T) {
 	served.Run("forget", "n3", "n9").WantComplaint(badUsage, `no node "n9"`)
 	ctl.Run("forget", "N3").WantStatus(pass).WantOutput("Forgot n3 on 2 agents", "n4 could not be told")
 	ctl.Report("nodes", "--wait", "0s").WantErrors(lab.Finding{Code: "node-unreachable", Node: "n4"})
-	served.Run("forget", "n4").WantStatus(pass).WantOutput("Forgot n4 on 2 agents")
+	var forgot lab.Result
+	l.Await("gossip to give n4 up", func() bool {
+		forgot = served.Run("forget", "n4")
+		return !strings.Contains(forgot.Stderr, "alive in the gossip")
+	})
+	forgot.WantStatus(pass).WantOutput("Forgot n4 on 2 agents")
 	l.Operator.Ctl("--mesh", lab.Mgmt(2)).Report("matrix", "--port", "6443").WantPass().WantPaths(lab.Paths{Passed: 4})
 
 	l.Node(3).StartAgent()

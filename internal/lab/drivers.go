@@ -106,6 +106,10 @@ func runInGuest(t *testing.T, missing []string) {
 	if err := brokerClient().Call("Broker.RunInGuest", flags, &outcome); err != nil {
 		t.Fatalf("running in the guest: %v", err)
 	}
+	var err error
+	if outcome.Output, err = takeRecordings(outcome.Output); err != nil {
+		t.Fatalf("recording the guest's reports: %v", err)
+	}
 	switch {
 	case outcome.Unavailable != "":
 		t.Skipf("this kernel lacks %s, and %s", strings.Join(missing, " and "), outcome.Unavailable)

@@ -28,6 +28,7 @@ import (
 
 // T is the part of *testing.T that a lab uses.
 type T interface {
+	Name() string
 	Helper()
 	Cleanup(func())
 	Failed() bool

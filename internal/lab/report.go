@@ -24,6 +24,9 @@ func (r Result) Report() Report {
 	if err := protojson.Unmarshal([]byte(r.Stdout), report); err != nil {
 		r.t.Fatalf("no report (%v):\n%s", err, r)
 	}
+	if err := record(r.t.Name(), r.Stdout); err != nil {
+		r.t.Fatalf("recording the report: %v", err)
+	}
 	return Report{report, r}
 }
 

@@ -65,6 +65,9 @@ func found(report lab.Report, want lab.Finding) bool {
 func TestAgentWithTheUnitsCapabilities(t *testing.T) {
 	t.Parallel()
 	for _, without := range append(setting(t, agentUnit, "AmbientCapabilities"), "nothing") {
+		if without == "CAP_NET_BIND_SERVICE" { // It serves only where the kernel cannot steer.
+			continue
+		}
 		t.Run("without "+without, func(t *testing.T) {
 			l := rootlessLab(t)
 			l.Node(2).Nft("table inet site {\nchain guard {\ntype filter hook input priority 0\ntcp dport 6443 drop\n}\n}")

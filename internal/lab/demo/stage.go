@@ -50,4 +50,6 @@ func (s *stage) Fatalf(format string, args ...any) {
 	runtime.Goexit()
 }
 
+func (s *stage) Name() string { return "demo" }
+
 func (s *stage) Skipf(format string, args ...any) { s.Fatalf(format, args...) }
