@@ -144,6 +144,15 @@ func TestCrashOutlivesThoseWhoSawIt(t *testing.T) {
 	}
 }
 
+// forgetCrashed asks until gossip has given the node up, which on a busy machine takes longer than the command waits.
+func forgetCrashed(l *lab.Lab, ctl lab.Ctl, name string) (result lab.Result) {
+	l.Await("gossip to give up "+name, func() bool {
+		result = ctl.Run("forget", name)
+		return !strings.Contains(result.Stderr, "alive in the gossip")
+	})
+	return result
+}
+
 func TestForget(t *testing.T) {
 	l := lab.NewPlain(t, 4)
 	ctl := l.StartMesh()
@@ -153,14 +162,9 @@ func TestForget(t *testing.T) {
 
 	ctl.Run("forget", "n3", "n2").WantComplaint(badUsage, "n2 is alive", "nothing was forgotten")
 	served.Run("forget", "n3", "n9").WantComplaint(badUsage, `no node "n9"`)
-	ctl.Run("forget", "N3").WantStatus(pass).WantOutput("Forgot n3 on 2 agents", "n4 could not be told")
+	forgetCrashed(l, ctl, "N3").WantStatus(pass).WantOutput("Forgot n3 on 2 agents", "n4 could not be told")
 	ctl.Report("nodes", "--wait", "0s").WantErrors(lab.Finding{Code: "node-unreachable", Node: "n4"})
-	var forgot lab.Result
-	l.Await("gossip to give n4 up", func() bool {
-		forgot = served.Run("forget", "n4")
-		return !strings.Contains(forgot.Stderr, "alive in the gossip")
-	})
-	forgot.WantStatus(pass).WantOutput("Forgot n4 on 2 agents")
+	forgetCrashed(l, served, "n4").WantStatus(pass).WantOutput("Forgot n4 on 2 agents")
 	l.Operator.Ctl("--mesh", lab.Mgmt(2)).Report("matrix", "--port", "6443").WantPass().WantPaths(lab.Paths{Passed: 4})
 
 	l.Node(3).StartAgent()

@@ -23,9 +23,9 @@ func wantNoClient(t *testing.T, l *lab.Lab, service *lab.Service, address string
 func TestServiceIsHandedNoConnection(t *testing.T) {
 	for name, prepare := range map[string]func(*lab.Lab){
 		"with every capability": func(*lab.Lab) {},
-		"with no capability": func(l *lab.Lab) {
+		"without CAP_NET_RAW": func(l *lab.Lab) {
 			for _, node := range l.Nodes() {
-				node.Withhold(lab.NetRaw, lab.NetAdmin)
+				node.Withhold(lab.NetRaw)
 			}
 		},
 		"with SYN cookies":             func(l *lab.Lab) { l.Node(1).Sysctl("net.ipv4.tcp_syncookies", "2") },
@@ -50,6 +50,24 @@ func TestServiceIsHandedNoConnection(t *testing.T) {
 			wantNoClient(t, l, service, lab.Mgmt(1), 3306)
 		})
 	}
+}
+
+// Newer kernels let only CAP_NET_ADMIN put a filter on a TCP socket.
+func TestAgentWithNoCapabilitySparesAFragileService(t *testing.T) {
+	l := lab.NewPlain(t, 2)
+	for _, node := range l.Nodes() {
+		node.Withhold(lab.NetRaw, lab.NetAdmin)
+		node.ServeTCP(6443)
+	}
+	l.Node(2).ServeTCP(179)
+	router := l.Node(1).ServeTCP(179)
+
+	paths := l.StartMesh().Report("matrix", "--port", "179,6443", dataNetwork).Paths()
+
+	if paths != (lab.Paths{Passed: 4}) && paths != (lab.Paths{Passed: 2, Unchecked: 2}) {
+		t.Errorf("got the paths %+v; want BGP's passed or unchecked, and the others passed", paths)
+	}
+	wantNoClient(t, l, router, lab.Mgmt(1), 179)
 }
 
 func TestForwardedServiceIsHandedNoConnection(t *testing.T) {

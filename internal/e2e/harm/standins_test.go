@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
+	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -32,6 +33,8 @@ func startSlowRun(l *lab.Lab, ctl lab.Ctl) *lab.Process {
 
 // startAndStop binds as the least tolerant service does: to one address, and without SO_REUSEADDR.
 func startAndStop(kind int, address netip.AddrPort) error {
+	syscall.ForkLock.RLock() // Another test's child would hold the port until it had started.
+	defer syscall.ForkLock.RUnlock()
 	fd, err := unix.Socket(unix.AF_INET, kind|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return err
@@ -143,13 +146,15 @@ func TestJoinedNodeHasNoStandIn(t *testing.T) {
 	accepts := func(node *lab.Host) *lab.Rule { return node.Firewall(lab.Output).Count(lab.TCPReply(2379), lab.SYNACK) }
 	byCandidate, byJoined, ctl := accepts(candidate), accepts(joined), l.StartMesh()
 	needSteering(t, ctl)
+	refusals := func(node *lab.Host) *lab.Rule { return node.Firewall(lab.Output).Count(lab.On("eth0"), lab.ICMP) }
+	ofCandidate, ofJoined := refusals(candidate), refusals(joined)
 
 	report := ctl.Report("matrix", "--port", standInPorts).WantPass().WantPaths(lab.Paths{Passed: 8})
 
-	if byCandidate.Packets() == 0 || !stoodIn(report, candidate) || candidate.Counter("UdpNoPorts") > 0 {
+	if byCandidate.Packets() == 0 || !stoodIn(report, candidate) || ofCandidate.Packets() > 0 {
 		t.Error("the candidate did not stand in")
 	}
-	if byJoined.Packets() > 0 || stoodIn(report, joined) || joined.Counter("UdpNoPorts") == 0 {
+	if byJoined.Packets() > 0 || stoodIn(report, joined) || ofJoined.Packets() == 0 {
 		t.Error("the joined node stood in")
 	}
 	if candidate.RawSockets() > 0 {
