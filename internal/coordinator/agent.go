@@ -28,7 +28,7 @@ type agent struct {
 	client  pb.AgentServiceClient
 	session pb.AgentService_SessionClient // nil until it is prepared
 
-	rate      uint32 // that it keeps to, in probes a second; zero if it is too old to
+	rate      uint32 // that it keeps to, in probes a second; zero until it is prepared
 	outOfTime bool   // It dropped out only because the run's time was up.
 	silent    atomic.Pointer[error]
 }

@@ -172,7 +172,7 @@ func (r *run) askHolders(ctx context.Context, names *lookups, holders map[string
 		arrivals := each.Map(held[i].Items, func(c *pb.EndpointCheck) *pb.EndpointArrival {
 			return &pb.EndpointArrival{Source: c.GetAttempt().GetSource(), Address: c.GetAddress(), Port: uint32(names.policy.Targets[c.GetEndpoint()].Port.Number)}
 		})
-		// With no answer, as from an older agent, the place of the loss stays unknown.
+		// With no answer, the place of the loss stays unknown.
 		response, _ := held[i].Key.client.CheckEndpoints(ctx, &pb.CheckEndpointsRequest{Run: r.id, Rate: r.rate(), Arrivals: arrivals})
 		for j, check := range held[i].Items {
 			if match := at(response.GetArrivals(), j); evidence.Blocks(match) {

@@ -91,8 +91,7 @@ func (r *run) exchangeAround(ctx context.Context, ev *evidence.Evidence, planned
 
 func (r *run) exchange(ctx context.Context, ev *evidence.Evidence, planned plan.Plan, ready func(evidence.Path) bool) (errands []*errand) {
 	for p := range ev.Paths() {
-		able := p.Source.Node.GetExchanges() && (p.Destination.Node.GetExchanges() || !p.StoodIn())
-		if ev.Speech(p) != pb.Speech_SPEECH_UNSPECIFIED && able && p.Attended() && ready(p) {
+		if ev.Speech(p) != pb.Speech_SPEECH_UNSPECIFIED && p.Attended() && ready(p) {
 			errands = append(errands, newErrand(p))
 		}
 	}
@@ -114,11 +113,9 @@ func (r *run) exchange(ctx context.Context, ev *evidence.Evidence, planned plan.
 	}
 	byDestination := each.Index(errands, func(e *errand) *evidence.Node { return e.Destination.Node })
 	r.onNodes(ev, pb.Stage_STAGE_SWEEP, func(node *evidence.Node, a *agent) {
-		if node.GetExchanges() {
-			expired := a.exchange(ctx, new(pb.ExchangeOrder)).GetStandInsExpired()
-			for _, e := range byDestination[node] {
-				e.standInExpired = expired && e.StoodIn()
-			}
+		expired := a.exchange(ctx, new(pb.ExchangeOrder)).GetStandInsExpired()
+		for _, e := range byDestination[node] {
+			e.standInExpired = expired && e.StoodIn()
 		}
 	})
 	return errands

@@ -42,11 +42,13 @@ func (c *Coordinator) Forget(ctx context.Context, names []string) (*pb.ForgetRes
 	others := each.Where(r.report.GetNodes(), func(n *pb.Node) bool { return !slices.Contains(names, n.GetName()) })
 	bounded, cancel := context.WithTimeout(ctx, rpc.ContactTimeout)
 	defer cancel()
-	told := make([]bool, len(others))
+	told, errs := make([]bool, len(others)), make([]error, len(others))
 	inParallel(len(others), func(i int) {
 		if a := r.agents[others[i].GetName()]; a != nil {
 			_, err := a.client.ForgetMembers(bounded, &pb.ForgetMembersRequest{Names: names})
-			told[i] = err == nil
+			if told[i] = err == nil; err != nil {
+				errs[i] = fmt.Errorf("%s: %w", others[i].GetName(), a.conn.Cause(err))
+			}
 		}
 	})
 	response := &pb.ForgetResponse{Forgotten: names}
@@ -58,7 +60,7 @@ func (c *Coordinator) Forget(ctx context.Context, names []string) (*pb.ForgetRes
 		}
 	}
 	if len(response.GetTold()) == 0 {
-		return nil, cmp.Or[error](ctx.Err(), NoMeshError{errors.New("no agent took the order; if they are an older release, upgrade them")})
+		return nil, cmp.Or[error](ctx.Err(), NoMeshError{fmt.Errorf("no agent took the order: %w", cmp.Or(cmp.Or(errs...), rpc.ErrNoAnswer))})
 	}
 	return response, nil
 }

@@ -39,9 +39,9 @@ type Guest struct {
 // visit is what has come of a guest so far.
 type visit struct {
 	Guest
+	meeting
 	login *pb.Login // nil until it is tried
 	conn  *rpc.Conn
-	host  *pb.Host
 }
 
 // muster enters the run's nodes in the report, and returns when its timeout starts.
@@ -162,13 +162,13 @@ func (v *visit) try(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, rpc.ContactTimeout)
 	defer cancel()
-	response, err := pb.NewAgentServiceClient(v.conn).DescribeHost(ctx, new(pb.DescribeHostRequest))
+	met, err := meet(ctx, v.conn)
 	if err != nil {
 		v.login.Failure = pb.LoginFailure_LOGIN_FAILURE_NOT_RUN
-		v.login.Reasons = []string{"The agent started, and did not describe its host: " + words.Clean(v.conn.Cause(err).Error())}
+		v.login.Reasons = []string{"The agent started, and did not describe its host: " + words.Clean(err.Error())}
 		return
 	}
-	v.host = cmp.Or(response.GetHost(), new(pb.Host))
+	v.host, v.mismatch = cmp.Or(met.host, new(pb.Host)), met.mismatch
 	v.host.Name, v.host.ControlPort = cmp.Or(v.Record.GetName(), words.Clean(v.host.GetName()), v.Host), cmp.Or(v.login.GetPort(), sshPort)
 }
 

@@ -5,8 +5,6 @@ import (
 	"context"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -64,14 +62,10 @@ func (a *agent) readClock(ctx context.Context, epoch time.Time, precision time.D
 
 // whyNot says why a question about a host got no answer.
 func (a *agent) whyNot(ctx context.Context, err error) string {
-	switch {
-	case status.Code(err) == codes.Unimplemented:
-		return "the agent is an older release"
-	case timedOut(ctx) != "":
+	if timedOut(ctx) != "" {
 		return "the agent did not answer in time"
-	default:
-		return words.Clean(a.conn.Cause(err).Error())
 	}
+	return words.Clean(a.conn.Cause(err).Error())
 }
 
 // conclude diagnoses the run. Looking for a port's process is costly, so that is done only once

@@ -82,11 +82,9 @@ func (l *lookups) ask(ctx context.Context, position int, a *agent, request *pb.R
 
 func whyUnanswered(ctx context.Context, err error) string {
 	switch code := status.Code(err); {
-	case code == codes.Unimplemented:
-		return "the agent is an older release, which checks no names or endpoints"
 	case timedOut(ctx) != "":
 		return timedOut(ctx)
-	case code == codes.InvalidArgument || code == codes.ResourceExhausted || code == codes.Internal:
+	case code == codes.InvalidArgument || code == codes.FailedPrecondition || code == codes.ResourceExhausted || code == codes.Internal:
 		return words.Clean(status.Convert(err).Message())
 	default:
 		return "the agent did not answer"

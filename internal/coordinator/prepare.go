@@ -45,11 +45,8 @@ func (r *run) opener(ctx context.Context, ev *evidence.Evidence, planned plan.Pl
 			return
 		}
 		node.Ports, node.Witnessing, a.rate = result.GetPorts(), result.GetWitnessing(), result.GetRate()
-		node.Exchanges = result.GetExchanges() && ev.HasExchanges()
+		node.Exchanges = ev.HasExchanges()
 		node.CountedPorts = port.Protos(ration.CountedPorts(node.Node, prepared, result.GetLimits()))
-		if response.GetNeighbors() == nil {
-			node.Interruption = "its agent is an older release, whose probes can harm a service; upgrade it"
-		}
 
 		ledgers.Lock()
 		defer ledgers.Unlock()

@@ -49,7 +49,7 @@ func (r *run) reach(ctx context.Context, members []*pb.Member) error {
 	}
 	for i, node := range nodes {
 		if agents[i] != nil {
-			agents[i].node, r.agents[node.GetName()] = node, agents[i]
+			r.agents[node.GetName()] = agents[i]
 			node.UnheardBy = r.unheardBy[node.GetName()]
 		}
 	}
@@ -76,7 +76,7 @@ func (r *run) reachName(ctx context.Context, name string, claimants []*search) (
 	if len(node.Contacts) > 1 {
 		node.Presence = pb.Presence_PRESENCE_CONFLICT
 	}
-	return node, &agent{conn: answers[0].conn, client: pb.NewAgentServiceClient(answers[0].conn)}
+	return node, answers[0].newAgent(node, answers[0].conn)
 }
 
 // reachAny returns the first way by which an agent answers, or else why none did.

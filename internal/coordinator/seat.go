@@ -38,7 +38,7 @@ func (r *run) seat(v *visit) {
 	r.report.Nodes = append(r.report.Nodes, node)
 	if node.GetHost() != nil {
 		v.host.Name = node.GetName()
-		r.agents[node.GetName()] = &agent{node: node, conn: v.conn, client: pb.NewAgentServiceClient(v.conn)}
+		r.agents[node.GetName()] = v.newAgent(node, v.conn)
 	}
 }
 

@@ -34,8 +34,8 @@ func (w way) hops() []string {
 // contact is the result of trying a way.
 type contact struct {
 	way
+	meeting
 	conn *rpc.Conn
-	host *pb.Host
 	err  error
 }
 
@@ -63,12 +63,12 @@ func (r *run) describe(ctx context.Context, by way, connected chan<- struct{}) c
 	if err != nil {
 		return contact{way: by, err: err}
 	}
-	response, err := pb.NewAgentServiceClient(conn).DescribeHost(ctx, new(pb.DescribeHostRequest))
+	met, err := meet(ctx, conn)
 	if err != nil {
-		defer conn.Close()
-		return contact{way: by, err: conn.Cause(err)}
+		conn.Close()
+		return contact{way: by, err: err}
 	}
-	return contact{way: by, conn: conn, host: response.GetHost()}
+	return contact{way: by, conn: conn, meeting: met}
 }
 
 // connections is those that a run keeps open. Any of them may carry others, so they end together.

@@ -49,14 +49,14 @@ func (c watchedConn) Close() error {
 	return c.Conn.Close()
 }
 
-// operatorOnly judges a call by its headers. An interceptor would run only once the request, of up
-// to largestMessage, has been read and decoded.
+// operatorOnly judges a call by its headers: the key, then the protocol. An interceptor would run only
+// once the request, of up to largestMessage, has been read and decoded.
 func operatorOnly(identity trust.Identity, log *slog.Logger) tap.ServerInHandle {
 	var quiet atomic.Bool
-	return func(ctx context.Context, _ *tap.Info) (context.Context, error) {
+	return func(ctx context.Context, call *tap.Info) (context.Context, error) {
 		if caller, ok := peer.FromContext(ctx); ok {
 			if info, ok := caller.AuthInfo.(credentials.TLSInfo); ok && identity.IsOperator(info.State) {
-				return ctx, nil
+				return ctx, checkCall(call)
 			}
 			if !quiet.Swap(true) {
 				time.AfterFunc(refusalsLoggedEvery, func() { quiet.Store(false) })

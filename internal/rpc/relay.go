@@ -3,11 +3,7 @@ package rpc
 import (
 	"bytes"
 	"context"
-	"errors"
 	"net"
-
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
@@ -26,9 +22,6 @@ func ConnectThrough(ctx context.Context, relay *Conn, address string) (net.Conn,
 	}
 	if err != nil {
 		hangUp()
-		if status.Code(err) == codes.Unimplemented {
-			return nil, errors.New("that agent is an older release, which cannot relay")
-		}
 		return nil, relay.Cause(err)
 	}
 

@@ -24,7 +24,7 @@ const LongestSilence = 7 * time.Second
 const (
 	largestMessage = 32 << 20
 	// A server notices a client that has vanished or frozen after keepaliveTime + keepaliveTimeout at
-	// most. gRPC has a client ping only every 10 s, which releases of any age accept: see Watch.
+	// most. gRPC has a client ping only every 10 s: see Watch.
 	keepaliveTime    = time.Second
 	keepaliveTimeout = LongestSilence
 )

@@ -56,6 +56,7 @@ func NewServer(identity trust.Identity, log *slog.Logger, outer ...grpc.ServerOp
 		grpc.ChainUnaryInterceptor(
 			logging.UnaryServerInterceptor(logger, logged...),
 			recovery.UnaryServerInterceptor(recovered),
+			answerWithProtocol,
 		),
 		grpc.ChainStreamInterceptor(
 			logging.StreamServerInterceptor(logger, logged...),

@@ -12,7 +12,7 @@ import (
 // Watch returns an error once the peer has answered nothing for silence, or nil when ctx ends.
 //
 // gRPC lets no client ping often enough for that, and the kernel of a frozen peer keeps its
-// connection open. So Watch makes a call that every release answers however busy its runs are.
+// connection open. So Watch makes a call that a peer answers however busy its runs are.
 func Watch(ctx context.Context, conn grpc.ClientConnInterface, silence time.Duration) error {
 	// Beats are counted, and not the time, so that a pause of this process is not held against the peer.
 	const beats = 4

@@ -12,6 +12,8 @@ import (
 // The answer to a ping carries the member's life and a digest of its list. That shows within seconds
 // who has missed something, and the two then exchange their whole lists.
 
+const payloadSize = 16
+
 // membersPerDisagreement spaces those exchanges by what they cost: for each so many members, one more
 // digest in a row must differ. Gossip has that long to bring the news by itself.
 const membersPerDisagreement = 300
@@ -32,10 +34,6 @@ func (t *table) AckPayload() []byte {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	payload := binary.BigEndian.AppendUint64(nil, t.own.GetLife())
-	// Older releases ignore a longer payload, and they too must notice a member that needs them.
-	if len(t.members) <= 1 {
-		return payload
-	}
 	return binary.BigEndian.AppendUint64(payload, t.digest())
 }
 
@@ -46,11 +44,11 @@ func (t *table) NotifyPingComplete(node *memberlist.Node, _ time.Duration, paylo
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	m, known := t.members[words.Clean(node.Name)]
-	if len(payload) < 8 || !known || m.meta.GetLeaving() {
+	if len(payload) != payloadSize || !known || m.meta.GetLeaving() {
 		return
 	}
-	life, digest := binary.BigEndian.Uint64(payload), payload[8:]
-	if len(digest) >= 8 && binary.BigEndian.Uint64(digest) != t.digest() {
+	life, digest := binary.BigEndian.Uint64(payload), binary.BigEndian.Uint64(payload[8:])
+	if digest != t.digest() {
 		t.disagreements++
 	} else {
 		t.disagreements = 0

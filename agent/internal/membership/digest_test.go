@@ -19,8 +19,7 @@ func TestAPingShowsWhoHasMissedSomething(t *testing.T) {
 
 	b.NotifyJoin(c.node())
 	want(true, "after a join that a missed", b.AckPayload())
-	want(false, "with a release that sends no digest", b.AckPayload()[:8])
-	want(false, "with a release that sends nothing", nil)
+	want(false, "with an answer that is cut short", b.AckPayload()[:8])
 
 	a.NotifyJoin(c.node())
 	a.NotifyLeave(c.node())
@@ -35,7 +34,4 @@ func TestAPingShowsWhoHasMissedSomething(t *testing.T) {
 	restarted := tableOf("b", "192.0.2.2")
 	restarted.NotifyJoin(restarted.node())
 	want(true, "after a restart", restarted.AckPayload())
-	if size := len(restarted.AckPayload()); size != 8 {
-		t.Errorf("older releases would ignore the %d bytes of a restarted member", size)
-	}
 }

@@ -24,7 +24,7 @@ import (
 // mostEnded bounds the ended lives that an agent remembers.
 const mostEnded = 2048
 
-// newLife is never zero, which stands for a release that has no lives.
+// newLife is never zero, which emptyField has.
 func newLife() uint64 { return rand.Uint64() | 1 }
 
 // Forget removes failed members. If one of the names is alive, it removes none.
@@ -65,10 +65,8 @@ func (t *table) forget(names []string) error {
 }
 
 func (t *table) end(m member) {
-	if life := m.meta.GetLife(); life != 0 {
-		t.ended[life] = time.Now()
-		t.trimEnded()
-	}
+	t.ended[m.meta.GetLife()] = time.Now()
+	t.trimEnded()
 }
 
 func (t *table) hasEnded(life uint64) bool {
@@ -95,7 +93,7 @@ func (t *table) LocalState(bool) []byte {
 	defer t.mu.Unlock()
 	state := new(pb.GossipState)
 	for _, m := range t.members {
-		if m.failed && m.meta.GetLife() != 0 { // Without a life, it could never be forgotten.
+		if m.failed {
 			state.Lost = append(state.Lost, &pb.LostMember{Name: m.name, GossipAddress: m.gossip.String(), Meta: m.meta})
 		}
 	}

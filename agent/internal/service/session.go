@@ -99,7 +99,7 @@ func (s *session) obey(ctx context.Context, request *pb.SessionRequest) (*pb.Ses
 		result, err := s.tracer.collect()
 		return &pb.SessionResponse{Result: &pb.SessionResponse_Collect{Collect: result}}, err
 	default:
-		return nil, status.Error(codes.FailedPrecondition, "the order is out of turn, or newer than this agent")
+		return nil, status.Error(codes.FailedPrecondition, "the order is out of turn")
 	}
 }
 
@@ -136,7 +136,7 @@ func (s *session) prepare(ctx context.Context, order *pb.PrepareOrder) (*pb.Prep
 	caller, _ := peer.FromContext(ctx)
 	s.log.Info("prepare", "coordinator", caller.Addr, "ports", port.Runs(ports),
 		"stand_ins", port.Strings(s.interest.StoodIn), "bound", port.Strings(s.bound.Ports()))
-	return &pb.PrepareResult{Ports: states, Witnessing: watchErr == nil, Exchanges: true,
+	return &pb.PrepareResult{Ports: states, Witnessing: watchErr == nil,
 		Rate: s.agent.rateFor(order.GetRate()), Limits: rules.sourceLimits(ports)}, nil
 }
 

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/words"
@@ -68,10 +66,7 @@ func (s server) Forget(ctx context.Context, names []string) (*pb.ForgetResponse,
 	}
 	defer conn.Close()
 	response, err := pb.NewCoordinatorServiceClient(conn).Forget(ctx, &pb.ForgetRequest{Names: names})
-	switch {
-	case status.Code(err) == codes.Unimplemented:
-		return nil, fmt.Errorf("the server at %s is an older release, which cannot forget; upgrade it, or use --mesh", s.address)
-	case err != nil:
+	if err != nil {
 		return nil, s.failure(conn, err)
 	}
 	return response, nil

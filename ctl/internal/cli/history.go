@@ -2,14 +2,12 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/coordinator"
 	"github.com/probemesh/probemesh/internal/evidence"
 	"github.com/probemesh/probemesh/internal/rpc"
 )
@@ -60,8 +58,5 @@ func (h history) ask(cmd *cobra.Command, exchange func(context.Context, pb.Histo
 	err := h.call(cmd.Context(), 0, func(ctx context.Context, conn *rpc.Conn) error {
 		return exchange(ctx, pb.NewHistoryServiceClient(conn))
 	})
-	if errors.Is(err, errOldServer) {
-		err = coordinator.RequestError{Err: fmt.Errorf("the server at %s is an older release, which keeps no history; upgrade it", h.address)}
-	}
 	return (&job{cmd: cmd}).statusOf(err)
 }

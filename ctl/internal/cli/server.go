@@ -10,12 +10,12 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/coordinator"
-	"github.com/probemesh/probemesh/internal/evidence"
 	"github.com/probemesh/probemesh/internal/rpc"
 	"github.com/probemesh/probemesh/internal/trust"
 )
@@ -30,11 +30,6 @@ type server struct {
 	warn func(string)
 }
 
-var (
-	errOldServer    = errors.New("it is an older release, which would check less than was asked; upgrade it, or use --mesh")
-	errCannotSample = errors.New("it is an older release, which ignores --sample; upgrade it, or use --mesh")
-)
-
 func (s server) Run(ctx context.Context, request *pb.Request, progress func(*pb.Progress)) (*pb.Report, error) {
 	report := new(pb.Report)
 	err := follow(ctx, s, request, pb.CoordinatorServiceClient.Run, &pb.RunRequest{Request: request}, func(event *pb.RunResponse) {
@@ -47,9 +42,6 @@ func (s server) Run(ctx context.Context, request *pb.Request, progress func(*pb.
 			s.warn(event.GetWarning())
 		}
 	})
-	if err == nil && report.GetFormat() < evidence.Format {
-		err = fmt.Errorf("the server at %s: %w", s.address, errOldServer)
-	}
 	return report, err
 }
 
@@ -57,9 +49,6 @@ func (s server) Plan(ctx context.Context, request *pb.Request) (*pb.Plan, error)
 	plan := new(pb.Plan)
 	err := follow(ctx, s, request, pb.CoordinatorServiceClient.Plan, &pb.PlanRequest{Request: request},
 		func(event *pb.PlanResponse) { proto.Merge(plan, event.GetPlanPart()) })
-	if err == nil && request.GetSample() > 0 && plan.GetCoverage() == nil {
-		err = fmt.Errorf("the server at %s: %w", s.address, errCannotSample)
-	}
 	return plan, err
 }
 
@@ -116,14 +105,12 @@ func (s server) failure(conn *rpc.Conn, err error) error {
 		return coordinator.RequestError{Err: conn.Cause(err)}
 	case codes.NotFound:
 		return coordinator.RequestError{Err: fmt.Errorf("%w; `probemeshctl runs` lists what the server holds", conn.Cause(err))}
-	case codes.Unimplemented:
-		return fmt.Errorf("the server at %s: %w", s.address, errOldServer)
 	default:
 		return fmt.Errorf("the server at %s: %w", s.address, conn.Cause(err))
 	}
 }
 
-// connect returns a connection that has answered, trying again until the deadline.
+// connect returns a connection that has answered in this protocol, trying again until the deadline.
 func (s server) connect(ctx context.Context, deadline time.Time) (*rpc.Conn, error) {
 	for {
 		conn, err := rpc.Dial(s.address, s.identity.DialServer())
@@ -131,12 +118,17 @@ func (s server) connect(ctx context.Context, deadline time.Time) (*rpc.Conn, err
 			return nil, err
 		}
 		attempt, cancel := context.WithTimeout(ctx, rpc.ContactTimeout)
-		_, err = healthpb.NewHealthClient(conn).Check(attempt, new(healthpb.HealthCheckRequest))
+		var header metadata.MD
+		_, err = healthpb.NewHealthClient(conn).Check(attempt, new(healthpb.HealthCheckRequest), grpc.Header(&header))
 		cancel()
-		if err == nil {
+		mismatch := rpc.ToServer.CheckAnswer(header)
+		if err == nil && mismatch == nil {
 			return conn, nil
 		}
 		conn.Close()
+		if err == nil {
+			return nil, fmt.Errorf("the server at %s: %w", s.address, mismatch)
+		}
 		switch err = conn.Cause(err); {
 		case errors.Is(err, trust.ErrOtherMesh):
 			return nil, coordinator.RequestError{Err: fmt.Errorf("wrong token: the server at %s belongs to another mesh; use the operator.token that it was started with", s.address)}

@@ -187,7 +187,7 @@ type GossipMeta struct {
 	Addresses [][]byte `protobuf:"bytes,2,rep,name=addresses,proto3" json:"addresses,omitempty"`
 	// It is stopping on purpose.
 	Leaving bool `protobuf:"varint,3,opt,name=leaving,proto3" json:"leaving,omitempty"`
-	// A random number for this stay in the mesh. Zero from a release that has none.
+	// A random number for this stay in the mesh. It is never zero.
 	Life          uint64 `protobuf:"fixed64,4,opt,name=life,proto3" json:"life,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1934,8 +1934,6 @@ type PrepareResult struct {
 	Witnessing bool `protobuf:"varint,2,opt,name=witnessing,proto3" json:"witnessing,omitempty"`
 	// The rate that the agent will keep to: the order's, or its own cap if that is lower. Zero is none.
 	Rate uint32 `protobuf:"varint,3,opt,name=rate,proto3" json:"rate,omitempty"`
-	// The agent takes exchange orders, and its stand-ins speak.
-	Exchanges bool `protobuf:"varint,4,opt,name=exchanges,proto3" json:"exchanges,omitempty"`
 	// The firewall's limits on each source's connections to the ports under test.
 	Limits        []*SourceLimit `protobuf:"bytes,5,rep,name=limits,proto3" json:"limits,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1991,13 +1989,6 @@ func (x *PrepareResult) GetRate() uint32 {
 		return x.Rate
 	}
 	return 0
-}
-
-func (x *PrepareResult) GetExchanges() bool {
-	if x != nil {
-		return x.Exchanges
-	}
-	return false
 }
 
 func (x *PrepareResult) GetLimits() []*SourceLimit {
@@ -3197,15 +3188,14 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x04ipv6\x18\x06 \x01(\bR\x04ipv6\"X\n" +
 	"\rCountedSource\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12-\n" +
-	"\x04ages\x18\x02 \x03(\v2\x19.google.protobuf.DurationR\x04ages\"\xc3\x01\n" +
+	"\x04ages\x18\x02 \x03(\v2\x19.google.protobuf.DurationR\x04ages\"\xb6\x01\n" +
 	"\rPrepareResult\x12-\n" +
 	"\x05ports\x18\x01 \x03(\v2\x17.probemesh.v1.PortStateR\x05ports\x12\x1e\n" +
 	"\n" +
 	"witnessing\x18\x02 \x01(\bR\n" +
 	"witnessing\x12\x12\n" +
-	"\x04rate\x18\x03 \x01(\rR\x04rate\x12\x1c\n" +
-	"\texchanges\x18\x04 \x01(\bR\texchanges\x121\n" +
-	"\x06limits\x18\x05 \x03(\v2\x19.probemesh.v1.SourceLimitR\x06limits\"\xa2\x01\n" +
+	"\x04rate\x18\x03 \x01(\rR\x04rate\x121\n" +
+	"\x06limits\x18\x05 \x03(\v2\x19.probemesh.v1.SourceLimitR\x06limitsJ\x04\b\x04\x10\x05R\texchanges\"\xa2\x01\n" +
 	"\n" +
 	"SweepOrder\x12*\n" +
 	"\x04rows\x18\x01 \x03(\v2\x16.probemesh.v1.SweepRowR\x04rows\x125\n" +

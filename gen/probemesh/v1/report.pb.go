@@ -1471,7 +1471,7 @@ type Node struct {
 	UnheardBy string `protobuf:"bytes,13,opt,name=unheard_by,json=unheardBy,proto3" json:"unheard_by,omitempty"`
 	// Its stand-ins ran out of time before the sweep ended.
 	StandInsExpired bool `protobuf:"varint,14,opt,name=stand_ins_expired,json=standInsExpired,proto3" json:"stand_ins_expired,omitempty"`
-	// Its agent can make and answer exchanges. Set only if the run has any.
+	// It was prepared for the run's exchanges, if there are any.
 	Exchanges bool `protobuf:"varint,15,opt,name=exchanges,proto3" json:"exchanges,omitempty"`
 	// Its clock. Absent if the run did not ask.
 	Clock *Clock `protobuf:"bytes,16,opt,name=clock,proto3" json:"clock,omitempty"`

@@ -1,0 +1,47 @@
+package coordinator
+
+import (
+	"context"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/rpc"
+)
+
+// meeting is what the first call to an agent tells.
+type meeting struct {
+	host     *pb.Host
+	mismatch error // which program to upgrade, if the agent has another protocol
+}
+
+func meet(ctx context.Context, conn *rpc.Conn) (meeting, error) {
+	var header metadata.MD
+	response, err := pb.NewAgentServiceClient(conn).DescribeHost(ctx, new(pb.DescribeHostRequest), grpc.Header(&header))
+	if err != nil {
+		return meeting{}, conn.Cause(err)
+	}
+	return meeting{response.GetHost(), rpc.ToAgent.CheckAnswer(header)}, nil
+}
+
+// newAgent takes an agent of another protocol out of the run at once. Its host stays in the
+// report, so that its paths count as unchecked.
+func (m meeting) newAgent(node *pb.Node, conn *rpc.Conn) *agent {
+	if m.mismatch == nil {
+		return &agent{node: node, conn: conn, client: pb.NewAgentServiceClient(conn)}
+	}
+	node.Interruption = m.mismatch.Error()
+	return &agent{node: node, conn: conn, client: pb.NewAgentServiceClient(refusal{status.Error(codes.FailedPrecondition, node.GetInterruption())})}
+}
+
+// refusal is a connection that sends nothing, and fails every call.
+type refusal struct{ err error }
+
+func (r refusal) Invoke(context.Context, string, any, any, ...grpc.CallOption) error { return r.err }
+
+func (r refusal) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.CallOption) (grpc.ClientStream, error) {
+	return nil, r.err
+}
