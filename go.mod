@@ -3,6 +3,7 @@ module github.com/probemesh/probemesh
 go 1.26.0
 
 require (
+	github.com/MakeNowJust/heredoc v1.0.0
 	github.com/chromedp/cdproto v0.161.4
 	github.com/chromedp/chromedp v0.24.8
 	github.com/cilium/ebpf v0.22.0

@@ -1,24 +1,40 @@
 package yamlfile
 
 import (
+	"bytes"
 	"encoding/json"
-	"regexp"
+	"fmt"
+
+	"go.yaml.in/yaml/v3"
 )
 
-// An escaped backslash is matched too, so that what follows it is not taken for an escape.
-var jsonEscape = regexp.MustCompile(`\\(?:[\\/]|u[dD][89abAB]..\\u[dD][c-fC-F]..)`)
-
-// withoutJSONEscapes writes out the two escapes that JSON has and the YAML parser refuses: that of
-// a slash, and the surrogate pair of a character such as an emoji.
-func withoutJSONEscapes(text []byte) []byte {
+// jsonTree returns nil unless the text is JSON, of which the YAML parser refuses \/ and an escaped emoji.
+func jsonTree(text []byte) *yaml.Node {
 	if !json.Valid(text) {
-		return text
+		return nil
 	}
-	return jsonEscape.ReplaceAllFunc(text, func(escape []byte) []byte {
-		var character string
-		if json.Unmarshal([]byte(`"`+string(escape)+`"`), &character) != nil || character == `\` {
-			return escape
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	open, line := []*yaml.Node{{Kind: yaml.DocumentNode}}, 1
+	for {
+		start := decoder.InputOffset()
+		token, err := decoder.Token()
+		if err != nil { // The text has ended.
+			return open[0].Content[0]
 		}
-		return []byte(character)
-	})
+		line += bytes.Count(text[start:decoder.InputOffset()], []byte("\n"))
+		parent, node := open[len(open)-1], &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: fmt.Sprint(token), Line: line}
+		switch token {
+		case json.Delim('}'), json.Delim(']'):
+			open = open[:len(open)-1]
+			continue
+		case json.Delim('{'):
+			node.Kind, node.Tag, open = yaml.MappingNode, "!!map", append(open, node)
+		case json.Delim('['):
+			node.Kind, node.Tag, open = yaml.SequenceNode, "!!seq", append(open, node)
+		case nil:
+			node.Tag = "!!null"
+		}
+		parent.Content = append(parent.Content, node)
+	}
 }

@@ -2,13 +2,13 @@
 package yamlfile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"strings"
 
+	"github.com/MakeNowJust/heredoc"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -17,8 +17,12 @@ const MostAliased = 1_000_000
 
 // Parse returns the documents of a text that are not empty. Its errors begin with the file's name.
 func Parse(file string, text []byte) ([]Value, error) {
+	if root := (Value{file, jsonTree(text)}); root.Present() {
+		return []Value{root}, nil
+	}
 	var documents []Value
-	for decoder := yaml.NewDecoder(bytes.NewReader(dedent(withoutJSONEscapes(text)))); ; {
+	flush := heredoc.Doc("\n" + string(text)) // YAML takes an indented "---" for text.
+	for decoder := yaml.NewDecoder(strings.NewReader(flush)); ; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
@@ -49,32 +53,6 @@ func syntaxError(file string, err error) error {
 		message = "a value that begins with * names no anchor"
 	}
 	return fmt.Errorf("%s: not valid YAML or JSON: %s; check the indentation, quotes and brackets near there", file, message)
-}
-
-// dedent removes the indentation that all lines share, which would hide the "---" between documents.
-func dedent(text []byte) []byte {
-	var shared []byte
-	first := true
-	for line := range bytes.Lines(text) {
-		content := bytes.TrimLeft(line, " \t")
-		if len(bytes.TrimSpace(content)) == 0 || content[0] == '#' {
-			continue
-		}
-		if first {
-			shared, first = line[:len(line)-len(content)], false
-		}
-		for !bytes.HasPrefix(line, shared) {
-			shared = shared[:len(shared)-1]
-		}
-	}
-	if len(shared) == 0 {
-		return text
-	}
-	var flush []byte
-	for line := range bytes.Lines(text) {
-		flush = append(flush, bytes.TrimPrefix(line, shared)...)
-	}
-	return flush
 }
 
 // checker refuses aliases that expand without bound.

@@ -31,6 +31,7 @@ var (
 // read picks the reader by what the text looks like.
 func (s source) read() (listing.Listing, error) {
 	first := firstLine(s.text)
+	table, isTable := hostlist.FindTable(s.text)
 	switch {
 	case bytes.HasPrefix(s.text, []byte("#!")), bytes.HasPrefix(s.text, []byte("\x7fELF")):
 		return s.refuse("it is a program, and probemesh runs no inventory script; " + pipeFromAnsible)
@@ -44,16 +45,12 @@ func (s source) read() (listing.Listing, error) {
 		return s.refuse("it is empty but for any comments; list the hosts in it, or check the command that wrote it")
 	case kubectlTable.MatchString(first):
 		return s.refuse("it is kubectl's table; use `kubectl get nodes -o json` instead")
-	case yamlStart.MatchString(first):
-		return s.readYAML(first)
-	case ansible.HasSections(s.text):
+	case yamlStart.MatchString(first) && !(isTable && isTitle(first, table)):
+		return s.readYAML()
+	case ansible.HasSections(s.text), !isTable && ansible.HasHostVariables(s.text):
 		return s.withHosts(ansible.ReadINI(s.name, s.dir, s.text))
-	}
-	if table, found := hostlist.FindTable(s.text); found {
+	case isTable:
 		return s.withHosts(table.Read(s.name))
-	}
-	if ansible.HasHostVariables(s.text) {
-		return s.withHosts(ansible.ReadINI(s.name, s.dir, s.text))
 	}
 	l, err := hostlist.ReadPlain(s.name, s.text)
 	if errors.Is(err, hostlist.ErrNoList) {
@@ -62,26 +59,29 @@ func (s source) read() (listing.Listing, error) {
 	return s.withHosts(l, err)
 }
 
-func (s source) readYAML(first string) (listing.Listing, error) {
+// isTitle tells a line such as "Cluster: east" above a table from YAML, in which what looks like a
+// header is a key, an item, in brackets, or indented further.
+func isTitle(first string, table hostlist.Table) bool {
+	header, indented := table.Header()
+	return !indented && !yamlStart.MatchString(header) && !strings.ContainsAny(first[:1], "{[")
+}
+
+func (s source) readYAML() (listing.Listing, error) {
 	documents, err := yamlfile.Parse(s.name, s.text)
 	switch {
-	case err == nil && kube.Recognises(documents):
+	case err != nil:
+		return listing.Listing{}, err
+	case kube.Recognises(documents):
 		return kube.Read(documents)
-	case err == nil && ansible.Recognises(documents):
+	case ansible.Recognises(documents):
 		return s.withHosts(ansible.Read(documents, s.dir))
 	case len(documents) > 0 && documents[0].Get("plugin").IsScalar():
 		return s.refuse("it configures an inventory plugin, which only Ansible can run; " + pipeFromAnsible)
 	case len(documents) > 0 && isSpec(documents[0]):
 		return s.refuse("it looks like a probemesh spec; give it with -f instead of --inventory")
+	default:
+		return s.refuse(unknownFormat)
 	}
-	// A table's title, such as "Cluster: east", looks like YAML.
-	if table, found := hostlist.FindTable(s.text); found && err != nil && !strings.ContainsAny(first[:1], "{[") {
-		return s.withHosts(table.Read(s.name))
-	}
-	if err != nil {
-		return listing.Listing{}, err
-	}
-	return s.refuse(unknownFormat)
 }
 
 func isSpec(document yamlfile.Value) bool {

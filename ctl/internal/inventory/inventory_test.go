@@ -192,6 +192,8 @@ func TestOneHostInManyForms(t *testing.T) {
 		"name;ip\n\nn1;192.0.2.1\n;\n",
 		"sep=|\nname|ip\nn1|192.0.2.1",
 		"Cluster: east\nhostname\tIPv4 address\nn1\t192.0.2.1",
+		"  Cluster: east\n  Date: 1 May\n\n  name,ip\n  n1,192.0.2.1",
+		"all:\n  vars:\n    note: |\n      name,ip\n      n2,192.0.2.2\n  hosts:\n    n1: {ip: 192.0.2.1, ansible_host: 192.0.2.1}",
 		"Hosts,,\n,,\n#,Node,Internal IP\n1,n1,192.0.2.1",
 		"name,ip,Provisioning IP,BMC address,Management IP\nn1,192.0.2.1,198.51.100.1,198.51.100.2,198.51.100.3",
 		",Host,BMC,\nname,ip,ip,mac\nn1,192.0.2.1,198.51.100.1,00:00:5e:00:53:01",

@@ -97,6 +97,15 @@ func FindTable(text []byte) (best Table, found bool) {
 	return best, found
 }
 
+// Header returns the header's line, and whether it is indented further than the first.
+func (t Table) Header() (line string, indented bool) {
+	lines := bytes.SplitN(t.text, []byte("\n"), t.line+1)[:t.line]
+	header := lines[t.line-1]
+	return string(bytes.TrimSpace(header)), margin(header) > margin(lines[0])
+}
+
+func margin(line []byte) int { return len(line) - len(bytes.TrimLeft(line, " ")) }
+
 func newReader(text []byte, separator rune) *csv.Reader {
 	reader := csv.NewReader(bytes.NewReader(text))
 	reader.Comma, reader.FieldsPerRecord, reader.LazyQuotes, reader.TrimLeadingSpace = separator, -1, true, separator != '\t'
