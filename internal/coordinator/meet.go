@@ -4,9 +4,7 @@ import (
 	"context"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/rpc"
@@ -34,14 +32,5 @@ func (m meeting) newAgent(node *pb.Node, conn *rpc.Conn) *agent {
 		return &agent{node: node, conn: conn, client: pb.NewAgentServiceClient(conn)}
 	}
 	node.Interruption = m.mismatch.Error()
-	return &agent{node: node, conn: conn, client: pb.NewAgentServiceClient(refusal{status.Error(codes.FailedPrecondition, node.GetInterruption())})}
-}
-
-// refusal is a connection that sends nothing, and fails every call.
-type refusal struct{ err error }
-
-func (r refusal) Invoke(context.Context, string, any, any, ...grpc.CallOption) error { return r.err }
-
-func (r refusal) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.CallOption) (grpc.ClientStream, error) {
-	return nil, r.err
+	return &agent{node: node, conn: conn, client: pb.NewAgentServiceClient(rpc.Mismatched{Conn: conn, Reason: m.mismatch})}
 }

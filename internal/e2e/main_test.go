@@ -40,7 +40,7 @@ func operator(t *testing.T, l *lab.Lab) trust.Operator {
 func dial(t *testing.T, l *lab.Lab, address string, port int, secure credentials.TransportCredentials) *grpc.ClientConn {
 	t.Helper()
 	conn, err := grpc.NewClient("passthrough:///"+net.JoinHostPort(address, strconv.Itoa(port)),
-		grpc.WithTransportCredentials(secure),
+		grpc.WithTransportCredentials(secure), rpc.WithProtocol(),
 		grpc.WithContextDialer(func(ctx context.Context, target string) (net.Conn, error) { return l.Operator.Dial(ctx, "tcp", target) }))
 	if err != nil {
 		t.Fatal(err)

@@ -58,7 +58,7 @@ func DialVia(dial func(context.Context) (net.Conn, error), config *tls.Config) (
 			return socket, err
 		}),
 		grpc.WithTransportCredentials(recordingCredentials{credentials.NewTLS(config), conn}),
-		grpc.WithPerRPCCredentials(callWithProtocol{}),
+		WithProtocol(),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: keepaliveTime, Timeout: keepaliveTimeout}),
 		grpc.WithIdleTimeout(0), // An SSH session cannot be dialled again, however long --wait keeps it idle.
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(largestMessage)),

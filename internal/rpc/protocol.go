@@ -38,7 +38,7 @@ func (p Parties) CheckAnswer(header metadata.MD) error {
 }
 
 func (p Parties) compare(caller, callee int) error {
-	const advice = "upgrade %s, which is an older release than %s"
+	const advice = "%s must be upgraded to the release of %s"
 	switch {
 	case caller < callee:
 		return fmt.Errorf(advice, p.caller, p.callee)
@@ -55,8 +55,32 @@ func protocolIn(header metadata.MD) int {
 	return number
 }
 
-// introductions are answered whatever the caller's protocol, so that its report can name the node.
-var introductions = []string{pb.AgentService_ListMembers_FullMethodName, pb.AgentService_DescribeHost_FullMethodName}
+// introductions work between any two protocols, so that a report can name a node's unchecked paths.
+// They only read, and must never change their meaning.
+var introductions = []string{
+	pb.AgentService_ListMembers_FullMethodName, pb.AgentService_DescribeHost_FullMethodName, pb.AgentService_LookUpRoutes_FullMethodName,
+}
+
+// Mismatched is a connection to an agent of another protocol. It sends only introductions.
+type Mismatched struct {
+	Conn   *Conn
+	Reason error
+}
+
+// Invoke implements grpc.ClientConnInterface.
+func (m Mismatched) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
+	if !slices.Contains(introductions, method) {
+		return refusal(m.Reason)
+	}
+	return m.Conn.Invoke(ctx, method, request, response, options...)
+}
+
+// NewStream implements grpc.ClientConnInterface.
+func (m Mismatched) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.CallOption) (grpc.ClientStream, error) {
+	return nil, refusal(m.Reason)
+}
+
+func refusal(mismatch error) error { return status.Error(codes.FailedPrecondition, mismatch.Error()) }
 
 // checkCall refuses a caller of another protocol. Health and reflection are gRPC's own, and have none.
 func checkCall(call *tap.Info) error {
@@ -68,17 +92,18 @@ func checkCall(call *tap.Info) error {
 		parties = ToAgent
 	}
 	if err := parties.compare(protocolIn(call.Header), Protocol); err != nil {
-		return status.Error(codes.FailedPrecondition, err.Error())
+		return refusal(err)
 	}
 	return nil
 }
 
 func answerWithProtocol(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-	if err := grpc.SetHeader(ctx, metadata.Pairs(ProtocolHeader, strconv.Itoa(Protocol))); err != nil {
-		return nil, err
-	}
+	_ = grpc.SetHeader(ctx, metadata.Pairs(ProtocolHeader, strconv.Itoa(Protocol))) // It fails only if the caller has gone.
 	return handle(ctx, request)
 }
+
+// WithProtocol has every call of a client give its Protocol.
+func WithProtocol() grpc.DialOption { return grpc.WithPerRPCCredentials(callWithProtocol{}) }
 
 // callWithProtocol implements credentials.PerRPCCredentials, which is how gRPC adds a header to every call.
 type callWithProtocol struct{}
@@ -87,4 +112,4 @@ func (callWithProtocol) GetRequestMetadata(context.Context, ...string) (map[stri
 	return map[string]string{ProtocolHeader: strconv.Itoa(Protocol)}, nil
 }
 
-func (callWithProtocol) RequireTransportSecurity() bool { return true }
+func (callWithProtocol) RequireTransportSecurity() bool { return false }

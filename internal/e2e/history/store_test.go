@@ -1,14 +1,11 @@
 package history
 
 import (
-	"log/slog"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/probemesh/probemesh/internal/lab"
-	"github.com/probemesh/probemesh/internal/rpc"
 	"github.com/probemesh/probemesh/internal/trust"
 )
 
@@ -144,18 +141,4 @@ func TestComplaints(t *testing.T) {
 	ctl.Run("show", "0123456789").WantComplaint(badUsage, "no stored run", "probemeshctl runs")
 	ctl.Run("diff", "before.json").WantComplaint(badUsage, "neither a file nor")
 	ctl.Run("diff", l.WriteFile("notes.json", "{}")).WantComplaint(badUsage, "not a whole probemesh report")
-}
-
-func TestAServerWithoutAHistory(t *testing.T) {
-	l, host, ctl := newLab(t)
-	operator, err := trust.LoadOperator(filepath.Join(l.Dir, trust.OperatorFile))
-	if err != nil {
-		t.Fatal(err)
-	}
-	old, listener := rpc.NewServer(operator.Identity(), slog.New(slog.DiscardHandler)), host.Listen("", rpc.ServerPort)
-	go func() { _ = old.Serve(listener) }() // It returns when the test ends.
-	t.Cleanup(old.Stop)
-
-	ctl.Run("runs").WantComplaint(badUsage, "older release, which keeps no history")
-	ctl.Run("show", "latest").WantComplaint(badUsage, "older release, which keeps no history")
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"path/filepath"
+	"strconv"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -13,11 +14,13 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/lab"
+	"github.com/probemesh/probemesh/internal/rpc"
 	"github.com/probemesh/probemesh/internal/trust"
 )
 
@@ -26,7 +29,7 @@ import (
 type clockFace struct {
 	agent        *grpc.ClientConn
 	shift, delay atomic.Int64
-	old          atomic.Bool
+	broken       atomic.Bool
 }
 
 func newClockFace(t *testing.T, l *lab.Lab, node *lab.Host) *clockFace {
@@ -40,7 +43,7 @@ func newClockFace(t *testing.T, l *lab.Lab, node *lab.Host) *clockFace {
 		t.Fatal(err)
 	}
 	conn, err := grpc.NewClient("passthrough:///127.0.0.1:9047", grpc.WithTransportCredentials(credentials.NewTLS(operator.Identity().DialAgent())),
-		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) { return node.Dial(ctx, "tcp", address) }))
+		rpc.WithProtocol(), grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) { return node.Dial(ctx, "tcp", address) }))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -57,6 +60,9 @@ func (f *clockFace) serve(_ any, caller grpc.ServerStream) error {
 	method, _ := grpc.MethodFromServerStream(caller)
 	if method == pb.AgentService_ReadClock_FullMethodName {
 		return f.readClock(caller)
+	}
+	if err := caller.SetHeader(metadata.Pairs(rpc.ProtocolHeader, strconv.Itoa(rpc.Protocol))); err != nil {
+		return err
 	}
 	agent, err := f.agent.NewStream(caller.Context(), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method)
 	if err != nil {
@@ -83,8 +89,8 @@ func (f *clockFace) serve(_ any, caller grpc.ServerStream) error {
 }
 
 func (f *clockFace) readClock(caller grpc.ServerStream) error {
-	if f.old.Load() {
-		return status.Error(codes.Unimplemented, "unknown method")
+	if f.broken.Load() {
+		return status.Error(codes.Internal, "no clock")
 	}
 	reading, err := pb.NewAgentServiceClient(f.agent).ReadClock(caller.Context(), new(pb.ReadClockRequest))
 	if err != nil {
@@ -113,7 +119,7 @@ func TestClocks(t *testing.T) {
 	face.delay.Store(int64(200 * time.Millisecond))
 	ctl.Run("check", check(l, "{clockSkew: 20ms}")...).WantStatus(inconclusive).WantOutput("known to agree only")
 
-	face.old.Store(true)
-	ctl.Run("matrix", flags...).WantStatus(0).WantOutput("The clock was not checked on n3: the agent is an older release")
+	face.broken.Store(true)
+	ctl.Run("matrix", flags...).WantStatus(0).WantOutput("The clock was not checked on n3: no clock")
 	ctl.Run("check", check(l, "{clockSkew: 2s}")...).WantStatus(inconclusive)
 }

@@ -4,14 +4,10 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"strings"
 	"testing"
 	"time"
 
-	"google.golang.org/protobuf/proto"
 
-	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/diagnose"
 	"github.com/probemesh/probemesh/internal/lab"
 )
 
@@ -37,29 +33,11 @@ func TestStandInsAndServicesAnswer(t *testing.T) {
 			t.Errorf("a stand-in's reply is not of several full segments: %v", sample)
 		}
 	}
-	wantUncheckedWithOlderAgent(t, report.Report)
 	ctl.Run("probe", "n3", "n1", "--port", "6443/tls,8080/http").WantStatus(0).WantOutput("TLS 1.3 at", "status 404", "status 503", `"CN=api"`)
 
 	report = ctl.Report("matrix", "--port", "8080/http", "--no-stand-in").WantPass()
 	wantNote(t, report, "No exchange was made with 8080/http on n2 and n3")
 	ctl.Report("matrix", "--port", "8080/tls").WantErrors(lab.Finding{Code: "service-absent", Node: "n1", Port: "8080/tls", Text: "answers in HTTP"})
-}
-
-// wantUncheckedWithOlderAgent judges a sound report again, as it would be had no agent known of exchanges.
-func wantUncheckedWithOlderAgent(t *testing.T, sound *pb.Report) {
-	t.Helper()
-	report := proto.CloneOf(sound)
-	report.Services = nil
-	for _, node := range report.GetNodes() {
-		node.Exchanges = false
-	}
-	if err := diagnose.Conclude(report); err != nil {
-		t.Fatal(err)
-	}
-	if report.GetSummary().GetPassed() != 0 || report.GetSummary().GetResult() != pb.Result_RESULT_INCONCLUSIVE ||
-		!strings.Contains(report.GetVerdicts()[0].GetReason(), "older release") {
-		t.Errorf("want every path unchecked for an older agent, got %v and %v", report.GetSummary(), report.GetVerdicts())
-	}
 }
 
 func TestAddressTranslationAndBlockPages(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/probemesh/probemesh/internal/lab"
+	"github.com/probemesh/probemesh/internal/rpc"
 	"github.com/probemesh/probemesh/internal/trust"
 )
 
@@ -39,7 +40,7 @@ func onSeed(port int) string { return net.JoinHostPort(lab.Mgmt(1), strconv.Itoa
 // dial connects from the operator's workstation to a control port of node 1.
 func dial(t *testing.T, l *lab.Lab, port int, secure credentials.TransportCredentials) *grpc.ClientConn {
 	t.Helper()
-	conn := must(grpc.NewClient("passthrough:///"+onSeed(port), grpc.WithTransportCredentials(secure),
+	conn := must(grpc.NewClient("passthrough:///"+onSeed(port), grpc.WithTransportCredentials(secure), rpc.WithProtocol(),
 		grpc.WithContextDialer(func(ctx context.Context, target string) (net.Conn, error) { return l.Operator.Dial(ctx, "tcp", target) })))
 	t.Cleanup(func() { conn.Close() })
 	return conn
