@@ -34,7 +34,9 @@ func (c *Coordinator) Forget(ctx context.Context, names []string) (*pb.ForgetRes
 		return nil, RequestError{err}
 	}
 	r.agents = map[string]*agent{}
-	r.reach(ctx, members)
+	if err := r.reach(ctx, members); err != nil {
+		return nil, err
+	}
 	if err := r.confirmCrashed(ctx, names); err != nil {
 		return nil, cmp.Or[error](ctx.Err(), RequestError{err})
 	}

@@ -45,7 +45,7 @@ func (s source) read() (listing.Listing, error) {
 		return s.refuse("it is empty but for any comments; list the hosts in it, or check the command that wrote it")
 	case kubectlTable.MatchString(first):
 		return s.refuse("it is kubectl's table; use `kubectl get nodes -o json` instead")
-	case yamlStart.MatchString(first) && !(isTable && isTitle(first, table)):
+	case yamlStart.MatchString(first) && (!isTable || !isTitle(first, table)):
 		return s.readYAML()
 	case ansible.HasSections(s.text), !isTable && ansible.HasHostVariables(s.text):
 		return s.withHosts(ansible.ReadINI(s.name, s.dir, s.text))

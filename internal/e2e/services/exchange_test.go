@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-
 	"github.com/probemesh/probemesh/internal/lab"
 )
 
