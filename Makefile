@@ -2,7 +2,7 @@
 
 GO      ?= go
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
-# The packages and the extra flags for `make test`, as in PACKAGES=./internal/e2e TESTFLAGS='-run LACP'.
+# The packages and the extra flags for `make test`, as in PACKAGES=./internal/test/e2e TESTFLAGS='-run LACP'.
 PACKAGES  ?= ./...
 TESTFLAGS ?=
 # How long `make fuzz` runs each target.
@@ -27,7 +27,7 @@ export RAPID_NOFAILFILE ?= true
 
 BUILD_DIR := bin
 STATIC  := CGO_ENABLED=0 $(GO) build -trimpath -tags grpcnotrace
-LDFLAGS  = -s -w -X github.com/probemesh/probemesh/internal/version.stamped=$(VERSION)
+LDFLAGS  = -s -w -X github.com/probemesh/probemesh/internal/base/version.stamped=$(VERSION)
 BUF     := $(GO) tool -modfile=proto/tools/buf.mod buf
 LINTER  := $(GO) tool -modfile=proto/tools/lint.mod golangci-lint
 FILES    = $(SUDO) env PREFIX='$(PREFIX)' DESTDIR='$(DESTDIR)' BUILD_DIR='$(BUILD_DIR)' ARCHES='$(ARCHES)' deploy/package/files.sh
@@ -64,7 +64,7 @@ platform-darwin-%:
 
 test: ## Run the tests and name those that were skipped; with CI=true a skip is a failure
 	@$(if $(RACE),,echo 'cgo is off or there is no C compiler, so the race detector is not used.')
-	$(GO) run ./internal/lab/testsummary $(GO) test -json $(RACE) -count=1 -timeout=30m $(TESTFLAGS) $(PACKAGES)
+	$(GO) run ./internal/test/lab/testsummary $(GO) test -json $(RACE) -count=1 -timeout=30m $(TESTFLAGS) $(PACKAGES)
 
 fuzz: ## Run each fuzz target of PACKAGES for FUZZTIME; `make test` runs only their seeds
 	@$(GO) list -f '{{.Dir}}' $(PACKAGES) | while read -r dir; do \
@@ -75,13 +75,13 @@ fuzz: ## Run each fuzz target of PACKAGES for FUZZTIME; `make test` runs only th
 	done
 
 bench: build ## Measure the figures of docs/performance.md, as in BENCH=AllPairs HOSTS=250
-	$(STATIC) -o $(BUILD_DIR)/bare ./internal/lab/bench/bare
+	$(STATIC) -o $(BUILD_DIR)/bare ./internal/test/lab/bench/bare
 	HOSTS=$(HOSTS) MEMBERS=$(MEMBERS) ARP_LIMIT=$$(cat /proc/sys/net/ipv4/neigh/default/gc_thresh3 2>/dev/null) \
 		CGO_ENABLED=0 PROBEMESH_LAB_BIN='$(abspath $(BUILD_DIR))' \
-		$(GO) test -trimpath -p 1 -run '^$$' -bench '$(BENCH)' -benchtime $(RUNS)x -timeout 2h ./internal/lab/...
+		$(GO) test -trimpath -p 1 -run '^$$' -bench '$(BENCH)' -benchtime $(RUNS)x -timeout 2h ./internal/test/lab/...
 
 demo: build ## Plant faults in a lab of real agents, and show what probemeshctl makes of them
-	@CGO_ENABLED=0 PROBEMESH_LAB_BIN='$(abspath $(BUILD_DIR))' $(GO) run -trimpath ./internal/lab/demo
+	@CGO_ENABLED=0 PROBEMESH_LAB_BIN='$(abspath $(BUILD_DIR))' $(GO) run -trimpath ./internal/test/lab/demo
 
 generate: ## Write gen/ from proto/
 	$(BUF) generate
@@ -91,7 +91,7 @@ manual: ## Write docs/commands.md and the man pages from the programs' commands
 
 baseline: ## Record the API, commands, flags, codes, metrics and routes as released, unless one was broken
 	$(BUF) breaking --against proto/released.binpb
-	$(GO) test -count=1 ./internal/e2e/compat -run NamesOnlyGrow -record
+	$(GO) test -count=1 ./internal/test/e2e/compat -run NamesOnlyGrow -record
 	$(BUF) build --exclude-source-info --output proto/released.binpb
 
 lint: ## Check the API, gen/ and the Go code

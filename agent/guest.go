@@ -15,13 +15,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/probemesh/probemesh/agent/internal/overhear"
+	"github.com/probemesh/probemesh/agent/internal/linkpartner"
 	"github.com/probemesh/probemesh/agent/internal/service"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/command"
-	"github.com/probemesh/probemesh/internal/guest"
-	"github.com/probemesh/probemesh/internal/rpc"
-	"github.com/probemesh/probemesh/internal/trust"
+	"github.com/probemesh/probemesh/internal/base/command"
+	"github.com/probemesh/probemesh/internal/transport/rpc"
+	"github.com/probemesh/probemesh/internal/transport/stdioconn"
+	"github.com/probemesh/probemesh/internal/transport/trust"
 )
 
 // tokenWait is how long a guest waits for its token. After that, gRPC notices a silent peer.
@@ -30,7 +30,7 @@ const tokenWait = 20 * time.Second
 // newGuestCommand is the agent as probemeshctl --ssh starts it: with no port and no gossip.
 func newGuestCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "probemesh-agent " + guest.Argument,
+		Use: "probemesh-agent " + stdioconn.Argument,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return runGuest(cmd.Context(), slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})))
 		},
@@ -54,15 +54,15 @@ func runGuest(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	fmt.Println(guest.Ready)
+	fmt.Println(stdioconn.Ready)
 
 	agent := &service.Agent{
-		Name: name, Instance: rand.Text(), Members: func() []*pb.Member { return nil }, Switches: new(overhear.Listener), Log: log,
+		Name: name, Instance: rand.Text(), Members: func() []*pb.Member { return nil }, Switches: new(linkpartner.Listener), Log: log,
 	}
 	server := rpc.NewServer(token.Identity(), log)
 	pb.RegisterAgentServiceServer(server, agent)
 
-	conn, ended := guest.Conn(input, os.Stdout)
+	conn, ended := stdioconn.Conn(input, os.Stdout)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go agent.Switches.Run(ctx, log)
@@ -76,7 +76,7 @@ func runGuest(ctx context.Context, log *slog.Logger) error {
 // removeCopy leaves nothing on disk, however the guest ends. It spares an agent that is installed.
 // The shell that started the guest removes what this cannot.
 func removeCopy(path string) {
-	if folder := filepath.Dir(path); strings.HasPrefix(filepath.Base(folder), guest.FolderPrefix) {
+	if folder := filepath.Dir(path); strings.HasPrefix(filepath.Base(folder), stdioconn.FolderPrefix) {
 		_, _ = os.Remove(path), os.Remove(folder)
 	}
 }

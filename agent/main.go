@@ -14,21 +14,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/probemesh/probemesh/agent/internal/host"
+	"github.com/probemesh/probemesh/agent/internal/linkpartner"
 	"github.com/probemesh/probemesh/agent/internal/membership"
-	"github.com/probemesh/probemesh/agent/internal/overhear"
 	"github.com/probemesh/probemesh/agent/internal/service"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/command"
-	"github.com/probemesh/probemesh/internal/guest"
-	"github.com/probemesh/probemesh/internal/rpc"
-	"github.com/probemesh/probemesh/internal/topology"
-	"github.com/probemesh/probemesh/internal/trust"
-	"github.com/probemesh/probemesh/internal/version"
+	"github.com/probemesh/probemesh/internal/base/command"
+	"github.com/probemesh/probemesh/internal/base/version"
+	"github.com/probemesh/probemesh/internal/model/topology"
+	"github.com/probemesh/probemesh/internal/transport/rpc"
+	"github.com/probemesh/probemesh/internal/transport/stdioconn"
+	"github.com/probemesh/probemesh/internal/transport/trust"
 )
 
 func main() {
 	keepModest()
-	if len(os.Args) == 2 && os.Args[1] == guest.Argument {
+	if len(os.Args) == 2 && os.Args[1] == stdioconn.Argument {
 		os.Exit(command.Main(newGuestCommand()))
 	}
 	os.Exit(command.Main(newCommand()))
@@ -106,7 +106,7 @@ func run(ctx context.Context, s settings, log *slog.Logger) error {
 	agent := &service.Agent{
 		Name: s.name, Instance: rand.Text(), Port: s.controlPort, Roles: s.roles, State: s.state, Policy: s.policy, MaxRate: s.maxRate,
 		HostEtc: s.hostEtc,
-		Members: mesh.Members, Forget: mesh.Forget, Tokens: identity.Fingerprints, Switches: new(overhear.Listener), Log: log,
+		Members: mesh.Members, Forget: mesh.Forget, Tokens: identity.Fingerprints, Switches: new(linkpartner.Listener), Log: log,
 	}
 	server := rpc.NewServer(identity, log)
 	pb.RegisterAgentServiceServer(server, agent)

@@ -6,7 +6,7 @@ import (
 	"os"
 
 	"github.com/probemesh/probemesh/ctl/internal/cli"
-	"github.com/probemesh/probemesh/internal/command"
+	"github.com/probemesh/probemesh/internal/base/command"
 )
 
 func main() { os.Exit(command.Main(cli.New())) }

@@ -8,10 +8,10 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
-	"github.com/probemesh/probemesh/internal/rpc"
-	"github.com/probemesh/probemesh/internal/trust"
-	"github.com/probemesh/probemesh/server/internal/door"
+	"github.com/probemesh/probemesh/internal/transport/rpc"
+	"github.com/probemesh/probemesh/internal/transport/trust"
 	"github.com/probemesh/probemesh/server/internal/history"
+	"github.com/probemesh/probemesh/server/internal/httpauth"
 	"github.com/probemesh/probemesh/server/internal/schedule"
 )
 
@@ -26,7 +26,7 @@ type config struct {
 	mesh                       []string
 	keep                       history.Retention
 	schedule                   schedule.Config
-	door                       door.Config
+	door                       httpauth.Config
 }
 
 func newConfig(flags *pflag.FlagSet) *config {

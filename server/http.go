@@ -8,9 +8,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/probemesh/probemesh/internal/rpc"
-	"github.com/probemesh/probemesh/server/internal/door"
+	"github.com/probemesh/probemesh/internal/transport/rpc"
 	"github.com/probemesh/probemesh/server/internal/history"
+	"github.com/probemesh/probemesh/server/internal/httpauth"
 	"github.com/probemesh/probemesh/server/internal/web"
 )
 
@@ -18,13 +18,13 @@ import (
 // to stop: several servers may share a host, each with only its own --listen.
 func (s *server) openDoor(ctx context.Context, dataDir string) error {
 	config := s.config.door
-	if strings.EqualFold(config.Address, door.Off) {
+	if strings.EqualFold(config.Address, httpauth.Off) {
 		return nil
 	}
 	if config.PasswordFile == "" {
 		config.OwnPasswordDir = s.passwordDir(dataDir)
 	}
-	opened, err := door.Open(ctx, config)
+	opened, err := httpauth.Open(ctx, config)
 	switch {
 	case errors.Is(err, rpc.ErrInUse) && !s.config.flags.Changed("http-listen"):
 		s.log.Warn("going on without the page, metrics and health", "error", err)
@@ -41,13 +41,13 @@ func (s *server) openDoor(ctx context.Context, dataDir string) error {
 func (s *server) passwordDir(dataDir string) string {
 	var err error
 	if dataDir != "" {
-		if _, err = door.KeepOwnPassword(dataDir); err == nil {
+		if _, err = httpauth.KeepOwnPassword(dataDir); err == nil {
 			return dataDir
 		}
 		s.log.Warn("the data folder cannot take the page's password, so it ends with this process", "error", err)
 	}
 	if s.scratchDir, err = os.MkdirTemp("", "probemesh-server-"); err == nil {
-		_, err = door.KeepOwnPassword(s.scratchDir)
+		_, err = httpauth.KeepOwnPassword(s.scratchDir)
 	}
 	if err != nil {
 		s.log.Warn("nobody can open the page, since its password cannot be written; give --data-dir or --http-password-file", "error", err)
@@ -63,10 +63,10 @@ func (s *server) announcePage() {
 	}
 }
 
-func (s *server) routes(running context.Context) door.Routes {
+func (s *server) routes(running context.Context) httpauth.Routes {
 	metrics := http.NewServeMux()
 	metrics.Handle("/metrics", s.metrics.Handler())
-	return door.Routes{Health: healthRoutes(running, s.history), Metrics: metrics, Page: web.Handler(s.history, s.log)}
+	return httpauth.Routes{Health: healthRoutes(running, s.history), Metrics: metrics, Page: web.Handler(s.history, s.log)}
 }
 
 // healthRoutes tell of the server alone, and give no detail, since anybody may ask. Neither a faulty

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/probemesh/probemesh/internal/command"
+	"github.com/probemesh/probemesh/internal/base/command"
 )
 
 func main() { os.Exit(command.Main(newCommand())) }
@@ -30,7 +30,7 @@ Prometheus metrics. Every flag can be given as a PROBEMESH_* variable.`,
 	}
 	config := newConfig(cmd.Flags())
 	log := command.Logger(cmd.Flags(), os.Stderr)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return run(cmd.Context(), config, log) }
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), config, log) }
 	cmd.AddCommand(newPassword())
 	return cmd
 }

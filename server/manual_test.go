@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/probemesh/probemesh/internal/manual"
+	"github.com/probemesh/probemesh/internal/base/manual"
 )
 
 func TestManualIsCurrent(t *testing.T) { manual.Check(t, "..", newCommand()) }

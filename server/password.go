@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/probemesh/probemesh/internal/command"
-	"github.com/probemesh/probemesh/server/internal/door"
+	"github.com/probemesh/probemesh/internal/base/command"
+	"github.com/probemesh/probemesh/server/internal/httpauth"
 )
 
 // newPassword is for where there is no cat, as in the image.
@@ -29,7 +29,7 @@ server's user or as root. The server's log names the file too.`,
 		if err != nil {
 			return err
 		}
-		password, err := door.ReadPassword(path)
+		password, err := httpauth.ReadPassword(path)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			return fmt.Errorf("there is no %s; start the server first, or give --data-dir the folder that its log names", path)
@@ -53,5 +53,5 @@ func passwordPath(file, dir string) (path string, err error) {
 			return "", fmt.Errorf("%w; give --data-dir the folder that the server's log names", err)
 		}
 	}
-	return filepath.Join(dir, door.OwnPasswordName), nil
+	return filepath.Join(dir, httpauth.OwnPasswordName), nil
 }

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/probemesh/probemesh/internal/trust"
+	"github.com/probemesh/probemesh/internal/transport/trust"
 )
 
 // changePoll is far below the minute that a kubelet may take to update a mounted file.

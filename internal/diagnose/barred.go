@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/evidence"
-	"github.com/probemesh/probemesh/internal/topology"
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/model/topology"
 )
 
 // getsThrough reports whether anything shows that a barred path is not blocked. One flow is enough.

@@ -3,8 +3,8 @@ package diagnose
 import (
 	"slices"
 
-	"github.com/probemesh/probemesh/internal/evidence"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // stream is the packets that a rule on the way can tell apart: a port's requests, or its answers.

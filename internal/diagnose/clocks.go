@@ -7,8 +7,8 @@ import (
 	"time"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/words"
 )
 
 const clockRemedy = "see that its time service runs and reaches the same servers as the others' (`timedatectl`, `chronyc sources`)."

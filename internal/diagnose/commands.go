@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/shell"
+	"github.com/probemesh/probemesh/internal/base/shell"
 )
 
 // nft joins its arguments and parses them again, and has no quotes for a name. Other programs can

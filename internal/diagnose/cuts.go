@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/base/each"
 )
 
 // This file groups failures between nodes by what they share: a host, a pair, or two sides.

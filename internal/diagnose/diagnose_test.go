@@ -10,9 +10,9 @@ import (
 	"pgregory.net/rapid"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/fixture"
-	"github.com/probemesh/probemesh/internal/spans"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/spans"
+	"github.com/probemesh/probemesh/internal/test/fixture"
 )
 
 func concluded(t interface{ Fatal(...any) }, report *pb.Report) *pb.Report {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/words"
 )
 
 // exchangeFault is what one exchange shows to be wrong.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/model/evidence"
 )
 
 // halfOpenPaths explains the paths that carry a SYN and its answer, and nothing after. On those a

@@ -3,7 +3,7 @@ package diagnose
 import (
 	"fmt"
 
-	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/base/each"
 )
 
 // interrupted reports whether an end of a path did not last the run. Such a path cannot pass.

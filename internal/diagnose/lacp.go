@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/topology"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/model/topology"
 )
 
 func lacpFaults(d *diagnosis) {

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/port"
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // spareOtherNodes makes a warning of each fault that --only puts out of the run's concern.

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/evidence"
-	"github.com/probemesh/probemesh/internal/fixture"
+	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/test/fixture"
 )
 
 // addLadder records a search for the size on a new flow from n1 to n2, as far as it got.

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/words"
 )
 
 // notes says what the run did not look at, so that a pass is not taken for more than it is.

@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/disjoint"
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/base/disjoint"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/model/evidence"
 )
 
 const healedReason = "the network was split when the run began, and healed or answered late; run again, on a slow network with a longer --probe-timeout"

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // overlay is a tunnel device of a kind that the run checks.

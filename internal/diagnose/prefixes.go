@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/evidence"
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/model/evidence"
 )
 
 // prefixMismatches finds neighbours that disagree on the size of their subnet. A lone address is

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/roster"
-	"github.com/probemesh/probemesh/internal/topology"
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/model/topology"
+	"github.com/probemesh/probemesh/internal/spec/roster"
 )
 
 func (d *diagnosis) member(n *node) *roster.Member { return d.policy.Member(n.GetName()) }

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/shell"
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/shell"
+	"github.com/probemesh/probemesh/internal/base/words"
 )
 
 // reversePath returns the device on which a packet arrived, if rp_filter there discards it.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/base/each"
 )
 
 // testReceiving serves the modes in which the switch picks the slave, so that a lost packet does

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/port"
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // countedNotes says what was not sought for want of a port that takes many probes.

@@ -9,8 +9,8 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/diagnose"
-	"github.com/probemesh/probemesh/internal/fixture"
-	"github.com/probemesh/probemesh/internal/fixture/written"
+	"github.com/probemesh/probemesh/internal/test/fixture"
+	"github.com/probemesh/probemesh/internal/test/fixture/written"
 )
 
 // outcome returns a report's findings and then its result, such as "ERROR link-down n1" and "FAIL".

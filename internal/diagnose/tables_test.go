@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/fixture"
+	"github.com/probemesh/probemesh/internal/test/fixture"
 )
 
 // The limits of these tables are machine-wide, so no lab may lower them.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/probemesh/probemesh/internal/fixture"
+	"github.com/probemesh/probemesh/internal/test/fixture"
 )
 
 func TestAPassWithoutPortsIsQualified(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/fixture"
-	"github.com/probemesh/probemesh/internal/fixture/written"
+	"github.com/probemesh/probemesh/internal/test/fixture"
+	"github.com/probemesh/probemesh/internal/test/fixture/written"
 )
 
 func TestOnlyAHandshakeClearsAHalfOpenPath(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/fixture"
+	"github.com/probemesh/probemesh/internal/test/fixture"
 )
 
 func TestAWaiverNamesASpokenPortEitherWay(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/secret"
+	"github.com/probemesh/probemesh/internal/base/secret"
 )
 
 var endpointKeys = []string{"from", "url", "ca"}

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/words"
 )
 
 //go:embed profiles/*.yaml

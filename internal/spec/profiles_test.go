@@ -10,7 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 func included(t rapid.TB, profiles ...string) *pb.Spec {

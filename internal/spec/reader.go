@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/probemesh/probemesh/internal/secret"
-	"github.com/probemesh/probemesh/internal/words"
-	"github.com/probemesh/probemesh/internal/yamlfile"
+	"github.com/probemesh/probemesh/internal/base/secret"
+	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/base/yamlfile"
 )
 
 // reader keeps the first mistake that it meets, so that the format reads as a declaration.

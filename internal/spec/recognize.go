@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/probemesh/probemesh/internal/yamlfile"
+	"github.com/probemesh/probemesh/internal/base/yamlfile"
 )
 
 var (

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/textfile"
-	"github.com/probemesh/probemesh/internal/yamlfile"
+	"github.com/probemesh/probemesh/internal/base/textfile"
+	"github.com/probemesh/probemesh/internal/base/yamlfile"
 )
 
 const (

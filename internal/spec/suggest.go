@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/words"
 )
 
 // suggest says what to write in place of an unknown word.

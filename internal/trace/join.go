@@ -5,7 +5,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/model/evidence"
 )
 
 // Assignment is one node's part in a round.

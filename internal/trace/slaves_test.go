@@ -6,9 +6,9 @@ import (
 	"time"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/evidence"
-	"github.com/probemesh/probemesh/internal/fixture"
-	"github.com/probemesh/probemesh/internal/ration"
+	"github.com/probemesh/probemesh/internal/check/ration"
+	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/test/fixture"
 )
 
 func TestEachSlaveSendsUnderAMACThatIsSafeOnIt(t *testing.T) {

@@ -3,10 +3,10 @@ package trace
 import (
 	"slices"
 
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/evidence"
-	"github.com/probemesh/probemesh/internal/onlink"
-	"github.com/probemesh/probemesh/internal/pace"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/run/onlink"
+	"github.com/probemesh/probemesh/internal/run/pace"
 )
 
 // Empty reports whether the round sends nothing.

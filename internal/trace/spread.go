@@ -4,8 +4,8 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/evidence"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/model/evidence"
 )
 
 // mostPeers is how many peers a side's budget is spread over.

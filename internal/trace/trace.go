@@ -11,8 +11,8 @@ import (
 	"time"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/evidence"
-	"github.com/probemesh/probemesh/internal/ration"
+	"github.com/probemesh/probemesh/internal/check/ration"
+	"github.com/probemesh/probemesh/internal/model/evidence"
 )
 
 const (

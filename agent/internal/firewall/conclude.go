@@ -8,7 +8,7 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
 	"github.com/probemesh/probemesh/agent/internal/firewall/syntax"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/words"
 )
 
 // cause is a rule that would explain the loss.

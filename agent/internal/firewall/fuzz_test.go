@@ -7,7 +7,7 @@ import (
 
 	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/words"
 )
 
 // FuzzMessage replaces one message of a real dump. Whatever comes of it must be safe to trace and print.

@@ -9,7 +9,7 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 func plain(a netip.AddrPort) netip.AddrPort {

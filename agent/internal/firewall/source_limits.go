@@ -9,7 +9,7 @@ import (
 
 	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // SourceLimits tells on which ports of some incoming SYNs the host counts each source's connections,

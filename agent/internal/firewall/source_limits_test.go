@@ -8,7 +8,7 @@ import (
 	"time"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 const (

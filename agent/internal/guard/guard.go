@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // Policy says what an agent may probe. An empty list allows everything that is not always forbidden.

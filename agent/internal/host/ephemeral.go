@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // SourcePorts is the ports from which the kernel picks for outgoing connections.

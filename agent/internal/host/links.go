@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/words"
 )
 
 // Links returns every device with its addresses.

@@ -6,7 +6,7 @@ import (
 	"github.com/vishvananda/netlink"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // describeTunnel returns nil for any device but a tunnel that can be probed.

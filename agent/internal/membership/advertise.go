@@ -7,7 +7,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/probemesh/probemesh/internal/topology"
+	"github.com/probemesh/probemesh/internal/model/topology"
 )
 
 // OwnAddresses returns the addresses at which other hosts may reach this one, the likeliest first.

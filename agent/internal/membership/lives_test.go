@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/base/each"
 )
 
 func exchange(a, b *table) {

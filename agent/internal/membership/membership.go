@@ -19,7 +19,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/base/each"
 )
 
 // Config describes the local member.

@@ -10,9 +10,9 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/fixture"
-	"github.com/probemesh/probemesh/internal/topology"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/model/topology"
+	"github.com/probemesh/probemesh/internal/test/fixture"
 )
 
 func tableOf(name, addr string, others ...netip.Addr) *table {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
-	"github.com/probemesh/probemesh/internal/lobby"
+	"github.com/probemesh/probemesh/internal/transport/connlimit"
 )
 
 // An encrypted datagram begins with the version of its encryption. On a stream, the message's type
@@ -61,7 +61,7 @@ func listen(bind netip.Addr, advertised netip.AddrPort) (*transport, error) {
 }
 
 func (t *transport) accept() {
-	var waiting lobby.Lobby // Streams are brief, so none needs to be admitted.
+	var waiting connlimit.Lobby // Streams are brief, so none needs to be admitted.
 	for {
 		conn, err := t.tcp.Accept()
 		if errors.Is(err, net.ErrClosed) {

@@ -19,9 +19,9 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
-	"github.com/probemesh/probemesh/agent/internal/brief"
+	"github.com/probemesh/probemesh/agent/internal/rawsyscall"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/onlink"
+	"github.com/probemesh/probemesh/internal/run/onlink"
 )
 
 // confirmEvery is well within the five seconds.
@@ -145,11 +145,11 @@ func confirmFrom(source netip.Addr, addrs []netip.Addr) error {
 		return fmt.Errorf("confirming neighbours: %w", err)
 	}
 	defer unix.Close(fd)
-	if err := brief.Bind(fd, netip.AddrPortFrom(source, 0)); err != nil {
+	if err := rawsyscall.Bind(fd, netip.AddrPortFrom(source, 0)); err != nil {
 		return fmt.Errorf("confirming the neighbours of %s: %w", source, err)
 	}
 	for _, addr := range addrs {
-		err = errors.Join(err, unix.Sendto(fd, nil, confirmOnly, brief.Sockaddr(netip.AddrPortFrom(addr, anyPort))))
+		err = errors.Join(err, unix.Sendto(fd, nil, confirmOnly, rawsyscall.Sockaddr(netip.AddrPortFrom(addr, anyPort))))
 	}
 	return err
 }

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/probemesh/probemesh/agent/internal/brief"
+	"github.com/probemesh/probemesh/agent/internal/rawsyscall"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
@@ -57,7 +57,7 @@ func (d *dialer) send(c *call) bool {
 		return false
 	}
 	c.sent = time.Now()
-	err := brief.Connect(c.fd, netip.AddrPortFrom(c.Flow.Destination, c.Flow.Port.Number))
+	err := rawsyscall.Connect(c.fd, netip.AddrPortFrom(c.Flow.Destination, c.Flow.Port.Number))
 	if err == nil && !c.Flow.Port.IsTCP() {
 		err = unix.Sendto(c.fd, d.content(c.Probe), 0, nil)
 	}
@@ -92,7 +92,7 @@ func (c *call) noteSource() {
 	if !c.Unbound && c.Flow.Source.Port() != 0 {
 		return
 	}
-	local, err := brief.LocalAddress(c.fd)
+	local, err := rawsyscall.LocalAddress(c.fd)
 	switch {
 	case err != nil:
 	case local.Addr().IsUnspecified(): // The kernel forgets its choice when a connection fails.
@@ -144,7 +144,7 @@ func (d *dialer) hangUp(c *call) {
 	// A stand-in has had the handshake's last packet, which is the follow-up.
 	c.FollowUp = c.completed && c.FollowUp || !c.completed && c.synAck != nil && d.halfOpener.end(c)
 	d.learn(c.Probe)
-	if c.reusable && c.filtered && brief.Disconnect(c.fd) == nil && markTCP(c.fd, d.Mark) == nil { // Disconnecting clears the mark.
+	if c.reusable && c.filtered && rawsyscall.Disconnect(c.fd) == nil && markTCP(c.fd, d.Mark) == nil { // Disconnecting clears the mark.
 		c.drops = dropsOf(c.fd)
 		d.putBack(c)
 	} else {
@@ -164,7 +164,7 @@ func (d *dialer) putBack(c *call) {
 
 func (d *dialer) discard(s socket) {
 	if s != unopened {
-		brief.Close(s.fd)
+		rawsyscall.Close(s.fd)
 	}
 	d.Sockets.Release(1)
 }

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
-	"github.com/probemesh/probemesh/agent/internal/brief"
+	"github.com/probemesh/probemesh/agent/internal/rawsyscall"
 	"github.com/probemesh/probemesh/agent/internal/tap"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -135,10 +135,10 @@ func transmit(p *Probe, packet []byte, injector *tap.Injector) pb.Outcome {
 	}
 	defer unix.Close(fd)
 	// The bind makes policy routing see the source address.
-	if err := unix.Bind(fd, brief.Sockaddr(netip.AddrPortFrom(p.Flow.Source.Addr(), 0))); err != nil {
+	if err := unix.Bind(fd, rawsyscall.Sockaddr(netip.AddrPortFrom(p.Flow.Source.Addr(), 0))); err != nil {
 		return p.setupOutcome(err)
 	}
-	err = unix.Sendto(fd, packet, 0, brief.Sockaddr(netip.AddrPortFrom(p.Flow.Destination, 0)))
+	err = unix.Sendto(fd, packet, 0, rawsyscall.Sockaddr(netip.AddrPortFrom(p.Flow.Destination, 0)))
 	if errors.Is(err, unix.ENOBUFS) {
 		return pb.Outcome_OUTCOME_SENT // and dropped by a device, which the witness shows
 	}

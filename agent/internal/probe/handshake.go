@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/probemesh/probemesh/agent/internal/brief"
+	"github.com/probemesh/probemesh/agent/internal/rawsyscall"
 	"github.com/probemesh/probemesh/agent/internal/tap"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -25,26 +25,26 @@ var sparingFilter = wire.SparingFilter()
 // prepareTCP sets a new socket's options.
 func (s *socket) prepareTCP(mark wire.Mark) error {
 	fd := s.fd
-	_, err := brief.GetOption[brief.Memory](fd, unix.SOL_SOCKET, unix.SO_MEMINFO) // Linux 4.12 has it.
+	_, err := rawsyscall.GetOption[rawsyscall.Memory](fd, unix.SOL_SOCKET, unix.SO_MEMINFO) // Linux 4.12 has it.
 	if err == nil {
 		err = tap.AttachFilter(fd, sparingFilter)
 	}
 	s.filtered = err == nil
 	if !s.filtered && !IsShortage(err) {
-		err = brief.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_QUICKACK, int32(0))
+		err = rawsyscall.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_QUICKACK, int32(0))
 	}
 	return errors.Join(err, markTCP(fd, mark),
 		// Closing with a reset leaves no TIME_WAIT at either end.
-		brief.SetOption(fd, unix.SOL_SOCKET, unix.SO_LINGER, unix.Linger{Onoff: 1}))
+		rawsyscall.SetOption(fd, unix.SOL_SOCKET, unix.SO_LINGER, unix.Linger{Onoff: 1}))
 }
 
 func markTCP(fd int, mark wire.Mark) error {
-	return brief.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_MAXSEG, int32(mark.MSS()))
+	return rawsyscall.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_MAXSEG, int32(mark.MSS()))
 }
 
 // settleHandshake reads the outcome of a socket that is ready. It returns false if it has none.
 func (c *call) settleHandshake() bool {
-	info, err := brief.GetOption[unix.TCPInfo](c.fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+	info, err := rawsyscall.GetOption[unix.TCPInfo](c.fd, unix.IPPROTO_TCP, unix.TCP_INFO)
 	if err != nil {
 		return false
 	}
@@ -56,11 +56,11 @@ func (c *call) settleHandshake() bool {
 	if info.State == unix.BPF_TCP_ESTABLISHED || info.State == unix.BPF_TCP_CLOSE_WAIT {
 		c.Outcome, c.completed = pb.Outcome_OUTCOME_ANSWERED, c.filtered || info.Snd_wnd == wire.StandInWindow
 		if c.completed && !c.filtered {
-			_ = brief.SetOption(c.fd, unix.IPPROTO_TCP, unix.TCP_QUICKACK, int32(1)) // Without it, the path is in doubt.
+			_ = rawsyscall.SetOption(c.fd, unix.IPPROTO_TCP, unix.TCP_QUICKACK, int32(1)) // Without it, the path is in doubt.
 		}
 		return true
 	}
-	errno, err := brief.GetOption[int32](c.fd, unix.SOL_SOCKET, unix.SO_ERROR)
+	errno, err := rawsyscall.GetOption[int32](c.fd, unix.SOL_SOCKET, unix.SO_ERROR)
 	if err != nil {
 		return false
 	}
@@ -81,7 +81,7 @@ func (c *call) settleHandshake() bool {
 func (c *call) refusedAnswer() bool { return c.filtered && dropsOf(c.fd) != c.drops }
 
 func dropsOf(fd int) uint32 {
-	memory, _ := brief.GetOption[brief.Memory](fd, unix.SOL_SOCKET, unix.SO_MEMINFO) // prepareTCP has tried it.
+	memory, _ := rawsyscall.GetOption[rawsyscall.Memory](fd, unix.SOL_SOCKET, unix.SO_MEMINFO) // prepareTCP has tried it.
 	return memory.Drops
 }
 
@@ -146,5 +146,5 @@ func (h *halfOpener) send(flow wire.Flow, packet []byte) (err error) {
 	if source.Is4() {
 		from = unix.PktInfo4(&unix.Inet4Pktinfo{Spec_dst: source.As4()})
 	}
-	return unix.Sendmsg(fd, packet, from, brief.Sockaddr(netip.AddrPortFrom(flow.Destination, 0)), 0)
+	return unix.Sendmsg(fd, packet, from, rawsyscall.Sockaddr(netip.AddrPortFrom(flow.Destination, 0)), 0)
 }

@@ -11,10 +11,10 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
 
-	"github.com/probemesh/probemesh/agent/internal/brief"
+	"github.com/probemesh/probemesh/agent/internal/rawsyscall"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // Probe is one probe to send, and afterwards what its sender could tell.
@@ -84,7 +84,7 @@ func (s Sender) bind(fd int, p *Probe) (err error) {
 			number = s.PickPort()
 		}
 		p.setSourcePort(number)
-		if err = brief.Bind(fd, p.Flow.Source); !errors.Is(err, unix.EADDRINUSE) {
+		if err = rawsyscall.Bind(fd, p.Flow.Source); !errors.Is(err, unix.EADDRINUSE) {
 			break
 		}
 		number = 0

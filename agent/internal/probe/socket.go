@@ -6,9 +6,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/probemesh/probemesh/agent/internal/brief"
+	"github.com/probemesh/probemesh/agent/internal/rawsyscall"
 	"github.com/probemesh/probemesh/agent/internal/tap"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // socket is a descriptor, with what the next call on it must know.
@@ -79,7 +79,7 @@ func (s Sender) configure(opened *socket, p *Probe) error {
 		}
 	}
 	if p.Once { // The socket is closed before its first repeat. This bounds them if the agent is late.
-		if err := brief.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_SYNCNT, int32(1)); err != nil {
+		if err := rawsyscall.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_SYNCNT, int32(1)); err != nil {
 			return err
 		}
 	}
@@ -88,10 +88,10 @@ func (s Sender) configure(opened *socket, p *Probe) error {
 		return nil
 	case p.Flow.Port.IsTCP() && p.Flow.Source.Port() == 0:
 		// As for an application, connect picks the port, and can reuse it for each destination.
-		if err := brief.SetOption(fd, unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, int32(1)); err != nil {
+		if err := rawsyscall.SetOption(fd, unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, int32(1)); err != nil {
 			return err
 		}
-		return brief.Bind(fd, p.Flow.Source)
+		return rawsyscall.Bind(fd, p.Flow.Source)
 	default:
 		return s.bind(fd, p)
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/base/each"
 )
 
 // hidden stands for a proxy whose address cannot be told from its credentials.

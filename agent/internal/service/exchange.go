@@ -13,8 +13,8 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/exchange"
 	"github.com/probemesh/probemesh/agent/internal/standin"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/plan"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/model/port"
+	"github.com/probemesh/probemesh/internal/spec/plan"
 )
 
 // mostExchanges bounds those that one run has under way from this host.

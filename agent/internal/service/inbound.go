@@ -7,9 +7,9 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/firewall"
 	"github.com/probemesh/probemesh/agent/internal/host"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/port"
-	"github.com/probemesh/probemesh/internal/topology"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/model/port"
+	"github.com/probemesh/probemesh/internal/model/topology"
 )
 
 // inbound tells what the firewall does to a peer's first packet. Its zero value, for a ruleset that

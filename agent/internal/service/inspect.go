@@ -8,8 +8,8 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/host"
 	"github.com/probemesh/probemesh/agent/internal/proxies"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // FindOwners implements pb.AgentServiceServer.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/probemesh/probemesh/agent/internal/resolve"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/topology"
+	"github.com/probemesh/probemesh/internal/model/topology"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/rpc"
+	"github.com/probemesh/probemesh/internal/transport/rpc"
 )
 
 const (

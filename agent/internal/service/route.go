@@ -10,7 +10,7 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/segment"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/topology"
+	"github.com/probemesh/probemesh/internal/model/topology"
 )
 
 // route does for crafted probes what the kernel does for a socket: it keeps them within the

@@ -14,10 +14,10 @@ import (
 
 	"github.com/probemesh/probemesh/agent/internal/guard"
 	"github.com/probemesh/probemesh/agent/internal/host"
-	"github.com/probemesh/probemesh/agent/internal/overhear"
+	"github.com/probemesh/probemesh/agent/internal/linkpartner"
 	"github.com/probemesh/probemesh/agent/internal/standin"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/version"
+	"github.com/probemesh/probemesh/internal/base/version"
 )
 
 // Agent implements pb.AgentServiceServer.
@@ -35,7 +35,7 @@ type Agent struct {
 	Members  func() []*pb.Member
 	Forget   func(names []string) error
 	Tokens   func() []string // their fingerprints; nil for a token that cannot be rotated
-	Switches *overhear.Listener
+	Switches *linkpartner.Listener
 	Log      *slog.Logger
 
 	divide    sync.Once

@@ -20,7 +20,7 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	"github.com/probemesh/probemesh/agent/internal/witness"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // longestWait bounds every duration in an order.

@@ -9,8 +9,8 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/probe"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/port"
-	"github.com/probemesh/probemesh/internal/topology"
+	"github.com/probemesh/probemesh/internal/model/port"
+	"github.com/probemesh/probemesh/internal/model/topology"
 )
 
 // firstContact tells what the host's firewall does to a protocol without ports when it has no

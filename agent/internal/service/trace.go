@@ -13,8 +13,8 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	"github.com/probemesh/probemesh/agent/internal/witness"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/port"
-	"github.com/probemesh/probemesh/internal/topology"
+	"github.com/probemesh/probemesh/internal/model/port"
+	"github.com/probemesh/probemesh/internal/model/topology"
 )
 
 const (

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/probemesh/probemesh/agent/internal/wire"
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // LongestHold bounds the life of a bound stand-in, however many runs share it, and so how long a service

@@ -7,8 +7,8 @@ import (
 
 	"github.com/probemesh/probemesh/agent/internal/steer"
 	"github.com/probemesh/probemesh/agent/internal/wire"
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // Steered is one run's stand-in for any number of ports, none of which it binds.

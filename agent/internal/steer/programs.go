@@ -7,10 +7,10 @@ import (
 	"github.com/cilium/ebpf/asm"
 	"golang.org/x/sys/unix"
 
-	"github.com/probemesh/probemesh/agent/internal/brief"
+	"github.com/probemesh/probemesh/agent/internal/rawsyscall"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // A note is a flow's source and destination port, followed by a byte for its Kind. Its slot is
@@ -130,7 +130,7 @@ func marker(notes *ebpf.Map, concerned, recognise asm.Instructions) asm.Instruct
 			asm.Mov.Reg(context, asm.R1),
 			asm.Mov.Imm(transport, 0), // A raw IPv6 socket is shown no IP header.
 			asm.LoadMem(asm.R0, context, etherTypeAt, asm.Word),
-			asm.JNE.Imm(asm.R0, int32(brief.NetworkOrder(unix.ETH_P_IP)), headerFound),
+			asm.JNE.Imm(asm.R0, int32(rawsyscall.NetworkOrder(unix.ETH_P_IP)), headerFound),
 			load(0, asm.Byte),
 			asm.And.Imm(asm.R0, 0x0f),
 			asm.LSh.Imm(asm.R0, 2),

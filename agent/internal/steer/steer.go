@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/probemesh/probemesh/agent/internal/wire"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // Kind is a kind of flow, which has a socket of its own.

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/probemesh/probemesh/agent/internal/brief"
+	"github.com/probemesh/probemesh/agent/internal/rawsyscall"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 )
 
@@ -21,7 +21,7 @@ const (
 
 // inbox is where packets are read into.
 type inbox struct {
-	messages [inboxSize]brief.Message
+	messages [inboxSize]rawsyscall.Message
 	slots    [inboxSize]slot
 }
 
@@ -42,7 +42,7 @@ func (in *inbox) fill(fd int) (int, error) {
 		header.SetControllen(len(s.control))
 		in.messages[i].Msghdr = header
 	}
-	return brief.Receive(fd, in.messages[:], unix.MSG_TRUNC)
+	return rawsyscall.Receive(fd, in.messages[:], unix.MSG_TRUNC)
 }
 
 // packet returns one that fill has read at a point.
@@ -69,7 +69,7 @@ func (in *inbox) packet(i int, at Point) Packet {
 		}
 	case unix.AF_PACKET:
 		from := (*unix.RawSockaddrLinklayer)(unsafe.Pointer(&s.from))
-		packet.Device, packet.EtherType = int(from.Ifindex), brief.NetworkOrder(from.Protocol)
+		packet.Device, packet.EtherType = int(from.Ifindex), rawsyscall.NetworkOrder(from.Protocol)
 		copy(packet.Sender[:], from.Addr[:min(int(from.Halen), len(from.Addr))])
 		packet.Outgoing, packet.OtherHost = from.Pkttype == unix.PACKET_OUTGOING, from.Pkttype == unix.PACKET_OTHERHOST
 		var aux unix.TpacketAuxdata

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/probemesh/probemesh/agent/internal/brief"
+	"github.com/probemesh/probemesh/agent/internal/rawsyscall"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 )
 
@@ -127,7 +127,7 @@ func (p Point) configure(fd int) error {
 		}
 	}
 	// The socket has had no protocol until now, so nothing got in ahead of the filter.
-	return unix.Bind(fd, &unix.SockaddrLinklayer{Protocol: brief.NetworkOrder(unix.ETH_P_ALL), Ifindex: p.device})
+	return unix.Bind(fd, &unix.SockaddrLinklayer{Protocol: rawsyscall.NetworkOrder(unix.ETH_P_ALL), Ifindex: p.device})
 }
 
 // overflowed reports whether a packet socket has lost packets since the last call.
@@ -145,6 +145,6 @@ func (p Point) brimming(fd int) bool {
 	if p.family == unix.AF_PACKET {
 		return false
 	}
-	memory, err := brief.GetOption[brief.Memory](fd, unix.SOL_SOCKET, unix.SO_MEMINFO)
+	memory, err := rawsyscall.GetOption[rawsyscall.Memory](fd, unix.SOL_SOCKET, unix.SO_MEMINFO)
 	return err == nil && memory.Used > memory.Limit/4*3
 }

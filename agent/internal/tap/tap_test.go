@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/probemesh/probemesh/agent/internal/wire"
-	"github.com/probemesh/probemesh/internal/lab"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/model/port"
+	"github.com/probemesh/probemesh/internal/test/lab"
 )
 
 func TestMain(m *testing.M) { lab.Main(m) }

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // Interest is the packets that a witness wants. Its filters keep a busy host's traffic in the

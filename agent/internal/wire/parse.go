@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // Packet is a probe of this run, or something that may be the answer to one.

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // The network has to take these headers for the real thing, and no tunnel or router may act on

@@ -8,7 +8,7 @@ import (
 	"github.com/gopacket/gopacket/layers"
 	"pgregory.net/rapid"
 
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 func drawTunnelFlow(t *rapid.T, tunnels ...port.Port) Flow {

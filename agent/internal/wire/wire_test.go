@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 const mark, otherMark = Mark(0x1122334455667788), Mark(0x8877665544332211)

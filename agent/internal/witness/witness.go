@@ -15,7 +15,7 @@ import (
 
 	"github.com/probemesh/probemesh/agent/internal/tap"
 	"github.com/probemesh/probemesh/agent/internal/wire"
-	"github.com/probemesh/probemesh/internal/port"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // admissionPoints opens as few raw sockets as will do: each costs every packet of its protocol a

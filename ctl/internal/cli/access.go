@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/pflag"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/command"
-	"github.com/probemesh/probemesh/internal/coordinator"
-	"github.com/probemesh/probemesh/internal/rpc"
-	"github.com/probemesh/probemesh/internal/trust"
+	"github.com/probemesh/probemesh/internal/base/command"
+	"github.com/probemesh/probemesh/internal/run"
+	"github.com/probemesh/probemesh/internal/transport/rpc"
+	"github.com/probemesh/probemesh/internal/transport/trust"
 )
 
 // runner is a coordinator, embedded or served.
@@ -78,7 +78,7 @@ func (a *access) served(otherwise string) (server, error) {
 	return server{address: address, identity: operator.Identity(), otherwise: otherwise}, nil
 }
 
-func (a *access) embedded() (*coordinator.Coordinator, error) {
+func (a *access) embedded() (*run.Coordinator, error) {
 	seeds, err := rpc.HostPorts("--mesh", a.mesh, rpc.AgentPort)
 	if err != nil {
 		return nil, err
@@ -87,5 +87,5 @@ func (a *access) embedded() (*coordinator.Coordinator, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &coordinator.Coordinator{Seeds: seeds, Identity: operator.Identity()}, nil
+	return &run.Coordinator{Seeds: seeds, Identity: operator.Identity()}, nil
 }

@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/command"
-	"github.com/probemesh/probemesh/internal/plan"
-	"github.com/probemesh/probemesh/internal/render"
+	"github.com/probemesh/probemesh/internal/base/command"
+	"github.com/probemesh/probemesh/internal/report/render"
+	"github.com/probemesh/probemesh/internal/spec/plan"
 )
 
 func newCheck() *cobra.Command {

@@ -12,14 +12,14 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/command"
+	"github.com/probemesh/probemesh/internal/base/command"
 	"github.com/probemesh/probemesh/internal/diagnose"
-	"github.com/probemesh/probemesh/internal/evidence"
-	"github.com/probemesh/probemesh/internal/fixture"
-	"github.com/probemesh/probemesh/internal/render"
+	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/report/render"
+	"github.com/probemesh/probemesh/internal/test/fixture"
 )
 
-func run(t *testing.T, stdin string, args ...string) (status int, stdout, stderr string) {
+func execute(t *testing.T, stdin string, args ...string) (status int, stdout, stderr string) {
 	t.Helper()
 	var out, errs bytes.Buffer
 	root := New()
@@ -32,7 +32,7 @@ func run(t *testing.T, stdin string, args ...string) (status int, stdout, stderr
 
 func wantUsageError(t *testing.T, stdin string, args []string, want string) {
 	t.Helper()
-	status, stdout, stderr := run(t, stdin, args...)
+	status, stdout, stderr := execute(t, stdin, args...)
 	if status != command.StatusUsage || stdout != "" || strings.Count(stderr, "\n") != 1 || !strings.Contains(stderr, want) {
 		t.Errorf("%q: status %d, output %q, error %q; want status 2 and one line with %q", args, status, stdout, stderr, want)
 	}
@@ -102,7 +102,7 @@ func TestExplainGoesByTheEvidence(t *testing.T) {
 	for name, text := range map[string]string{
 		"as written": text, "from PowerShell": utf16, "with a later field": strings.Replace(text, "{", `{"later": [1],`, 1),
 	} {
-		if status, stdout, stderr := run(t, text, "explain", "-"); status != command.StatusFail || !strings.Contains(stdout, "lost on the way from n1 to n3") {
+		if status, stdout, stderr := execute(t, text, "explain", "-"); status != command.StatusFail || !strings.Contains(stdout, "lost on the way from n1 to n3") {
 			t.Errorf("%s: status %d\n%s%s", name, status, stdout, stderr)
 		}
 	}
@@ -124,7 +124,7 @@ func TestExplainRefusesWhatIsNoWholeReport(t *testing.T) {
 }
 
 func TestJSONOfASoundNetworkHasEveryFixedName(t *testing.T) {
-	status, stdout, _ := run(t, saved(t, fixture.Report(fixture.Flat(2), "6443"), func(*pb.Report) {}), "explain", "-", "-o", "json")
+	status, stdout, _ := execute(t, saved(t, fixture.Report(fixture.Flat(2), "6443"), func(*pb.Report) {}), "explain", "-", "-o", "json")
 	var got struct {
 		Findings []struct{}
 		Summary  struct{ Nodes, Paths, Passed, Failed, Unchecked *int }
@@ -139,7 +139,7 @@ func TestJSONOfASoundNetworkHasEveryFixedName(t *testing.T) {
 
 func TestInitNeverOverwrites(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "new")
-	status, stdout, _ := run(t, "", "init", dir)
+	status, stdout, _ := execute(t, "", "init", dir)
 	token, err := os.ReadFile(filepath.Join(dir, "operator.token"))
 	if status != command.StatusPass || err != nil || strings.Contains(stdout, strings.TrimSpace(string(token))) {
 		t.Fatalf("status %d, %v, output %q", status, err, stdout)
@@ -161,7 +161,7 @@ func FuzzExplain(f *testing.F) {
 			return
 		}
 		text, _ := render.JSON(report)
-		if _, stdout, stderr := run(t, string(text), "explain", "-", "--slaves"); strings.Contains(stdout+stderr, "\x1b") {
+		if _, stdout, stderr := execute(t, string(text), "explain", "-", "--slaves"); strings.Contains(stdout+stderr, "\x1b") {
 			t.Errorf("an escape got through: %q", stdout+stderr)
 		}
 	})

@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/command"
+	"github.com/probemesh/probemesh/internal/base/command"
+	"github.com/probemesh/probemesh/internal/base/words"
 	"github.com/probemesh/probemesh/internal/diagnose"
-	"github.com/probemesh/probemesh/internal/diff"
-	"github.com/probemesh/probemesh/internal/evidence"
-	"github.com/probemesh/probemesh/internal/render"
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/report/diff"
+	"github.com/probemesh/probemesh/internal/report/render"
 )
 
 // comparison is the diff command.

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/words"
 )
 
 // forgetter is a runner with a mesh of its own.

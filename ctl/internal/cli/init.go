@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/probemesh/probemesh/internal/shell"
-	"github.com/probemesh/probemesh/internal/trust"
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/shell"
+	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/transport/trust"
 )
 
 func newInit() *cobra.Command {

@@ -13,14 +13,14 @@ import (
 	"github.com/spf13/pflag"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/probemesh/probemesh/ctl/internal/gate"
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
+	"github.com/probemesh/probemesh/ctl/internal/specmerge"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/command"
-	"github.com/probemesh/probemesh/internal/coordinator"
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/pace"
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/command"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/run"
+	"github.com/probemesh/probemesh/internal/run/pace"
 )
 
 // usualWait is how long expected nodes get to join, unless --wait says otherwise.
@@ -33,7 +33,7 @@ type job struct {
 	access  access
 	output  *output
 	args    []string // its own, without the lists that follow --ssh
-	files   gate.Files
+	files   specmerge.Files
 	hosts   []listing.Host // those that the files list
 	isGate  bool
 
@@ -51,7 +51,7 @@ func newJob(cmd *cobra.Command) *job {
 	j.access.ssh.acceptLists(cmd, &j.args)
 	flags.StringSliceVar(&j.expected, "expect-nodes", nil, "fail unless this many nodes, or these, are there (`COUNT|NAME,...`)")
 	flags.DurationVar(&j.wait, "wait", 0, fmt.Sprintf("how long to wait for the mesh and the expected nodes (default %s if any are)", usualWait))
-	flags.DurationVar(&j.timeout, "timeout", coordinator.DefaultTimeout, "bound on the run after that; what is unfinished is unchecked")
+	flags.DurationVar(&j.timeout, "timeout", run.DefaultTimeout, "bound on the run after that; what is unfinished is unchecked")
 	j.output = newOutput(cmd)
 	return j
 }
@@ -67,9 +67,9 @@ func (j *job) addProbeFlags() {
 	flags.BoolVar(&r.NoStandIn, "no-stand-in", false, "leave the free ports of candidates closed, with no stand-in")
 	flags.BoolVar(&r.WholeRanges, "whole-ranges", false, "probe every port of a range, instead of a sample")
 	flags.Var(failOn{&r.FailOnWarning}, "fail-on", "least `severity` of a finding that fails the run: error or warning")
-	flags.Uint32Var(&r.Rate, "rate", 0, fmt.Sprintf("send at most this `number` of probes a second from each node (default %d)", coordinator.DefaultRate))
+	flags.Uint32Var(&r.Rate, "rate", 0, fmt.Sprintf("send at most this `number` of probes a second from each node (default %d)", run.DefaultRate))
 	flags.Uint32Var(&r.ArpRate, "arp-rate", 0, fmt.Sprintf("let each host send this `number` of ARP and neighbour discovery frames a second on a port (default %d)", pace.DefaultARPRate))
-	flags.DurationVar(&j.probeTimeout, "probe-timeout", coordinator.DefaultProbeTimeout, "longest wait for one probe's answer")
+	flags.DurationVar(&j.probeTimeout, "probe-timeout", run.DefaultProbeTimeout, "longest wait for one probe's answer")
 }
 
 func (j *job) addSampleFlags() {
@@ -128,7 +128,7 @@ func (j *job) complete() error {
 	if !r.GetMembersOnly() {
 		r.ProbeTimeout = durationpb.New(j.probeTimeout)
 	}
-	_, err := coordinator.Check(r)
+	_, err := run.Check(r)
 	return err
 }
 
@@ -141,7 +141,7 @@ func (j *job) runner() (runner, error) {
 	case a.server != "":
 		return nil, errors.New("--ssh logs in from here, so it cannot go with --server (or PROBEMESH_SERVER); give --mesh with the address of any agent instead")
 	case len(a.mesh) == 0:
-		return a.ssh.visitor(new(coordinator.Coordinator), j.hosts, j.request.GetPair())
+		return a.ssh.visitor(new(run.Coordinator), j.hosts, j.request.GetPair())
 	}
 	embedded, err := a.embedded()
 	if err != nil {
@@ -176,7 +176,7 @@ func (j *job) statusOf(err error) error {
 	if j.cmd.Context().Err() != nil {
 		err = errors.New("interrupted; nothing was concluded")
 	}
-	if _, badRequest := errors.AsType[coordinator.RequestError](err); err != nil && !badRequest {
+	if _, badRequest := errors.AsType[run.RequestError](err); err != nil && !badRequest {
 		return &command.ExitError{Status: command.StatusInconclusive, Err: err}
 	}
 	return err

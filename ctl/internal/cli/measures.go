@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/probemesh/probemesh/internal/render"
+	"github.com/probemesh/probemesh/internal/report/render"
 )
 
 // measures is the value of --show.

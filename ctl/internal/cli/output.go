@@ -12,11 +12,11 @@ import (
 	"github.com/spf13/pflag"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/command"
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/evidence"
-	"github.com/probemesh/probemesh/internal/page"
-	"github.com/probemesh/probemesh/internal/render"
+	"github.com/probemesh/probemesh/internal/base/command"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/report/page"
+	"github.com/probemesh/probemesh/internal/report/render"
 )
 
 // output is how a command shows its report.

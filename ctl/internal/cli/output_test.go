@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/command"
-	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/base/command"
+	"github.com/probemesh/probemesh/internal/base/each"
 )
 
 // How each format begins, for the report of oneWayBlock.
@@ -24,7 +24,7 @@ var openings = map[format]string{
 // explainTo shows the report of oneWayBlock.
 func explainTo(t *testing.T, flags string) (status int, stdout, stderr string) {
 	t.Helper()
-	return run(t, saved(t, oneWayBlock(), func(*pb.Report) {}), strings.Fields("explain - "+flags)...)
+	return execute(t, saved(t, oneWayBlock(), func(*pb.Report) {}), strings.Fields("explain - "+flags)...)
 }
 
 // inFolderWith moves the test to a new folder, whose files all hold "earlier".

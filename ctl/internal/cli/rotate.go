@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/probemesh/probemesh/internal/render"
-	"github.com/probemesh/probemesh/internal/trust"
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/report/render"
+	"github.com/probemesh/probemesh/internal/transport/trust"
 )
 
 // afterStep is what to do once every program has taken a step.

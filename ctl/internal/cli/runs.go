@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/command"
-	"github.com/probemesh/probemesh/internal/render"
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/command"
+	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/report/render"
 )
 
 func newRuns() *cobra.Command {

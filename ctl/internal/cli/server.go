@@ -15,9 +15,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/coordinator"
-	"github.com/probemesh/probemesh/internal/rpc"
-	"github.com/probemesh/probemesh/internal/trust"
+	"github.com/probemesh/probemesh/internal/run"
+	"github.com/probemesh/probemesh/internal/transport/rpc"
+	"github.com/probemesh/probemesh/internal/transport/trust"
 )
 
 // server has a probemesh-server carry out the run.
@@ -102,9 +102,9 @@ func (s server) call(ctx context.Context, wait time.Duration, exchange func(cont
 func (s server) failure(conn *rpc.Conn, err error) error {
 	switch status.Code(err) {
 	case codes.InvalidArgument:
-		return coordinator.RequestError{Err: conn.Cause(err)}
+		return run.RequestError{Err: conn.Cause(err)}
 	case codes.NotFound:
-		return coordinator.RequestError{Err: fmt.Errorf("%w; `probemeshctl runs` lists what the server holds", conn.Cause(err))}
+		return run.RequestError{Err: fmt.Errorf("%w; `probemeshctl runs` lists what the server holds", conn.Cause(err))}
 	default:
 		return fmt.Errorf("the server at %s: %w", s.address, conn.Cause(err))
 	}
@@ -131,9 +131,9 @@ func (s server) connect(ctx context.Context, deadline time.Time) (*rpc.Conn, err
 		}
 		switch err = conn.Cause(err); {
 		case errors.Is(err, trust.ErrOtherMesh):
-			return nil, coordinator.RequestError{Err: fmt.Errorf("wrong token: the server at %s belongs to another mesh; use the operator.token that it was started with", s.address)}
+			return nil, run.RequestError{Err: fmt.Errorf("wrong token: the server at %s belongs to another mesh; use the operator.token that it was started with", s.address)}
 		case errors.Is(err, trust.ErrIsAgent):
-			return nil, coordinator.RequestError{Err: fmt.Errorf("%s: %w; name it with --mesh", s.address, err)}
+			return nil, run.RequestError{Err: fmt.Errorf("%s: %w; name it with --mesh", s.address, err)}
 		case !time.Now().Before(deadline):
 			return nil, fmt.Errorf("no server at %s (%w); start probemesh-server there and open its port%s", s.address, err, s.otherwise)
 		}

@@ -12,18 +12,18 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
-	"github.com/probemesh/probemesh/ctl/internal/remote"
+	"github.com/probemesh/probemesh/ctl/internal/launch/ssh"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/coordinator"
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/rpc"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/run"
+	"github.com/probemesh/probemesh/internal/transport/rpc"
 )
 
 // sshAccess is the value of --ssh, with the flags that go with it.
 type sshAccess struct {
 	on      bool
 	entries []string
-	options remote.Options
+	options ssh.Options
 
 	flags *pflag.FlagSet
 	// bare has, for each --ssh with no "=", how many arguments came before it.
@@ -37,9 +37,9 @@ func (s *sshAccess) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.User, "ssh-user", "", "log in with this `name` where a host has none of its own")
 	flags.StringVar(&o.KeyFile, "ssh-key", "", "`file` with a private key to offer")
 	flags.StringVar(&o.ConfigFile, "ssh-config", "", "`file` to read instead of ~/.ssh/config")
-	flags.StringVar((*string)(&o.Sudo), "ssh-sudo", string(remote.SudoAuto), "run the agent with sudo: `auto|always|never`")
-	flags.IntVar(&o.Parallel, "ssh-parallel", remote.DefaultParallel, "`number` of hosts to set up at once")
-	flags.DurationVar(&o.Timeout, "ssh-timeout", remote.DefaultTimeout, "how long a host has to answer SSH")
+	flags.StringVar((*string)(&o.Sudo), "ssh-sudo", string(ssh.SudoAuto), "run the agent with sudo: `auto|always|never`")
+	flags.IntVar(&o.Parallel, "ssh-parallel", ssh.DefaultParallel, "`number` of hosts to set up at once")
+	flags.DurationVar(&o.Timeout, "ssh-timeout", ssh.DefaultTimeout, "how long a host has to answer SSH")
 	flags.StringVar(&o.AgentDir, "agent-dir", "", "`folder` with the agents that --ssh copies (default: beside this program)")
 }
 
@@ -79,28 +79,28 @@ func (s *sshAccess) acceptLists(cmd *cobra.Command, own *[]string) {
 
 // visitor is a coordinator with guests, which are gone when its methods return.
 type visitor struct {
-	*coordinator.Coordinator
-	client *remote.Client
+	*run.Coordinator
+	client *ssh.Client
 }
 
-func (s *sshAccess) visitor(c *coordinator.Coordinator, listed []listing.Host, pair *pb.Pair) (runner, error) {
+func (s *sshAccess) visitor(c *run.Coordinator, listed []listing.Host, pair *pb.Pair) (runner, error) {
 	entries := s.entries
 	if len(entries)+len(listed) == 0 && pair != nil {
 		entries = []string{pair.GetSource(), pair.GetDestination()}
 	}
-	targets, err := remote.Targets(entries, listed)
+	targets, err := ssh.Targets(entries, listed)
 	if err != nil {
 		return nil, err
 	}
 	if len(targets) == 0 {
 		return nil, errors.New("--ssh has no hosts; write --ssh HOST,HOST or give --inventory")
 	}
-	client, err := remote.NewClient(s.options)
+	client, err := ssh.NewClient(s.options)
 	if err != nil {
 		return nil, err
 	}
 	for _, target := range targets {
-		c.Guests = append(c.Guests, coordinator.Guest{
+		c.Guests = append(c.Guests, run.Guest{
 			Record: target.Record, Host: target.Host, Port: target.Port,
 			Visit: func(ctx context.Context) (*rpc.Conn, *pb.Login) { return client.Visit(ctx, target) },
 		})

@@ -6,7 +6,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/probemesh/probemesh/internal/render"
+	"github.com/probemesh/probemesh/internal/report/render"
 )
 
 // staleSuffix marks where an earlier result is kept until a new one is written.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/command"
+	"github.com/probemesh/probemesh/internal/base/command"
 )
 
 const asProgram = "CLI_TEST_AS_PROGRAM"
@@ -94,7 +94,7 @@ func TestBadUsageLeavesNoEarlierResultAndLosesNone(t *testing.T) {
 func TestWhatIsNoRunLeavesTheReport(t *testing.T) {
 	inFolderWith(t, "r.json", "r.xml")
 	for _, line := range []string{"plan --port 80", "explain bond-slave-loss", "diff", "matrix --help"} {
-		run(t, "", strings.Fields(line+" -o json=r.json,junit=r.xml")...)
+		execute(t, "", strings.Fields(line+" -o json=r.json,junit=r.xml")...)
 		wantFileWith(t, "r.xml", "earlier")
 		wantFolderOf(t, "r.json", "r.xml")
 	}
@@ -107,7 +107,7 @@ func TestAnInputIsNeverRetired(t *testing.T) {
 		t.Fatal(err)
 	}
 	restore := strings.Fields("explain r.json.stale -o json=r.json")
-	run(t, "", restore...)
+	execute(t, "", restore...)
 	wantUsageError(t, "", restore, "which the command uses")
 	wantUsageError(t, "", strings.Fields("explain r.json -o json=./r.json"), "uses that file for something else")
 	wantFileWith(t, "r.json.stale", report)

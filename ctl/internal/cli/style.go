@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/probemesh/probemesh/internal/render"
+	"github.com/probemesh/probemesh/internal/report/render"
 )
 
 // terminalWidth returns false if w is a pipe, a file, or a terminal that takes no escapes.

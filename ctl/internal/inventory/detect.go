@@ -12,8 +12,8 @@ import (
 	"github.com/probemesh/probemesh/ctl/internal/inventory/hostlist"
 	"github.com/probemesh/probemesh/ctl/internal/inventory/kube"
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
-	"github.com/probemesh/probemesh/internal/trust"
-	"github.com/probemesh/probemesh/internal/yamlfile"
+	"github.com/probemesh/probemesh/internal/base/yamlfile"
+	"github.com/probemesh/probemesh/internal/transport/trust"
 )
 
 const (

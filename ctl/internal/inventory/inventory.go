@@ -12,7 +12,7 @@ import (
 	"slices"
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
-	"github.com/probemesh/probemesh/internal/textfile"
+	"github.com/probemesh/probemesh/internal/base/textfile"
 )
 
 // MostBytes bounds the size of one inventory. A large cluster's list of Nodes needs much of it.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
-	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/base/each"
 )
 
 // record is a host as one list has it.

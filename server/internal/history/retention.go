@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/each"
+	"github.com/probemesh/probemesh/internal/base/each"
 )
 
 // Retention bounds a history. Zero is no bound. The newest run stays, whatever its size.

@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/version"
+	"github.com/probemesh/probemesh/internal/base/version"
 	"github.com/probemesh/probemesh/server/internal/history"
 )
 

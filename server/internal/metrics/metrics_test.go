@@ -14,7 +14,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/diagnose"
-	"github.com/probemesh/probemesh/internal/fixture"
+	"github.com/probemesh/probemesh/internal/test/fixture"
 	"github.com/probemesh/probemesh/server/internal/history"
 )
 

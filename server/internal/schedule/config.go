@@ -10,9 +10,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/coordinator"
-	"github.com/probemesh/probemesh/internal/each"
-	"github.com/probemesh/probemesh/internal/pace"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/run"
+	"github.com/probemesh/probemesh/internal/run/pace"
 	"github.com/probemesh/probemesh/internal/spec"
 )
 
@@ -37,7 +37,7 @@ func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&c.Every, "every", usualInterval, "time from the start of one scheduled run to the next")
 	flags.BoolVar(&c.StandIn, "stand-in", false, "let stand-ins answer on the free ports of candidates in scheduled runs")
 	flags.Uint32Var(&c.ARPRate, "arp-rate", pace.DefaultARPRate, "let each host send this `number` of ARP and neighbour discovery frames a second on a port, in scheduled runs")
-	flags.DurationVar(&c.Timeout, "timeout", coordinator.DefaultTimeout, "bound on a scheduled run; what is unfinished is unchecked")
+	flags.DurationVar(&c.Timeout, "timeout", run.DefaultTimeout, "bound on a scheduled run; what is unfinished is unchecked")
 	flags.Uint32Var(&c.Sample, "sample", 0, "check each node against this `number` of peers or more, and others in the next scheduled run")
 	flags.StringVar(&c.FailOn, "fail-on", "error", "least `severity` of a finding that fails a scheduled run: error or warning")
 }
@@ -64,7 +64,7 @@ func (c *Config) Check(flags *pflag.FlagSet) error {
 	case c.ARPRate < pace.LeastARPRate:
 		return fmt.Errorf("--arp-rate %d: want %d or more, which leaves room for gossip", c.ARPRate, pace.LeastARPRate)
 	case c.Timeout <= 0:
-		return fmt.Errorf("--timeout %s: want a time above zero, such as %s", c.Timeout, coordinator.DefaultTimeout)
+		return fmt.Errorf("--timeout %s: want a time above zero, such as %s", c.Timeout, run.DefaultTimeout)
 	case flags.Changed("sample") && c.Sample == 0:
 		return errors.New("--sample 0: want a number of peers, such as 8; leave it out to check all pairs")
 	case !strings.EqualFold(c.FailOn, "error") && !strings.EqualFold(c.FailOn, "warning"):
@@ -85,9 +85,9 @@ func (c *Config) request() (*pb.Request, error) {
 		return nil, err
 	}
 	request := &pb.Request{
-		Spec: loaded, Timeout: durationpb.New(c.Timeout), ProbeTimeout: durationpb.New(coordinator.DefaultProbeTimeout),
+		Spec: loaded, Timeout: durationpb.New(c.Timeout), ProbeTimeout: durationpb.New(run.DefaultProbeTimeout),
 		NoStandIn: !c.StandIn, ArpRate: c.ARPRate, Sample: c.Sample, FailOnWarning: strings.EqualFold(c.FailOn, "warning"),
 	}
-	_, err = coordinator.Check(request)
+	_, err = run.Check(request)
 	return request, err
 }

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/coordinator"
+	"github.com/probemesh/probemesh/internal/run"
 	"github.com/probemesh/probemesh/server/internal/history"
 )
 
@@ -38,7 +38,7 @@ func (h History) GetRun(request *pb.GetRunRequest, stream pb.HistoryService_GetR
 	if err != nil {
 		return statusOfHistory(err)
 	}
-	for part := range coordinator.Parts(report) {
+	for part := range run.Parts(report) {
 		if err := stream.Send(&pb.GetRunResponse{ReportPart: part}); err != nil {
 			return err
 		}

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/coordinator"
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/run"
 	"github.com/probemesh/probemesh/server/internal/history"
 )
 
@@ -28,7 +28,7 @@ const mostRuns = 8
 type Server struct {
 	pb.UnimplementedCoordinatorServiceServer
 
-	Coordinator *coordinator.Coordinator
+	Coordinator *run.Coordinator
 	Log         *slog.Logger
 	// History stores each run, if it is set.
 	History *history.Store
@@ -81,7 +81,7 @@ func (s *Server) Run(request *pb.RunRequest, stream pb.CoordinatorService_RunSer
 		report.Notes = append(report.Notes, warning)
 		_ = stream.Send(&pb.RunResponse{Event: &pb.RunResponse_Warning{Warning: warning}}) // A lost client fails the next one too.
 	}
-	for part := range coordinator.Parts(report) {
+	for part := range run.Parts(report) {
 		if err := stream.Send(&pb.RunResponse{Event: &pb.RunResponse_ReportPart{ReportPart: part}}); err != nil {
 			return err
 		}
@@ -114,7 +114,7 @@ func (s *Server) Plan(request *pb.PlanRequest, stream pb.CoordinatorService_Plan
 	if err != nil {
 		return statusOf(err)
 	}
-	for part := range coordinator.Parts(plan) {
+	for part := range run.Parts(plan) {
 		if err := stream.Send(&pb.PlanResponse{PlanPart: part}); err != nil {
 			return err
 		}
@@ -123,10 +123,10 @@ func (s *Server) Plan(request *pb.PlanRequest, stream pb.CoordinatorService_Plan
 }
 
 func statusOf(err error) error {
-	if _, ok := errors.AsType[coordinator.RequestError](err); ok {
+	if _, ok := errors.AsType[run.RequestError](err); ok {
 		return status.Error(codes.InvalidArgument, err.Error())
 	}
-	if _, ok := errors.AsType[coordinator.NoMeshError](err); ok {
+	if _, ok := errors.AsType[run.NoMeshError](err); ok {
 		return status.Error(codes.FailedPrecondition, err.Error())
 	}
 	return status.FromContextError(err).Err()

@@ -16,10 +16,10 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/diff"
-	"github.com/probemesh/probemesh/internal/evidence"
-	"github.com/probemesh/probemesh/internal/page"
-	"github.com/probemesh/probemesh/internal/render"
+	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/report/diff"
+	"github.com/probemesh/probemesh/internal/report/page"
+	"github.com/probemesh/probemesh/internal/report/render"
 	"github.com/probemesh/probemesh/server/internal/history"
 )
 

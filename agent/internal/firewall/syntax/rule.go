@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
-	"github.com/probemesh/probemesh/internal/secret"
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/secret"
+	"github.com/probemesh/probemesh/internal/base/words"
 )
 
 // Rule returns a rule of a table of that family, harmless to print and of bounded length.

@@ -18,13 +18,13 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/probemesh/probemesh/agent/internal/overhear"
+	"github.com/probemesh/probemesh/agent/internal/linkpartner"
 	"github.com/probemesh/probemesh/agent/internal/service"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/lab"
-	"github.com/probemesh/probemesh/internal/port"
-	"github.com/probemesh/probemesh/internal/rpc"
-	"github.com/probemesh/probemesh/internal/trust"
+	"github.com/probemesh/probemesh/internal/model/port"
+	"github.com/probemesh/probemesh/internal/test/lab"
+	"github.com/probemesh/probemesh/internal/transport/rpc"
+	"github.com/probemesh/probemesh/internal/transport/trust"
 )
 
 func TestMain(m *testing.M) { lab.Main(m) }
@@ -41,7 +41,7 @@ func TestThousandRunsLeaveNothing(t *testing.T) {
 	check(t, err)
 	log := slog.New(slog.DiscardHandler)
 	server := rpc.NewServer(token.Identity(), log)
-	pb.RegisterAgentServiceServer(server, &service.Agent{Instance: instance, Switches: new(overhear.Listener), Log: log})
+	pb.RegisterAgentServiceServer(server, &service.Agent{Instance: instance, Switches: new(linkpartner.Listener), Log: log})
 	go func() { _ = server.Serve(listener) }() // The runs fail if it does.
 	defer server.Stop()
 

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/probemesh/probemesh/internal/textfile"
-	"github.com/probemesh/probemesh/internal/yamlfile"
+	"github.com/probemesh/probemesh/internal/base/textfile"
+	"github.com/probemesh/probemesh/internal/base/yamlfile"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/secret"
+	"github.com/probemesh/probemesh/internal/base/secret"
 )
 
 // list returns what the inventory says of the cluster and its nodes.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
-	"github.com/probemesh/probemesh/internal/yamlfile"
+	"github.com/probemesh/probemesh/internal/base/yamlfile"
 )
 
 // wanted are the only variables that are kept, so that no secret ever is.

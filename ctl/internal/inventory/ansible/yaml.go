@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
-	"github.com/probemesh/probemesh/internal/yamlfile"
+	"github.com/probemesh/probemesh/internal/base/yamlfile"
 )
 
 // Recognises reports whether documents are an inventory in YAML, or what `ansible-inventory --list` prints.

@@ -10,8 +10,8 @@ import (
 	"slices"
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
-	"github.com/probemesh/probemesh/internal/words"
-	"github.com/probemesh/probemesh/internal/yamlfile"
+	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/base/yamlfile"
 )
 
 // Recognises reports whether the documents are in the manner of Kubernetes, whatever their kinds.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory"
 	"github.com/probemesh/probemesh/ctl/internal/inventory/kube"
-	"github.com/probemesh/probemesh/internal/yamlfile"
+	"github.com/probemesh/probemesh/internal/base/yamlfile"
 )
 
 func TestRecordsMergeIntoOneHostPerMachine(t *testing.T) {

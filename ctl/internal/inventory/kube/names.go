@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/yamlfile"
+	"github.com/probemesh/probemesh/internal/base/yamlfile"
 )
 
 // addNames gives a record its name if it has none yet, and after that aliases.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/probemesh/probemesh/internal/yamlfile"
+	"github.com/probemesh/probemesh/internal/base/yamlfile"
 )
 
 // object is a document or an item of a list.

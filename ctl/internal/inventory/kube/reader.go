@@ -10,8 +10,8 @@ import (
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/words"
-	"github.com/probemesh/probemesh/internal/yamlfile"
+	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/base/yamlfile"
 )
 
 const (

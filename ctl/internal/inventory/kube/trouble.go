@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/probemesh/probemesh/internal/words"
-	"github.com/probemesh/probemesh/internal/yamlfile"
+	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/base/yamlfile"
 )
 
 // longestTrouble is in characters.

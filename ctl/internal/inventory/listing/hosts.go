@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/probemesh/probemesh/internal/words"
+	"github.com/probemesh/probemesh/internal/base/words"
 )
 
 // MostHosts bounds the hosts of all inventories together.

@@ -1,0 +1,76 @@
+package ssh
+
+import (
+	"crypto/rand"
+	_ "embed"
+	"fmt"
+	"strings"
+
+	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/transport/stdioconn"
+	"github.com/probemesh/probemesh/internal/transport/trust"
+)
+
+//go:embed bootstrap.sh
+var script string
+
+// mostRemarks is far more than the script ever says, and bounds what a host can make this keep.
+const mostRemarks = 64
+
+// bootstrap is this side of the dialogue with bootstrap.sh. When it succeeds, the guest is serving.
+func (c *Client) bootstrap(s *session, token trust.Agent, login *pb.Login) error {
+	mark := rand.Text()
+	settings := fmt.Sprintf("mark=%s name=%s sudo=%s argument=%s\n", mark, stdioconn.FolderPrefix+rand.Text(), c.options.Sudo, stdioconn.Argument)
+	_ = s.send([]byte(settings + script)) // If it has ended, what it printed is still to be read.
+
+	var payload []byte
+	var denied denial
+	for range mostRemarks {
+		line, err := s.await(mark)
+		if err != nil {
+			return err
+		}
+		switch verb, rest, _ := strings.Cut(line, " "); verb {
+		case "port":
+			number, _ := listing.ParsePort(rest)
+			login.Port = uint32(number)
+		case "platform":
+			if payload, err = c.payloadFor(rest); err == nil {
+				err = s.send(fmt.Appendln(nil, len(payload)))
+			}
+		case "send":
+			err = s.send(payload)
+		case "unprivileged":
+			if login.Unprivileged = printable(rest); c.options.Sudo == SudoAlways {
+				err = failure{pb.LoginFailure_LOGIN_FAILURE_SUDO, []string{rest}}
+			}
+		case "starting":
+			if err = s.send([]byte(token.Token() + "\n")); err == nil {
+				_, err = s.await(stdioconn.Ready)
+			}
+			return err
+		case "denied":
+			err = denied.failure()
+		default:
+			denied.add(verb, rest)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return errEnded
+}
+
+func (c *Client) payloadFor(description string) ([]byte, error) {
+	packing, platform, _ := strings.Cut(description, " ")
+	agent, err := c.agents.agentFor(platform)
+	switch {
+	case err != nil:
+		return nil, failure{pb.LoginFailure_LOGIN_FAILURE_NO_BINARY, []string{err.Error()}}
+	case packing == "gzip":
+		return agent.gzipped(), nil
+	default:
+		return agent.plain, nil
+	}
+}

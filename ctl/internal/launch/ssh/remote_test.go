@@ -1,0 +1,139 @@
+package ssh
+
+import (
+	"bytes"
+	"compress/gzip"
+	"debug/elf"
+	bin "encoding/binary"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
+)
+
+func TestTargets(t *testing.T) {
+	listed := []listing.Host{
+		{NodeRecord: &pb.NodeRecord{Name: "cp"}, Login: listing.Login{Host: "192.0.2.1", User: "core", Port: 2222}},
+		{NodeRecord: &pb.NodeRecord{Name: "w1", Addresses: []string{"192.0.2.2"}}},
+		{NodeRecord: &pb.NodeRecord{Name: "w2"}},
+	}
+	for entries, want := range map[string]string{
+		"":                                 "cp=core@192.0.2.1:2222 w1=192.0.2.2 w2=w2",
+		"root@cp 192.0.2.2":                "cp=root@192.0.2.1:2222 w1=192.0.2.2",
+		"192.0.2.1:2223 other other":       "=192.0.2.1:2223 =other",
+		"2001:db8::1 a@b@[2001:db8::2]:22": "=2001:db8::1 =a@b@[2001:db8::2]:22",
+	} {
+		targets, err := Targets(strings.Fields(entries), listed)
+		if got := strings.Join(each.Map(targets, func(t Target) string { return t.Record.GetName() + "=" + t.String() }), " "); got != want || err != nil {
+			t.Errorf("%q gives %q, %v; want %q", entries, got, err, want)
+		}
+	}
+	for _, entry := range []string{"-v", "-l@host", "user@-v", "@host", "user@", "host:0", "host:ssh", "a b", "a;b", "$(a)@host"} {
+		if _, err := Targets([]string{entry}, nil); err == nil {
+			t.Errorf("%q is accepted", entry)
+		}
+	}
+}
+
+func FuzzTargets(f *testing.F) {
+	for _, seed := range []string{"host", "user@host:22", "[2001:db8::1]:22", "-oA=b", "fe80::1%$(a)"} {
+		f.Add(seed)
+	}
+	f.Fuzz(staysData[*testing.T])
+}
+
+func TestNoEntryBecomesAnOptionOrACommand(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) { staysData(t, rapid.StringMatching(`[a1@:\[\]%;$ -]{0,6}`).Draw(t, "entry")) })
+}
+
+func staysData[T interface{ Errorf(string, ...any) }](t T, entry string) {
+	targets, _ := Targets([]string{entry}, nil)
+	for _, target := range targets {
+		for _, word := range []string{target.Host, target.User} {
+			if strings.HasPrefix(word, "-") || strings.ContainsAny(word, " \n;$`'\"|&<>()") {
+				t.Errorf("%q hands ssh %q", entry, word)
+			}
+		}
+	}
+}
+
+func TestSSHsReasonIsRecognised(t *testing.T) {
+	for complaints, want := range map[string]pb.LoginFailure{
+		"ssh: Could not resolve hostname w1: Name or service not known\r\n":                                  pb.LoginFailure_LOGIN_FAILURE_NAME,
+		"Permission denied (to strangers)\nchannel 0: open failed: connect failed: No route to host\nclosed": pb.LoginFailure_LOGIN_FAILURE_NO_ANSWER,
+		"kex_exchange_identification: read: Connection reset by peer":                                        pb.LoginFailure_LOGIN_FAILURE_OTHER,
+	} {
+		if got := sshFailure(complaints).kind; got != want {
+			t.Errorf("%q is %v, want %v", complaints, got, want)
+		}
+	}
+}
+
+func TestPolicyIsNamedOnlyOnEvidence(t *testing.T) {
+	const noexec, eacces, eperm = "noexec /tmp is mounted noexec", "refused /var/tmp: Permission denied", "refused /var/tmp: Operation not permitted"
+	for _, c := range []struct {
+		remarks []string
+		want    pb.LoginFailure
+	}{
+		{[]string{noexec, "selinux", "fapolicyd"}, pb.LoginFailure_LOGIN_FAILURE_NOEXEC},
+		{[]string{noexec, eacces, "selinux", "fapolicyd"}, pb.LoginFailure_LOGIN_FAILURE_SELINUX},
+		{[]string{noexec, eperm, "selinux", "fapolicyd"}, pb.LoginFailure_LOGIN_FAILURE_FAPOLICYD},
+		{[]string{noexec, eacces}, pb.LoginFailure_LOGIN_FAILURE_NOT_RUN},
+		{[]string{eperm, "selinux"}, pb.LoginFailure_LOGIN_FAILURE_NOT_RUN},
+		{[]string{"unwritable /tmp: Permission denied", "selinux"}, pb.LoginFailure_LOGIN_FAILURE_NOT_RUN},
+	} {
+		var d denial
+		for _, remark := range c.remarks {
+			verb, reason, _ := strings.Cut(remark, " ")
+			d.add(verb, reason)
+		}
+		if got := d.failure().kind; got != c.want {
+			t.Errorf("%q is %v, want %v", c.remarks, got, c.want)
+		}
+	}
+}
+
+func TestAgentIsChosenByItsELFHeader(t *testing.T) {
+	folder := t.TempDir()
+	write := func(name string, machine elf.Machine) []byte {
+		header := elf.Header64{Machine: uint16(machine), Version: 1}
+		copy(header.Ident[:], elf.ELFMAG+"\x02\x01\x01")
+		content, _ := bin.Append(nil, bin.LittleEndian, header)
+		if err := os.WriteFile(filepath.Join(folder, name), content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return content
+	}
+	want := map[string][]byte{"Linux x86_64": write(agentName, elf.EM_X86_64), "Linux aarch64": write(agentName+"-linux-arm64", elf.EM_AARCH64)}
+	write(agentName+"-linux-riscv64", elf.EM_X86_64)
+	agents, err := newShelf(folder)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for platform, content := range want {
+		agent, err := agents.agentFor(platform)
+		if err != nil {
+			t.Fatal(err)
+		}
+		reader, err := gzip.NewReader(bytes.NewReader(agent.gzipped()))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if unpacked, _ := io.ReadAll(reader); !slices.Equal(unpacked, content) || !slices.Equal(agent.plain, content) {
+			t.Errorf("%s gets the wrong agent", platform)
+		}
+	}
+	for _, platform := range []string{"Linux riscv64", "Linux mips", "Darwin x86_64", ""} {
+		if _, err := agents.agentFor(platform); err == nil {
+			t.Errorf("%q gets an agent", platform)
+		}
+	}
+}

@@ -1,0 +1,87 @@
+// Package specmerge makes one spec of the files and profiles that a check is given.
+package specmerge
+
+import (
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/probemesh/probemesh/ctl/internal/inventory"
+	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/model/port"
+	"github.com/probemesh/probemesh/internal/spec"
+)
+
+// usualAPIPort is where profiles expect the Kubernetes API.
+const usualAPIPort = 6443
+
+// Files names what to read. The path "-" is standard input.
+type Files struct {
+	Spec        string
+	Profiles    []string
+	Inventories []string
+}
+
+// Gathered is what the files say.
+type Gathered struct {
+	Spec *pb.Spec
+	// Hosts is the spec's nodes, with their logins, which no report holds.
+	Hosts []listing.Host
+}
+
+// Empty reports whether there is nothing to read.
+func (f Files) Empty() bool { return f.Spec == "" && len(f.Profiles)+len(f.Inventories) == 0 }
+
+// Read gives the spec file the last word, where an inventory says otherwise.
+func (f Files) Read(stdin io.Reader) (g Gathered, err error) {
+	if f.Spec == "-" && slices.Contains(f.Inventories, "-") {
+		return g, errors.New("the spec and an inventory cannot both come from standard input; put one in a file")
+	}
+	if g.Spec = new(pb.Spec); f.Spec != "" {
+		if g.Spec, err = spec.Load(f.Spec, stdin); err != nil {
+			return g, err
+		}
+	}
+	if err := spec.Include(g.Spec, f.Profiles...); err != nil {
+		return g, err
+	}
+	var listed listing.Listing
+	if len(f.Inventories) > 0 {
+		if listed, err = inventory.Load(f.Inventories, stdin); err != nil {
+			return g, err
+		}
+	}
+	own := each.Map(g.Spec.GetNodes(), func(record *pb.NodeRecord) listing.Host { return listing.Host{NodeRecord: record} })
+	if g.Hosts, err = inventory.MergeHosts(own, listed.Hosts); err != nil {
+		return g, err
+	}
+	g.Spec.Nodes = each.Map(g.Hosts, func(host listing.Host) *pb.NodeRecord { return host.NodeRecord })
+	add(g.Spec, listed)
+	return g, nil
+}
+
+func add(s *pb.Spec, listed listing.Listing) {
+	if len(s.GetNetworks()) == 0 {
+		s.Networks = listed.Networks
+	}
+	s.Vips = listing.Add(s.Vips, listed.VIPs...)
+	s.Endpoints = append(s.Endpoints, listed.Endpoints...)
+	s.ClusterRanges = append(s.ClusterRanges, listed.ClusterRanges...)
+	s.Remarks = listed.Remarks
+	if listed.APIPort != 0 {
+		moveAPI(s, listed.APIPort)
+	}
+}
+
+func moveAPI(s *pb.Spec, number uint16) {
+	for _, rule := range each.Where(s.GetRules(), (*pb.Rule).GetFromProfile) {
+		for i, text := range rule.GetPorts() {
+			if r, err := port.Parse(text); err == nil && r.First == usualAPIPort && r.Len() == 1 {
+				r.First, r.Last = number, number
+				rule.Ports[i] = r.String()
+			}
+		}
+	}
+}

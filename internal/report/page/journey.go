@@ -1,0 +1,165 @@
+package page
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/report/render"
+)
+
+// Journey is the probes on a path that fared alike.
+type Journey struct {
+	Probes string `json:"probes"` // such as "3 probes of 1500 bytes"
+	Lost   bool   `json:"lost"`
+	// Lanes is the packets of the exchange, as far as it got. It is empty if the place of a loss is unknown.
+	Lanes []Lane   `json:"lanes"`
+	Story string   `json:"story"`
+	Facts []string `json:"facts,omitempty"`
+}
+
+// Lane is one packet's trip between the hosts.
+type Lane struct {
+	Packet packet `json:"packet"`
+	// LostAt is zero if the packet got through.
+	LostAt station `json:"lostAt,omitempty"`
+	// The devices on which the packet was seen: slaves, where there is a bond.
+	AtSource      string `json:"atSource,omitempty"`
+	AtDestination string `json:"atDestination,omitempty"`
+}
+
+type packet string
+
+const (
+	request  packet = "request"
+	answer   packet = "answer"
+	followUp packet = "next packet"
+)
+
+// station is a column of the drawing of a path.
+type station int
+
+const (
+	source station = iota + 1
+	sourceFirewall
+	sourceDevice
+	wire
+	destinationDevice
+	destinationFirewall
+	service
+)
+
+var losses = map[evidence.Place]struct {
+	packet
+	station
+}{
+	evidence.SourceAddress:     {request, source},
+	evidence.SourceRoute:       {request, source},
+	evidence.SourceFilter:      {request, sourceFirewall},
+	evidence.SourceNeighbor:    {request, sourceDevice},
+	evidence.WireOut:           {request, wire},
+	evidence.Impostor:          {request, wire},
+	evidence.WrongMAC:          {request, destinationDevice},
+	evidence.DestinationFilter: {request, destinationFirewall},
+	evidence.Backlog:           {request, service},
+	evidence.ReplyRoute:        {answer, service},
+	evidence.ReplyFilter:       {answer, destinationFirewall},
+	evidence.ReplyNeighbor:     {answer, destinationDevice},
+	evidence.WireBack:          {answer, wire},
+	evidence.ReplyWrongMAC:     {answer, sourceDevice},
+	evidence.ReturnFilter:      {answer, sourceFirewall},
+	evidence.FollowUpHeld:      {followUp, sourceFirewall},
+	evidence.FollowUpLost:      {followUp, wire},
+	evidence.FollowUpFiltered:  {followUp, destinationFirewall},
+}
+
+// journeysOn puts the losses first. It leaves out frames put straight on a device, which skip most stations.
+func journeysOn(ev *evidence.Evidence, path evidence.Path) []Journey {
+	probes := each.Where(ev.On(path), func(p *evidence.Probe) bool {
+		return p.Ordinary() && p.Place != evidence.Unsent || p.Padded() && !p.Framed() && p.Vanished()
+	})
+	type fate struct {
+		place  evidence.Place
+		padded bool
+	}
+	groups := each.GroupBy(probes, func(p *evidence.Probe) fate { return fate{p.Place, p.Padded()} })
+	slices.SortStableFunc(groups, func(a, b each.Group[fate, *evidence.Probe]) int { return int(a.Key.place - b.Key.place) })
+	return each.Map(groups, func(group each.Group[fate, *evidence.Probe]) Journey { return newJourney(group.Items) })
+}
+
+func newJourney(probes []*evidence.Probe) Journey {
+	first := probes[0]
+	j := Journey{Probes: words.Count(len(probes), "probe"), Lost: first.Lost(), Lanes: lanesOf(probes)}
+	if first.Padded() {
+		j.Probes += fmt.Sprintf(" of %d bytes or more", slices.Min(each.Map(probes, (*evidence.Probe).Size)))
+	}
+	if !j.Lost {
+		j.Story = "delivered to " + render.Holder(first.Path) // It names no node, so that many paths share it.
+		return j
+	}
+	j.Story = words.Clean(first.Story())
+	switch losses[first.Place].station {
+	case sourceFirewall:
+		j.Facts = ruleFacts(first.Trace.GetAtSource().GetFirewall())
+	case destinationFirewall:
+		j.Facts = ruleFacts(first.Trace.GetAtDestination().GetFirewall())
+	}
+	return j
+}
+
+func lanesOf(probes []*evidence.Probe) (lanes []Lane) {
+	first := probes[0]
+	loss, placed := losses[first.Place]
+	if first.Lost() && !placed {
+		return nil
+	}
+	packets := []packet{request}
+	if !first.Port.IsOneWay() {
+		packets = append(packets, answer)
+	}
+	if loss.packet == followUp {
+		packets = append(packets, followUp)
+	}
+	for _, p := range packets {
+		lane := Lane{Packet: p,
+			AtSource:      devices(probes, p, first.Source, (*pb.Trace).GetAtSource),
+			AtDestination: devices(probes, p, first.Destination, (*pb.Trace).GetAtDestination)}
+		if p == loss.packet {
+			lane.LostAt = loss.station
+			return append(lanes, lane)
+		}
+		lanes = append(lanes, lane)
+	}
+	return lanes
+}
+
+// devices names those on which one end saw a packet of some probes.
+func devices(probes []*evidence.Probe, p packet, end *evidence.Endpoint, witness func(*pb.Trace) *pb.Testimony) string {
+	var names []string
+	for _, probe := range probes {
+		t := witness(probe.Trace)
+		seen := map[packet]*pb.Sighting{request: t.GetRequest(), answer: t.GetAnswer(), followUp: t.GetFollowUp()}[p]
+		names = append(names, seen.GetInterfaces()...)
+	}
+	if slaves := end.Stack.SlavesAmong(names); len(slaves) > 0 {
+		names = slaves
+	}
+	slices.Sort(names)
+	return words.Clean(strings.Join(slices.Compact(names), ", "))
+}
+
+// ruleFacts names a rule only if it is sure to stop the packet: a host has other ways to discard one.
+func ruleFacts(match *pb.FirewallMatch) []string {
+	switch {
+	case evidence.Blocks(match):
+		return []string{words.Clean(fmt.Sprintf("table %s %s, chain %s: %s", match.GetFamily(), match.GetTable(), match.GetChain(), match.GetRule()))}
+	case match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_ACCEPT:
+		return []string{"No nftables rule stops it; something else in the host does."}
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,187 @@
+// Package run carries out a run: it finds the agents, orders their probes, and has the
+// pure packages plan and judge them. probemeshctl embeds it, and probemesh-server serves it.
+//
+// It only dials out and does not gossip, so it works from behind NAT.
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/secret"
+	"github.com/probemesh/probemesh/internal/check/ration"
+	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/model/port"
+	"github.com/probemesh/probemesh/internal/run/pace"
+	"github.com/probemesh/probemesh/internal/spec/plan"
+	"github.com/probemesh/probemesh/internal/transport/trust"
+)
+
+// The defaults of a request.
+const (
+	DefaultTimeout = 2 * time.Minute
+	// DefaultProbeTimeout ends just before the kernel would send a SYN again.
+	DefaultProbeTimeout = 900 * time.Millisecond
+	longestProbeTimeout = 30 * time.Second
+)
+
+// grace is how long past its timeout a run may take to learn whether the hosts changed under it.
+const grace = time.Second
+
+// Coordinator runs checks on one mesh. It is safe for concurrent use.
+type Coordinator struct {
+	Seeds    []string // the host:port of agents' control services
+	Identity trust.Identity
+	Guests   []Guest // hosts to check beside the members, or with no seeds alone
+}
+
+// RequestError means that the request cannot be carried out as it stands.
+type RequestError struct{ Err error }
+
+func (e RequestError) Error() string { return e.Err.Error() }
+
+// NoMeshError means that no seed answered.
+type NoMeshError struct{ error }
+
+// run is the state of one Run.
+type run struct {
+	*Coordinator
+	discovery
+	id                uint64
+	scope             plan.Scope
+	timeout, patience time.Duration
+	progress          func(*pb.Progress)
+	report            *pb.Report
+	agents            map[string]*agent // those that were reached, by name
+
+	// What spares the hosts and their switch ports, from the plan on.
+	syns       *ration.Ledger
+	neighbors  *pace.Neighbors
+	borrowed   []port.Port
+	dispatcher *dispatcher
+}
+
+// Run checks the mesh. progress may be called from any goroutine, but only by one at a time.
+//
+// What the request's timeout cuts short is unchecked in the report. If ctx ends, there is no report.
+func (c *Coordinator) Run(ctx context.Context, request *pb.Request, progress func(*pb.Progress)) (*pb.Report, error) {
+	r, err := c.newRun(request, progress)
+	if err != nil {
+		return nil, err
+	}
+	defer r.hangUp()
+
+	started, err := r.muster(ctx)
+	if noMesh, ok := errors.AsType[NoMeshError](err); ok && r.enrolWithoutMesh(noMesh) {
+		started, err = time.Now(), nil
+	}
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	r.report.Started = timestamppb.New(started)
+	if err = r.checkDescriptors(); err == nil && !request.GetMembersOnly() {
+		err = r.probe(ctx, started.Add(r.timeout))
+	}
+	if err := cmp.Or(ctx.Err(), err); err != nil {
+		return nil, err
+	}
+
+	r.progress(&pb.Progress{Stage: pb.Stage_STAGE_DIAGNOSE})
+	if err := r.conclude(ctx); err != nil {
+		return nil, err
+	}
+	r.report.Duration = durationpb.New(time.Since(started))
+	return r.report, nil
+}
+
+func (c *Coordinator) newRun(request *pb.Request, progress func(*pb.Progress)) (*run, error) {
+	if request = proto.CloneOf(request); request.GetSample() > 0 && request.SampleSeed == nil {
+		request.SampleSeed = new(rand.Uint32())
+	}
+	scope, err := Check(request)
+	if err != nil {
+		return nil, err
+	}
+	id := rand.Uint64()
+	return &run{
+		Coordinator: c, id: id, scope: scope, progress: progress, dispatcher: newDispatcher(),
+		timeout:  cmp.Or(request.GetTimeout().AsDuration(), DefaultTimeout),
+		patience: cmp.Or(request.GetProbeTimeout().AsDuration(), DefaultProbeTimeout),
+		report:   &pb.Report{Format: evidence.Format, Id: fmt.Sprintf("%016x", id), Request: secret.HideInRequest(request)},
+	}, nil
+}
+
+// Check finds the mistakes in a request that need no mesh to show.
+func Check(request *pb.Request) (plan.Scope, error) {
+	scope, err := plan.ParseScope(request)
+	switch patience := request.GetProbeTimeout().AsDuration(); {
+	case request == nil:
+		err = errors.New("the request is missing")
+	case request.GetWait().AsDuration() < 0 || request.GetTimeout().AsDuration() < 0:
+		err = fmt.Errorf("--wait and --timeout cannot be negative; write one like %s", DefaultTimeout)
+	case patience != 0 && (patience < 10*time.Millisecond || patience > longestProbeTimeout):
+		err = fmt.Errorf("--probe-timeout %s: want from 10ms to %s", patience, longestProbeTimeout)
+	case request.GetArpRate() != 0 && request.GetArpRate() < pace.LeastARPRate:
+		err = fmt.Errorf("--arp-rate %d: want %d or more, which leaves room for gossip", request.GetArpRate(), pace.LeastARPRate)
+	}
+	if err != nil {
+		return scope, RequestError{err}
+	}
+	return scope, nil
+}
+
+func (r *run) probe(ctx context.Context, deadline time.Time) error {
+	graced, cancel := context.WithDeadline(ctx, deadline.Add(grace))
+	defer cancel()
+	ctx, cancel = context.WithDeadline(graced, deadline)
+	defer cancel()
+	r.watch(ctx)
+
+	planned, err := r.plan(ctx)
+	if err != nil {
+		return err
+	}
+	r.report.Endpoints, r.report.Exclusions, r.report.Rows = planned.Endpoints, planned.Exclusions, planned.Rows
+	r.report.Coverage = planned.Coverage
+	ev, err := evidence.Load(r.report)
+	if err != nil {
+		return err
+	}
+	if err := r.checkPace(ev); err != nil {
+		return err
+	}
+	r.inspectHosts(ctx, ev)
+	names := r.lookUpNames(ctx, planned.Policy())
+	r.syns, r.neighbors = ration.NewLedger(), pace.NewNeighbors(ev, r.report.GetRequest().GetArpRate())
+	r.prepare(ctx, ev, planned)
+	if err := r.checkARPWait(r.neighbors.Busiest()); err != nil {
+		return err
+	}
+	r.sweepAndBorrow(ctx, ev, planned)
+	planned = r.widen(ctx, ev, planned)
+	r.renewStandIns(ctx, ev, planned)
+	r.exchangeAround(ctx, ev, planned, r.trace)
+	r.timeSlowPairs(ctx, ev)
+	ev.ThinRoundTrips()
+	r.noteChanges(graced, ev)
+	r.release(ctx)
+	r.report.Names = names.finish()
+	r.checkEndpoints(ctx, names)
+	return nil
+}
+
+func (r *run) hangUp() {
+	for _, a := range r.agents {
+		a.conn.Close()
+	}
+	r.conns.close()
+}

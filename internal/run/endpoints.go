@@ -1,0 +1,204 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/spans"
+	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/model/port"
+	"github.com/probemesh/probemesh/internal/model/topology"
+	"github.com/probemesh/probemesh/internal/run/budget"
+)
+
+// callerStride spreads the nodes' connections to an endpoint, whose backlog may be short.
+const callerStride = time.Millisecond
+
+// endpointCall is one node's exchange with one address of an endpoint.
+type endpointCall struct {
+	budget budget.Errand
+	order  *pb.EndpointOrder
+	check  *pb.EndpointCheck
+}
+
+func (c *endpointCall) entry() *budget.Errand { return &c.budget }
+
+// checkEndpoints must follow the release of the stand-ins: one that held an endpoint's port would
+// swallow its connections.
+func (r *run) checkEndpoints(ctx context.Context, names *lookups) {
+	if len(names.policy.Targets) == 0 {
+		return
+	}
+	holders := r.holders()
+	calls := make([][]*endpointCall, len(names.policy.Members))
+	for target := range names.policy.Targets {
+		for position := range calls {
+			for _, c := range r.planCalls(names, holders, target, position) {
+				calls[position] = append(calls[position], c)
+				r.dispatcher.add(&c.budget)
+			}
+		}
+	}
+	checks := make([][]*pb.EndpointCheck, len(calls))
+	inParallel(len(calls), func(i int) {
+		checks[i] = r.makeCalls(ctx, names.policy.Members[i].GetName(), calls[i], time.Duration(i)*callerStride)
+	})
+
+	r.askHolders(ctx, names, holders, slices.Concat(checks...))
+
+	groups := map[string]*pb.EndpointCheck{}
+	for position, own := range checks {
+		for _, check := range own {
+			key := fmt.Sprint(check.GetEndpoint(), " ", check.GetAddress(), " ", fingerprint(withoutMeasurements(check.GetAttempt())))
+			group := cmp.Or(groups[key], check)
+			if groups[key] == nil {
+				groups[key], r.report.EndpointChecks = check, append(r.report.EndpointChecks, check)
+			}
+			if check.GetAttempt().GetExchange().GetReplyMicros() > group.GetAttempt().GetExchange().GetReplyMicros() {
+				group.Attempt = check.GetAttempt()
+			}
+			(*spans.Set)(&group.Nodes).Add(uint32(position))
+		}
+	}
+	slices.SortStableFunc(r.report.EndpointChecks, func(a, b *pb.EndpointCheck) int { return cmp.Compare(a.GetEndpoint(), b.GetEndpoint()) })
+}
+
+// holders returns the agents whose hosts have each address.
+func (r *run) holders() map[string][]*agent {
+	holders := map[string][]*agent{}
+	for _, n := range r.report.GetNodes() {
+		if a := r.agents[n.GetName()]; a != nil {
+			for _, address := range topology.NewHost(n.GetHost()).Addresses {
+				holders[address.Addr().String()] = append(holders[address.Addr().String()], a)
+			}
+		}
+	}
+	return holders
+}
+
+// planCalls has a call for every address that one node knows one endpoint by.
+func (r *run) planCalls(names *lookups, holders map[string][]*agent, endpoint, position int) (calls []*endpointCall) {
+	target, member := &names.policy.Targets[endpoint], names.policy.Members[position]
+	a := r.agents[member.GetName()]
+	if a == nil || !target.Sources[member] {
+		return nil
+	}
+	addresses, patience := names.answers[position][target.Host].GetAddresses(), endpointPatience*r.patience
+	if target.Addr.IsValid() {
+		addresses = []string{target.Host}
+	}
+	if target.Excused {
+		patience = r.patience / 2
+	}
+	for _, address := range addresses {
+		addr, _ := netip.ParseAddr(address) // The agent refuses one that does not parse.
+		service := budget.Service{Address: netip.AddrPortFrom(addr, target.Port.Number)}
+		// A proxy that every node runs for itself says nothing of the others'.
+		if addr.IsLoopback() || len(holders[address]) > 1 && slices.Contains(holders[address], a) {
+			service.Node = member.GetName()
+		}
+		calls = append(calls, &endpointCall{
+			budget: budget.Errand{Service: service, Caller: member.GetName(), Request: target.Host + target.Path, Restraint: restraintOn(target.Port, holders[address])},
+			check:  &pb.EndpointCheck{Endpoint: uint32(endpoint), Address: address, Attempt: new(pb.EndpointAttempt)},
+			order: &pb.EndpointOrder{Address: address, Port: uint32(target.Port.Number), Speech: target.Speech,
+				ServerName: target.Host, Path: target.Path, CaPem: target.GetCaPem(), Patience: durationpb.New(patience)},
+		})
+	}
+	return calls
+}
+
+// makeCalls has one node make its calls, from a delay on.
+func (r *run) makeCalls(ctx context.Context, caller string, calls []*endpointCall, delay time.Duration) []*pb.EndpointCheck {
+	a, next := r.agents[caller], time.Now().Add(delay)
+	dispatch(r.dispatcher, caller, calls, func(taken []*endpointCall) []budget.Outcome {
+		select {
+		case <-time.After(time.Until(next)):
+		case <-ctx.Done():
+		}
+		// The agent keeps to the run's rate only within a request.
+		next = time.Now().Add(time.Duration(len(taken)) * time.Second / time.Duration(r.rate()))
+		return r.callEndpoints(ctx, a, taken)
+	})
+	return each.Map(calls, func(c *endpointCall) *pb.EndpointCheck {
+		c.check.Attempt.Exchange = c.budget.Annotate(c.check.GetAttempt().GetExchange())
+		return c.check
+	})
+}
+
+// callEndpoints has one agent make some of its calls, in one request.
+func (r *run) callEndpoints(ctx context.Context, a *agent, calls []*endpointCall) []budget.Outcome {
+	request := &pb.CheckEndpointsRequest{Run: r.id, Rate: r.rate()}
+	for _, c := range calls {
+		c.order.Attempts = c.budget.Attempts()
+		if c.budget.FollowUp() {
+			c.order.FollowUp = c.check.GetAttempt().GetExchange()
+		}
+		request.Orders = append(request.Orders, c.order)
+	}
+	response, err := a.client.CheckEndpoints(ctx, request)
+	outcomes := make([]budget.Outcome, len(calls))
+	for i, c := range calls {
+		attempt := at(response.GetAttempts(), i)
+		if attempt == nil {
+			attempt = &pb.EndpointAttempt{Skipped: whyUnanswered(ctx, err)}
+		}
+		if x := attempt.GetExchange(); x != nil {
+			x.LocalAddress = ""
+		}
+		c.check.Attempt, outcomes[i] = attempt, budget.OutcomeOf(attempt.GetExchange())
+	}
+	return outcomes
+}
+
+// askHolders has the nodes that hold an endpoint's address say what their firewalls do to the
+// connections that failed. It then drops the sources, which would keep callers from sharing an entry.
+func (r *run) askHolders(ctx context.Context, names *lookups, holders map[string][]*agent, checks []*pb.EndpointCheck) {
+	failed := each.Where(checks, func(c *pb.EndpointCheck) bool { return c.GetAttempt().GetSource() != "" })
+	if len(failed) == 0 {
+		return
+	}
+	held := each.GroupBy(each.Where(failed, func(c *pb.EndpointCheck) bool { return len(holders[c.GetAddress()]) == 1 }),
+		func(c *pb.EndpointCheck) *agent { return holders[c.GetAddress()][0] })
+	inParallel(len(held), func(i int) {
+		arrivals := each.Map(held[i].Items, func(c *pb.EndpointCheck) *pb.EndpointArrival {
+			return &pb.EndpointArrival{Source: c.GetAttempt().GetSource(), Address: c.GetAddress(), Port: uint32(names.policy.Targets[c.GetEndpoint()].Port.Number)}
+		})
+		// With no answer, the place of the loss stays unknown.
+		response, _ := held[i].Key.client.CheckEndpoints(ctx, &pb.CheckEndpointsRequest{Run: r.id, Rate: r.rate(), Arrivals: arrivals})
+		for j, check := range held[i].Items {
+			if match := at(response.GetArrivals(), j); evidence.Blocks(match) {
+				check.Attempt.HolderFirewall = match
+			}
+		}
+	})
+	for _, check := range failed {
+		check.Attempt.Source = ""
+	}
+}
+
+// withoutMeasurements leaves what two nodes that fared alike have in common.
+func withoutMeasurements(attempt *pb.EndpointAttempt) *pb.EndpointAttempt {
+	attempt = proto.CloneOf(attempt)
+	if x := attempt.GetExchange(); x != nil {
+		x.ConnectMicros, x.FirstByteMicros, x.HandshakeMicros, x.ReplyMicros, x.BytesReceived = 0, 0, 0, 0, 0
+	}
+	return attempt
+}
+
+// restraintOn spares a port that counts connections, at an address that some agents hold.
+func restraintOn(p port.Port, holders []*agent) budget.Restraint {
+	counts := func(a *agent) bool { return slices.Contains(port.FromProtos(a.node.GetCountedPorts()), p) }
+	if p.IsLogin() || slices.ContainsFunc(holders, counts) {
+		return budget.Once(countedReason(p))
+	}
+	return budget.Restraint{}
+}

@@ -1,0 +1,164 @@
+package run
+
+import (
+	"math"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/spans"
+	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/model/port"
+)
+
+// sweepRow is a row of the report on its way through the sweep.
+type sweepRow struct {
+	*pb.Row
+	source       *evidence.Endpoint
+	destinations []*evidence.Endpoint
+	ports        []port.Port
+	doubted      func(evidence.Doubt)
+	// start is the destination to begin with: the one after the source, so that no two begin alike.
+	start int
+
+	// The results, by turn. Every path has them until all nodes have tallied, so they are kept small.
+	outcomes, roundTrips []byte
+	sourcePorts          []uint16
+}
+
+func newSweepRows(ev *evidence.Evidence, rows []*pb.Row, doubted func(evidence.Doubt)) []*sweepRow {
+	return each.Map(rows, func(row *pb.Row) *sweepRow {
+		s := &sweepRow{Row: row, source: ev.Endpoints[row.GetSource()], ports: port.FromProtos(row.GetPorts()), doubted: doubted}
+		for position := range spans.Set(row.GetDestinations()).All() {
+			s.destinations = append(s.destinations, ev.Endpoints[position])
+			if position < row.GetSource() {
+				s.start++
+			}
+		}
+		paths := len(s.destinations) * len(s.ports)
+		s.outcomes, s.roundTrips, s.sourcePorts = make([]byte, paths), make([]byte, len(s.destinations)), make([]uint16, paths)
+		return s
+	})
+}
+
+func (s *sweepRow) pairAt(turn int) evidence.Pair {
+	return evidence.Pair{From: s.source, To: s.destinations[(s.start+turn)%len(s.destinations)]}
+}
+
+func (s *sweepRow) pathAt(turn, port int) evidence.Path {
+	return evidence.Path{Source: s.source, Destination: s.pairAt(turn).To, Port: s.ports[port]}
+}
+
+// outcomesAt returns the outcomes of one turn, to be read or set.
+func (s *sweepRow) outcomesAt(turn int) []byte { return s.outcomes[turn*len(s.ports):][:len(s.ports)] }
+
+// order asks for those paths of some turns that have no outcome yet.
+func (s *sweepRow) order(turns []int) *pb.SweepRow {
+	order := &pb.SweepRow{Source: s.source.Addr().String(), Ports: s.GetPorts()}
+	for i, turn := range turns {
+		order.Destinations = append(order.Destinations, s.pairAt(turn).To.Addr().AsSlice())
+		for j, outcome := range s.outcomesAt(turn) {
+			switch path, position := s.pathAt(turn, j), uint32(i*len(s.ports)+j); {
+			case pb.Outcome(outcome) != pb.Outcome_OUTCOME_UNSPECIFIED:
+				order.Skipped = append(order.Skipped, position)
+			case path.Counted():
+				order.Once = append(order.Once, position)
+			// A node that has dropped out may not have said what listens there.
+			case path.Port.IsUDP() && (path.MustBeEmpty() || path.Destination.Node.GetInterruption() != ""):
+				order.Empty = append(order.Empty, position)
+			}
+		}
+	}
+	return order
+}
+
+func (s *sweepRow) read(turns []int, result *pb.SweepRowResult) {
+	for i, turn := range turns {
+		if micros := at(result.GetRoundTripMicros(), i); micros > 0 {
+			s.roundTrips[turn] = evidence.PackRoundTrip(micros)
+		}
+		for j := range s.ports {
+			ordered, own := i*len(s.ports)+j, turn*len(s.ports)+j
+			if outcome := at(result.GetOutcomes(), ordered); outcome != pb.Outcome_OUTCOME_UNSPECIFIED {
+				s.outcomes[own], s.sourcePorts[own] = byte(min(uint32(outcome), math.MaxUint8)), uint16(at(result.GetSourcePorts(), ordered))
+			}
+		}
+	}
+}
+
+// turnOf returns a destination's position in the order.
+func (s *sweepRow) turnOf(destination int) int {
+	return (destination - s.start + len(s.destinations)) % len(s.destinations)
+}
+
+func (s *sweepRow) outcome(destination, port int) (pb.Outcome, uint16) {
+	position := s.turnOf(destination)*len(s.ports) + port
+	return pb.Outcome(at(s.outcomes, position)), at(s.sourcePorts, position)
+}
+
+// at returns zero for what an agent has left out.
+func at[T any](items []T, i int) (item T) {
+	if i < len(items) {
+		item = items[i]
+	}
+	return item
+}
+
+func (s *sweepRow) countDatagrams(counts map[*evidence.Node]uint32) {
+	for j, p := range s.ports {
+		for i := 0; p.IsOneWay() && i < len(s.destinations); i++ {
+			if outcome, _ := s.outcome(i, j); outcome == pb.Outcome_OUTCOME_SENT {
+				counts[s.destinations[i].Node]++
+			}
+		}
+	}
+}
+
+// judge fills in the row's doubts and round trips.
+func (s *sweepRow) judge(tallies *tallies, prepared map[port.Port]uint32) {
+	type kind struct {
+		port     port.Port
+		outcome  pb.Outcome
+		admitted bool
+	}
+	doubts := map[kind]*pb.Doubt{}
+	positions := each.Map(s.ports, func(p port.Port) uint32 { return prepared[p] })
+	for i, destination := range s.destinations {
+		s.RoundTrips = append(s.RoundTrips, at(s.roundTrips, s.turnOf(i)))
+		admission, standInsExpired := tallies.between(s.source, destination), tallies.of[destination.Node].standInsExpired
+		for j, p := range s.ports {
+			outcome, sourcePort := s.outcome(i, j)
+			k := kind{p, outcome, has(admission.GetPorts(), positions[j])}
+			// Without CAP_NET_RAW, a source can follow up only a handshake with a stand-in.
+			halfOpen := outcome == pb.Outcome_OUTCOME_ANSWERED && p.IsTCP() && k.admitted && !has(admission.GetEstablished(), positions[j]) &&
+				(s.source.Node.GetWitnessing() || destination.Node.Port(p).GetStandIn())
+			// Where a port may be forwarded, only the outcome tells whether anything serves it.
+			unserved := outcome == pb.Outcome_OUTCOME_REFUSED && destination.Node.Port(p).GetMaybeServed() &&
+				at(s.GetDemands(), j).GetExpect() == pb.Expectation_EXPECTATION_SERVING
+			if !halfOpen && !unserved && proves(outcome, k.admitted, destination, p, standInsExpired) {
+				continue
+			}
+			if doubts[k] == nil {
+				doubts[k] = &pb.Doubt{Port: p.Proto(), Outcome: outcome, Admitted: k.admitted}
+				s.Doubts = append(s.Doubts, doubts[k])
+			}
+			(*spans.Set)(&doubts[k].Destinations).Add(destination.Position)
+			path := evidence.Path{Source: s.source, Destination: destination, Port: p}
+			s.doubted(evidence.Doubt{Path: path, Outcome: outcome, Admitted: k.admitted, SourcePort: sourcePort})
+		}
+	}
+}
+
+// proves reports whether one probe has shown that a path works.
+func proves(outcome pb.Outcome, admitted bool, destination *evidence.Endpoint, p port.Port, standInsExpired bool) bool {
+	standIn := func() bool { return destination.Node.Port(p).GetStandIn() }
+	switch outcome {
+	case pb.Outcome_OUTCOME_ANSWERED: // Any machine can answer: the node must confirm it if it is able to.
+		return admitted || !destination.Node.GetWitnessing() && !standIn()
+	case pb.Outcome_OUTCOME_SENT:
+		return admitted
+	case pb.Outcome_OUTCOME_REFUSED: // The reset of a closed port has made the round trip.
+		return admitted && !destination.Served(p) && (!standIn() || standInsExpired)
+	default:
+		return false
+	}
+}

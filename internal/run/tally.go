@@ -1,0 +1,86 @@
+package run
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/spans"
+	"github.com/probemesh/probemesh/internal/model/evidence"
+)
+
+// admissionsInFlight bounds what is on its way from the agents at once. A tally has an admission
+// for each peer, of some 250 bytes until it is read.
+const admissionsInFlight = 1 << 16
+
+// tallies is what each node admitted in the sweep.
+type tallies struct {
+	// numbers stands for addresses, and not endpoints: two nodes may hold the same one.
+	numbers map[netip.Addr]uint32
+	of      map[*evidence.Node]*tally
+	asking  crowd
+}
+
+type tally struct {
+	// admitted is by the numbers of source and destination. Pairs that fared alike share an admission.
+	admitted        map[[2]uint32]*pb.Admission
+	standInsExpired bool
+}
+
+func newTallies(ev *evidence.Evidence) *tallies {
+	t := &tallies{numbers: map[netip.Addr]uint32{}, of: map[*evidence.Node]*tally{}}
+	for _, e := range ev.Endpoints {
+		t.numbers[e.Addr()], t.of[e.Node] = e.Position, &tally{admitted: map[[2]uint32]*pb.Admission{}}
+	}
+	pairs := 1
+	for _, row := range ev.Report.GetRows() {
+		pairs += spans.Set(row.GetDestinations()).Len()
+	}
+	t.asking = make(crowd, max(admissionsInFlight*len(t.of)/pairs, 1))
+	return t
+}
+
+// take ends a node's sweep. It may be called for several nodes at once.
+func (t *tallies) take(ctx context.Context, node *evidence.Node, a *agent) {
+	defer t.asking.enter(shortestSilence)()
+	own, result := t.of[node], a.endSweep(ctx)
+	own.standInsExpired = result.GetStandInsExpired()
+	// The report speaks of both of a sample's sweeps.
+	node.StandInsExpired = node.GetStandInsExpired() || result.GetStandInsExpired()
+	node.TallyIncomplete = node.GetTallyIncomplete() || result.GetIncomplete()
+
+	var last *pb.Admission
+	for _, admission := range result.GetAdmissions() {
+		slices.Sort(admission.GetPorts())
+		slices.Sort(admission.GetEstablished())
+		if !slices.Equal(admission.GetPorts(), last.GetPorts()) || !slices.Equal(admission.GetEstablished(), last.GetEstablished()) {
+			last = admission
+		}
+		source, knownSource := t.numberOf(admission.GetSource())
+		destination, knownDestination := t.numberOf(admission.GetDestination())
+		if knownSource && knownDestination {
+			own.admitted[[2]uint32{source, destination}] = last
+		}
+	}
+}
+
+func (a *agent) endSweep(ctx context.Context) *pb.TallyResult {
+	return a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Tally{Tally: new(pb.TallyOrder)}}).GetTally()
+}
+
+func (t *tallies) numberOf(address []byte) (number uint32, known bool) {
+	addr, _ := netip.AddrFromSlice(address)
+	number, known = t.numbers[addr]
+	return number, known
+}
+
+// between returns the ports, in order, on which the destination admitted the source. The addresses in it may be another pair's.
+func (t *tallies) between(source, destination *evidence.Endpoint) *pb.Admission {
+	return t.of[destination.Node].admitted[[2]uint32{t.numbers[source.Addr()], t.numbers[destination.Addr()]}]
+}
+
+func has(sorted []uint32, position uint32) bool {
+	_, found := slices.BinarySearch(sorted, position)
+	return found
+}

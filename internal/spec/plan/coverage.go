@@ -1,0 +1,124 @@
+package plan
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/spans"
+	"github.com/probemesh/probemesh/internal/base/words"
+)
+
+// coverage counts what a sampled plan's rows hold. It is nil for all pairs.
+func (d *Draft) coverage(plan Plan) *pb.Coverage {
+	if d.sample == nil {
+		return nil
+	}
+	pairs, crossed := map[couple]bool{}, map[[2]group]bool{}
+	coverage := &pb.Coverage{GroupsSampled: d.sample.groupsSampled}
+	groups := each.Map(plan.ordered, groupsOf)
+	for _, row := range plan.Rows {
+		for position := range spans.Set(row.GetDestinations()).All() {
+			pairs[coupleOf(plan.ordered[row.GetSource()].host, plan.ordered[position].host)] = true
+			for _, from := range groups[row.GetSource()] {
+				for _, to := range groups[position] {
+					if from == to || from.link != "" || from.kind() != to.kind() || crossed[[2]group{from, to}] {
+						continue
+					}
+					if crossed[[2]group{from, to}], crossed[[2]group{to, from}] = true, true; from.zone != "" {
+						coverage.ZonePairs++
+					} else {
+						coverage.SubnetPairs++
+					}
+				}
+			}
+		}
+	}
+	coverage.Pairs, coverage.AllPairs = uint64(len(pairs)), d.countPairs()
+	return coverage
+}
+
+// countPairs returns how many pairs of nodes the rules ask for. It goes by kinds of node, which are few.
+func (d *Draft) countPairs() (count uint64) {
+	type address struct {
+		profile profile
+		is4     bool
+	}
+	addresses := func(n *node) []address {
+		return each.Distinct(n.endpoints, func(e *endpoint) address { return address{e.profile, e.Addr().Is4()} })
+	}
+	asked := func(a, b *node) bool {
+		for _, one := range addresses(a) {
+			for _, other := range addresses(b) {
+				if one.is4 == other.is4 && (d.demands.between(one.profile, other.profile) != nil || d.demands.between(other.profile, one.profile) != nil) {
+					return true
+				}
+			}
+		}
+		return false
+	}
+	kinds := each.GroupBy(d.nodes, func(n *node) string { return fmt.Sprint(addresses(n)) })
+	for i, kind := range kinds {
+		size := uint64(len(kind.Items))
+		if asked(kind.Items[0], kind.Items[0]) {
+			count += size * (size - 1) / 2
+		}
+		for _, other := range kinds[:i] {
+			if asked(kind.Items[0], other.Items[0]) {
+				count += size * uint64(len(other.Items))
+			}
+		}
+	}
+	return count
+}
+
+// Partial reports whether a sample has left pairs out.
+func Partial(coverage *pb.Coverage) bool { return coverage.GetPairs() < coverage.GetAllPairs() }
+
+// Share returns a partial sample's part of all pairs, such as "0.16%". It rounds down.
+func Share(coverage *pb.Coverage) string {
+	percent, scale := 100*float64(coverage.GetPairs())/float64(coverage.GetAllPairs()), 1.0
+	for percent > 0 && percent*scale < 10 {
+		scale *= 10
+	}
+	return strconv.FormatFloat(math.Floor(percent*scale)/scale, 'f', -1, 64) + "%"
+}
+
+// FewerPairs names the flags by which a run would check fewer pairs than this one.
+func (s *Scope) FewerPairs() string {
+	if s.Sample > 0 {
+		return "a smaller --sample or --only"
+	}
+	return "--sample"
+}
+
+// CoverageNotes says what a sample holds, and what it could miss.
+func (s *Scope) CoverageNotes(coverage *pb.Coverage) []string {
+	switch {
+	case coverage == nil:
+		return nil
+	case !Partial(coverage):
+		return []string{fmt.Sprintf("--sample %d leaves no pair of nodes out.", s.Sample)}
+	}
+	held := fmt.Sprintf("The sample is %d of %d pairs of nodes (%s)", coverage.GetPairs(), coverage.GetAllPairs(), Share(coverage))
+	if widened := coverage.GetWidenedPairs(); widened > 0 {
+		held += fmt.Sprintf(", %d of them added around failures", widened)
+	}
+	var spanned []string
+	if n := coverage.GetSubnetPairs(); n > 0 {
+		spanned = append(spanned, words.Count(n, "pair")+" of subnets")
+	}
+	if n := coverage.GetZonePairs(); n > 0 {
+		spanned = append(spanned, words.Count(n, "pair")+" of zones")
+	}
+	if spanned != nil {
+		held += ", across " + words.List(spanned)
+	}
+	missed := "A fault on a single pair outside it would be missed"
+	if coverage.GetGroupsSampled() {
+		missed += ", as would one between two subnets or zones, which are too many to pair them all"
+	}
+	return []string{fmt.Sprintf("%s. %s. --sample-seed %d repeats it.", held, missed, s.SampleSeed)}
+}

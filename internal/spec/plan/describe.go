@@ -1,0 +1,107 @@
+package plan
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/secret"
+	"github.com/probemesh/probemesh/internal/base/spans"
+	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/model/port"
+	"github.com/probemesh/probemesh/internal/spec/roster"
+)
+
+// Describe returns the plan for an operator to read.
+func (p Plan) Describe() *pb.Plan {
+	described := p.policy.describe()
+	described.Exact, described.Endpoints, described.Exclusions, described.Rows = true, p.Endpoints, p.Exclusions, p.Rows
+	described.Coverage, described.Notes = p.Coverage, append(described.Notes, p.policy.CoverageNotes(p.Coverage)...)
+	for _, row := range p.Rows {
+		described.Paths += uint32(spans.Set(row.GetDestinations()).Len() * len(row.GetPorts()))
+	}
+	byNode := each.Index(p.Endpoints, (*pb.Endpoint).GetNode)
+	for _, node := range described.GetNodes() {
+		member := p.policy.Member(node.GetName())
+		if node.Presence = member.GetPresence(); member.GetHost() != nil {
+			node.Addresses = each.Map(byNode[node.GetName()], func(e *pb.Endpoint) string { return netip.MustParsePrefix(e.GetPrefix()).Addr().String() })
+			node.Binds = port.Strings(p.Binds[node.GetName()])
+		}
+	}
+	return described
+}
+
+// Outline returns what can be said of a run from its request alone, without a mesh.
+func Outline(request *pb.Request) (*pb.Plan, error) {
+	scope, err := ParseScope(request)
+	if err != nil {
+		return nil, err
+	}
+	nodes := each.Map(request.GetExpectedNodes(), func(name string) *pb.Node { return &pb.Node{Name: name} })
+	nodes = append(nodes, roster.Match(scope.Spec.GetNodes(), nodes)...)
+	slices.SortFunc(nodes, func(a, b *pb.Node) int { return words.CompareNames(a.GetName(), b.GetName()) })
+	policy, err := scope.Bind(nodes)
+	if err != nil {
+		return nil, err
+	}
+	if len(nodes) > 0 {
+		if err := policy.Mistake(); err != nil {
+			return nil, fmt.Errorf("%w (if the agents supply it, give --mesh)", err)
+		}
+	}
+
+	outline := policy.describe()
+	for _, node := range outline.GetNodes() {
+		member := policy.Member(node.GetName())
+		node.Addresses, node.Binds = recordedAddresses(member), port.Strings(policy.mayBind(member))
+	}
+	if len(nodes) == 0 {
+		outline.Notes = append(outline.Notes, "No file lists a node, so the rules would apply to whichever agents are in the mesh, by their --role. A node that is not there would not be missed.")
+	}
+	if scope.Sample > 0 {
+		outline.Notes = append(outline.Notes, fmt.Sprintf("Each node would be checked against a sample of %s or more, which can miss a fault on a single pair.", words.Count(scope.Sample, "peer")))
+	}
+	outline.Notes = append(outline.Notes, "The hosts were not asked. With --mesh or --server, plan lists the exact addresses and paths.")
+	return outline, nil
+}
+
+func (p *Policy) describe() *pb.Plan {
+	described := &pb.Plan{Spec: secret.HideInSpec(p.Spec), Notes: p.Notes()}
+	for _, m := range p.Members {
+		described.Nodes = append(described.Nodes, &pb.PlannedNode{Name: m.GetName(), Roles: m.Roles, State: m.State, Trouble: m.Trouble()})
+	}
+	for _, rule := range p.Rules {
+		described.Rules = append(described.Rules, &pb.PlannedRule{Rule: rule.Rule, Sources: p.Names(rule.Sources), Destinations: p.Names(rule.Destinations)})
+	}
+	return described
+}
+
+// recordedAddresses returns the addresses that a node's records give it. Those that only help to
+// recognise it count when there is no better.
+func recordedAddresses(m *roster.Member) []string {
+	addresses, others := each.Map(m.Declared, netip.Addr.String), []string(nil)
+	for _, record := range m.Records {
+		for _, nic := range each.Where(record.GetNics(), func(nic *pb.NicRecord) bool { return !nic.GetBoots() }) {
+			addresses = append(addresses, nic.GetAddresses()...)
+		}
+		others = append(others, record.GetOtherAddresses()...)
+	}
+	if len(addresses) == 0 {
+		addresses = others
+	}
+	return each.Distinct(addresses, each.Itself)
+}
+
+func (p *Policy) mayBind(m *roster.Member) (ports []port.Port) {
+	for _, rule := range p.Rules {
+		inbound := Rule{Sources: rule.Sources, Destinations: roster.Set{m: true}}
+		for _, r := range rule.Ranges {
+			if named := (port.Port{Protocol: r.Protocol, Number: r.First}); r.Len() == 1 && rule.Destinations[m] && p.binds(m, named) && p.Involves(inbound, m) {
+				ports = append(ports, named)
+			}
+		}
+	}
+	return ports
+}

@@ -1,0 +1,159 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/model/port"
+	"github.com/probemesh/probemesh/internal/spec/roster"
+)
+
+// Policy is a scope applied to the nodes of a run: what is asked of whom.
+type Policy struct {
+	*Scope
+	*roster.Roster
+	// Rules is the spec's, then one for the request's own ports.
+	Rules []Rule
+	// Targets is the spec's endpoints.
+	Targets []Target
+	// Networks is those of the spec, of its rules and of --network.
+	Networks []Network
+	// Only is the nodes that every path must touch. It is nil if any path will do.
+	Only roster.Set
+}
+
+// Bind applies the scope to nodes that roster.Match has seen.
+func (s Scope) Bind(nodes []*pb.Node) (*Policy, error) {
+	members, err := roster.New(s.Spec, nodes)
+	if err != nil {
+		return nil, err
+	}
+	p := &Policy{Scope: &s, Roster: members, Rules: slices.Clone(s.rules)}
+	if len(s.only) > 0 {
+		p.Only = p.Select(s.only...)
+	}
+	if due := p.bindTargets(); len(p.Rules) == 0 && !due {
+		p.Rules = controlRules(nodes)
+	}
+	for _, network := range s.networks {
+		if network.Members = p.Select(network.GetRoles()...); len(network.GetRoles()) == 0 {
+			network.Members = p.Select(roster.All)
+		}
+		p.Networks = append(p.Networks, network)
+	}
+	for i := range p.Rules {
+		p.bind(&p.Rules[i])
+	}
+	if len(s.within) > 0 {
+		p.keepWithin()
+	}
+	return p, nil
+}
+
+// controlRules is what a run checks when it is given no port, and no endpoint that must answer.
+func controlRules(nodes []*pb.Node) []Rule {
+	reached := each.Where(nodes, func(n *pb.Node) bool { return n.GetHost().GetControlPort() != 0 })
+	portOf := func(n *pb.Node) port.Range { return port.TCP(uint16(n.GetHost().GetControlPort())).Range() }
+	ranges := each.Distinct(reached, portOf)
+	if len(ranges) < 2 || !slices.ContainsFunc(reached, isGuest) {
+		return []Rule{{Rule: everywhere(DefaultOrigin, each.Map(ranges, port.Range.String)), Ranges: ranges}}
+	}
+	// A host that is reached by SSH need admit no port but its own.
+	return each.Map(each.GroupBy(reached, portOf), func(group each.Group[port.Range, *pb.Node]) Rule {
+		rule := everywhere(DefaultOrigin, []string{group.Key.String()})
+		rule.To = each.Map(group.Items, (*pb.Node).GetName)
+		return Rule{Rule: rule, Ranges: []port.Range{group.Key}}
+	})
+}
+
+func isGuest(n *pb.Node) bool { return n.GetLogin() != nil }
+
+// bind selects a rule's nodes: in a network of the spec only among its members. Any other prefix
+// becomes a network of the rule's nodes.
+func (p *Policy) bind(rule *Rule) {
+	rule.Sources, rule.Destinations = p.Select(rule.GetFrom()...), p.Select(rule.GetTo()...)
+	if rule.GetNetwork() == "" {
+		return
+	}
+	named := networksNamed(p.Networks[:len(p.networks)], rule.GetNetwork())
+	if len(named) == 0 {
+		members := p.Select(slices.Concat(rule.GetFrom(), rule.GetTo())...)
+		p.Networks = append(p.Networks, Network{Network: &pb.Network{Origin: rule.GetOrigin()}, Prefix: rule.Prefixes[0], Members: members})
+		return
+	}
+	outside := func(m *roster.Member, _ bool) bool {
+		return !slices.ContainsFunc(named, func(n Network) bool { return n.Members[m] })
+	}
+	maps.DeleteFunc(rule.Sources, outside)
+	maps.DeleteFunc(rule.Destinations, outside)
+}
+
+// keepWithin applies --network. A prefix that the spec knows keeps its members, and any other is every node's.
+func (p *Policy) keepWithin() {
+	p.Networks = slices.DeleteFunc(p.Networks, func(n Network) bool { return !slices.ContainsFunc(p.within, n.Prefix.Overlaps) })
+	for _, prefix := range p.within {
+		if !slices.ContainsFunc(p.networks, func(n Network) bool { return n.Prefix == prefix }) {
+			p.Networks = append(p.Networks, Network{Prefix: prefix, Members: p.Select(roster.All)})
+		}
+	}
+}
+
+// Keeps reports whether a node's address is in the networks that the run keeps to.
+func (p *Policy) Keeps(m *roster.Member, addr netip.Addr) bool {
+	if len(p.within) > 0 && !contains(p.within, addr) {
+		return false
+	}
+	return !p.KeepsToNetworks() || slices.ContainsFunc(p.Networks, func(n Network) bool { return n.Members[m] && n.Prefix.Contains(addr) })
+}
+
+// Required returns the sets of prefixes in one of which a node must have an address. Networks of
+// one name and address family are a set, as the racks of a routed cluster are.
+func (p *Policy) Required(m *roster.Member) [][]netip.Prefix {
+	type set struct {
+		name string
+		is4  bool
+	}
+	groups := each.GroupBy(each.Where(p.Networks, func(n Network) bool { return n.Members[m] }), func(n Network) set {
+		return set{cmp.Or(strings.ToLower(n.GetName()), n.Prefix.String()), n.Prefix.Addr().Is4()}
+	})
+	return each.Map(groups, func(group each.Group[set, Network]) []netip.Prefix {
+		return each.Distinct(group.Items, func(n Network) netip.Prefix { return n.Prefix })
+	})
+}
+
+// MTU returns the least MTU that is asked of a node's address, and the network that asks for it.
+func (p *Policy) MTU(m *roster.Member, addr netip.Addr) (least uint32, asking Network) {
+	for _, network := range p.Networks {
+		if network.Members[m] && network.Prefix.Contains(addr) && network.GetMtu() > least {
+			least, asking = network.GetMtu(), network
+		}
+	}
+	return least, asking
+}
+
+// Involves reports whether a rule asks for a path from or to a node.
+func (p *Policy) Involves(rule Rule, m *roster.Member) bool {
+	partner := func(others roster.Set) bool {
+		among := others
+		if p.Only != nil && !p.Only[m] {
+			among = p.Only
+		}
+		for other := range among {
+			if other != m && others[other] {
+				return true
+			}
+		}
+		return false
+	}
+	return rule.Sources[m] && partner(rule.Destinations) || rule.Destinations[m] && partner(rule.Sources)
+}
+
+// Needs reports whether any rule asks for a path from or to a node.
+func (p *Policy) Needs(m *roster.Member) bool {
+	return slices.ContainsFunc(p.Rules, func(rule Rule) bool { return p.Involves(rule, m) })
+}

@@ -1,0 +1,94 @@
+package simulation
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/diagnose"
+)
+
+// sixFaults need four racks.
+var sixFaults = []Fault{
+	{Kind: Firewall, Node: 7}, {Kind: DeadLink, Node: 13}, {Kind: PairBlock, Node: 21, Peer: 95},
+	{Kind: RackBlock, Node: 40, Peer: 120}, {Kind: LossySlave, Node: 90}, {Kind: BlackHole, Node: 103},
+}
+
+// finding returns the code and the node by which a report must name the fault.
+func (f Fault) finding() string {
+	code := map[Kind]diagnose.Code{
+		Firewall: diagnose.FirewallBlock, DeadLink: diagnose.LinkLoss, PairBlock: diagnose.NetworkBlock, RackBlock: diagnose.NetworkBlock,
+		RackCut: diagnose.Partition, LossySlave: diagnose.BondSlaveLoss, LossyLink: diagnose.PacketLoss, BlackHole: diagnose.MTUBlackhole,
+	}[f.Kind]
+	if f.Kind == RackBlock || f.Kind == RackCut {
+		return string(code) + " "
+	}
+	return string(code) + " " + Name(f.Node)
+}
+
+// wantFound requires one finding for each fault and no other, with every path judged.
+func wantFound(tb testing.TB, run Run, network Network, ports int) {
+	tb.Helper()
+	got := each.Map(run.Report.GetFindings(), func(f *pb.Finding) string { return f.GetCode() + " " + f.GetNode() })
+	want := each.Map(network.Faults, Fault.finding)
+	slices.Sort(got)
+	slices.Sort(want)
+	summary, paths := run.Report.GetSummary(), network.Nodes*(network.Nodes-1)*ports
+	if !slices.Equal(got, want) || int(summary.GetPassed()+summary.GetFailed()) != paths {
+		tb.Errorf("found %q, want %q and %d paths judged\n%s", got, want, paths, run.Text)
+	}
+	if lines := strings.Count(run.Text, "\n"); lines > 60+15*len(want) {
+		tb.Errorf("the text has %d lines\n%s", lines, run.Text)
+	}
+}
+
+func TestPlantedFaultsAreFound(t *testing.T) {
+	t.Parallel()
+	network := Network{Nodes: 3*RackSize + 4, Faults: sixFaults}
+	run := Start(t, network).Run("matrix", "--port=6443,10250")
+	wantFound(t, run, network, 2)
+	if version := run.Report.GetNodes()[0].GetHost().GetVersion(); version != Version {
+		t.Errorf("the agents pass for the release %q", version)
+	}
+}
+
+func TestReportGrowsWithNodes(t *testing.T) {
+	t.Parallel()
+	bytesPerNode := func(nodes int) int {
+		network := Network{Nodes: nodes}
+		run := Start(t, network).Run("matrix", TenPorts)
+		wantFound(t, run, network, 10)
+		return run.JSONBytes / nodes
+	}
+	if small, large := bytesPerNode(RackSize*2), bytesPerNode(RackSize*4); large > small*11/10 {
+		t.Errorf("twice the nodes take %d bytes each, up from %d", large, small)
+	}
+}
+
+func BenchmarkSimulatedThousandNodes(b *testing.B) {
+	const mostBytes = 1 << 30
+	for _, c := range []struct {
+		name   string
+		faults []Fault
+	}{
+		{"sound", nil},
+		{"six-faults", sixFaults},
+		{"lossy-link", []Fault{{Kind: LossyLink, Node: 501}}},
+		{"rack-cut", []Fault{{Kind: RackCut, Node: 500}}},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			network := Network{Nodes: 1000, Faults: c.faults}
+			mesh := Start(b, network)
+			for b.Loop() {
+				run := mesh.Run("matrix", TenPorts)
+				run.Record(b)
+				wantFound(b, run, network, 10)
+				if run.PeakBytes > mostBytes {
+					b.Errorf("the coordinator took %d MiB, want at most %d", run.PeakBytes>>20, mostBytes>>20)
+				}
+			}
+		})
+	}
+}
