@@ -10,6 +10,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/version"
+	"github.com/probemesh/probemesh/internal/run"
 	"github.com/probemesh/probemesh/internal/transport/rpc"
 	"github.com/probemesh/probemesh/server/internal/history"
 	"github.com/probemesh/probemesh/server/internal/httpauth"

@@ -4,80 +4,26 @@ package diagnose
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/secret"
-	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/check"
+	"github.com/probemesh/probemesh/internal/check/exchanges"
+	"github.com/probemesh/probemesh/internal/check/hosts"
+	"github.com/probemesh/probemesh/internal/check/loss"
+	"github.com/probemesh/probemesh/internal/check/members"
+	"github.com/probemesh/probemesh/internal/check/names"
+	"github.com/probemesh/probemesh/internal/check/size"
+	"github.com/probemesh/probemesh/internal/check/slaves"
+	"github.com/probemesh/probemesh/internal/check/sweep"
+	"github.com/probemesh/probemesh/internal/check/tunnels"
 	"github.com/probemesh/probemesh/internal/model/evidence"
-	"github.com/probemesh/probemesh/internal/spec/plan"
 )
 
-// membershipRules are all that `nodes` judges.
-var membershipRules = []func(*diagnosis){missingNodes, unreachableNodes, failedLogins, nameConflicts}
-
-// pathRules is the order of precedence. A rule sees only the losses that no rule before it has
-// explained, which is how a cause hides its symptoms.
-var pathRules = []func(*diagnosis){
-	// What a host's own description shows.
-	linksDown,
-	missingAddresses,
-	inventoryMismatches,
-	clusterRangeOverlaps,
-	slavesDown,
-	lacpFaults,
-	duplicateAddresses,
-	duplicateMACs,
-	misboundServices,
-	absentServices,
-	bondSettings,
-
-	// Losses on a host.
-	prefixMismatches,
-	reversePathFilters,
-	routeConflicts,
-	staleNeighbors,
-	fullTables,
-	rateLimitingFirewalls,
-	forwardedPorts,
-	blockingFirewalls,
-	stalledServices,
-
-	// Losses between hosts, from the narrowest place to the widest.
-	lossySlaves,
-	deafStandbys,
-	deadLinks,
-	partitions,
-	erraticLoss,
-	networkBlocks,
-	halfOpenPaths,
-
-	// Packets that arrive, but not as they were sent.
-	undersizedLinks,
-	mtuMismatches,
-	narrowSlaves,
-	blackHoles,
-	oversizedOverlays,
-	rewrittenSources,
-	strayDefaultSources,
-
-	unexpectedlyOpen,
-	unverifiedSlaves,
-	unexplainedLoss,
-	failedExchanges,
-
-	// Names, and what runs no agent.
-	mismatchedNames,
-	unknownNodeNames,
-	unaskedNames,
-	checkTargets,
-
-	// What loses no packet.
-	slowTrips,
-	skewedClocks,
-	interceptingProxies,
+// Checks is every kind of check, in the order in which they plan a round and their notes are shown.
+var Checks = []check.Check{
+	members.Check, hosts.Check, sweep.Check, slaves.Check, size.Check, tunnels.Check, loss.Check, exchanges.Check, names.Check,
 }
 
 // Conclude replaces a report's summary, findings, verdicts and notes with what its evidence shows.
@@ -88,84 +34,52 @@ func Conclude(report *pb.Report) error {
 	if err != nil {
 		return err
 	}
-	d, err := examine(ev)
+	c, err := Examine(ev)
 	if err != nil {
 		return err
 	}
-	d.spareOtherSlaves()
-	verdicts, summary := d.judgePaths()
-	d.spareOtherNodes()
-	notes := slices.Concat(d.waive(), d.sideNetworkNotes(verdicts), d.gapNotes(), d.exchangeNotes(), d.notes())
-	slices.SortStableFunc(d.causes, func(a, b *cause) int { return cmp.Compare(b.GetSeverity(), a.GetSeverity()) })
-	report.Verdicts, report.Summary = each.Map(verdicts, d.linkToFinding), summary
-	report.EndpointResults = d.concludeTargets(summary)
-	report.Findings = each.Map(d.causes, func(c *cause) *pb.Finding { return c.finish(d.PortLabel) })
-	d.nameOwners(report.GetFindings())
-	report.Notes = each.Map(notes, words.Clean)
-	if !report.GetRequest().GetMembersOnly() {
-		report.RuleResults = d.ruleResults(report.GetVerdicts())
+	checks := checksFor(report.GetRequest())
+	var caveats []check.Caveat
+	for _, kind := range checks {
+		if kind.Caveats != nil {
+			caveats = append(caveats, kind.Caveats(c)...)
+		}
 	}
-	report.Summary.Result = d.result(summary)
+	if !report.GetRequest().GetMembersOnly() {
+		unexplained, noise := closeLedger(c, caveats)
+		c, caveats = c.With(unexplained...), slices.Concat(caveats, noise, scopeCaveats(c))
+	}
+
+	outcome := decide(c, checks, caveats)
+	report.Summary, report.Findings, report.Notes = outcome.summary, outcome.findings, outcome.notes
+	report.Verdicts, report.EndpointResults = outcome.verdicts, outcome.visits
+	nameOwners(report)
+	if !report.GetRequest().GetMembersOnly() {
+		report.RuleResults = ruleResults(c, outcome.verdicts)
+	}
 	return nil
 }
 
-// MaybeRateLimited returns sets of paths whose losses could be a rate limit, which only slow
-// probes can tell.
-func MaybeRateLimited(ev *evidence.Evidence) [][]evidence.Path {
-	d, err := examine(ev)
-	if err != nil {
-		return nil
-	}
-	return each.Where(each.Map(d.causes, func(c *cause) []evidence.Path { return c.worthPacing }), func(paths []evidence.Path) bool { return len(paths) > 0 })
-}
-
-func examine(ev *evidence.Evidence) (*diagnosis, error) {
-	scope, err := plan.ParseScope(ev.Report.GetRequest())
+// Examine applies every rule to the evidence, in the order of precedence.
+func Examine(ev *evidence.Evidence) (*check.Case, error) {
+	c, err := check.NewCase(ev)
 	if err != nil {
 		return nil, err
 	}
-	if ev.Report.GetFormat() < evidence.FormatOfNames { // Its release left the endpoints out.
-		scope.Targets = nil
+	var rules []check.Rule
+	for _, kind := range checksFor(ev.Report.GetRequest()) {
+		rules = append(rules, kind.Rules...)
 	}
-	policy, err := scope.Bind(ev.Report.GetNodes())
-	if err != nil {
-		return nil, err
-	}
-	d := newDiagnosis(ev, policy)
-	if !d.demandsFit() {
-		return nil, errors.New("a row names a rule that the request lacks")
-	}
-	if !d.readDirectory() {
-		return nil, errors.New("a name or an endpoint refers to a node that the report lacks")
-	}
-	rules := membershipRules
-	if !ev.Report.GetRequest().GetMembersOnly() {
-		rules = slices.Concat(rules, pathRules)
-	}
+	slices.SortStableFunc(rules, func(a, b check.Rule) int { return cmp.Compare(a.Rank, b.Rank) })
 	for _, rule := range rules {
-		rule(d)
+		c = c.With(rule.Find(c)...)
 	}
-	return d, nil
+	return c, nil
 }
 
-// Fails reports whether a finding fails the run of a request.
-func Fails(finding *pb.Finding, request *pb.Request) bool {
-	return finding.GetSeverity() == pb.Severity_SEVERITY_ERROR || request.GetFailOnWarning() && finding.GetWaived() == ""
-}
-
-func (d *diagnosis) result(summary *pb.Summary) pb.Result {
-	interrupted := slices.ContainsFunc(d.Nodes, func(n *evidence.Node) bool { return n.GetInterruption() != "" })
-	switch {
-	case slices.ContainsFunc(d.causes, func(c *cause) bool { return Fails(c.Finding, d.Report.GetRequest()) }):
-		return pb.Result_RESULT_FAIL
-	case d.limitUnchecked(), interrupted:
-		return pb.Result_RESULT_INCONCLUSIVE
-	case d.Report.GetRequest().GetMembersOnly():
-		return pb.Result_RESULT_PASS
-	case summary.GetPassed() == 0 || summary.GetUnchecked() > 0 || d.namedSlaveIdle() || len(d.idleRules()) > 0 ||
-		len(d.idleTargets()) > 0 || d.onlyTargetsChecked():
-		return pb.Result_RESULT_INCONCLUSIVE
-	default:
-		return pb.Result_RESULT_PASS
+func checksFor(request *pb.Request) []check.Check {
+	if request.GetMembersOnly() {
+		return []check.Check{members.Check}
 	}
+	return Checks
 }

@@ -1,61 +1,86 @@
 package diagnose
 
 import (
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/check"
+	"github.com/probemesh/probemesh/internal/model/finding"
 	"github.com/probemesh/probemesh/internal/model/port"
 )
 
-// spareOtherNodes makes a warning of each fault that --only puts out of the run's concern.
-// It needs the verdicts, which tell whether a fault breaks a path.
-func (d *diagnosis) spareOtherNodes() {
-	if d.policy.Only == nil {
-		return
+// besideTheNamedSlave says why a fault of a named slave's sibling is only a warning, or returns "".
+func besideTheNamedSlave(c *check.Case, cause *cause) string {
+	slave, named := c.NamedSlave()
+	if !named || cause.Where.Node != slave.Node.GetName() {
+		return ""
 	}
-	// These keep paths from being planned at all.
-	hiding := []Code{NodeMissing, NodeUnreachable, NameConflict, AddressMissing}
-	for _, c := range each.Where(d.causes, (*cause).isError) {
-		owner := d.policy.Member(c.GetNode())
+	other := slave.Node.Host.Link(cause.Where.Interface)
+	if other == slave.Link || other.GetSlave() == nil || other.GetMaster() != slave.Link.GetMaster() {
+		return ""
+	}
+	return "The verdict is on " + slave.Link.GetName() + " alone. A run on the whole bond fails."
+}
+
+// besideTheChosenNodes says why --only puts a fault out of the run's concern, or returns "".
+// It needs the fault's paths to have been counted.
+func besideTheChosenNodes(c *check.Case, cause *cause) string {
+	chosen, owner := c.Policy.Only, c.Policy.Member(cause.Where.Node)
+	if chosen == nil || owner == nil || chosen[owner] || cause.paths > 0 {
+		return ""
+	}
+	switch cause.Code {
+	case finding.DNSMismatch:
+		if slices.ContainsFunc(cause.Where.Peers, func(name string) bool { return chosen[c.Policy.Member(name)] }) {
+			return ""
+		}
+	case finding.NodeMissing, finding.NodeUnreachable, finding.NameConflict, finding.AddressMissing: // These keep paths from being planned at all.
+		if unknown := owner.GetHost() == nil && len(owner.Records) == 0; unknown || c.Policy.Needs(owner) {
+			return ""
+		}
+	default:
+	}
+	return "It breaks no path of " + words.List(c.Policy.Names(chosen)) + "."
+}
+
+// waive applies the spec's waivers, and returns a note for each that excuses nothing.
+func waive(c *check.Case, causes []*cause) (idle []check.Caveat) {
+	for _, waiver := range c.Policy.Spec.GetWaivers() {
+		matched := each.Where(causes, func(cause *cause) bool { return matches(c, waiver, cause) })
 		switch {
-		case owner == nil || d.policy.Only[owner] || c.GetPaths() > 0:
-		case Code(c.GetCode()) == DNSMismatch && slices.ContainsFunc(c.GetPeers(), func(name string) bool { return d.policy.Only[d.policy.Member(name)] }):
-		case slices.Contains(hiding, Code(c.GetCode())) && (d.policy.Needs(owner) || owner.GetHost() == nil && len(owner.Records) == 0):
+		case strings.EqualFold(waiver.GetCode(), string(finding.Unexplained)):
+			idle = append(idle, check.Note("The waiver at %s does nothing: what is unexplained could be any fault, and cannot be waived.", waiver.GetOrigin()))
+		case len(matched) == 0:
+			idle = append(idle, check.Note("The waiver of %s at %s matches no finding.", waiver.GetCode(), waiver.GetOrigin()))
 		default:
-			c.Severity = pb.Severity_SEVERITY_WARNING
-			c.Evidence = append(c.Evidence, "It breaks no path of "+words.List(d.policy.Names(d.policy.Only))+".")
+			for _, cause := range matched {
+				cause.isError, cause.waived = false, waiver.GetReason()
+			}
 		}
 	}
+	return idle
 }
 
-// waive applies the spec's waivers, and returns a note for each that matches nothing.
-func (d *diagnosis) waive() (notes []string) {
-	for _, waiver := range d.policy.Spec.GetWaivers() {
-		matched := each.Where(d.causes, func(c *cause) bool { return d.waives(waiver, c) })
-		for _, c := range matched {
-			c.Severity, c.Waived = pb.Severity_SEVERITY_WARNING, words.Clean(waiver.GetReason())
-		}
-		if len(matched) == 0 {
-			notes = append(notes, fmt.Sprintf("The waiver of %s at %s matches no finding.", waiver.GetCode(), waiver.GetOrigin()))
-		}
+// matches holds a waiver to all of a finding's ports, so that one known fault hides no new one.
+func matches(c *check.Case, waiver *pb.Waiver, cause *cause) bool {
+	switch {
+	case !strings.EqualFold(waiver.GetCode(), string(cause.Code)):
+		return false
+	case waiver.GetNode() != "" && !c.Policy.Select(waiver.GetNode())[c.Policy.Member(cause.Where.Node)]:
+		return false
+	case waiver.GetInterface() != "" && waiver.GetInterface() != cause.Where.Interface:
+		return false
+	case len(waiver.GetPorts()) == 0:
+		return true
 	}
-	return notes
-}
-
-// waives holds a waiver to all of a finding's ports, so that one known fault hides no new one.
-func (d *diagnosis) waives(waiver *pb.Waiver, c *cause) bool {
 	ranges, _ := port.ParseAll(waiver.GetPorts()) // The scope has checked them.
-	ports := slices.Collect(maps.Keys(c.ports))
-	covered := each.Count(ports, func(p port.Port) bool {
-		return slices.ContainsFunc(ranges, func(r port.Range) bool { return r.Covers(p) })
-	})
-	return strings.EqualFold(waiver.GetCode(), c.GetCode()) &&
-		(waiver.GetNode() == "" || d.policy.Select(waiver.GetNode())[d.policy.Member(c.GetNode())]) &&
-		(waiver.GetInterface() == "" || waiver.GetInterface() == c.GetInterface()) &&
-		(len(ranges) == 0 || covered > 0 && covered == len(ports))
+	for p := range cause.ports {
+		if !slices.ContainsFunc(ranges, func(r port.Range) bool { return r.Covers(p) }) {
+			return false
+		}
+	}
+	return len(cause.ports) > 0
 }

@@ -7,6 +7,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/model/finding"
 	"github.com/probemesh/probemesh/internal/model/port"
 )
 
@@ -19,7 +20,7 @@ func OwnersWanted(report *pb.Report, n *pb.Node) []*pb.PortState {
 }
 
 func blamesService(f *pb.Finding, n *pb.Node, state *pb.PortState) bool {
-	if code := Code(f.GetCode()); code != ServiceMisbound && code != ServiceStalled || f.GetNode() != n.GetName() {
+	if code := finding.Code(f.GetCode()); code != finding.ServiceMisbound && code != finding.ServiceStalled || f.GetNode() != n.GetName() {
 		return false
 	}
 	held := port.FromProto(state.GetPort())
@@ -30,12 +31,14 @@ func blamesService(f *pb.Finding, n *pb.Node, state *pb.PortState) bool {
 	})
 }
 
-// nameOwners adds the listening processes to the finished findings about a service.
-func (d *diagnosis) nameOwners(findings []*pb.Finding) {
-	for _, n := range d.Nodes {
-		for _, state := range each.Where(n.GetPorts(), func(state *pb.PortState) bool { return state.GetOwners() != nil }) {
-			for _, f := range each.Where(findings, func(f *pb.Finding) bool { return blamesService(f, n.Node, state) }) {
-				f.Evidence = append(f.Evidence, "It is "+evidence.DescribeOwners(state.GetOwners())+".")
+// nameOwners adds the listening processes to a concluded report's findings about a service.
+func nameOwners(report *pb.Report) {
+	for _, n := range report.GetNodes() {
+		for _, state := range n.GetPorts() {
+			for _, f := range report.GetFindings() {
+				if state.GetOwners() != nil && blamesService(f, n, state) {
+					f.Evidence = append(f.Evidence, "It is "+evidence.DescribeOwners(state.GetOwners())+".")
+				}
 			}
 		}
 	}

@@ -12,7 +12,7 @@ import (
 // noteChanges has the hosts described again if any probe went astray. An interface that was taken
 // away meanwhile loses packets just as a fault would, and its first description says that it is sound.
 func (r *run) noteChanges(ctx context.Context, ev *evidence.Evidence) {
-	astray := slices.ContainsFunc(ev.Probes, func(p *evidence.Probe) bool { return p.Place != evidence.Delivered })
+	astray := slices.ContainsFunc(ev.Probes, func(p *evidence.Probe) bool { return p.LastSeen != evidence.Delivered })
 	if !astray && len(ev.Doubts)+len(ev.BarredDoubts) == 0 {
 		return
 	}

@@ -11,11 +11,12 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/probemesh/probemesh/internal/model/finding"
+
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/words"
-	"github.com/probemesh/probemesh/internal/diagnose"
 	"github.com/probemesh/probemesh/internal/model/port"
 )
 
@@ -135,11 +136,11 @@ func percentage(text string) (*float64, error) {
 }
 
 func findingCode(text string) (string, error) {
-	if entry, known := diagnose.Lookup(strings.ToLower(text)); known {
+	if entry, known := finding.Lookup(strings.ToLower(text)); known {
 		return string(entry.Code), nil
 	}
 	var codes []string
-	for _, entry := range diagnose.Catalogue {
+	for _, entry := range finding.Catalogue {
 		codes = append(codes, string(entry.Code))
 	}
 	if meant, near := words.Nearest(text, codes); near {

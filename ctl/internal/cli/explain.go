@@ -6,6 +6,8 @@ import (
 	"io"
 	"io/fs"
 
+	"github.com/probemesh/probemesh/internal/model/finding"
+
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protojson"
 
@@ -35,16 +37,16 @@ Given a finding's code, it prints what that means and what to do.`,
 	output := newOutput(cmd)
 	output.addMatrixFlags()
 	output.noReport = func() bool {
-		_, isCode := diagnose.Lookup(cmd.Flags().Arg(0))
+		_, isCode := finding.Lookup(cmd.Flags().Arg(0))
 		return isCode
 	}
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if entry, isCode := diagnose.Lookup(args[0]); isCode {
+		if entry, isCode := finding.Lookup(args[0]); isCode {
 			return output.showTextOrJSON(func(style render.Style) string { return render.Entry(entry, style) }, render.EntryJSON(entry))
 		}
 		report, err := readReport(args[0], cmd.InOrStdin())
 		if errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("%q is neither a file nor a finding's code, such as %s", args[0], diagnose.BondSlaveLoss)
+			return fmt.Errorf("%q is neither a file nor a finding's code, such as %s", args[0], finding.BondSlaveLoss)
 		}
 		if err != nil {
 			return fmt.Errorf("report %s: %w", args[0], err)

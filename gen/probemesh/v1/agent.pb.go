@@ -2615,6 +2615,7 @@ type ProbeOrder struct {
 	// How long after the start of the round to send a crafted probe, at the earliest.
 	Delay *durationpb.Duration `protobuf:"bytes,9,opt,name=delay,proto3" json:"delay,omitempty"`
 	// Send a packet after a TCP socket's SYN-ACK, to show whether more than its SYN gets through.
+	// That packet is the one that is padded to size.
 	FollowUp bool `protobuf:"varint,10,opt,name=follow_up,json=followUp,proto3" json:"follow_up,omitempty"`
 	// A TCP socket must not send its SYN again.
 	Once          bool `protobuf:"varint,11,opt,name=once,proto3" json:"once,omitempty"`

@@ -1063,9 +1063,11 @@ type PortState struct {
 	// Who listens. A run asks only if a finding or the view of a pair names them.
 	Owners *PortOwners `protobuf:"bytes,5,opt,name=owners,proto3" json:"owners,omitempty"`
 	// The host allows TCP Fast Open, by which a SYN with data can hand the service a connection.
-	FastOpen      bool `protobuf:"varint,6,opt,name=fast_open,json=fastOpen,proto3" json:"fast_open,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	FastOpen bool `protobuf:"varint,6,opt,name=fast_open,json=fastOpen,proto3" json:"fast_open,omitempty"`
+	// Nothing holds the port, and the firewall's rules admit a SYN to it and drop what would follow.
+	DropsEstablished bool `protobuf:"varint,7,opt,name=drops_established,json=dropsEstablished,proto3" json:"drops_established,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *PortState) Reset() {
@@ -1136,6 +1138,13 @@ func (x *PortState) GetOwners() *PortOwners {
 func (x *PortState) GetFastOpen() bool {
 	if x != nil {
 		return x.FastOpen
+	}
+	return false
+}
+
+func (x *PortState) GetDropsEstablished() bool {
+	if x != nil {
+		return x.DropsEstablished
 	}
 	return false
 }
@@ -1527,14 +1536,15 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\x06handle\x18\x06 \x01(\rR\x06handle\x12\x12\n" +
 	"\x04rule\x18\a \x01(\tR\x04rule\x12\x10\n" +
 	"\x03via\x18\b \x03(\tR\x03via\x12\x14\n" +
-	"\x05doubt\x18\t \x01(\tR\x05doubt\"\xde\x01\n" +
+	"\x05doubt\x18\t \x01(\tR\x05doubt\"\x8b\x02\n" +
 	"\tPortState\x12&\n" +
 	"\x04port\x18\x01 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\x1c\n" +
 	"\tlisteners\x18\x02 \x03(\tR\tlisteners\x12\x19\n" +
 	"\bstand_in\x18\x03 \x01(\bR\astandIn\x12!\n" +
 	"\fmaybe_served\x18\x04 \x01(\bR\vmaybeServed\x120\n" +
 	"\x06owners\x18\x05 \x01(\v2\x18.probemesh.v1.PortOwnersR\x06owners\x12\x1b\n" +
-	"\tfast_open\x18\x06 \x01(\bR\bfastOpen\"3\n" +
+	"\tfast_open\x18\x06 \x01(\bR\bfastOpen\x12+\n" +
+	"\x11drops_established\x18\a \x01(\bR\x10dropsEstablished\"3\n" +
 	"\x05Claim\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x10\n" +
 	"\x03mac\x18\x02 \x01(\tR\x03mac\"P\n" +

@@ -411,6 +411,8 @@ const (
 	Purpose_PURPOSE_SOURCE Purpose = 5
 	// Does the loss stop when probes come slowly?
 	Purpose_PURPOSE_PACED Purpose = 6
+	// Does a protocol without ports get through before the destination has sent any?
+	Purpose_PURPOSE_FIRST_CONTACT Purpose = 7
 )
 
 // Enum value maps for Purpose.
@@ -423,15 +425,17 @@ var (
 		4: "PURPOSE_SLAVE",
 		5: "PURPOSE_SOURCE",
 		6: "PURPOSE_PACED",
+		7: "PURPOSE_FIRST_CONTACT",
 	}
 	Purpose_value = map[string]int32{
-		"PURPOSE_UNSPECIFIED": 0,
-		"PURPOSE_REPEAT":      1,
-		"PURPOSE_FLOW":        2,
-		"PURPOSE_SIZE":        3,
-		"PURPOSE_SLAVE":       4,
-		"PURPOSE_SOURCE":      5,
-		"PURPOSE_PACED":       6,
+		"PURPOSE_UNSPECIFIED":   0,
+		"PURPOSE_REPEAT":        1,
+		"PURPOSE_FLOW":          2,
+		"PURPOSE_SIZE":          3,
+		"PURPOSE_SLAVE":         4,
+		"PURPOSE_SOURCE":        5,
+		"PURPOSE_PACED":         6,
+		"PURPOSE_FIRST_CONTACT": 7,
 	}
 )
 
@@ -520,7 +524,9 @@ type Report struct {
 	ArpWait *durationpb.Duration `protobuf:"bytes,24,opt,name=arp_wait,json=arpWait,proto3" json:"arp_wait,omitempty"`
 	// Paths that nobody asked for, and that get no verdict. They worked, and took the further probes
 	// of pairs whose own ports count connections.
-	Borrowed      []*Row `protobuf:"bytes,25,rep,name=borrowed,proto3" json:"borrowed,omitempty"`
+	Borrowed []*Row `protobuf:"bytes,25,rep,name=borrowed,proto3" json:"borrowed,omitempty"`
+	// The full-size packets that arrived, beside those in traces.
+	Sizes         []*SizeProof `protobuf:"bytes,26,rep,name=sizes,proto3" json:"sizes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -726,6 +732,13 @@ func (x *Report) GetArpWait() *durationpb.Duration {
 func (x *Report) GetBorrowed() []*Row {
 	if x != nil {
 		return x.Borrowed
+	}
+	return nil
+}
+
+func (x *Report) GetSizes() []*SizeProof {
+	if x != nil {
+		return x.Sizes
 	}
 	return nil
 }
@@ -1858,7 +1871,7 @@ type Row struct {
 	Destinations []uint32 `protobuf:"varint,2,rep,packed,name=destinations,proto3" json:"destinations,omitempty"`
 	// The ports.
 	Ports []*Port `protobuf:"bytes,3,rep,name=ports,proto3" json:"ports,omitempty"`
-	// The paths that the sweep did not show to work. All others passed it.
+	// The paths on which the sweep's probe went wrong. Before format 4, all others had passed it.
 	Doubts []*Doubt `protobuf:"bytes,4,rep,name=doubts,proto3" json:"doubts,omitempty"`
 	// One byte for each destination: zero if no round trip was measured, else n for
 	// 2^(n/10) microseconds.
@@ -1872,8 +1885,10 @@ type Row struct {
 	Kept []uint32 `protobuf:"varint,8,rep,packed,name=kept,proto3" json:"kept,omitempty"`
 	// One byte for each of those, as in round_trips.
 	KeptRoundTrips []byte `protobuf:"bytes,9,opt,name=kept_round_trips,json=keptRoundTrips,proto3" json:"kept_round_trips,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The paths that passed the sweep.
+	Proofs        []*Proof `protobuf:"bytes,10,rep,name=proofs,proto3" json:"proofs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Row) Reset() {
@@ -1969,6 +1984,132 @@ func (x *Row) GetKeptRoundTrips() []byte {
 	return nil
 }
 
+func (x *Row) GetProofs() []*Proof {
+	if x != nil {
+		return x.Proofs
+	}
+	return nil
+}
+
+// Proof is paths of a row that passed the sweep.
+type Proof struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Positions in the row's ports.
+	Ports []uint32 `protobuf:"varint,1,rep,packed,name=ports,proto3" json:"ports,omitempty"`
+	// The destinations, as in Row.
+	Destinations  []uint32 `protobuf:"varint,2,rep,packed,name=destinations,proto3" json:"destinations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Proof) Reset() {
+	*x = Proof{}
+	mi := &file_probemesh_v1_report_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Proof) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Proof) ProtoMessage() {}
+
+func (x *Proof) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_report_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Proof.ProtoReflect.Descriptor instead.
+func (*Proof) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Proof) GetPorts() []uint32 {
+	if x != nil {
+		return x.Ports
+	}
+	return nil
+}
+
+func (x *Proof) GetDestinations() []uint32 {
+	if x != nil {
+		return x.Destinations
+	}
+	return nil
+}
+
+// SizeProof is pairs between which a full-size packet arrived. Each has no trace of its own.
+type SizeProof struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The source's position in Report.endpoints.
+	Source uint32 `protobuf:"varint,1,opt,name=source,proto3" json:"source,omitempty"`
+	// The destinations, as in Row.
+	Destinations []uint32 `protobuf:"varint,2,rep,packed,name=destinations,proto3" json:"destinations,omitempty"`
+	// The packet's size.
+	Size          uint32 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SizeProof) Reset() {
+	*x = SizeProof{}
+	mi := &file_probemesh_v1_report_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SizeProof) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SizeProof) ProtoMessage() {}
+
+func (x *SizeProof) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_report_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SizeProof.ProtoReflect.Descriptor instead.
+func (*SizeProof) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *SizeProof) GetSource() uint32 {
+	if x != nil {
+		return x.Source
+	}
+	return 0
+}
+
+func (x *SizeProof) GetDestinations() []uint32 {
+	if x != nil {
+		return x.Destinations
+	}
+	return nil
+}
+
+func (x *SizeProof) GetSize() uint32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
 // Demand is what the rules ask of the paths on one port of a row.
 type Demand struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1984,7 +2125,7 @@ type Demand struct {
 
 func (x *Demand) Reset() {
 	*x = Demand{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[13]
+	mi := &file_probemesh_v1_report_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1996,7 +2137,7 @@ func (x *Demand) String() string {
 func (*Demand) ProtoMessage() {}
 
 func (x *Demand) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[13]
+	mi := &file_probemesh_v1_report_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2009,7 +2150,7 @@ func (x *Demand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Demand.ProtoReflect.Descriptor instead.
 func (*Demand) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{13}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Demand) GetExpect() Expectation {
@@ -2050,7 +2191,7 @@ type Doubt struct {
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[14]
+	mi := &file_probemesh_v1_report_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2062,7 +2203,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[14]
+	mi := &file_probemesh_v1_report_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2075,7 +2216,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{14}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Doubt) GetPort() *Port {
@@ -2147,7 +2288,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[15]
+	mi := &file_probemesh_v1_report_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2159,7 +2300,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[15]
+	mi := &file_probemesh_v1_report_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2172,7 +2313,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{15}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Trace) GetSource() uint32 {
@@ -2291,7 +2432,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xba\t\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xe9\t\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\asummary\x18\x02 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x121\n" +
@@ -2320,7 +2461,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\bcoverage\x18\x16 \x01(\v2\x16.probemesh.v1.CoverageR\bcoverage\x12,\n" +
 	"\x06pacing\x18\x17 \x01(\v2\x14.probemesh.v1.PacingR\x06pacing\x124\n" +
 	"\barp_wait\x18\x18 \x01(\v2\x19.google.protobuf.DurationR\aarpWait\x12-\n" +
-	"\bborrowed\x18\x19 \x03(\v2\x11.probemesh.v1.RowR\bborrowed\"\xe6\x01\n" +
+	"\bborrowed\x18\x19 \x03(\v2\x11.probemesh.v1.RowR\bborrowed\x12-\n" +
+	"\x05sizes\x18\x1a \x03(\v2\x17.probemesh.v1.SizeProofR\x05sizes\"\xe6\x01\n" +
 	"\x06Pacing\x121\n" +
 	"\x06stride\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06stride\x123\n" +
 	"\astagger\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\astagger\x12/\n" +
@@ -2427,7 +2569,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x06change\x18\x05 \x01(\tR\x06change\"v\n" +
 	"\tExclusion\x122\n" +
 	"\bendpoint\x18\x01 \x01(\v2\x16.probemesh.v1.EndpointR\bendpoint\x125\n" +
-	"\x06reason\x18\x02 \x01(\x0e2\x1d.probemesh.v1.ExclusionReasonR\x06reason\"\xbb\x02\n" +
+	"\x06reason\x18\x02 \x01(\x0e2\x1d.probemesh.v1.ExclusionReasonR\x06reason\"\xe8\x02\n" +
 	"\x03Row\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\rR\x06source\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12(\n" +
@@ -2438,7 +2580,16 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\ademands\x18\x06 \x03(\v2\x14.probemesh.v1.DemandR\ademands\x12\x12\n" +
 	"\x04slow\x18\a \x03(\rR\x04slow\x12\x12\n" +
 	"\x04kept\x18\b \x03(\rR\x04kept\x12(\n" +
-	"\x10kept_round_trips\x18\t \x01(\fR\x0ekeptRoundTrips\"\x7f\n" +
+	"\x10kept_round_trips\x18\t \x01(\fR\x0ekeptRoundTrips\x12+\n" +
+	"\x06proofs\x18\n" +
+	" \x03(\v2\x13.probemesh.v1.ProofR\x06proofs\"A\n" +
+	"\x05Proof\x12\x14\n" +
+	"\x05ports\x18\x01 \x03(\rR\x05ports\x12\"\n" +
+	"\fdestinations\x18\x02 \x03(\rR\fdestinations\"[\n" +
+	"\tSizeProof\x12\x16\n" +
+	"\x06source\x18\x01 \x01(\rR\x06source\x12\"\n" +
+	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12\x12\n" +
+	"\x04size\x18\x03 \x01(\rR\x04size\"\x7f\n" +
 	"\x06Demand\x121\n" +
 	"\x06expect\x18\x01 \x01(\x0e2\x19.probemesh.v1.ExpectationR\x06expect\x12\x14\n" +
 	"\x05rules\x18\x02 \x03(\rR\x05rules\x12,\n" +
@@ -2504,7 +2655,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x18EXCLUSION_REASON_VIRTUAL\x10\x06\x12\x1d\n" +
 	"\x19EXCLUSION_REASON_EXCLUDED\x10\a\x12!\n" +
 	"\x1dEXCLUSION_REASON_NOT_DECLARED\x10\b\x12\x1c\n" +
-	"\x18EXCLUSION_REASON_NO_RULE\x10\t*\x94\x01\n" +
+	"\x18EXCLUSION_REASON_NO_RULE\x10\t*\xaf\x01\n" +
 	"\aPurpose\x12\x17\n" +
 	"\x13PURPOSE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0ePURPOSE_REPEAT\x10\x01\x12\x10\n" +
@@ -2512,7 +2663,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\fPURPOSE_SIZE\x10\x03\x12\x11\n" +
 	"\rPURPOSE_SLAVE\x10\x04\x12\x12\n" +
 	"\x0ePURPOSE_SOURCE\x10\x05\x12\x11\n" +
-	"\rPURPOSE_PACED\x10\x06B=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
+	"\rPURPOSE_PACED\x10\x06\x12\x19\n" +
+	"\x15PURPOSE_FIRST_CONTACT\x10\aB=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
 
 var (
 	file_probemesh_v1_report_proto_rawDescOnce sync.Once
@@ -2527,7 +2679,7 @@ func file_probemesh_v1_report_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_report_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_probemesh_v1_report_proto_goTypes = []any{
 	(Result)(0),                   // 0: probemesh.v1.Result
 	(Severity)(0),                 // 1: probemesh.v1.Severity
@@ -2549,97 +2701,101 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(*Endpoint)(nil),              // 17: probemesh.v1.Endpoint
 	(*Exclusion)(nil),             // 18: probemesh.v1.Exclusion
 	(*Row)(nil),                   // 19: probemesh.v1.Row
-	(*Demand)(nil),                // 20: probemesh.v1.Demand
-	(*Doubt)(nil),                 // 21: probemesh.v1.Doubt
-	(*Trace)(nil),                 // 22: probemesh.v1.Trace
-	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
-	(*Request)(nil),               // 25: probemesh.v1.Request
-	(*CapturedPacket)(nil),        // 26: probemesh.v1.CapturedPacket
-	(*ServiceRecord)(nil),         // 27: probemesh.v1.ServiceRecord
-	(*NameAnswer)(nil),            // 28: probemesh.v1.NameAnswer
-	(*EndpointCheck)(nil),         // 29: probemesh.v1.EndpointCheck
-	(*KernelTable)(nil),           // 30: probemesh.v1.KernelTable
-	(*Rule)(nil),                  // 31: probemesh.v1.Rule
-	(*Port)(nil),                  // 32: probemesh.v1.Port
-	(*Host)(nil),                  // 33: probemesh.v1.Host
-	(*PortState)(nil),             // 34: probemesh.v1.PortState
-	(*Claim)(nil),                 // 35: probemesh.v1.Claim
-	(*Beacon)(nil),                // 36: probemesh.v1.Beacon
-	(*Solicitation)(nil),          // 37: probemesh.v1.Solicitation
-	(*Login)(nil),                 // 38: probemesh.v1.Login
-	(*Clock)(nil),                 // 39: probemesh.v1.Clock
-	(*Proxies)(nil),               // 40: probemesh.v1.Proxies
-	(Expectation)(0),              // 41: probemesh.v1.Expectation
-	(Speech)(0),                   // 42: probemesh.v1.Speech
-	(Outcome)(0),                  // 43: probemesh.v1.Outcome
-	(Method)(0),                   // 44: probemesh.v1.Method
-	(*Testimony)(nil),             // 45: probemesh.v1.Testimony
+	(*Proof)(nil),                 // 20: probemesh.v1.Proof
+	(*SizeProof)(nil),             // 21: probemesh.v1.SizeProof
+	(*Demand)(nil),                // 22: probemesh.v1.Demand
+	(*Doubt)(nil),                 // 23: probemesh.v1.Doubt
+	(*Trace)(nil),                 // 24: probemesh.v1.Trace
+	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
+	(*Request)(nil),               // 27: probemesh.v1.Request
+	(*CapturedPacket)(nil),        // 28: probemesh.v1.CapturedPacket
+	(*ServiceRecord)(nil),         // 29: probemesh.v1.ServiceRecord
+	(*NameAnswer)(nil),            // 30: probemesh.v1.NameAnswer
+	(*EndpointCheck)(nil),         // 31: probemesh.v1.EndpointCheck
+	(*KernelTable)(nil),           // 32: probemesh.v1.KernelTable
+	(*Rule)(nil),                  // 33: probemesh.v1.Rule
+	(*Port)(nil),                  // 34: probemesh.v1.Port
+	(*Host)(nil),                  // 35: probemesh.v1.Host
+	(*PortState)(nil),             // 36: probemesh.v1.PortState
+	(*Claim)(nil),                 // 37: probemesh.v1.Claim
+	(*Beacon)(nil),                // 38: probemesh.v1.Beacon
+	(*Solicitation)(nil),          // 39: probemesh.v1.Solicitation
+	(*Login)(nil),                 // 40: probemesh.v1.Login
+	(*Clock)(nil),                 // 41: probemesh.v1.Clock
+	(*Proxies)(nil),               // 42: probemesh.v1.Proxies
+	(Expectation)(0),              // 43: probemesh.v1.Expectation
+	(Speech)(0),                   // 44: probemesh.v1.Speech
+	(Outcome)(0),                  // 45: probemesh.v1.Outcome
+	(Method)(0),                   // 46: probemesh.v1.Method
+	(*Testimony)(nil),             // 47: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
 	11, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
 	13, // 1: probemesh.v1.Report.findings:type_name -> probemesh.v1.Finding
 	14, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
-	23, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
-	24, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
-	25, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
+	25, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
+	26, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
+	27, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
 	15, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
 	17, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
 	18, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
 	19, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
-	22, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
-	26, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
+	24, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
+	28, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
 	12, // 12: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
-	27, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
-	28, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
-	29, // 15: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
+	29, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
+	30, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
+	31, // 15: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
 	10, // 16: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
 	9,  // 17: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
 	8,  // 18: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
-	24, // 19: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
+	26, // 19: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
 	19, // 20: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
-	24, // 21: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
-	24, // 22: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
-	24, // 23: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
-	30, // 24: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
-	3,  // 25: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
-	0,  // 26: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
-	31, // 27: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
-	1,  // 28: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
-	2,  // 29: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
-	32, // 30: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 31: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
-	4,  // 32: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	16, // 33: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	33, // 34: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	34, // 35: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	35, // 36: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	36, // 37: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	37, // 38: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	38, // 39: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	39, // 40: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
-	40, // 41: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
-	32, // 42: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
-	17, // 43: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 44: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	32, // 45: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	21, // 46: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	20, // 47: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	41, // 48: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	42, // 49: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	32, // 50: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	43, // 51: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	32, // 52: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	6,  // 53: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	44, // 54: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	43, // 55: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	45, // 56: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	45, // 57: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	58, // [58:58] is the sub-list for method output_type
-	58, // [58:58] is the sub-list for method input_type
-	58, // [58:58] is the sub-list for extension type_name
-	58, // [58:58] is the sub-list for extension extendee
-	0,  // [0:58] is the sub-list for field type_name
+	21, // 21: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
+	26, // 22: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
+	26, // 23: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
+	26, // 24: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
+	32, // 25: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
+	3,  // 26: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
+	0,  // 27: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
+	33, // 28: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
+	1,  // 29: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
+	2,  // 30: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
+	34, // 31: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 32: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
+	4,  // 33: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
+	16, // 34: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	35, // 35: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	36, // 36: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	37, // 37: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	38, // 38: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	39, // 39: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	40, // 40: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	41, // 41: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
+	42, // 42: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
+	34, // 43: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
+	17, // 44: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 45: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	34, // 46: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	23, // 47: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	22, // 48: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	20, // 49: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
+	43, // 50: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	44, // 51: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	34, // 52: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	45, // 53: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	34, // 54: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	6,  // 55: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	46, // 56: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	45, // 57: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	47, // 58: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	47, // 59: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	60, // [60:60] is the sub-list for method output_type
+	60, // [60:60] is the sub-list for method input_type
+	60, // [60:60] is the sub-list for extension type_name
+	60, // [60:60] is the sub-list for extension extendee
+	0,  // [0:60] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -2664,7 +2820,7 @@ func file_probemesh_v1_report_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_report_proto_rawDesc), len(file_probemesh_v1_report_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   16,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

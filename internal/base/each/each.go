@@ -76,5 +76,20 @@ func Index[T any, K comparable](items []T, key func(T) K) map[K][]T {
 	return index
 }
 
+// Set returns the items as the keys of a map.
+func Set[T comparable](items []T) map[T]bool {
+	set := make(map[T]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
+}
+
+// Unique returns the items, each once.
+func Unique[T comparable](items []T) []T { return Distinct(items, Itself) }
+
+// AtMost returns the first n items, or all if there are fewer.
+func AtMost[T any](n int, items []T) []T { return items[:min(n, len(items))] }
+
 // Itself is the key by which Distinct drops repeated items.
 func Itself[T any](item T) T { return item }

@@ -37,6 +37,14 @@ func Count[N ~int | ~uint32](n N, noun string) string {
 // longestList is how many items a sentence can hold and stay readable.
 const longestList = 6
 
+// Agree returns the form of a word that goes with a number of things, such as "is" or "are".
+func Agree(n int, one, several string) string {
+	if n == 1 {
+		return one
+	}
+	return several
+}
+
 // List returns "a, b and c", and counts the tail of a long list.
 func List(items []string) string {
 	switch n := len(items); {

@@ -14,15 +14,6 @@ var askedByNoRule = new(pb.Demand)
 // connections. It has passed the sweep. Rules treat it as needed, and it gets no verdict.
 func (p Path) Borrowed() bool { return slices.Contains(p.Source.borrowed[p.Destination], p.Port) }
 
-// Borrow enters borrowed paths in the report and the evidence.
-func (ev *Evidence) Borrow(rows []*pb.Row) {
-	for _, row := range rows {
-		if ev.addBorrowed(row) {
-			ev.Report.Borrowed = append(ev.Report.Borrowed, row)
-		}
-	}
-}
-
 func (ev *Evidence) addBorrowed(message *pb.Row) bool {
 	destinations := spans.Set(message.GetDestinations())
 	if !ev.has(message.GetSource()) || !destinations.Valid(len(ev.Endpoints)) {

@@ -12,10 +12,7 @@ import (
 	"github.com/probemesh/probemesh/internal/model/topology"
 )
 
-// Format is the newest version of reports that this release reads and writes.
-const Format = 4
-
-// Evidence is a report, checked and indexed.
+// Evidence is a report, checked and indexed. Only a Recorder adds to it.
 type Evidence struct {
 	Report    *pb.Report
 	Nodes     []*Node
@@ -25,6 +22,7 @@ type Evidence struct {
 	// Probes is those on needed paths.
 	Probes []*Probe
 
+	era      era
 	doubts   map[pathKey]trouble
 	byPath   map[pathKey][]*Probe
 	services map[service]*pb.ServiceRecord
@@ -52,14 +50,27 @@ func (n *Node) Port(p port.Port) *pb.PortState {
 }
 
 // HasService reports whether a real service holds a port, or may do.
-func (n *Node) HasService(p port.Port) bool { return n.Port(p) != nil && !n.Port(p).GetStandIn() }
+func (n *Node) HasService(p port.Port) bool {
+	return len(n.Port(p).GetListeners()) > 0 || n.Port(p).GetMaybeServed()
+}
+
+// EndKind says what an end of a path is.
+type EndKind int
+
+// The kinds of end.
+const (
+	// HostAddress is an interface's own.
+	HostAddress EndKind = iota
+	// FloatingAddress may move between hosts. It is configured as a lone address, and its Prefix has
+	// the length of the subnet that its link is on.
+	FloatingAddress
+)
 
 // Endpoint is one checked address of a node.
 type Endpoint struct {
-	// Prefix is the address with the length of its subnet. A floating address is configured as a
-	// lone one, and has here the length of the subnet that its link is on.
+	// Prefix is the address with the length of its subnet.
 	netip.Prefix
-	Floating bool
+	Kind     EndKind
 	Position uint32
 	Node     *Node
 	Link     *pb.Link
@@ -69,6 +80,7 @@ type Endpoint struct {
 
 	rows     []*row                    // of the paths from here
 	borrowed map[*Endpoint][]port.Port // by destination
+	sizes    []*pb.SizeProof
 	// doubted and probed have a bit for each destination with a doubt, or a probe, on any port.
 	// Most pairs have neither, and are spared a look-up for each of their paths.
 	doubted, probed big.Int
@@ -88,9 +100,17 @@ func (e *Endpoint) Served(p port.Port) bool {
 // OnLinkWith reports whether two endpoints share a subnet, in the view of either.
 func (e *Endpoint) OnLinkWith(other *Endpoint) bool { return topology.OnLink(e.Prefix, other.Prefix) }
 
-// Load checks and indexes a report. The Evidence shares the report's messages.
+// Load checks and indexes a finished run's report. The Evidence shares the report's messages.
 func Load(report *pb.Report) (*Evidence, error) {
-	ev := &Evidence{Report: report, doubts: map[pathKey]trouble{}, byPath: map[pathKey][]*Probe{}}
+	ev, err := index(report)
+	if err != nil {
+		return nil, err
+	}
+	return ev, ev.doubtTheUnproved()
+}
+
+func index(report *pb.Report) (*Evidence, error) {
+	ev := &Evidence{Report: report, era: eraOf(report), doubts: map[pathKey]trouble{}, byPath: map[pathKey][]*Probe{}}
 	nodes := map[string]*Node{}
 	for _, node := range report.GetNodes() {
 		nodes[node.GetName()] = &Node{Node: node, Host: topology.NewHost(node.GetHost())}
@@ -107,7 +127,7 @@ func Load(report *pb.Report) (*Evidence, error) {
 			Network: endpoint.GetNetwork(), Change: endpoint.GetChange()}
 		for _, address := range node.Host.Addresses {
 			if e.IsSingleIP() && address.Link == link && !address.IsSingleIP() && address.Contains(e.Addr()) {
-				e.Prefix, e.Floating = netip.PrefixFrom(e.Addr(), address.Bits()), true
+				e.Prefix, e.Kind = netip.PrefixFrom(e.Addr(), address.Bits()), FloatingAddress
 			}
 		}
 		ev.Endpoints, node.Endpoints = append(ev.Endpoints, e), append(node.Endpoints, e)
@@ -130,7 +150,12 @@ func Load(report *pb.Report) (*Evidence, error) {
 	if err := ev.addServices(); err != nil {
 		return nil, err
 	}
-	ev.AddTraces(report.GetTraces())
+	for i, proof := range report.GetSizes() {
+		if !ev.addSizes(proof) {
+			return nil, fmt.Errorf("size proof %d names endpoints that the report does not have", i)
+		}
+	}
+	ev.addTraces(report.GetTraces())
 	return ev, nil
 }
 

@@ -27,10 +27,10 @@ type Limits struct {
 	LatencyAsked, ClockSkewAsked, LossAsked bool
 }
 
-// Limits returns the run's limits. Reports before format 3 were not held to a spec's.
+// Limits returns the run's limits.
 func (ev *Evidence) Limits() Limits {
 	asked := ev.Report.GetRequest().GetSpec().GetLimits()
-	if asked == nil || ev.Report.GetFormat() < 3 {
+	if asked == nil || ev.era.specInPart {
 		asked = new(pb.Limits)
 	}
 	return Limits{

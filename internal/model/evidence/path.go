@@ -38,6 +38,46 @@ func (p Path) Pair() Pair { return Pair{p.Source, p.Destination} }
 // Touches reports whether either end of the path is e.
 func (p Path) Touches(e *Endpoint) bool { return p.Source == e || p.Destination == e }
 
+// Crosses reports whether the path's requests or answers leave e, or else whether they come into it.
+func (p Path) Crosses(e *Endpoint, outward bool) bool {
+	if !p.Port.IsOneWay() {
+		return p.Touches(e)
+	}
+	return outward && p.Source == e || !outward && p.Destination == e
+}
+
+// Takes reports whether the path's requests or answers go one way.
+func (p Path) Takes(way func(Pair) bool) bool {
+	return way(p.Pair()) || !p.Port.IsOneWay() && way(p.Pair().Reverse())
+}
+
+// EndAt returns the path's end on one of its two nodes.
+func (p Path) EndAt(n *Node) *Endpoint {
+	if p.Source.Node == n {
+		return p.Source
+	}
+	return p.Destination
+}
+
+// EndAwayFrom returns the path's other end.
+func (p Path) EndAwayFrom(n *Node) *Endpoint {
+	if p.Source.Node == n {
+		return p.Destination
+	}
+	return p.Source
+}
+
+// HasFlows reports whether the path's probes have ports, by which a hash can spread them.
+func (p Path) HasFlows() bool { return p.Port.Number != 0 }
+
+// Changed reports whether something befell either address during the run.
+func (p Path) Changed() bool { return p.Source.Change != "" || p.Destination.Change != "" }
+
+// Interrupted reports whether an end of the path did not last the run. Such a path cannot pass.
+func (p Path) Interrupted() bool {
+	return p.Changed() || p.Source.Node.GetInterruption() != "" || p.Destination.Node.GetInterruption() != ""
+}
+
 // MustBeEmpty reports whether the path leads to a real service that would be handed a probe's data.
 func (p Path) MustBeEmpty() bool {
 	return p.Port.IsUDP() && p.Destination.Node.HasService(p.Port) || p.Destination.Node.Port(p.Port).GetFastOpen()
@@ -100,8 +140,22 @@ func (ev *Evidence) Swept(path Path) bool {
 	return !doubted
 }
 
-// HalfOpen reports whether the handshake was answered, and nothing was seen to follow it.
-func (d Doubt) HalfOpen() bool { return d.Outcome == pb.Outcome_OUTCOME_ANSWERED && d.Admitted }
+// HalfOpen reports whether a SYN got through, and what follows it may not. Either the handshake was
+// answered and nothing was seen to follow, or the port is closed and the host's rules would drop that.
+func (d Doubt) HalfOpen() bool {
+	closed := d.Outcome == pb.Outcome_OUTCOME_REFUSED && d.Destination.Node.Port(d.Port).GetDropsEstablished()
+	return d.Admitted && (d.Outcome == pb.Outcome_OUTCOME_ANSWERED || closed)
+}
+
+// Vanished reports whether the sweep's probe was sent, and its destination knows nothing of it.
+func (d Doubt) Vanished() bool {
+	switch d.Outcome {
+	case pb.Outcome_OUTCOME_SENT, pb.Outcome_OUTCOME_TIMEOUT, pb.Outcome_OUTCOME_UNREACHABLE:
+		return !d.Admitted
+	default:
+		return false
+	}
+}
 
 // Works reports whether a planned path has worked at least once for an ordinary socket. A crafted
 // SYN is no proof: it is barer than an application's, and is followed by nothing. Nor is the reset
@@ -109,6 +163,6 @@ func (d Doubt) HalfOpen() bool { return d.Outcome == pb.Outcome_OUTCOME_ANSWERED
 func (ev *Evidence) Works(path Path) bool {
 	doubt, doubted := ev.Doubt(path)
 	return !doubted || slices.ContainsFunc(ev.On(path), func(p *Probe) bool {
-		return p.BySocket() && p.Place == Delivered && (!doubt.HalfOpen() || p.Trace.GetOutcome() == pb.Outcome_OUTCOME_ANSWERED)
+		return p.BySocket() && p.LastSeen == Delivered && (!doubt.HalfOpen() || p.Trace.GetOutcome() == pb.Outcome_OUTCOME_ANSWERED)
 	})
 }

@@ -49,7 +49,8 @@ func roundTripsOf(r *pb.Row) iter.Seq2[uint32, byte] {
 
 // ThinRoundTrips keeps the report from growing with the square of the nodes. What it leaves is
 // enough for the same findings: each round trip above the limit, and for each address one that shows it to be quick.
-func (ev *Evidence) ThinRoundTrips() {
+func (r Recorder) ThinRoundTrips() {
+	ev := r.Evidence
 	limit, slow, quick := ev.Limits().Latency, map[Pair]bool{}, make([]bool, len(ev.Endpoints))
 	for pair := range ev.SlowPairs() {
 		slow[pair] = true
@@ -64,23 +65,23 @@ func (ev *Evidence) ThinRoundTrips() {
 		quick[pair.From.Position], quick[pair.To.Position] = true, true
 		return true
 	}
-	for _, r := range ev.Report.GetRows() {
-		if len(r.GetRoundTrips()) <= mostTimed {
+	for _, row := range ev.Report.GetRows() {
+		if len(row.GetRoundTrips()) <= mostTimed {
 			continue
 		}
 		var kept spans.Set
-		slowest, stride := slices.Max(r.GetRoundTrips()), uint32(len(r.GetRoundTrips())/sampledRoundTrips)
-		for position, packed := range roundTripsOf(r) {
-			sampled := (position+r.GetSource())%stride == 0
-			if matters(Pair{ev.Endpoints[r.GetSource()], ev.Endpoints[position]}, packed) || sampled || packed == slowest {
+		slowest, stride := slices.Max(row.GetRoundTrips()), uint32(len(row.GetRoundTrips())/sampledRoundTrips)
+		for position, packed := range roundTripsOf(row) {
+			sampled := (position+row.GetSource())%stride == 0
+			if matters(Pair{ev.Endpoints[row.GetSource()], ev.Endpoints[position]}, packed) || sampled || packed == slowest {
 				kept.Add(position)
-				r.KeptRoundTrips = append(r.KeptRoundTrips, packed)
+				row.KeptRoundTrips = append(row.KeptRoundTrips, packed)
 			}
 			if packed == slowest {
 				slowest = 0 // One is enough.
 			}
 		}
-		r.Kept, r.RoundTrips = kept, nil
+		row.Kept, row.RoundTrips = kept, nil
 	}
 }
 

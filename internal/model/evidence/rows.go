@@ -8,7 +8,6 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/spans"
 	"github.com/probemesh/probemesh/internal/model/port"
-	"github.com/probemesh/probemesh/internal/spec/plan"
 )
 
 // row is the paths from one source to some destinations.
@@ -19,6 +18,11 @@ type row struct {
 	destinations   spans.Set
 	needed, barred []port.Port
 	demands        map[port.Port]*pb.Demand
+}
+
+// Bars reports whether an expectation lets a path be blocked.
+func Bars(expect pb.Expectation) bool {
+	return expect == pb.Expectation_EXPECTATION_BLOCKED || expect == pb.Expectation_EXPECTATION_EITHER
 }
 
 // mustBeOpen is the demand on every path of a run that has no spec, and so one rule.
@@ -37,7 +41,7 @@ func (ev *Evidence) addRow(message *pb.Row) bool {
 		return false
 	}
 	for i, p := range port.FromProtos(message.GetPorts()) {
-		if r.demands[p] = demands[i]; plan.Bars(demands[i].GetExpect()) {
+		if r.demands[p] = demands[i]; Bars(demands[i].GetExpect()) {
 			r.barred = append(r.barred, p)
 		} else {
 			r.needed = append(r.needed, p)
@@ -59,14 +63,13 @@ func (ev *Evidence) addDoubts(source *Endpoint, messages []*pb.Doubt) bool {
 			if ev.Demand(path) == nil {
 				return false
 			}
-			ev.AddDoubt(Doubt{Path: path, Outcome: message.GetOutcome(), Admitted: message.GetAdmitted()})
+			ev.addDoubt(Doubt{Path: path, Outcome: message.GetOutcome(), Admitted: message.GetAdmitted()})
 		}
 	}
 	return true
 }
 
-// AddDoubt indexes a doubt on a planned path. It leaves the report as it is.
-func (ev *Evidence) AddDoubt(doubt Doubt) {
+func (ev *Evidence) addDoubt(doubt Doubt) {
 	ev.doubts[doubt.key()] = trouble{doubt.Outcome, doubt.Admitted, doubt.SourcePort}
 	doubt.Source.doubted.SetBit(&doubt.Source.doubted, int(doubt.Destination.Position), 1)
 	if ev.Needed(doubt.Path) {
@@ -98,7 +101,7 @@ func (ev *Evidence) Demand(path Path) *pb.Demand {
 // Needed reports whether the run set out to show that a path works.
 func (ev *Evidence) Needed(path Path) bool {
 	demand := ev.Demand(path)
-	return demand != nil && !plan.Bars(demand.GetExpect())
+	return demand != nil && !Bars(demand.GetExpect())
 }
 
 // Between returns the needed paths of a pair, and then the borrowed ones.

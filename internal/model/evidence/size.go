@@ -13,13 +13,19 @@ func (p *Probe) Carried() bool {
 		legs := p.Legs()
 		return len(legs) > 0 && !legs[0].Lost
 	}
-	return p.Place > DestinationFilter && p.Trace.GetAtDestination().GetRequest() != nil
+	if p.BySocket() {
+		return p.LastSeen == Delivered && p.Trace.GetFollowedUp()
+	}
+	return p.LastSeen.Past(DestinationFilter) && p.Trace.GetAtDestination().GetRequest() != nil
 }
 
 // ReportedMTU returns the MTU that a router named in refusing a padded probe, if the source's
 // kernel was told. Such a path is narrow, and no black hole.
 func (p *Probe) ReportedMTU() int {
 	from := p.Trace.GetAtSource()
+	if p.BySocket() && p.Padded() { // Its answer is the SYN-ACK.
+		return int(from.GetReportedMtu())
+	}
 	if from.GetAnswerKind() != pb.AnswerKind_ANSWER_KIND_TOO_BIG || !from.GetAnswer().GetAdmitted() && !p.Framed() {
 		return 0
 	}
@@ -28,11 +34,15 @@ func (p *Probe) ReportedMTU() int {
 
 // Vanished reports whether a padded probe was lost with no word to its sender.
 func (p *Probe) Vanished() bool {
-	discarded := p.Place == WireOut || p.Place == SourceFilter || p.Place == DestinationFilter
+	discarded := p.LastSeen == WireOut || p.LastSeen == SourceFilter || p.LastSeen == DestinationFilter
+	if p.BySocket() {
+		discarded = p.LastSeen.AfterHandshake()
+	}
 	return p.Padded() && discarded && !p.Carried() && p.ReportedMTU() == 0
 }
 
 // Ladder is the padded probes of one flow that went one way out and in. Only their sizes differ.
+// Padded follow-ups each need a flow of their own, so a path's make one ladder, with no source port.
 type Ladder struct {
 	Flow
 	PinnedTo, AimedAt string
@@ -45,9 +55,15 @@ func (ev *Evidence) Ladders() []Ladder {
 		Flow
 		pinnedTo, aimedAt string
 	}
+	keyOf := func(p *Probe) key {
+		if p.BySocket() {
+			return key{Flow: Flow{Path: p.Path}}
+		}
+		return key{p.Flow(), p.Trace.GetPinnedTo(), p.Trace.GetAimedAt()}
+	}
 	var ladders []Ladder
 	padded := each.Where(ev.Probes, (*Probe).Padded)
-	for _, group := range each.GroupBy(padded, func(p *Probe) key { return key{p.Flow(), p.Trace.GetPinnedTo(), p.Trace.GetAimedAt()} }) {
+	for _, group := range each.GroupBy(padded, keyOf) {
 		if each.Count(group.Items, (*Probe).Vanished) > 0 {
 			ladders = append(ladders, Ladder{group.Key.Flow, group.Key.pinnedTo, group.Key.aimedAt, group.Items})
 		}

@@ -7,7 +7,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
-var stories = map[Place]string{
+var stories = map[Location]string{
 	SourceAddress:     "SOURCE cannot bind the source address",
 	SourceRoute:       "SOURCE has no route",
 	SourceFilter:      "SOURCE did not let it out",
@@ -45,10 +45,10 @@ func (p *Probe) Story() string {
 	if p.Trace.GetAtDestination().GetAdmittedAsReply() {
 		return p.Destination.Node.GetName() + " admits it only as a reply to its own packets"
 	}
-	if story, placed := stories[p.Place]; placed {
+	if story, placed := stories[p.LastSeen]; placed {
 		return strings.NewReplacer("SOURCE", p.Source.Node.GetName(), "DESTINATION", p.Destination.Node.GetName()).Replace(story)
 	}
-	if p.Place == Unwitnessed {
+	if p.LastSeen == Unplaced {
 		return fmt.Sprintf("%s, and no witness could tell more", outcomeStories[p.Trace.GetOutcome()])
 	}
 	return outcomeStories[p.Trace.GetOutcome()]

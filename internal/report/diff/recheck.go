@@ -7,12 +7,13 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/probemesh/probemesh/internal/model/finding"
+
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/secret"
 	"github.com/probemesh/probemesh/internal/base/spans"
 	"github.com/probemesh/probemesh/internal/base/words"
-	"github.com/probemesh/probemesh/internal/diagnose"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/port"
 )
@@ -106,7 +107,7 @@ func (r *recheck) doubtWithoutPaths(f *pb.Finding) string {
 		return "the second run did not check all of its peers"
 	case after.GetSummary().GetUnchecked() > 0:
 		return "the second run left paths unchecked"
-	case slices.Contains(seenInTraffic, diagnose.Code(f.GetCode())) && r.hasSilentPair(f):
+	case slices.Contains(seenInTraffic, finding.Code(f.GetCode())) && r.hasSilentPair(f):
 		return "the second run got nothing through on some of its pairs"
 	default:
 		return ""

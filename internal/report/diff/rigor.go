@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/probemesh/probemesh/internal/model/finding"
+
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/words"
-	"github.com/probemesh/probemesh/internal/diagnose"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 )
 
@@ -45,14 +46,14 @@ func verifies(ev *evidence.Evidence, demand *pb.Demand) bool {
 func (r *recheck) blindSpot(f *pb.Finding) string {
 	was, is := r.from.Limits(), r.to.Limits()
 	expected := r.from.Report.GetRequest().GetExpectedCount()
-	switch code := diagnose.Code(f.GetCode()); {
-	case code == diagnose.Latency && is.Latency > was.Latency, code == diagnose.ClockSkew && is.ClockSkew > was.ClockSkew:
+	switch code := finding.Code(f.GetCode()); {
+	case code == finding.Latency && is.Latency > was.Latency, code == finding.ClockSkew && is.ClockSkew > was.ClockSkew:
 		return "the second run has a laxer limit"
-	case code == diagnose.ClockSkew && slices.ContainsFunc(whereabouts(f), func(name string) bool { return r.nodes[name].GetClock() == nil }):
+	case code == finding.ClockSkew && slices.ContainsFunc(whereabouts(f), func(name string) bool { return r.nodes[name].GetClock() == nil }):
 		return "the second run did not read the clock"
-	case code == diagnose.NodeMissing && f.GetNode() == "" && r.to.Report.GetMembers() < expected:
+	case code == finding.NodeMissing && f.GetNode() == "" && r.to.Report.GetMembers() < expected:
 		return fmt.Sprintf("the second run did not expect %s", words.Count(expected, "node"))
-	case code == diagnose.BondSlaveLoss && r.sparedSlave(f):
+	case code == finding.BondSlaveLoss && r.sparedSlave(f):
 		return "the second run could not try that slave"
 	default:
 		return ""
@@ -65,9 +66,9 @@ func (r *recheck) sparedSlave(f *pb.Finding) bool {
 		return true
 	}
 	return slices.ContainsFunc(r.to.Report.GetFindings(), func(other *pb.Finding) bool {
-		code := diagnose.Code(other.GetCode())
+		code := finding.Code(other.GetCode())
 		return other.GetNode() == f.GetNode() && other.GetInterface() == f.GetInterface() &&
-			(code == diagnose.BondSlaveUnverified || code == diagnose.BondSlaveDown)
+			(code == finding.BondSlaveUnverified || code == finding.BondSlaveDown)
 	})
 }
 
@@ -85,7 +86,7 @@ func (r *recheck) doubtAboutPartial(failures []*pb.PathVerdict) string {
 			lostSmall, lostLarge = lostSmall || !probe.Padded(), lostLarge || probe.Padded()
 		}
 	}
-	retried := each.Where(r.to.Probes, func(probe *evidence.Probe) bool { return pairs[probe.Pair()] && probe.Place != evidence.Unsent })
+	retried := each.Where(r.to.Probes, func(probe *evidence.Probe) bool { return pairs[probe.Pair()] && probe.LastSeen != evidence.Unsent })
 	switch {
 	case !lostSmall && !lostLarge:
 		return ""
@@ -101,8 +102,8 @@ func (r *recheck) doubtAboutPartial(failures []*pb.PathVerdict) string {
 }
 
 // seenInTraffic is the warnings that fail no path, and yet show only where probes get through.
-var seenInTraffic = []diagnose.Code{
-	diagnose.Latency, diagnose.PacketLoss, diagnose.RateLimit, diagnose.MTUBlackhole, diagnose.SourceMismatch, diagnose.FirewallBlock,
+var seenInTraffic = []finding.Code{
+	finding.Latency, finding.PacketLoss, finding.RateLimit, finding.MTUBlackhole, finding.SourceMismatch, finding.FirewallBlock,
 }
 
 // hasSilentPair reports whether two of a finding's nodes had paths, and have none that passed in the second run.

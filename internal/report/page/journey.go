@@ -53,7 +53,7 @@ const (
 	service
 )
 
-var losses = map[evidence.Place]struct {
+var losses = map[evidence.Location]struct {
 	packet
 	station
 }{
@@ -80,13 +80,13 @@ var losses = map[evidence.Place]struct {
 // journeysOn puts the losses first. It leaves out frames put straight on a device, which skip most stations.
 func journeysOn(ev *evidence.Evidence, path evidence.Path) []Journey {
 	probes := each.Where(ev.On(path), func(p *evidence.Probe) bool {
-		return p.Ordinary() && p.Place != evidence.Unsent || p.Padded() && !p.Framed() && p.Vanished()
+		return p.Ordinary() && p.LastSeen != evidence.Unsent || p.Padded() && !p.Framed() && p.Vanished()
 	})
 	type fate struct {
-		place  evidence.Place
+		place  evidence.Location
 		padded bool
 	}
-	groups := each.GroupBy(probes, func(p *evidence.Probe) fate { return fate{p.Place, p.Padded()} })
+	groups := each.GroupBy(probes, func(p *evidence.Probe) fate { return fate{p.LastSeen, p.Padded()} })
 	slices.SortStableFunc(groups, func(a, b each.Group[fate, *evidence.Probe]) int { return int(a.Key.place - b.Key.place) })
 	return each.Map(groups, func(group each.Group[fate, *evidence.Probe]) Journey { return newJourney(group.Items) })
 }
@@ -102,7 +102,7 @@ func newJourney(probes []*evidence.Probe) Journey {
 		return j
 	}
 	j.Story = words.Clean(first.Story())
-	switch losses[first.Place].station {
+	switch losses[first.LastSeen].station {
 	case sourceFirewall:
 		j.Facts = ruleFacts(first.Trace.GetAtSource().GetFirewall())
 	case destinationFirewall:
@@ -113,7 +113,7 @@ func newJourney(probes []*evidence.Probe) Journey {
 
 func lanesOf(probes []*evidence.Probe) (lanes []Lane) {
 	first := probes[0]
-	loss, placed := losses[first.Place]
+	loss, placed := losses[first.LastSeen]
 	if first.Lost() && !placed {
 		return nil
 	}

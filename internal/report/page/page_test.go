@@ -67,7 +67,7 @@ func TestTheViewGrowsWithNodes(t *testing.T) {
 }
 
 func TestEveryPlaceOfLossHasAStation(t *testing.T) {
-	for place := evidence.Unsent + 1; place < evidence.Unwitnessed; place++ {
+	for place := evidence.Unsent + 1; place < evidence.Unplaced; place++ {
 		loss := losses[place]
 		if loss.station == 0 || (loss.packet == answer) != place.OnReturn() || place.OnWire() && loss.station != wire {
 			t.Errorf("place %d is drawn as %v", place, loss)

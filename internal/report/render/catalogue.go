@@ -3,11 +3,11 @@ package render
 import (
 	"encoding/json"
 
-	"github.com/probemesh/probemesh/internal/diagnose"
+	"github.com/probemesh/probemesh/internal/model/finding"
 )
 
 // Entry returns a finding code's description.
-func Entry(entry diagnose.Entry, style Style) string {
+func Entry(entry finding.Entry, style Style) string {
 	p := newPage(style)
 	p.line(bold.of(string(entry.Code)))
 	p.table(gutter, [][]span{
@@ -19,7 +19,7 @@ func Entry(entry diagnose.Entry, style Style) string {
 }
 
 // EntryJSON returns a finding code's description as a JSON object.
-func EntryJSON(entry diagnose.Entry) string {
+func EntryJSON(entry finding.Entry) string {
 	text, _ := json.MarshalIndent(map[string]string{ // Strings always encode.
 		"code": string(entry.Code), "meaning": entry.Meaning, "severity": entry.Severity, "remedy": entry.Remedy,
 	}, "", "  ")

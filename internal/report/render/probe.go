@@ -25,13 +25,13 @@ func Probe(ev *evidence.Evidence, style Style) string {
 			protocol pb.Protocol
 			holder   string
 			verdict  pb.Verdict
-			place    evidence.Place
+			place    evidence.Location
 		}
 		outbound := each.Where(paths, func(path evidence.Path) bool { return path.Source.Node.GetName() == from })
 		for i, group := range each.GroupBy(outbound, func(path evidence.Path) story {
 			s := story{Pair: path.Pair(), protocol: path.Port.Protocol, holder: holder(path), verdict: verdicts(path).GetVerdict()}
 			if told := telling(ev, path, s.verdict); told != nil {
-				s.place = told.Place
+				s.place = told.LastSeen
 			}
 			return s
 		}) {
@@ -61,7 +61,7 @@ func pathVerdicts(ev *evidence.Evidence) func(evidence.Path) *pb.PathVerdict {
 
 // telling returns the probe that best shows how a path fares, or nil if none was witnessed.
 func telling(ev *evidence.Evidence, path evidence.Path, verdict pb.Verdict) *evidence.Probe {
-	probes := each.Where(ev.On(path), func(probe *evidence.Probe) bool { return probe.Ordinary() && probe.Place != evidence.Unsent })
+	probes := each.Where(ev.On(path), func(probe *evidence.Probe) bool { return probe.Ordinary() && probe.LastSeen != evidence.Unsent })
 	if len(probes) == 0 {
 		return nil
 	}
@@ -111,7 +111,7 @@ func steps(probe *evidence.Probe) [][]span {
 	from, to := probe.Trace.GetAtSource(), probe.Trace.GetAtDestination()
 	if from == nil || to == nil {
 		verdict := pb.Verdict_VERDICT_UNCHECKED
-		if probe.Place == evidence.Delivered {
+		if probe.LastSeen == evidence.Delivered {
 			verdict = pb.Verdict_VERDICT_PASSED
 		}
 		return [][]span{step(verdict, "probe", probe.Story())}
@@ -127,7 +127,7 @@ func steps(probe *evidence.Probe) [][]span {
 		seenAs = ", from " + seen
 	}
 	type stage struct {
-		last         evidence.Place // of those that end a probe here
+		last         evidence.Location // of those that end a probe here
 		name, detail string
 	}
 	stages := []stage{
@@ -147,7 +147,7 @@ func steps(probe *evidence.Probe) [][]span {
 	}
 	var rows [][]span
 	for _, stage := range stages {
-		if probe.Place <= stage.last {
+		if !probe.LastSeen.Past(stage.last) {
 			return append(rows, step(pb.Verdict_VERDICT_FAILED, stage.name, probe.Story()))
 		}
 		rows = append(rows, step(pb.Verdict_VERDICT_PASSED, stage.name, strings.TrimSuffix(stage.detail, ", for ")))
@@ -161,7 +161,7 @@ func measurements(ev *evidence.Evidence, paths []evidence.Path) [][]span {
 		probes = append(probes, each.Where(ev.On(path), func(probe *evidence.Probe) bool { return !probe.Framed() && probe.Witnessed() })...)
 	}
 	var facts []string
-	if flows := each.Where(probes, func(probe *evidence.Probe) bool { return probe.Ordinary() && probe.Place != evidence.Unsent }); len(flows) > 0 {
+	if flows := each.Where(probes, func(probe *evidence.Probe) bool { return probe.Ordinary() && probe.LastSeen != evidence.Unsent }); len(flows) > 0 {
 		facts = append(facts, fmt.Sprintf("%d of %s got through",
 			len(flows)-each.Count(flows, (*evidence.Probe).Lost), words.Count(len(flows), "probe")))
 	}

@@ -4,10 +4,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/probemesh/probemesh/internal/model/finding"
+
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/words"
-	"github.com/probemesh/probemesh/internal/diagnose"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/topology"
 )
@@ -64,7 +65,7 @@ func (t slaveTraffic) blamed() bool {
 	}
 	return slices.ContainsFunc(t.ev.Report.GetFindings(), func(f *pb.Finding) bool {
 		onSlave := f.GetNode() == t.endpoint.Node.GetName() && f.GetInterface() == t.slave.GetName()
-		return onSlave && f.GetDirection() != other && f.GetCode() != string(diagnose.BondSlaveUnverified)
+		return onSlave && f.GetDirection() != other && f.GetCode() != string(finding.BondSlaveUnverified)
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/port"
 )
 
@@ -39,7 +40,7 @@ func (p *Policy) newDemands(used map[port.Port]bool) *demands {
 	d := &demands{Policy: p, byProfile: map[[2]profile]*asked{}, byRules: map[string]*asked{}}
 	for _, rule := range p.Rules {
 		ports := slices.Concat(each.Map(rule.Ranges, func(r port.Range) []port.Port { return p.portsOf(r, used) })...)
-		if Bars(rule.GetExpect()) { // What must be shut off is above all what listens.
+		if evidence.Bars(rule.GetExpect()) { // What must be shut off is above all what listens.
 			exposed := slices.SortedFunc(slices.Values(each.Where(slices.Collect(maps.Keys(used)), rule.has)), port.Compare)
 			ports = append(ports, exposed[:min(len(exposed), mostExposed)]...)
 		}
@@ -97,11 +98,11 @@ func (d *demands) combine(rules []int) *asked {
 		asking := each.Where(rules, func(i int) bool { return d.Rules[i].has(p) })
 		decisive := d.Rules[slices.MaxFunc(asking, func(i, j int) int { return d.Rules[i].outranks(d.Rules[j], p) })]
 		demand := &pb.Demand{Expect: decisive.GetExpect()}
-		if !Bars(demand.GetExpect()) && slices.ContainsFunc(asking, func(i int) bool { return d.Rules[i].GetExpect() == pb.Expectation_EXPECTATION_SERVING }) {
+		if !evidence.Bars(demand.GetExpect()) && slices.ContainsFunc(asking, func(i int) bool { return d.Rules[i].GetExpect() == pb.Expectation_EXPECTATION_SERVING }) {
 			demand.Expect = pb.Expectation_EXPECTATION_SERVING
 		}
-		speaking := each.Where(asking, func(i int) bool { return d.Rules[i].speaksOn(p) && !Bars(d.Rules[i].GetExpect()) })
-		if len(speaking) > 0 && !Bars(demand.GetExpect()) {
+		speaking := each.Where(asking, func(i int) bool { return d.Rules[i].speaksOn(p) && !evidence.Bars(d.Rules[i].GetExpect()) })
+		if len(speaking) > 0 && !evidence.Bars(demand.GetExpect()) {
 			demand.Speech = d.Rules[slices.MaxFunc(speaking, func(i, j int) int { return d.Rules[i].outranks(d.Rules[j], p) })].Speech(p)
 		}
 		for _, i := range asking {
@@ -117,5 +118,5 @@ func (d *demands) combine(rules []int) *asked {
 
 // satisfies reports whether a path that is as one expectation has it is as another has it too.
 func satisfies(met, wanted pb.Expectation) bool {
-	return met == wanted || !Bars(met) && !Bars(wanted) && wanted != pb.Expectation_EXPECTATION_SERVING
+	return met == wanted || !evidence.Bars(met) && !evidence.Bars(wanted) && wanted != pb.Expectation_EXPECTATION_SERVING
 }

@@ -9,6 +9,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/port"
 	"github.com/probemesh/probemesh/internal/spec/roster"
 )
@@ -118,8 +119,10 @@ type clash struct {
 }
 
 func (p *Policy) clashes(among func(Rule) bool) (clashes []clash) {
-	for _, barring := range each.Where(p.Rules, func(r Rule) bool { return r.Written() && Bars(r.GetExpect()) }) {
-		for _, needing := range each.Where(p.Rules, func(r Rule) bool { return among(r) && !Bars(r.GetExpect()) && overlap(r.Prefixes, barring.Prefixes) }) {
+	for _, barring := range each.Where(p.Rules, func(r Rule) bool { return r.Written() && evidence.Bars(r.GetExpect()) }) {
+		for _, needing := range each.Where(p.Rules, func(r Rule) bool {
+			return among(r) && !evidence.Bars(r.GetExpect()) && overlap(r.Prefixes, barring.Prefixes)
+		}) {
 			shared := slices.IndexFunc(barring.Ranges, func(r port.Range) bool { return slices.ContainsFunc(needing.Ranges, r.Overlaps) })
 			source, destination, found := anyPair(p.Members,
 				func(m *roster.Member) bool { return barring.Sources[m] && needing.Sources[m] },

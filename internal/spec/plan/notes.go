@@ -6,6 +6,7 @@ import (
 
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/spec/roster"
 )
 
@@ -26,7 +27,7 @@ func (p *Policy) Notes() (notes []string) {
 	}
 	for _, r := range each.Where(p.Ranges, p.Sampled) {
 		also := ""
-		if slices.ContainsFunc(p.Rules, func(rule Rule) bool { return Bars(rule.GetExpect()) && slices.Contains(rule.Ranges, r) }) {
+		if slices.ContainsFunc(p.Rules, func(rule Rule) bool { return evidence.Bars(rule.GetExpect()) && slices.Contains(rule.Ranges, r) }) {
 			also = fmt.Sprintf(", and up to %d on which something listens", mostExposed)
 		}
 		notes = append(notes, fmt.Sprintf("Of the %d ports in %s, %d unused ones are probed, spread from the first to the last%s. --whole-ranges probes them all.",

@@ -12,7 +12,6 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/port"
-	"github.com/probemesh/probemesh/internal/spec/plan"
 	"github.com/probemesh/probemesh/internal/test/fixture"
 	"github.com/probemesh/probemesh/internal/test/fixture/written"
 )
@@ -117,7 +116,7 @@ func TestRowsHoldWhatTheRulesAsk(t *testing.T) {
 		got, paths := map[string]pb.Expectation{}, slices.AppendSeq(slices.Collect(ev.Paths()), ev.Barred())
 		for _, path := range paths {
 			expect := ev.Demand(path).GetExpect()
-			if got[path.Source.Node.GetName()+path.Destination.Node.GetName()+path.Port.String()] = expect; plan.Bars(expect) == ev.Needed(path) {
+			if got[path.Source.Node.GetName()+path.Destination.Node.GetName()+path.Port.String()] = expect; evidence.Bars(expect) == ev.Needed(path) {
 				t.Fatalf("%s is on the wrong side", path)
 			}
 		}

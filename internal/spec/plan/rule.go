@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/port"
 	"github.com/probemesh/probemesh/internal/model/topology"
 	"github.com/probemesh/probemesh/internal/spec/roster"
@@ -90,15 +91,12 @@ func networksNamed(networks []Network, name string) []Network {
 	})
 }
 
-// Bars reports whether an expectation lets a path be blocked.
-func Bars(expect pb.Expectation) bool {
-	return expect == pb.Expectation_EXPECTATION_BLOCKED || expect == pb.Expectation_EXPECTATION_EITHER
-}
-
 func (r Rule) covers(addr netip.Addr) bool { return len(r.Prefixes) == 0 || contains(r.Prefixes, addr) }
 
 func (r Rule) has(p port.Port) bool {
-	return slices.ContainsFunc(r.Ranges, func(ports port.Range) bool { return ports.Contains(p) || Bars(r.GetExpect()) && ports.Covers(p) })
+	return slices.ContainsFunc(r.Ranges, func(ports port.Range) bool {
+		return ports.Contains(p) || evidence.Bars(r.GetExpect()) && ports.Covers(p)
+	})
 }
 
 // outranks compares two rules that ask for a port. One that names it by its number comes first,

@@ -7,6 +7,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/port"
 )
 
@@ -26,7 +27,7 @@ func (r Rule) speechMistake() error {
 		}
 	}
 	hasTLS := slices.ContainsFunc(spoken, func(ports port.Range) bool { return ports.Speech == pb.Speech_SPEECH_TLS })
-	if r.GetCaPem() != "" && (!hasTLS || Bars(r.GetExpect())) {
+	if r.GetCaPem() != "" && (!hasTLS || evidence.Bars(r.GetExpect())) {
 		return errors.New("ca: the rule has no certificate to verify; have it expect a port such as 6443/tls to be open or serving, or remove ca")
 	}
 	return nil

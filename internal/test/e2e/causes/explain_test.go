@@ -1,6 +1,7 @@
 package causes
 
 import (
+	"github.com/probemesh/probemesh/internal/model/finding"
 	"strings"
 	"testing"
 
@@ -30,7 +31,7 @@ func TestExplainReport(t *testing.T) {
 func TestExplainCode(t *testing.T) {
 	l := flat(t, 0)
 	unwrapped := func(text string) string { return strings.Join(strings.Fields(text), " ") }
-	for _, entry := range diagnose.Catalogue {
+	for _, entry := range finding.Catalogue {
 		result := l.Operator.Run(l.CtlPath(), "explain", string(entry.Code))
 		result.Stdout = unwrapped(result.Stdout)
 		result.WantStatus(pass).WantOutput(string(entry.Code), unwrapped(entry.Meaning), unwrapped(entry.Remedy))

@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"github.com/probemesh/probemesh/internal/model/finding"
 	"flag"
 	"io/fs"
 	"net/http"
@@ -30,7 +31,7 @@ func TestNamesOnlyGrow(t *testing.T) {
 	l, pageURL := watchedLab(t)
 	offered := slices.Concat(
 		commands(l, l.AgentPath()), commands(l, l.ServerPath()), commands(l, l.CtlPath()),
-		each.Map(diagnose.Catalogue, func(entry diagnose.Entry) string { return "finding " + string(entry.Code) }),
+		each.Map(finding.Catalogue, func(entry finding.Entry) string { return "finding " + string(entry.Code) }),
 		each.Map(spec.ProfileNames(), func(name string) string { return "profile " + name }),
 		metrics(t, l), routes(t, l, pageURL, released),
 	)

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"github.com/probemesh/probemesh/internal/model/finding"
 	"slices"
 	"strings"
 	"testing"
@@ -18,9 +19,9 @@ var sixFaults = []Fault{
 
 // finding returns the code and the node by which a report must name the fault.
 func (f Fault) finding() string {
-	code := map[Kind]diagnose.Code{
-		Firewall: diagnose.FirewallBlock, DeadLink: diagnose.LinkLoss, PairBlock: diagnose.NetworkBlock, RackBlock: diagnose.NetworkBlock,
-		RackCut: diagnose.Partition, LossySlave: diagnose.BondSlaveLoss, LossyLink: diagnose.PacketLoss, BlackHole: diagnose.MTUBlackhole,
+	code := map[Kind]finding.Code{
+		Firewall: finding.FirewallBlock, DeadLink: finding.LinkLoss, PairBlock: finding.NetworkBlock, RackBlock: finding.NetworkBlock,
+		RackCut: finding.Partition, LossySlave: finding.BondSlaveLoss, LossyLink: finding.PacketLoss, BlackHole: finding.MTUBlackhole,
 	}[f.Kind]
 	if f.Kind == RackBlock || f.Kind == RackCut {
 		return string(code) + " "

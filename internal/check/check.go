@@ -1,0 +1,124 @@
+// Package check is what the kinds of check have in common. Each is a package below this one, with
+// what it probes next and its rules. None does I/O.
+package check
+
+import (
+	"fmt"
+
+	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/model/finding"
+)
+
+// Check is one kind of question that a run asks. Any of its parts may be nil.
+type Check struct {
+	// Plan returns what adds the check's probes to each round of one run.
+	Plan func(*Planner) (addProbes func())
+	// Rules name the faults that it finds.
+	Rules []Rule
+	// Prove returns its question about the paths that must work, and ProveBlocked about those that must or may not.
+	Prove, ProveBlocked func(*Case) Question
+	// Visits returns its attempts on what runs no agent.
+	Visits func(*Case) []Visit
+	// Caveats says, once all rules have run, what it did not look at or could not tell.
+	Caveats func(*Case) []Caveat
+}
+
+// Rule finds one kind of cause. It changes nothing, and sees as unclaimed only the losses that no
+// earlier rule has explained, which is how a cause hides its symptoms.
+type Rule struct {
+	Rank Rank
+	Find func(*Case) []*finding.Finding
+}
+
+// Rank is the precedence between kinds of cause. Rules of one rank run in the order of their checks.
+type Rank int
+
+// The ranks, the first first.
+const (
+	// Presence is who takes part.
+	Presence Rank = iota
+
+	// What a host's own description shows.
+	HostSetup
+	BondState
+	Identity // Two machines have one address or MAC.
+	Listeners
+
+	// Losses on a host.
+	Routing
+	Filtering
+
+	// Losses between hosts, from the narrowest place to the widest.
+	SlaveLoss
+	DeadLink
+	ErraticLoss
+	Block
+
+	// Packets that arrive, but not as they were sent.
+	HostMTU
+	SlaveMTU
+	PathMTU
+	Rewriting
+
+	// What needs the causes above to be known.
+	Coverage
+	Exchanges
+	Names
+	Endpoints
+
+	// What loses no packet.
+	Health
+)
+
+// Question is put to every path, of which a run may have millions.
+type Question func(evidence.Path) Answer
+
+// Answer is what the evidence says to one question about a path. The zero Answer is no proof.
+type Answer struct {
+	settled bool
+	// Why says what left it open.
+	Why string
+}
+
+// Proved and NotAsked both let a path pass. NotAsked is for a question that the run did not put to it.
+var (
+	Proved   = Answer{settled: true}
+	NotAsked = Answer{settled: true}
+)
+
+// Open returns an answer that leaves a path unchecked, for a reason that is a clause.
+func Open(why string) Answer { return Answer{Why: why} }
+
+// Settled reports whether the answer lets the path pass.
+func (a Answer) Settled() bool { return a.settled }
+
+// Caveat keeps a pass from being taken for more than it is.
+type Caveat struct {
+	// Note is whole sentences for the report, or empty.
+	Note string
+	// Blocking says that what was not checked had been asked for, so that the run cannot pass.
+	Blocking bool
+	// Unchecks is the paths that cannot pass, and Why the reason, as a clause.
+	Unchecks finding.PathSet
+	Why      string
+	// Excuses is lost probes that say nothing of the network.
+	Excuses []*evidence.Probe
+}
+
+// Note returns a caveat that only informs.
+func Note(format string, args ...any) Caveat { return Caveat{Note: fmt.Sprintf(format, args...)} }
+
+// Unchecked returns a caveat on something that was not checked, which keeps the run from passing if it was asked for.
+func Unchecked(asked bool, format string, args ...any) Caveat {
+	return Caveat{Note: fmt.Sprintf(format, args...), Blocking: asked}
+}
+
+// Visit is an attempt on one of the spec's endpoints. It fails if a finding lists it.
+type Visit struct {
+	finding.Visit
+	Answer Answer
+	// Optional says that it counts only if it passes.
+	Optional bool
+	// What the report shows of it.
+	URL, Holder, Origin, Detail string
+}

@@ -1,0 +1,39 @@
+package check
+
+import (
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/model/port"
+)
+
+// largestProbe keeps loopback-like MTUs within what an IP header can state.
+const largestProbe = 65000
+
+// Paddable reports whether a full-size packet can be sent on a path. VRRP has no large ones.
+func (p *Planner) Paddable(path evidence.Path) bool {
+	return path.Witnessed() && path.Port != port.VRRP && !path.MustBeEmpty() && p.Works(path)
+}
+
+// FullSize is the largest packet that the source would send. A neighbour with a smaller MTU gets
+// it all the same, since nothing on a segment can object.
+func FullSize(path evidence.Path) int {
+	if path.Source.OnLinkWith(path.Destination) {
+		return min(int(path.Source.Link.GetMtu()), largestProbe)
+	}
+	return CommonSize(path)
+}
+
+// CommonSize is the largest packet that both ends take.
+func CommonSize(path evidence.Path) int {
+	return int(min(path.Source.Link.GetMtu(), path.Destination.Link.GetMtu(), largestProbe))
+}
+
+// Padded returns the order for a crafted packet of a size.
+func Padded(flow evidence.Flow, size int) Order {
+	return Order{Flow: flow, Purpose: pb.Purpose_PURPOSE_SIZE, Method: pb.Method_METHOD_PACKET, Size: size}
+}
+
+// AddFullSize sends a full-size packet in a fresh flow.
+func (p *Planner) AddFullSize(path evidence.Path) {
+	p.Add(Padded(evidence.Flow{Path: path}, FullSize(path)))
+}

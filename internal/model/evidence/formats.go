@@ -1,0 +1,21 @@
+package evidence
+
+import pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+
+// Format is the version of the reports that this release writes. It reads every earlier one.
+const Format = 4
+
+// era is how a stored report's evidence differs from today's. Nothing else looks at its format.
+type era struct {
+	// sweepImplied says that the sweep recorded no proofs: what it did not doubt had passed.
+	sweepImplied bool
+	// specInPart says that the run was held to neither the spec's limits nor its endpoints.
+	specInPart bool
+}
+
+func eraOf(report *pb.Report) era {
+	return era{sweepImplied: report.GetFormat() < 4, specInPart: report.GetFormat() < 3}
+}
+
+// TriedEndpoints reports whether the run set out to check the spec's endpoints.
+func (ev *Evidence) TriedEndpoints() bool { return !ev.era.specInPart }

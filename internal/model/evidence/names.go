@@ -1,4 +1,0 @@
-package evidence
-
-// FormatOfNames is the first format whose readers judge names and the spec's endpoints.
-const FormatOfNames = 3
