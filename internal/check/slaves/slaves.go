@@ -1,9 +1,19 @@
-// Package slaves is being ported.
+// Package slaves checks bonds: their state and settings, and whether each slave carries small and
+// full-size packets both ways. A slave is judged against its siblings, which a fault elsewhere hits alike.
 package slaves
 
-import (
-	"github.com/probemesh/probemesh/internal/check"
-)
+import "github.com/probemesh/probemesh/internal/check"
 
-// Check is the check.
-var Check = check.Check{}
+// Check exercises and judges every slave.
+var Check = check.Check{
+	Plan: plan,
+	Rules: []check.Rule{
+		{Rank: check.BondState, Find: slavesDown},
+		{Rank: check.BondState, Find: lacpFaults},
+		{Rank: check.BondState, Find: bondSettings},
+		{Rank: check.SlaveLoss, Find: lossySlaves},
+		{Rank: check.SlaveMTU, Find: narrowSlaves},
+		{Rank: check.Coverage, Find: unverifiedSlaves},
+	},
+	Caveats: idleNamedSlave,
+}
