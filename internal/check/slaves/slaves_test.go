@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/check"
+	"github.com/probemesh/probemesh/internal/check/slaves"
 	"github.com/probemesh/probemesh/internal/diagnose"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/finding"
@@ -97,6 +99,19 @@ func TestSlaveIsBlamedOnlyForLosingMoreThanItsSibling(t *testing.T) {
 	}
 }
 
+func examine(t *testing.T, report *pb.Report) *check.Case {
+	t.Helper()
+	ev, err := evidence.Load(report)
+	if err != nil {
+		t.Fatal(err)
+	}
+	c, err := diagnose.Examine(ev)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
 func TestLossySlaveClaimsTheFollowUpsThatCrossItsAddress(t *testing.T) {
 	for _, c := range []struct {
 		source, lostByEth1 int
@@ -113,17 +128,23 @@ func TestLossySlaveClaimsTheFollowUpsThatCrossItsAddress(t *testing.T) {
 			AtSource:      &pb.Testimony{Request: new(pb.Sighting), FollowUp: new(pb.Sighting)},
 			AtDestination: &pb.Testimony{Request: &pb.Sighting{Admitted: true}},
 		})
-		ev, err := evidence.Load(report)
-		if err != nil {
-			t.Fatal(err)
-		}
-		examined, err := diagnose.Examine(ev)
-		if err != nil {
-			t.Fatal(err)
-		}
-		claimant := examined.Claimant(ev.Probes[len(ev.Probes)-1])
+		examined := examine(t, report)
+		claimant := examined.Claimant(examined.Probes[len(examined.Probes)-1])
 		if claimed := claimant != nil && claimant.Code == finding.BondSlaveLoss; claimed != c.claimed {
 			t.Errorf("%+v: claimed by %+v", c, claimant)
+		}
+	}
+}
+
+func TestNamedSlaveThatSentNothingKeepsTheRunFromPassing(t *testing.T) {
+	for sender, want := range map[string]bool{"eth0": true, "eth1": false} {
+		host := fixture.Bonded("n1", pb.BondMode_BOND_MODE_BALANCE_XOR, "10.20.0.1/16")
+		report := fixture.Report([]*pb.Host{host, fixture.Flat(2)[1]}, "80/udp")
+		report.Request.Pair = &pb.Pair{Source: "n1", SourceInterface: "eth1", Destination: "n2"}
+		sendFrames(report, sender, 16, 0)
+		caveats := slaves.Check.Caveats(examine(t, report))
+		if blocked := len(caveats) == 1 && caveats[0].Blocking; blocked != want {
+			t.Errorf("sent by %s: got %+v", sender, caveats)
 		}
 	}
 }
