@@ -42,7 +42,7 @@ func newIndex(ev *evidence.Evidence) *Index {
 		largest: map[evidence.Pair]int{}, channels: map[evidence.Channel]traffic{},
 	}
 	for _, path := range each.GroupBy(ev.Probes, PathOf) {
-		if ev.Swept(path.Key) && refusesCrafted(path.Items) || !ev.Works(path.Key) && favoursCrafted(path.Items) {
+		if works := ev.Works(path.Key); works && x.refusesCrafted(path.Items) || !works && favoursCrafted(path.Items) {
 			x.distrusted[path.Key] = true
 		}
 	}
@@ -80,19 +80,20 @@ func (x *Index) tells(p *evidence.Probe) bool {
 	if p.LastSeen == evidence.Unsent || p.Disturbed() || p.Trace.GetChosenSource() != "" {
 		return false
 	}
-	return !p.Crafted() || !x.distrusted[p.Path]
+	return !p.Crafted() && !p.Padded() || !x.distrusted[p.Path]
 }
 
 // refusesCrafted reports whether something on a path that works stops every crafted packet, as a
 // firewall that matches on the owner of a socket does. Their loss then says nothing of the path.
 // It takes a socket's probe that got through meanwhile: otherwise the path may have gone dark.
-func refusesCrafted(probes []*evidence.Probe) bool {
+func (x *Index) refusesCrafted(probes []*evidence.Probe) bool {
 	crafted := each.Where(probes, func(p *evidence.Probe) bool { return p.Ordinary() && p.Crafted() })
 	if len(crafted) == 0 || each.Count(crafted, (*evidence.Probe).Lost) < len(crafted) {
 		return false
 	}
 	sockets := each.Where(probes, func(p *evidence.Probe) bool { return p.Ordinary() && p.BySocket() })
-	return len(sockets) >= WitnessSockets && !slices.ContainsFunc(sockets, (*evidence.Probe).Lost)
+	enough := len(sockets) >= WitnessSockets || !x.ev.ConfirmedBySocket() && len(crafted) >= ManyFlows
+	return enough && !slices.ContainsFunc(sockets, (*evidence.Probe).Lost)
 }
 
 // WitnessSockets is how many sockets must get through where no crafted packet does, to rule out chance.

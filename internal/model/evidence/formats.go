@@ -9,13 +9,18 @@ const Format = 4
 type era struct {
 	// sweepImplied says that the sweep recorded no proofs: what it did not doubt had passed.
 	sweepImplied bool
+	// craftedOnly says that a service which had lost crafted probes was tried with no socket.
+	craftedOnly bool
 	// specInPart says that the run was held to neither the spec's limits nor its endpoints.
 	specInPart bool
 }
 
 func eraOf(report *pb.Report) era {
-	return era{sweepImplied: report.GetFormat() < 4, specInPart: report.GetFormat() < 3}
+	return era{sweepImplied: report.GetFormat() < 4, craftedOnly: report.GetFormat() < 4, specInPart: report.GetFormat() < 3}
 }
 
 // TriedEndpoints reports whether the run set out to check the spec's endpoints.
 func (ev *Evidence) TriedEndpoints() bool { return !ev.era.specInPart }
+
+// ConfirmedBySocket reports whether the run tried sockets wherever all crafted probes were lost.
+func (ev *Evidence) ConfirmedBySocket() bool { return !ev.era.craftedOnly }

@@ -1,5 +1,7 @@
 package evidence
 
+import "cmp"
+
 // Location is where a probe's exchange ended: which of its packets was last seen, and at what stage
 // of its way.
 type Location struct {
@@ -62,10 +64,13 @@ var (
 	Delivered = Location{none, delivered} // It was admitted, and if it has an answer, that came back.
 )
 
-// Past reports whether an exchange that ended here had got beyond another location.
-func (l Location) Past(other Location) bool {
-	return l.packet > other.packet || l.packet == other.packet && l.stage > other.stage
+// Compare orders locations as an exchange passes them.
+func (l Location) Compare(other Location) int {
+	return cmp.Or(cmp.Compare(l.packet, other.packet), cmp.Compare(l.stage, other.stage))
 }
+
+// Past reports whether an exchange that ended here had got beyond another location.
+func (l Location) Past(other Location) bool { return l.Compare(other) > 0 }
 
 // OnReturn reports whether the request got through and its answer was lost.
 func (l Location) OnReturn() bool { return l.packet == answer && l != Backlog }
@@ -93,6 +98,9 @@ func (l Location) Misaddressed() bool { return l.at(wrongMAC) }
 
 // DiscardedOnArrival reports whether the request or the answer reached its host and was not admitted.
 func (l Location) DiscardedOnArrival() bool { return l.at(arriving) }
+
+// Arrived reports whether the lost packet, of any kind, reached its host and was not admitted.
+func (l Location) Arrived() bool { return l.stage == arriving }
 
 // Filtered reports whether a host discarded a request or an answer that it could have passed on.
 func (l Location) Filtered() bool { return l.at(leaving) || l.DiscardedOnArrival() }

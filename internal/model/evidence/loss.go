@@ -79,7 +79,7 @@ type Filter struct {
 
 // Filter returns the place that discarded a probe which was filtered.
 func (p *Probe) Filter() Filter {
-	f := Filter{Node: p.Way().From.Node, Inbound: p.LastSeen.DiscardedOnArrival(), Rule: RuleText(p.Firewall())}
+	f := Filter{Node: p.Way().From.Node, Inbound: p.LastSeen.Arrived(), Rule: RuleText(p.Firewall())}
 	if f.Inbound {
 		f.Node = p.Way().To.Node
 	}
@@ -88,7 +88,7 @@ func (p *Probe) Filter() Filter {
 
 // Firewall returns what the ruleset of the host that discarded a probe says of it.
 func (p *Probe) Firewall() *pb.FirewallMatch {
-	if receiver, _ := p.Receiver(); p.LastSeen.DiscardedOnArrival() {
+	if receiver, _ := p.Receiver(); p.LastSeen.Arrived() {
 		return receiver.GetFirewall()
 	}
 	return p.Sender().GetFirewall()

@@ -87,7 +87,7 @@ func journeysOn(ev *evidence.Evidence, path evidence.Path) []Journey {
 		padded bool
 	}
 	groups := each.GroupBy(probes, func(p *evidence.Probe) fate { return fate{p.LastSeen, p.Padded()} })
-	slices.SortStableFunc(groups, func(a, b each.Group[fate, *evidence.Probe]) int { return int(a.Key.place - b.Key.place) })
+	slices.SortStableFunc(groups, func(a, b each.Group[fate, *evidence.Probe]) int { return a.Key.place.Compare(b.Key.place) })
 	return each.Map(groups, func(group each.Group[fate, *evidence.Probe]) Journey { return newJourney(group.Items) })
 }
 

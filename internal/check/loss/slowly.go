@@ -1,0 +1,63 @@
+package loss
+
+import (
+	"slices"
+	"time"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/check"
+	"github.com/probemesh/probemesh/internal/model/evidence"
+)
+
+const (
+	// Slow probes stay under the five a second that strict hosts allow.
+	slowProbes = 12
+	slowGap    = 220 * time.Millisecond
+	// mostSlowlySized bounds the pairs that get their full-size packet slowly, and so the time that it takes.
+	mostSlowlySized = 8
+	smallPadding    = 128
+)
+
+// sendSlowly serves where the loss may be a rate limit that the run itself has run into. It takes
+// seconds, so it has a round of its own.
+func (s *seeker) sendSlowly() {
+	if !slices.ContainsFunc(s.Probes, (*evidence.Probe).Lost) {
+		return
+	}
+	for _, f := range s.Diagnose() {
+		if len(f.RetrySlowly) == 0 {
+			continue
+		}
+		var orders []check.Order
+		for i := range slowProbes {
+			orders = append(orders, check.Order{Flow: evidence.Flow{Path: f.RetrySlowly[i%len(f.RetrySlowly)]}, Method: pb.Method_METHOD_SOCKET})
+		}
+		for i, order := range append(orders, s.sizesInDoubt(f.RetrySlowly)...) {
+			order.Purpose, order.Delay = pb.Purpose_PURPOSE_PACED, time.Duration(i+2)*slowGap // The limit has to recover from the last round first.
+			s.Add(order)
+		}
+	}
+}
+
+// sizesInDoubt returns full-size packets for the pairs that have carried none. The first gets enough to show a black hole.
+func (s *seeker) sizesInDoubt(lossy []evidence.Path) (orders []check.Order) {
+	troubled, carried := map[*evidence.Endpoint]bool{}, map[evidence.Pair]int{}
+	for _, path := range lossy {
+		troubled[path.Destination] = true
+	}
+	for _, p := range each.Where(s.Probes, (*evidence.Probe).Carried) {
+		carried[p.Pair()] = max(carried[p.Pair()], p.Size())
+	}
+	lost := each.Where(s.Probes, func(p *evidence.Probe) bool {
+		return p.Vanished() && !p.Framed() && troubled[p.Destination] && p.Size() > max(carried[p.Pair()], p.Pair().ProvedSize())
+	})
+	for i, pair := range each.AtMost(mostSlowlySized, each.GroupBy(lost, (*evidence.Probe).Pair)) {
+		flow, times := evidence.Flow{Path: pair.Items[0].Path}, 1
+		if i == 0 {
+			orders, times = append(orders, check.Padded(flow, smallPadding)), evidence.ConvincingLosses
+		}
+		orders = append(orders, slices.Repeat([]check.Order{check.Padded(flow, pair.Items[0].Size())}, times)...)
+	}
+	return orders
+}

@@ -1,0 +1,72 @@
+package size
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/check"
+	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/model/finding"
+)
+
+// Two things make a padded probe vanish with no black hole: a router that is sparing with its "too
+// big" errors, and a filter that drops every SYN with data.
+
+// reports is the least MTU that routers have named to each source, on the way to each subnet.
+type reports map[way]int
+
+type way struct {
+	from *evidence.Endpoint
+	to   netip.Prefix
+}
+
+func newReports(probes []*evidence.Probe) reports {
+	r := reports{}
+	for _, p := range probes {
+		if mtu, key := p.ReportedMTU(), (way{p.Source, p.Destination.Masked()}); mtu > 0 {
+			r[key] = min(cmp.Or(r[key], mtu), mtu)
+		}
+	}
+	return r
+}
+
+// mtuFor returns zero if no router has named one.
+func (r reports) mtuFor(pair evidence.Pair) int { return r[way{pair.From, pair.To.Masked()}] }
+
+func isPaddedSYN(p *evidence.Probe) bool { return p.Padded() && p.Crafted() && p.Port.IsTCP() }
+
+// refusingEnds returns both ends of the pairs on which even the smallest padded SYN has vanished, and none has arrived.
+func refusingEnds(probes []*evidence.Probe) map[*evidence.Endpoint]bool {
+	ends := map[*evidence.Endpoint]bool{}
+	for _, pair := range each.GroupBy(each.Where(probes, isPaddedSYN), (*evidence.Probe).Pair) {
+		smallVanished := slices.ContainsFunc(pair.Items, func(p *evidence.Probe) bool { return p.Size() <= bottomRung && p.Vanished() })
+		if smallVanished && !slices.ContainsFunc(pair.Items, (*evidence.Probe).Carried) {
+			ends[pair.Key.From], ends[pair.Key.To] = true, true
+		}
+	}
+	return ends
+}
+
+// sortVanished parts the padded probes that vanished into those that may show a black hole, and the excused.
+func sortVanished(c *check.Case) (telling, excused []*evidence.Probe) {
+	reported, refusing := newReports(c.Losses), refusingEnds(c.Telling)
+	carriedSYN := each.Set(each.Map(each.Where(c.Telling, func(p *evidence.Probe) bool { return isPaddedSYN(p) && p.Carried() }), (*evidence.Probe).Pair))
+	for _, p := range each.Where(c.Losses, (*evidence.Probe).Vanished) {
+		mtu := reported.mtuFor(p.Pair())
+		// The error may have been sent, and lost with everything else for this source.
+		deaf := !p.Source.OnLinkWith(p.Destination) && c.Found(p.Source.Device(), finding.LinkLoss) != nil
+		refused := isPaddedSYN(p) && refusing[p.Source] && refusing[p.Destination] && !carriedSYN[p.Pair()]
+		if 0 < mtu && mtu < p.Size() || deaf || refused {
+			excused = append(excused, p)
+		} else {
+			telling = append(telling, p)
+		}
+	}
+	return telling, excused
+}
+
+func unclaimed(c *check.Case, probes []*evidence.Probe) []*evidence.Probe {
+	return each.Where(probes, func(p *evidence.Probe) bool { return c.Claimant(p) == nil })
+}
