@@ -70,6 +70,7 @@ func runGuest(ctx context.Context, log *slog.Logger) error {
 		<-ended
 		cancel()
 	}()
+	defer agent.Wait()
 	return rpc.Serve(ctx, server, newSoleListener(conn))
 }
 

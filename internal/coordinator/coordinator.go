@@ -67,6 +67,7 @@ type run struct {
 	syns       *ration.Ledger
 	neighbors  *pace.Neighbors
 	borrowed   []port.Port
+	lastDial   time.Time // of those that cost the coordinator's host, which may be a node, a question
 	dispatcher *dispatcher
 }
 
@@ -165,6 +166,9 @@ func (r *run) probe(ctx context.Context, deadline time.Time) error {
 	r.prepare(ctx, ev, planned)
 	if err := r.checkARPWait(r.neighbors.Busiest()); err != nil {
 		return err
+	}
+	if !r.neighbors.Warm() && time.Since(r.lastDial) < pace.ARPWindow {
+		r.hold(ctx, pb.Stage_STAGE_SWEEP, pb.Hold_HOLD_ARP_RATE, r.lastDial.Add(pace.ARPWindow))
 	}
 	r.sweepAndBorrow(ctx, ev, planned)
 	planned = r.widen(ctx, ev, planned)

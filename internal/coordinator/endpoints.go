@@ -48,9 +48,9 @@ func (r *run) checkEndpoints(ctx context.Context, names *lookups) {
 			}
 		}
 	}
-	checks := make([][]*pb.EndpointCheck, len(calls))
+	checks, waits := make([][]*pb.EndpointCheck, len(calls)), r.waitsToIntroduce(ctx, names.policy, calls)
 	inParallel(len(calls), func(i int) {
-		checks[i] = r.makeCalls(ctx, names.policy.Members[i].GetName(), calls[i], time.Duration(i)*callerStride)
+		checks[i] = r.makeCalls(ctx, names.policy.Members[i].GetName(), calls[i], waits[i]+time.Duration(i)*callerStride)
 	})
 
 	r.askHolders(ctx, names, holders, slices.Concat(checks...))

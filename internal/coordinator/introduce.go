@@ -4,12 +4,16 @@ import (
 	"context"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/each"
 	"github.com/probemesh/probemesh/internal/onlink"
 	"github.com/probemesh/probemesh/internal/pace"
+	"github.com/probemesh/probemesh/internal/plan"
+	"github.com/probemesh/probemesh/internal/topology"
 )
 
 // lookUpWait bounds the search for the addresses of hosts that ssh will find by itself.
@@ -51,6 +55,9 @@ func (r *run) contactAll(ctx context.Context, stage pb.Stage, hosts []string, co
 		}
 	}
 	asking := make(crowd, share)
+	if len(strangers) > 0 {
+		defer func() { r.lastDial = time.Now() }()
+	}
 	for i := range strangers {
 		if began := time.Now(); len(asking) == cap(asking) {
 			announce(0, pb.Hold_HOLD_ARP_RATE)
@@ -90,4 +97,47 @@ func strangersAmong(ctx context.Context, hosts []string, share int) (map[int]boo
 		}
 	}
 	return strangers, err
+}
+
+// waitsToIntroduce returns how long each node must wait before it calls the spec's endpoints. One on the
+// nodes' own link has to answer the ARP of each that does not know it.
+func (r *run) waitsToIntroduce(ctx context.Context, policy *plan.Policy, calls [][]*endpointCall) []time.Duration {
+	waits, share := make([]time.Duration, len(calls)), pace.ARPShare(r.report.GetRequest().GetArpRate())
+	if len(calls) <= share {
+		return waits
+	}
+	unknown := make([][]netip.Addr, len(calls))
+	inParallel(len(calls), func(i int) {
+		if len(calls[i]) > 0 {
+			addrs := each.Distinct(calls[i], func(c *endpointCall) netip.Addr { return c.budget.Service.Address.Addr() })
+			unknown[i] = r.agents[policy.Members[i].GetName()].unknownNeighbors(ctx, addrs)
+		}
+	})
+	// One host may hold all the addresses, so they share the rate.
+	questions := 0
+	for i := range calls {
+		if len(unknown[i]) > 0 {
+			questions += len(unknown[i])
+			waits[i] = pace.ARPWindow + pace.ARPWait(questions, share) // The first second belongs to the last round.
+		}
+	}
+	if questions <= onlink.QuestionFrames {
+		clear(waits)
+	}
+	r.addARPWait(slices.Max(waits))
+	return waits
+}
+
+// unknownNeighbors returns those of some addresses that are on the host's subnets, and that it would have to ask for.
+func (a *agent) unknownNeighbors(ctx context.Context, addrs []netip.Addr) []netip.Addr {
+	host := topology.NewHost(a.node.GetHost())
+	return each.Where(addrs, func(addr netip.Addr) bool {
+		i := slices.IndexFunc(host.Addresses, func(own topology.Address) bool { return own.Global() && own.Contains(addr) })
+		if i < 0 || host.LinkOf(addr) != nil {
+			return false
+		}
+		request := &pb.LookUpRoutesRequest{Source: host.Addresses[i].Addr().String(), Destinations: []string{addr.String()}, Neighbors: true}
+		response, _ := a.client.LookUpRoutes(ctx, request) // An agent that does not answer makes no call either.
+		return at(response.GetHops(), 0).GetNeighborMac() == ""
+	})
 }

@@ -28,6 +28,7 @@ func (r *run) trace(ctx context.Context, ev *evidence.Evidence) {
 
 // playInWaves plays a round in as many parts as the rate of ARP needs, and hands each to take.
 func (r *run) playInWaves(ctx context.Context, ev *evidence.Evidence, round trace.Round, take func(trace.Round, map[*evidence.Node]*pb.CollectResult)) {
+	var played []trace.Order
 	for begun := time.Now(); !round.Empty(); {
 		wave := r.neighbors.NewWave(time.Now())
 		part, rest := round.Split(wave)
@@ -38,11 +39,14 @@ func (r *run) playInWaves(ctx context.Context, ev *evidence.Evidence, round trac
 		case !part.Empty():
 			take(part, r.play(ctx, ev, part))
 			wave.End(time.Now())
+			if !rest.Empty() {
+				played = append(played, part.Orders...)
+			}
 		case !rest.Empty():
 			r.holdForARP(ctx, pb.Stage_STAGE_TRACE)
 		}
 		if round = rest; time.Since(begun) > longestWaitInVain {
-			round = round.WithoutUnanswered(r.neighbors)
+			round = round.WithFewUnanswered(r.neighbors, played)
 		}
 	}
 }

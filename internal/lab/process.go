@@ -23,6 +23,8 @@ type Capability uintptr
 const (
 	NetRaw   Capability = unix.CAP_NET_RAW
 	NetAdmin Capability = unix.CAP_NET_ADMIN
+	BPF      Capability = unix.CAP_BPF
+	SysAdmin Capability = unix.CAP_SYS_ADMIN // It includes BPF.
 )
 
 // Withhold denies capabilities to the programs that start on the host from now on.

@@ -26,7 +26,13 @@ const (
 // Ledger is one run's account. It is not safe for concurrent use.
 type Ledger struct {
 	sent   map[caller]int
+	spent  map[*evidence.Node][]syn // by destination
 	counts map[*evidence.Node][]*count
+}
+
+type syn struct {
+	evidence.Path
+	at time.Time
 }
 
 type caller struct {
@@ -51,7 +57,7 @@ type count struct {
 
 // NewLedger returns a ledger that knows of no limit.
 func NewLedger() *Ledger {
-	return &Ledger{sent: map[caller]int{}, counts: map[*evidence.Node][]*count{}}
+	return &Ledger{sent: map[caller]int{}, spent: map[*evidence.Node][]syn{}, counts: map[*evidence.Node][]*count{}}
 }
 
 // CountedPorts returns those of some ports on which a node counts connections, or on which something may.
@@ -83,8 +89,17 @@ func (l *Ledger) Learn(node *evidence.Node, limits []*pb.SourceLimit, now time.T
 				c.add(addr, now.Add(-age.AsDuration()))
 			}
 		}
+		for _, own := range l.spent[node] {
+			if len(limit.GetSources()) == 0 && c.holds(own.Path) { // Only some limits show what they have counted.
+				c.add(own.Source.Addr(), own.at)
+			}
+		}
 		l.counts[node] = append(l.counts[node], c)
 	}
+}
+
+func (c *count) holds(path evidence.Path) bool {
+	return c.ipv6 == path.Source.Addr().Is6() && slices.Contains(c.ports, path.Port)
 }
 
 func (c *count) sourceOf(addr netip.Addr) netip.Addr {
@@ -108,9 +123,7 @@ func (c *count) roomAt(addr netip.Addr, wanted int) time.Time {
 }
 
 func (l *Ledger) countsOn(path evidence.Path) []*count {
-	return each.Where(l.counts[path.Destination.Node], func(c *count) bool {
-		return c.ipv6 == path.Source.Addr().Is6() && slices.Contains(c.ports, path.Port)
-	})
+	return each.Where(l.counts[path.Destination.Node], func(c *count) bool { return c.holds(path) })
 }
 
 func (l *Ledger) roomAt(path evidence.Path, wanted int) (at time.Time) {
@@ -131,6 +144,7 @@ func (l *Ledger) First(path evidence.Path, now time.Time) bool {
 		return false
 	}
 	l.sent[callerOn(path)]++
+	l.spent[path.Destination.Node] = append(l.spent[path.Destination.Node], syn{path, now})
 	for _, c := range l.countsOn(path) {
 		c.add(path.Source.Addr(), now)
 	}

@@ -47,8 +47,37 @@ func put[T any](item T, fits bool, now, later *[]T) {
 	}
 }
 
-// WithoutUnanswered returns the round less its probes between neighbours that have asked for each other in vain.
-func (r Round) WithoutUnanswered(neighbors *pace.Neighbors) Round {
-	r.Orders = slices.DeleteFunc(r.Orders, func(o Order) bool { return neighbors.Unanswered(o.Pair()) })
+// WithFewUnanswered thins out the probes between neighbours that have asked for each other in vain.
+// With those that have been played, each address keeps a few such peers in each direction.
+func (r Round) WithFewUnanswered(neighbors *pace.Neighbors, played []Order) Round {
+	const fewest = 2
+	kept, peers := map[evidence.Pair]bool{}, map[side]int{}
+	keep := func(o Order) {
+		if sides := sidesOf(o.Path); !kept[o.Pair()] && neighbors.Unanswered(o.Pair()) {
+			kept[o.Pair()] = true
+			peers[sides[0]]++
+			peers[sides[1]]++
+		}
+	}
+	for _, o := range played {
+		keep(o)
+	}
+	// A sound host has one dead peer or a few, and a dead one has many.
+	inVain := map[*evidence.Endpoint]int{}
+	for _, pair := range each.Where(each.Distinct(slices.Concat(played, r.Orders), Order.Pair), neighbors.Unanswered) {
+		inVain[pair.From]++
+		inVain[pair.To]++
+	}
+	r.Orders = each.Where(r.Orders, func(o Order) bool {
+		sides := sidesOf(o.Path)
+		suspect := sides[0]
+		if inVain[o.Destination] > inVain[o.Source] {
+			suspect = sides[1]
+		}
+		if peers[suspect] < fewest {
+			keep(o)
+		}
+		return kept[o.Pair()] || !neighbors.Unanswered(o.Pair())
+	})
 	return r
 }

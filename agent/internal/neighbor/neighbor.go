@@ -24,8 +24,13 @@ import (
 	"github.com/probemesh/probemesh/internal/onlink"
 )
 
-// confirmEvery is well within the five seconds.
-const confirmEvery = 2 * time.Second
+const (
+	// confirmEvery is well within the five seconds.
+	confirmEvery = 2 * time.Second
+	// timerSlack is how late the kernel may look. A confirmation that comes sooner after the entry's
+	// use is by then too old.
+	timerSlack = time.Second
+)
 
 // Peer is an address that may be on one of the host's links.
 type Peer struct {
@@ -45,39 +50,41 @@ func (p Peer) has(mac net.HardwareAddr) bool {
 
 // Keeper looks after the entries for one run's peers.
 type Keeper struct {
-	peers    []Peer
-	free     bool // Every peer has been found to cost nothing, which confirming keeps so.
-	stop     chan struct{}
-	stopping sync.WaitGroup
+	peers []Peer
+	free  bool // Every peer has been found to cost nothing, which confirming keeps so.
+	stop  chan struct{}
 }
 
-// Keep confirms the entries until the Keeper is closed.
-func Keep(peers []Peer) *Keeper {
+// Keep confirms the entries until the Keeper is closed, and for a moment more if they need it.
+// That work is counted in running.
+func Keep(peers []Peer, running *sync.WaitGroup) *Keeper {
 	k := &Keeper{peers: peers, free: len(peers) == 0, stop: make(chan struct{})}
 	if len(peers) > 0 {
-		k.stopping.Go(k.keepConfirming)
+		running.Go(k.keepConfirming)
 	}
 	return k
 }
 
+// keepConfirming passes over errors. The kernel then asks, as it does for any program.
 func (k *Keeper) keepConfirming() {
 	ticker := time.NewTicker(confirmEvery)
 	defer ticker.Stop()
-	for stopped := false; !stopped; {
+	for {
 		select {
 		case <-ticker.C:
+			_, _ = k.confirm()
 		case <-k.stop:
-			stopped = true
+			if pending, _ := k.confirm(); pending {
+				time.Sleep(timerSlack)
+				_, _ = k.confirm()
+			}
+			return
 		}
-		_ = k.confirm() // The kernel then asks, as it does for any program.
 	}
 }
 
-// Close confirms the entries once more, for the run's last packets.
-func (k *Keeper) Close() {
-	close(k.stop)
-	k.stopping.Wait()
-}
+// Close says that the run has sent its last packet.
+func (k *Keeper) Close() { close(k.stop) }
 
 // Costs sorts the peers, by their positions.
 func (k *Keeper) Costs() (*pb.NeighborCosts, error) {
@@ -113,10 +120,11 @@ func (k *Keeper) anyUnconfirmable(table *onlink.Table) bool {
 	})
 }
 
-func (k *Keeper) confirm() (err error) {
+// confirm reports whether the kernel is about to look at any of the entries.
+func (k *Keeper) confirm() (pending bool, err error) {
 	table, err := onlink.Read()
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer table.Close()
 	due := map[netip.Addr][]netip.Addr{}
@@ -125,12 +133,13 @@ func (k *Keeper) confirm() (err error) {
 		entry := table.Entry(peer.Addr)
 		if entry.State&(netlink.NUD_DELAY|netlink.NUD_REACHABLE) != 0 && peer.has(entry.HardwareAddr) {
 			due[peer.Source] = append(due[peer.Source], peer.Addr)
+			pending = pending || entry.State == netlink.NUD_DELAY
 		}
 	}
 	for source, addrs := range due {
 		err = errors.Join(err, confirmFrom(source, addrs))
 	}
-	return err
+	return pending, err
 }
 
 func confirmFrom(source netip.Addr, addrs []netip.Addr) error {

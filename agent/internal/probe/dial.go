@@ -168,7 +168,8 @@ func (d *dialer) deadline(c *call) time.Time {
 }
 
 // mustLook reports whether the call's socket may be about to drop an answer, which wakes nobody.
-// The raw socket's copy is no proof, since it is made before TCP has checked the packet.
+// It takes both signs. The raw socket's copy is made before TCP has checked the packet, and the
+// socket also counts as dropped what IPsec policy refuses.
 func (d *dialer) mustLook(c *call) bool {
 	return c.filtered && (d.halfOpener == nil || c.synAck != nil)
 }
@@ -186,8 +187,8 @@ func (d *dialer) settle(c *call, ready bool, asked time.Time) bool {
 	switch {
 	case ready && c.Flow.Port.IsTCP() && c.settleHandshake():
 	case ready && !c.Flow.Port.IsTCP() && d.readEcho(c):
-	case (late || d.mustLook(c)) && c.refusedAnswer():
-		c.Outcome = pb.Outcome_OUTCOME_ANSWERED
+	case d.mustLook(c) && c.refusedAnswer():
+		c.Outcome, c.HalfOpened = pb.Outcome_OUTCOME_ANSWERED, true
 		if d.halfOpener == nil {
 			c.RoundTrip = time.Since(c.sent)
 		}

@@ -29,10 +29,12 @@ type Probe struct {
 	Frame    *Frame        // to put a crafted packet straight on a device
 	Delay    time.Duration // from the start, at the least
 
-	Outcome   pb.Outcome
-	Tag       uint32
-	RoundTrip time.Duration
-	Shortage  error // It was not sent, because the host ran out of something.
+	// HalfOpened says that a SYN-ACK came, which TCP was not shown.
+	HalfOpened bool
+	Outcome    pb.Outcome
+	Tag        uint32
+	RoundTrip  time.Duration
+	Shortage   error // It was not sent, because the host ran out of something.
 }
 
 // Frame is the way of a probe that is pinned to a device.

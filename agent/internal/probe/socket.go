@@ -79,7 +79,7 @@ func (s Sender) configure(opened *socket, p *Probe) error {
 		}
 	}
 	if p.Once { // The socket is closed before its first repeat. This bounds them if the agent is late.
-		if err := brief.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_SYNCNT, int32(1)); err != nil {
+		if err := brief.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int32(beforeRepeat.Milliseconds())); err != nil {
 			return err
 		}
 	}

@@ -38,6 +38,10 @@ func (t *tracer) collect() (*pb.CollectResult, error) {
 		examiner.sent(p, passage)
 		result.Sent[i].Tag, result.Sent[i].Testimony = passage.Tag, passage.Testimony
 		result.Packets = append(result.Packets, passage.Packets...)
+		if seen := passage.Testimony; round.Complete && p.HalfOpened && seen.GetRequest() != nil && seen.GetAnswer() == nil {
+			// What came was no answer to this SYN, and TCP would have refused it.
+			result.Sent[i].Outcome, result.Sent[i].FollowedUp = pb.Outcome_OUTCOME_TIMEOUT, false
+		}
 		// A socket that gives up says nothing, and would leave the peer half-open if only the answer was lost.
 		if p.Outcome == pb.Outcome_OUTCOME_TIMEOUT && p.Flow.Port.IsTCP() && passage.Testimony.GetRequest() != nil {
 			p.Tag = passage.Tag

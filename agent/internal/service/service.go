@@ -41,7 +41,11 @@ type Agent struct {
 	divide    sync.Once
 	resources *resources
 	relays    atomic.Int32
+	tidying   sync.WaitGroup
 }
+
+// Wait returns when the runs that have ended need nothing more of the agent, which is within a second.
+func (a *Agent) Wait() { a.tidying.Wait() }
 
 // ListMembers implements pb.AgentServiceServer.
 func (a *Agent) ListMembers(context.Context, *pb.ListMembersRequest) (*pb.ListMembersResponse, error) {
@@ -97,6 +101,11 @@ func (a *Agent) LookUpRoutes(_ context.Context, request *pb.LookUpRoutesRequest)
 		return nil, internal(err)
 	}
 	defer router.Close()
+	if request.GetNeighbors() {
+		if err := router.ReadNeighbors(); err != nil {
+			return nil, internal(err)
+		}
+	}
 
 	response := &pb.LookUpRoutesResponse{Hops: make([]*pb.Hop, len(destinations))}
 	for i, destination := range destinations {

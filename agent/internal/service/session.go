@@ -120,7 +120,7 @@ func (s *session) prepare(ctx context.Context, order *pb.PrepareOrder) (*pb.Prep
 	if err != nil {
 		return nil, err
 	}
-	s.neighbors = neighbor.Keep(peers)
+	s.neighbors = neighbor.Keep(peers, &s.agent.tidying)
 	rules := readInbound(ports)
 	states, err := s.holdPorts(order, rules)
 	if err != nil {

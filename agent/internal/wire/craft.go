@@ -70,6 +70,10 @@ func (m Mark) FollowUp(flow Flow, synAck Packet) []byte {
 	return packet(flow, layers.IPProtocolTCP, hopLimit, ack)
 }
 
+// Follows reports whether a follow-up continues the SYN with a tag. Its number is taken from the
+// SYN-ACK, so it does not if something on the way has spoiled that.
+func (p Packet) Follows(tag uint32) bool { return p.Sequence == tag+1 || p.Sequence == tag+1-staleBy }
+
 // Reset returns the packet that closes what the SYN with this tag has opened.
 func Reset(flow Flow, tag uint32) []byte {
 	reset := tcp(flow, tag+1)

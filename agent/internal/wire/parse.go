@@ -18,7 +18,7 @@ type Packet struct {
 	// Zero is unknown.
 	Tag        uint32
 	FollowUp   bool       // It is no probe, but an acknowledgement in the flow of one.
-	Sequence   uint32     // in a SYN-ACK
+	Sequence   uint32     // in a SYN-ACK or a follow-up
 	StandIn    bool       // It is the SYN-ACK of a stand-in.
 	ClampedMSS uint16     // in a crafted SYN whose MSS was lowered
 	ErrorFrom  netip.Addr // in an ICMP error
@@ -124,7 +124,7 @@ func (m Mark) parseTCP(s Segment) (Packet, bool) {
 	sequence, acknowledged := binary.BigEndian.Uint32(s.Data[4:]), binary.BigEndian.Uint32(s.Data[8:])
 	switch s.Data[FlagsAt] & FlagsMask {
 	case FlagACK:
-		return Packet{Flow: s.flow(), FollowUp: true}, true
+		return Packet{Flow: s.flow(), FollowUp: true, Sequence: sequence}, true
 	case FlagSYN:
 		probe, mss := Packet{Flow: s.flow(), Tag: sequence}, leadingMSS(s.Data)
 		crafted := binary.BigEndian.Uint16(s.Data[WindowAt:]) == m.Window()

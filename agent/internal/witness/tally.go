@@ -49,6 +49,7 @@ func (t *Tally) Watch(stoodIn []port.Port) (err error) {
 	if slices.ContainsFunc(t.ports, port.Port.IsOneWay) {
 		every = readDatagramsEvery
 	}
+	opened := map[wire.Flow]uint32{} // the tags of the SYNs that nothing has followed yet
 	t.tap, err = tap.Open(tap.Config{
 		Points: admissionPoints(wire.Interest{Mark: t.mark, Ports: t.ports, StoodIn: stoodIn}),
 		Every:  every,
@@ -56,7 +57,11 @@ func (t *Tally) Watch(stoodIn []port.Port) (err error) {
 			switch packet, ok := copied.Recognise(t.mark); {
 			case ok && packet.IsProbe():
 				t.note(packet.Flow, false)
-			case ok && packet.FollowUp:
+				if packet.Flow.Port.IsTCP() && len(opened) < mostTalliedPairs {
+					opened[packet.Flow] = packet.Tag
+				}
+			case ok && packet.FollowUp && packet.Follows(opened[packet.Flow]):
+				delete(opened, packet.Flow)
 				t.note(packet.Flow, true)
 			}
 		},

@@ -72,7 +72,7 @@ spec:
             runAsUser: 0
             capabilities:
               drop: [ALL]
-              add: [NET_RAW, NET_ADMIN]
+              add: [NET_RAW, NET_ADMIN, BPF]
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             seccompProfile: {type: RuntimeDefault}

@@ -11,7 +11,7 @@ allowHostIPC: false
 allowHostPID: false
 allowPrivilegedContainer: false
 allowPrivilegeEscalation: false
-allowedCapabilities: [NET_RAW, NET_ADMIN]
+allowedCapabilities: [NET_RAW, NET_ADMIN, BPF]
 defaultAddCapabilities: []
 requiredDropCapabilities: [ALL]
 readOnlyRootFilesystem: true

@@ -739,7 +739,9 @@ type LookUpRoutesRequest struct {
 	// The local address.
 	Source string `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
 	// The addresses to reach.
-	Destinations  []string `protobuf:"bytes,2,rep,name=destinations,proto3" json:"destinations,omitempty"`
+	Destinations []string `protobuf:"bytes,2,rep,name=destinations,proto3" json:"destinations,omitempty"`
+	// Give the state of each next hop's neighbour entry too.
+	Neighbors     bool `protobuf:"varint,3,opt,name=neighbors,proto3" json:"neighbors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -786,6 +788,13 @@ func (x *LookUpRoutesRequest) GetDestinations() []string {
 		return x.Destinations
 	}
 	return nil
+}
+
+func (x *LookUpRoutesRequest) GetNeighbors() bool {
+	if x != nil {
+		return x.Neighbors
+	}
+	return false
 }
 
 // LookUpRoutesResponse holds the kernel's answers.
@@ -3117,10 +3126,11 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x13DescribeHostRequest\x12#\n" +
 	"\rwithout_state\x18\x01 \x01(\bR\fwithoutState\">\n" +
 	"\x14DescribeHostResponse\x12&\n" +
-	"\x04host\x18\x01 \x01(\v2\x12.probemesh.v1.HostR\x04host\"Q\n" +
+	"\x04host\x18\x01 \x01(\v2\x12.probemesh.v1.HostR\x04host\"o\n" +
 	"\x13LookUpRoutesRequest\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\"\n" +
-	"\fdestinations\x18\x02 \x03(\tR\fdestinations\"=\n" +
+	"\fdestinations\x18\x02 \x03(\tR\fdestinations\x12\x1c\n" +
+	"\tneighbors\x18\x03 \x01(\bR\tneighbors\"=\n" +
 	"\x14LookUpRoutesResponse\x12%\n" +
 	"\x04hops\x18\x01 \x03(\v2\x11.probemesh.v1.HopR\x04hops\"?\n" +
 	"\x13InspectPortsRequest\x12(\n" +

@@ -116,6 +116,32 @@ func TestDeadLinkOnColdTablesKeepsToTheRateAndIsFound(t *testing.T) {
 	}
 }
 
+func TestTwoDeadLinksOnColdTablesAreBothFound(t *testing.T) {
+	l := lab.NewPlain(t, 16)
+	for _, k := range []int{3, 8} {
+		l.Node(k).Port("eth0").FromHost().Drop()
+		l.Node(k).Port("eth0").ToHost().Drop()
+	}
+	l.StartMesh().Report("matrix", "--port", "6443", dataNetwork).
+		WantErrors(lab.Finding{Code: "link-loss", Node: "n3"}, lab.Finding{Code: "link-loss", Node: "n8"})
+}
+
+func TestEndpointOnTheLinkIsAskedForAtTheRate(t *testing.T) {
+	const nodes = 14
+	l := lab.NewPlain(t, nodes)
+	balancer := l.NewHost("balancer")
+	balancer.Plug("eth0", l.Data, lab.Data(100)+"/24")
+	balancer.ServeTCP(6443)
+	ctl := l.StartMesh()
+	frames := recordFrames(t, balancer, "eth0")
+
+	ctl.Report("check", "-f", l.WriteFile("spec.yaml", "version: 1\nendpoints: [{url: 'tcp://"+lab.Data(100)+":6443'}]")).WantPass()
+
+	if total, busiest := frames.stop(); total < nodes || busiest > arpRate {
+		t.Errorf("the balancer sent %d frames, %d of them in one second", total, busiest)
+	}
+}
+
 func TestCoordinatorKeepsToTheRate(t *testing.T) {
 	const nodes = 16
 	l := lab.NewPlain(t, nodes)

@@ -128,6 +128,30 @@ func TestWhatFollowsAHandshakeIsCheckedWithoutAConnection(t *testing.T) {
 	}
 }
 
+// A filter drops each SYN-ACK before TCP has looked at it.
+func TestAnswerThatTCPWouldRefuseIsNoPass(t *testing.T) {
+	for name, spoil := range map[string]func(*lab.Lab){
+		"a wrong acknowledgement": func(l *lab.Lab) {
+			l.Node(2).Nft(`table inet spoil { chain out { type filter hook postrouting priority 0;
+				tcp sport 7777 tcp flags syn,ack / syn,ack tcp ackseq set 12345; }; }`)
+		},
+		"in clear, against an IPsec policy": func(l *lab.Lab) {
+			l.Node(1).Must("ip", "xfrm", "policy", "add", "src", lab.Data(2), "dst", lab.Data(1), "proto", "tcp", "sport", "7777",
+				"dir", "in", "tmpl", "proto", "esp", "mode", "transport")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := lab.NewPlain(t, 2)
+			l.Node(2).ServeTCP(7777)
+			spoil(l)
+			if l.Node(1).Connects(lab.Data(2), 7777) {
+				t.Fatal("the fault is not there")
+			}
+			l.StartMesh().Report("matrix", "--port", "7777", dataNetwork).WantPaths(lab.Paths{Passed: 1, Failed: 1})
+		})
+	}
+}
+
 func TestServicesAreHandedNoDataOnAPathThatFails(t *testing.T) {
 	l := lab.NewPlain(t, 3)
 	l.DualStack(1, 2, 3)

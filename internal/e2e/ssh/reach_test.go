@@ -48,7 +48,7 @@ func TestDegradedHostsAreCheckedAndSayWhy(t *testing.T) {
 	s.serve(2, 22, `mkdir /run/disk/bin; cp "$(command -v busybox)" /run/disk/bin; /run/disk/bin/busybox --install -s /run/disk/bin`,
 		"echo 'SetEnv PATH=/run/disk/bin' >>/etc/ssh/sshd_config")
 
-	report := s.report("matrix", "--port", "22,8472/udp", "--ssh", "novice@192.0.2.1", "--ssh", "192.0.2.2").WantPass()
+	report := s.report("matrix", "--port", "22,8472/udp", "--ssh", "novice@192.0.2.1", "--ssh", "192.0.2.2").WantPaths(lab.Paths{Passed: 4, Unchecked: 4})
 	wantNote(t, report, "without root on n1", "password is required")
 	wantNote(t, report, "without root on n2", "sudo is not installed")
 	saved := s.WriteFile("report.json", s.start("matrix", "--ssh=192.0.2.1,192.0.2.2", "--ssh-sudo", "never", "-o", "json").Wait().Stdout)
