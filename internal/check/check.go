@@ -75,22 +75,23 @@ type Question func(evidence.Path) Answer
 
 // Answer is what the evidence says to one question about a path. The zero Answer is no proof.
 type Answer struct {
-	settled bool
+	proved, notAsked bool
 	// Why says what left it open.
 	Why string
 }
 
-// Proved and NotAsked both let a path pass. NotAsked is for a question that the run did not put to it.
 var (
-	Proved   = Answer{settled: true}
-	NotAsked = Answer{settled: true}
+	// Proved is a question that the evidence settles in the path's favour.
+	Proved = Answer{proved: true}
+	// NotAsked is one that the run did not put to the path. It passes no path by itself.
+	NotAsked = Answer{notAsked: true}
 )
 
 // Open returns an answer that leaves a path unchecked, for a reason that is a clause.
 func Open(why string) Answer { return Answer{Why: why} }
 
-// Settled reports whether the answer lets the path pass.
-func (a Answer) Settled() bool { return a.settled }
+// Settled reports whether the answer does not stand in the way of a pass.
+func (a Answer) Settled() bool { return a.proved || a.notAsked }
 
 // Caveat keeps a pass from being taken for more than it is.
 type Caveat struct {

@@ -112,7 +112,7 @@ func (p *Planner) Next(now time.Time) (Round, bool) {
 	for _, addProbes := range p.plans {
 		addProbes()
 	}
-	return p.Round, len(p.Round.Orders)+len(p.Round.Defend) > 0
+	return p.Round, !p.Round.Empty()
 }
 
 // IsFirst reports whether the round is the one that surveys.

@@ -147,7 +147,7 @@ func ruleOnVisit(visit check.Visit, failedBy *cause) ruling {
 	switch {
 	case failedBy != nil:
 		return ruling{verdict: pb.Verdict_VERDICT_FAILED, cause: failedBy}
-	case visit.Answer.Settled():
+	case visit.Answer == check.Proved:
 		return passed
 	case visit.Optional:
 		return ruling{}
@@ -157,13 +157,16 @@ func ruleOnVisit(visit check.Visit, failedBy *cause) ruling {
 }
 
 func ask(questions []check.Question, path evidence.Path) ruling {
-	if len(questions) == 0 {
-		return unchecked("no check asked about it")
-	}
+	proved := false
 	for _, question := range questions {
-		if answer := question(path); !answer.Settled() {
+		answer := question(path)
+		if !answer.Settled() {
 			return unchecked(answer.Why)
 		}
+		proved = proved || answer == check.Proved
+	}
+	if !proved {
+		return unchecked("no check asked about it")
 	}
 	return passed
 }

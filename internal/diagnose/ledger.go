@@ -107,7 +107,7 @@ func lossyAddresses(c *check.Case, left losses) map[*evidence.Endpoint]bool {
 		}
 	}
 	for pair, ports := range c.Pairs() {
-		count(pair, 0, len(ports))
+		count(pair, 0, len(ports)+min(pair.ProvedSize(), 1))
 	}
 	for _, p := range c.Telling {
 		count(p.Pair(), 0, 1)

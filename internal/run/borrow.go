@@ -26,9 +26,9 @@ func (r *run) sweepAndBorrow(ctx context.Context, ev *evidence.Evidence, planned
 		r.prepare(ctx, ev, planned)
 	}
 	failed := map[evidence.Path]bool{}
-	loans := newSweepRows(ev, rowsOf(wanted), func(doubt evidence.Doubt) { failed[doubt.Path] = true })
-	r.sweep(ctx, ev, planned, append(newSweepRows(ev, planned.Rows, ev.AddDoubt), loans...), r.report.GetPacing())
-	ev.Borrow(rowsOf(each.Where(wanted, func(path evidence.Path) bool { return !failed[path] && !path.Counted() })))
+	loans := newSweepRows(ev, rowsOf(wanted), everyPath, func(doubt evidence.Doubt) { failed[doubt.Path] = true })
+	r.sweepBothWays(ctx, ev, planned, planned.Rows, loans, r.report.GetPacing())
+	r.recorder.Borrow(rowsOf(each.Where(wanted, func(path evidence.Path) bool { return !failed[path] && !path.Counted() })))
 }
 
 func wantedLoans(ev *evidence.Evidence) (paths []evidence.Path) {

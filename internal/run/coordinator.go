@@ -61,12 +61,14 @@ type run struct {
 	timeout, patience time.Duration
 	progress          func(*pb.Progress)
 	report            *pb.Report
+	recorder          evidence.Recorder // of the report, from the plan on
 	agents            map[string]*agent // those that were reached, by name
 
 	// What spares the hosts and their switch ports, from the plan on.
 	syns       *ration.Ledger
 	neighbors  *pace.Neighbors
 	borrowed   []port.Port
+	lastDial   time.Time // of those that cost the coordinator's host, which may be a node, a question
 	dispatcher *dispatcher
 }
 
@@ -152,10 +154,10 @@ func (r *run) probe(ctx context.Context, deadline time.Time) error {
 	}
 	r.report.Endpoints, r.report.Exclusions, r.report.Rows = planned.Endpoints, planned.Exclusions, planned.Rows
 	r.report.Coverage = planned.Coverage
-	ev, err := evidence.Load(r.report)
-	if err != nil {
+	if r.recorder, err = evidence.Record(r.report); err != nil {
 		return err
 	}
+	ev := r.recorder.Evidence
 	if err := r.checkPace(ev); err != nil {
 		return err
 	}
@@ -166,12 +168,15 @@ func (r *run) probe(ctx context.Context, deadline time.Time) error {
 	if err := r.checkARPWait(r.neighbors.Busiest()); err != nil {
 		return err
 	}
+	if !r.neighbors.Warm() && time.Since(r.lastDial) < pace.ARPWindow {
+		r.hold(ctx, pb.Stage_STAGE_SWEEP, pb.Hold_HOLD_ARP_RATE, r.lastDial.Add(pace.ARPWindow))
+	}
 	r.sweepAndBorrow(ctx, ev, planned)
 	planned = r.widen(ctx, ev, planned)
 	r.renewStandIns(ctx, ev, planned)
 	r.exchangeAround(ctx, ev, planned, r.trace)
 	r.timeSlowPairs(ctx, ev)
-	ev.ThinRoundTrips()
+	r.recorder.ThinRoundTrips()
 	r.noteChanges(graced, ev)
 	r.release(ctx)
 	r.report.Names = names.finish()

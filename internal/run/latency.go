@@ -8,9 +8,10 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/spans"
+	"github.com/probemesh/probemesh/internal/check"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/port"
-	"github.com/probemesh/probemesh/internal/trace"
+	"github.com/probemesh/probemesh/internal/run/round"
 )
 
 const (
@@ -87,13 +88,13 @@ func maybeSlow(ev *evidence.Evidence) (timings []*timing) {
 }
 
 func (r *run) timeOnce(ctx context.Context, ev *evidence.Evidence, timings []*timing, stride time.Duration) {
-	round, queued := trace.Round{Patience: r.patience, Gap: stride}, map[*evidence.Endpoint]time.Duration{}
+	timed, queued := check.Round{Patience: r.patience, Gap: stride}, map[*evidence.Endpoint]time.Duration{}
 	for _, t := range timings {
-		round.Orders = append(round.Orders, trace.Order{Flow: evidence.Flow{Path: t.Path}, Method: pb.Method_METHOD_SOCKET, Delay: queued[t.Destination]})
+		timed.Orders = append(timed.Orders, check.Order{Flow: evidence.Flow{Path: t.Path}, Method: pb.Method_METHOD_SOCKET, Delay: queued[t.Destination]})
 		queued[t.Destination] += stride
 	}
 	byPath := each.Index(timings, func(t *timing) evidence.Path { return t.Path })
-	r.playInWaves(ctx, ev, round, func(part trace.Round, results map[*evidence.Node]*pb.CollectResult) {
+	r.playInWaves(ctx, ev, timed, func(part round.Part, results map[*evidence.Node]*pb.CollectResult) {
 		taken := map[*evidence.Node]int{}
 		for _, order := range part.Orders {
 			t, source := byPath[order.Path][0], order.Source.Node

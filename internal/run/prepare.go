@@ -16,7 +16,7 @@ import (
 
 // prepare opens a session on each node, with its stand-ins and admission witness.
 func (r *run) prepare(ctx context.Context, ev *evidence.Evidence, planned plan.Plan) {
-	open := r.opener(ctx, ev, planned)
+	open := r.opener(ctx, planned)
 	r.onNodes(ev, pb.Stage_STAGE_DESCRIBE, func(node *evidence.Node, a *agent) { open(node, a, nil) })
 }
 
@@ -27,7 +27,7 @@ func (r *run) preparedPorts(planned plan.Plan) []port.Port {
 
 // opener returns the function that gives a node a new session, in place of any that it has. A
 // stand-in answers the run on the shadowed ports, although a service listens.
-func (r *run) opener(ctx context.Context, ev *evidence.Evidence, planned plan.Plan) func(node *evidence.Node, a *agent, shadowed []port.Port) {
+func (r *run) opener(ctx context.Context, planned plan.Plan) func(node *evidence.Node, a *agent, shadowed []port.Port) {
 	var ledgers sync.Mutex
 	prepared, neighborsOf := r.preparedPorts(planned), r.neighbors.Lists()
 	ports, spoken := port.Protos(prepared), port.Protos(planned.Spoken)
@@ -45,7 +45,6 @@ func (r *run) opener(ctx context.Context, ev *evidence.Evidence, planned plan.Pl
 			return
 		}
 		node.Ports, node.Witnessing, a.rate = result.GetPorts(), result.GetWitnessing(), result.GetRate()
-		node.Exchanges = ev.HasExchanges()
 		node.CountedPorts = port.Protos(ration.CountedPorts(node.Node, prepared, result.GetLimits()))
 
 		ledgers.Lock()
@@ -58,6 +57,7 @@ func (r *run) opener(ctx context.Context, ev *evidence.Evidence, planned plan.Pl
 // renewStandIns gives a stand-in to the ports on which a handshake was seen to go no further, so
 // that a real one can be completed. A bound stand-in may have expired. A service was sent only a
 // crafted acknowledgement, which a strict firewall may drop while it lets connections through.
+// A closed port has answered with a reset, which shows nothing of what follows a handshake.
 func (r *run) renewStandIns(ctx context.Context, ev *evidence.Evidence, planned plan.Plan) {
 	needed, shadowed := map[*evidence.Node]bool{}, map[*evidence.Node][]port.Port{}
 	for _, doubt := range each.Where(ev.Doubts, evidence.Doubt.HalfOpen) {
@@ -71,7 +71,7 @@ func (r *run) renewStandIns(ctx context.Context, ev *evidence.Evidence, planned 
 	if len(needed) == 0 {
 		return
 	}
-	open := r.opener(ctx, ev, planned)
+	open := r.opener(ctx, planned)
 	r.onNodes(ev, pb.Stage_STAGE_TRACE, func(node *evidence.Node, a *agent) {
 		if needed[node] {
 			open(node, a, shadowed[node])

@@ -8,10 +8,28 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/check/tunnels"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/port"
 	"github.com/probemesh/probemesh/internal/spec/plan"
 )
+
+// sweepBothWays sweeps some rows of the plan, and others beside them. Of a protocol without ports,
+// one way of each pair waits until the other has been judged.
+func (r *run) sweepBothWays(ctx context.Context, ev *evidence.Evidence, planned plan.Plan, rows []*pb.Row, others []*sweepRow, pacing *pb.Pacing) {
+	isSecond := func(path evidence.Path) bool { return tunnels.IsSecondWay(ev, path) }
+	isFirst := func(path evidence.Path) bool { return !isSecond(path) }
+	r.sweep(ctx, ev, planned, append(newSweepRows(ev, rows, isFirst, r.recorder.AddDoubt), others...), pacing)
+
+	withBare := each.Where(rows, func(row *pb.Row) bool { return slices.ContainsFunc(port.FromProtos(row.GetPorts()), port.Port.IsBare) })
+	if len(withBare) == 0 {
+		return
+	}
+	r.playAndRecord(ctx, ev, tunnels.FirstContacts(ev, r.patience))
+	r.prepare(ctx, ev, planned) // A session takes no sweep after its tally.
+	r.sweep(ctx, ev, planned, newSweepRows(ev, withBare, isSecond, r.recorder.AddDoubt), pacing)
+}
 
 // sweep tries each path of some rows once, and tells each row of its doubts.
 func (r *run) sweep(ctx context.Context, ev *evidence.Evidence, planned plan.Plan, rows []*sweepRow, pacing *pb.Pacing) {

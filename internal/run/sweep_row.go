@@ -25,7 +25,12 @@ type sweepRow struct {
 	sourcePorts          []uint16
 }
 
-func newSweepRows(ev *evidence.Evidence, rows []*pb.Row, doubted func(evidence.Doubt)) []*sweepRow {
+// leftOut stands for the outcome of a path that is another sweep's.
+const leftOut = math.MaxUint8
+
+func everyPath(evidence.Path) bool { return true }
+
+func newSweepRows(ev *evidence.Evidence, rows []*pb.Row, includes func(evidence.Path) bool, doubted func(evidence.Doubt)) []*sweepRow {
 	return each.Map(rows, func(row *pb.Row) *sweepRow {
 		s := &sweepRow{Row: row, source: ev.Endpoints[row.GetSource()], ports: port.FromProtos(row.GetPorts()), doubted: doubted}
 		for position := range spans.Set(row.GetDestinations()).All() {
@@ -36,6 +41,11 @@ func newSweepRows(ev *evidence.Evidence, rows []*pb.Row, doubted func(evidence.D
 		}
 		paths := len(s.destinations) * len(s.ports)
 		s.outcomes, s.roundTrips, s.sourcePorts = make([]byte, paths), make([]byte, len(s.destinations)), make([]uint16, paths)
+		for position := range s.outcomes {
+			if !includes(s.pathAt(position/len(s.ports), position%len(s.ports))) {
+				s.outcomes[position] = leftOut
+			}
+		}
 		return s
 	})
 }
@@ -78,8 +88,8 @@ func (s *sweepRow) read(turns []int, result *pb.SweepRowResult) {
 		}
 		for j := range s.ports {
 			ordered, own := i*len(s.ports)+j, turn*len(s.ports)+j
-			if outcome := at(result.GetOutcomes(), ordered); outcome != pb.Outcome_OUTCOME_UNSPECIFIED {
-				s.outcomes[own], s.sourcePorts[own] = byte(min(uint32(outcome), math.MaxUint8)), uint16(at(result.GetSourcePorts(), ordered))
+			if outcome := at(result.GetOutcomes(), ordered); outcome != pb.Outcome_OUTCOME_UNSPECIFIED && s.outcomes[own] != leftOut {
+				s.outcomes[own], s.sourcePorts[own] = byte(min(uint32(outcome), leftOut-1)), uint16(at(result.GetSourcePorts(), ordered))
 			}
 		}
 	}
@@ -110,55 +120,5 @@ func (s *sweepRow) countDatagrams(counts map[*evidence.Node]uint32) {
 				counts[s.destinations[i].Node]++
 			}
 		}
-	}
-}
-
-// judge fills in the row's doubts and round trips.
-func (s *sweepRow) judge(tallies *tallies, prepared map[port.Port]uint32) {
-	type kind struct {
-		port     port.Port
-		outcome  pb.Outcome
-		admitted bool
-	}
-	doubts := map[kind]*pb.Doubt{}
-	positions := each.Map(s.ports, func(p port.Port) uint32 { return prepared[p] })
-	for i, destination := range s.destinations {
-		s.RoundTrips = append(s.RoundTrips, at(s.roundTrips, s.turnOf(i)))
-		admission, standInsExpired := tallies.between(s.source, destination), tallies.of[destination.Node].standInsExpired
-		for j, p := range s.ports {
-			outcome, sourcePort := s.outcome(i, j)
-			k := kind{p, outcome, has(admission.GetPorts(), positions[j])}
-			// Without CAP_NET_RAW, a source can follow up only a handshake with a stand-in.
-			halfOpen := outcome == pb.Outcome_OUTCOME_ANSWERED && p.IsTCP() && k.admitted && !has(admission.GetEstablished(), positions[j]) &&
-				(s.source.Node.GetWitnessing() || destination.Node.Port(p).GetStandIn())
-			// Where a port may be forwarded, only the outcome tells whether anything serves it.
-			unserved := outcome == pb.Outcome_OUTCOME_REFUSED && destination.Node.Port(p).GetMaybeServed() &&
-				at(s.GetDemands(), j).GetExpect() == pb.Expectation_EXPECTATION_SERVING
-			if !halfOpen && !unserved && proves(outcome, k.admitted, destination, p, standInsExpired) {
-				continue
-			}
-			if doubts[k] == nil {
-				doubts[k] = &pb.Doubt{Port: p.Proto(), Outcome: outcome, Admitted: k.admitted}
-				s.Doubts = append(s.Doubts, doubts[k])
-			}
-			(*spans.Set)(&doubts[k].Destinations).Add(destination.Position)
-			path := evidence.Path{Source: s.source, Destination: destination, Port: p}
-			s.doubted(evidence.Doubt{Path: path, Outcome: outcome, Admitted: k.admitted, SourcePort: sourcePort})
-		}
-	}
-}
-
-// proves reports whether one probe has shown that a path works.
-func proves(outcome pb.Outcome, admitted bool, destination *evidence.Endpoint, p port.Port, standInsExpired bool) bool {
-	standIn := func() bool { return destination.Node.Port(p).GetStandIn() }
-	switch outcome {
-	case pb.Outcome_OUTCOME_ANSWERED: // Any machine can answer: the node must confirm it if it is able to.
-		return admitted || !destination.Node.GetWitnessing() && !standIn()
-	case pb.Outcome_OUTCOME_SENT:
-		return admitted
-	case pb.Outcome_OUTCOME_REFUSED: // The reset of a closed port has made the round trip.
-		return admitted && !destination.Served(p) && (!standIn() || standInsExpired)
-	default:
-		return false
 	}
 }

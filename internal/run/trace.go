@@ -6,52 +6,73 @@ import (
 	"time"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/check"
+	"github.com/probemesh/probemesh/internal/diagnose"
 	"github.com/probemesh/probemesh/internal/model/evidence"
-	"github.com/probemesh/probemesh/internal/trace"
+	"github.com/probemesh/probemesh/internal/model/finding"
+	"github.com/probemesh/probemesh/internal/run/round"
 )
 
 // longestWaitInVain bounds how long a round waits to repeat probes between neighbours that do not
 // answer each other. A sample of those shows as much as all would.
 const longestWaitInVain = 4 * time.Second
 
-// trace runs rounds of witnessed probes until the planner has nothing left to ask.
+// trace runs rounds of witnessed probes until no check has anything left to ask.
 func (r *run) trace(ctx context.Context, ev *evidence.Evidence) {
-	planner := trace.NewPlanner(ev, r.syns, r.patience)
-	for round, more := planner.Next(time.Now()); more; round, more = planner.Next(time.Now()) {
-		r.playInWaves(ctx, ev, round, func(part trace.Round, results map[*evidence.Node]*pb.CollectResult) {
-			traces := part.Join(results)
-			ev.AddTraces(traces)
-			r.report.Traces = append(r.report.Traces, traces...)
+	planner := check.NewPlanner(ev, diagnose.Checks, r.syns, r.patience)
+	planner.Diagnose = func() []*finding.Finding {
+		c, err := diagnose.Examine(ev)
+		if err != nil { // The conclusion will report it.
+			return nil
+		}
+		return c.Entries()
+	}
+	for next, more := planner.Next(time.Now()); more; next, more = planner.Next(time.Now()) {
+		r.playAndRecord(ctx, ev, next)
+	}
+}
+
+func (r *run) playAndRecord(ctx context.Context, ev *evidence.Evidence, whole check.Round) {
+	for portion := range round.Portions(whole) {
+		r.playInWaves(ctx, ev, portion, func(part round.Part, results map[*evidence.Node]*pb.CollectResult) {
+			traces, sizes := part.Join(results)
+			r.recorder.AddTraces(traces)
+			r.recorder.AddSizes(sizes)
 		})
 	}
 }
 
 // playInWaves plays a round in as many parts as the rate of ARP needs, and hands each to take.
-func (r *run) playInWaves(ctx context.Context, ev *evidence.Evidence, round trace.Round, take func(trace.Round, map[*evidence.Node]*pb.CollectResult)) {
-	for begun := time.Now(); !round.Empty(); {
+func (r *run) playInWaves(ctx context.Context, ev *evidence.Evidence, left check.Round, take func(round.Part, map[*evidence.Node]*pb.CollectResult)) {
+	var played []check.Order
+	for begun := time.Now(); !left.Empty(); {
 		wave := r.neighbors.NewWave(time.Now())
-		part, rest := round.Split(wave)
+		part, rest := round.Split(left, wave)
 		switch {
 		case ctx.Err() != nil: // Nothing can be sent, and playing it says so of each node.
-			take(round, r.play(ctx, ev, round))
+			part.Round = left
+			take(part, r.play(ctx, ev, part))
 			return
 		case !part.Empty():
 			take(part, r.play(ctx, ev, part))
 			wave.End(time.Now())
+			if !rest.Empty() {
+				played = append(played, part.Orders...)
+			}
 		case !rest.Empty():
 			r.holdForARP(ctx, pb.Stage_STAGE_TRACE)
 		}
-		if round = rest; time.Since(begun) > longestWaitInVain {
-			round = round.WithoutUnanswered(r.neighbors)
+		if left = rest; time.Since(begun) > longestWaitInVain {
+			left = round.WithFewUnanswered(left, r.neighbors, played)
 		}
 	}
 }
 
 // play has three steps, and every node finishes each before the next begins: a witness must not
 // stop looking while a packet may still be on its way.
-func (r *run) play(ctx context.Context, ev *evidence.Evidence, round trace.Round) map[*evidence.Node]*pb.CollectResult {
-	assignments, begun := round.Assign(), time.Now()
-	step := func(do func(*evidence.Node, *agent, *trace.Assignment)) {
+func (r *run) play(ctx context.Context, ev *evidence.Evidence, part round.Part) map[*evidence.Node]*pb.CollectResult {
+	assignments, begun := part.Assign(), time.Now()
+	step := func(do func(*evidence.Node, *agent, *round.Assignment)) {
 		r.onNodes(ev, pb.Stage_STAGE_TRACE, func(node *evidence.Node, a *agent) {
 			if assignment := assignments[node]; assignment != nil {
 				do(node, a, assignment)
@@ -59,19 +80,19 @@ func (r *run) play(ctx context.Context, ev *evidence.Evidence, round trace.Round
 		})
 	}
 
-	step(func(_ *evidence.Node, a *agent, assignment *trace.Assignment) {
+	step(func(_ *evidence.Node, a *agent, assignment *round.Assignment) {
 		if assignment.Order != nil {
 			a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Trace{Trace: assignment.Order}})
 		}
 	})
-	left := max(r.remaining(round.Patience, begun), round.Gap)
-	step(func(_ *evidence.Node, a *agent, assignment *trace.Assignment) {
+	left := max(r.remaining(part.Patience, begun), part.Gap)
+	step(func(_ *evidence.Node, a *agent, assignment *round.Assignment) {
 		a.await(ctx, assignment.Datagrams, left)
 	})
 
 	var mu sync.Mutex
 	results := map[*evidence.Node]*pb.CollectResult{}
-	step(func(node *evidence.Node, a *agent, _ *trace.Assignment) {
+	step(func(node *evidence.Node, a *agent, _ *round.Assignment) {
 		response := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Collect{Collect: new(pb.CollectOrder)}})
 		result := response.GetCollect()
 		if result == nil {

@@ -35,11 +35,11 @@ func (r *run) widen(ctx context.Context, ev *evidence.Evidence, planned plan.Pla
 	if !r.leavesTimeToTrace(ctx, ev, rows, pacing) {
 		return planned
 	}
-	ev.AddRows(rows)
+	r.recorder.AddRows(rows)
 	r.report.Coverage = wider.Coverage
 	r.neighbors.Add(rows)
 	r.prepare(ctx, ev, wider) // A session takes no sweep after its tally.
-	r.sweep(ctx, ev, wider, newSweepRows(ev, rows, ev.AddDoubt), pacing)
+	r.sweepBothWays(ctx, ev, wider, rows, nil, pacing)
 	return wider
 }
 

@@ -79,7 +79,7 @@ func (w *walk) conntrack(field rules.Conntrack, s state) (bits, truth) {
 // connectionState follows the kernel in calling a packet invalid until conntrack has seen it.
 func (w *walk) connectionState(s state) bits {
 	tracked := uint32(rules.StateNew)
-	if w.packet.isAnswer() && !s.orphan {
+	if w.packet.isEstablished() && !s.orphan {
 		tracked = rules.StateEstablished
 	}
 	switch has := w.hasConnection(s); {
@@ -96,8 +96,11 @@ func (w *walk) connectionState(s state) bits {
 
 func (w *walk) connectionField(field rules.Conntrack, s state) bits {
 	direction, seenReply := byte(0), uint32(0)
+	if w.packet.isEstablished() && !s.orphan {
+		seenReply = rules.StatusSeenReply
+	}
 	if w.packet.isAnswer() && !s.orphan {
-		direction, seenReply = 1, rules.StatusSeenReply
+		direction = 1
 	}
 	switch field.Key {
 	case unix.NFT_CT_MARK:

@@ -44,6 +44,8 @@ type Packet struct {
 	// Answer is unspecified for the probe itself, which opens a connection. ACCEPT and RESET answer
 	// a probe that crossed this firewall the other way.
 	Answer pb.AnswerKind
+	// FollowUp says that it is no SYN, but an acknowledgement in a connection that one has opened.
+	FollowUp bool
 	// Devices runs from the cable up to the IP interface: eth1, bond0, bond0.100.
 	Devices []Device
 	// Length is that of the IP packet, or zero if it is not known.
@@ -102,11 +104,15 @@ func (r *Ruleset) Trace(packet Packet) *pb.FirewallMatch {
 	if !packet.isTraceable() {
 		return &pb.FirewallMatch{Doubt: "rules cannot be traced for this kind of packet"}
 	}
-	start := paths{{}}
-	if packet.isAnswer() {
-		start = r.walk(packet.request(), start).connection()
+	return r.walk(packet, r.startOf(packet)).conclude()
+}
+
+// startOf returns the paths on which a packet begins, with what its connection's first has left behind.
+func (r *Ruleset) startOf(packet Packet) paths {
+	if !packet.isEstablished() {
+		return paths{{}}
 	}
-	return r.walk(packet, start).conclude()
+	return r.walk(packet.request(), paths{{}}).connection()
 }
 
 // RefusesFirst returns the rule of a stateful firewall that stops a probe which opens a connection,

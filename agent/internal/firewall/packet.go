@@ -32,8 +32,14 @@ func (p Packet) hasPorts() bool { return p.port().IsTCP() || p.port().Carrier().
 
 func (p Packet) isAnswer() bool { return p.Answer != pb.AnswerKind_ANSWER_KIND_UNSPECIFIED }
 
-// request returns the probe that p answers, supposing that it crossed the same devices.
+func (p Packet) isEstablished() bool { return p.isAnswer() || p.FollowUp }
+
+// request returns the probe that p answers or follows, supposing that it crossed the same devices.
 func (p Packet) request() Packet {
+	if p.FollowUp {
+		p.FollowUp, p.Length = false, 0
+		return p
+	}
 	request := Packet{Direction: Inbound, Protocol: p.Protocol, Source: p.Destination, Destination: p.Source, Devices: p.Devices}
 	if p.Direction == Inbound {
 		request.Direction = Outbound
@@ -139,10 +145,12 @@ func (p Packet) echoType() uint8 {
 // tcpFlags leaves open the flags with which a handshake may negotiate ECN (RFC 3168, section 6.1.1).
 func (p Packet) tcpFlags() bits {
 	const syn, rst, ack, ece, cwr = 0x02, 0x04, 0x10, 0x40, 0x80
-	switch p.Answer {
-	case pb.AnswerKind_ANSWER_KIND_RESET:
+	switch {
+	case p.FollowUp:
+		return exactly(ack)
+	case p.Answer == pb.AnswerKind_ANSWER_KIND_RESET:
 		return exactly(rst | ack)
-	case pb.AnswerKind_ANSWER_KIND_ACCEPT:
+	case p.Answer == pb.AnswerKind_ANSWER_KIND_ACCEPT:
 		return bits{[]byte{syn | ack}, []byte{syn | ack | ece | cwr}}
 	default:
 		return bits{[]byte{syn}, []byte{syn | ece | cwr}}

@@ -9,11 +9,7 @@ func (r *Ruleset) Predict(packet Packet) *pb.FirewallMatch {
 	if !packet.isTraceable() {
 		return nil
 	}
-	start := paths{{}}
-	if packet.isAnswer() {
-		start = r.walk(packet.request(), start).connection()
-	}
-	w := r.walk(packet, start)
+	w := r.walk(packet, r.startOf(packet))
 	if match := w.conclude(); len(w.passed) == 0 && match.GetChain() != "" {
 		return match
 	}

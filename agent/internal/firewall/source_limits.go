@@ -21,7 +21,7 @@ func (r *Ruleset) SourceLimits(packets []Packet) []*pb.SourceLimit {
 	var syns []Packet
 	for _, p := range packets {
 		p.Source, p.Destination = plain(p.Source), plain(p.Destination)
-		if p.isTraceable() && p.Direction == Inbound && p.port().IsTCP() && !p.isAnswer() {
+		if p.isTraceable() && p.Direction == Inbound && p.port().IsTCP() && !p.isEstablished() {
 			syns = append(syns, p)
 		}
 	}

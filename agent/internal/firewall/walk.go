@@ -52,7 +52,7 @@ func (r *Ruleset) walkSupposing(packet Packet, start paths, counts *supposedCoun
 
 func (w *walk) baseChain(p path) {
 	// NAT is decided once, on a connection's first packet.
-	if w.stage.Base.NAT && (w.packet.isAnswer() || p.untracked || p.translated != mark{}) {
+	if w.stage.Base.NAT && (w.packet.isEstablished() || p.untracked || p.translated != mark{}) {
 		w.passed.add(p)
 		return
 	}

@@ -27,7 +27,7 @@ type call struct {
 // newCall gives a probe an idle socket, or room to open one. It waits for other senders only while
 // there is no call of its own to attend to, and otherwise returns nil.
 func (d *dialer) newCall(ctx context.Context, p *Probe) *call {
-	c := &call{Probe: p, socket: unopened, reusable: p.Flow.Port.IsTCP() && p.Flow.Source.Port() == 0 && !p.Unbound && !p.Once}
+	c := &call{Probe: p, socket: unopened, reusable: p.Flow.Port.IsTCP() && p.Flow.Source.Port() == 0 && !p.Unbound && !p.Once && p.Size == 0}
 	source := p.Flow.Source.Addr()
 	if idle := d.idle[source]; c.reusable && len(idle) > 0 {
 		c.socket, d.idle[source] = idle[len(idle)-1], idle[:len(idle)-1]
@@ -142,7 +142,7 @@ func (d *dialer) hangUp(c *call) {
 		delete(d.halfOpener.waiting, c.Flow)
 	}
 	// A stand-in has had the handshake's last packet, which is the follow-up.
-	c.FollowUp = c.completed && c.FollowUp || !c.completed && c.synAck != nil && d.halfOpener.end(c)
+	c.FollowUp = c.completed && c.FollowUp && c.Size == 0 || !c.completed && c.synAck != nil && d.halfOpener.end(c)
 	d.learn(c.Probe)
 	if c.reusable && c.filtered && rawsyscall.Disconnect(c.fd) == nil && markTCP(c.fd, d.Mark) == nil { // Disconnecting clears the mark.
 		c.drops = dropsOf(c.fd)

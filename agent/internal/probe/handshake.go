@@ -20,14 +20,17 @@ import (
 // follow-up and a reset. Where the kernel allows no filter, it is told to delay the handshake's last
 // packet, and the socket is reset before that goes.
 
-var sparingFilter = wire.SparingFilter()
+var sparingFilter, deafFilter = wire.SparingFilter(), wire.DeafFilter()
 
 // prepareTCP sets a new socket's options.
-func (s *socket) prepareTCP(mark wire.Mark) error {
-	fd := s.fd
+func (s *socket) prepareTCP(mark wire.Mark, p *Probe) error {
+	fd, filter := s.fd, sparingFilter
+	if p.Size > 0 { // The kernel's own acknowledgement would pass for the padded one.
+		filter = deafFilter
+	}
 	_, err := rawsyscall.GetOption[rawsyscall.Memory](fd, unix.SOL_SOCKET, unix.SO_MEMINFO) // Linux 4.12 has it.
 	if err == nil {
-		err = tap.AttachFilter(fd, sparingFilter)
+		err = tap.AttachFilter(fd, filter)
 	}
 	s.filtered = err == nil
 	if !s.filtered && !IsShortage(err) {
@@ -125,7 +128,7 @@ func (h *halfOpener) hear(copied tap.Packet) {
 // handed to the kernel: the host's own firewall may still drop it, which the witness then shows.
 func (h *halfOpener) end(c *call) (followedUp bool) {
 	if c.FollowUp {
-		err := h.send(c.Flow, h.mark.FollowUp(c.Flow, *c.synAck))
+		err := h.send(c.Flow, h.mark.FollowUp(c.Flow, *c.synAck, c.Size))
 		followedUp = err == nil || sendOutcome(err) == pb.Outcome_OUTCOME_DENIED
 	}
 	_ = h.send(c.Flow, wire.Reset(c.Flow, c.synAck.Tag)) // The kernel resets a SYN-ACK that is sent again.

@@ -25,14 +25,16 @@ type Probe struct {
 	Empty    bool          // A datagram must carry no data.
 	FollowUp bool          // Acknowledge a SYN-ACK. Sending clears it if that was not done.
 	Once     bool          // A socket must not send its SYN again.
-	Size     int           // to pad a crafted packet to
+	Size     int           // to pad a crafted packet or a follow-up to
 	Frame    *Frame        // to put a crafted packet straight on a device
 	Delay    time.Duration // from the start, at the least
 
-	Outcome   pb.Outcome
-	Tag       uint32
-	RoundTrip time.Duration
-	Shortage  error // It was not sent, because the host ran out of something.
+	// HalfOpened says that a SYN-ACK came, which TCP was not shown.
+	HalfOpened bool
+	Outcome    pb.Outcome
+	Tag        uint32
+	RoundTrip  time.Duration
+	Shortage   error // It was not sent, because the host ran out of something.
 }
 
 // Frame is the way of a probe that is pinned to a device.

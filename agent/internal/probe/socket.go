@@ -74,12 +74,12 @@ func openEchoSocket(addr netip.Addr) (int, error) {
 func (s Sender) configure(opened *socket, p *Probe) error {
 	fd := opened.fd
 	if p.Flow.Port.IsTCP() {
-		if err := opened.prepareTCP(s.Mark); err != nil {
+		if err := opened.prepareTCP(s.Mark, p); err != nil {
 			return err
 		}
 	}
 	if p.Once { // The socket is closed before its first repeat. This bounds them if the agent is late.
-		if err := rawsyscall.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_SYNCNT, int32(1)); err != nil {
+		if err := rawsyscall.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int32(beforeRepeat.Milliseconds())); err != nil {
 			return err
 		}
 	}

@@ -49,6 +49,8 @@ func (e *examiner) sent(p *probe.Probe, passage witness.Passage) {
 		e.outbound(seen, request(p.Flow, p.Size))
 	case (kind == pb.AnswerKind_ANSWER_KIND_ACCEPT || kind == pb.AnswerKind_ANSWER_KIND_RESET) && !seen.GetAnswer().GetAdmitted():
 		e.inbound(seen, answer(p.Flow, kind), seen.GetAnswer())
+	case p.FollowUp && seen.GetFollowUp() == nil:
+		e.outbound(seen, followUp(p.Flow))
 	}
 }
 
@@ -58,6 +60,8 @@ func (e *examiner) received(passage witness.Passage) {
 	switch {
 	case !seen.GetRequest().GetAdmitted():
 		e.inbound(seen, request(flow, 0), seen.GetRequest())
+	case seen.GetFollowUp() != nil && !seen.GetFollowUp().GetAdmitted():
+		e.inbound(seen, followUp(flow), seen.GetFollowUp())
 	case flow.Port.IsBare():
 		e.discountReply(seen, flow)
 	case seen.GetAnswer() == nil && flow.Port.IsTCP():
@@ -80,6 +84,12 @@ func request(flow wire.Flow, size int) firewall.Packet {
 	if flow.Port.Number == 0 {
 		packet.Source = netip.AddrPortFrom(flow.Source.Addr(), 0)
 	}
+	return packet
+}
+
+func followUp(flow wire.Flow) firewall.Packet {
+	packet := request(flow, 0)
+	packet.FollowUp = true
 	return packet
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/probemesh/probemesh/agent/internal/firewall"
 	"github.com/probemesh/probemesh/agent/internal/host"
+	"github.com/probemesh/probemesh/agent/internal/neighbor"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/model/port"
@@ -67,4 +68,21 @@ func (in inbound) sourceLimits(ports []port.Port) []*pb.SourceLimit {
 		return nil
 	}
 	return in.ruleset.SourceLimits(packets)
+}
+
+// dropsEstablished reports whether the firewall lets a SYN in to a port, and certainly not what follows.
+func (in inbound) dropsEstablished(p port.Port, peers []neighbor.Peer) bool {
+	return p.IsTCP() && slices.ContainsFunc(in.packetsTo(p), func(syn firewall.Packet) bool {
+		// The rules may admit the cluster's own addresses alone.
+		if i := slices.IndexFunc(peers, func(peer neighbor.Peer) bool { return peer.Source == syn.Destination.Addr() }); i >= 0 {
+			syn.Source = netip.AddrPortFrom(peers[i].Addr, syn.Source.Port())
+		}
+		next := syn
+		next.FollowUp = true
+		return blocks(in.ruleset.Predict(next)) && in.ruleset.Predict(syn) == nil
+	})
+}
+
+func blocks(match *pb.FirewallMatch) bool {
+	return match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_DROP || match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_REJECT
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/probemesh/probemesh/agent/internal/host"
 	"github.com/probemesh/probemesh/agent/internal/probe"
+	"github.com/probemesh/probemesh/agent/internal/neighbor"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/model/port"
@@ -89,6 +90,17 @@ func (s *session) holdPorts(order *pb.PrepareOrder, rules inbound) (states []*pb
 		states = append(states, &pb.PortState{Port: free.Proto(), StandIn: true})
 	}
 	return states, nil
+}
+
+// closedToConnections returns a state for each port that nothing holds, and on which the firewall
+// would drop what follows a handshake. Such a port answers with a reset, so no probe shows that.
+func closedToConnections(ports []port.Port, held []*pb.PortState, rules inbound, peers []neighbor.Peer) (states []*pb.PortState) {
+	for _, closed := range without(ports, port.FromProtos(each.Map(held, (*pb.PortState).GetPort))) {
+		if rules.dropsEstablished(closed, peers) {
+			states = append(states, &pb.PortState{Port: closed.Proto(), DropsEstablished: true})
+		}
+	}
+	return states
 }
 
 func (s *session) standInsExpired() bool { return len(s.bound.Ports()) < s.held }

@@ -120,12 +120,13 @@ func (s *session) prepare(ctx context.Context, order *pb.PrepareOrder) (*pb.Prep
 	if err != nil {
 		return nil, err
 	}
-	s.neighbors = neighbor.Keep(peers)
+	s.neighbors = neighbor.Keep(peers, &s.agent.tidying)
 	rules := readInbound(ports)
 	states, err := s.holdPorts(order, rules)
 	if err != nil {
 		return nil, internal(err)
 	}
+	states = append(states, closedToConnections(ports, states, rules, peers)...)
 	watchErr := s.tally.Watch(s.interest.StoodIn)
 	if probe.IsShortage(watchErr) {
 		return nil, internal(watchErr)

@@ -13,6 +13,7 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	"github.com/probemesh/probemesh/agent/internal/witness"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/model/port"
 	"github.com/probemesh/probemesh/internal/model/topology"
 )
@@ -110,6 +111,11 @@ func (t *tracer) trace(ctx context.Context, order *pb.TraceOrder) error {
 		default:
 			crafted = append(crafted, p)
 		}
+	}
+
+	// Only a follow-up is padded on a socket, and must fit the route as well.
+	if _, err := t.route(ctx, each.Where(dialed, func(p *probe.Probe) bool { return p.Size > 0 }), orders); err != nil {
+		return internal(err)
 	}
 
 	sender := t.sender(bounded(order.GetPatience()), bounded(order.GetGap()))

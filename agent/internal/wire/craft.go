@@ -64,11 +64,17 @@ const staleBy = 16
 //
 // Its sequence number is a little old, like a keep-alive's. To a firewall it is established traffic,
 // while a listener must discard it (RFC 9293 3.10.7.4), and so hands its service no connection.
-func (m Mark) FollowUp(flow Flow, synAck Packet) []byte {
-	ack := tcp(flow, synAck.Tag+1-staleBy)
+// Padded to size, it still ends there, like data that is sent again.
+func (m Mark) FollowUp(flow Flow, synAck Packet, size int) []byte {
+	padding := pad(nil, size-ipHeader(flow.Destination)-tcpHeader)
+	ack := tcp(flow, synAck.Tag+1-staleBy-uint32(len(padding)))
 	ack.ACK, ack.Ack, ack.Window = true, synAck.Sequence+1, m.Window()
-	return packet(flow, layers.IPProtocolTCP, hopLimit, ack)
+	return packet(flow, layers.IPProtocolTCP, hopLimit, ack, padding)
 }
+
+// Follows reports whether a follow-up continues the SYN with a tag. Its number is taken from the
+// SYN-ACK, so it does not if something on the way has spoiled that.
+func (p Packet) Follows(tag uint32) bool { return p.Sequence == tag+1 || p.Sequence == tag+1-staleBy }
 
 // Reset returns the packet that closes what the SYN with this tag has opened.
 func Reset(flow Flow, tag uint32) []byte {

@@ -108,6 +108,11 @@ func SparingFilter() Filter {
 	return assemble(transportAt(0), when(hasSYN, is(FlagSYN), when(transport(WindowAt, 2), is(StandInWindow), accept), reject), accept)
 }
 
+// DeafFilter is SparingFilter without the exception for a stand-in.
+func DeafFilter() Filter {
+	return assemble(transportAt(0), when(masked(transport(FlagsAt, 1), FlagSYN), is(FlagSYN), reject), accept)
+}
+
 var (
 	tcpFlags    = masked(transport(FlagsAt, 1), FlagsMask)
 	acceptEmpty = when(transport(4, 2), is(udpHeader), accept)

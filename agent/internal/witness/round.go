@@ -74,6 +74,8 @@ func passage(flow wire.Flow, tag uint32, events []event) Passage {
 			probe = append(probe, e)
 		case e.FollowUp:
 			followUp = append(followUp, e)
+		case followUp != nil && e.Answer == pb.AnswerKind_ANSWER_KIND_TOO_BIG && e.admitted:
+			p.Testimony.ReportedMtu = e.MTU
 		case e.IsAnswer() && e.Answers(tag) && (answer == nil || answer[0].Answer == e.Answer):
 			answer = append(answer, e)
 		default:
@@ -85,7 +87,7 @@ func passage(flow wire.Flow, tag uint32, events []event) Passage {
 	}
 	p.Testimony.Request, p.Testimony.Answer, p.Testimony.FollowUp = sighting(probe), sighting(answer), sighting(followUp)
 	if answer != nil {
-		p.Testimony.AnswerKind, p.Testimony.ReportedMtu = answer[0].Answer, answer[0].MTU
+		p.Testimony.AnswerKind, p.Testimony.ReportedMtu = answer[0].Answer, max(answer[0].MTU, p.Testimony.GetReportedMtu())
 		if from := answer[0].ErrorFrom; from.IsValid() {
 			p.Testimony.ErrorFrom = from.String()
 		}

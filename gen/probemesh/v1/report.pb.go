@@ -393,6 +393,67 @@ func (ExclusionReason) EnumDescriptor() ([]byte, []int) {
 	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{5}
 }
 
+// ProofKind is how far a path's probe was seen to get.
+type ProofKind int32
+
+const (
+	// It is no proof.
+	ProofKind_PROOF_KIND_UNSPECIFIED ProofKind = 0
+	// The destination admitted it. It has no answer.
+	ProofKind_PROOF_KIND_ADMITTED ProofKind = 1
+	// It was answered.
+	ProofKind_PROOF_KIND_ANSWERED ProofKind = 2
+	// Its handshake was answered, and the destination admitted the packet after that.
+	ProofKind_PROOF_KIND_ESTABLISHED ProofKind = 3
+	// The destination admitted it, and the reset of the closed port came back.
+	ProofKind_PROOF_KIND_RESET ProofKind = 4
+)
+
+// Enum value maps for ProofKind.
+var (
+	ProofKind_name = map[int32]string{
+		0: "PROOF_KIND_UNSPECIFIED",
+		1: "PROOF_KIND_ADMITTED",
+		2: "PROOF_KIND_ANSWERED",
+		3: "PROOF_KIND_ESTABLISHED",
+		4: "PROOF_KIND_RESET",
+	}
+	ProofKind_value = map[string]int32{
+		"PROOF_KIND_UNSPECIFIED": 0,
+		"PROOF_KIND_ADMITTED":    1,
+		"PROOF_KIND_ANSWERED":    2,
+		"PROOF_KIND_ESTABLISHED": 3,
+		"PROOF_KIND_RESET":       4,
+	}
+)
+
+func (x ProofKind) Enum() *ProofKind {
+	p := new(ProofKind)
+	*p = x
+	return p
+}
+
+func (x ProofKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ProofKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_probemesh_v1_report_proto_enumTypes[6].Descriptor()
+}
+
+func (ProofKind) Type() protoreflect.EnumType {
+	return &file_probemesh_v1_report_proto_enumTypes[6]
+}
+
+func (x ProofKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ProofKind.Descriptor instead.
+func (ProofKind) EnumDescriptor() ([]byte, []int) {
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{6}
+}
+
 // Purpose is the question that a traced probe asks.
 type Purpose int32
 
@@ -450,11 +511,11 @@ func (x Purpose) String() string {
 }
 
 func (Purpose) Descriptor() protoreflect.EnumDescriptor {
-	return file_probemesh_v1_report_proto_enumTypes[6].Descriptor()
+	return file_probemesh_v1_report_proto_enumTypes[7].Descriptor()
 }
 
 func (Purpose) Type() protoreflect.EnumType {
-	return &file_probemesh_v1_report_proto_enumTypes[6]
+	return &file_probemesh_v1_report_proto_enumTypes[7]
 }
 
 func (x Purpose) Number() protoreflect.EnumNumber {
@@ -463,7 +524,7 @@ func (x Purpose) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Purpose.Descriptor instead.
 func (Purpose) EnumDescriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{6}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{7}
 }
 
 // Report is the result of a run. Summary, findings, verdicts and notes are conclusions; they can
@@ -1484,7 +1545,7 @@ type Node struct {
 	UnheardBy string `protobuf:"bytes,13,opt,name=unheard_by,json=unheardBy,proto3" json:"unheard_by,omitempty"`
 	// Its stand-ins ran out of time before the sweep ended.
 	StandInsExpired bool `protobuf:"varint,14,opt,name=stand_ins_expired,json=standInsExpired,proto3" json:"stand_ins_expired,omitempty"`
-	// It was prepared for the run's exchanges, if there are any.
+	// Set only in format 3, where the run had exchanges. Nothing reads it.
 	Exchanges bool `protobuf:"varint,15,opt,name=exchanges,proto3" json:"exchanges,omitempty"`
 	// Its clock. Absent if the run did not ask.
 	Clock *Clock `protobuf:"bytes,16,opt,name=clock,proto3" json:"clock,omitempty"`
@@ -1997,7 +2058,9 @@ type Proof struct {
 	// Positions in the row's ports.
 	Ports []uint32 `protobuf:"varint,1,rep,packed,name=ports,proto3" json:"ports,omitempty"`
 	// The destinations, as in Row.
-	Destinations  []uint32 `protobuf:"varint,2,rep,packed,name=destinations,proto3" json:"destinations,omitempty"`
+	Destinations []uint32 `protobuf:"varint,2,rep,packed,name=destinations,proto3" json:"destinations,omitempty"`
+	// What was seen of each.
+	Kind          ProofKind `protobuf:"varint,3,opt,name=kind,proto3,enum=probemesh.v1.ProofKind" json:"kind,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2044,6 +2107,13 @@ func (x *Proof) GetDestinations() []uint32 {
 		return x.Destinations
 	}
 	return nil
+}
+
+func (x *Proof) GetKind() ProofKind {
+	if x != nil {
+		return x.Kind
+	}
+	return ProofKind_PROOF_KIND_UNSPECIFIED
 }
 
 // SizeProof is pairs between which a full-size packet arrived. Each has no trace of its own.
@@ -2582,10 +2652,11 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x04kept\x18\b \x03(\rR\x04kept\x12(\n" +
 	"\x10kept_round_trips\x18\t \x01(\fR\x0ekeptRoundTrips\x12+\n" +
 	"\x06proofs\x18\n" +
-	" \x03(\v2\x13.probemesh.v1.ProofR\x06proofs\"A\n" +
+	" \x03(\v2\x13.probemesh.v1.ProofR\x06proofs\"n\n" +
 	"\x05Proof\x12\x14\n" +
 	"\x05ports\x18\x01 \x03(\rR\x05ports\x12\"\n" +
-	"\fdestinations\x18\x02 \x03(\rR\fdestinations\"[\n" +
+	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12+\n" +
+	"\x04kind\x18\x03 \x01(\x0e2\x17.probemesh.v1.ProofKindR\x04kind\"[\n" +
 	"\tSizeProof\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\rR\x06source\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12\x12\n" +
@@ -2655,7 +2726,13 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x18EXCLUSION_REASON_VIRTUAL\x10\x06\x12\x1d\n" +
 	"\x19EXCLUSION_REASON_EXCLUDED\x10\a\x12!\n" +
 	"\x1dEXCLUSION_REASON_NOT_DECLARED\x10\b\x12\x1c\n" +
-	"\x18EXCLUSION_REASON_NO_RULE\x10\t*\xaf\x01\n" +
+	"\x18EXCLUSION_REASON_NO_RULE\x10\t*\x8b\x01\n" +
+	"\tProofKind\x12\x1a\n" +
+	"\x16PROOF_KIND_UNSPECIFIED\x10\x00\x12\x17\n" +
+	"\x13PROOF_KIND_ADMITTED\x10\x01\x12\x17\n" +
+	"\x13PROOF_KIND_ANSWERED\x10\x02\x12\x1a\n" +
+	"\x16PROOF_KIND_ESTABLISHED\x10\x03\x12\x14\n" +
+	"\x10PROOF_KIND_RESET\x10\x04*\xaf\x01\n" +
 	"\aPurpose\x12\x17\n" +
 	"\x13PURPOSE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0ePURPOSE_REPEAT\x10\x01\x12\x10\n" +
@@ -2678,7 +2755,7 @@ func file_probemesh_v1_report_proto_rawDescGZIP() []byte {
 	return file_probemesh_v1_report_proto_rawDescData
 }
 
-var file_probemesh_v1_report_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
+var file_probemesh_v1_report_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
 var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_probemesh_v1_report_proto_goTypes = []any{
 	(Result)(0),                   // 0: probemesh.v1.Result
@@ -2687,115 +2764,117 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(Verdict)(0),                  // 3: probemesh.v1.Verdict
 	(Presence)(0),                 // 4: probemesh.v1.Presence
 	(ExclusionReason)(0),          // 5: probemesh.v1.ExclusionReason
-	(Purpose)(0),                  // 6: probemesh.v1.Purpose
-	(*Report)(nil),                // 7: probemesh.v1.Report
-	(*Pacing)(nil),                // 8: probemesh.v1.Pacing
-	(*Coverage)(nil),              // 9: probemesh.v1.Coverage
-	(*EndpointResult)(nil),        // 10: probemesh.v1.EndpointResult
-	(*Summary)(nil),               // 11: probemesh.v1.Summary
-	(*RuleResult)(nil),            // 12: probemesh.v1.RuleResult
-	(*Finding)(nil),               // 13: probemesh.v1.Finding
-	(*PathVerdict)(nil),           // 14: probemesh.v1.PathVerdict
-	(*Node)(nil),                  // 15: probemesh.v1.Node
-	(*Contact)(nil),               // 16: probemesh.v1.Contact
-	(*Endpoint)(nil),              // 17: probemesh.v1.Endpoint
-	(*Exclusion)(nil),             // 18: probemesh.v1.Exclusion
-	(*Row)(nil),                   // 19: probemesh.v1.Row
-	(*Proof)(nil),                 // 20: probemesh.v1.Proof
-	(*SizeProof)(nil),             // 21: probemesh.v1.SizeProof
-	(*Demand)(nil),                // 22: probemesh.v1.Demand
-	(*Doubt)(nil),                 // 23: probemesh.v1.Doubt
-	(*Trace)(nil),                 // 24: probemesh.v1.Trace
-	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
-	(*Request)(nil),               // 27: probemesh.v1.Request
-	(*CapturedPacket)(nil),        // 28: probemesh.v1.CapturedPacket
-	(*ServiceRecord)(nil),         // 29: probemesh.v1.ServiceRecord
-	(*NameAnswer)(nil),            // 30: probemesh.v1.NameAnswer
-	(*EndpointCheck)(nil),         // 31: probemesh.v1.EndpointCheck
-	(*KernelTable)(nil),           // 32: probemesh.v1.KernelTable
-	(*Rule)(nil),                  // 33: probemesh.v1.Rule
-	(*Port)(nil),                  // 34: probemesh.v1.Port
-	(*Host)(nil),                  // 35: probemesh.v1.Host
-	(*PortState)(nil),             // 36: probemesh.v1.PortState
-	(*Claim)(nil),                 // 37: probemesh.v1.Claim
-	(*Beacon)(nil),                // 38: probemesh.v1.Beacon
-	(*Solicitation)(nil),          // 39: probemesh.v1.Solicitation
-	(*Login)(nil),                 // 40: probemesh.v1.Login
-	(*Clock)(nil),                 // 41: probemesh.v1.Clock
-	(*Proxies)(nil),               // 42: probemesh.v1.Proxies
-	(Expectation)(0),              // 43: probemesh.v1.Expectation
-	(Speech)(0),                   // 44: probemesh.v1.Speech
-	(Outcome)(0),                  // 45: probemesh.v1.Outcome
-	(Method)(0),                   // 46: probemesh.v1.Method
-	(*Testimony)(nil),             // 47: probemesh.v1.Testimony
+	(ProofKind)(0),                // 6: probemesh.v1.ProofKind
+	(Purpose)(0),                  // 7: probemesh.v1.Purpose
+	(*Report)(nil),                // 8: probemesh.v1.Report
+	(*Pacing)(nil),                // 9: probemesh.v1.Pacing
+	(*Coverage)(nil),              // 10: probemesh.v1.Coverage
+	(*EndpointResult)(nil),        // 11: probemesh.v1.EndpointResult
+	(*Summary)(nil),               // 12: probemesh.v1.Summary
+	(*RuleResult)(nil),            // 13: probemesh.v1.RuleResult
+	(*Finding)(nil),               // 14: probemesh.v1.Finding
+	(*PathVerdict)(nil),           // 15: probemesh.v1.PathVerdict
+	(*Node)(nil),                  // 16: probemesh.v1.Node
+	(*Contact)(nil),               // 17: probemesh.v1.Contact
+	(*Endpoint)(nil),              // 18: probemesh.v1.Endpoint
+	(*Exclusion)(nil),             // 19: probemesh.v1.Exclusion
+	(*Row)(nil),                   // 20: probemesh.v1.Row
+	(*Proof)(nil),                 // 21: probemesh.v1.Proof
+	(*SizeProof)(nil),             // 22: probemesh.v1.SizeProof
+	(*Demand)(nil),                // 23: probemesh.v1.Demand
+	(*Doubt)(nil),                 // 24: probemesh.v1.Doubt
+	(*Trace)(nil),                 // 25: probemesh.v1.Trace
+	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 27: google.protobuf.Duration
+	(*Request)(nil),               // 28: probemesh.v1.Request
+	(*CapturedPacket)(nil),        // 29: probemesh.v1.CapturedPacket
+	(*ServiceRecord)(nil),         // 30: probemesh.v1.ServiceRecord
+	(*NameAnswer)(nil),            // 31: probemesh.v1.NameAnswer
+	(*EndpointCheck)(nil),         // 32: probemesh.v1.EndpointCheck
+	(*KernelTable)(nil),           // 33: probemesh.v1.KernelTable
+	(*Rule)(nil),                  // 34: probemesh.v1.Rule
+	(*Port)(nil),                  // 35: probemesh.v1.Port
+	(*Host)(nil),                  // 36: probemesh.v1.Host
+	(*PortState)(nil),             // 37: probemesh.v1.PortState
+	(*Claim)(nil),                 // 38: probemesh.v1.Claim
+	(*Beacon)(nil),                // 39: probemesh.v1.Beacon
+	(*Solicitation)(nil),          // 40: probemesh.v1.Solicitation
+	(*Login)(nil),                 // 41: probemesh.v1.Login
+	(*Clock)(nil),                 // 42: probemesh.v1.Clock
+	(*Proxies)(nil),               // 43: probemesh.v1.Proxies
+	(Expectation)(0),              // 44: probemesh.v1.Expectation
+	(Speech)(0),                   // 45: probemesh.v1.Speech
+	(Outcome)(0),                  // 46: probemesh.v1.Outcome
+	(Method)(0),                   // 47: probemesh.v1.Method
+	(*Testimony)(nil),             // 48: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
-	11, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
-	13, // 1: probemesh.v1.Report.findings:type_name -> probemesh.v1.Finding
-	14, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
-	25, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
-	26, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
-	27, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
-	15, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
-	17, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
-	18, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
-	19, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
-	24, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
-	28, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
-	12, // 12: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
-	29, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
-	30, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
-	31, // 15: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
-	10, // 16: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
-	9,  // 17: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
-	8,  // 18: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
-	26, // 19: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
-	19, // 20: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
-	21, // 21: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
-	26, // 22: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
-	26, // 23: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
-	26, // 24: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
-	32, // 25: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
+	12, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
+	14, // 1: probemesh.v1.Report.findings:type_name -> probemesh.v1.Finding
+	15, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
+	26, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
+	27, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
+	28, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
+	16, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
+	18, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
+	19, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
+	20, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
+	25, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
+	29, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
+	13, // 12: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
+	30, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
+	31, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
+	32, // 15: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
+	11, // 16: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
+	10, // 17: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
+	9,  // 18: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
+	27, // 19: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
+	20, // 20: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
+	22, // 21: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
+	27, // 22: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
+	27, // 23: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
+	27, // 24: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
+	33, // 25: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
 	3,  // 26: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
 	0,  // 27: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
-	33, // 28: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
+	34, // 28: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
 	1,  // 29: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
 	2,  // 30: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
-	34, // 31: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
+	35, // 31: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
 	3,  // 32: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
 	4,  // 33: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	16, // 34: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	35, // 35: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	36, // 36: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	37, // 37: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	38, // 38: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	39, // 39: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	40, // 40: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	41, // 41: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
-	42, // 42: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
-	34, // 43: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
-	17, // 44: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	17, // 34: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	36, // 35: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	37, // 36: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	38, // 37: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	39, // 38: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	40, // 39: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	41, // 40: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	42, // 41: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
+	43, // 42: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
+	35, // 43: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
+	18, // 44: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
 	5,  // 45: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	34, // 46: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	23, // 47: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	22, // 48: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	20, // 49: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
-	43, // 50: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	44, // 51: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	34, // 52: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	45, // 53: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	34, // 54: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	6,  // 55: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	46, // 56: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	45, // 57: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	47, // 58: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	47, // 59: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	60, // [60:60] is the sub-list for method output_type
-	60, // [60:60] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	35, // 46: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	24, // 47: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	23, // 48: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	21, // 49: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
+	6,  // 50: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
+	44, // 51: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	45, // 52: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	35, // 53: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	46, // 54: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	35, // 55: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	7,  // 56: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	47, // 57: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	46, // 58: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	48, // 59: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	48, // 60: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	61, // [61:61] is the sub-list for method output_type
+	61, // [61:61] is the sub-list for method input_type
+	61, // [61:61] is the sub-list for extension type_name
+	61, // [61:61] is the sub-list for extension extendee
+	0,  // [0:61] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -2819,7 +2898,7 @@ func file_probemesh_v1_report_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_report_proto_rawDesc), len(file_probemesh_v1_report_proto_rawDesc)),
-			NumEnums:      7,
+			NumEnums:      8,
 			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -13,7 +13,7 @@ import (
 )
 
 // proveSize leaves open the paths of a pair that has lost a full-size packet, and carried none as
-// large. Where none could be sent, a note says so.
+// large. It has no objection to the others: where none could be sent, a note says so.
 func proveSize(c *check.Case) check.Question {
 	vanished, _ := sortVanished(c)
 	inDoubt := map[evidence.Pair]bool{}
@@ -25,7 +25,7 @@ func proveSize(c *check.Case) check.Question {
 	return func(path evidence.Path) check.Answer {
 		switch {
 		case len(inDoubt) == 0 || !inDoubt[path.Pair()]:
-			return check.Proved
+			return check.NotAsked
 		case path.Counted():
 			return check.Open(fmt.Sprintf("a full-size packet was lost, and %s counts connections to %s, so it was not repeated; add a port that it does not count",
 				path.Destination.Node.GetName(), path.Port))

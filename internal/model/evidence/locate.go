@@ -107,3 +107,8 @@ func heldBack(host *pb.Testimony, route, neighbor, filter Location) Location {
 		return filter
 	}
 }
+
+// Uneventful reports whether a trace's probes were seen to arrive as they were sent, and their answers too.
+func Uneventful(trace *pb.Trace) bool {
+	return locate(trace) == Delivered && trace.GetAtDestination().GetRequest() != nil && trace.GetSeenSource() == ""
+}

@@ -1,0 +1,117 @@
+package round
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/spans"
+	"github.com/probemesh/probemesh/internal/check"
+	"github.com/probemesh/probemesh/internal/model/evidence"
+)
+
+// Join pairs what each source sent with what its destination saw. A node without a result has
+// dropped out: its probes are left out, and those to it have no witness there. Of a routine
+// probe that arrived, only the size is kept.
+func (r Part) Join(results map[*evidence.Node]*pb.CollectResult) (traces []*pb.Trace, sizes []*pb.SizeProof) {
+	var exchanges []*exchange
+	taken := map[*evidence.Node]int{}
+	for _, order := range r.Orders {
+		node := order.Source.Node
+		if sent := results[node].GetSent(); taken[node] < len(sent) {
+			exchanges = append(exchanges, &exchange{Order: order, sent: sent[taken[node]]})
+			taken[node]++
+		}
+	}
+	match(exchanges, results)
+
+	var carried []*exchange
+	alike, testimonies := map[likeness]*pb.Trace{}, testimonies{}
+	for _, x := range exchanges {
+		trace := x.trace(r.Number, results[x.Source.Node].GetComplete(), results[x.Destination.Node].GetComplete())
+		if x.Routine && evidence.Uneventful(trace) {
+			carried = append(carried, x)
+			continue
+		}
+		trace.AtSource, trace.AtDestination = testimonies.share(trace.GetAtSource()), testimonies.share(trace.GetAtDestination())
+		key := likeness{x.Path, x.Purpose, x.Method, trace.GetOutcome(), trace.GetSize(), trace.GetFollowedUp(),
+			trace.GetPinnedTo(), x.AimedAt, trace.GetChosenSource(), trace.GetSeenSource(), trace.GetAtSource(), trace.GetAtDestination()}
+		if alike[key] == nil {
+			alike[key], traces = trace, append(traces, trace)
+		}
+		alike[key].SourcePorts = append(alike[key].SourcePorts, x.sent.GetSourcePort())
+	}
+	return traces, sizeProofs(carried)
+}
+
+func sizeProofs(carried []*exchange) (proofs []*pb.SizeProof) {
+	type origin struct{ source, size uint32 }
+	for _, alike := range each.GroupBy(carried, func(x *exchange) origin { return origin{x.Source.Position, x.sent.GetSize()} }) {
+		positions := each.Distinct(alike.Items, func(x *exchange) uint32 { return x.Destination.Position })
+		slices.Sort(positions)
+		var destinations spans.Set
+		for _, position := range positions {
+			destinations.Add(position)
+		}
+		proofs = append(proofs, &pb.SizeProof{Source: alike.Key.source, Size: alike.Key.size, Destinations: destinations})
+	}
+	return proofs
+}
+
+// likeness is all that the probes of one trace have in common.
+type likeness struct {
+	path                                        evidence.Path
+	purpose                                     pb.Purpose
+	method                                      pb.Method
+	outcome                                     pb.Outcome
+	size                                        uint32
+	followedUp                                  bool
+	pinnedTo, aimedAt, chosenSource, seenSource string
+	atSource, atDestination                     *pb.Testimony
+}
+
+// testimonies keeps one of each, by its encoding. They are most of a trace, and a host says much the same of every probe.
+type testimonies map[string]*pb.Testimony
+
+func (known testimonies) share(testimony *pb.Testimony) *pb.Testimony {
+	if testimony == nil {
+		return nil
+	}
+	key, _ := proto.MarshalOptions{Deterministic: true}.Marshal(testimony) // Its strings have been through gRPC.
+	if known[string(key)] == nil {
+		known[string(key)] = testimony
+	}
+	return known[string(key)]
+}
+
+type exchange struct {
+	check.Order
+	sent     *pb.SentProbe
+	received *pb.ReceivedProbe
+}
+
+func (x *exchange) trace(round int, sourceComplete, destinationComplete bool) *pb.Trace {
+	trace := &pb.Trace{
+		Source: x.Source.Position, Destination: x.Destination.Position, Port: x.Port.Proto(),
+		Round: uint32(round), Purpose: x.Purpose, Method: x.Method, Size: x.sent.GetSize(),
+		PinnedTo: x.Frame.GetInterface(), AimedAt: x.AimedAt, Outcome: x.sent.GetOutcome(), FollowedUp: x.sent.GetFollowedUp(),
+	}
+	if sourceComplete {
+		trace.AtSource = x.sent.GetTestimony()
+	}
+	if destinationComplete {
+		trace.AtDestination = new(pb.Testimony)
+		if x.received != nil {
+			trace.AtDestination = x.received.GetTestimony()
+		}
+	}
+	if x.sent.GetSource() != x.Source.Addr().String() {
+		trace.ChosenSource = x.sent.GetSource()
+	}
+	if x.received != nil && x.received.GetSource() != x.sent.GetSource() {
+		trace.SeenSource = x.received.GetSource()
+	}
+	return trace
+}
