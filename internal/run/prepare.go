@@ -17,7 +17,7 @@ import (
 // prepare opens a session on each node, with its stand-ins and admission witness.
 func (r *run) prepare(ctx context.Context, ev *evidence.Evidence, planned plan.Plan) {
 	open := r.opener(ctx, planned)
-	r.onNodes(ev, pb.Stage_STAGE_DESCRIBE, func(node *evidence.Node, a *agent) { open(node, a, nil) })
+	r.onNodes(ev, pb.Stage_STAGE_DESCRIBE, func(node *evidence.Node, a *agent) { open(node, a, renewal{}) })
 }
 
 // preparedPorts is every port that the run probes.
@@ -25,18 +25,26 @@ func (r *run) preparedPorts(planned plan.Plan) []port.Port {
 	return each.Distinct(slices.Concat(planned.Ports, r.borrowed), each.Itself)
 }
 
-// opener returns the function that gives a node a new session, in place of any that it has. A
-// stand-in answers the run on the shadowed ports, although a service listens.
-func (r *run) opener(ctx context.Context, planned plan.Plan) func(node *evidence.Node, a *agent, shadowed []port.Port) {
+// renewal is what a node's second session has beyond its first.
+type renewal struct {
+	// shadowed is the ports on which a stand-in answers the run, although a service listens or none was wanted.
+	shadowed []port.Port
+	// completing is the ports on which the node's own handshakes will complete, with a last packet that bears no mark.
+	completing []port.Port
+}
+
+// opener returns the function that gives a node a new session, in place of any that it has.
+func (r *run) opener(ctx context.Context, planned plan.Plan) func(node *evidence.Node, a *agent, extra renewal) {
 	var ledgers sync.Mutex
 	prepared, neighborsOf := r.preparedPorts(planned), r.neighbors.Lists()
 	ports, spoken := port.Protos(prepared), port.Protos(planned.Spoken)
-	return func(node *evidence.Node, a *agent, shadowed []port.Port) {
+	return func(node *evidence.Node, a *agent, extra renewal) {
 		a.endSession()
 		order := &pb.PrepareOrder{
 			Run: r.id, Instance: node.Host.GetInstance(), Ports: ports, Spoken: spoken, Neighbors: neighborsOf(node),
 			StandIns: port.Protos(planned.StandIns[node.GetName()]), Binds: port.Protos(planned.Binds[node.GetName()]),
-			Shadowed: port.Protos(shadowed), Capture: r.report.GetRequest().GetCapture(), Rate: r.rate(),
+			Shadowed: port.Protos(extra.shadowed), Completing: port.Protos(extra.completing),
+			Capture: r.report.GetRequest().GetCapture(), Rate: r.rate(),
 		}
 		response := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Prepare{Prepare: order}})
 		result := response.GetPrepare()
@@ -59,22 +67,26 @@ func (r *run) opener(ctx context.Context, planned plan.Plan) func(node *evidence
 // crafted acknowledgement, which a strict firewall may drop while it lets connections through.
 // A closed port has answered with a reset, which shows nothing of what follows a handshake.
 func (r *run) renewStandIns(ctx context.Context, ev *evidence.Evidence, planned plan.Plan) {
-	needed, shadowed := map[*evidence.Node]bool{}, map[*evidence.Node][]port.Port{}
+	renewals := map[*evidence.Node]renewal{}
 	for _, doubt := range each.Where(ev.Doubts, evidence.Doubt.HalfOpen) {
-		switch node := doubt.Destination.Node; {
-		case doubt.StoodIn():
-			needed[node] = needed[node] || !node.Host.GetSteers()
-		case node.Host.GetSteers() && !slices.Contains(shadowed[node], doubt.Port):
-			needed[node], shadowed[node] = true, append(shadowed[node], doubt.Port)
+		source, destination := doubt.Source.Node, doubt.Destination.Node
+		atSource, atDestination := renewals[source], renewals[destination]
+		switch steers := destination.Host.GetSteers(); {
+		case steers && !doubt.StoodIn():
+			atDestination.shadowed = each.Unique(append(atDestination.shadowed, doubt.Port))
+		case !doubt.StoodIn():
+			continue
 		}
+		atSource.completing = each.Unique(append(atSource.completing, doubt.Port))
+		renewals[source], renewals[destination] = atSource, atDestination
 	}
-	if len(needed) == 0 {
+	if len(renewals) == 0 {
 		return
 	}
 	open := r.opener(ctx, planned)
 	r.onNodes(ev, pb.Stage_STAGE_TRACE, func(node *evidence.Node, a *agent) {
-		if needed[node] {
-			open(node, a, shadowed[node])
+		if extra, needed := renewals[node]; needed {
+			open(node, a, extra)
 			a.endSweep(ctx) // Traces are taken only after it.
 		}
 	})

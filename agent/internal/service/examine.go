@@ -18,11 +18,12 @@ import (
 // examiner adds to a round's testimonies what the host's state says of them: the route and the
 // neighbour entry, and for a packet that was lost here, the firewall rule or the full queue.
 type examiner struct {
-	host      *topology.Host
-	router    *host.Router
-	listeners func() ([]host.Listener, error)
-	ruleset   func() (*firewall.Ruleset, error)
-	lostHere  bool
+	host       *topology.Host
+	router     *host.Router
+	unanswered *host.Unanswered
+	listeners  func() ([]host.Listener, error)
+	ruleset    func() (*firewall.Ruleset, error)
+	lostHere   bool
 }
 
 func (t *tracer) newExaminer() (*examiner, error) {
@@ -35,14 +36,22 @@ func (t *tracer) newExaminer() (*examiner, error) {
 		return nil, err
 	}
 	return &examiner{
-		host: t.host, router: router, ruleset: sync.OnceValues(firewall.Read),
+		host: t.host, router: router, unanswered: t.unanswered, ruleset: sync.OnceValues(firewall.Read),
 		listeners: sync.OnceValues(func() ([]host.Listener, error) { return host.Listeners(pb.Protocol_PROTOCOL_TCP) }),
 	}, nil
 }
 
+func (e *examiner) hop(local, remote netip.Addr) *pb.Hop {
+	hop, _ := e.router.Hop(local, remote) // No hop is no evidence.
+	if hop.GetNextHop() != nil && hop.GetNeighbor() == pb.NeighborState_NEIGHBOR_STATE_UNSPECIFIED && e.unanswered.Has(host.NextHopAddr(hop, remote)) {
+		hop.Neighbor = pb.NeighborState_NEIGHBOR_STATE_UNRESOLVED
+	}
+	return hop
+}
+
 func (e *examiner) sent(p *probe.Probe, passage witness.Passage) {
 	seen := passage.Testimony
-	seen.Hop, _ = e.router.Hop(p.Flow.Source.Addr(), p.Flow.Destination) // No hop is no evidence.
+	seen.Hop = e.hop(p.Flow.Source.Addr(), p.Flow.Destination)
 	switch kind := seen.GetAnswerKind(); {
 	case p.Frame != nil:
 	case seen.GetRequest() == nil:
@@ -56,7 +65,7 @@ func (e *examiner) sent(p *probe.Probe, passage witness.Passage) {
 
 func (e *examiner) received(passage witness.Passage) {
 	seen, flow := passage.Testimony, passage.Flow
-	seen.Hop, _ = e.router.Hop(flow.Destination, flow.Source.Addr())
+	seen.Hop = e.hop(flow.Destination, flow.Source.Addr())
 	switch {
 	case !seen.GetRequest().GetAdmitted():
 		e.inbound(seen, request(flow, 0), seen.GetRequest())

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/probemesh/probemesh/agent/internal/host"
-	"github.com/probemesh/probemesh/agent/internal/probe"
 	"github.com/probemesh/probemesh/agent/internal/neighbor"
+	"github.com/probemesh/probemesh/agent/internal/probe"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/model/port"

@@ -137,6 +137,7 @@ func (s *session) prepare(ctx context.Context, order *pb.PrepareOrder) (*pb.Prep
 	caller, _ := peer.FromContext(ctx)
 	s.log.Info("prepare", "coordinator", caller.Addr, "ports", port.Runs(ports),
 		"stand_ins", port.Strings(s.interest.StoodIn), "bound", port.Strings(s.bound.Ports()))
+	s.interest.StoodIn = append(s.interest.StoodIn, port.FromProtos(order.GetCompleting())...)
 	return &pb.PrepareResult{Ports: states, Witnessing: watchErr == nil,
 		Rate: s.agent.rateFor(order.GetRate()), Limits: rules.sourceLimits(ports)}, nil
 }

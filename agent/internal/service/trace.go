@@ -31,9 +31,10 @@ type tracer struct {
 	host *topology.Host
 
 	// These are nil without CAP_NET_RAW. Ordinary sockets still work then.
-	witness  *witness.Log
-	survey   *segment.Survey
-	injector *tap.Injector
+	witness    *witness.Log
+	survey     *segment.Survey
+	injector   *tap.Injector
+	unanswered *host.Unanswered
 
 	probes    []*probe.Probe // of the current round
 	solicited []solicitation
@@ -45,12 +46,7 @@ func newTracer(s *session) (*tracer, error) {
 		return nil, internal(err)
 	}
 	t := &tracer{session: s, host: topology.NewHost(&pb.Host{Links: links})}
-	if t.injector, err = tap.NewInjector(); err == nil {
-		if t.witness, err = witness.OpenLog(s.interest, host.Names(links), s.capture); err == nil {
-			t.survey, err = segment.Open(s.interest.Mark, t.host, t.injector)
-		}
-	}
-	if err != nil {
+	if err = t.openWitnesses(); err != nil {
 		s.log.Debug("tracing without a witness", "error", err)
 		t.close()
 	}
@@ -60,7 +56,24 @@ func newTracer(s *session) (*tracer, error) {
 	return t, nil
 }
 
+func (t *tracer) openWitnesses() (err error) {
+	if t.injector, err = tap.NewInjector(); err != nil {
+		return err
+	}
+	if t.witness, err = witness.OpenLog(t.interest, host.Names(t.host.GetLinks()), t.capture); err != nil {
+		return err
+	}
+	if t.survey, err = segment.Open(t.interest.Mark, t.host, t.injector); err != nil {
+		return err
+	}
+	t.unanswered, err = host.WatchUnanswered()
+	return err
+}
+
 func (t *tracer) close() {
+	if t.unanswered != nil {
+		t.unanswered.Close()
+	}
 	if t.survey != nil {
 		t.survey.Close()
 	}
@@ -70,7 +83,7 @@ func (t *tracer) close() {
 	if t.injector != nil {
 		t.injector.Close()
 	}
-	t.survey, t.witness, t.injector = nil, nil, nil
+	t.survey, t.witness, t.injector, t.unanswered = nil, nil, nil, nil
 }
 
 func (t *tracer) trace(ctx context.Context, order *pb.TraceOrder) error {

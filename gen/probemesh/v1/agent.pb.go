@@ -1554,7 +1554,9 @@ type PrepareOrder struct {
 	// The ports on which to steer the run's flows to a stand-in although a service listens.
 	Shadowed []*Port `protobuf:"bytes,9,rep,name=shadowed,proto3" json:"shadowed,omitempty"`
 	// The peers that may be on the host's own links.
-	Neighbors     []*NeighborList `protobuf:"bytes,10,rep,name=neighbors,proto3" json:"neighbors,omitempty"`
+	Neighbors []*NeighborList `protobuf:"bytes,10,rep,name=neighbors,proto3" json:"neighbors,omitempty"`
+	// The ports on which peers have stand-ins, if the end of this host's handshakes with them is to be witnessed.
+	Completing    []*Port `protobuf:"bytes,11,rep,name=completing,proto3" json:"completing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1655,6 +1657,13 @@ func (x *PrepareOrder) GetShadowed() []*Port {
 func (x *PrepareOrder) GetNeighbors() []*NeighborList {
 	if x != nil {
 		return x.Neighbors
+	}
+	return nil
+}
+
+func (x *PrepareOrder) GetCompleting() []*Port {
+	if x != nil {
+		return x.Completing
 	}
 	return nil
 }
@@ -3167,7 +3176,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\acollect\x18\x06 \x01(\v2\x1b.probemesh.v1.CollectResultH\x00R\acollect\x12:\n" +
 	"\bexchange\x18\a \x01(\v2\x1c.probemesh.v1.ExchangeResultH\x00R\bexchange\x129\n" +
 	"\tneighbors\x18\b \x01(\v2\x1b.probemesh.v1.NeighborCostsR\tneighborsB\b\n" +
-	"\x06result\"\x85\x03\n" +
+	"\x06result\"\xb9\x03\n" +
 	"\fPrepareOrder\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x06R\x03run\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x12(\n" +
@@ -3179,7 +3188,10 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x05binds\x18\b \x03(\v2\x12.probemesh.v1.PortR\x05binds\x12.\n" +
 	"\bshadowed\x18\t \x03(\v2\x12.probemesh.v1.PortR\bshadowed\x128\n" +
 	"\tneighbors\x18\n" +
-	" \x03(\v2\x1a.probemesh.v1.NeighborListR\tneighbors\"X\n" +
+	" \x03(\v2\x1a.probemesh.v1.NeighborListR\tneighbors\x122\n" +
+	"\n" +
+	"completing\x18\v \x03(\v2\x12.probemesh.v1.PortR\n" +
+	"completing\"X\n" +
 	"\fNeighborList\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x1c\n" +
 	"\taddresses\x18\x02 \x03(\fR\taddresses\x12\x12\n" +
@@ -3429,68 +3441,69 @@ var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	48, // 30: probemesh.v1.PrepareOrder.binds:type_name -> probemesh.v1.Port
 	48, // 31: probemesh.v1.PrepareOrder.shadowed:type_name -> probemesh.v1.Port
 	26, // 32: probemesh.v1.PrepareOrder.neighbors:type_name -> probemesh.v1.NeighborList
-	48, // 33: probemesh.v1.SourceLimit.ports:type_name -> probemesh.v1.Port
-	45, // 34: probemesh.v1.SourceLimit.window:type_name -> google.protobuf.Duration
-	29, // 35: probemesh.v1.SourceLimit.sources:type_name -> probemesh.v1.CountedSource
-	45, // 36: probemesh.v1.CountedSource.ages:type_name -> google.protobuf.Duration
-	49, // 37: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
-	28, // 38: probemesh.v1.PrepareResult.limits:type_name -> probemesh.v1.SourceLimit
-	32, // 39: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
-	45, // 40: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
-	45, // 41: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
-	48, // 42: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
-	34, // 43: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
-	55, // 44: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
-	45, // 45: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
-	38, // 46: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
-	40, // 47: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
-	45, // 48: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
-	45, // 49: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
-	56, // 50: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
-	48, // 51: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
-	57, // 52: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
-	58, // 53: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
-	45, // 54: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
-	43, // 55: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
-	44, // 56: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
-	59, // 57: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
-	60, // 58: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
-	61, // 59: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
-	62, // 60: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
-	56, // 61: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
-	55, // 62: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
-	63, // 63: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
-	48, // 64: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
-	63, // 65: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
-	0,  // 66: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
-	11, // 67: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
-	13, // 68: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
-	15, // 69: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
-	17, // 70: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
-	19, // 71: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
-	21, // 72: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
-	64, // 73: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
-	65, // 74: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
-	23, // 75: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	7,  // 76: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
-	9,  // 77: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
-	1,  // 78: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	12, // 79: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	14, // 80: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	16, // 81: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	18, // 82: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
-	20, // 83: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
-	22, // 84: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
-	66, // 85: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
-	67, // 86: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
-	24, // 87: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	8,  // 88: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
-	10, // 89: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
-	78, // [78:90] is the sub-list for method output_type
-	66, // [66:78] is the sub-list for method input_type
-	66, // [66:66] is the sub-list for extension type_name
-	66, // [66:66] is the sub-list for extension extendee
-	0,  // [0:66] is the sub-list for field type_name
+	48, // 33: probemesh.v1.PrepareOrder.completing:type_name -> probemesh.v1.Port
+	48, // 34: probemesh.v1.SourceLimit.ports:type_name -> probemesh.v1.Port
+	45, // 35: probemesh.v1.SourceLimit.window:type_name -> google.protobuf.Duration
+	29, // 36: probemesh.v1.SourceLimit.sources:type_name -> probemesh.v1.CountedSource
+	45, // 37: probemesh.v1.CountedSource.ages:type_name -> google.protobuf.Duration
+	49, // 38: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
+	28, // 39: probemesh.v1.PrepareResult.limits:type_name -> probemesh.v1.SourceLimit
+	32, // 40: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
+	45, // 41: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
+	45, // 42: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
+	48, // 43: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
+	34, // 44: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
+	55, // 45: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
+	45, // 46: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
+	38, // 47: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
+	40, // 48: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
+	45, // 49: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
+	45, // 50: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
+	56, // 51: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
+	48, // 52: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
+	57, // 53: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
+	58, // 54: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
+	45, // 55: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
+	43, // 56: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
+	44, // 57: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
+	59, // 58: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
+	60, // 59: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
+	61, // 60: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
+	62, // 61: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
+	56, // 62: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
+	55, // 63: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
+	63, // 64: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
+	48, // 65: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
+	63, // 66: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
+	0,  // 67: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
+	11, // 68: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
+	13, // 69: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
+	15, // 70: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
+	17, // 71: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
+	19, // 72: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
+	21, // 73: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
+	64, // 74: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
+	65, // 75: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
+	23, // 76: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	7,  // 77: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,  // 78: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,  // 79: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12, // 80: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14, // 81: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16, // 82: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18, // 83: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
+	20, // 84: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
+	22, // 85: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
+	66, // 86: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
+	67, // 87: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
+	24, // 88: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	8,  // 89: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10, // 90: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	79, // [79:91] is the sub-list for method output_type
+	67, // [67:79] is the sub-list for method input_type
+	67, // [67:67] is the sub-list for extension type_name
+	67, // [67:67] is the sub-list for extension extendee
+	0,  // [0:67] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_agent_proto_init() }

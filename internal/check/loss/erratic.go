@@ -14,8 +14,12 @@ import (
 	"github.com/probemesh/probemesh/internal/model/port"
 )
 
-// heavyLoss is where a dozen slow probes can tell a rate limit from random loss.
-const heavyLoss = 0.35
+const (
+	// heavyLoss is where a dozen slow probes can tell a rate limit from random loss.
+	heavyLoss = 0.35
+	// nearlyAll is the loss under which even a channel with many flows may deliver none.
+	nearlyAll = 0.8
+)
 
 // samples returns the legs that can show erratic loss. Repeats are chosen by how their flow fared,
 // so only the fresh ones measure a rate.
@@ -49,7 +53,7 @@ func erraticLoss(c *check.Case) (found []*finding.Finding) {
 			continue
 		}
 		f := e.describe(c)
-		f.Claims = c.UnclaimedOfAnySize(func(p *evidence.Probe) bool { return r.explains(c, p, f.Code == finding.RateLimit) })
+		f.Claims = c.UnclaimedOfAnySize(func(p *evidence.Probe) bool { return e.explains(c, p, f.Code == finding.RateLimit) })
 		f.Affects = r.paths()
 		found, c = append(found, f), c.With(f)
 	}
@@ -57,8 +61,8 @@ func erraticLoss(c *check.Case) (found []*finding.Finding) {
 }
 
 // explains reports whether a region's loss would take a probe.
-func (r region) explains(c *check.Case, p *evidence.Probe, isRateLimit bool) bool {
-	way := p.Way()
+func (e erratic) explains(c *check.Case, p *evidence.Probe, isRateLimit bool) bool {
+	r, way := e.region, p.Way()
 	switch {
 	case p.LastSeen.Stalled(): // A lost ARP packet, in either direction, holds everything up for a second.
 		return (r.holds(way, p.Port) || r.holds(way.Reverse(), p.Port)) && c.InTouch(way)
@@ -66,8 +70,10 @@ func (r region) explains(c *check.Case, p *evidence.Probe, isRateLimit bool) boo
 		return false
 	case p.LastSeen == evidence.FollowUpLost: // A way that loses SYNs loses what follows them too.
 		return !p.Padded()
-	case !p.LastSeen.OnWire() || c.Dead(p.Channel(), check.ManyFlows): // A channel with few flows may look dead by chance.
+	case !p.LastSeen.OnWire():
 		return false
+	case c.Dead(p.Channel(), check.ManyFlows): // A channel with few flows may look dead by chance.
+		return !isRateLimit && e.loss.Share() >= nearlyAll
 	case p.Padded(): // Sizes are judged apart. But the run's own search for one exhausts a rate limit.
 		return isRateLimit && p.Size() <= c.Largest(p.Pair())
 	default:
@@ -114,6 +120,10 @@ func (e erratic) describe(c *check.Case) *finding.Finding {
 	default:
 		f.Message = fmt.Sprintf("%s of packets %s are lost", e.percent(), where)
 		e.describeRandom(f, c.Limits(), failedAgain)
+		if stats.Of(e.legs, evidence.Leg.IsLost).All() {
+			f.Message = fmt.Sprintf("packets %s got through as the run began, and none since", where)
+			f.Remedy = "Look in the logs of the switches and routers on that way for a port that was shut, or a source that was banned."
+		}
 	}
 	return f
 }

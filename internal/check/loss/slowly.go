@@ -53,11 +53,16 @@ func (s *seeker) sizesInDoubt(lossy []evidence.Path) (orders []check.Order) {
 		return p.Vanished() && !p.Framed() && troubled[p.Destination] && p.Size() > max(carried[p.Pair()], p.Pair().ProvedSize())
 	})
 	for i, pair := range each.AtMost(mostSlowlySized, each.GroupBy(lost, (*evidence.Probe).Pair)) {
-		flow, times := evidence.Flow{Path: pair.Items[0].Path}, 1
+		flow, full := evidence.Flow{Path: pair.Items[0].Path}, pair.Items[0].Size()
+		sizes := []int{full}
 		if i == 0 {
-			orders, times = append(orders, check.Padded(flow, smallPadding)), evidence.ConvincingLosses
+			// What common encapsulations leave, and then Ethernet's and IPv6's least.
+			likely := each.Where([]int{full - 50, full - 100, 1500, 1280, smallPadding}, func(size int) bool { return smallPadding <= size && size < full })
+			sizes = append(slices.Repeat(sizes, evidence.ConvincingLosses), likely...)
 		}
-		orders = append(orders, slices.Repeat([]check.Order{check.Padded(flow, pair.Items[0].Size())}, times)...)
+		for _, size := range sizes {
+			orders = append(orders, check.Padded(flow, size))
+		}
 	}
 	return orders
 }

@@ -56,7 +56,7 @@ func measuredLimits(c *check.Case, vanished []*evidence.Probe) map[evidence.Pair
 			return l.Lost && l.Small() && l.Probe.Purpose() == pb.Purpose_PURPOSE_PACED
 		})
 		if len(pair.Items) >= evidence.ConvincingLosses && !smallLost && c.Largest(pair.Key) > 0 {
-			limits[pair.Key] = append(limits[pair.Key], evidence.Limit{Carried: c.Largest(pair.Key), Vanished: pair.Items[0].Size()})
+			limits[pair.Key] = append(limits[pair.Key], evidence.Limit{Carried: c.Largest(pair.Key), Vanished: slices.Min(each.Map(pair.Items, (*evidence.Probe).Size))})
 		}
 	}
 	return limits

@@ -37,16 +37,24 @@ func (r reports) mtuFor(pair evidence.Pair) int { return r[way{pair.From, pair.T
 
 func isPaddedSYN(p *evidence.Probe) bool { return p.Padded() && p.Crafted() && p.Port.IsTCP() }
 
-// refusingEnds returns both ends of the pairs on which even the smallest padded SYN has vanished, and none has arrived.
+// refusingEnds returns both ends of the pairs on which even the smallest padded SYN has vanished, and none
+// has arrived. A pair that loses bare packets too may have lost those by chance.
 func refusingEnds(probes []*evidence.Probe) map[*evidence.Endpoint]bool {
 	ends := map[*evidence.Endpoint]bool{}
+	lossy := each.Set(each.Map(each.Where(probes, lostBare(probes)), (*evidence.Probe).Pair))
 	for _, pair := range each.GroupBy(each.Where(probes, isPaddedSYN), (*evidence.Probe).Pair) {
 		smallVanished := slices.ContainsFunc(pair.Items, func(p *evidence.Probe) bool { return p.Size() <= bottomRung && p.Vanished() })
-		if smallVanished && !slices.ContainsFunc(pair.Items, (*evidence.Probe).Carried) {
+		if smallVanished && !lossy[pair.Key] && !slices.ContainsFunc(pair.Items, (*evidence.Probe).Carried) {
 			ends[pair.Key.From], ends[pair.Key.To] = true, true
 		}
 	}
 	return ends
+}
+
+// lostBare accepts the small requests that were lost on paths where padding was tried.
+func lostBare(probes []*evidence.Probe) func(*evidence.Probe) bool {
+	tried := each.Set(each.Map(each.Where(probes, isPaddedSYN), check.PathOf))
+	return func(p *evidence.Probe) bool { return tried[p.Path] && !p.Padded() && p.LastSeen == evidence.WireOut }
 }
 
 // sortVanished parts the padded probes that vanished into those that may show a black hole, and the excused.

@@ -107,7 +107,7 @@ func (s sizer) sizeLatecomers() {
 // that a router has reported, or at the same size, or else with a packet that is no SYN.
 func (s sizer) retry() {
 	padded := each.Where(s.Probes, func(p *evidence.Probe) bool { return p.Padded() && !p.Framed() })
-	reports, refused := newReports(padded), len(refusingEnds(padded)) > 0
+	reports, refused := newReports(padded), len(refusingEnds(s.Probes)) > 0
 	for _, group := range each.GroupBy(padded, (*evidence.Probe).Pair) {
 		pair, largest := group.Key, group.Key.ProvedSize()
 		for _, p := range each.Where(group.Items, (*evidence.Probe).Carried) {

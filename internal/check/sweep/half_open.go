@@ -56,7 +56,7 @@ func lostFollowUps(c *check.Case) (found []*finding.Finding) {
 // craftedFollowUpLine owns up to the one way in which these findings can be wrong.
 func craftedFollowUpLine(lost []*evidence.Probe) string {
 	completed := func(p *evidence.Probe) bool {
-		return p.StoodIn() || p.Destination.Node.Host.GetSteers() && p.Destination.Served(p.Port)
+		return p.StoodIn() || p.Destination.Node.Host.GetSteers()
 	}
 	if slices.ContainsFunc(lost, completed) {
 		return ""
