@@ -71,6 +71,7 @@ func (s sizer) survey() {
 		if !slices.Contains(ports, path.Port) || path.Counted() || !s.Paddable(path) {
 			var found bool
 			if path, found = s.pathFor(pair); !found {
+				s.padFollowUps(pair, 1)
 				continue
 			}
 			chosen[pair.To] = path.Port
@@ -125,21 +126,26 @@ func (s sizer) retry() {
 			}
 		case s.retried.First(pair):
 			for range retries {
-				s.addRoutine(lost.Path, lost.Size())
+				if lost.BySocket() {
+					s.addFollowUp(lost.Path, lost.Size())
+				} else {
+					s.addRoutine(lost.Path, lost.Size())
+				}
 			}
 		case refused && largest == 0 && s.followedUp.First(pair):
-			s.padFollowUps(pair)
+			s.padFollowUps(pair, retries)
 		}
 	}
 }
 
-// padFollowUps serves where something drops every SYN that has data. It takes a port that answers.
-func (s sizer) padFollowUps(pair evidence.Pair) {
+// padFollowUps serves where a SYN may have no data: something drops it, or Fast Open would hand it
+// to a service. It takes a port that answers.
+func (s sizer) padFollowUps(pair evidence.Pair, times int) {
 	paths := each.Where(s.Between(pair), func(path evidence.Path) bool {
-		return path.Port.IsTCP() && path.Attended() && !path.Counted() && s.Works(path)
+		return path.Port.IsTCP() && path.Witnessed() && path.Attended() && !path.Counted() && s.Works(path)
 	})
 	for _, path := range each.AtMost(1, paths) {
-		for range retries {
+		for range times {
 			s.addFollowUp(path, check.FullSize(path))
 		}
 	}
