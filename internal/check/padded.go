@@ -3,15 +3,14 @@ package check
 import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/model/evidence"
-	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // largestProbe keeps loopback-like MTUs within what an IP header can state.
 const largestProbe = 65000
 
-// Paddable reports whether a full-size packet can be sent on a path. VRRP has no large ones.
+// Paddable reports whether a full-size packet can be sent on a path.
 func (p *Planner) Paddable(path evidence.Path) bool {
-	return path.Witnessed() && path.Port != port.VRRP && !path.MustBeEmpty() && p.Works(path)
+	return path.Witnessed() && path.Port.MayBePadded() && !path.MustBeEmpty() && p.Works(path)
 }
 
 // FullSize is the largest packet that the source would send. A neighbour with a smaller MTU gets

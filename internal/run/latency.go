@@ -77,7 +77,7 @@ func maybeSlow(ev *evidence.Evidence) (timings []*timing) {
 	}
 	for _, pair := range each.Distinct(suspects, each.Itself) {
 		paths := each.Where(ev.Between(pair), func(p evidence.Path) bool {
-			return (p.Port.IsTCP() || p.Port == port.ICMP) && ev.Works(p) && !p.Counted()
+			return (p.Port.IsTCP() || p.Port.IsICMP()) && ev.Works(p) && !p.Counted()
 		})
 		if len(paths) > 0 { // A real service is spared, if another port will do.
 			spare := slices.IndexFunc(paths, func(p evidence.Path) bool { return !p.Destination.Node.HasService(p.Port) })

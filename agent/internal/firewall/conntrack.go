@@ -56,7 +56,7 @@ func (w *walk) hasConnection(s state) truth {
 // isInvalid reports whether conntrack can make nothing of the packet. A stray datagram, unlike a
 // stray SYN-ACK or echo reply, opens a connection.
 func (w *walk) isInvalid(s state) bool {
-	return s.orphan && w.packet.Protocol != pb.Protocol_PROTOCOL_UDP
+	return s.orphan && !w.packet.port().IsUDP()
 }
 
 func (w *walk) conntrack(field rules.Conntrack, s state) (bits, truth) {
@@ -120,7 +120,7 @@ func (w *walk) connectionField(field rules.Conntrack, s state) bits {
 	if field.Reply != (direction == 1) {
 		source, destination = destination, source
 	}
-	hasPorts := w.packet.hasPorts()
+	hasPorts := w.packet.port().HasNumber()
 	switch key := field.Key; {
 	case s.translated != mark{}:
 	case key == unix.NFT_CT_SRC_IP, key == unix.NFT_CT_SRC_IP6:

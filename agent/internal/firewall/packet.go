@@ -21,14 +21,12 @@ func (p Packet) isTraceable() bool {
 	return (p.Direction == Inbound || p.Direction == Outbound) &&
 		source.IsValid() && source.BitLen() == destination.BitLen() && p.ipProtocol() != 0 &&
 		(!p.isAnswer() || p.Answer == pb.AnswerKind_ANSWER_KIND_ACCEPT ||
-			p.Answer == pb.AnswerKind_ANSWER_KIND_RESET && p.Protocol == pb.Protocol_PROTOCOL_TCP)
+			p.Answer == pb.AnswerKind_ANSWER_KIND_RESET && p.port().IsTCP())
 }
 
 func (p Packet) port() port.Port {
 	return port.Port{Protocol: p.Protocol, Number: p.Destination.Port()}
 }
-
-func (p Packet) hasPorts() bool { return p.port().IsTCP() || p.port().Carrier().IsUDP() }
 
 func (p Packet) isAnswer() bool { return p.Answer != pb.AnswerKind_ANSWER_KIND_UNSPECIFIED }
 
@@ -44,7 +42,7 @@ func (p Packet) request() Packet {
 	if p.Direction == Inbound {
 		request.Direction = Outbound
 	}
-	if p.Protocol == pb.Protocol_PROTOCOL_ICMP {
+	if p.port().IsICMP() {
 		request.Length = p.Length
 	}
 	return request
@@ -64,20 +62,7 @@ func (p Packet) etherType() uint16 {
 	return unix.ETH_P_IPV6
 }
 
-func (p Packet) ipProtocol() uint8 {
-	switch {
-	case p.Protocol == pb.Protocol_PROTOCOL_TCP:
-		return unix.IPPROTO_TCP
-	case p.port().IsOneWay():
-		return p.port().IPProtocol(p.version() == rules.IPv4)
-	case p.Protocol != pb.Protocol_PROTOCOL_ICMP:
-		return 0
-	case p.version() == rules.IPv4:
-		return unix.IPPROTO_ICMP
-	default:
-		return unix.IPPROTO_ICMPV6
-	}
-}
+func (p Packet) ipProtocol() uint8 { return p.port().IPProtocol(p.version() == rules.IPv4) }
 
 // The sizes of headers without options.
 const (
@@ -109,11 +94,11 @@ func (p Packet) networkHeader() bits {
 
 func (p Packet) transportHeader() bits {
 	header := unknown(tcpHeader)
-	if p.Protocol == pb.Protocol_PROTOCOL_ICMP {
+	if p.port().IsICMP() {
 		header.put(0, exactly(p.echoType(), 0))
 		return header
 	}
-	if !p.hasPorts() {
+	if !p.port().HasNumber() {
 		header.put(0, exactly(wire.TunnelHeader(p.port())...))
 		return header
 	}
@@ -121,7 +106,7 @@ func (p Packet) transportHeader() bits {
 	header.put(0, networkOrder(p.Source.Port()))
 	header.put(2, networkOrder(p.Destination.Port()))
 	switch {
-	case p.Protocol == pb.Protocol_PROTOCOL_TCP:
+	case p.port().IsTCP():
 		header.put(13, p.tcpFlags())
 	case p.version() == rules.IPv4:
 		header.put(4, p.lengthLess(ipv4Header))

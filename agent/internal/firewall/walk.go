@@ -226,7 +226,7 @@ func (w *walk) translate(at site, nat rules.NAT, p path) {
 	}
 	source, _ := rules.Addresses(w.packet.version())
 	p.rewrite(source)
-	if w.packet.hasPorts() {
+	if w.packet.port().HasNumber() {
 		p.rewrite(rules.SourcePort)
 	}
 	p.translated = hostOrder(0, rules.StatusSNAT).mark() // The bit stays clear if the source happens not to change.

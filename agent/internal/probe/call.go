@@ -77,14 +77,7 @@ func (s Sender) content(p *Probe) []byte {
 		return nil
 	}
 	p.Tag = newTag()
-	switch {
-	case p.Flow.Port.IsUDP():
-		return s.Mark.Payload(p.Tag)
-	case p.Flow.Port.IsTunnel():
-		return s.Mark.Tunneled(p.Flow, p.Tag)
-	default:
-		return s.Mark.Echo(p.Flow, p.Tag)
-	}
+	return s.Mark.Message(p.Flow, p.Tag)
 }
 
 // noteSource enters the address and the port that the kernel has picked.
@@ -123,10 +116,7 @@ func (s Sender) readEcho(c *call) bool {
 		}
 		reply, ok := s.Mark.Parse(buffer[:n]) // Only a raw IPv4 socket includes the IP header.
 		if !ok {
-			segment := wire.Segment{Protocol: unix.IPPROTO_ICMPV6, Source: c.Flow.Destination, Data: buffer[:n]}
-			if c.Flow.Destination.Is4() {
-				segment.Protocol = unix.IPPROTO_ICMP
-			}
+			segment := wire.Segment{Protocol: c.Flow.IPProtocol(), Source: c.Flow.Destination, Data: buffer[:n]}
 			reply, ok = s.Mark.ParseSegment(segment)
 		}
 		if ok && reply.Answer == pb.AnswerKind_ANSWER_KIND_ACCEPT && reply.Tag == c.Tag {

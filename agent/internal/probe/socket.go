@@ -8,7 +8,6 @@ import (
 
 	"github.com/probemesh/probemesh/agent/internal/rawsyscall"
 	"github.com/probemesh/probemesh/agent/internal/tap"
-	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // socket is a descriptor, with what the next call on it must know.
@@ -31,9 +30,9 @@ func (s Sender) open(p *Probe) (opened socket, err error) {
 	case p.Flow.Port.Carrier().IsUDP():
 		opened.fd, err = openSocket(p.Flow.Destination, unix.SOCK_DGRAM, 0)
 	case p.Flow.Port.IsBare():
-		opened.fd, err = p.openRawSocket(int(p.Flow.Port.IPProtocol(p.Flow.Destination.Is4())))
+		opened.fd, err = p.openRawSocket(int(p.Flow.IPProtocol()))
 	default:
-		opened.fd, err = openEchoSocket(p.Flow.Destination)
+		opened.fd, err = openEchoSocket(p.Flow.Destination, int(p.Flow.IPProtocol()))
 	}
 	if err != nil {
 		return unopened, err
@@ -48,7 +47,7 @@ func (s Sender) open(p *Probe) (opened socket, err error) {
 // openRawSocket fails rather than let an ESP probe into a live IPsec association.
 func (p *Probe) openRawSocket(protocol int) (int, error) {
 	fd, err := openSocket(p.Flow.Destination, unix.SOCK_RAW, protocol)
-	if err != nil || p.Flow.Port != port.ESP {
+	if err != nil || !p.Flow.Port.IsIPsec() {
 		return fd, err
 	}
 	if err := tap.BypassIPsec(fd, p.Flow.Destination.Is4()); err != nil {
@@ -59,11 +58,7 @@ func (p *Probe) openRawSocket(protocol int) (int, error) {
 }
 
 // openEchoSocket falls back on the ping socket that net.ipv4.ping_group_range may allow to anyone.
-func openEchoSocket(addr netip.Addr) (int, error) {
-	protocol := unix.IPPROTO_ICMPV6
-	if addr.Is4() {
-		protocol = unix.IPPROTO_ICMP
-	}
+func openEchoSocket(addr netip.Addr, protocol int) (int, error) {
 	fd, err := openSocket(addr, unix.SOCK_RAW, protocol)
 	if errors.Is(err, unix.EPERM) {
 		return openSocket(addr, unix.SOCK_DGRAM, protocol)

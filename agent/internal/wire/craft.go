@@ -20,36 +20,47 @@ const CraftedMSS = 65495
 
 // Probe returns an IP packet that opens flow, padded to size if that is more than it needs.
 // It may not be fragmented.
-//
-// A listener acknowledges a padded SYN and discards its data, so size can be tested on the port
-// of a real service.
 func (m Mark) Probe(flow Flow, tag uint32, size int) []byte {
-	room := size - ipHeader(flow.Destination)
-	switch {
-	case flow.Port.IsTCP():
-		syn := tcp(flow, tag)
-		syn.SYN, syn.Window = true, m.Window()
-		syn.Options = []layers.TCPOption{{OptionType: layers.TCPOptionKindMSS, OptionData: binary.BigEndian.AppendUint16(nil, CraftedMSS)}}
-		return packet(flow, layers.IPProtocolTCP, hopLimit, syn, pad(nil, room-tcpHeader-4))
-	case flow.Port.IsTunnel():
-		return m.tunnelProbe(flow, tag, room)
-	case flow.Port.IsUDP():
-		return packet(flow, layers.IPProtocolUDP, hopLimit, udp(flow), pad(m.Payload(tag), room-udpHeader))
-	case flow.Destination.Is4():
-		echo := &layers.ICMPv4{TypeCode: layers.CreateICMPv4TypeCode(layers.ICMPv4TypeEchoRequest, 0), Id: flow.Source.Port()}
-		return packet(flow, layers.IPProtocolICMPv4, hopLimit, echo, pad(m.Payload(tag), room-icmpHeader))
-	default:
-		return packet(flow, layers.IPProtocolICMPv6, hopLimit,
-			&layers.ICMPv6{TypeCode: layers.CreateICMPv6TypeCode(layers.ICMPv6TypeEchoRequest, 0)},
-			&layers.ICMPv6Echo{Identifier: flow.Source.Port()},
-			pad(m.Payload(tag), room-icmpHeader))
+	d := draft{formatOf(flow.Port, flow.Destination.Is4()), m, flow, tag, size - socketHeaders(flow)}
+	parts := d.craft(d)
+	if flow.Port.Carrier().IsUDP() {
+		parts = append(content{udp(flow)}, parts...)
 	}
+	return packet(flow, layers.IPProtocol(flow.IPProtocol()), hopLimit, parts...)
 }
 
-// Echo returns an echo request without its IP header, for an ICMP socket to send.
-func (m Mark) Echo(flow Flow, tag uint32) []byte {
-	return m.Probe(flow, tag, 0)[ipHeader(flow.Destination):]
+// Message returns a probe without the headers that its socket adds.
+func (m Mark) Message(flow Flow, tag uint32) []byte {
+	return m.Probe(flow, tag, 0)[socketHeaders(flow):]
 }
+
+func socketHeaders(flow Flow) int {
+	if flow.Port.Carrier().IsUDP() {
+		return ipHeader(flow.Destination) + udpHeader
+	}
+	return ipHeader(flow.Destination)
+}
+
+// syn can test size on the port of a real service: a listener acknowledges a padded SYN and
+// discards its data.
+func (d draft) syn() content {
+	syn := tcp(d.flow, d.tag)
+	syn.SYN, syn.Window = true, d.mark.Window()
+	syn.Options = []layers.TCPOption{{OptionType: layers.TCPOptionKindMSS, OptionData: binary.BigEndian.AppendUint16(nil, CraftedMSS)}}
+	return content{syn, pad(nil, d.room-tcpHeader-4)}
+}
+
+func (d draft) datagram() content { return content{pad(d.payload(), d.room)} }
+
+func (d draft) echo() content {
+	id, payload := d.flow.Source.Port(), pad(d.payload(), d.room-icmpHeader)
+	if d.flow.Destination.Is4() {
+		return content{&layers.ICMPv4{TypeCode: layers.CreateICMPv4TypeCode(echo4, 0), Id: id}, payload}
+	}
+	return content{&layers.ICMPv6{TypeCode: layers.CreateICMPv6TypeCode(echo6, 0)}, &layers.ICMPv6Echo{Identifier: id}, payload}
+}
+
+func (d draft) payload() []byte { return d.mark.Payload(d.tag) }
 
 // EmptyDatagram returns a UDP packet with no data, the probe for a port that a service holds.
 func EmptyDatagram(flow Flow) []byte {

@@ -31,37 +31,65 @@ func (i Interest) OnRawSocket(family, protocol int) Filter {
 	if family == unix.AF_INET {
 		return assemble(i.fromIPHeader())
 	}
-	return assemble(transportAt(0), i.byProtocol(code{bpf.LoadConstant{Dst: bpf.RegA, Val: uint32(protocol)}}))
+	return assemble(transportAt(0), i.byProtocol(code{bpf.LoadConstant{Dst: bpf.RegA, Val: uint32(protocol)}}, false))
 }
 
 func (i Interest) fromIPHeader() code {
 	version := masked(at(0, 1), 0xf0)
 	return sequence(
-		when(version, is(0x40), code{bpf.LoadMemShift{Off: 0}}, i.byProtocol(at(9, 1))),
-		when(version, is(0x60), transportAt(ipv6Header), i.byProtocol(at(6, 1))),
+		when(version, is(0x40), code{bpf.LoadMemShift{Off: 0}}, i.byProtocol(at(9, 1), true)),
+		when(version, is(0x60), transportAt(ipv6Header), i.byProtocol(at(6, 1), false)),
 	)
 }
 
-func (i Interest) byProtocol(protocol code) code {
-	icmp := func(echo, reply uint32, errors ...uint32) code {
-		if !i.Answers {
-			return when(transport(0, 1), is(echo), i.Mark.acceptPayload())
+// byProtocol tests for a carrier's short probes before those of its tunnels, because a load beyond a
+// packet's end rejects it.
+func (i Interest) byProtocol(protocol code, ipv4 bool) (all code) {
+	for _, p := range protocols {
+		if wanted := i.acceptProtocol(p, ipv4); wanted != nil {
+			all = sequence(all, when(protocol, is(uint32(p.IPProtocol(ipv4))), wanted))
 		}
-		return sequence(when(transport(0, 1), errors, accept), when(transport(0, 1), is(echo, reply), i.Mark.acceptPayload()))
 	}
+	return all
+}
+
+func (i Interest) acceptProtocol(p port.Port, ipv4 bool) code {
+	switch f := formatOf(p, ipv4); {
+	case f.filter != nil:
+		return f.filter(i, ipv4)
+	case p.HasNumber():
+		return i.onPorts(p.Protocol, transport(2, 2), i.Mark.acceptPayload(f.payloadAt))
+	case slices.Contains(i.Ports, p):
+		return i.Mark.acceptPayload(f.payloadAt)
+	default:
+		return nil
+	}
+}
+
+func (i Interest) acceptTCP(bool) code {
 	fromPorts := i.onPorts(pb.Protocol_PROTOCOL_TCP, transport(0, 2), accept)
 	toPorts := i.onPorts(pb.Protocol_PROTOCOL_TCP, transport(2, 2), accept)
 	afterSYN := when(tcpFlags, is(FlagACK), when(transport(WindowAt, 2), is(uint32(i.Mark.Window())), toPorts), i.acceptStoodIn())
 	if i.Answers {
 		afterSYN = sequence(afterSYN, when(tcpFlags, is(FlagSYN|FlagACK, FlagRST|FlagACK), fromPorts))
 	}
-	return sequence(
-		when(protocol, is(unix.IPPROTO_TCP), when(tcpFlags, is(FlagSYN), i.Mark.acceptSYN()), afterSYN),
-		when(protocol, is(unix.IPPROTO_UDP), i.onPorts(pb.Protocol_PROTOCOL_UDP, transport(2, 2), acceptEmpty, i.Mark.acceptPayload())),
-		when(protocol, is(unix.IPPROTO_ICMP), icmp(echo4, echoReply4, unreachable4, timeExceeded4)),
-		when(protocol, is(unix.IPPROTO_ICMPV6), icmp(echo6, echoReply6, unreachable6, tooBig6, timeExceeded6)),
-		i.acceptTunnels(protocol),
-	)
+	return sequence(when(tcpFlags, is(FlagSYN), i.Mark.acceptSYN()), afterSYN)
+}
+
+func (i Interest) acceptUDP(bool) code {
+	return i.onPorts(pb.Protocol_PROTOCOL_UDP, transport(2, 2), acceptEmpty, i.Mark.acceptPayload(udpHeader))
+}
+
+func (i Interest) acceptICMP(ipv4 bool) code {
+	request, reply, errors := is(echo6), is(echoReply6), is(unreachable6, tooBig6, timeExceeded6)
+	if ipv4 {
+		request, reply, errors = is(echo4), is(echoReply4), is(unreachable4, timeExceeded4)
+	}
+	kind, marked := transport(0, 1), i.Mark.acceptPayload(icmpHeader)
+	if !i.Answers {
+		return when(kind, request, marked)
+	}
+	return sequence(when(kind, errors, accept), when(kind, slices.Concat(request, reply), marked))
 }
 
 // mostFilteredPorts keeps jumps within their eight bits, and the program within the socket's memory.
@@ -125,15 +153,16 @@ func (m Mark) acceptSYN() code {
 	)
 }
 
-// acceptPayload serves UDP and ICMP, whose headers are equally long.
-func (m Mark) acceptPayload() code { return when(transport(PayloadAt, 4), is(m.Nonce()), accept) }
+func (m Mark) acceptPayload(offset int) code {
+	return when(transport(uint32(offset), 4), is(m.Nonce()), accept)
+}
 
 // StandInFilter returns the filter for a listening socket that only these runs may reach.
 // Those that are speaking may also come from their ExchangePorts.
 func StandInFilter(protocol pb.Protocol, marks []Mark, speaking ...Mark) Filter {
 	var syns, payloads code
 	for _, mark := range marks {
-		syns, payloads = sequence(syns, mark.acceptSYN()), sequence(payloads, mark.acceptPayload())
+		syns, payloads = sequence(syns, mark.acceptSYN()), sequence(payloads, mark.acceptPayload(udpHeader))
 	}
 	if protocol == pb.Protocol_PROTOCOL_UDP {
 		return assemble(transportAt(0), payloads)

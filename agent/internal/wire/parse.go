@@ -1,10 +1,10 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/binary"
 	"net/netip"
-
-	"golang.org/x/sys/unix"
+	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/model/port"
@@ -61,21 +61,18 @@ func (m Mark) Parse(packet []byte) (Packet, bool) {
 
 // ParseSegment is Parse for a packet whose IP header the kernel has taken off.
 func (m Mark) ParseSegment(s Segment) (Packet, bool) {
-	if probe, ok := m.parseTunnel(s); ok {
-		return probe, probe.Tag != 0
-	}
+	flow, payload, ok := s.recognise()
 	switch {
-	case s.Protocol == unix.IPPROTO_TCP && len(s.Data) >= tcpHeader:
-		return m.parseTCP(s)
-	case s.Protocol == unix.IPPROTO_UDP && len(s.Data) >= udpHeader:
-		empty := binary.BigEndian.Uint16(s.Data[4:]) == udpHeader
-		tag, marked := m.tagIn(s.Data[udpHeader:])
-		return Packet{Flow: s.flow(), Tag: tag}, marked || empty
-	case s.isICMP() && len(s.Data) >= icmpHeader:
-		return m.parseICMP(s)
-	default:
+	case !ok:
 		return Packet{}, false
+	case flow.Port.IsTCP():
+		return m.parseTCP(flow, s.Data)
+	case flow.Port.IsICMP():
+		return m.parseICMP(flow, s.Data)
 	}
+	tag, marked := m.tagIn(payload)
+	empty := flow.Port.IsUDP() && binary.BigEndian.Uint16(s.Data[4:]) == udpHeader
+	return Packet{Flow: flow, Tag: tag}, marked || empty
 }
 
 func parseIP(packet []byte) (Segment, bool) {
@@ -94,49 +91,61 @@ func parseIP(packet []byte) (Segment, bool) {
 	}
 }
 
-func (s Segment) isICMP() bool {
-	return s.Source.Is4() && s.Protocol == unix.IPPROTO_ICMP || s.Source.Is6() && s.Protocol == unix.IPPROTO_ICMPV6
-}
+// leastQuoted is how much of a segment every ICMP error holds.
+const leastQuoted = 8
 
-// flow needs eight bytes of data.
-func (s Segment) flow() Flow {
-	first, second := binary.BigEndian.Uint16(s.Data), binary.BigEndian.Uint16(s.Data[2:])
-	switch s.Protocol {
-	case unix.IPPROTO_TCP:
-		return Flow{netip.AddrPortFrom(s.Source, first), s.Destination, port.TCP(second)}
-	case unix.IPPROTO_UDP:
-		return Flow{netip.AddrPortFrom(s.Source, first), s.Destination, port.UDP(second)}
-	default:
-		return Flow{netip.AddrPortFrom(s.Source, binary.BigEndian.Uint16(s.Data[4:])), s.Destination, port.ICMP}
+// recognise returns the flow that s would have as a probe, and what there is of its payload.
+func (s Segment) recognise() (flow Flow, payload []byte, ok bool) {
+	ipv4 := s.Source.Is4()
+	for _, p := range slices.Backward(protocols) { // A tunnel is tried before its carrier.
+		if p.IPProtocol(ipv4) != s.Protocol {
+			continue
+		}
+		f := formatOf(p, ipv4)
+		if len(s.Data) < max(leastQuoted, f.idAt+2) {
+			continue
+		}
+		if p.Carrier() != p && !bytes.HasPrefix(s.Data[udpHeader:], f.header) {
+			continue
+		}
+		if p.HasNumber() {
+			p.Number = binary.BigEndian.Uint16(s.Data[2:])
+		}
+		source := netip.AddrPortFrom(s.Source, binary.BigEndian.Uint16(s.Data[f.idAt:]))
+		return Flow{source, s.Destination, p}, s.Data[min(f.payloadAt, len(s.Data)):], true
 	}
+	return Flow{}, nil, false
 }
 
 // Reverse returns the flow that an answer in f belongs to.
 func (f Flow) Reverse() Flow {
-	if f.Port == port.ICMP {
+	if f.Port.IsICMP() {
 		return Flow{netip.AddrPortFrom(f.Destination, f.Source.Port()), f.Source.Addr(), f.Port}
 	}
 	return Flow{netip.AddrPortFrom(f.Destination, f.Port.Number), f.Source.Addr(),
 		port.Port{Protocol: f.Port.Protocol, Number: f.Source.Port()}}
 }
 
-func (m Mark) parseTCP(s Segment) (Packet, bool) {
-	sequence, acknowledged := binary.BigEndian.Uint32(s.Data[4:]), binary.BigEndian.Uint32(s.Data[8:])
-	switch s.Data[FlagsAt] & FlagsMask {
+func (m Mark) parseTCP(flow Flow, data []byte) (Packet, bool) {
+	if len(data) < tcpHeader {
+		return Packet{}, false
+	}
+	sequence, acknowledged := binary.BigEndian.Uint32(data[4:]), binary.BigEndian.Uint32(data[8:])
+	switch data[FlagsAt] & FlagsMask {
 	case FlagACK:
-		return Packet{Flow: s.flow(), FollowUp: true, Sequence: sequence}, true
+		return Packet{Flow: flow, FollowUp: true, Sequence: sequence}, true
 	case FlagSYN:
-		probe, mss := Packet{Flow: s.flow(), Tag: sequence}, leadingMSS(s.Data)
-		crafted := binary.BigEndian.Uint16(s.Data[WindowAt:]) == m.Window()
+		probe, mss := Packet{Flow: flow, Tag: sequence}, leadingMSS(data)
+		crafted := binary.BigEndian.Uint16(data[WindowAt:]) == m.Window()
 		if crafted && mss < CraftedMSS {
 			probe.ClampedMSS = mss
 		}
 		return probe, crafted || mss == m.MSS()
 	case FlagSYN | FlagACK:
-		return Packet{Flow: s.flow().Reverse(), Answer: pb.AnswerKind_ANSWER_KIND_ACCEPT, Tag: acknowledged - 1,
-			Sequence: sequence, StandIn: binary.BigEndian.Uint16(s.Data[WindowAt:]) == StandInWindow}, true
+		return Packet{Flow: flow.Reverse(), Answer: pb.AnswerKind_ANSWER_KIND_ACCEPT, Tag: acknowledged - 1,
+			Sequence: sequence, StandIn: binary.BigEndian.Uint16(data[WindowAt:]) == StandInWindow}, true
 	case FlagRST | FlagACK:
-		return Packet{Flow: s.flow().Reverse(), Answer: pb.AnswerKind_ANSWER_KIND_RESET, Tag: acknowledged - 1}, true
+		return Packet{Flow: flow.Reverse(), Answer: pb.AnswerKind_ANSWER_KIND_RESET, Tag: acknowledged - 1}, true
 	default:
 		return Packet{}, false
 	}
@@ -149,36 +158,35 @@ func leadingMSS(header []byte) uint16 {
 	return binary.BigEndian.Uint16(header[tcpHeader+2:])
 }
 
-func (m Mark) parseICMP(s Segment) (Packet, bool) {
-	kind, known := icmpKind(s.Source.Is4(), s.Data[0], s.Data[1])
-	body := s.Data[icmpHeader:]
+func (m Mark) parseICMP(flow Flow, data []byte) (Packet, bool) {
+	kind, known := icmpKind(flow.Destination.Is4(), data[0], data[1])
+	body := data[icmpHeader:]
 	tag, marked := m.tagIn(body)
 	switch {
 	case !known:
 		return Packet{}, false
 	case kind == pb.AnswerKind_ANSWER_KIND_UNSPECIFIED:
-		return Packet{Flow: s.flow(), Tag: tag}, marked
+		return Packet{Flow: flow, Tag: tag}, marked
 	case kind == pb.AnswerKind_ANSWER_KIND_ACCEPT:
-		return Packet{Flow: s.flow().Reverse(), Answer: kind, Tag: tag}, marked
+		return Packet{Flow: flow.Reverse(), Answer: kind, Tag: tag}, marked
 	}
 
 	quoted, ok := parseIP(body)
-	if !ok || len(quoted.Data) < 8 {
+	if !ok {
 		return Packet{}, false
 	}
-	answer := Packet{Flow: quoted.flow(), Answer: kind, ErrorFrom: s.Source}
-	switch probe, tunneled := m.parseTunnel(quoted); {
-	case tunneled:
-		answer.Flow, answer.Tag = probe.Flow, probe.Tag
-	case quoted.Protocol == unix.IPPROTO_TCP:
-		answer.Tag = binary.BigEndian.Uint32(quoted.Data[4:])
-	case quoted.Protocol == unix.IPPROTO_UDP || quoted.isICMP():
-		answer.Tag, _ = m.tagIn(quoted.Data[8:])
-	default:
+	probe, payload, ok := quoted.recognise()
+	if !ok {
 		return Packet{}, false
+	}
+	answer := Packet{Flow: probe, Answer: kind, ErrorFrom: flow.Source.Addr()}
+	if probe.Port.IsTCP() {
+		answer.Tag = binary.BigEndian.Uint32(quoted.Data[4:])
+	} else {
+		answer.Tag, _ = m.tagIn(payload)
 	}
 	if kind == pb.AnswerKind_ANSWER_KIND_TOO_BIG {
-		answer.MTU = uint32(binary.BigEndian.Uint16(s.Data[6:]))
+		answer.MTU = uint32(binary.BigEndian.Uint16(data[6:]))
 	}
 	return answer, true
 }

@@ -16,21 +16,6 @@ func drawTunnelFlow(t *rapid.T, tunnels ...port.Port) Flow {
 	return Flow{netip.AddrPortFrom(addr, rapid.Uint16().Draw(t, "id")), addr.Next(), rapid.SampledFrom(tunnels).Draw(t, "tunnel")}
 }
 
-func TestOnlyItsOwnRunRecognisesATunnelProbe(t *testing.T) {
-	const own, other Mark = 1 << 40, 1 << 41
-	rapid.Check(t, func(t *rapid.T) {
-		flow := drawTunnelFlow(t, port.VXLAN(8472), port.Geneve(8472), port.IPIP, port.ESP, port.VRRP)
-		tag, size := rapid.Uint32Min(1).Draw(t, "tag"), rapid.IntRange(128, 9000).Draw(t, "size")
-		probe := own.Probe(flow, tag, size)
-		if got, ok := own.Parse(probe); !ok || got != (Packet{Flow: flow, Tag: tag}) || len(probe) != size {
-			t.Fatalf("%d bytes read back as %+v, %v", len(probe), got, ok)
-		}
-		if _, ok := other.Parse(probe[:rapid.IntRange(0, size).Draw(t, "cut")]); ok {
-			t.Fatal("another run took it for its own")
-		}
-	})
-}
-
 func TestATunnelCarriesAPacketThatNoHostAccepts(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		flow := drawTunnelFlow(t, port.VXLAN(4789), port.Geneve(6081), port.IPIP)

@@ -59,6 +59,9 @@ type Flow struct {
 	Port        port.Port
 }
 
+// IPProtocol returns the number of the IP protocol that carries the flow.
+func (f Flow) IPProtocol() uint8 { return f.Port.IPProtocol(f.Destination.Is4()) }
+
 // The sizes of headers without options.
 const (
 	ipv4Header = 20

@@ -21,9 +21,21 @@ var (
 	flow6 = Flow{netip.MustParseAddrPort("[2001:db8::1]:40000"), netip.MustParseAddr("2001:db8::2"), port.TCP(6443)}
 )
 
+// everyProtocol returns a port of each protocol, with this number if it has one.
+func everyProtocol(number uint16) []port.Port {
+	ports := port.Protocols()
+	for i, p := range ports {
+		if p.HasNumber() {
+			ports[i].Number = number
+		}
+	}
+	return ports
+}
+
 func anyFlow(t *rapid.T) Flow {
 	flow, number := rapid.SampledFrom([]Flow{flow4, flow6}).Draw(t, "family"), rapid.Uint16Min(1).Draw(t, "port")
-	flow.Port = rapid.SampledFrom([]port.Port{port.TCP(number), port.UDP(number), port.ICMP}).Draw(t, "protocol")
+	flow.Source = netip.AddrPortFrom(flow.Source.Addr(), rapid.Uint16().Draw(t, "source port"))
+	flow.Port = rapid.SampledFrom(everyProtocol(number)).Draw(t, "protocol")
 	return flow
 }
 
@@ -54,15 +66,19 @@ func admitted(t *rapid.T, interest Interest, packet []byte) bool {
 
 func TestARunRecognisesItsOwnProbesOnly(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		flow, tag, size := anyFlow(t), rapid.Uint32().Draw(t, "tag"), rapid.IntRange(128, 9000).Draw(t, "size")
+		flow, tag := anyFlow(t), rapid.Uint32().Draw(t, "tag")
+		size := rapid.OneOf(rapid.Just(0), rapid.IntRange(128, 9000)).Draw(t, "size")
 		packet := mark.Probe(flow, tag, size)
-		if got, ok := mark.Parse(packet); !ok || got != (Packet{Flow: flow, Tag: tag}) || len(packet) != size {
+		if got, ok := mark.Parse(packet); !ok || got != (Packet{Flow: flow, Tag: tag}) || size > 0 && len(packet) != size {
 			t.Fatalf("%d bytes read back as %+v, %t", len(packet), got, ok)
 		}
 		if _, ok := otherMark.Parse(packet); ok {
 			t.Fatal("another run took it for its own")
 		}
-		ports := []port.Port{flow.Port}
+		if _, ok := otherMark.Parse(packet[:rapid.IntRange(0, len(packet)).Draw(t, "cut")]); ok {
+			t.Fatal("another run took a part of it for its own")
+		}
+		ports := rapid.SampledFrom([][]port.Port{{flow.Port}, everyProtocol(flow.Port.Number)}).Draw(t, "ports")
 		for i := range rapid.IntRange(0, 2*mostFilteredPorts).Draw(t, "other ports") {
 			ports = append(ports, port.Port{Protocol: flow.Port.Protocol, Number: uint16(i + 1)})
 		}
@@ -73,19 +89,27 @@ func TestARunRecognisesItsOwnProbesOnly(t *testing.T) {
 	})
 }
 
-// tooBig returns a router's complaint that quotes the least that the standards allow.
+// tooBig returns a router's complaint that quotes the least that the standards allow. It quotes
+// more of a tunnel over IPv6, as every router must, and of one on UDP, whose header lies further in.
 func tooBig(flow Flow, probe []byte) []byte {
 	router := flow.Destination.Next()
-	header, icmp := slices.Clone(mark.Probe(between(router, flow.Source.Addr()), 0, 0)[:ipHeader(router)]), []byte{unreachable4, 4, 0, 0, 0, 0}
+	header, icmp := slices.Clone(mark.Probe(Flow{netip.AddrPortFrom(router, 0), flow.Source.Addr(), port.ICMP}, 0, 0)[:ipHeader(router)]), []byte{unreachable4, 4, 0, 0, 0, 0}
 	if router.Is6() {
 		icmp[0], icmp[1] = tooBig6, 0
 	}
-	return slices.Concat(header, binary.BigEndian.AppendUint16(icmp, 1400), probe[:ipHeader(router)+8])
+	quoted := ipHeader(router) + leastQuoted
+	if flow.Port.IsTunnel() && (router.Is6() || flow.Port.HasNumber()) {
+		quoted = min(len(probe), 128)
+	}
+	return slices.Concat(header, binary.BigEndian.AppendUint16(icmp, 1400), probe[:quoted])
 }
 
 func TestAnICMPErrorNamesItsProbe(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		flow := anyFlow(t)
+		if !flow.Port.MayBePadded() {
+			t.Skip("it is never too big")
+		}
 		packet := tooBig(flow, mark.Probe(flow, 77, 1500))
 		got, ok := mark.Parse(packet)
 		if !ok || got.Flow != flow || got.Answer != pb.AnswerKind_ANSWER_KIND_TOO_BIG || got.MTU != 1400 || got.ErrorFrom != flow.Destination.Next() || !got.Answers(77) {
@@ -141,7 +165,7 @@ func TestBeacon(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	for _, flow := range []Flow{flow4, flow6} {
-		for _, flow.Port = range []port.Port{port.TCP(1), port.UDP(1), port.ICMP} {
+		for _, flow.Port = range everyProtocol(1) {
 			f.Add(mark.Probe(flow, 1, 0))
 			f.Add(tooBig(flow, mark.Probe(flow, 1, 0)))
 		}

@@ -22,19 +22,17 @@ import (
 // pass through the filter.
 func admissionPoints(interest wire.Interest) []tap.Point {
 	var points []tap.Point
-	add := func(needed bool, protocol4, protocol6 int) {
-		if needed {
-			points = append(points,
-				tap.Admitted(unix.AF_INET, protocol4, interest.OnRawSocket(unix.AF_INET, protocol4)),
-				tap.Admitted(unix.AF_INET6, protocol6, interest.OnRawSocket(unix.AF_INET6, protocol6)))
+	for _, protocol := range port.Protocols() {
+		carries := func(p port.Port) bool { return p.Carrier().Protocol == protocol.Protocol }
+		bringsErrors := protocol.IsICMP() && interest.Answers
+		if !bringsErrors && !slices.ContainsFunc(interest.Ports, carries) {
+			continue
+		}
+		for _, family := range []int{unix.AF_INET, unix.AF_INET6} {
+			number := int(protocol.IPProtocol(family == unix.AF_INET))
+			points = append(points, tap.Admitted(family, number, interest.OnRawSocket(family, number)))
 		}
 	}
-	add(slices.ContainsFunc(interest.Ports, port.Port.IsTCP), unix.IPPROTO_TCP, unix.IPPROTO_TCP)
-	add(slices.ContainsFunc(interest.Ports, func(p port.Port) bool { return p.Carrier().IsUDP() }), unix.IPPROTO_UDP, unix.IPPROTO_UDP)
-	for _, bare := range []port.Port{port.IPIP, port.ESP, port.VRRP} {
-		add(slices.Contains(interest.Ports, bare), int(bare.IPProtocol(true)), int(bare.IPProtocol(false)))
-	}
-	add(slices.Contains(interest.Ports, port.ICMP) || interest.Answers, unix.IPPROTO_ICMP, unix.IPPROTO_ICMPV6)
 	return points
 }
 

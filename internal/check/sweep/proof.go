@@ -3,6 +3,7 @@ package sweep
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
@@ -79,11 +80,9 @@ func whyUntried(path evidence.Path, outcome pb.Outcome) string {
 		return path.Destination.Node.GetName() + " counts each source's connections, and had no room for one more in time; try again later, or raise --timeout"
 	case outcome == pb.Outcome_OUTCOME_LINK_SILENT:
 		return "it was not tried: one end had sought several neighbours in vain, and each more takes seconds at this --arp-rate"
-	case path.Port == port.ESP:
-		return unsent + ": esp needs CAP_NET_RAW and CAP_NET_ADMIN"
-	case path.Port.IsBare():
-		return unsent + ": " + path.Port.String() + " needs CAP_NET_RAW"
-	case path.Port == port.ICMP && !source.GetWitnessing():
+	case len(path.Port.Capabilities()) > 0:
+		return fmt.Sprintf("%s: %s needs %s", unsent, path.Port, strings.Join(path.Port.Capabilities(), " and "))
+	case path.Port.IsICMP() && !source.GetWitnessing():
 		return unsent + ": ICMP needs CAP_NET_RAW"
 	default:
 		return unsent

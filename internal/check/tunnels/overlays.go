@@ -17,17 +17,13 @@ type overlay struct {
 	port port.Port
 }
 
-// overhead is what the tunnel adds to a packet. Geneve's options, if it has any, come on top.
+// overhead is what the tunnel adds to a packet.
 func (o overlay) overhead() int {
-	const ipv4, ipv6, udp, tunnel, ethernet = 20, 40, 8, 8, 14
-	outer := ipv4
+	const ipv4Header, ipv6Header = 20, 40
 	if o.Link.GetTunnel().GetIpv6() {
-		outer = ipv6
+		return ipv6Header + o.port.Overhead()
 	}
-	if o.port == port.IPIP {
-		return outer
-	}
-	return outer + udp + tunnel + ethernet
+	return ipv4Header + o.port.Overhead()
 }
 
 func (o overlay) largestPacket() int { return int(o.Link.GetMtu()) + o.overhead() }

@@ -17,8 +17,13 @@ type Port struct {
 	Number   uint16
 }
 
-// ICMP is the echo of either IP version.
-var ICMP = Port{Protocol: pb.Protocol_PROTOCOL_ICMP}
+// The protocols without ports that code has to name. ICMP is the echo of either IP version.
+var (
+	ICMP = Port{Protocol: pb.Protocol_PROTOCOL_ICMP}
+	IPIP = Port{Protocol: pb.Protocol_PROTOCOL_IPIP}
+	ESP  = Port{Protocol: pb.Protocol_PROTOCOL_ESP}
+	VRRP = Port{Protocol: pb.Protocol_PROTOCOL_VRRP}
+)
 
 // TCP returns a TCP port.
 func TCP(number uint16) Port { return Port{pb.Protocol_PROTOCOL_TCP, number} }
@@ -26,17 +31,23 @@ func TCP(number uint16) Port { return Port{pb.Protocol_PROTOCOL_TCP, number} }
 // UDP returns a UDP port.
 func UDP(number uint16) Port { return Port{pb.Protocol_PROTOCOL_UDP, number} }
 
+// VXLAN returns a UDP port that carries VXLAN.
+func VXLAN(number uint16) Port { return Port{pb.Protocol_PROTOCOL_VXLAN, number} }
+
+// Geneve returns a UDP port that carries Geneve.
+func Geneve(number uint16) Port { return Port{pb.Protocol_PROTOCOL_GENEVE, number} }
+
 // IsTCP reports whether p is a TCP port.
 func (p Port) IsTCP() bool { return p.Protocol == pb.Protocol_PROTOCOL_TCP }
 
 // IsUDP reports whether p is a UDP port.
 func (p Port) IsUDP() bool { return p.Protocol == pb.Protocol_PROTOCOL_UDP }
 
+// IsICMP reports whether p is the echo, which the kernel answers.
+func (p Port) IsICMP() bool { return p.Protocol == pb.Protocol_PROTOCOL_ICMP }
+
 // Valid reports whether p can be probed.
-func (p Port) Valid() bool {
-	_, known := protocolNames[p.Protocol]
-	return known && hasNumbers(p.Protocol) == (p.Number != 0)
-}
+func (p Port) Valid() bool { return rowOf(p.Protocol).name != "" && p.HasNumber() == (p.Number != 0) }
 
 func (p Port) String() string { return p.Range().String() }
 
@@ -88,29 +99,28 @@ func Strings(ports []Port) []string {
 
 const maxNumber = 65535
 
-var protocolNames = map[pb.Protocol]string{
-	pb.Protocol_PROTOCOL_TCP:    "tcp",
-	pb.Protocol_PROTOCOL_UDP:    "udp",
-	pb.Protocol_PROTOCOL_ICMP:   "icmp",
-	pb.Protocol_PROTOCOL_VXLAN:  "vxlan",
-	pb.Protocol_PROTOCOL_GENEVE: "geneve",
-	pb.Protocol_PROTOCOL_IPIP:   "ipip",
-	pb.Protocol_PROTOCOL_ESP:    "esp",
-	pb.Protocol_PROTOCOL_VRRP:   "vrrp",
+func protocolNamed(name string) (pb.Protocol, bool) {
+	i := slices.IndexFunc(protocols[:], func(row protocol) bool { return row.name == name })
+	return pb.Protocol(i), i > 0
 }
 
-func protocolNamed(name string) (pb.Protocol, bool) {
-	for protocol, known := range protocolNames {
-		if name == known {
-			return protocol, true
+// choices lists the names that Parse knows.
+func choices() string {
+	var numbered, alone []string
+	for _, p := range Protocols() {
+		if p.HasNumber() {
+			numbered = append(numbered, p.String())
+		} else {
+			alone = append(alone, p.String())
+		}
+		if p.IsUDP() {
+			numbered = append(numbered, "tls", "http")
 		}
 	}
-	return pb.Protocol_PROTOCOL_UNSPECIFIED, false
-}
-
-func hasNumbers(protocol pb.Protocol) bool {
-	p := Port{Protocol: protocol}
-	return p.IsTCP() || p.Carrier().IsUDP()
+	either := func(names []string) string {
+		return strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
+	}
+	return either(numbered) + ", or " + either(alone) + " alone"
 }
 
 // Range is consecutive ports of one protocol, both ends included.
@@ -126,7 +136,7 @@ func Parse(text string) (Range, error) {
 	numbers, name, hasName := strings.Cut(strings.ToLower(strings.TrimSpace(text)), "/")
 	first, _ := cutSpeech(numbers)
 	if protocol, nameFirst := protocolNamed(first); nameFirst {
-		if !hasName && !hasNumbers(protocol) {
+		if !hasName && !rowOf(protocol).numbered {
 			return Range{Protocol: protocol}, nil
 		}
 		numbers, name = name, numbers
@@ -137,11 +147,11 @@ func Parse(text string) (Range, error) {
 	protocol, known := protocolNamed(name)
 	switch {
 	case !known:
-		return Range{}, fmt.Errorf("port %q: cannot probe the protocol %q; use tcp, udp, tls, http, vxlan or geneve, or icmp, ipip, esp or vrrp alone", text, name)
-	case !hasNumbers(protocol):
+		return Range{}, fmt.Errorf("port %q: cannot probe the protocol %q; use %s", text, name, choices())
+	case !rowOf(protocol).numbered:
 		return Range{}, fmt.Errorf("port %q: %s has no port numbers; write %s alone", text, strings.ToUpper(name), name)
-	case numbers == "" && usualNumbers[protocol] != "":
-		return Range{}, fmt.Errorf("port %q: give the tunnel's UDP port, as in %s", text, usualNumbers[protocol])
+	case numbers == "" && rowOf(protocol).usual != "":
+		return Range{}, fmt.Errorf("port %q: give the tunnel's UDP port, as in %s", text, rowOf(protocol).usual)
 	}
 	r := Range{Protocol: protocol, Speech: speech}
 	first, last, isRange := strings.Cut(numbers, "-")
@@ -180,7 +190,7 @@ func ParseAll(texts []string) ([]Range, error) {
 }
 
 func (r Range) String() string {
-	switch name := cmp.Or(speechNames[r.Speech], protocolNames[r.Protocol]); {
+	switch name := cmp.Or(speechNames[r.Speech], rowOf(r.Protocol).name); {
 	case r.Last == 0:
 		return name
 	case r.First == r.Last:
@@ -196,6 +206,15 @@ func (r Range) Len() int { return int(r.Last) - int(r.First) + 1 }
 // Contains reports whether p is in r.
 func (r Range) Contains(p Port) bool {
 	return p.Protocol == r.Protocol && r.First <= p.Number && p.Number <= r.Last
+}
+
+// Covers reports whether p is in r, or is a tunnel on a UDP port in r.
+func (r Range) Covers(p Port) bool { return r.Contains(p) || r.Contains(p.Carrier()) }
+
+// Carrier returns r as firewalls know it.
+func (r Range) Carrier() Range {
+	r.Protocol = Port{Protocol: r.Protocol}.Carrier().Protocol
+	return r
 }
 
 // Overlaps reports whether two ranges have a port in common.

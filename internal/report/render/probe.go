@@ -70,7 +70,7 @@ func telling(ev *evidence.Evidence, path evidence.Path, verdict pb.Verdict) *evi
 
 func holder(path evidence.Path) string {
 	switch {
-	case path.Port == port.ICMP:
+	case path.Port.IsICMP():
 		return "the kernel"
 	case path.Destination.Served(path.Port) && path.Destination.Node.Port(path.Port).GetOwners() != nil:
 		return "the service, " + evidence.DescribeOwners(path.Destination.Node.Port(path.Port).GetOwners())
