@@ -127,6 +127,12 @@ func (c *Case) IsUnclaimedLeg(l evidence.Leg) bool {
 // IsFairSample reports whether a leg arrived, or its loss is unexplained.
 func (c *Case) IsFairSample(l evidence.Leg) bool { return !l.Lost || c.IsUnclaimedLeg(l) }
 
+// NeverWorked returns the paths of some probes that have carried nothing. A cause that loses only
+// some packets masks those.
+func (c *Case) NeverWorked(probes []*evidence.Probe) finding.PathSet {
+	return finding.Paths(each.Where(each.Distinct(probes, PathOf), func(path evidence.Path) bool { return !c.Works(path) }))
+}
+
 // Member returns what the records and the roles say of a node.
 func (c *Case) Member(n *evidence.Node) *roster.Member { return c.Policy.Member(n.GetName()) }
 

@@ -123,7 +123,7 @@ func (j *judge) ruleOnNeeded(path evidence.Path) ruling {
 	if fault.cause != nil && fault.cause.waived == "" {
 		return fault
 	}
-	if mask := j.masking.first(path); mask != nil && !mask.isError {
+	if mask := j.maskOn(path, fault); mask != nil {
 		return unchecked(fmt.Sprintf("another fault could hide behind the %s finding, which does not fail the run", mask.Code))
 	}
 	if fault.verdict == pb.Verdict_VERDICT_FAILED { // The waiver accepts that the path is of no use.
@@ -133,6 +133,19 @@ func (j *judge) ruleOnNeeded(path evidence.Path) ruling {
 		return asked
 	}
 	return fault
+}
+
+// maskOn returns a finding that does not fail the run, and keeps a path from being judged. One that
+// only makes a path unsafe is no excuse for its not working at all.
+func (j *judge) maskOn(path evidence.Path, fault ruling) *cause {
+	if mask := j.masking.first(path); mask != nil && !mask.isError {
+		return mask
+	}
+	affects := func(part *finding.Finding) bool { return part.Affects.Has(path) }
+	if fault.cause != nil && !j.Works(path) && slices.ContainsFunc(fault.cause.parts, affects) {
+		return fault.cause
+	}
+	return nil
 }
 
 func (j *judge) ruleOnBarred(path evidence.Path) ruling {

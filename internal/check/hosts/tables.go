@@ -33,7 +33,7 @@ func fullTable(c *check.Case, n *evidence.Node, table *pb.KernelTable) *finding.
 		Evidence: []string{fmt.Sprintf("It has %d entries, and %s is %d.", table.GetEntries(), names.Sysctl, table.GetLimit())},
 		Remedy:   "Raise " + names.Sysctl + ".",
 	}
-	f.Harmless = len(f.Claims) == 0
+	f.Harmless, f.Masks = len(f.Claims) == 0, c.NeverWorked(f.Claims)
 	switch needed := neighborsNeeded(c, n, table); {
 	case !f.Harmless:
 		f.Message = fmt.Sprintf("%s's %s is full, and it drops packets", n.GetName(), names.Name)

@@ -41,6 +41,7 @@ func slaveDown(c *check.Case, b bond, slave *pb.Link) *finding.Finding {
 	if stillUsed := slave.GetSlave().GetMonitorUp() && !slave.GetSlave().GetStandby(); stillUsed {
 		f.Evidence = append(f.Evidence, "The bond has not noticed, and still sends by it.")
 		f.Claims = c.UnclaimedOfAnySize(func(p *evidence.Probe) bool { return b.mayHaveGiven(p, slave) })
+		f.Masks = c.NeverWorked(f.Claims)
 	}
 	return f
 }
