@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/model/finding"
 	"github.com/probemesh/probemesh/internal/test/fixture"
 )
 
@@ -11,7 +12,7 @@ func TestAWaiverNamesASpokenPortEitherWay(t *testing.T) {
 	for waived, want := range map[string]string{"10250/tls": "known", "10250/tcp": "known", "10250/udp": ""} {
 		report, err := fixture.Run(fixture.Flat(2), &pb.Request{Spec: &pb.Spec{
 			Rules:   []*pb.Rule{{From: []string{"all"}, To: []string{"all"}, Ports: []string{"10250/tls"}}},
-			Waivers: []*pb.Waiver{{Code: string(NetworkBlock), Ports: []string{waived}, Reason: "known"}},
+			Waivers: []*pb.Waiver{{Code: string(finding.NetworkBlock), Ports: []string{waived}, Reason: "known"}},
 		}})
 		if err != nil {
 			t.Fatal(err)

@@ -36,7 +36,7 @@ func TestThinnedRoundTripsGrowWithNodes(t *testing.T) {
 		}
 		report.Rows = append(report.Rows, row)
 	}
-	ev, err := evidence.Load(report)
+	ev, err := evidence.Record(report)
 	if err != nil {
 		t.Fatal(err)
 	}

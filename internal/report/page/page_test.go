@@ -67,10 +67,17 @@ func TestTheViewGrowsWithNodes(t *testing.T) {
 }
 
 func TestEveryPlaceOfLossHasAStation(t *testing.T) {
-	for place := evidence.Unsent + 1; place < evidence.Unplaced; place++ {
+	for _, place := range []evidence.Location{
+		evidence.SourceAddress, evidence.SourceRoute, evidence.SourceFilter, evidence.SourceNeighbor,
+		evidence.WireOut, evidence.Impostor, evidence.WrongMAC, evidence.DestinationFilter,
+		evidence.Backlog, evidence.ReplyRoute, evidence.ReplyFilter, evidence.ReplyNeighbor,
+		evidence.WireBack, evidence.ReplyWrongMAC, evidence.ReturnFilter,
+		evidence.FollowUpHeld, evidence.FollowUpLost, evidence.FollowUpFiltered,
+	} {
 		loss := losses[place]
-		if loss.station == 0 || (loss.packet == answer) != place.OnReturn() || place.OnWire() && loss.station != wire {
-			t.Errorf("place %d is drawn as %v", place, loss)
+		rightPacket := (loss.packet == answer) == place.OnReturn() && (loss.packet == followUp) == place.AfterHandshake()
+		if loss.station == 0 || !rightPacket || place.OnWire() && loss.station != wire {
+			t.Errorf("place %v is drawn as %v", place, loss)
 		}
 	}
 }

@@ -1,13 +1,12 @@
 package causes
 
 import (
-	"github.com/probemesh/probemesh/internal/model/finding"
 	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"github.com/probemesh/probemesh/internal/diagnose"
+	"github.com/probemesh/probemesh/internal/model/finding"
 	"github.com/probemesh/probemesh/internal/test/lab"
 )
 

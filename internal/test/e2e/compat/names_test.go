@@ -1,7 +1,6 @@
 package compat
 
 import (
-	"github.com/probemesh/probemesh/internal/model/finding"
 	"flag"
 	"io/fs"
 	"net/http"
@@ -16,7 +15,7 @@ import (
 	"github.com/prometheus/common/model"
 
 	"github.com/probemesh/probemesh/internal/base/each"
-	"github.com/probemesh/probemesh/internal/diagnose"
+	"github.com/probemesh/probemesh/internal/model/finding"
 	"github.com/probemesh/probemesh/internal/spec"
 	"github.com/probemesh/probemesh/internal/test/lab"
 )

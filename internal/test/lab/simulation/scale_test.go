@@ -1,14 +1,13 @@
 package simulation
 
 import (
-	"github.com/probemesh/probemesh/internal/model/finding"
 	"slices"
 	"strings"
 	"testing"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
-	"github.com/probemesh/probemesh/internal/diagnose"
+	"github.com/probemesh/probemesh/internal/model/finding"
 )
 
 // sixFaults need four racks.
