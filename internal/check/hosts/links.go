@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
-	"github.com/probemesh/probemesh/internal/base/words"
 	"github.com/probemesh/probemesh/internal/check"
 	"github.com/probemesh/probemesh/internal/check/say"
 	"github.com/probemesh/probemesh/internal/model/evidence"
@@ -46,21 +44,7 @@ func linkDown(c *check.Case, down evidence.Device, carried []*evidence.Endpoint)
 	f.Message = fmt.Sprintf("%s has no carrier", down)
 	f.Remedy = "Check the cable and " + say.SwitchPort(carried[0].Cables()...) + "."
 	if down.Link.GetBond() != nil {
-		f.Evidence = append(f.Evidence, each.Map(down.Node.Host.Members(down.Link), slaveState)...)
+		f.Evidence = append(f.Evidence, each.Map(down.Node.Host.Members(down.Link), say.SlaveState)...)
 	}
 	return f
-}
-
-func slaveState(slave *pb.Link) string {
-	state := "has carrier, and the bond's monitor takes it for down"
-	switch {
-	case !slave.GetUp():
-		state = "is administratively down"
-	case !slave.GetCarrier():
-		state = "has no carrier"
-	}
-	if failures := slave.GetSlave().GetLinkFailures(); failures > 0 {
-		state += "; its link has failed " + words.Count(failures, "time")
-	}
-	return slave.GetName() + " " + state + "."
 }

@@ -8,6 +8,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/words"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/topology"
 )
@@ -91,4 +92,19 @@ func routeFor(host *topology.Host, hop *pb.Hop, to netip.Addr) (best netip.Prefi
 		}
 	}
 	return best, found
+}
+
+// SlaveState says why a bond does not use a slave, as a sentence.
+func SlaveState(slave *pb.Link) string {
+	state := "has carrier, and the bond's monitor takes it for down"
+	switch {
+	case !slave.GetUp():
+		state = "is administratively down"
+	case !slave.GetCarrier():
+		state = "has no carrier"
+	}
+	if failures := slave.GetSlave().GetLinkFailures(); failures > 0 {
+		state += "; its link has failed " + words.Count(failures, "time")
+	}
+	return slave.GetName() + " " + state + "."
 }

@@ -29,7 +29,7 @@ func slaveDown(c *check.Case, b bond, slave *pb.Link) *finding.Finding {
 	f := &finding.Finding{
 		Code: finding.BondSlaveDown, Where: finding.On(b.device(slave)),
 		Message:  b.about(slave) + " is down",
-		Evidence: []string{slaveState(slave), "The bond is left with " + left + "."},
+		Evidence: []string{say.SlaveState(slave), "The bond is left with " + left + "."},
 		Remedy:   "Check the cable, the transceiver and " + say.SwitchPort(slave) + ".",
 	}
 	switch {
@@ -44,20 +44,6 @@ func slaveDown(c *check.Case, b bond, slave *pb.Link) *finding.Finding {
 		f.Masks = c.NeverWorked(f.Claims)
 	}
 	return f
-}
-
-func slaveState(slave *pb.Link) string {
-	state := "has carrier, and the bond's monitor takes it for down"
-	switch {
-	case !slave.GetUp():
-		state = "is administratively down"
-	case !slave.GetCarrier():
-		state = "has no carrier"
-	}
-	if failures := slave.GetSlave().GetLinkFailures(); failures > 0 {
-		state += "; its link has failed " + words.Count(failures, "time")
-	}
-	return slave.GetName() + " " + state + "."
 }
 
 // mayHaveGiven reports whether a lost packet, or the ARP that it waited for, may have gone to a slave.
