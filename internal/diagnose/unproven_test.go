@@ -51,3 +51,25 @@ func TestABlockThatOnlyTheSweepHasTried(t *testing.T) {
 		}
 	}
 }
+
+func TestAPathWithNeitherProofNorDoubt(t *testing.T) {
+	// Before format 4, the sweep recorded only what it doubted.
+	for format, want := range map[uint32]string{3: "PASS", 4: "INCONCLUSIVE"} {
+		report := fixture.Report(fixture.Flat(3), "80", "81")
+		report.Format = format
+		fixture.Unprove(report, 0, 2, 1)
+		if got := outcome(t, report); !slices.Equal(got, []string{want}) {
+			t.Errorf("in format %d: got %q, want %s", format, got, want)
+		}
+		if want == "PASS" {
+			continue
+		}
+		verdicts := report.GetVerdicts()
+		if summary := report.GetSummary(); len(verdicts) != 1 || summary.GetUnchecked() != 1 || summary.GetPassed() != 11 {
+			t.Fatalf("got %v with %v, want one path unchecked and the others passed", summary, verdicts)
+		}
+		if v := verdicts[0]; v.GetSource() != 0 || !slices.Equal(v.GetDestinations(), []uint32{2, 2}) || v.GetPort().GetNumber() != 81 || v.GetReason() == "" {
+			t.Errorf("got %v, want 81/tcp from n1 to n3, with a reason", v)
+		}
+	}
+}

@@ -43,8 +43,12 @@ func TestRandomRulesetsAgainstKernel(t *testing.T) {
 					reply.Length = 40
 				}
 				// An answer does not show how long its probe was, which may have decided how that was tracked.
-				if start := ruleset.walk(reply.request(), paths{{}}).connection(); len(start) == 1 && start[0].connectionMark.low == start[0].connectionMark.high {
-					l.agreesExactly(ruleset, reply)
+				start := ruleset.walk(reply.request(), paths{{}}).connection()
+				if len(start) != 1 || start[0].connectionMark.low != start[0].connectionMark.high || !l.agreesExactly(ruleset, reply) {
+					continue
+				}
+				if probe.Protocol == pb.Protocol_PROTOCOL_TCP && kind == pb.AnswerKind_ANSWER_KIND_ACCEPT {
+					l.agreesExactly(ruleset, followUp(probe))
 				}
 			}
 		})

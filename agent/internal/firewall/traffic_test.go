@@ -73,6 +73,11 @@ func answer(probe Packet, kind pb.AnswerKind) Packet {
 	return p
 }
 
+func followUp(probe Packet) Packet {
+	probe.FollowUp = true
+	return probe
+}
+
 // segment returns what follows the IP header. An echo takes the probe's source port as its identifier.
 func segment(p Packet) []byte {
 	size := p.Length - ipv6Header
@@ -87,8 +92,11 @@ func segment(p Packet) []byte {
 	case pb.Protocol_PROTOCOL_TCP:
 		checksumAt = 16
 		b[12], b[13], b[14] = tcpHeader/4<<4, p.tcpFlags().low[0], 0xff
-		if p.isAnswer() {
-			b[11] = 1 // It acknowledges the SYN, whose sequence number is zero.
+		if p.isEstablished() {
+			b[11] = 1 // It acknowledges the other's SYN, whose sequence number is zero.
+		}
+		if p.FollowUp {
+			b[7] = 1
 		}
 	case pb.Protocol_PROTOCOL_UDP:
 		checksumAt = 6

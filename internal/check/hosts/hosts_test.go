@@ -10,7 +10,6 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/diagnose"
-	"github.com/probemesh/probemesh/internal/model/finding"
 	"github.com/probemesh/probemesh/internal/test/fixture"
 )
 
@@ -54,12 +53,12 @@ func TestKernelLimits(t *testing.T) {
 		want  []string
 	}{
 		"room to spare":          {&pb.KernelTable{Kind: conntrack, Entries: 10, Limit: 100}, 0, nil},
-		"nearly full":            {&pb.KernelTable{Kind: conntrack, Entries: 95, Limit: 100}, 0, []string{"SEVERITY_WARNING"}},
-		"full, and dropping":     {&pb.KernelTable{Kind: conntrack, Entries: 100, Limit: 100}, accept, []string{"SEVERITY_ERROR"}},
-		"no room for a MAC":      {&pb.KernelTable{Kind: arp, Entries: 100, Limit: 100}, accept, []string{"SEVERITY_ERROR"}},
-		"too small for a mesh":   {&pb.KernelTable{Kind: arp, Entries: 0, Limit: 3}, 0, []string{"SEVERITY_WARNING"}},
-		"full, beside a rule":    {&pb.KernelTable{Kind: conntrack, Entries: 100, Limit: 100}, drop, []string{"SEVERITY_WARNING"}},
-		"dropping, and not full": {&pb.KernelTable{Kind: conntrack, Entries: 10, Limit: 100}, accept, nil},
+		"nearly full":            {&pb.KernelTable{Kind: conntrack, Entries: 95, Limit: 100}, 0, []string{"kernel-limit SEVERITY_WARNING"}},
+		"full, and dropping":     {&pb.KernelTable{Kind: conntrack, Entries: 100, Limit: 100}, accept, []string{"kernel-limit SEVERITY_ERROR"}},
+		"no room for a MAC":      {&pb.KernelTable{Kind: arp, Entries: 100, Limit: 100}, accept, []string{"kernel-limit SEVERITY_ERROR"}},
+		"too small for a mesh":   {&pb.KernelTable{Kind: arp, Entries: 0, Limit: 3}, 0, []string{"kernel-limit SEVERITY_WARNING"}},
+		"full, beside a rule":    {&pb.KernelTable{Kind: conntrack, Entries: 100, Limit: 100}, drop, []string{"firewall-block SEVERITY_ERROR", "kernel-limit SEVERITY_WARNING"}},
+		"dropping, and not full": {&pb.KernelTable{Kind: conntrack, Entries: 10, Limit: 100}, accept, []string{"firewall-block SEVERITY_ERROR"}},
 	} {
 		report := fixture.Report(fixture.Flat(5), "80")
 		report.Nodes[0].Host.Tables = []*pb.KernelTable{c.table}
@@ -69,9 +68,7 @@ func TestKernelLimits(t *testing.T) {
 		}
 		var got []string
 		for _, f := range findingsOf(t, report) {
-			if f.GetCode() == string(finding.KernelLimit) {
-				got = append(got, f.GetSeverity().String())
-			}
+			got = append(got, f.GetCode()+" "+f.GetSeverity().String())
 		}
 		if !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)

@@ -11,9 +11,6 @@ import (
 	"github.com/probemesh/probemesh/internal/test/fixture"
 )
 
-// formatWithEndpoints is the first whose runs try the spec's endpoints.
-const formatWithEndpoints = 3
-
 func concluded(t *testing.T, report *pb.Report) *pb.Report {
 	t.Helper()
 	if err := diagnose.Conclude(report); err != nil {
@@ -38,7 +35,6 @@ func TestAWrongNameFailsTheVisitsThatItLeadsAstray(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		report.Format = formatWithEndpoints
 		for _, alike := range each.GroupBy([]uint32{0, 1, 2}, func(i uint32) string { return c.addresses[i] }) {
 			var nodes spans.Set
 			for _, i := range alike.Items {

@@ -30,7 +30,6 @@ func TestMissingProxyExceptions(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		report.Format = formatWithEndpoints
 		env := &pb.ProxyEnvironment{User: "kubelet.service"}
 		for variable := range strings.FieldsSeq(variables) {
 			name, value, _ := strings.Cut(variable, "=")
