@@ -79,16 +79,17 @@ func (r *recheck) doubtAboutPartial(failures []*pb.PathVerdict) string {
 		return ""
 	}
 	pairs := map[evidence.Pair]bool{}
-	lostSmall, lostLarge := false, false
+	lostSmall, lostLarge, sizeProved := false, false, false
 	for path := range r.pathsOf(failures) {
-		pairs[r.again(path).Pair()] = true
+		pair := r.again(path).Pair()
+		pairs[pair], sizeProved = true, sizeProved || pair.ProvedSize() > 0
 		for _, probe := range each.Where(r.from.On(path), (*evidence.Probe).Lost) {
 			lostSmall, lostLarge = lostSmall || !probe.Padded(), lostLarge || probe.Padded()
 		}
 	}
 	retried := each.Where(r.to.Probes, func(probe *evidence.Probe) bool { return pairs[probe.Pair()] && probe.LastSeen != evidence.Unsent })
 	switch {
-	case !lostSmall && !lostLarge:
+	case !lostSmall && (!lostLarge || sizeProved):
 		return ""
 	case !lostSmall && !slices.ContainsFunc(retried, (*evidence.Probe).Padded):
 		return "the second run sent no full-size packet on its paths"

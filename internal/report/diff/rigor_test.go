@@ -19,7 +19,6 @@ func TestAskingLessClearsNothing(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		report.Format = evidence.Format
 		for _, change := range changes {
 			change(report)
 		}
@@ -40,6 +39,10 @@ func TestAskingLessClearsNothing(t *testing.T) {
 		report.Rows[0].Slow, report.Rows[0].RoundTrips = []uint32{1, 1}, slices.Repeat([]byte{evidence.PackRoundTrip(900_000)}, 3)
 	}
 	cutBothWays := func(report *pb.Report) { lost(report); fixture.LoseOnWire(report, 1, 0, 0) }
+	datagrams := func() *pb.Request { return &pb.Request{Ports: []string{"4789/udp"}} }
+	sized := func(to uint32) func(*pb.Report) {
+		return func(report *pb.Report) { report.Sizes = []*pb.SizeProof{{Size: 1500, Destinations: []uint32{to, to}}} }
+	}
 	// carrying sends packets of several sizes from n1 to n2, of which those above the MTU vanish.
 	carrying := func(mtu uint32) func(*pb.Report) {
 		return func(report *pb.Report) {
@@ -47,11 +50,11 @@ func TestAskingLessClearsNothing(t *testing.T) {
 			for _, size := range []uint32{0, 1400, 1401, 1500} {
 				trace := &pb.Trace{
 					Destination: 1, Port: report.GetRows()[0].GetPorts()[0], SourcePorts: []uint32{40001, 40001, 40001, 40001},
-					Round: 1, Purpose: pb.Purpose_PURPOSE_SIZE, Method: pb.Method_METHOD_SOCKET, Size: size, Outcome: pb.Outcome_OUTCOME_TIMEOUT,
+					Round: 1, Purpose: pb.Purpose_PURPOSE_SIZE, Method: pb.Method_METHOD_PACKET, Size: size, Outcome: pb.Outcome_OUTCOME_SENT,
 					AtSource: &pb.Testimony{Request: seen}, AtDestination: new(pb.Testimony),
 				}
 				if size <= mtu {
-					trace.Outcome, trace.AtDestination.Request = pb.Outcome_OUTCOME_ANSWERED, seen
+					trace.AtDestination.Request = seen
 				}
 				report.Traces = append(report.Traces, trace)
 			}
@@ -71,8 +74,10 @@ func TestAskingLessClearsNothing(t *testing.T) {
 		"the same limit":                    {run(limited(time.Millisecond), slow), run(limited(time.Millisecond)), ""},
 		"a slow pair that is now cut":       {run(matrix(), slow), run(matrix(), cutBothWays), "nothing through"},
 		"a slow pair that is now quick":     {run(matrix(), slow), run(matrix()), ""},
-		"no full-size packet":               {run(matrix(), carrying(1400)), run(matrix()), "no full-size packet"},
-		"full-size packets arrive":          {run(matrix(), carrying(1400)), run(matrix(), carrying(1500)), ""},
+		"no full-size packet":               {run(datagrams(), carrying(1400)), run(datagrams()), "no full-size packet"},
+		"full-size packets arrive":          {run(datagrams(), carrying(1400)), run(datagrams(), carrying(1500)), ""},
+		"a routine packet arrives":          {run(datagrams(), carrying(1400)), run(datagrams(), sized(1)), ""},
+		"one arrives at another peer":       {run(datagrams(), carrying(1400)), run(datagrams(), sized(2)), "no full-size packet"},
 	} {
 		changes := slices.DeleteFunc(compare(t, c.from, c.to).GetFindings(), func(change *pb.FindingChange) bool { return change.GetFate() == pb.Fate_FATE_APPEARED })
 		if len(changes) == 0 {
