@@ -75,7 +75,8 @@ func TestClusterClutterIsNoFault(t *testing.T) {
 		node.ServeTCP(10250)
 	}
 
-	report := l.StartMesh().Report("matrix", "--port", "10250").WantPass()
+	report := l.StartMesh().Report("matrix", "--port", "10250").WantPass().
+		WantWarnings(lab.Finding{Code: "address-duplicate", Text: "2001:db8:69::2/125"})
 	if report.Paths().Passed < 12 {
 		t.Errorf("want at least the nodes' own 12 paths:\n%s", report)
 	}

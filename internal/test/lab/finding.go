@@ -50,15 +50,18 @@ func prose(f *pb.Finding) []string {
 	return slices.Concat([]string{f.GetMessage()}, f.GetEvidence(), []string{f.GetRemedy()})
 }
 
-// matchEach reports whether each description can have a finding to itself.
-func matchEach(wanted []Finding, found []*pb.Finding) bool {
+// matchEach gives each description a finding to itself, or returns nil if that cannot be done.
+func matchEach(wanted []Finding, found []*pb.Finding) []*pb.Finding {
 	if len(wanted) == 0 {
-		return true
+		return []*pb.Finding{}
 	}
 	for i, candidate := range found {
-		if wanted[0].Matches(candidate) && matchEach(wanted[1:], slices.Concat(found[:i], found[i+1:])) {
-			return true
+		if !wanted[0].Matches(candidate) {
+			continue
+		}
+		if rest := matchEach(wanted[1:], slices.Concat(found[:i], found[i+1:])); rest != nil {
+			return append(rest, candidate)
 		}
 	}
-	return false
+	return nil
 }

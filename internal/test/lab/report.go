@@ -12,9 +12,12 @@ import (
 )
 
 // Report is what probemeshctl printed under -o json. Its checks show the findings when they fail.
+// A warning that the test has not named by its end, with WantWarnings or MayWarn, fails it.
 type Report struct {
 	*pb.Report
 	Run Result
+
+	named map[*pb.Finding]bool
 }
 
 // Report parses the program's output.
@@ -27,7 +30,18 @@ func (r Result) Report() Report {
 	if err := record(r.t.Name(), r.Stdout); err != nil {
 		r.t.Fatalf("recording the report: %v", err)
 	}
-	return Report{report, r}
+	parsed := Report{Report: report, Run: r, named: map[*pb.Finding]bool{}}
+	r.t.Cleanup(parsed.wantNoOtherWarning)
+	return parsed
+}
+
+func (r Report) wantNoOtherWarning() {
+	r.Run.t.Helper()
+	for _, f := range r.findings(pb.Severity_SEVERITY_WARNING) {
+		if !r.named[f] {
+			r.Run.t.Errorf("want no warning but those named, and got %s:\n%s", f.GetCode(), r)
+		}
+	}
 }
 
 // WantPass checks that paths were probed, that all passed, and that the exit status says so.
@@ -45,17 +59,32 @@ func (r Report) WantPass() Report {
 func (r Report) WantErrors(first Finding, others ...Finding) Report {
 	r.Run.t.Helper()
 	wanted, found := append([]Finding{first}, others...), r.findings(pb.Severity_SEVERITY_ERROR)
-	if r.Run.Status != command.StatusFail || len(found) != len(wanted) || !matchEach(wanted, found) {
+	if r.Run.Status != command.StatusFail || len(found) != len(wanted) || matchEach(wanted, found) == nil {
 		r.Run.t.Errorf("want exit status 1 and exactly the errors %v:\n%s", wanted, r)
 	}
 	return r
 }
 
-// WantWarnings checks that these findings are among the warnings.
-func (r Report) WantWarnings(wanted ...Finding) Report {
+// WantWarnings checks that each of these findings is a warning.
+func (r Report) WantWarnings(first Finding, others ...Finding) Report {
 	r.Run.t.Helper()
-	if !matchEach(wanted, r.findings(pb.Severity_SEVERITY_WARNING)) {
+	wanted := append([]Finding{first}, others...)
+	matched := matchEach(wanted, r.findings(pb.Severity_SEVERITY_WARNING))
+	if matched == nil {
 		r.Run.t.Errorf("want the warnings %v:\n%s", wanted, r)
+	}
+	for _, f := range matched {
+		r.named[f] = true
+	}
+	return r
+}
+
+// MayWarn allows every warning that fits a description, for a test that cannot know whether one is due.
+func (r Report) MayWarn(allowed Finding) Report {
+	for _, f := range r.GetFindings() {
+		if allowed.Matches(f) {
+			r.named[f] = true
+		}
 	}
 	return r
 }

@@ -39,7 +39,7 @@ printf '%s\n' root:x:0: admin:x:1001: novice:x:1002: >group
 printf '%s: files\n' passwd group shadow hosts >nsswitch.conf
 printf '%s required pam_permit.so\n' auth account session >pam.d/other
 printf '%s\n' 'Defaults !fqdn' 'admin ALL=(ALL) NOPASSWD: ALL' 'novice ALL=(ALL) ALL' >sudoers
-echo "127.0.0.1 localhost $(uname -n)" >hosts
+echo '127.0.0.1 localhost' >hosts
 echo 'Permission denied (to all who are not invited).' >banner
 printf '%s\n' 'HostKey /etc/ssh/host_key' 'AuthorizedKeysFile /etc/ssh/id_ed25519.pub' 'Banner /etc/banner' \
 	'PasswordAuthentication no' 'KbdInteractiveAuthentication no' 'PidFile none' 'KexAlgorithms curve25519-sha256' >ssh/sshd_config

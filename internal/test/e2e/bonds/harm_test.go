@@ -25,10 +25,10 @@ func runBesideTraffic(t *testing.T, l *lab.Lab, spec lab.BondSpec) {
 	traffic := []*conversation{startStream(t, l.Node(1), l.Node(2), lab.Data(2)), startPing(t, l.Node(1), lab.Data(2))}
 	tables := watchTables(t, l)
 
-	matrix(ctl).WantPass()
-	if report := matrix(ctl, "--probe-standby").WantPass(); len(report.GetFindings()) > 0 {
-		t.Errorf("want every slave verified:\n%s", report)
+	if report := matrix(ctl).WantPass(); spec.Host.Mode == lab.ActiveBackup {
+		report.WantWarnings(unverified("n2", "eth0", "--probe-standby"))
 	}
+	matrix(ctl, "--probe-standby").WantPass()
 
 	for _, c := range traffic {
 		if err := c.stop(); err != nil {

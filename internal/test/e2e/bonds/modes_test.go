@@ -15,18 +15,22 @@ func TestDeadSlaveIsNamedInEachMode(t *testing.T) {
 				l.Plain(1, 2)
 				l.Bonded(3, spec) // eth0 is the active slave, where there is one.
 				ctl := l.StartMesh()
+				hasStandby, standby := spec.Host.Mode == lab.ActiveBackup, unverified("n3", "eth1", "--probe-standby")
 
 				mute := lose(l.Node(3), "eth0", lab.Egress, lab.IPv4)
 				want := slaveLoss("n3", "eth0", lab.Egress)
-				if spec.Host.Mode == lab.ActiveBackup { // With no sibling to compare, one UDP port might just be blocked.
-					matrix(ctl).WantErrors(want)
+				if hasStandby { // With no sibling to compare, one UDP port might just be blocked.
+					matrix(ctl).WantErrors(want).WantWarnings(standby)
 				} else {
 					udpMatrix(ctl).WantErrors(want)
 				}
 				mute.mend()
 
 				lose(l.Node(3), "eth0", lab.Ingress, lab.IPv4)
-				udpMatrix(ctl).WantErrors(slaveLoss("n3", "eth0", lab.Ingress))
+				report := udpMatrix(ctl).WantErrors(slaveLoss("n3", "eth0", lab.Ingress))
+				if hasStandby {
+					report.WantWarnings(standby)
+				}
 			})
 		})
 	}

@@ -89,14 +89,15 @@ func TestSettingsThatWillFail(t *testing.T) {
 		l.Bonded(3, lab.BondSpec{Host: lab.Aggregation{Mode: lab.XOR}})
 		ctl := l.StartMesh()
 
-		matrix(ctl).WantPass().WantWarnings(
-			lab.Finding{Code: "bond-config", Node: "n2", Interface: "bond0", Text: "miimon"},
-			lab.Finding{Code: "bond-config", Node: "n3", Interface: "bond0", Text: "needs aggregated switch ports"})
+		noMonitor := lab.Finding{Code: "bond-config", Node: "n2", Interface: "bond0", Text: "miimon"}
+		noAggregate := lab.Finding{Code: "bond-config", Node: "n3", Interface: "bond0", Text: "needs aggregated switch ports"}
+		matrix(ctl).WantPass().WantWarnings(noMonitor, noAggregate)
 
 		l.Node(2).Port("eth1").Down()
 		l.Bonded(4, lab.BondSpec{Host: lab.Aggregation{Mode: lab.ActiveBackup}, Switch: byPorts})
 		matrix(l.StartMesh()).WantErrors(
 			lab.Finding{Code: "bond-slave-down", Node: "n2", Interface: "eth1"},
-			lab.Finding{Code: "bond-config", Node: "n4", Interface: "bond0", Text: "a slave that the bond is not using"})
+			lab.Finding{Code: "bond-config", Node: "n4", Interface: "bond0", Text: "a slave that the bond is not using"},
+		).WantWarnings(noMonitor, noAggregate, unverified("n4", "eth1", "--probe-standby"))
 	})
 }

@@ -18,7 +18,7 @@ func TestTwoNICsOfOneHostAreNoDuplicate(t *testing.T) {
 	l := flat(t, 3)
 	l.Node(2).Plug("eth1", l.Data, lab.Data(102)+"/24")
 	secondAnswers := l.Node(2).Port("eth1").FromHost().Count(lab.ARP)
-	wantNoFindings(t, matrix(l, "2379,7946/udp,icmp"))
+	matrix(l, "2379,7946/udp,icmp").WantPass()
 	if secondAnswers.Packets() == 0 {
 		t.Error("the second NIC never answered")
 	}

@@ -57,7 +57,7 @@ func TestDropRejectResetAndClosedPort(t *testing.T) {
 		l := flat(t, 3)
 		l.Node(2).StartAgent("--state", "joined")
 		resets := l.Node(2).Firewall(lab.Output).Count(lab.TCPReply(9345))
-		wantNoFindings(t, matrix(l, "9345"))
+		matrix(l, "9345").WantPass()
 		if resets.Packets() == 0 {
 			t.Error("the closed port never answered")
 		}

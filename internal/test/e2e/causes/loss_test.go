@@ -55,7 +55,7 @@ func TestOneLostPacketIsNoFinding(t *testing.T) {
 			l := flat(t, 3)
 			cable := l.Node(2).Port("eth0")
 			filterCable(l, cable, toHost, p.requests(v4)+" numgen inc mod 1000000 == 0 counter drop")
-			wantNoFindings(t, matrix(l, p.String()))
+			matrix(l, p.String()).WantPass()
 			l.Fabric.Run("nft", "list", "table", "netdev", "cables").WantOutput("counter packets 1 ")
 		})
 	}

@@ -56,13 +56,6 @@ func acrossRacks(l *lab.Lab, ports string) lab.Report {
 	return matrix(l, ports, "--network", lab.RoutedNetwork)
 }
 
-func wantNoFindings(t *testing.T, report lab.Report) {
-	t.Helper()
-	if len(report.WantPass().GetFindings()) > 0 {
-		t.Errorf("want no finding, not even a warning:\n%s", report)
-	}
-}
-
 // wantSaid checks that the first finding has each text among its words, in any letter case.
 func wantSaid(t *testing.T, report lab.Report, texts ...string) {
 	t.Helper()

@@ -41,7 +41,7 @@ func TestHostThatRewritesItsOwnSourcePortsIsSound(t *testing.T) {
 	l.Node(1).ServeTCP(6443)
 	l.Node(1).ServeUDP(8472)
 	l.Node(2).Nft(nat("postrouting", "oifname eth0 masquerade fully-random"))
-	wantNoFindings(t, matrix(l, "6443,8472/udp,30000-30003"))
+	matrix(l, "6443,8472/udp,30000-30003").WantPass()
 }
 
 func TestNATBeforeARealUDPService(t *testing.T) {
@@ -57,8 +57,7 @@ func TestForwardedPortIsARealService(t *testing.T) {
 	l := flat(t, 3)
 	service := l.Node(2).ServeUDP(5353)
 	l.Node(2).Nft(nat("prerouting", "udp dport 8301 redirect to :5353"))
-	report := matrix(l, "8301/udp")
-	wantSaid(t, report, "forwards 8301/udp")
+	report := matrix(l, "8301/udp").WantWarnings(lab.Finding{Code: "firewall-block", Node: "n2", Text: "forwards 8301/udp"})
 	if report.Paths().Unchecked != 4 || report.Paths().Failed != 0 || service.Received() != "" {
 		t.Errorf("want 4 paths unchecked and no data handed over; the service got %q:\n%s", service.Received(), report)
 	}

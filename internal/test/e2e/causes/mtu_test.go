@@ -48,7 +48,7 @@ func TestReportedMTUIsNoFinding(t *testing.T) {
 		n.Link("eth0").NoOffload()
 	}
 
-	wantNoFindings(t, acrossRacks(l, "2379,4789/udp,icmp"))
+	acrossRacks(l, "2379,4789/udp,icmp").WantPass()
 	if l.Router().Counter("IpFragFails")+edge.Counter("IpFragFails") == 0 {
 		t.Error("no probe was too large for the tunnel, so size went untested")
 	}

@@ -71,6 +71,7 @@ func runCase(t *testing.T, seed uint64) *outcome {
 	o := judge(seed, w, faults, report)
 
 	// What follows holds in every case, whatever the score.
+	nameWarnings(report, faults)
 	if len(faults) == 0 {
 		report.WantPass()
 	}
@@ -87,6 +88,16 @@ func runCase(t *testing.T, seed uint64) *outcome {
 		t.Log(o)
 	}
 	return o
+}
+
+// nameWarnings leaves those of a faulty network to the score. A sound one may have only its clutter's.
+func nameWarnings(report lab.Report, faults []*fault) {
+	if len(faults) > 0 {
+		report.MayWarn(lab.Finding{})
+	}
+	for _, onEveryNode := range []string{"10.0.2.15/24", "fd69::2/125"} {
+		report.MayWarn(lab.Finding{Code: "address-duplicate", Text: onEveryNode})
+	}
 }
 
 func wantEveryFailureExplained(t *testing.T, report lab.Report) {
@@ -107,7 +118,7 @@ func wantEveryFailureExplained(t *testing.T, report lab.Report) {
 
 func wantSameReplay(t *testing.T, l *lab.Lab, report lab.Report) {
 	t.Helper()
-	replay := explain(t, l, report, "-o", "json").Report()
+	replay := explain(t, l, report, "-o", "json").Report().MayWarn(lab.Finding{}) // They are the run's, or it fails below.
 	same := func(a, b *pb.Finding) bool { return proto.Equal(a, b) }
 	if replay.Run.Status != report.Run.Status || !slices.EqualFunc(replay.GetFindings(), report.GetFindings(), same) {
 		t.Errorf("the run concluded:\n%s\nand explain:\n%s", report, replay)

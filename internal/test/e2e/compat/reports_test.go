@@ -38,7 +38,7 @@ func TestSavedReportsKeepTheirConclusions(t *testing.T) {
 			explain := func(format string) lab.Result {
 				return l.Operator.Run(l.CtlPath(), "explain", path, "-o", format).WantStatus(command.StatusFail)
 			}
-			if diff := cmp.Diff(conclusions(saved), conclusions(explain("json").Report().Report)); diff != "" {
+			if diff := cmp.Diff(conclusions(saved), conclusions(explain("json").Report().MayWarn(lab.Finding{}).Report)); diff != "" {
 				t.Errorf("(-saved +now):\n%s", diff)
 			}
 			for _, format := range []string{"text", "junit", "markdown", "csv", "html"} {

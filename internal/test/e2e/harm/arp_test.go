@@ -71,7 +71,7 @@ func TestColdTablesKeepToTheRate(t *testing.T) {
 	ctl := l.StartMesh()
 	frames := recordFrames(t, l.Node(4), "eth0")
 
-	report := ctl.Report("matrix", "--port", "6443,8472/udp", "--interface", "eth0").WantPass().WantWarnings()
+	report := ctl.Report("matrix", "--port", "6443,8472/udp", "--interface", "eth0").WantPass()
 	awaitSettled(l)
 
 	if total, busiest := frames.stop(); total < 2*(nodes-1) || busiest > arpRate || report.GetArpWait().AsDuration() == 0 {

@@ -36,7 +36,7 @@ func TestSSHBehindUFWLocksNobodyOut(t *testing.T) {
 	for run := 1; run <= 4; run++ {
 		before := syns.Packets()
 		report := l.Operator.Run(l.CtlPath(), "matrix", "--ssh-config", "config", "--ssh", lab.Mgmt(1)+","+lab.Mgmt(2)+","+lab.Mgmt(3), dataNetwork, "-o", "json").
-			Report().WantPass().WantWarnings().WantPaths(lab.Paths{Passed: 6})
+			Report().WantPass().WantPaths(lab.Paths{Passed: 6})
 		if sent := syns.Packets() - before; sent != 1 || !hasNote(report, "Rare loss was not sought") {
 			t.Errorf("run %d sent %d SYNs, with the notes %q", run, sent, report.GetNotes())
 		}
@@ -82,7 +82,7 @@ func TestCountedPortGetsTwoSYNsAtMost(t *testing.T) {
 			report := l.StartMesh().Report("matrix", "--port", fmt.Sprint(test.port), dataNetwork, "--probe-timeout", "4s")
 
 			if test.want == nil {
-				report.WantPass().WantWarnings().WantPaths(lab.Paths{Passed: 6})
+				report.WantPass().WantPaths(lab.Paths{Passed: 6})
 			} else {
 				report.WantErrors(test.want[0])
 			}
@@ -112,7 +112,7 @@ func TestLoginPortAloneIsNotPassedOverABlackHole(t *testing.T) {
 			if hole && report.Run.Status == 0 {
 				t.Errorf("it passed:\n%s", report)
 			} else if !hole {
-				report.WantPass().WantWarnings()
+				report.WantPass()
 			}
 			if syns.Packets() != 2 || !hasNote(report, "faults of one slave") {
 				t.Errorf("n1 sent %d SYNs, and the notes are %q", syns.Packets(), report.GetNotes())

@@ -45,7 +45,7 @@ func TestServiceIsHandedNoConnection(t *testing.T) {
 			l.Node(3).ServeTCP(3306)
 			service, ctl := l.Node(1).ServeTCP(3306), l.StartMesh()
 			for range 3 {
-				ctl.Report("matrix", "--port", "3306").WantPass().WantWarnings()
+				ctl.Report("matrix", "--port", "3306").WantPass()
 			}
 			wantNoClient(t, l, service, lab.Mgmt(1), 3306)
 		})
@@ -119,7 +119,7 @@ func TestWhatFollowsAHandshakeIsCheckedWithoutAConnection(t *testing.T) {
 			l.Node(1).Nft(`table inet guard { chain in { type filter hook input priority 0; iifname "eth0" ` + test.rule + `; }; }`)
 
 			if report := ctl.Report("matrix", "--port", "3306", dataNetwork); test.passes {
-				report.WantPass().WantWarnings()
+				report.WantPass()
 			} else {
 				report.WantErrors(lab.Finding{Code: "firewall-block", Node: "n1", Port: "3306/tcp"})
 			}

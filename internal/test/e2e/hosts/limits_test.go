@@ -83,13 +83,10 @@ func TestLatency(t *testing.T) {
 
 	// The first handshake waits for ARP too, so the sweep takes it for twice as slow as it is.
 	delay.Store(int64(60 * time.Millisecond))
-	report := ctl.Report("check", check(l, "{latency: 220ms}")...).WantPass()
-	if len(report.GetFindings()) > 0 {
-		t.Errorf("one slow sample gave a finding:\n%s", report)
-	}
+	ctl.Report("check", check(l, "{latency: 220ms}")...).WantPass()
 
 	slow := lab.Finding{Code: "latency", Node: "n3", Interface: "eth0"}
-	report = ctl.Report("matrix", "--port", "6443", "--network", lab.DataNetwork).WantPass().WantWarnings(slow)
+	report := ctl.Report("matrix", "--port", "6443", "--network", lab.DataNetwork).WantPass().WantWarnings(slow)
 	t.Log(l.Operator.Run(l.CtlPath(), "explain", l.WriteFile("report.json", report.Run.Stdout), "--show", "latency,mtu,loss").
 		WantOutput("Round trip in ms", "! above the limit of 100ms", "1500", "0/").Stdout)
 	ctl.Report("check", check(l, "{latency: 50ms}")...).WantErrors(slow).WantPaths(lab.Paths{Passed: 2, Failed: 4})

@@ -26,8 +26,8 @@ func TestProxies(t *testing.T) {
 	report := l.Ctl().Report("matrix", "--port", "6443", "--network", lab.DataNetwork).WantPass().WantWarnings(
 		lab.Finding{Code: "proxy-intercept", Node: "n2", Text: "Add " + lab.DataNetwork + " to NO_PROXY"},
 		lab.Finding{Code: "proxy-intercept", Node: "n3", Text: "Add n1,n2,n3 to NO_PROXY"})
-	if strings.Contains(report.Run.Stdout, "s3cr3t") || len(report.GetFindings()) != 2 {
-		t.Errorf("want two findings and no password:\n%s", report)
+	if strings.Contains(report.Run.Stdout, "s3cr3t") {
+		t.Errorf("want no password:\n%s", report)
 	}
 	t.Log(l.Operator.Run(l.CtlPath(), "explain", l.WriteFile("report.json", report.Run.Stdout)).
 		WantOutput(folder+"/proxy.conf", "HTTPS_PROXY=http://redacted@proxy.example:3128").Stdout)

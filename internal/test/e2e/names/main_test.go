@@ -37,10 +37,3 @@ func wantText(t *testing.T, text string, parts ...string) {
 func shown(l *lab.Lab, report lab.Report, format string) string {
 	return l.Operator.Run(l.CtlPath(), "explain", l.WriteFile("report.json", report.Run.Stdout), "-o", format).Stdout
 }
-
-func wantFindings(t *testing.T, report lab.Report, count int) {
-	t.Helper()
-	if len(report.GetFindings()) != count {
-		t.Errorf("want %d findings:\n%s", count, report)
-	}
-}

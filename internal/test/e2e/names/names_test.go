@@ -16,7 +16,6 @@ func TestSharedName(t *testing.T) {
 	ctl := l.StartMesh()
 
 	report := ctl.Report("check", endpoints(l, "tcp://api:6443", "tcp://pool.site.test:6443")...).WantPass()
-	wantFindings(t, report, 0)
 	wantText(t, shown(l, report, "text"), "n1, n2 and n3 198.51.100.1 (n1) connected; name from DNS server 192.0.2.254 as api.site.test", "the node has no IPv6")
 
 	l.Node(3).SetEtc("hosts", "127.0.0.1 localhost", lab.Data(2)+" API # the old master")
@@ -42,10 +41,10 @@ func TestNodeNames(t *testing.T) {
 			hosts(k+1, n1, n2, n3)
 		}
 	}
-	wantFindings(t, matrix().WantPass(), 0)
+	matrix().WantPass()
 
 	everywhere(lab.Data(1), lab.Data(2), lab.Data(3))
-	wantFindings(t, matrix().WantPass(), 0)
+	matrix().WantPass()
 
 	hosts(3, lab.Data(2), lab.Data(1), lab.Data(3))
 	report := matrix().WantErrors(lab.Finding{Code: "dns-mismatch", Node: "n3", Text: "n1 is 198.51.100.2 (n2)"})
@@ -60,7 +59,6 @@ func TestNodeNames(t *testing.T) {
 		lab.Finding{Code: "dns-mismatch", Node: "n1", Text: "loopback"},
 		lab.Finding{Code: "dns-mismatch", Node: "n2", Text: "outside the cluster's network"},
 		lab.Finding{Code: "dns-failure", Node: "n1", Text: "cannot resolve n3"})
-	wantFindings(t, report, 3)
 	wantText(t, shown(l, report, "text"), "3 warnings")
 }
 
@@ -76,7 +74,6 @@ func TestSilentNameServer(t *testing.T) {
 
 	// Were the server waited for, it would be reported as silent.
 	report := ctl.Report("matrix", "--probe-timeout", "20s").WantPass()
-	wantFindings(t, report, 0)
 	wantText(t, report.String(), "the run did not wait for DNS")
 
 	report = ctl.Report("check", append(endpoints(l, "tcp://api.test:6443", "tcp://registry.test:5000"), "--probe-timeout", "300ms")...).
@@ -107,7 +104,8 @@ func TestHarmlessNames(t *testing.T) {
 	ctl := l.StartMesh()
 
 	// n1 is known by both of its addresses, and the stale line for n2 leads to no node.
-	ctl.Report("matrix", "--port", "7000").WantPass().WantWarnings(lab.Finding{Code: "dns-mismatch", Node: "n3", Text: "the name n2"})
-	ctl.Report("check", endpoints(l, "{url: 'tcp://api.test:6443', from: [n2, n3]}")...).
-		WantErrors(lab.Finding{Code: "dns-mismatch", Node: "n3", Text: "the name n2"})
+	stale := lab.Finding{Code: "dns-mismatch", Node: "n3", Text: "the name n2"}
+	unknown := lab.Finding{Code: "dns-failure", Text: "n1 and n2 cannot resolve n2 and n3"}
+	ctl.Report("matrix", "--port", "7000").WantPass().WantWarnings(stale, unknown)
+	ctl.Report("check", endpoints(l, "{url: 'tcp://api.test:6443', from: [n2, n3]}")...).WantErrors(stale).WantWarnings(unknown)
 }

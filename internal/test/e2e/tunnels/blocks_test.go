@@ -11,7 +11,7 @@ func TestTunnelsPassBeforeAnyHostHasOne(t *testing.T) {
 	l.Plain(1, 2)
 	l.DualStack(1, 2)
 	ctl := l.StartMesh()
-	ctl.Report("matrix", onData(everyTunnel+",8472/udp")...).WantPass().WantWarnings().WantPaths(lab.Paths{Passed: 2 * 2 * 6})
+	ctl.Report("matrix", onData(everyTunnel+",8472/udp")...).WantPass().WantPaths(lab.Paths{Passed: 2 * 2 * 6})
 	ctl.Run("probe", "n1", "n2", "--port", "ipip", "--network", lab.DataNetwork).WantStatus(0).WantOutput("n2 admits it", "largest packet 1500 bytes")
 }
 

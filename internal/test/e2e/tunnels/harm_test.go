@@ -21,7 +21,7 @@ func TestNothingEntersALiveVXLANDevice(t *testing.T) {
 	l.Plain(1, 2)
 	node := l.Node(2)
 	device := node.AddLink(&netlink.Vxlan{LinkAttrs: netlink.LinkAttrs{Name: "cilium_vxlan"}, Port: 8472, FlowBased: true, Learning: true})
-	l.StartMesh().Report("matrix", "--port", "8472/vxlan").WantPass().WantWarnings()
+	l.StartMesh().Report("matrix", "--port", "8472/vxlan").WantPass()
 	if got := received(device); got != 0 {
 		t.Errorf("the device received %d packets", got)
 	}
@@ -107,7 +107,7 @@ func TestESPGoesPastIPsecPolicies(t *testing.T) {
 			}
 		}
 	}
-	ctl.Report("matrix", onData("esp")...).WantPass().WantWarnings()
+	ctl.Report("matrix", onData("esp")...).WantPass()
 	ctl.Report("matrix", "--port", "ipip", "--network", lab.DataNetwork).WantPaths(lab.Paths{Failed: 2})
 }
 

@@ -27,7 +27,7 @@ func TestLargePacketsVanishOnlyInTheTunnel(t *testing.T) {
 	l.Routed(1, 2)
 	addVXLAN(l.Node(1), 1450)
 	l.Router().Firewall(lab.Forward).Drop(lab.UDP(8472), lab.LongerThan(1400))
-	l.StartMesh().Report("matrix", "--port", "6443,8472/vxlan", "--network", lab.RoutedNetwork).WantWarnings().
+	l.StartMesh().Report("matrix", "--port", "6443,8472/vxlan", "--network", lab.RoutedNetwork).
 		WantErrors(lab.Finding{Code: "mtu-blackhole", Port: "8472/vxlan", Text: "It would fit with MTU 1350"})
 }
 
