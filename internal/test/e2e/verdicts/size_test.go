@@ -1,0 +1,88 @@
+package verdicts
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/probemesh/probemesh/internal/test/lab"
+)
+
+// manyHosts have more pairs than a run follows up with witnessed probes.
+const manyHosts = 14
+
+// narrowTo returns the largest packet that a test's network carries. A sound one has the same rule,
+// at exactly the hosts' MTU.
+func narrowTo(size uint16, broken bool) lab.Match {
+	if broken {
+		return lab.LongerThan(size)
+	}
+	return lab.LongerThan(1500)
+}
+
+func TestBlackHoleOnOnePairOfMany(t *testing.T) {
+	brokenAndSound(t, func(t *testing.T, broken bool) {
+		l := lab.NewPlain(t, manyHosts)
+		l.Node(11).Port("eth0").ToHost().Drop(lab.From(lab.Data(4)), narrowTo(1444, broken))
+
+		report := wantErrorIf(broken, matrix(l, "2380"), lab.Finding{Code: "mtu-blackhole", Text: "1444"})
+		if broken && report.Paths().Failed > 2 {
+			t.Errorf("want only the paths of n4 and n11 to fail:\n%s", report)
+		}
+	})
+}
+
+func TestBlackHoleBetweenInterleavedRacks(t *testing.T) {
+	brokenAndSound(t, func(t *testing.T, broken bool) {
+		l, trunk := twoSwitches(t, manyHosts, func(k int) bool { return k%2 == 0 })
+		trunk.ToHost().Drop(narrowTo(1476, broken))
+		trunk.FromHost().Drop(narrowTo(1476, broken))
+
+		report := wantErrorIf(broken, matrix(l, "2380"), lab.Finding{Code: "mtu-blackhole", Text: "1476"})
+		if perRack := uint32(manyHosts / 2); broken {
+			report.WantPaths(lab.Paths{Passed: 2 * perRack * (perRack - 1), Failed: 2 * perRack * perRack})
+		}
+	})
+}
+
+func TestBlackHoleBehindAFilterOfSYNsWithData(t *testing.T) {
+	brokenAndSound(t, func(t *testing.T, broken bool) {
+		l := lab.NewPlain(t, 4)
+		for _, n := range l.Nodes() {
+			n.ServeTCP(2379)
+			n.Port("eth0").ToHost().Drop(lab.SYN, lab.LongerThan(100))
+			n.Port("eth0").ToHost().Drop(lab.ICMP)
+		}
+		l.Node(2).Port("eth0").ToHost().Drop(narrowTo(1420, broken))
+
+		wantErrorIf(broken, matrix(l, "2379"), lab.Finding{Code: "mtu-blackhole", Node: "n2"})
+	})
+}
+
+func TestBlackHoleInBothFamilies(t *testing.T) {
+	brokenAndSound(t, func(t *testing.T, broken bool) {
+		l := lab.NewPlain(t, 7)
+		l.DualStack(1, 2, 3, 4, 5, 6, 7)
+		l.Node(5).Port("eth0").ToHost().Drop(narrowTo(1360, broken))
+
+		report := wantErrorIf(broken, matrix(l, "2379,2380,9100"), lab.Finding{Code: "mtu-blackhole", Node: "n5"})
+		if broken {
+			wantNoPassInto(t, report, "n5")
+		}
+	})
+}
+
+// The limit is a warning in both. One that no run reaches is none.
+func TestBlackHoleBesideARateLimit(t *testing.T) {
+	limited := func(t *testing.T, perSecond int, broken bool) lab.Report {
+		l := lab.NewPlain(t, 4)
+		port := l.Node(2).Port("eth0")
+		port.ToHost().Drop(narrowTo(1380, broken))
+		filterPort(l, port, toHost, fmt.Sprintf("meta protocol ip limit rate over %d/second burst %d packets drop", perSecond, perSecond/2))
+		return matrix(l, "2380")
+	}
+	brokenAndSound(t, func(t *testing.T, broken bool) {
+		wantErrorIf(broken, limited(t, 24, broken), lab.Finding{Code: "mtu-blackhole", Node: "n2"}).
+			WantWarnings(lab.Finding{Code: "rate-limit", Node: "n2"})
+	})
+	t.Run("generous", func(t *testing.T) { limited(t, 100_000, false).WantPass() })
+}
