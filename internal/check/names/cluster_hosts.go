@@ -56,7 +56,7 @@ func clusterHosts(d *directory) (hosts []clusterHost) {
 // proxiedPorts returns the ports to ask about, since an entry with a port exempts only that port.
 func proxiedPorts(policy *plan.Policy) (numbers []string) {
 	for _, r := range policy.Ranges {
-		if r.Protocol != pb.Protocol_PROTOCOL_UDP && r.First != 0 {
+		if r.Protocol == pb.Protocol_PROTOCOL_TCP {
 			numbers = append(numbers, strconv.Itoa(int(r.First)))
 		}
 	}
