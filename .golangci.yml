@@ -26,13 +26,97 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
-    # A pure package imports only other pure packages, and libraries that compute.
     depguard:
       rules:
+        # No stage imports a later one: base, model, spec, check, diagnose, and then run and report side by side.
+        # Tests may, to try a stage through the whole diagnosis. The longer of an allowed and a denied prefix wins.
+        base:
+          files: ['${base-path}/internal/base/**', '!${base-path}/internal/base/command/*', '!$test']
+          list-mode: lax
+          deny: &project
+            - {pkg: github.com/probemesh/probemesh/internal/, desc: a stage imports only itself and earlier stages}
+          allow:
+            - github.com/probemesh/probemesh/internal/base
+        model:
+          files: ['${base-path}/internal/model/**', '!$test']
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/probemesh/probemesh/internal/base
+            - github.com/probemesh/probemesh/internal/model
+        spec:
+          files: ['${base-path}/internal/spec/**', '!$test']
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/probemesh/probemesh/internal/base
+            - github.com/probemesh/probemesh/internal/model
+            - github.com/probemesh/probemesh/internal/spec
+        check:
+          files: ['${base-path}/internal/check/**', '!$test']
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/probemesh/probemesh/internal/base
+            - github.com/probemesh/probemesh/internal/model
+            - github.com/probemesh/probemesh/internal/spec
+            - github.com/probemesh/probemesh/internal/check
+        diagnose:
+          files: ['${base-path}/internal/diagnose/**', '!$test']
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/probemesh/probemesh/internal/base
+            - github.com/probemesh/probemesh/internal/model
+            - github.com/probemesh/probemesh/internal/spec
+            - github.com/probemesh/probemesh/internal/check
+            - github.com/probemesh/probemesh/internal/diagnose
+        run:
+          files: ['${base-path}/internal/run/**', '!$test']
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/probemesh/probemesh/internal/base
+            - github.com/probemesh/probemesh/internal/model
+            - github.com/probemesh/probemesh/internal/spec
+            - github.com/probemesh/probemesh/internal/check
+            - github.com/probemesh/probemesh/internal/diagnose
+            - github.com/probemesh/probemesh/internal/run
+            - github.com/probemesh/probemesh/internal/transport
+        report:
+          files: ['${base-path}/internal/report/**', '!$test']
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/probemesh/probemesh/internal/base
+            - github.com/probemesh/probemesh/internal/model
+            - github.com/probemesh/probemesh/internal/spec
+            - github.com/probemesh/probemesh/internal/check
+            - github.com/probemesh/probemesh/internal/diagnose
+            - github.com/probemesh/probemesh/internal/report
+        # Transport stands apart from the stages. base/command needs it to hide tokens in errors.
+        transport:
+          files: ['${base-path}/internal/transport/**', '${base-path}/internal/base/command/*', '!$test']
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/probemesh/probemesh/internal/base
+            - github.com/probemesh/probemesh/internal/transport
+        product:
+          files: [$all, '!$test', '!${base-path}/internal/test/**']
+          list-mode: lax
+          deny:
+            - {pkg: github.com/probemesh/probemesh/internal/test, desc: the programs hold no test code}
+        # A pure package imports only other pure packages, and libraries that compute.
         pure:
           files:
-            - '**/internal/{budget,diagnose,diff,evidence,pace,page,plan,ration,render,roster,topology,trace}/*.go'
-            - '**/internal/{disjoint,each,port,secret,shell,spans,wire,words}/*.go'
+            - '${base-path}/internal/{model,check,diagnose}/**'
+            - '${base-path}/internal/base/{disjoint,each,secret,shell,spans,words}/*'
+            - '${base-path}/internal/spec/{plan,roster}/*'
+            - '${base-path}/internal/run/{budget,pace,round}/*'
+            - '${base-path}/internal/run/onlink/onlink.go' # The rest reads the kernel's tables.
+            - '${base-path}/internal/report/{diff,page,render}/*'
+            - '${base-path}/agent/internal/wire/*'
             - '!$test'
           list-mode: strict
           allow: [
@@ -41,23 +125,24 @@ linters:
             github.com/gopacket/gopacket$, github.com/gopacket/gopacket/layers, github.com/gopacket/gopacket/pcapgo,
             github.com/mattn/go-runewidth,
             github.com/probemesh/probemesh/gen,
-            github.com/probemesh/probemesh/internal/diagnose,
-            github.com/probemesh/probemesh/internal/report/diff,
             github.com/probemesh/probemesh/internal/base/disjoint,
             github.com/probemesh/probemesh/internal/base/each,
-            github.com/probemesh/probemesh/internal/model/evidence,
-            github.com/probemesh/probemesh/internal/run/pace,
-            github.com/probemesh/probemesh/internal/report/page,
-            github.com/probemesh/probemesh/internal/spec/plan,
-            github.com/probemesh/probemesh/internal/model/port,
-            github.com/probemesh/probemesh/internal/report/render,
-            github.com/probemesh/probemesh/internal/spec/roster,
             github.com/probemesh/probemesh/internal/base/secret,
             github.com/probemesh/probemesh/internal/base/shell,
             github.com/probemesh/probemesh/internal/base/spans,
-            github.com/probemesh/probemesh/internal/model/topology,
-            github.com/probemesh/probemesh/internal/trace,
             github.com/probemesh/probemesh/internal/base/words,
+            github.com/probemesh/probemesh/internal/model,
+            github.com/probemesh/probemesh/internal/spec/plan,
+            github.com/probemesh/probemesh/internal/spec/roster,
+            github.com/probemesh/probemesh/internal/check,
+            github.com/probemesh/probemesh/internal/diagnose,
+            github.com/probemesh/probemesh/internal/run/budget,
+            github.com/probemesh/probemesh/internal/run/onlink,
+            github.com/probemesh/probemesh/internal/run/pace,
+            github.com/probemesh/probemesh/internal/run/round,
+            github.com/probemesh/probemesh/internal/report/diff,
+            github.com/probemesh/probemesh/internal/report/page,
+            github.com/probemesh/probemesh/internal/report/render,
             golang.org/x/net/bpf, golang.org/x/net/http/httpproxy, golang.org/x/sys/unix, google.golang.org/protobuf,
           ]
     # What a pure package must not use of those libraries.
@@ -70,7 +155,7 @@ linters:
           msg: a pure package leaves the network to the agents and the coordinator
         - pattern: ^(print|println|fmt\.(Print|Scan).*)$
           msg: a pure package returns its text, or is given a writer
-        - pattern: ^(httpproxy\.FromEnvironment|x509\.(SystemCertPool|Certificate\.Verify)|pcapgo\.NewEthernetHandle)$
+        - pattern: ^(httpproxy\.FromEnvironment|x509\.(SystemCertPool|Certificate\.Verify)|pcapgo\.NewEthernetHandle|onlink\.Read)$
           msg: a pure package does not ask the system
         - pattern: ^unix\.[A-Z][a-z]
           msg: a pure package takes only constants from here
@@ -91,7 +176,7 @@ linters:
         text: 'Error return value of `.*Close` is not checked'
       # forbidigo is for the pure packages, which depguard lists too.
       - linters: [forbidigo]
-        path-except: internal/(budget|diagnose|diff|evidence|pace|page|plan|render|roster|topology|trace|disjoint|each|port|spans|wire|words)/
+        path-except: ^(internal/(model|check|diagnose|base/(disjoint|each|secret|shell|spans|words)|spec/(plan|roster)|run/(budget|pace|round)|report/(diff|page|render))/|internal/run/onlink/onlink\.go|agent/internal/wire/)
       - linters: [forbidigo]
         path: _test\.go$
       - linters: [forbidigo]
