@@ -147,7 +147,7 @@ func TestOpenShiftShowsItsExpectedReject(t *testing.T) {
 	serveTLS(t, l.Node(2), "", 10250)
 	spec := l.WriteFile("spec.yaml", `version: 1
 profiles: [openshift]
-nodes: [{name: n1, roles: [control-plane]}, {name: n2, roles: [worker], state: joined}, {name: n3, roles: [worker]}]`)
+nodes: [{name: n1, roles: [control-plane], state: candidate}, {name: n2, roles: [worker], state: joined}, {name: n3, roles: [worker]}]`)
 	ctl := l.StartMesh()
 	wantNote(t, ctl.Report("check", "-f", spec).WantPass(), "22623/tcp from n2 to n1 is rejected on n2", "chain output")
 
