@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,16 +17,18 @@ import (
 
 // closeLedger accounts for every lost probe that no rule has claimed.
 //
-// A loss on a path that has never worked is unexplained. The others are put to one test at each of
-// their ends: they are noise unless that address has lost more than chance would take at the limit
-// on loss, and are then unexplained too.
+// A loss on a path that has never worked, or has stopped working, is unexplained. The others are put
+// to one test at each of their ends: they are noise unless that address has lost more than chance
+// would take at the limit on loss, and are then unexplained too.
 func closeLedger(c *check.Case, caveats []check.Caveat) (unexplained []*finding.Finding, noise []check.Caveat) {
 	left := leftovers(c, caveats)
 	lossy := lossyAddresses(c, left)
 	onLossyAddress := func(path evidence.Path) bool { return lossy[path.Source] || lossy[path.Destination] }
 
-	var lost, stray []*evidence.Probe
-	for _, p := range left.probes {
+	lost := onStoppedPaths(c, caveats)
+	stopped := each.Set(lost)
+	var stray []*evidence.Probe
+	for _, p := range each.Where(left.probes, func(p *evidence.Probe) bool { return !stopped[p] }) {
 		if p.Ordinary() && !c.Works(p.Path) || onLossyAddress(p.Path) {
 			lost = append(lost, p)
 		} else {
@@ -94,6 +97,55 @@ func isLoss(p *evidence.Probe) bool {
 	}
 }
 
+// independent keeps one of the probes that a pair had waiting for a MAC in each round. One lost ARP
+// frame holds up all of them.
+func independent(lost []*evidence.Probe) (kept []*evidence.Probe) {
+	type moment struct {
+		evidence.Pair
+		round uint32
+	}
+	stalls := map[moment]bool{}
+	for _, p := range lost {
+		if at := (moment{p.Pair(), p.Trace.GetRound()}); !p.LastSeen.Stalled() || !stalls[at] {
+			stalls[at] = stalls[at] || p.LastSeen.Stalled()
+			kept = append(kept, p)
+		}
+	}
+	return kept
+}
+
+// onStoppedPaths returns the unclaimed losses of each path that worked, has lost many probes since it last
+// delivered one, and would pass. Among all that its addresses have sent they could be taken for noise,
+// and a warning that has claimed other probes on the path says nothing of them.
+func onStoppedPaths(c *check.Case, caveats []check.Caveat) (stopped []*evidence.Probe) {
+	unclaimed := c.Unclaimed(func(p *evidence.Probe) bool {
+		return p.Ordinary() && isLoss(p) && p.LastSeen != evidence.Backlog && c.Works(p.Path) && !p.Interrupted()
+	})
+	for _, lost := range each.GroupBy(unclaimed, check.PathOf) {
+		var lastDelivered uint32 // a round
+		for _, p := range c.On(lost.Key) {
+			if p.Ordinary() && p.LastSeen == evidence.Delivered {
+				lastDelivered = max(lastDelivered, p.Trace.GetRound())
+			}
+		}
+		since := each.Where(lost.Items, func(p *evidence.Probe) bool { return p.Trace.GetRound() > lastDelivered })
+		if len(independent(since)) >= check.ManyFlows && !cannotPass(c, caveats, lost.Key) {
+			stopped = append(stopped, since...)
+		}
+	}
+	return stopped
+}
+
+// cannotPass reports whether a fault or a caveat already decides a path that works.
+func cannotPass(c *check.Case, caveats []check.Caveat, path evidence.Path) bool {
+	claimedByFault := func(p *evidence.Probe) bool { return c.Claimant(p) != nil && !c.Claimant(p).Harmless && !p.Framed() }
+	touches := func(f *finding.Finding) bool {
+		return !cmp.Or(f.Joins, f).Harmless && (f.Affects.Has(path) || f.Breaks.Has(path))
+	}
+	return slices.ContainsFunc(c.On(path), claimedByFault) || slices.ContainsFunc(c.Entries(), touches) ||
+		slices.ContainsFunc(caveats, func(caveat check.Caveat) bool { return caveat.Unchecks.Has(path) })
+}
+
 // lossyAddresses is the test that tells noise from a fault.
 func lossyAddresses(c *check.Case, left losses) map[*evidence.Endpoint]bool {
 	if len(left.probes)+len(left.swept) < stats.FewestLosses {
@@ -112,17 +164,8 @@ func lossyAddresses(c *check.Case, left losses) map[*evidence.Endpoint]bool {
 	for _, p := range c.Telling {
 		count(p.Pair(), 0, 1)
 	}
-	// One lost ARP frame holds up all that a pair sends at that moment.
-	type moment struct {
-		evidence.Pair
-		round uint32
-	}
-	stalls := map[moment]bool{}
-	for _, p := range left.probes {
-		if at := (moment{p.Pair(), p.Trace.GetRound()}); !p.LastSeen.Stalled() || !stalls[at] {
-			stalls[at] = stalls[at] || p.LastSeen.Stalled()
-			count(p.Pair(), 1, 0)
-		}
+	for _, p := range independent(left.probes) {
+		count(p.Pair(), 1, 0)
 	}
 	for _, pair := range each.Distinct(left.swept, evidence.Path.Pair) {
 		count(pair, 1, 0)

@@ -166,6 +166,7 @@ func vanishedAddresses(c *check.Case) (found []*finding.Finding) {
 	for _, e := range each.Distinct(unbound, func(p *evidence.Probe) *evidence.Endpoint { return p.Source }) {
 		found = append(found, &finding.Finding{
 			Code: finding.AddressMissing, Where: finding.On(e.Device()), Claims: lossesAt(c, e),
+			Masks:    finding.Touching([]*evidence.Endpoint{e}), // It claims what was lost before, too.
 			Message:  fmt.Sprintf("%s: %s went away during the run", e.Device(), e.Addr()),
 			Evidence: []string{"The kernel refused to bind it."},
 			Remedy:   "If it is a floating address, run again. Otherwise find what removed it.",
