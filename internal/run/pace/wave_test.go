@@ -26,8 +26,8 @@ func (s *segment) send(way evidence.Pair, now time.Time) {
 	switch {
 	case s.known[way] || s.lastTry[way].Add(time.Second).After(now):
 	case way.From == s.mute || way.To == s.mute:
-		for i := range time.Duration(3) {
-			s.lastTry[way] = now.Add(i * time.Second)
+		for i := range 3 {
+			s.lastTry[way] = now.Add(time.Duration(i) * time.Second)
 			s.frames[way.From], s.frames[way.To] = append(s.frames[way.From], s.lastTry[way]), append(s.frames[way.To], s.lastTry[way])
 		}
 	default:
