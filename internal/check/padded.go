@@ -36,3 +36,17 @@ func Padded(flow evidence.Flow, size int) Order {
 func (p *Planner) AddFullSize(path evidence.Path) {
 	p.Add(Padded(evidence.Flow{Path: path}, FullSize(path)))
 }
+
+// RoutineOrder returns the order for one of a round's routine paths.
+func RoutineOrder(path evidence.Path) Order {
+	order := Padded(evidence.Flow{Path: path}, FullSize(path))
+	order.Routine = true
+	return order
+}
+
+// AddRoutine is AddFullSize for a packet that needs no trace if it arrives.
+func (p *Planner) AddRoutine(path evidence.Path) {
+	if p.makeRoom(RoutineOrder(path)) {
+		p.Round.Routine = append(p.Round.Routine, path)
+	}
+}

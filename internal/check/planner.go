@@ -33,7 +33,7 @@ type Order struct {
 	FollowUp      bool
 	AimedAt       string
 	Delay         time.Duration
-	// Routine says that the probe is one of very many. If it arrives, only its size is recorded.
+	// Routine says that it comes from Round.Routine.
 	Routine bool
 }
 
@@ -41,6 +41,9 @@ type Order struct {
 type Round struct {
 	Number int
 	Orders []Order
+	// Routine is paths that each get one full-size packet, of which there may be a million. If one
+	// arrives, only its size is recorded.
+	Routine []evidence.Path
 	// Defend is the addresses to ask about, for other holders. Beacons is those that broadcast.
 	Defend, Beacons []*evidence.Endpoint
 	// Solicit is the ways whose first end asks for its next hop.
@@ -49,7 +52,9 @@ type Round struct {
 }
 
 // Empty reports whether the round sends nothing.
-func (r Round) Empty() bool { return len(r.Orders)+len(r.Defend)+len(r.Beacons)+len(r.Solicit) == 0 }
+func (r Round) Empty() bool {
+	return len(r.Orders)+len(r.Routine)+len(r.Defend)+len(r.Beacons)+len(r.Solicit) == 0
+}
 
 // Planner plans the rounds of one run, from the sweep's evidence on. The first round repeats what
 // failed, and tries more flows and full-size packets. Each later one asks only what is still open.
@@ -127,16 +132,22 @@ func (p *Planner) BePatient() { p.Round.Patience = max(p.Round.Patience, p.FullP
 
 // Add puts a probe in the round, unless that would be too much for a node or a counted port.
 func (p *Planner) Add(order Order) {
+	if p.makeRoom(order) {
+		doubt, _ := p.Doubt(order.Path)
+		order.FollowUp = order.Method == pb.Method_METHOD_SOCKET && order.Port.IsTCP() && (doubt.HalfOpen() || order.Size > 0)
+		p.Round.Orders = append(p.Round.Orders, order)
+	}
+}
+
+func (p *Planner) makeRoom(order Order) bool {
 	from, to := order.Source.Node, order.Destination.Node
 	crowded := p.sent[from] >= mostPerNode || p.received[to] >= mostPerNode
 	if from.GetInterruption() != "" || to.GetInterruption() != "" || crowded || order.Counted() && !p.spendSYN(order) {
-		return
+		return false
 	}
-	doubt, _ := p.Doubt(order.Path)
-	order.FollowUp = order.Method == pb.Method_METHOD_SOCKET && order.Port.IsTCP() && (doubt.HalfOpen() || order.Size > 0)
 	p.sent[from]++
 	p.received[to]++
-	p.Round.Orders = append(p.Round.Orders, order)
+	return true
 }
 
 // spendSYN gives the one further SYN that a counted path may have to the repeat of a doubt, or else to

@@ -31,7 +31,7 @@ func TestFirstRoundKeepsToEachAddressesBudget(t *testing.T) {
 	for _, nodes := range []int{2, 5, 30, 200} {
 		ev, round := firstRound(t, nodes)
 		bySide := map[check.Side][]check.Order{}
-		for _, order := range each.Where(round.Orders, func(o check.Order) bool { return !o.Routine }) {
+		for _, order := range round.Orders {
 			for _, side := range check.SidesOf(order.Path) {
 				bySide[side] = append(bySide[side], order)
 			}
@@ -55,7 +55,7 @@ func TestFirstRoundKeepsToEachAddressesBudget(t *testing.T) {
 func TestFirstRoundSendsEveryPairAFullSizePacket(t *testing.T) {
 	for _, nodes := range []int{2, 30, 200} {
 		ev, round := firstRound(t, nodes)
-		fullSize := each.Where(round.Orders, func(o check.Order) bool { return o.Size == 1500 })
+		fullSize := each.Where(append(round.Orders, each.Map(round.Routine, check.RoutineOrder)...), func(o check.Order) bool { return o.Size == 1500 })
 		sent, routine := map[evidence.Pair]int{}, map[evidence.Pair]bool{}
 		for _, order := range fullSize {
 			sent[order.Pair()]++

@@ -42,7 +42,7 @@ func newPlan(p *check.Planner) func() {
 		case s.IsFollowUp():
 			s.examineLoss()
 		}
-		if len(s.Round.Orders) == 0 && !s.slow { // No other check has anything left to ask.
+		if s.Round.Empty() && !s.slow { // No other check has anything left to ask.
 			s.slow = true
 			s.sendSlowly()
 		}

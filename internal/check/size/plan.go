@@ -76,7 +76,7 @@ func (s sizer) survey() {
 			}
 			chosen[pair.To] = path.Port
 		}
-		s.addRoutine(path, check.FullSize(path))
+		s.AddRoutine(path)
 	}
 }
 
@@ -85,12 +85,6 @@ func (s sizer) pathFor(pair evidence.Pair) (path evidence.Path, found bool) {
 		return choices[0], true
 	}
 	return path, false
-}
-
-func (s sizer) addRoutine(path evidence.Path, size int) {
-	order := check.Padded(evidence.Flow{Path: path}, size)
-	order.Routine = true
-	s.Add(order)
 }
 
 // sizeLatecomers sends on the paths that work although the sweep doubted them, if their pairs have had nothing.
@@ -129,7 +123,7 @@ func (s sizer) retry() {
 				if lost.BySocket() {
 					s.addFollowUp(lost.Path, lost.Size())
 				} else {
-					s.addRoutine(lost.Path, lost.Size())
+					s.AddRoutine(lost.Path)
 				}
 			}
 		case refused && largest == 0 && s.followedUp.First(pair):

@@ -13,7 +13,7 @@ import (
 )
 
 // mostRoutine bounds the routine probes whose results the coordinator holds at once.
-const mostRoutine = 1 << 16
+const mostRoutine = 1 << 15
 
 // Part is as much of a round as is played at one time.
 type Part struct {
@@ -22,20 +22,18 @@ type Part struct {
 	DefendFrames int
 }
 
-// Portions yields a round, whole unless it has very many routine probes. Those are dealt out, so
-// that every node has a share in each portion.
+// Portions yields a round with its routine probes among the orders, whole unless it has very many.
+// Those are dealt out, so that every node has a share in each portion.
 func Portions(r check.Round) iter.Seq[check.Round] {
-	portions := each.Count(r.Orders, func(o check.Order) bool { return o.Routine })/mostRoutine + 1
+	portions := len(r.Routine)/mostRoutine + 1
 	return func(yield func(check.Round) bool) {
 		for i := range portions {
 			portion := check.Round{Number: r.Number, Patience: r.Patience, Gap: r.Gap}
 			if i == 0 {
-				portion.Defend, portion.Beacons, portion.Solicit = r.Defend, r.Beacons, r.Solicit
+				portion.Orders, portion.Defend, portion.Beacons, portion.Solicit = slices.Clip(r.Orders), r.Defend, r.Beacons, r.Solicit
 			}
-			for position, order := range r.Orders {
-				if order.Routine && position%portions == i || !order.Routine && i == 0 {
-					portion.Orders = append(portion.Orders, order)
-				}
+			for position := i; position < len(r.Routine); position += portions {
+				portion.Orders = append(portion.Orders, check.RoutineOrder(r.Routine[position]))
 			}
 			if !yield(portion) {
 				return

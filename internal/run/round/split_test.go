@@ -21,12 +21,18 @@ func TestPortionsHoldEachProbeOnce(t *testing.T) {
 			Defend: ev.Endpoints, Beacons: ev.Endpoints, Solicit: []evidence.Pair{paths[0].Pair()},
 		}
 		const others = 10
-		for i := range others + routine { // The sizes tell the probes apart.
-			path := paths[i*len(paths)/(others+routine)]
-			whole.Orders = append(whole.Orders, check.Order{Flow: evidence.Flow{Path: path}, Size: i, Routine: i >= others})
+		planned := map[evidence.Path]int{}
+		for range others {
+			whole.Orders = append(whole.Orders, check.Order{Flow: evidence.Flow{Path: paths[0]}})
+			planned[paths[0]]++
+		}
+		for i := range routine {
+			path := paths[i*len(paths)/routine]
+			whole.Routine = append(whole.Routine, path)
+			planned[path]++
 		}
 
-		portions, played := slices.Collect(Portions(whole)), map[int]int{}
+		portions, played := slices.Collect(Portions(whole)), map[evidence.Path]int{}
 		if len(portions) != want {
 			t.Fatalf("%d routine probes make %d portions, want %d", routine, len(portions), want)
 		}
@@ -42,15 +48,15 @@ func TestPortionsHoldEachProbeOnce(t *testing.T) {
 			if ownRoutine > mostRoutine || rest != wantRest {
 				t.Errorf("portion %d of %d has %d routine probes and %d other things to send, want %d others", i, want, ownRoutine, rest, wantRest)
 			}
-			if senders := each.Distinct(portion.Orders, func(o check.Order) *evidence.Endpoint { return o.Source }); len(senders) != len(ev.Endpoints) {
+			if senders := each.Distinct(portion.Orders, func(o check.Order) *evidence.Endpoint { return o.Source }); routine > 0 && len(senders) != len(ev.Endpoints) {
 				t.Errorf("only %d nodes have a share in portion %d of %d", len(senders), i, want)
 			}
 			for _, order := range portion.Orders {
-				played[order.Size]++
+				played[order.Path]++
 			}
 		}
-		if len(played) != len(whole.Orders) || slices.Max(slices.Collect(maps.Values(played))) != 1 {
-			t.Errorf("of %d probes, %d are played, or some twice", len(whole.Orders), len(played))
+		if !maps.Equal(played, planned) {
+			t.Errorf("of %d routine probes, some are not played, or twice", routine)
 		}
 	}
 }
