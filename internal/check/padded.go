@@ -9,9 +9,12 @@ import (
 const largestProbe = 65000
 
 // Paddable reports whether a full-size packet can be sent on a path.
-func (p *Planner) Paddable(path evidence.Path) bool {
-	return path.Witnessed() && path.Port.MayBePadded() && !path.MustBeEmpty() && p.Works(path)
+func Paddable(ev *evidence.Evidence, path evidence.Path) bool {
+	return path.Witnessed() && path.Port.MayBePadded() && !path.MustBeEmpty() && ev.Works(path)
 }
+
+// Paddable is the function of that name, on the evidence so far.
+func (p *Planner) Paddable(path evidence.Path) bool { return Paddable(p.Evidence, path) }
 
 // FullSize is the largest packet that the source would send. A neighbour with a smaller MTU gets
 // it all the same, since nothing on a segment can object.

@@ -12,8 +12,8 @@ import (
 	"github.com/probemesh/probemesh/internal/model/finding"
 )
 
-// proveSize leaves open the paths of a pair that has lost a full-size packet, and carried none as
-// large. It has no objection to the others: where none could be sent, a note says so.
+// proveSize leaves open the paths of a pair that has lost a full-size packet and carried none as
+// large, or that was due one and has none on record. Where none could be sent, a note says so.
 func proveSize(c *check.Case) check.Question {
 	vanished, _ := sortVanished(c)
 	inDoubt := map[evidence.Pair]bool{}
@@ -22,8 +22,11 @@ func proveSize(c *check.Case) check.Question {
 			inDoubt[p.Pair()] = true
 		}
 	}
+	missed := missedPairs(c)
 	return func(path evidence.Path) check.Answer {
 		switch {
+		case len(missed) > 0 && missed[path.Pair()]:
+			return check.Open("the fate of a full-size packet was not witnessed; run again")
 		case len(inDoubt) == 0 || !inDoubt[path.Pair()]:
 			return check.NotAsked
 		case path.Counted():
@@ -33,6 +36,26 @@ func proveSize(c *check.Case) check.Question {
 			return check.Open("no full-size packet got through, and too few were lost to tell why; run again")
 		}
 	}
+}
+
+// missedPairs returns those that could take a full-size packet, and of which none was seen to arrive or to be lost.
+func missedPairs(c *check.Case) map[evidence.Pair]bool {
+	if !c.SizedEveryPair() {
+		return nil
+	}
+	seen, missed := map[evidence.Pair]bool{}, map[evidence.Pair]bool{}
+	for _, p := range c.Probes {
+		if p.Padded() && p.LastSeen != evidence.Unsent && p.LastSeen != evidence.Unplaced {
+			seen[p.Pair()] = true
+		}
+	}
+	due := func(path evidence.Path) bool { return check.Paddable(c.Evidence, path) && !path.Counted() }
+	for pair := range c.Pairs() {
+		if pair.ProvedSize() == 0 && !seen[pair] && slices.ContainsFunc(c.Between(pair), due) {
+			missed[pair] = true
+		}
+	}
+	return missed
 }
 
 // toleratesLoss reports whether a warning has shown that a vanished probe's size does no harm.

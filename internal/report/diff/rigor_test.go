@@ -40,6 +40,8 @@ func TestAskingLessClearsNothing(t *testing.T) {
 	}
 	cutBothWays := func(report *pb.Report) { lost(report); fixture.LoseOnWire(report, 1, 0, 0) }
 	datagrams := func() *pb.Request { return &pb.Request{Ports: []string{"4789/udp"}} }
+	// sampled is a run of a format in which not every pair had a full-size packet.
+	sampled := func(report *pb.Report) { report.Format, report.Sizes = 3, nil }
 	sized := func(to uint32) func(*pb.Report) {
 		return func(report *pb.Report) { report.Sizes = []*pb.SizeProof{{Size: 1500, Destinations: []uint32{to, to}}} }
 	}
@@ -74,10 +76,10 @@ func TestAskingLessClearsNothing(t *testing.T) {
 		"the same limit":                    {run(limited(time.Millisecond), slow), run(limited(time.Millisecond)), ""},
 		"a slow pair that is now cut":       {run(matrix(), slow), run(matrix(), cutBothWays), "nothing through"},
 		"a slow pair that is now quick":     {run(matrix(), slow), run(matrix()), ""},
-		"no full-size packet":               {run(datagrams(), carrying(1400)), run(datagrams()), "no full-size packet"},
+		"no full-size packet":               {run(datagrams(), carrying(1400)), run(datagrams(), sampled), "no full-size packet"},
 		"full-size packets arrive":          {run(datagrams(), carrying(1400)), run(datagrams(), carrying(1500)), ""},
 		"a routine packet arrives":          {run(datagrams(), carrying(1400)), run(datagrams(), sized(1)), ""},
-		"one arrives at another peer":       {run(datagrams(), carrying(1400)), run(datagrams(), sized(2)), "no full-size packet"},
+		"one arrives at another peer":       {run(datagrams(), carrying(1400)), run(datagrams(), sampled, sized(2)), "no full-size packet"},
 	} {
 		changes := slices.DeleteFunc(compare(t, c.from, c.to).GetFindings(), func(change *pb.FindingChange) bool { return change.GetFate() == pb.Fate_FATE_APPEARED })
 		if len(changes) == 0 {
