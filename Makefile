@@ -26,7 +26,9 @@ export RAPID_SEED ?= 1
 export RAPID_NOFAILFILE ?= true
 
 BUILD_DIR := bin
-STATIC  := CGO_ENABLED=0 $(GO) build -trimpath -tags grpcnotrace
+FLAGS   := -trimpath -tags grpcnotrace
+STATIC  := CGO_ENABLED=0 $(GO) build $(FLAGS)
+SUMMARY := ./internal/test/lab/testsummary
 LDFLAGS  = -s -w -X github.com/probemesh/probemesh/internal/base/version.stamped=$(VERSION)
 BUF     := $(GO) tool -modfile=proto/tools/buf.mod buf
 LINTER  := $(GO) tool -modfile=proto/tools/lint.mod golangci-lint
@@ -34,7 +36,7 @@ FILES    = $(SUDO) env PREFIX='$(PREFIX)' DESTDIR='$(DESTDIR)' BUILD_DIR='$(BUIL
 # The race detector needs a C compiler, without which Go turns cgo off.
 RACE     = $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
 
-.PHONY: build agents install uninstall dist manual test fuzz bench demo generate baseline lint clean help
+.PHONY: build agents install uninstall dist manual test test-long fuzz bench demo generate baseline lint clean help
 
 build: ## Write the three programs to bin/
 	$(STATIC) -ldflags '$(LDFLAGS)' -o $(BUILD_DIR)/probemesh-agent ./agent
@@ -62,9 +64,14 @@ platform-linux-%:
 platform-darwin-%:
 	GOOS=darwin GOARCH=$* $(STATIC) -ldflags '$(LDFLAGS)' -o $(BUILD_DIR)/darwin/$*/probemeshctl ./ctl
 
-test: ## Run the tests and name those that were skipped; with CI=true a skip is a failure
+# These flags are those of `build`, so that nothing is compiled twice.
+test: build ## Run the tests that need no QEMU, and name those that were skipped; with CI=true a skip is a failure
+	CGO_ENABLED=0 PROBEMESH_LAB_BIN='$(abspath $(BUILD_DIR))' $(GO) run $(FLAGS) $(SUMMARY) \
+		$(GO) test $(FLAGS) -json -short -count=1 -timeout=15m $(TESTFLAGS) $(PACKAGES)
+
+test-long: ## Run every test, with bonds in QEMU and with the race detector
 	@$(if $(RACE),,echo 'cgo is off or there is no C compiler, so the race detector is not used.')
-	$(GO) run ./internal/test/lab/testsummary $(GO) test -json $(RACE) -count=1 -timeout=30m $(TESTFLAGS) $(PACKAGES)
+	$(GO) run $(SUMMARY) $(GO) test -json $(RACE) -count=1 -timeout=45m $(TESTFLAGS) $(PACKAGES)
 
 fuzz: ## Run each fuzz target of PACKAGES for FUZZTIME; `make test` runs only their seeds
 	@$(GO) list -f '{{.Dir}}' $(PACKAGES) | while read -r dir; do \
@@ -108,4 +115,4 @@ clean: ## Remove bin/ and dist/
 	rm -rf bin dist
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "%-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)

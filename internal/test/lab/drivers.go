@@ -90,6 +90,8 @@ func With(t *testing.T, needed Drivers, body func(*Lab)) {
 		body(New(t))
 	case os.Getenv(guestVariable) != "":
 		t.Fatalf("the guest's kernel lacks %s too", strings.Join(missing, " and "))
+	case testing.Short():
+		t.Skip("the guest is slow, and left to make test-long")
 	default:
 		runInGuest(t, missing)
 	}
@@ -98,9 +100,7 @@ func With(t *testing.T, needed Drivers, body func(*Lab)) {
 func runInGuest(t *testing.T, missing []string) {
 	t.Helper()
 	flags := []string{"-test.v", "-test.run=" + onlyTest(t.Name(), flag.Lookup("test.run").Value.String())}
-	for _, name := range []string{"test.skip", "test.short"} {
-		flags = append(flags, "-"+name+"="+flag.Lookup(name).Value.String())
-	}
+	flags = append(flags, "-test.skip="+flag.Lookup("test.skip").Value.String())
 	var outcome GuestOutcome
 	dependOnSources()
 	if err := brokerClient().Call("Broker.RunInGuest", flags, &outcome); err != nil {

@@ -63,7 +63,7 @@ func Tests(ctx context.Context, flavor Flavor, output string) error {
 }
 
 func run(ctx context.Context, flavor Flavor, verb []string, output, target string) error {
-	flags, cgo := []string{"-race=false", "-trimpath"}, "0"
+	flags, cgo := []string{"-race=false", "-trimpath", "-tags=grpcnotrace"}, "0"
 	if flavor == Race {
 		flags, cgo = []string{"-race"}, "1"
 	}

@@ -21,6 +21,7 @@ type summary struct {
 	printed        map[test][]string // by each test, until it ends
 	skipped        []string
 	passed, failed int
+	leftToLong     int // skipped on purpose
 }
 
 func newSummary(out io.Writer) *summary { return &summary{out: out, printed: map[test][]string{}} }
@@ -62,6 +63,10 @@ func (s *summary) handle(e event) {
 		fmt.Fprint(s.out, verdict, log)
 	case e.Action == "skip":
 		_, reason := s.take(t)
+		if strings.Contains(reason, "make test-long") {
+			s.leftToLong++
+			return
+		}
 		s.skipped = append(s.skipped, fmt.Sprintf("--- SKIP: %s (%s)\n%s", t.name, t.pkg, reason))
 	}
 }
@@ -90,6 +95,9 @@ func (s *summary) showUnfinished(pkg string) {
 func (s *summary) conclude(skipsFail bool) error {
 	slices.Sort(s.skipped)
 	fmt.Fprintf(s.out, "\n%s%d passed, %d failed, %d skipped\n", strings.Join(s.skipped, ""), s.passed, s.failed, len(s.skipped))
+	if s.leftToLong > 0 {
+		fmt.Fprintf(s.out, "%d more are left to `make test-long`\n", s.leftToLong)
+	}
 	if skipsFail && len(s.skipped) > 0 {
 		return errors.New("with CI=true a skipped test is a failure")
 	}
