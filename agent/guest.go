@@ -43,6 +43,10 @@ func runGuest(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return fmt.Errorf("reading the host name: %w", err)
 	}
+	tracepoint, err := loadThenRenounce(log)
+	if err != nil {
+		return err
+	}
 	impatient := time.AfterFunc(tokenWait, func() { os.Exit(command.StatusInconclusive) })
 	input := bufio.NewReader(os.Stdin)
 	line, err := input.ReadSlice('\n')
@@ -58,6 +62,7 @@ func runGuest(ctx context.Context, log *slog.Logger) error {
 
 	agent := &service.Agent{
 		Name: name, Instance: rand.Text(), Members: func() []*pb.Member { return nil }, Switches: new(linkpartner.Listener), Log: log,
+		Drops: tracepoint,
 	}
 	server := rpc.NewServer(token.Identity(), log)
 	pb.RegisterAgentServiceServer(server, agent)

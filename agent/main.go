@@ -43,7 +43,8 @@ sends probes when probemeshctl or probemesh-server orders them. It changes nothi
 
 It needs CAP_NET_RAW to say where a packet was lost and to probe bond slaves, CAP_NET_ADMIN
 to read firewall rules and LACP partners, and CAP_BPF as well to answer on a free port without
-binding it. Every flag can be given as a PROBEMESH_* variable.`,
+binding it. With CAP_PERFMON too it asks the kernel why a packet was dropped; it gives that and
+CAP_SYS_ADMIN up before it listens. Every flag can be given as a PROBEMESH_* variable.`,
 		Example: `  # The same line works on every node, the seed included.
   probemesh-agent --token-file agent.token --join 192.0.2.1
 
@@ -65,6 +66,10 @@ binding it. Every flag can be given as a PROBEMESH_* variable.`,
 }
 
 func run(ctx context.Context, s settings, log *slog.Logger) error {
+	tracepoint, err := loadThenRenounce(log)
+	if err != nil {
+		return err
+	}
 	described, err := host.Describe()
 	if err != nil {
 		return err
@@ -105,7 +110,7 @@ func run(ctx context.Context, s settings, log *slog.Logger) error {
 
 	agent := &service.Agent{
 		Name: s.name, Instance: rand.Text(), Port: s.controlPort, Roles: s.roles, State: s.state, Policy: s.policy, MaxRate: s.maxRate,
-		HostEtc: s.hostEtc,
+		HostEtc: s.hostEtc, Drops: tracepoint,
 		Members: mesh.Members, Forget: mesh.Forget, Tokens: identity.Fingerprints, Switches: new(linkpartner.Listener), Log: log,
 	}
 	server := rpc.NewServer(identity, log)

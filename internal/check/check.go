@@ -45,6 +45,7 @@ const (
 	Listeners
 
 	// Losses on a host.
+	Dropper // A filter on a device, an IPsec policy or a wrong checksum is shown to be what dropped them.
 	Routing
 	Filtering
 
@@ -68,6 +69,9 @@ const (
 
 	// What loses no packet.
 	Health
+
+	// What adds evidence to the findings of all others.
+	Remarks
 )
 
 // Question is put to every path, of which a run may have millions.

@@ -28,6 +28,7 @@ func (r *run) trace(ctx context.Context, ev *evidence.Evidence) {
 		return c.Entries()
 	}
 	for next, more := planner.Next(time.Now()); more; next, more = planner.Next(time.Now()) {
+		r.watchDrops(ctx, ev)
 		r.playAndRecord(ctx, ev, next)
 	}
 }
@@ -110,6 +111,9 @@ func (r *run) play(ctx context.Context, ev *evidence.Evidence, part round.Part) 
 // keep enters in the report what a node has told beside its probes.
 func (r *run) keep(node *evidence.Node, result *pb.CollectResult) {
 	node.Claims, node.Beacons, node.Solicitations = result.GetClaims(), result.GetBeacons(), result.GetSolicitations()
+	if result.GetDrops() != nil {
+		node.Drops = result.GetDrops()
+	}
 	for _, table := range result.GetTables() {
 		for _, known := range node.GetHost().GetTables() {
 			if known.GetKind() == table.GetKind() {

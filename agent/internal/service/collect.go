@@ -31,10 +31,14 @@ func (t *tracer) collect() (*pb.CollectResult, error) {
 		return nil, internal(err)
 	}
 	defer examiner.router.Close()
+	result.Drops = t.drops.collect()
 	round := t.witness.EndRound()
 
 	for i, p := range probes {
 		passage := round.Sent(p.Flow, p.Tag)
+		if p.Outcome != pb.Outcome_OUTCOME_ANSWERED || p.FollowUp {
+			round.ExplainSent(passage)
+		}
 		examiner.sent(p, passage)
 		result.Sent[i].Tag, result.Sent[i].Testimony = passage.Tag, passage.Testimony
 		result.Packets = append(result.Packets, passage.Packets...)
@@ -53,6 +57,7 @@ func (t *tracer) collect() (*pb.CollectResult, error) {
 		if t.host.LinkOf(flow.Destination) == nil { // It was flooded or is being routed.
 			continue
 		}
+		round.ExplainReceived(passage)
 		examiner.received(passage)
 		result.Received = append(result.Received, &pb.ReceivedProbe{
 			Source: flow.Source.Addr().String(), SourcePort: uint32(flow.Source.Port()),

@@ -7,6 +7,7 @@ import (
 
 	"github.com/probemesh/probemesh/agent/internal/firewall"
 	"github.com/probemesh/probemesh/agent/internal/host"
+	"github.com/probemesh/probemesh/agent/internal/ipsec"
 	"github.com/probemesh/probemesh/agent/internal/probe"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	"github.com/probemesh/probemesh/agent/internal/witness"
@@ -23,6 +24,7 @@ type examiner struct {
 	unanswered *host.Unanswered
 	listeners  func() ([]host.Listener, error)
 	ruleset    func() (*firewall.Ruleset, error)
+	policies   func() ipsec.Policies
 	lostHere   bool
 }
 
@@ -37,6 +39,7 @@ func (t *tracer) newExaminer() (*examiner, error) {
 	}
 	return &examiner{
 		host: t.host, router: router, unanswered: t.unanswered, ruleset: sync.OnceValues(firewall.Read),
+		policies:  sync.OnceValue(ipsec.Read),
 		listeners: sync.OnceValues(func() ([]host.Listener, error) { return host.Listeners(pb.Protocol_PROTOCOL_TCP) }),
 	}, nil
 }
@@ -110,6 +113,7 @@ func answer(flow wire.Flow, kind pb.AnswerKind) firewall.Packet {
 
 func (e *examiner) inbound(seen *pb.Testimony, packet firewall.Packet, arrival *pb.Sighting) {
 	seen.Firewall = e.consult(e.arriving(packet, arrival))
+	seen.IpsecPolicy = e.policies().Covering(e.arriving(packet, arrival))
 }
 
 func (e *examiner) arriving(packet firewall.Packet, arrival *pb.Sighting) firewall.Packet {
@@ -124,6 +128,7 @@ func (e *examiner) outbound(seen *pb.Testimony, packet firewall.Packet) {
 	packet.Direction, packet.Devices = firewall.Outbound, devicesOn(e.host, seen.GetHop())
 	if len(packet.Devices) > 0 { // Without a route it never met the firewall.
 		seen.Firewall = e.consult(packet)
+		seen.IpsecPolicy = e.policies().Covering(packet)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/probemesh/probemesh/agent/internal/drops"
 	"github.com/probemesh/probemesh/agent/internal/guard"
 	"github.com/probemesh/probemesh/agent/internal/host"
 	"github.com/probemesh/probemesh/agent/internal/linkpartner"
@@ -36,6 +37,7 @@ type Agent struct {
 	Forget   func(names []string) error
 	Tokens   func() []string // their fingerprints; nil for a token that cannot be rotated
 	Switches *linkpartner.Listener
+	Drops    *drops.Tracepoint // nil if it was not loaded
 	Log      *slog.Logger
 
 	divide    sync.Once

@@ -92,6 +92,9 @@ func (s *session) obey(ctx context.Context, request *pb.SessionRequest) (*pb.Ses
 		return &pb.SessionResponse{Result: &pb.SessionResponse_Tally{Tally: result}}, err
 	case request.GetTrace() != nil && tracing:
 		return new(pb.SessionResponse), s.tracer.trace(ctx, request.GetTrace())
+	case request.GetWatchDrops() != nil && tracing:
+		s.tracer.watchDrops()
+		return new(pb.SessionResponse), nil
 	case request.GetExchange() != nil && tracing:
 		result, err := s.exchange(ctx, request.GetExchange())
 		return &pb.SessionResponse{Result: &pb.SessionResponse_Exchange{Exchange: result}}, err

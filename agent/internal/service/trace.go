@@ -36,6 +36,8 @@ type tracer struct {
 	injector   *tap.Injector
 	unanswered *host.Unanswered
 
+	drops *dropWatch // nil until it is ordered
+
 	probes    []*probe.Probe // of the current round
 	solicited []solicitation
 }
@@ -71,6 +73,7 @@ func (t *tracer) openWitnesses() (err error) {
 }
 
 func (t *tracer) close() {
+	t.drops.close()
 	if t.unanswered != nil {
 		t.unanswered.Close()
 	}

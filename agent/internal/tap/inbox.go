@@ -75,6 +75,8 @@ func (in *inbox) packet(i int, at Point) Packet {
 		var aux unix.TpacketAuxdata
 		if len(extra) >= int(unsafe.Sizeof(aux)) {
 			packet.VLAN = binary.NativeEndian.Uint16(extra[unsafe.Offsetof(aux.Vlan_tci):]) & 0xfff
+			status := binary.NativeEndian.Uint32(extra[unsafe.Offsetof(aux.Status):])
+			packet.SumTrusted = status&(unix.TP_STATUS_CSUMNOTREADY|unix.TP_STATUS_CSUM_VALID) != 0
 		}
 	}
 	return packet

@@ -55,6 +55,10 @@ type Packet struct {
 	VLAN      uint16
 	Outgoing  bool
 	OtherHost bool // It is addressed to a MAC that is not the device's.
+	Unframed  bool // Nothing is known of its frame.
+	// SumTrusted says that the kernel will not check its TCP or UDP checksum: the card has done so,
+	// or it has crossed only virtual cables and has none yet.
+	SumTrusted bool
 }
 
 // IsAdmitted reports whether the packet was copied at local delivery.
@@ -66,6 +70,18 @@ func (p Packet) Recognise(mark wire.Mark) (wire.Packet, bool) {
 		return mark.ParseSegment(*p.Segment)
 	}
 	return mark.Parse(p.Data)
+}
+
+// Checksum checks the packet's sums, as far as they can be told from the copy.
+func (p Packet) Checksum() wire.Checksum {
+	switch {
+	case p.Length > len(p.Data), p.SumTrusted:
+		return wire.ChecksumUnknown
+	case p.Segment != nil:
+		return p.Segment.Checksum()
+	default:
+		return wire.ChecksumOf(p.Data)
+	}
 }
 
 // receiveBuffer holds a few thousand small packets. It costs memory only while they wait.

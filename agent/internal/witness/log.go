@@ -90,6 +90,9 @@ func (l *Log) record(copied tap.Packet) {
 		return
 	}
 	e := event{Packet: packet, admitted: copied.IsAdmitted(), device: l.names[copied.Device], otherHost: copied.OtherHost, vlan: copied.VLAN}
+	if !copied.Outgoing {
+		e.checksum = copied.Checksum()
+	}
 	if l.capture && !e.admitted {
 		e.captured = &pb.CapturedPacket{Interface: e.device, UnixNanos: time.Now().UnixNano(),
 			Data: slices.Clone(copied.Data), Length: uint32(copied.Length)}
@@ -101,7 +104,7 @@ func (l *Log) record(copied tap.Packet) {
 		l.round.Complete = false
 		return
 	}
-	if arrives := packet.IsProbe() && !copied.Outgoing && !e.admitted; arrives && len(l.lastHops) < mostEvents {
+	if arrives := packet.IsProbe() && !copied.Outgoing && !e.admitted; arrives && !copied.Unframed && len(l.lastHops) < mostEvents {
 		l.lastHops[packet.Flow.Source.Addr()] = copied.Sender
 	}
 	if packet.IsAnswer() == copied.Outgoing {

@@ -14,6 +14,8 @@ type Round struct {
 
 	sent, received map[wire.Flow][]event
 	events         int
+	drops          map[wire.Flow][]drop // by ownFlow
+	dropCount      int
 }
 
 // event is one packet at one point.
@@ -23,6 +25,7 @@ type event struct {
 	device    string
 	otherHost bool
 	vlan      uint16
+	checksum  wire.Checksum // of a packet that came in
 	captured  *pb.CapturedPacket
 }
 
@@ -109,6 +112,9 @@ func sighting(events []event) *pb.Sighting {
 		if e.device != "" && !slices.Contains(s.Interfaces, e.device) {
 			s.Interfaces = append(s.Interfaces, e.device)
 		}
+	}
+	if corrupted(events) {
+		s.Admitted, s.BadChecksum = false, true
 	}
 	return s
 }

@@ -32,6 +32,7 @@ type Tally struct {
 
 	mu       sync.Mutex
 	admitted map[[2]netip.Addr]*pb.Admission
+	sums     sumDoubts
 }
 
 // NewTally returns a Tally that knows only what Received tells it, until Watch is called.
@@ -49,12 +50,14 @@ func (t *Tally) Watch(stoodIn []port.Port) (err error) {
 	if slices.ContainsFunc(t.ports, port.Port.IsOneWay) {
 		every = readDatagramsEvery
 	}
+	t.sums.begin(t.ports)
 	opened := map[wire.Flow]uint32{} // the tags of the SYNs that nothing has followed yet
 	t.tap, err = tap.Open(tap.Config{
 		Points: admissionPoints(wire.Interest{Mark: t.mark, Ports: t.ports, StoodIn: stoodIn}),
 		Every:  every,
 		Handle: func(copied tap.Packet) {
 			switch packet, ok := copied.Recognise(t.mark); {
+			case ok && t.isCorrupt(packet, copied):
 			case ok && packet.IsProbe():
 				t.note(packet.Flow, false)
 				if packet.Flow.Port.IsTCP() && len(opened) < mostTalliedPairs {
@@ -102,6 +105,7 @@ func (t *Tally) Admissions() (admissions []*pb.Admission, complete bool) {
 	complete = t.tap == nil || t.tap.Drain()
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.strikeUnfinished()
 	admissions = make([]*pb.Admission, 0, len(t.admitted))
 	for _, admission := range t.admitted {
 		admissions = append(admissions, proto.CloneOf(admission)) // Stand-ins go on reporting.

@@ -72,7 +72,7 @@ spec:
             runAsUser: 0
             capabilities:
               drop: [ALL]
-              add: [NET_RAW, NET_ADMIN, BPF]
+              add: [NET_RAW, NET_ADMIN, BPF, PERFMON] # It gives PERFMON up before it listens.
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             seccompProfile: {type: RuntimeDefault}

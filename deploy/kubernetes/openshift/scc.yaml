@@ -11,7 +11,7 @@ allowHostIPC: false
 allowHostPID: false
 allowPrivilegedContainer: false
 allowPrivilegeEscalation: false
-allowedCapabilities: [NET_RAW, NET_ADMIN, BPF]
+allowedCapabilities: [NET_RAW, NET_ADMIN, BPF, PERFMON]
 defaultAddCapabilities: []
 requiredDropCapabilities: [ALL]
 readOnlyRootFilesystem: true

@@ -1226,6 +1226,7 @@ type SessionRequest struct {
 	//	*SessionRequest_Trace
 	//	*SessionRequest_Collect
 	//	*SessionRequest_Exchange
+	//	*SessionRequest_WatchDrops
 	Order         isSessionRequest_Order `protobuf_oneof:"order"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1331,6 +1332,15 @@ func (x *SessionRequest) GetExchange() *ExchangeOrder {
 	return nil
 }
 
+func (x *SessionRequest) GetWatchDrops() *WatchDropsOrder {
+	if x != nil {
+		if x, ok := x.Order.(*SessionRequest_WatchDrops); ok {
+			return x.WatchDrops
+		}
+	}
+	return nil
+}
+
 type isSessionRequest_Order interface {
 	isSessionRequest_Order()
 }
@@ -1370,6 +1380,11 @@ type SessionRequest_Exchange struct {
 	Exchange *ExchangeOrder `protobuf:"bytes,7,opt,name=exchange,proto3,oneof"`
 }
 
+type SessionRequest_WatchDrops struct {
+	// Note from now on why the host drops packets. It may come between rounds.
+	WatchDrops *WatchDropsOrder `protobuf:"bytes,9,opt,name=watch_drops,json=watchDrops,proto3,oneof"`
+}
+
 func (*SessionRequest_Prepare) isSessionRequest_Order() {}
 
 func (*SessionRequest_Sweep) isSessionRequest_Order() {}
@@ -1384,10 +1399,12 @@ func (*SessionRequest_Collect) isSessionRequest_Order() {}
 
 func (*SessionRequest_Exchange) isSessionRequest_Order() {}
 
+func (*SessionRequest_WatchDrops) isSessionRequest_Order() {}
+
 // SessionResponse answers one order.
 type SessionResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The result. Await and trace have none.
+	// The result. Await, trace and watch_drops have none.
 	//
 	// Types that are valid to be assigned to Result:
 	//
@@ -2748,6 +2765,44 @@ func (x *ProbeOrder) GetOnce() bool {
 	return false
 }
 
+// WatchDropsOrder has the agent ask its kernel about drops until the session ends. That costs the
+// host a little for each packet that it drops, so only the ends of a path in doubt get the order.
+type WatchDropsOrder struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchDropsOrder) Reset() {
+	*x = WatchDropsOrder{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchDropsOrder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchDropsOrder) ProtoMessage() {}
+
+func (x *WatchDropsOrder) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchDropsOrder.ProtoReflect.Descriptor instead.
+func (*WatchDropsOrder) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{41}
+}
+
 // CollectOrder ends a round.
 type CollectOrder struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2757,7 +2812,7 @@ type CollectOrder struct {
 
 func (x *CollectOrder) Reset() {
 	*x = CollectOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[41]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2769,7 +2824,7 @@ func (x *CollectOrder) String() string {
 func (*CollectOrder) ProtoMessage() {}
 
 func (x *CollectOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[41]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2782,7 +2837,7 @@ func (x *CollectOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectOrder.ProtoReflect.Descriptor instead.
 func (*CollectOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{41}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{42}
 }
 
 // CollectResult is what one host did and saw in a round.
@@ -2804,13 +2859,15 @@ type CollectResult struct {
 	Packets []*CapturedPacket `protobuf:"bytes,7,rep,name=packets,proto3" json:"packets,omitempty"`
 	// The next hops that have been asked for.
 	Solicitations []*Solicitation `protobuf:"bytes,8,rep,name=solicitations,proto3" json:"solicitations,omitempty"`
+	// The host's filters and counters, if it watches drops.
+	Drops         *DropWatch `protobuf:"bytes,12,opt,name=drops,proto3" json:"drops,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CollectResult) Reset() {
 	*x = CollectResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[42]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2822,7 +2879,7 @@ func (x *CollectResult) String() string {
 func (*CollectResult) ProtoMessage() {}
 
 func (x *CollectResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[42]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2835,7 +2892,7 @@ func (x *CollectResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectResult.ProtoReflect.Descriptor instead.
 func (*CollectResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{42}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *CollectResult) GetSent() []*SentProbe {
@@ -2894,6 +2951,13 @@ func (x *CollectResult) GetSolicitations() []*Solicitation {
 	return nil
 }
 
+func (x *CollectResult) GetDrops() *DropWatch {
+	if x != nil {
+		return x.Drops
+	}
+	return nil
+}
+
 // SentProbe is the source's account of a probe.
 type SentProbe struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2919,7 +2983,7 @@ type SentProbe struct {
 
 func (x *SentProbe) Reset() {
 	*x = SentProbe{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[43]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2931,7 +2995,7 @@ func (x *SentProbe) String() string {
 func (*SentProbe) ProtoMessage() {}
 
 func (x *SentProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[43]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2944,7 +3008,7 @@ func (x *SentProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SentProbe.ProtoReflect.Descriptor instead.
 func (*SentProbe) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{43}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *SentProbe) GetOutcome() Outcome {
@@ -3024,7 +3088,7 @@ type ReceivedProbe struct {
 
 func (x *ReceivedProbe) Reset() {
 	*x = ReceivedProbe{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[44]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3036,7 +3100,7 @@ func (x *ReceivedProbe) String() string {
 func (*ReceivedProbe) ProtoMessage() {}
 
 func (x *ReceivedProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[44]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3049,7 +3113,7 @@ func (x *ReceivedProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceivedProbe.ProtoReflect.Descriptor instead.
 func (*ReceivedProbe) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{44}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *ReceivedProbe) GetSource() string {
@@ -3098,7 +3162,7 @@ var File_probemesh_v1_agent_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
+	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
 	"\x12ListMembersRequest\"E\n" +
 	"\x13ListMembersResponse\x12.\n" +
 	"\amembers\x18\x01 \x03(\v2\x14.probemesh.v1.MemberR\amembers\"u\n" +
@@ -3159,7 +3223,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x04sync\x18\x02 \x01(\x0e2\x17.probemesh.v1.ClockSyncR\x04sync\"\x14\n" +
 	"\x12ReadProxiesRequest\"F\n" +
 	"\x13ReadProxiesResponse\x12/\n" +
-	"\aproxies\x18\x01 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\"\x8c\x03\n" +
+	"\aproxies\x18\x01 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\"\xce\x03\n" +
 	"\x0eSessionRequest\x126\n" +
 	"\aprepare\x18\x01 \x01(\v2\x1a.probemesh.v1.PrepareOrderH\x00R\aprepare\x120\n" +
 	"\x05sweep\x18\x02 \x01(\v2\x18.probemesh.v1.SweepOrderH\x00R\x05sweep\x120\n" +
@@ -3167,7 +3231,9 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x05tally\x18\x04 \x01(\v2\x18.probemesh.v1.TallyOrderH\x00R\x05tally\x120\n" +
 	"\x05trace\x18\x05 \x01(\v2\x18.probemesh.v1.TraceOrderH\x00R\x05trace\x126\n" +
 	"\acollect\x18\x06 \x01(\v2\x1a.probemesh.v1.CollectOrderH\x00R\acollect\x129\n" +
-	"\bexchange\x18\a \x01(\v2\x1b.probemesh.v1.ExchangeOrderH\x00R\bexchangeB\a\n" +
+	"\bexchange\x18\a \x01(\v2\x1b.probemesh.v1.ExchangeOrderH\x00R\bexchange\x12@\n" +
+	"\vwatch_drops\x18\t \x01(\v2\x1d.probemesh.v1.WatchDropsOrderH\x00R\n" +
+	"watchDropsB\a\n" +
 	"\x05order\"\xea\x02\n" +
 	"\x0fSessionResponse\x127\n" +
 	"\aprepare\x18\x01 \x01(\v2\x1b.probemesh.v1.PrepareResultH\x00R\aprepare\x121\n" +
@@ -3279,8 +3345,9 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x05delay\x18\t \x01(\v2\x19.google.protobuf.DurationR\x05delay\x12\x1b\n" +
 	"\tfollow_up\x18\n" +
 	" \x01(\bR\bfollowUp\x12\x12\n" +
-	"\x04once\x18\v \x01(\bR\x04once\"\x0e\n" +
-	"\fCollectOrder\"\x9b\x03\n" +
+	"\x04once\x18\v \x01(\bR\x04once\"\x11\n" +
+	"\x0fWatchDropsOrder\"\x0e\n" +
+	"\fCollectOrder\"\xca\x03\n" +
 	"\rCollectResult\x12+\n" +
 	"\x04sent\x18\x01 \x03(\v2\x17.probemesh.v1.SentProbeR\x04sent\x127\n" +
 	"\breceived\x18\x02 \x03(\v2\x1b.probemesh.v1.ReceivedProbeR\breceived\x12\x1a\n" +
@@ -3289,7 +3356,8 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\abeacons\x18\x05 \x03(\v2\x14.probemesh.v1.BeaconR\abeacons\x121\n" +
 	"\x06tables\x18\x06 \x03(\v2\x19.probemesh.v1.KernelTableR\x06tables\x126\n" +
 	"\apackets\x18\a \x03(\v2\x1c.probemesh.v1.CapturedPacketR\apackets\x12@\n" +
-	"\rsolicitations\x18\b \x03(\v2\x1a.probemesh.v1.SolicitationR\rsolicitations\"\x9f\x02\n" +
+	"\rsolicitations\x18\b \x03(\v2\x1a.probemesh.v1.SolicitationR\rsolicitations\x12-\n" +
+	"\x05drops\x18\f \x01(\v2\x17.probemesh.v1.DropWatchR\x05drops\"\x9f\x02\n" +
 	"\tSentProbe\x12/\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x15.probemesh.v1.OutcomeR\aoutcome\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12\x1f\n" +
@@ -3336,7 +3404,7 @@ func file_probemesh_v1_agent_proto_rawDescGZIP() []byte {
 	return file_probemesh_v1_agent_proto_rawDescData
 }
 
-var file_probemesh_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
+var file_probemesh_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 46)
 var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*ListMembersRequest)(nil),     // 0: probemesh.v1.ListMembersRequest
 	(*ListMembersResponse)(nil),    // 1: probemesh.v1.ListMembersResponse
@@ -3379,131 +3447,135 @@ var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*Admission)(nil),              // 38: probemesh.v1.Admission
 	(*TraceOrder)(nil),             // 39: probemesh.v1.TraceOrder
 	(*ProbeOrder)(nil),             // 40: probemesh.v1.ProbeOrder
-	(*CollectOrder)(nil),           // 41: probemesh.v1.CollectOrder
-	(*CollectResult)(nil),          // 42: probemesh.v1.CollectResult
-	(*SentProbe)(nil),              // 43: probemesh.v1.SentProbe
-	(*ReceivedProbe)(nil),          // 44: probemesh.v1.ReceivedProbe
-	(*durationpb.Duration)(nil),    // 45: google.protobuf.Duration
-	(*Host)(nil),                   // 46: probemesh.v1.Host
-	(*Hop)(nil),                    // 47: probemesh.v1.Hop
-	(*Port)(nil),                   // 48: probemesh.v1.Port
-	(*PortState)(nil),              // 49: probemesh.v1.PortState
-	(*PortOwners)(nil),             // 50: probemesh.v1.PortOwners
-	(ClockSync)(0),                 // 51: probemesh.v1.ClockSync
-	(*Proxies)(nil),                // 52: probemesh.v1.Proxies
-	(*ExchangeOrder)(nil),          // 53: probemesh.v1.ExchangeOrder
-	(*ExchangeResult)(nil),         // 54: probemesh.v1.ExchangeResult
-	(Outcome)(0),                   // 55: probemesh.v1.Outcome
-	(*Solicitation)(nil),           // 56: probemesh.v1.Solicitation
-	(Method)(0),                    // 57: probemesh.v1.Method
-	(*Frame)(nil),                  // 58: probemesh.v1.Frame
-	(*Claim)(nil),                  // 59: probemesh.v1.Claim
-	(*Beacon)(nil),                 // 60: probemesh.v1.Beacon
-	(*KernelTable)(nil),            // 61: probemesh.v1.KernelTable
-	(*CapturedPacket)(nil),         // 62: probemesh.v1.CapturedPacket
-	(*Testimony)(nil),              // 63: probemesh.v1.Testimony
-	(*ResolveNamesRequest)(nil),    // 64: probemesh.v1.ResolveNamesRequest
-	(*CheckEndpointsRequest)(nil),  // 65: probemesh.v1.CheckEndpointsRequest
-	(*ResolveNamesResponse)(nil),   // 66: probemesh.v1.ResolveNamesResponse
-	(*CheckEndpointsResponse)(nil), // 67: probemesh.v1.CheckEndpointsResponse
+	(*WatchDropsOrder)(nil),        // 41: probemesh.v1.WatchDropsOrder
+	(*CollectOrder)(nil),           // 42: probemesh.v1.CollectOrder
+	(*CollectResult)(nil),          // 43: probemesh.v1.CollectResult
+	(*SentProbe)(nil),              // 44: probemesh.v1.SentProbe
+	(*ReceivedProbe)(nil),          // 45: probemesh.v1.ReceivedProbe
+	(*durationpb.Duration)(nil),    // 46: google.protobuf.Duration
+	(*Host)(nil),                   // 47: probemesh.v1.Host
+	(*Hop)(nil),                    // 48: probemesh.v1.Hop
+	(*Port)(nil),                   // 49: probemesh.v1.Port
+	(*PortState)(nil),              // 50: probemesh.v1.PortState
+	(*PortOwners)(nil),             // 51: probemesh.v1.PortOwners
+	(ClockSync)(0),                 // 52: probemesh.v1.ClockSync
+	(*Proxies)(nil),                // 53: probemesh.v1.Proxies
+	(*ExchangeOrder)(nil),          // 54: probemesh.v1.ExchangeOrder
+	(*ExchangeResult)(nil),         // 55: probemesh.v1.ExchangeResult
+	(Outcome)(0),                   // 56: probemesh.v1.Outcome
+	(*Solicitation)(nil),           // 57: probemesh.v1.Solicitation
+	(Method)(0),                    // 58: probemesh.v1.Method
+	(*Frame)(nil),                  // 59: probemesh.v1.Frame
+	(*Claim)(nil),                  // 60: probemesh.v1.Claim
+	(*Beacon)(nil),                 // 61: probemesh.v1.Beacon
+	(*KernelTable)(nil),            // 62: probemesh.v1.KernelTable
+	(*CapturedPacket)(nil),         // 63: probemesh.v1.CapturedPacket
+	(*DropWatch)(nil),              // 64: probemesh.v1.DropWatch
+	(*Testimony)(nil),              // 65: probemesh.v1.Testimony
+	(*ResolveNamesRequest)(nil),    // 66: probemesh.v1.ResolveNamesRequest
+	(*CheckEndpointsRequest)(nil),  // 67: probemesh.v1.CheckEndpointsRequest
+	(*ResolveNamesResponse)(nil),   // 68: probemesh.v1.ResolveNamesResponse
+	(*CheckEndpointsResponse)(nil), // 69: probemesh.v1.CheckEndpointsResponse
 }
 var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
 	5,  // 1: probemesh.v1.GossipState.lost:type_name -> probemesh.v1.LostMember
 	6,  // 2: probemesh.v1.GossipState.ended:type_name -> probemesh.v1.EndedLife
 	3,  // 3: probemesh.v1.LostMember.meta:type_name -> probemesh.v1.GossipMeta
-	45, // 4: probemesh.v1.EndedLife.age:type_name -> google.protobuf.Duration
-	46, // 5: probemesh.v1.DescribeHostResponse.host:type_name -> probemesh.v1.Host
-	47, // 6: probemesh.v1.LookUpRoutesResponse.hops:type_name -> probemesh.v1.Hop
-	48, // 7: probemesh.v1.InspectPortsRequest.ports:type_name -> probemesh.v1.Port
-	49, // 8: probemesh.v1.InspectPortsResponse.ports:type_name -> probemesh.v1.PortState
-	48, // 9: probemesh.v1.InspectPortsResponse.listening:type_name -> probemesh.v1.Port
-	48, // 10: probemesh.v1.FindOwnersRequest.ports:type_name -> probemesh.v1.Port
-	50, // 11: probemesh.v1.FindOwnersResponse.owners:type_name -> probemesh.v1.PortOwners
-	51, // 12: probemesh.v1.ReadClockResponse.sync:type_name -> probemesh.v1.ClockSync
-	52, // 13: probemesh.v1.ReadProxiesResponse.proxies:type_name -> probemesh.v1.Proxies
+	46, // 4: probemesh.v1.EndedLife.age:type_name -> google.protobuf.Duration
+	47, // 5: probemesh.v1.DescribeHostResponse.host:type_name -> probemesh.v1.Host
+	48, // 6: probemesh.v1.LookUpRoutesResponse.hops:type_name -> probemesh.v1.Hop
+	49, // 7: probemesh.v1.InspectPortsRequest.ports:type_name -> probemesh.v1.Port
+	50, // 8: probemesh.v1.InspectPortsResponse.ports:type_name -> probemesh.v1.PortState
+	49, // 9: probemesh.v1.InspectPortsResponse.listening:type_name -> probemesh.v1.Port
+	49, // 10: probemesh.v1.FindOwnersRequest.ports:type_name -> probemesh.v1.Port
+	51, // 11: probemesh.v1.FindOwnersResponse.owners:type_name -> probemesh.v1.PortOwners
+	52, // 12: probemesh.v1.ReadClockResponse.sync:type_name -> probemesh.v1.ClockSync
+	53, // 13: probemesh.v1.ReadProxiesResponse.proxies:type_name -> probemesh.v1.Proxies
 	25, // 14: probemesh.v1.SessionRequest.prepare:type_name -> probemesh.v1.PrepareOrder
 	31, // 15: probemesh.v1.SessionRequest.sweep:type_name -> probemesh.v1.SweepOrder
 	35, // 16: probemesh.v1.SessionRequest.await:type_name -> probemesh.v1.AwaitOrder
 	36, // 17: probemesh.v1.SessionRequest.tally:type_name -> probemesh.v1.TallyOrder
 	39, // 18: probemesh.v1.SessionRequest.trace:type_name -> probemesh.v1.TraceOrder
-	41, // 19: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
-	53, // 20: probemesh.v1.SessionRequest.exchange:type_name -> probemesh.v1.ExchangeOrder
-	30, // 21: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
-	33, // 22: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
-	37, // 23: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
-	42, // 24: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
-	54, // 25: probemesh.v1.SessionResponse.exchange:type_name -> probemesh.v1.ExchangeResult
-	27, // 26: probemesh.v1.SessionResponse.neighbors:type_name -> probemesh.v1.NeighborCosts
-	48, // 27: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
-	48, // 28: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
-	48, // 29: probemesh.v1.PrepareOrder.spoken:type_name -> probemesh.v1.Port
-	48, // 30: probemesh.v1.PrepareOrder.binds:type_name -> probemesh.v1.Port
-	48, // 31: probemesh.v1.PrepareOrder.shadowed:type_name -> probemesh.v1.Port
-	26, // 32: probemesh.v1.PrepareOrder.neighbors:type_name -> probemesh.v1.NeighborList
-	48, // 33: probemesh.v1.PrepareOrder.completing:type_name -> probemesh.v1.Port
-	48, // 34: probemesh.v1.SourceLimit.ports:type_name -> probemesh.v1.Port
-	45, // 35: probemesh.v1.SourceLimit.window:type_name -> google.protobuf.Duration
-	29, // 36: probemesh.v1.SourceLimit.sources:type_name -> probemesh.v1.CountedSource
-	45, // 37: probemesh.v1.CountedSource.ages:type_name -> google.protobuf.Duration
-	49, // 38: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
-	28, // 39: probemesh.v1.PrepareResult.limits:type_name -> probemesh.v1.SourceLimit
-	32, // 40: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
-	45, // 41: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
-	45, // 42: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
-	48, // 43: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
-	34, // 44: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
-	55, // 45: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
-	45, // 46: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
-	38, // 47: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
-	40, // 48: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
-	45, // 49: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
-	45, // 50: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
-	56, // 51: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
-	48, // 52: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
-	57, // 53: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
-	58, // 54: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
-	45, // 55: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
-	43, // 56: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
-	44, // 57: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
-	59, // 58: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
-	60, // 59: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
-	61, // 60: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
-	62, // 61: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
-	56, // 62: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
-	55, // 63: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
-	63, // 64: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
-	48, // 65: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
-	63, // 66: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
-	0,  // 67: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
-	11, // 68: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
-	13, // 69: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
-	15, // 70: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
-	17, // 71: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
-	19, // 72: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
-	21, // 73: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
-	64, // 74: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
-	65, // 75: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
-	23, // 76: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	7,  // 77: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
-	9,  // 78: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
-	1,  // 79: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	12, // 80: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	14, // 81: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	16, // 82: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	18, // 83: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
-	20, // 84: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
-	22, // 85: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
-	66, // 86: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
-	67, // 87: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
-	24, // 88: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	8,  // 89: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
-	10, // 90: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
-	79, // [79:91] is the sub-list for method output_type
-	67, // [67:79] is the sub-list for method input_type
-	67, // [67:67] is the sub-list for extension type_name
-	67, // [67:67] is the sub-list for extension extendee
-	0,  // [0:67] is the sub-list for field type_name
+	42, // 19: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
+	54, // 20: probemesh.v1.SessionRequest.exchange:type_name -> probemesh.v1.ExchangeOrder
+	41, // 21: probemesh.v1.SessionRequest.watch_drops:type_name -> probemesh.v1.WatchDropsOrder
+	30, // 22: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
+	33, // 23: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
+	37, // 24: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
+	43, // 25: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
+	55, // 26: probemesh.v1.SessionResponse.exchange:type_name -> probemesh.v1.ExchangeResult
+	27, // 27: probemesh.v1.SessionResponse.neighbors:type_name -> probemesh.v1.NeighborCosts
+	49, // 28: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
+	49, // 29: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
+	49, // 30: probemesh.v1.PrepareOrder.spoken:type_name -> probemesh.v1.Port
+	49, // 31: probemesh.v1.PrepareOrder.binds:type_name -> probemesh.v1.Port
+	49, // 32: probemesh.v1.PrepareOrder.shadowed:type_name -> probemesh.v1.Port
+	26, // 33: probemesh.v1.PrepareOrder.neighbors:type_name -> probemesh.v1.NeighborList
+	49, // 34: probemesh.v1.PrepareOrder.completing:type_name -> probemesh.v1.Port
+	49, // 35: probemesh.v1.SourceLimit.ports:type_name -> probemesh.v1.Port
+	46, // 36: probemesh.v1.SourceLimit.window:type_name -> google.protobuf.Duration
+	29, // 37: probemesh.v1.SourceLimit.sources:type_name -> probemesh.v1.CountedSource
+	46, // 38: probemesh.v1.CountedSource.ages:type_name -> google.protobuf.Duration
+	50, // 39: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
+	28, // 40: probemesh.v1.PrepareResult.limits:type_name -> probemesh.v1.SourceLimit
+	32, // 41: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
+	46, // 42: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
+	46, // 43: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
+	49, // 44: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
+	34, // 45: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
+	56, // 46: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
+	46, // 47: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
+	38, // 48: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
+	40, // 49: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
+	46, // 50: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
+	46, // 51: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
+	57, // 52: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
+	49, // 53: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
+	58, // 54: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
+	59, // 55: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
+	46, // 56: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
+	44, // 57: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
+	45, // 58: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
+	60, // 59: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
+	61, // 60: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
+	62, // 61: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
+	63, // 62: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
+	57, // 63: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
+	64, // 64: probemesh.v1.CollectResult.drops:type_name -> probemesh.v1.DropWatch
+	56, // 65: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
+	65, // 66: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
+	49, // 67: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
+	65, // 68: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
+	0,  // 69: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
+	11, // 70: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
+	13, // 71: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
+	15, // 72: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
+	17, // 73: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
+	19, // 74: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
+	21, // 75: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
+	66, // 76: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
+	67, // 77: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
+	23, // 78: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	7,  // 79: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,  // 80: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,  // 81: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12, // 82: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14, // 83: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16, // 84: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18, // 85: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
+	20, // 86: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
+	22, // 87: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
+	68, // 88: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
+	69, // 89: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
+	24, // 90: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	8,  // 91: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10, // 92: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	81, // [81:93] is the sub-list for method output_type
+	69, // [69:81] is the sub-list for method input_type
+	69, // [69:69] is the sub-list for extension type_name
+	69, // [69:69] is the sub-list for extension extendee
+	0,  // [0:69] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_agent_proto_init() }
@@ -3511,6 +3583,7 @@ func file_probemesh_v1_agent_proto_init() {
 	if File_probemesh_v1_agent_proto != nil {
 		return
 	}
+	file_probemesh_v1_drops_proto_init()
 	file_probemesh_v1_exchange_proto_init()
 	file_probemesh_v1_host_proto_init()
 	file_probemesh_v1_inspection_proto_init()
@@ -3528,6 +3601,7 @@ func file_probemesh_v1_agent_proto_init() {
 		(*SessionRequest_Trace)(nil),
 		(*SessionRequest_Collect)(nil),
 		(*SessionRequest_Exchange)(nil),
+		(*SessionRequest_WatchDrops)(nil),
 	}
 	file_probemesh_v1_agent_proto_msgTypes[24].OneofWrappers = []any{
 		(*SessionResponse_Prepare)(nil),
@@ -3542,7 +3616,7 @@ func file_probemesh_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_agent_proto_rawDesc), len(file_probemesh_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   45,
+			NumMessages:   46,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

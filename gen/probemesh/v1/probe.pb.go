@@ -653,8 +653,12 @@ type Testimony struct {
 	// The firewall's rules stop the probe, which got in only because this host had sent the same
 	// protocol the other way. It does not count as admitted.
 	AdmittedAsReply bool `protobuf:"varint,10,opt,name=admitted_as_reply,json=admittedAsReply,proto3" json:"admitted_as_reply,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// What the kernel said as it discarded the packet that this end lost.
+	Drop *Drop `protobuf:"bytes,14,opt,name=drop,proto3" json:"drop,omitempty"`
+	// The IPsec policy that covers that packet.
+	IpsecPolicy   *IpsecPolicy `protobuf:"bytes,15,opt,name=ipsec_policy,json=ipsecPolicy,proto3" json:"ipsec_policy,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Testimony) Reset() {
@@ -757,6 +761,20 @@ func (x *Testimony) GetAdmittedAsReply() bool {
 	return false
 }
 
+func (x *Testimony) GetDrop() *Drop {
+	if x != nil {
+		return x.Drop
+	}
+	return nil
+}
+
+func (x *Testimony) GetIpsecPolicy() *IpsecPolicy {
+	if x != nil {
+		return x.IpsecPolicy
+	}
+	return nil
+}
+
 // Sighting is one packet's passage through a host.
 type Sighting struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -769,7 +787,9 @@ type Sighting struct {
 	// The VLAN ID that it had on the cable.
 	Vlan uint32 `protobuf:"varint,4,opt,name=vlan,proto3" json:"vlan,omitempty"`
 	// The maximum segment size in a crafted SYN, if the network lowered it.
-	ClampedMss    uint32 `protobuf:"varint,5,opt,name=clamped_mss,json=clampedMss,proto3" json:"clamped_mss,omitempty"`
+	ClampedMss uint32 `protobuf:"varint,5,opt,name=clamped_mss,json=clampedMss,proto3" json:"clamped_mss,omitempty"`
+	// It came in with a wrong checksum. It does not count as admitted.
+	BadChecksum   bool `protobuf:"varint,9,opt,name=bad_checksum,json=badChecksum,proto3" json:"bad_checksum,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -837,6 +857,13 @@ func (x *Sighting) GetClampedMss() uint32 {
 		return x.ClampedMss
 	}
 	return 0
+}
+
+func (x *Sighting) GetBadChecksum() bool {
+	if x != nil {
+		return x.BadChecksum
+	}
+	return false
 }
 
 // Hop is the kernel's answer to "how would you reach that address from this one?".
@@ -1492,10 +1519,10 @@ var File_probemesh_v1_probe_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\n" +
-	"\x18probemesh/v1/probe.proto\x12\fprobemesh.v1\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\"R\n" +
+	"\x18probemesh/v1/probe.proto\x12\fprobemesh.v1\x1a\x18probemesh/v1/drops.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\"R\n" +
 	"\x04Port\x122\n" +
 	"\bprotocol\x18\x01 \x01(\x0e2\x16.probemesh.v1.ProtocolR\bprotocol\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\rR\x06number\"\xcc\x03\n" +
+	"\x06number\x18\x02 \x01(\rR\x06number\"\xb2\x04\n" +
 	"\tTestimony\x120\n" +
 	"\arequest\x18\x01 \x01(\v2\x16.probemesh.v1.SightingR\arequest\x12.\n" +
 	"\x06answer\x18\x02 \x01(\v2\x16.probemesh.v1.SightingR\x06answer\x129\n" +
@@ -1509,7 +1536,9 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\fbacklog_full\x18\b \x01(\bR\vbacklogFull\x123\n" +
 	"\tfollow_up\x18\t \x01(\v2\x16.probemesh.v1.SightingR\bfollowUp\x12*\n" +
 	"\x11admitted_as_reply\x18\n" +
-	" \x01(\bR\x0fadmittedAsReply\"\x9a\x01\n" +
+	" \x01(\bR\x0fadmittedAsReply\x12&\n" +
+	"\x04drop\x18\x0e \x01(\v2\x12.probemesh.v1.DropR\x04drop\x12<\n" +
+	"\fipsec_policy\x18\x0f \x01(\v2\x19.probemesh.v1.IpsecPolicyR\vipsecPolicy\"\xbd\x01\n" +
 	"\bSighting\x12\x1e\n" +
 	"\n" +
 	"interfaces\x18\x01 \x03(\tR\n" +
@@ -1519,7 +1548,8 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"other_host\x18\x03 \x01(\bR\totherHost\x12\x12\n" +
 	"\x04vlan\x18\x04 \x01(\rR\x04vlan\x12\x1f\n" +
 	"\vclamped_mss\x18\x05 \x01(\rR\n" +
-	"clampedMss\"\xeb\x01\n" +
+	"clampedMss\x12!\n" +
+	"\fbad_checksum\x18\t \x01(\bR\vbadChecksum\"\xeb\x01\n" +
 	"\x03Hop\x12.\n" +
 	"\x05error\x18\x01 \x01(\x0e2\x18.probemesh.v1.RouteErrorR\x05error\x120\n" +
 	"\bnext_hop\x18\x02 \x01(\v2\x15.probemesh.v1.NextHopR\anextHop\x12\x10\n" +
@@ -1671,9 +1701,11 @@ var file_probemesh_v1_probe_proto_goTypes = []any{
 	(*Beacon)(nil),         // 16: probemesh.v1.Beacon
 	(*Frame)(nil),          // 17: probemesh.v1.Frame
 	(*CapturedPacket)(nil), // 18: probemesh.v1.CapturedPacket
-	(*NextHop)(nil),        // 19: probemesh.v1.NextHop
-	(*PortOwners)(nil),     // 20: probemesh.v1.PortOwners
-	(*Vlan)(nil),           // 21: probemesh.v1.Vlan
+	(*Drop)(nil),           // 19: probemesh.v1.Drop
+	(*IpsecPolicy)(nil),    // 20: probemesh.v1.IpsecPolicy
+	(*NextHop)(nil),        // 21: probemesh.v1.NextHop
+	(*PortOwners)(nil),     // 22: probemesh.v1.PortOwners
+	(*Vlan)(nil),           // 23: probemesh.v1.Vlan
 }
 var file_probemesh_v1_probe_proto_depIdxs = []int32{
 	0,  // 0: probemesh.v1.Port.protocol:type_name -> probemesh.v1.Protocol
@@ -1683,19 +1715,21 @@ var file_probemesh_v1_probe_proto_depIdxs = []int32{
 	11, // 4: probemesh.v1.Testimony.hop:type_name -> probemesh.v1.Hop
 	12, // 5: probemesh.v1.Testimony.firewall:type_name -> probemesh.v1.FirewallMatch
 	10, // 6: probemesh.v1.Testimony.follow_up:type_name -> probemesh.v1.Sighting
-	4,  // 7: probemesh.v1.Hop.error:type_name -> probemesh.v1.RouteError
-	19, // 8: probemesh.v1.Hop.next_hop:type_name -> probemesh.v1.NextHop
-	5,  // 9: probemesh.v1.Hop.neighbor:type_name -> probemesh.v1.NeighborState
-	6,  // 10: probemesh.v1.FirewallMatch.action:type_name -> probemesh.v1.FirewallAction
-	7,  // 11: probemesh.v1.FirewallMatch.manager:type_name -> probemesh.v1.FirewallManager
-	8,  // 12: probemesh.v1.PortState.port:type_name -> probemesh.v1.Port
-	20, // 13: probemesh.v1.PortState.owners:type_name -> probemesh.v1.PortOwners
-	21, // 14: probemesh.v1.Frame.vlans:type_name -> probemesh.v1.Vlan
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	19, // 7: probemesh.v1.Testimony.drop:type_name -> probemesh.v1.Drop
+	20, // 8: probemesh.v1.Testimony.ipsec_policy:type_name -> probemesh.v1.IpsecPolicy
+	4,  // 9: probemesh.v1.Hop.error:type_name -> probemesh.v1.RouteError
+	21, // 10: probemesh.v1.Hop.next_hop:type_name -> probemesh.v1.NextHop
+	5,  // 11: probemesh.v1.Hop.neighbor:type_name -> probemesh.v1.NeighborState
+	6,  // 12: probemesh.v1.FirewallMatch.action:type_name -> probemesh.v1.FirewallAction
+	7,  // 13: probemesh.v1.FirewallMatch.manager:type_name -> probemesh.v1.FirewallManager
+	8,  // 14: probemesh.v1.PortState.port:type_name -> probemesh.v1.Port
+	22, // 15: probemesh.v1.PortState.owners:type_name -> probemesh.v1.PortOwners
+	23, // 16: probemesh.v1.Frame.vlans:type_name -> probemesh.v1.Vlan
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_probe_proto_init() }
@@ -1703,6 +1737,7 @@ func file_probemesh_v1_probe_proto_init() {
 	if File_probemesh_v1_probe_proto != nil {
 		return
 	}
+	file_probemesh_v1_drops_proto_init()
 	file_probemesh_v1_host_proto_init()
 	file_probemesh_v1_inspection_proto_init()
 	type x struct{}

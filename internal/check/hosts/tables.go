@@ -56,7 +56,8 @@ func droppedBy(c *check.Case, n *evidence.Node, table *pb.KernelTable) []*eviden
 		if !p.LastSeen.Filtered() || evidence.Blocks(p.Firewall()) || p.Filter().Node != n {
 			return false
 		}
-		return table.GetKind() == pb.KernelTableKind_KERNEL_TABLE_KIND_CONNTRACK || !p.Filter().Inbound && holdsFamily(table, p.Source)
+		return table.GetKind() == pb.KernelTableKind_KERNEL_TABLE_KIND_CONNTRACK && !p.ClearsFirewall() ||
+			!p.Filter().Inbound && holdsFamily(table, p.Source)
 	})
 }
 

@@ -61,7 +61,7 @@ type block = each.Group[evidence.Filter, *evidence.Probe]
 
 func blockingFirewalls(c *check.Case) (found []*finding.Finding) {
 	// A frame skips the sender's firewall, and surprises the receiver's.
-	filtered := c.Unclaimed(func(p *evidence.Probe) bool { return p.LastSeen.Filtered() && !p.Framed() })
+	filtered := c.Unclaimed(func(p *evidence.Probe) bool { return p.LastSeen.Filtered() && !p.Framed() && !isNoFirewalls(p) })
 	blocks := each.Where(each.GroupBy(filtered, (*evidence.Probe).Filter), func(b block) bool { return isBlock(c, b.Items) })
 
 	// One intention often takes two rules, one for each address family.

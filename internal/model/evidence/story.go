@@ -46,7 +46,7 @@ func (p *Probe) Story() string {
 		return p.Destination.Node.GetName() + " admits it only as a reply to its own packets"
 	}
 	if story, placed := stories[p.LastSeen]; placed {
-		return strings.NewReplacer("SOURCE", p.Source.Node.GetName(), "DESTINATION", p.Destination.Node.GetName()).Replace(story)
+		return strings.NewReplacer("SOURCE", p.Source.Node.GetName(), "DESTINATION", p.Destination.Node.GetName()).Replace(story) + p.dropStory()
 	}
 	if p.LastSeen == Unplaced {
 		return fmt.Sprintf("%s, and no witness could tell more", outcomeStories[p.Trace.GetOutcome()])

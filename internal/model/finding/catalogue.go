@@ -31,6 +31,8 @@ const (
 	MTUBlackhole        Code = "mtu-blackhole"
 	MTUMismatch         Code = "mtu-mismatch"
 	FirewallBlock       Code = "firewall-block"
+	KernelDrop          Code = "kernel-drop"
+	ChecksumError       Code = "checksum-error"
 	NetworkBlock        Code = "network-block"
 	Partition           Code = "partition"
 	FlowLoss            Code = "flow-loss"
@@ -193,6 +195,16 @@ var Catalogue = []Entry{
 		FirewallBlock, "Error, or a warning for a port that the host forwards, whose paths are then unchecked.",
 		"A host itself drops or rejects packets, on their way in or out. The table, chain and rule are named where reading nftables can tell them, which includes iptables-nft, firewalld and ufw.",
 		"Allow the traffic in that firewall. The finding gives the command for the one in use.",
+	},
+	{
+		KernelDrop, always,
+		"A host's kernel discards packets for a reason that is no firewall's, and that has no code of its own. The finding gives the kernel's word for it, the function and the device.",
+		"Look the reason up in the kernel's include/net/dropreason-core.h.",
+	},
+	{
+		ChecksumError, always,
+		"Packets arrive with a wrong checksum, and are discarded. The sender is named, or the receiver if several senders' packets are wrong only there.",
+		"Turn that card's checksum offload off with `ethtool -K`. If that does not help, suspect what rewrites packets on the way.",
 	},
 	{
 		NetworkBlock, always,

@@ -21,6 +21,8 @@ type Finding struct {
 	Remedy   string
 	// Harmless says that it is only an oddity, which fails no path.
 	Harmless bool
+	// NamesDropper says that it names the very thing that drops its packets, so that no other need be suspected.
+	NamesDropper bool
 
 	// Claims is the lost probes that it explains. One that an earlier finding has claimed stays with that.
 	Claims []*evidence.Probe

@@ -35,9 +35,15 @@ func (p Port) IsBare() bool { return p == IPIP || p == ESP || p == VRRP }
 // IsTunnel reports whether p is VXLAN, Geneve, IP-in-IP or ESP, or VRRP, which is probed like them.
 func (p Port) IsTunnel() bool { return p.IsBare() || p.Carrier() != p }
 
-// IPProtocol returns the number of the IP protocol that carries a datagram or a tunnel.
+// IPProtocol returns the number of the IP protocol that carries p.
 func (p Port) IPProtocol(ipv4 bool) uint8 {
 	switch {
+	case p.IsTCP():
+		return 6
+	case p == ICMP && ipv4:
+		return 1
+	case p == ICMP:
+		return 58
 	case p == IPIP && ipv4:
 		return 4
 	case p == IPIP:

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -148,11 +149,29 @@ func steps(probe *evidence.Probe) [][]span {
 	var rows [][]span
 	for _, stage := range stages {
 		if !probe.LastSeen.Past(stage.last) {
-			return append(rows, step(pb.Verdict_VERDICT_FAILED, stage.name, probe.Story()))
+			return append(rows, step(pb.Verdict_VERDICT_FAILED, cmp.Or(dropperName(probe), stage.name), probe.Story()))
 		}
 		rows = append(rows, step(pb.Verdict_VERDICT_PASSED, stage.name, strings.TrimSuffix(stage.detail, ", for ")))
 	}
 	return rows
+}
+
+// dropperName names the step at which a host lost a probe, if that is known not to be its firewall.
+func dropperName(probe *evidence.Probe) string {
+	switch {
+	case probe.Corrupted():
+		return "checksum"
+	case probe.DroppedByTC():
+		return "tc"
+	case probe.DroppedByXDP():
+		return "XDP"
+	case probe.DroppedByIPsec():
+		return "IPsec"
+	case probe.LostOnHost() && probe.ClearsFirewall():
+		return "kernel"
+	default:
+		return ""
+	}
 }
 
 func measurements(ev *evidence.Evidence, paths []evidence.Path) [][]span {

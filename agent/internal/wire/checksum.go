@@ -1,0 +1,95 @@
+package wire
+
+import (
+	"encoding/binary"
+
+	"golang.org/x/sys/unix"
+)
+
+// Checksum is the state of a packet's checksums.
+type Checksum int
+
+// The states.
+const (
+	ChecksumUnknown Checksum = iota // It has none, or the packet is not whole.
+	ChecksumRight
+	ChecksumWrong
+	// ChecksumUnfinished covers only the pseudo-header, as a sender leaves it for its card to finish.
+	// That is sound on a virtual cable, and wrong on a real one.
+	ChecksumUnfinished
+)
+
+// Fails reports whether a host that checks the sum discards the packet.
+func (c Checksum) Fails() bool { return c == ChecksumWrong || c == ChecksumUnfinished }
+
+// ChecksumOf checks an IP packet, which may be followed by a frame's padding.
+func ChecksumOf(packet []byte) Checksum {
+	segment, ok := parseIP(packet)
+	if !ok {
+		return ChecksumUnknown
+	}
+	header := len(packet) - len(segment.Data)
+	length := ipv6Header + int(binary.BigEndian.Uint16(packet[4:])) - header
+	if segment.Source.Is4() {
+		const moreFragments = 0x20
+		if sum(0, packet[:header]) != allOnes {
+			return ChecksumWrong
+		}
+		if packet[6]&moreFragments != 0 {
+			return ChecksumUnknown
+		}
+		length = int(binary.BigEndian.Uint16(packet[2:])) - header
+	} else if packet[6] != segment.Protocol { // It may be a fragment.
+		return ChecksumUnknown
+	}
+	if length < 0 || length > len(segment.Data) {
+		return ChecksumUnknown
+	}
+	segment.Data = segment.Data[:length]
+	return segment.Checksum()
+}
+
+// Checksum checks a whole segment of TCP, UDP or ICMP.
+func (s Segment) Checksum() Checksum {
+	var fieldAt int
+	switch {
+	case s.Protocol == unix.IPPROTO_TCP:
+		fieldAt = 16
+	case s.Protocol == unix.IPPROTO_UDP:
+		fieldAt = 6
+	case s.isICMP():
+		fieldAt = 2
+	}
+	if fieldAt == 0 || len(s.Data) < fieldAt+2 || !s.Destination.IsValid() {
+		return ChecksumUnknown
+	}
+	var pseudo uint16
+	if s.Protocol != unix.IPPROTO_ICMP {
+		rest := binary.BigEndian.AppendUint16([]byte{0, s.Protocol}, uint16(len(s.Data)))
+		pseudo = sum(sum(sum(0, s.Source.AsSlice()), s.Destination.AsSlice()), rest)
+	}
+	switch field := binary.BigEndian.Uint16(s.Data[fieldAt:]); {
+	case field == 0 && s.Protocol == unix.IPPROTO_UDP && s.Source.Is4():
+		return ChecksumUnknown
+	case sum(pseudo, s.Data) == allOnes:
+		return ChecksumRight
+	case field == pseudo:
+		return ChecksumUnfinished
+	default:
+		return ChecksumWrong
+	}
+}
+
+const allOnes = 0xffff
+
+// sum adds data to a one's complement sum (RFC 1071).
+func sum(start uint16, data []byte) uint16 {
+	total := uint64(start)
+	for i, b := range data {
+		total += uint64(b) << (8 * (1 - i%2))
+	}
+	for total > allOnes {
+		total = total>>16 + total&allOnes
+	}
+	return uint16(total)
+}
