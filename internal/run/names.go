@@ -28,13 +28,14 @@ type lookups struct {
 	hurry   context.CancelFunc // ends the look-ups that the run does not wait for
 	mu      sync.Mutex
 	answers []map[string]*pb.Resolution // by the node's position, then by name
+	silent  map[int][]string            // the name servers, by the node's position
 }
 
 func (r *run) lookUpNames(ctx context.Context, policy *plan.Policy) *lookups {
-	l := &lookups{policy: policy, answers: make([]map[string]*pb.Resolution, len(policy.Members))}
+	l := &lookups{policy: policy, answers: make([]map[string]*pb.Resolution, len(policy.Members)), silent: map[int][]string{}}
 	hurried, hurry := context.WithCancel(ctx)
 	l.hurry = hurry
-	ofTargets := &pb.ResolveNamesRequest{Names: policy.TargetNames(), Patience: durationpb.New(r.patience), Insist: true}
+	ofTargets := &pb.ResolveNamesRequest{Names: policy.TargetNames(), Patience: durationpb.New(r.patience), Insist: true, CheckServers: true}
 	if slices.ContainsFunc(policy.Targets, func(t plan.Target) bool { return !t.Excused }) {
 		ofTargets.Patience = durationpb.New(endpointPatience * r.patience)
 	}
@@ -44,7 +45,7 @@ func (r *run) lookUpNames(ctx context.Context, policy *plan.Policy) *lookups {
 			continue
 		}
 		l.answers[i] = map[string]*pb.Resolution{}
-		ofNodes := &pb.ResolveNamesRequest{Names: names, Patience: durationpb.New(r.patience)}
+		ofNodes := &pb.ResolveNamesRequest{Names: names, Patience: durationpb.New(r.patience), CheckServers: policy.Spec != nil}
 		l.asking.Go(func() { l.ask(ctx, i, a, ofTargets) })
 		l.asking.Go(func() {
 			if policy.Spec != nil {
@@ -70,6 +71,9 @@ func (l *lookups) ask(ctx context.Context, position int, a *agent, request *pb.R
 	response, err := a.client.ResolveNames(ctx, request)
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if silent := response.GetSilentServers(); len(silent) > len(l.silent[position]) {
+		l.silent[position] = silent
+	}
 	for i, name := range request.GetNames() {
 		switch {
 		case i < len(response.GetResolutions()):
@@ -92,9 +96,13 @@ func whyUnanswered(ctx context.Context, err error) string {
 }
 
 // finish waits for the look-ups that count, and returns each answer once, with the nodes that got it.
+// It enters each node's silent name servers.
 func (l *lookups) finish() (answers []*pb.NameAnswer) {
 	l.hurry()
 	l.asking.Wait()
+	for position, silent := range l.silent {
+		l.policy.Members[position].SilentNameServers = silent
+	}
 	groups := map[[2]string]*pb.NameAnswer{}
 	for position, resolutions := range l.answers {
 		for name, resolution := range resolutions {

@@ -38,12 +38,13 @@ type nameServers struct {
 	// silent is set once a question has gone unanswered by all.
 	silent atomic.Bool
 	// absent is set once all have refused a question or could not be reached, which holds for any name.
-	absent atomic.Pointer[answer]
+	absent    atomic.Pointer[answer]
+	overtaken *overtaken
 }
 
 // parseResolvConf takes the host's file, and the one in which systemd-resolved lists its own servers.
 func parseResolvConf(text, resolved, hostname string) *nameServers {
-	n := new(nameServers)
+	n := &nameServers{overtaken: newOvertaken()}
 	n.config, n.servers = readConfig(text)
 	_, n.upstream = readConfig(resolved)
 	if len(n.servers) == 0 {
@@ -155,6 +156,7 @@ func (n *nameServers) ask(run context.Context, full string, kind uint16, patienc
 		select {
 		case r := <-replies:
 			if pending--; r.status == success || r.status == notFound {
+				n.overtaken.note(n.servers, r.server, question{full, kind})
 				return r.answer
 			}
 			if _, known := failures[r.server]; !known {

@@ -12,8 +12,8 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
-// loopbackServer has an address for every name, and truncates the answer for large.test. It refuses
-// TCP, and UDP too until start is called.
+// loopbackServer has an address for every name that is not absent, and truncates the answer for large.test.
+// It refuses TCP, and UDP too until start is called.
 func loopbackServer(t *testing.T) (r *Resolver, start func()) {
 	t.Helper()
 	conn, err := net.ListenUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
@@ -33,7 +33,7 @@ func loopbackServer(t *testing.T) (r *Resolver, start func()) {
 		t.Cleanup(func() { conn.Close() })
 		server := dns.Server{PacketConn: conn, Handler: dns.HandlerFunc(func(w dns.ResponseWriter, question *dns.Msg) {
 			reply, name := new(dns.Msg).SetReply(question), question.Question[0].Name
-			if reply.Truncated = name == "large.test."; !reply.Truncated {
+			if reply.Truncated = name == "large.test."; !reply.Truncated && !isAbsent(name) {
 				reply.Answer = []dns.RR{&dns.A{Hdr: dns.RR_Header{Name: name, Rrtype: dns.TypeA, Class: dns.ClassINET}, A: net.IPv4(192, 0, 2, 1)}}
 			}
 			_ = w.WriteMsg(reply) // The look-up would fail.

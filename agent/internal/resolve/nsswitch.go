@@ -29,19 +29,18 @@ var (
 	switchRule  = regexp.MustCompile(`(!?)\s*(\w+)\s*=\s*(\w+)`)
 )
 
-// parseSwitch returns at least one source. As in glibc, the last hosts line counts.
-func parseSwitch(text string) []source {
-	var sources []source
+// parseSwitch returns at least one source, and the line that lists them. As in glibc, the last hosts line counts.
+func parseSwitch(text string) (sources []source, hostsLine string) {
 	for line := range strings.Lines(text) {
 		line, _, _ = strings.Cut(line, "#")
 		if database, list, _ := strings.Cut(line, ":"); strings.TrimSpace(database) == "hosts" {
-			sources = parseSources(list)
+			sources, hostsLine = parseSources(list), strings.Join(strings.Fields(line), " ")
 		}
 	}
 	if len(sources) == 0 {
-		return parseSources("files dns")
+		return parseSources("files dns"), ""
 	}
-	return sources
+	return sources, hostsLine
 }
 
 func parseSources(list string) (sources []source) {

@@ -39,6 +39,10 @@ type Resolver struct {
 	sources  []source
 	hosts    hostsFile
 	dns      *nameServers
+
+	hostsLine string
+	// bypassed is the same servers, for questions that nsswitch.conf would not put to them.
+	bypassed *nameServers
 }
 
 // New reads the host's configuration. A file that cannot be read counts as absent, as it does in the C library.
@@ -56,11 +60,12 @@ func load(root fs.FS, hostname string, options Options) *Resolver {
 		text, _ := fs.ReadFile(root, path[1:])
 		return string(text)
 	}
+	sources, hostsLine := parseSwitch(read("/etc/nsswitch.conf"))
+	resolvConf, resolved := read("/etc/resolv.conf"), read("/run/systemd/resolve/resolv.conf")
 	return &Resolver{
 		Options: options, root: root, hostname: strings.ToLower(hostname),
-		sources: parseSwitch(read("/etc/nsswitch.conf")),
-		hosts:   parseHosts(read(hostsPath)),
-		dns:     parseResolvConf(read("/etc/resolv.conf"), read("/run/systemd/resolve/resolv.conf"), hostname),
+		sources: sources, hostsLine: words.Clean(hostsLine), hosts: parseHosts(read(hostsPath)),
+		dns: parseResolvConf(resolvConf, resolved, hostname), bypassed: parseResolvConf(resolvConf, resolved, hostname),
 	}
 }
 
@@ -91,7 +96,9 @@ func (r *Resolver) Lookup(ctx context.Context, name string) *pb.Resolution {
 			break
 		}
 	}
-	return conclude(tried)
+	resolution := conclude(tried)
+	resolution.Nsswitch = r.blameSwitch(ctx, name, tried)
+	return resolution
 }
 
 func (r *Resolver) ask(ctx context.Context, s source, name string) answer {

@@ -31,9 +31,10 @@ func (a *Agent) ResolveNames(ctx context.Context, request *pb.ResolveNamesReques
 	if options.Patience > 0 {
 		a.Log.Info("resolve", "names", len(names))
 	}
+	looking := ctx
 	if !options.Insist { // A server that is slow, and never silent, must not hold up the run either.
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, options.Patience+options.Patience/2)
+		looking, cancel = context.WithTimeout(ctx, options.Patience+options.Patience/2)
 		defer cancel()
 	}
 
@@ -43,9 +44,13 @@ func (a *Agent) ResolveNames(ctx context.Context, request *pb.ResolveNamesReques
 	lookups.SetLimit(min(max(descriptorLimit()/descriptorsPerRun, 1), lookupsAtOnce))
 	for i, name := range names {
 		lookups.Go(func() error {
-			resolutions[i] = resolver.Lookup(ctx, name)
+			resolutions[i] = resolver.Lookup(looking, name)
 			return nil
 		})
 	}
-	return &pb.ResolveNamesResponse{Resolutions: resolutions}, lookups.Wait()
+	response, err := &pb.ResolveNamesResponse{Resolutions: resolutions}, lookups.Wait()
+	if request.GetCheckServers() {
+		response.SilentServers = resolver.SilentServers(ctx)
+	}
+	return response, err
 }

@@ -152,7 +152,9 @@ type ResolveNamesRequest struct {
 	// The longest wait for one answer. With none, only the host's files are read.
 	Patience *durationpb.Duration `protobuf:"bytes,2,opt,name=patience,proto3" json:"patience,omitempty"`
 	// Ask for every name even if DNS is silent, and several times, for addresses that take turns.
-	Insist        bool `protobuf:"varint,3,opt,name=insist,proto3" json:"insist,omitempty"`
+	Insist bool `protobuf:"varint,3,opt,name=insist,proto3" json:"insist,omitempty"`
+	// Afterwards, ask again each name server that a later one answered ahead of.
+	CheckServers  bool `protobuf:"varint,4,opt,name=check_servers,json=checkServers,proto3" json:"check_servers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -208,11 +210,20 @@ func (x *ResolveNamesRequest) GetInsist() bool {
 	return false
 }
 
+func (x *ResolveNamesRequest) GetCheckServers() bool {
+	if x != nil {
+		return x.CheckServers
+	}
+	return false
+}
+
 // ResolveNamesResponse holds the answers.
 type ResolveNamesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One for each name, in order.
-	Resolutions   []*Resolution `protobuf:"bytes,1,rep,name=resolutions,proto3" json:"resolutions,omitempty"`
+	Resolutions []*Resolution `protobuf:"bytes,1,rep,name=resolutions,proto3" json:"resolutions,omitempty"`
+	// As in Node.silent_name_servers.
+	SilentServers []string `protobuf:"bytes,2,rep,name=silent_servers,json=silentServers,proto3" json:"silent_servers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -254,6 +265,13 @@ func (x *ResolveNamesResponse) GetResolutions() []*Resolution {
 	return nil
 }
 
+func (x *ResolveNamesResponse) GetSilentServers() []string {
+	if x != nil {
+		return x.SilentServers
+	}
+	return nil
+}
+
 // Resolution is what a name means on one host.
 type Resolution struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -268,7 +286,9 @@ type Resolution struct {
 	// The name with the search domain under which DNS knew it, if one was added.
 	FullName string `protobuf:"bytes,5,opt,name=full_name,json=fullName,proto3" json:"full_name,omitempty"`
 	// What each source said, if there is no address. Otherwise, the earlier sources that could not be asked.
-	Detail        string `protobuf:"bytes,6,opt,name=detail,proto3" json:"detail,omitempty"`
+	Detail string `protobuf:"bytes,6,opt,name=detail,proto3" json:"detail,omitempty"`
+	// Set if reading /etc/hosts and asking DNS would have ended otherwise.
+	Nsswitch      *SwitchEffect `protobuf:"bytes,7,opt,name=nsswitch,proto3" json:"nsswitch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -345,6 +365,86 @@ func (x *Resolution) GetDetail() string {
 	return ""
 }
 
+func (x *Resolution) GetNsswitch() *SwitchEffect {
+	if x != nil {
+		return x.Nsswitch
+	}
+	return nil
+}
+
+// SwitchEffect is how the hosts line of nsswitch.conf decided a look-up.
+type SwitchEffect struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The line.
+	HostsLine string `protobuf:"bytes,1,opt,name=hosts_line,json=hostsLine,proto3" json:"hosts_line,omitempty"`
+	// The source that knows the name, and that the line never gets to.
+	Skipped NameSource `protobuf:"varint,2,opt,name=skipped,proto3,enum=probemesh.v1.NameSource" json:"skipped,omitempty"`
+	// Only a source of the C library knows the name.
+	GlibcOnly bool `protobuf:"varint,3,opt,name=glibc_only,json=glibcOnly,proto3" json:"glibc_only,omitempty"`
+	// The line or the server that was asked directly.
+	Origin        string `protobuf:"bytes,4,opt,name=origin,proto3" json:"origin,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SwitchEffect) Reset() {
+	*x = SwitchEffect{}
+	mi := &file_probemesh_v1_names_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SwitchEffect) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SwitchEffect) ProtoMessage() {}
+
+func (x *SwitchEffect) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_names_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SwitchEffect.ProtoReflect.Descriptor instead.
+func (*SwitchEffect) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_names_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *SwitchEffect) GetHostsLine() string {
+	if x != nil {
+		return x.HostsLine
+	}
+	return ""
+}
+
+func (x *SwitchEffect) GetSkipped() NameSource {
+	if x != nil {
+		return x.Skipped
+	}
+	return NameSource_NAME_SOURCE_UNSPECIFIED
+}
+
+func (x *SwitchEffect) GetGlibcOnly() bool {
+	if x != nil {
+		return x.GlibcOnly
+	}
+	return false
+}
+
+func (x *SwitchEffect) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
 // NameAnswer is the nodes that got the same answer for a name.
 type NameAnswer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -360,7 +460,7 @@ type NameAnswer struct {
 
 func (x *NameAnswer) Reset() {
 	*x = NameAnswer{}
-	mi := &file_probemesh_v1_names_proto_msgTypes[3]
+	mi := &file_probemesh_v1_names_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -372,7 +472,7 @@ func (x *NameAnswer) String() string {
 func (*NameAnswer) ProtoMessage() {}
 
 func (x *NameAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_names_proto_msgTypes[3]
+	mi := &file_probemesh_v1_names_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -385,7 +485,7 @@ func (x *NameAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NameAnswer.ProtoReflect.Descriptor instead.
 func (*NameAnswer) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_names_proto_rawDescGZIP(), []int{3}
+	return file_probemesh_v1_names_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *NameAnswer) GetName() string {
@@ -426,7 +526,7 @@ type CheckEndpointsRequest struct {
 
 func (x *CheckEndpointsRequest) Reset() {
 	*x = CheckEndpointsRequest{}
-	mi := &file_probemesh_v1_names_proto_msgTypes[4]
+	mi := &file_probemesh_v1_names_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -438,7 +538,7 @@ func (x *CheckEndpointsRequest) String() string {
 func (*CheckEndpointsRequest) ProtoMessage() {}
 
 func (x *CheckEndpointsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_names_proto_msgTypes[4]
+	mi := &file_probemesh_v1_names_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -451,7 +551,7 @@ func (x *CheckEndpointsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckEndpointsRequest.ProtoReflect.Descriptor instead.
 func (*CheckEndpointsRequest) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_names_proto_rawDescGZIP(), []int{4}
+	return file_probemesh_v1_names_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CheckEndpointsRequest) GetRun() uint64 {
@@ -509,7 +609,7 @@ type EndpointOrder struct {
 
 func (x *EndpointOrder) Reset() {
 	*x = EndpointOrder{}
-	mi := &file_probemesh_v1_names_proto_msgTypes[5]
+	mi := &file_probemesh_v1_names_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -521,7 +621,7 @@ func (x *EndpointOrder) String() string {
 func (*EndpointOrder) ProtoMessage() {}
 
 func (x *EndpointOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_names_proto_msgTypes[5]
+	mi := &file_probemesh_v1_names_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -534,7 +634,7 @@ func (x *EndpointOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointOrder.ProtoReflect.Descriptor instead.
 func (*EndpointOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_names_proto_rawDescGZIP(), []int{5}
+	return file_probemesh_v1_names_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *EndpointOrder) GetAddress() string {
@@ -613,7 +713,7 @@ type CheckEndpointsResponse struct {
 
 func (x *CheckEndpointsResponse) Reset() {
 	*x = CheckEndpointsResponse{}
-	mi := &file_probemesh_v1_names_proto_msgTypes[6]
+	mi := &file_probemesh_v1_names_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -625,7 +725,7 @@ func (x *CheckEndpointsResponse) String() string {
 func (*CheckEndpointsResponse) ProtoMessage() {}
 
 func (x *CheckEndpointsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_names_proto_msgTypes[6]
+	mi := &file_probemesh_v1_names_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -638,7 +738,7 @@ func (x *CheckEndpointsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckEndpointsResponse.ProtoReflect.Descriptor instead.
 func (*CheckEndpointsResponse) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_names_proto_rawDescGZIP(), []int{6}
+	return file_probemesh_v1_names_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CheckEndpointsResponse) GetAttempts() []*EndpointAttempt {
@@ -678,7 +778,7 @@ type EndpointAttempt struct {
 
 func (x *EndpointAttempt) Reset() {
 	*x = EndpointAttempt{}
-	mi := &file_probemesh_v1_names_proto_msgTypes[7]
+	mi := &file_probemesh_v1_names_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -690,7 +790,7 @@ func (x *EndpointAttempt) String() string {
 func (*EndpointAttempt) ProtoMessage() {}
 
 func (x *EndpointAttempt) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_names_proto_msgTypes[7]
+	mi := &file_probemesh_v1_names_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -703,7 +803,7 @@ func (x *EndpointAttempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointAttempt.ProtoReflect.Descriptor instead.
 func (*EndpointAttempt) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_names_proto_rawDescGZIP(), []int{7}
+	return file_probemesh_v1_names_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *EndpointAttempt) GetExchange() *Exchange {
@@ -772,7 +872,7 @@ type EndpointCheck struct {
 
 func (x *EndpointCheck) Reset() {
 	*x = EndpointCheck{}
-	mi := &file_probemesh_v1_names_proto_msgTypes[8]
+	mi := &file_probemesh_v1_names_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -784,7 +884,7 @@ func (x *EndpointCheck) String() string {
 func (*EndpointCheck) ProtoMessage() {}
 
 func (x *EndpointCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_names_proto_msgTypes[8]
+	mi := &file_probemesh_v1_names_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -797,7 +897,7 @@ func (x *EndpointCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointCheck.ProtoReflect.Descriptor instead.
 func (*EndpointCheck) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_names_proto_rawDescGZIP(), []int{8}
+	return file_probemesh_v1_names_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *EndpointCheck) GetEndpoint() uint32 {
@@ -843,7 +943,7 @@ type EndpointArrival struct {
 
 func (x *EndpointArrival) Reset() {
 	*x = EndpointArrival{}
-	mi := &file_probemesh_v1_names_proto_msgTypes[9]
+	mi := &file_probemesh_v1_names_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -855,7 +955,7 @@ func (x *EndpointArrival) String() string {
 func (*EndpointArrival) ProtoMessage() {}
 
 func (x *EndpointArrival) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_names_proto_msgTypes[9]
+	mi := &file_probemesh_v1_names_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -868,7 +968,7 @@ func (x *EndpointArrival) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointArrival.ProtoReflect.Descriptor instead.
 func (*EndpointArrival) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_names_proto_rawDescGZIP(), []int{9}
+	return file_probemesh_v1_names_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *EndpointArrival) GetSource() string {
@@ -896,13 +996,15 @@ var File_probemesh_v1_names_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_names_proto_rawDesc = "" +
 	"\n" +
-	"\x18probemesh/v1/names.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x18probemesh/v1/probe.proto\"z\n" +
+	"\x18probemesh/v1/names.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x18probemesh/v1/probe.proto\"\x9f\x01\n" +
 	"\x13ResolveNamesRequest\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x125\n" +
 	"\bpatience\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bpatience\x12\x16\n" +
-	"\x06insist\x18\x03 \x01(\bR\x06insist\"R\n" +
+	"\x06insist\x18\x03 \x01(\bR\x06insist\x12#\n" +
+	"\rcheck_servers\x18\x04 \x01(\bR\fcheckServers\"y\n" +
 	"\x14ResolveNamesResponse\x12:\n" +
-	"\vresolutions\x18\x01 \x03(\v2\x18.probemesh.v1.ResolutionR\vresolutions\"\xde\x01\n" +
+	"\vresolutions\x18\x01 \x03(\v2\x18.probemesh.v1.ResolutionR\vresolutions\x12%\n" +
+	"\x0esilent_servers\x18\x02 \x03(\tR\rsilentServers\"\x96\x02\n" +
 	"\n" +
 	"Resolution\x123\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x19.probemesh.v1.NameOutcomeR\aoutcome\x12\x1c\n" +
@@ -910,7 +1012,15 @@ const file_probemesh_v1_names_proto_rawDesc = "" +
 	"\x06source\x18\x03 \x01(\x0e2\x18.probemesh.v1.NameSourceR\x06source\x12\x16\n" +
 	"\x06origin\x18\x04 \x01(\tR\x06origin\x12\x1b\n" +
 	"\tfull_name\x18\x05 \x01(\tR\bfullName\x12\x16\n" +
-	"\x06detail\x18\x06 \x01(\tR\x06detail\"p\n" +
+	"\x06detail\x18\x06 \x01(\tR\x06detail\x126\n" +
+	"\bnsswitch\x18\a \x01(\v2\x1a.probemesh.v1.SwitchEffectR\bnsswitch\"\x98\x01\n" +
+	"\fSwitchEffect\x12\x1d\n" +
+	"\n" +
+	"hosts_line\x18\x01 \x01(\tR\thostsLine\x122\n" +
+	"\askipped\x18\x02 \x01(\x0e2\x18.probemesh.v1.NameSourceR\askipped\x12\x1d\n" +
+	"\n" +
+	"glibc_only\x18\x03 \x01(\bR\tglibcOnly\x12\x16\n" +
+	"\x06origin\x18\x04 \x01(\tR\x06origin\"p\n" +
 	"\n" +
 	"NameAnswer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -981,51 +1091,54 @@ func file_probemesh_v1_names_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_names_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_probemesh_v1_names_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_probemesh_v1_names_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_probemesh_v1_names_proto_goTypes = []any{
 	(NameOutcome)(0),               // 0: probemesh.v1.NameOutcome
 	(NameSource)(0),                // 1: probemesh.v1.NameSource
 	(*ResolveNamesRequest)(nil),    // 2: probemesh.v1.ResolveNamesRequest
 	(*ResolveNamesResponse)(nil),   // 3: probemesh.v1.ResolveNamesResponse
 	(*Resolution)(nil),             // 4: probemesh.v1.Resolution
-	(*NameAnswer)(nil),             // 5: probemesh.v1.NameAnswer
-	(*CheckEndpointsRequest)(nil),  // 6: probemesh.v1.CheckEndpointsRequest
-	(*EndpointOrder)(nil),          // 7: probemesh.v1.EndpointOrder
-	(*CheckEndpointsResponse)(nil), // 8: probemesh.v1.CheckEndpointsResponse
-	(*EndpointAttempt)(nil),        // 9: probemesh.v1.EndpointAttempt
-	(*EndpointCheck)(nil),          // 10: probemesh.v1.EndpointCheck
-	(*EndpointArrival)(nil),        // 11: probemesh.v1.EndpointArrival
-	(*durationpb.Duration)(nil),    // 12: google.protobuf.Duration
-	(Speech)(0),                    // 13: probemesh.v1.Speech
-	(Attempts)(0),                  // 14: probemesh.v1.Attempts
-	(*Exchange)(nil),               // 15: probemesh.v1.Exchange
-	(*FirewallMatch)(nil),          // 16: probemesh.v1.FirewallMatch
-	(*Hop)(nil),                    // 17: probemesh.v1.Hop
+	(*SwitchEffect)(nil),           // 5: probemesh.v1.SwitchEffect
+	(*NameAnswer)(nil),             // 6: probemesh.v1.NameAnswer
+	(*CheckEndpointsRequest)(nil),  // 7: probemesh.v1.CheckEndpointsRequest
+	(*EndpointOrder)(nil),          // 8: probemesh.v1.EndpointOrder
+	(*CheckEndpointsResponse)(nil), // 9: probemesh.v1.CheckEndpointsResponse
+	(*EndpointAttempt)(nil),        // 10: probemesh.v1.EndpointAttempt
+	(*EndpointCheck)(nil),          // 11: probemesh.v1.EndpointCheck
+	(*EndpointArrival)(nil),        // 12: probemesh.v1.EndpointArrival
+	(*durationpb.Duration)(nil),    // 13: google.protobuf.Duration
+	(Speech)(0),                    // 14: probemesh.v1.Speech
+	(Attempts)(0),                  // 15: probemesh.v1.Attempts
+	(*Exchange)(nil),               // 16: probemesh.v1.Exchange
+	(*FirewallMatch)(nil),          // 17: probemesh.v1.FirewallMatch
+	(*Hop)(nil),                    // 18: probemesh.v1.Hop
 }
 var file_probemesh_v1_names_proto_depIdxs = []int32{
-	12, // 0: probemesh.v1.ResolveNamesRequest.patience:type_name -> google.protobuf.Duration
+	13, // 0: probemesh.v1.ResolveNamesRequest.patience:type_name -> google.protobuf.Duration
 	4,  // 1: probemesh.v1.ResolveNamesResponse.resolutions:type_name -> probemesh.v1.Resolution
 	0,  // 2: probemesh.v1.Resolution.outcome:type_name -> probemesh.v1.NameOutcome
 	1,  // 3: probemesh.v1.Resolution.source:type_name -> probemesh.v1.NameSource
-	4,  // 4: probemesh.v1.NameAnswer.resolution:type_name -> probemesh.v1.Resolution
-	7,  // 5: probemesh.v1.CheckEndpointsRequest.orders:type_name -> probemesh.v1.EndpointOrder
-	11, // 6: probemesh.v1.CheckEndpointsRequest.arrivals:type_name -> probemesh.v1.EndpointArrival
-	13, // 7: probemesh.v1.EndpointOrder.speech:type_name -> probemesh.v1.Speech
-	12, // 8: probemesh.v1.EndpointOrder.patience:type_name -> google.protobuf.Duration
-	14, // 9: probemesh.v1.EndpointOrder.attempts:type_name -> probemesh.v1.Attempts
-	15, // 10: probemesh.v1.EndpointOrder.follow_up:type_name -> probemesh.v1.Exchange
-	9,  // 11: probemesh.v1.CheckEndpointsResponse.attempts:type_name -> probemesh.v1.EndpointAttempt
-	16, // 12: probemesh.v1.CheckEndpointsResponse.arrivals:type_name -> probemesh.v1.FirewallMatch
-	15, // 13: probemesh.v1.EndpointAttempt.exchange:type_name -> probemesh.v1.Exchange
-	17, // 14: probemesh.v1.EndpointAttempt.hop:type_name -> probemesh.v1.Hop
-	16, // 15: probemesh.v1.EndpointAttempt.firewall:type_name -> probemesh.v1.FirewallMatch
-	16, // 16: probemesh.v1.EndpointAttempt.holder_firewall:type_name -> probemesh.v1.FirewallMatch
-	9,  // 17: probemesh.v1.EndpointCheck.attempt:type_name -> probemesh.v1.EndpointAttempt
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	5,  // 4: probemesh.v1.Resolution.nsswitch:type_name -> probemesh.v1.SwitchEffect
+	1,  // 5: probemesh.v1.SwitchEffect.skipped:type_name -> probemesh.v1.NameSource
+	4,  // 6: probemesh.v1.NameAnswer.resolution:type_name -> probemesh.v1.Resolution
+	8,  // 7: probemesh.v1.CheckEndpointsRequest.orders:type_name -> probemesh.v1.EndpointOrder
+	12, // 8: probemesh.v1.CheckEndpointsRequest.arrivals:type_name -> probemesh.v1.EndpointArrival
+	14, // 9: probemesh.v1.EndpointOrder.speech:type_name -> probemesh.v1.Speech
+	13, // 10: probemesh.v1.EndpointOrder.patience:type_name -> google.protobuf.Duration
+	15, // 11: probemesh.v1.EndpointOrder.attempts:type_name -> probemesh.v1.Attempts
+	16, // 12: probemesh.v1.EndpointOrder.follow_up:type_name -> probemesh.v1.Exchange
+	10, // 13: probemesh.v1.CheckEndpointsResponse.attempts:type_name -> probemesh.v1.EndpointAttempt
+	17, // 14: probemesh.v1.CheckEndpointsResponse.arrivals:type_name -> probemesh.v1.FirewallMatch
+	16, // 15: probemesh.v1.EndpointAttempt.exchange:type_name -> probemesh.v1.Exchange
+	18, // 16: probemesh.v1.EndpointAttempt.hop:type_name -> probemesh.v1.Hop
+	17, // 17: probemesh.v1.EndpointAttempt.firewall:type_name -> probemesh.v1.FirewallMatch
+	17, // 18: probemesh.v1.EndpointAttempt.holder_firewall:type_name -> probemesh.v1.FirewallMatch
+	10, // 19: probemesh.v1.EndpointCheck.attempt:type_name -> probemesh.v1.EndpointAttempt
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_names_proto_init() }
@@ -1041,7 +1154,7 @@ func file_probemesh_v1_names_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_names_proto_rawDesc), len(file_probemesh_v1_names_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1554,9 +1554,11 @@ type Node struct {
 	// In the sweep, it may have admitted some probes and not noted them.
 	TallyIncomplete bool `protobuf:"varint,18,opt,name=tally_incomplete,json=tallyIncomplete,proto3" json:"tally_incomplete,omitempty"`
 	// The ports on which it counts each source's connections, or may do, and so got few.
-	CountedPorts  []*Port `protobuf:"bytes,19,rep,name=counted_ports,json=countedPorts,proto3" json:"counted_ports,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	CountedPorts []*Port `protobuf:"bytes,19,rep,name=counted_ports,json=countedPorts,proto3" json:"counted_ports,omitempty"`
+	// The name servers that do not answer it, ahead of one that does.
+	SilentNameServers []string `protobuf:"bytes,24,rep,name=silent_name_servers,json=silentNameServers,proto3" json:"silent_name_servers,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -1718,6 +1720,13 @@ func (x *Node) GetTallyIncomplete() bool {
 func (x *Node) GetCountedPorts() []*Port {
 	if x != nil {
 		return x.CountedPorts
+	}
+	return nil
+}
+
+func (x *Node) GetSilentNameServers() []string {
+	if x != nil {
+		return x.SilentNameServers
 	}
 	return nil
 }
@@ -2602,7 +2611,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
 	"\n" +
-	"\b_finding\"\xa9\x06\n" +
+	"\b_finding\"\xd9\x06\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\bpresence\x18\x02 \x01(\x0e2\x16.probemesh.v1.PresenceR\bpresence\x121\n" +
@@ -2626,7 +2635,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x05clock\x18\x10 \x01(\v2\x13.probemesh.v1.ClockR\x05clock\x12/\n" +
 	"\aproxies\x18\x11 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\x12)\n" +
 	"\x10tally_incomplete\x18\x12 \x01(\bR\x0ftallyIncomplete\x127\n" +
-	"\rcounted_ports\x18\x13 \x03(\v2\x12.probemesh.v1.PortR\fcountedPorts\"Q\n" +
+	"\rcounted_ports\x18\x13 \x03(\v2\x12.probemesh.v1.PortR\fcountedPorts\x12.\n" +
+	"\x13silent_name_servers\x18\x18 \x03(\tR\x11silentNameServers\"Q\n" +
 	"\aContact\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x16\n" +

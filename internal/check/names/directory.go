@@ -13,6 +13,7 @@ import (
 	"github.com/probemesh/probemesh/internal/check/say"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/topology"
+	"github.com/probemesh/probemesh/internal/spec/plan"
 )
 
 // answer is what a name means on some nodes.
@@ -71,16 +72,24 @@ func addressesIn(answers []*answer) (addrs []netip.Addr) {
 // directory is the names that the nodes looked up, and whose each name and address is.
 type directory struct {
 	*check.Case
-	answers []*answer                 // those of one name together
-	owners  map[string]*evidence.Node // by name
-	holders map[netip.Addr][]*evidence.Node
-	subnets []netip.Prefix // of the nodes' uplinks
+	answers []*answer // those of one name together
+	// localhost is apart from answers, unless an endpoint has that name.
+	localhost []*answer
+	owners    map[string]*evidence.Node // by name
+	holders   map[netip.Addr][]*evidence.Node
+	subnets   []netip.Prefix // of the nodes' uplinks
 }
 
 func readDirectory(c *check.Case) *directory {
 	d := &directory{Case: c, owners: map[string]*evidence.Node{}, holders: map[netip.Addr][]*evidence.Node{}}
 	for _, name := range each.GroupBy(c.Report.GetNames(), (*pb.NameAnswer).GetName) {
-		d.answers = append(d.answers, each.Map(name.Items, d.readAnswer)...)
+		answers := each.Map(name.Items, d.readAnswer)
+		if name.Key == plan.Localhost {
+			d.localhost = answers
+		}
+		if name.Key != plan.Localhost || slices.Contains(c.Policy.TargetNames(), name.Key) {
+			d.answers = append(d.answers, answers...)
+		}
 	}
 	byName := each.Index(c.Nodes, (*evidence.Node).GetName)
 	for name, member := range c.Policy.NameOwners() {

@@ -13,6 +13,7 @@ import (
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/finding"
 	"github.com/probemesh/probemesh/internal/model/port"
+	"github.com/probemesh/probemesh/internal/spec/plan"
 )
 
 // flaw is a way in which a name's answers can be wrong.
@@ -36,7 +37,9 @@ type flawedName struct {
 func mismatchedNames(d *directory) (found []*finding.Finding) {
 	var flawed []flawedName
 	for _, name := range each.GroupBy(d.answers, nameOf) {
-		flawed = append(flawed, d.flawsOf(name.Key, each.Where(name.Items, (*answer).found))...)
+		if name.Key != plan.Localhost { // It has a rule of its own.
+			flawed = append(flawed, d.flawsOf(name.Key, each.Where(name.Items, (*answer).found))...)
+		}
 	}
 	for _, alike := range each.GroupBy(flawed, flawedName.cause) {
 		f := d.mismatchFinding(alike.Items)

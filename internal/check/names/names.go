@@ -24,7 +24,7 @@ var Check = check.Check{
 
 func wrongNames(c *check.Case) []*finding.Finding {
 	d := readDirectory(c)
-	return append(mismatchedNames(d), unknownNodeNames(d)...)
+	return slices.Concat(mismatchedNames(d), strayLocalhost(d), unknownNodeNames(d), cutShortNodeNames(d), glibcOnlyNames(d), silentNameServers(d))
 }
 
 func failedEndpoints(c *check.Case) []*finding.Finding {
@@ -38,7 +38,7 @@ func failedEndpoints(c *check.Case) []*finding.Finding {
 
 func caveats(c *check.Case) []check.Caveat {
 	d := readDirectory(c)
-	return slices.Concat(unreadProxies(c), unusedNames(d), unaskedNames(d), idleEndpoints(c), visitCaveats(d))
+	return slices.Concat(unreadProxies(c), unusedNames(d), unknownLocalhost(d), unaskedNames(d), idleEndpoints(c), visitCaveats(d))
 }
 
 // among returns the place of a fault that some nodes share. It is on a node only if there is one.

@@ -60,3 +60,20 @@ func TestAWrongNameFailsTheVisitsThatItLeadsAstray(t *testing.T) {
 		}
 	}
 }
+
+func TestANameThatOnlyGlibcKnowsIsAWarning(t *testing.T) {
+	report, err := fixture.Run(fixture.Flat(2), &pb.Request{Ports: []string{"80"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var first spans.Set
+	first.Add(0)
+	report.Names = []*pb.NameAnswer{{Name: "n2", Nodes: first, Resolution: &pb.Resolution{
+		Addresses: []string{"10.20.0.2"}, Source: pb.NameSource_NAME_SOURCE_GETENT, Origin: "sss (by getent)",
+		Nsswitch: &pb.SwitchEffect{HostsLine: "hosts: sss files dns", GlibcOnly: true},
+	}}}
+	found := concluded(t, report).GetFindings()
+	if len(found) != 1 || found[0].GetSeverity() != pb.Severity_SEVERITY_WARNING || found[0].GetMessage() != "on n1, only programs that use glibc can resolve n2" {
+		t.Errorf("got %v, want one warning about n1", found)
+	}
+}

@@ -39,6 +39,8 @@ func (d *directory) wordObstacle(o obstacle, visits []*visit, states map[netip.A
 	switch o.kind {
 	case nameUnresolved:
 		return unresolvedFinding(visits)
+	case nameCutShort:
+		return cutShortFinding(each.Distinct(visits, func(v *visit) *answer { return v.answer }), callers(visits))
 	case ownFirewall:
 		return ownFirewallFinding(v, service)
 	case ownLinkDown:

@@ -22,6 +22,7 @@ type obstacleKind int
 
 const (
 	nameUnresolved obstacleKind = iota
+	nameCutShort                // by nsswitch.conf
 	// On the caller.
 	ownFirewall
 	ownLinkDown
@@ -62,7 +63,7 @@ func failedVisits(d *directory, visits []*visit) (found []*finding.Finding) {
 	c := d.Case
 	for _, stopped := range each.GroupBy(unexplained, func(v *visit) obstacle { return d.obstacleOf(v, states[v.socket()]) }) {
 		failing := due(stopped.Items)
-		if len(failing) == 0 && stopped.Key.node == nil { // Only what stops it on a node will still be there once the endpoint is up.
+		if len(failing) == 0 && stopped.Key.node == nil && stopped.Key.kind != nameCutShort { // Only what stops it on a node will still be there once the endpoint is up.
 			continue
 		}
 		f := &finding.Finding{Joins: d.knownCause(c, stopped.Key, stopped.Items), Where: placeOf(stopped.Items)}
@@ -98,6 +99,8 @@ func socketStates(visits []*visit, misled map[finding.Visit]bool) map[netip.Addr
 func (d *directory) obstacleOf(v *visit, state socketState) obstacle {
 	x, noneConnected := v.GetExchange(), len(state.connected) == 0
 	switch {
+	case !v.Addr.IsValid() && v.answer.cutShort():
+		return obstacle{nameCutShort, nil, v.answer.hostsLine()}
 	case !v.Addr.IsValid() && v.answer.resolverFailed(): // That is one cause for all names.
 		return obstacle{nameUnresolved, nil, v.answer.GetDetail()}
 	case !v.Addr.IsValid():
@@ -181,7 +184,7 @@ func (v *visit) routeFlaw() string {
 
 // knownCause returns the earlier fault that accounts for all of some visits too, or nil.
 func (d *directory) knownCause(c *check.Case, o obstacle, visits []*visit) *finding.Finding {
-	if o.kind == nameUnresolved || o.kind == exchangeFailed {
+	if o.kind == nameUnresolved || o.kind == nameCutShort || o.kind == exchangeFailed {
 		return nil
 	}
 	for _, f := range c.Faults() {

@@ -45,7 +45,7 @@ func (d *directory) unresolvedPeers() (unknown []*answer, inUse bool) {
 		inUse = inUse || len(known) > 0
 		for _, a := range each.Where(owner.Items, (*answer).unresolved) {
 			// An alias that resolves nowhere, beside one that does, is only an inventory's label.
-			if len(known) == 0 || slices.Contains(known, a.name) {
+			if !a.cutShort() && (len(known) == 0 || slices.Contains(known, a.name)) {
 				unknown = append(unknown, a)
 			}
 		}

@@ -266,13 +266,13 @@ var Catalogue = []Entry{
 	},
 	{
 		DNSMismatch, "Error, or a warning if it is only a node's own name on loopback, or all agree on an address outside the cluster's network.",
-		"Nodes resolve a name differently, or a node's name leads to another machine. The evidence has each answer, with the line or the server that gave it. Answers that share an address agree.",
+		"Nodes resolve a name differently, a node's name leads to another machine, or localhost is not loopback. The evidence has each answer, with the line or the server that gave it. Answers that share an address agree.",
 		"Correct the line of /etc/hosts or the DNS record that the finding names.",
 	},
 	{
-		DNSFailure, "Error for an endpoint's name, and a warning for the names of nodes.",
-		"A name does not resolve. The evidence has what each source said. If no node knows another by name, there is only a note.",
-		"Add the name to DNS or /etc/hosts, or correct /etc/resolv.conf.",
+		DNSFailure, "Error if an endpoint's name does not resolve, otherwise a warning.",
+		"A name does not resolve, or only for programs that use glibc, or only after a wait for a dead name server. The evidence has what each source said. If no node knows another by name, there is only a note.",
+		"Add the name to DNS or /etc/hosts, or correct /etc/resolv.conf or /etc/nsswitch.conf, as the finding says.",
 	},
 	{
 		KernelLimit, whenHarmful,

@@ -31,6 +31,9 @@ func namesOf(m *roster.Member) []string {
 	return names[:min(len(names), mostAliases)]
 }
 
+// Localhost is looked up on every node, and must lead it to itself.
+const Localhost = "localhost"
+
 // IsLocalhost reports whether a name means each host itself.
 func IsLocalhost(name string) bool { return strings.HasPrefix(name+".", "localhost.") }
 
@@ -54,8 +57,8 @@ func (p *Policy) TargetNames() []string {
 	return each.Distinct(each.Where(p.Targets, func(t Target) bool { return !t.Addr.IsValid() }), func(t Target) string { return t.Host })
 }
 
-// NodeNames returns, for each member, the other names that it looks up: its own, and those of the
-// members that follow it in a ring.
+// NodeNames returns, for each member, the other names that it looks up: its own, those of the
+// members that follow it in a ring, and localhost.
 func (p *Policy) NodeNames() [][]string {
 	taken := p.TargetNames()
 	own := each.Map(p.Members, func(m *roster.Member) []string {
@@ -64,6 +67,9 @@ func (p *Policy) NodeNames() [][]string {
 	ring, lists := slices.Concat(own, own), make([][]string, len(own))
 	for i := range lists {
 		lists[i] = each.Distinct(slices.Concat(ring[i:i+p.NodesNamed()]...), each.Itself)
+		if !slices.Contains(taken, Localhost) {
+			lists[i] = append(lists[i], Localhost)
+		}
 	}
 	return lists
 }

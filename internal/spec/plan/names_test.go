@@ -20,6 +20,10 @@ func TestLookupsGrowWithNodesAndNotPairs(t *testing.T) {
 		}
 		askers := map[string]int{}
 		for k, names := range policy.NodeNames() {
+			if !slices.Contains(names, Localhost) {
+				t.Fatalf("of %d nodes, number %d does not ask for localhost", count, k)
+			}
+			names = slices.DeleteFunc(names, IsLocalhost)
 			if len(names) != want || !slices.Contains(names, fmt.Sprint("n", k)) {
 				t.Fatalf("of %d nodes, number %d asks for %q; want %d names with its own", count, k, names, want)
 			}
