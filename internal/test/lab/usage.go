@@ -3,6 +3,7 @@ package lab
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -33,4 +34,17 @@ func (p *Process) Usage() Usage {
 		return kibibytes << 10
 	}
 	return Usage{CPU: time.Duration(cpu.Nano()), Resident: bytes("VmRSS"), PeakResident: bytes("VmHWM")}
+}
+
+// ThreadStatuses returns /proc/PID/task/*/status.
+func (p *Process) ThreadStatuses() (statuses []string) {
+	p.host.lab.t.Helper()
+	paths, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", p.cmd.Process.Pid))
+	p.host.lab.check(err, "listing the threads of %s", p)
+	for _, path := range paths {
+		if status, err := os.ReadFile(path); err == nil { // A thread may end.
+			statuses = append(statuses, string(status))
+		}
+	}
+	return statuses
 }

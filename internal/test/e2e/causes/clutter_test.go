@@ -41,6 +41,7 @@ func (w *network) addClutter() {
 			}
 		}
 	}
+	w.addIdleDroppers()
 	for _, n := range w.nodes {
 		n.joined = w.has(n.Name+" joined", 4)
 		if w.has(n.Name+" serves", 3) {

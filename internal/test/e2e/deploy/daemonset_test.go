@@ -90,7 +90,10 @@ func TestAgentAsTheDaemonSetRunsIt(t *testing.T) {
 	spec := l.WriteFile("probemesh.yaml", read(t, deployFolder, "kubernetes/base/probemesh.yaml"))
 	wantNote(t, ctl.Report("check", "-f", spec).WantPass(), "an agent in a container does not see the host's")
 	l.Node(2).Firewall(lab.Input).Drop(lab.TCP(10250))
-	ctl.Report("check", "-f", spec).WantErrors(lab.Finding{Code: "firewall-block", Node: "n2", Text: "tcp dport 10250"})
+	blocked := ctl.Report("check", "-f", spec).WantErrors(lab.Finding{Code: "firewall-block", Node: "n2", Text: "tcp dport 10250"})
+	if why := blocked.Node("n2").GetDrops().GetNoReasons(); why != "" && lab.HasBPF() {
+		t.Errorf("the kernel was not asked: %s", why)
+	}
 }
 
 func TestAgentRefusesAnEmptyHostEtc(t *testing.T) {

@@ -31,7 +31,7 @@ func read(t *testing.T, path ...string) string {
 }
 
 // startConfined starts a program as a user, with capabilities that it cannot add to, and waits until it serves.
-func startConfined(host *lab.Host, user int, capabilities, command []string) {
+func startConfined(host *lab.Host, user int, capabilities, command []string) *lab.Process {
 	id := strconv.Itoa(user)
 	set := "-all" + strings.Join(each.Map(capabilities, func(name string) string {
 		return ",+" + strings.ToLower(strings.TrimPrefix(name, "CAP_"))
@@ -40,7 +40,9 @@ func startConfined(host *lab.Host, user int, capabilities, command []string) {
 	if user != 0 {
 		flags = append(flags, "--reuid", id, "--regid", id, "--clear-groups", "--ambient-caps", set)
 	}
-	host.Start("setpriv", slices.Concat(flags, command)...).AwaitLog("msg=started")
+	process := host.Start("setpriv", slices.Concat(flags, command)...)
+	process.AwaitLog("msg=started")
+	return process
 }
 
 func wantNote(t *testing.T, report lab.Report, text string) {

@@ -69,6 +69,9 @@ func TestAgentWithTheUnitsCapabilities(t *testing.T) {
 			continue
 		}
 		t.Run("without "+without, func(t *testing.T) {
+			if without == "CAP_PERFMON" {
+				lab.NeedBPF(t)
+			}
 			l := rootlessLab(t)
 			l.Node(2).Nft("table inet site {\nchain guard {\ntype filter hook input priority 0\ntcp dport 6443 drop\n}\n}")
 			l.Node(3).Port("eth0").FromHost().Drop(lab.TCP(2380))
@@ -79,8 +82,10 @@ func TestAgentWithTheUnitsCapabilities(t *testing.T) {
 			holdsLowPort := slices.ContainsFunc(report.Node("n1").GetPorts(), func(p *pb.PortState) bool {
 				return p.GetStandIn() && p.GetPort().GetNumber() == 179
 			})
-			if (namesRule && placesLoss && holdsLowPort) != (without == "nothing") {
-				t.Errorf("names the rule: %t; places the loss: %t; holds port 179: %t\n%s", namesRule, placesLoss, holdsLowPort, report)
+			asksKernel := found(report, lab.Finding{Node: "n2", Text: "NETFILTER_DROP"}) || !lab.HasBPF()
+			if (namesRule && placesLoss && holdsLowPort && asksKernel) != (without == "nothing") {
+				t.Errorf("names the rule: %t; places the loss: %t; holds port 179: %t; asks the kernel: %t\n%s",
+					namesRule, placesLoss, holdsLowPort, asksKernel, report)
 			}
 		})
 	}

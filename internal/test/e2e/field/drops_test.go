@@ -1,0 +1,154 @@
+package field
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/test/lab"
+)
+
+// dropsLab returns three nodes on one switch, with both families.
+func dropsLab(t *testing.T) *lab.Lab {
+	t.Helper()
+	l := lab.NewPlain(t, 3)
+	l.DualStack(1, 2, 3)
+	return l
+}
+
+func onDataNetworks(ctl lab.Ctl, ports string) lab.Report {
+	return ctl.Report("matrix", "--port", ports, "--network", lab.DataNetwork+","+lab.Data6Network)
+}
+
+func withoutReasons(host *lab.Host) { host.Withhold(lab.SysAdmin, unix.CAP_PERFMON) }
+
+// needReasons skips a test whose node had its kernel asked in vain, unless a fault of ours is why.
+func needReasons(t *testing.T, report lab.Report, node string) {
+	t.Helper()
+	if why := report.Node(node).GetDrops().GetNoReasons(); strings.Contains(why, "no BTF") || strings.Contains(why, "gives no reasons") {
+		t.Skip(why)
+	}
+}
+
+// wantOneError checks that a report's only error fits a description, and has each text.
+func wantOneError(t *testing.T, report lab.Report, want lab.Finding, texts ...string) {
+	t.Helper()
+	report.WantErrors(want)
+	for _, want.Text = range texts {
+		if !slices.ContainsFunc(report.GetFindings(), want.Matches) {
+			t.Errorf("want the finding to say %q:\n%s", want.Text, report)
+		}
+	}
+}
+
+func TestProgramOnADevice(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		where     lab.Attachment
+		frames    lab.Frames
+		direction pb.Direction
+		counted   bool // The kernel gives no reason.
+		texts     []string
+	}{
+		"tc drops a port":       {lab.TCIngress, lab.FramesToPort(6443), lab.Ingress, false, []string{"TC_INGRESS in", lab.ProgramName, "`tc filter del dev eth0 ingress pref 49152`"}},
+		"tc drops ARP too":      {lab.TCIngress, lab.AllFrames, lab.Ingress, false, []string{"TC_INGRESS in"}},
+		"tc lets nothing out":   {lab.TCEgress, lab.AllFrames, lab.Egress, false, []string{"TC_EGRESS in", "eth0 egress"}},
+		"tcx drops IPv6":        {lab.TCXIngress, lab.IPv6Frames, lab.Ingress, false, []string{"tcx link", "`bpftool prog show id ID`"}},
+		"tcx lets no IPv4 out":  {lab.TCXEgress, lab.IPv4Frames, lab.Egress, false, []string{"tcx link", "TC_EGRESS in"}},
+		"generic XDP":           {lab.GenericXDP, lab.IPv4Frames, lab.Ingress, false, []string{"`bpftool prog show id ID`", "xdpgeneric off"}},
+		"XDP in the driver":     {lab.DriverXDP, lab.FramesToPort(8472), lab.Ingress, true, []string{"an XDP program", "It counted"}},
+		"XDP drops ARP too":     {lab.DriverXDP, lab.AllFrames, lab.Ingress, true, []string{"an XDP program"}},
+		"tc, by its count":      {lab.TCIngress, lab.IPv4Frames, lab.Ingress, true, []string{"It counted", "without CAP_BPF and CAP_PERFMON"}},
+		"tc egress, by a count": {lab.TCEgress, lab.AllFrames, lab.Egress, true, []string{"It counted"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := dropsLab(t)
+			if c.counted {
+				withoutReasons(l.Node(2))
+			}
+			l.Node(2).Port("eth0").SetMTU(1500) // XDP takes no larger frames.
+			id := l.Node(2).Link("eth0").DropByProgram(c.where, c.frames)
+			report := onDataNetworks(l.StartMesh(), "6443,8472/udp")
+			needReasons(t, report, "n2")
+			texts := []string{fmt.Sprint("BPF program ", id)}
+			for _, text := range c.texts {
+				texts = append(texts, strings.Replace(text, "ID", fmt.Sprint(id), 1))
+			}
+			wantOneError(t, report, lab.Finding{Code: "firewall-block", Node: "n2", Interface: "eth0", Direction: c.direction}, texts...)
+		})
+	}
+}
+
+func TestProgramsThatDropNothingAreNotBlamed(t *testing.T) {
+	l := dropsLab(t)
+	for _, node := range l.Nodes() {
+		node.Port("eth0").SetMTU(1500)
+		for _, where := range []lab.Attachment{lab.TCIngress, lab.TCEgress, lab.DriverXDP} {
+			node.Link("eth0").DropByProgram(where, lab.NoFrames)
+		}
+	}
+	l.Node(1).ServeTCP(6443)
+	ctl := l.StartMesh("--state", "joined")
+	for _, node := range onDataNetworks(ctl, "6443,8472/vxlan,icmp").WantPass().GetNodes() {
+		if node.GetDrops() != nil {
+			t.Errorf("a sound run has had %s watch its drops", node.GetName())
+		}
+	}
+
+	// Now the kernels are asked, and tell of closed ports, filtered copies and follow-ups as well.
+	l.Node(2).Firewall(lab.Input).Drop(lab.UDP(8472))
+	l.Node(3).Port("eth0").ToHost().Drop(lab.UDP(4789))
+	report := onDataNetworks(ctl, "6443,8472/vxlan,4789/udp,500/udp,icmp")
+	needReasons(t, report, "n2")
+	report.WantErrors(
+		lab.Finding{Code: "firewall-block", Node: "n2", Port: "8472/vxlan", Text: "NETFILTER_DROP in"},
+		lab.Finding{Code: "network-block", Node: "n3", Port: "4789/udp", Text: "XDP: BPF program"})
+	for _, trace := range report.GetTraces() {
+		for _, drop := range []*pb.Drop{trace.GetAtSource().GetDrop(), trace.GetAtDestination().GetDrop()} {
+			if drop != nil && (drop.GetReason() != "NETFILTER_DROP" || trace.GetPort().GetNumber() != 8472) {
+				t.Errorf("a harmless drop is in the evidence: %v", trace)
+			}
+		}
+	}
+}
+
+func TestProbeShowsTheKernelsReason(t *testing.T) {
+	l := dropsLab(t)
+	l.Node(2).Link("eth0").DropByProgram(lab.TCIngress, lab.FramesToPort(8472))
+	result := l.StartMesh().Run("probe", "n1", "n2", "--port", "8472/udp", "--network", lab.DataNetwork)
+	result.WantStatus(1).WantOutput("✗ tc", "(the kernel says TC_INGRESS")
+}
+
+// A socket that wants a TTL of 255, as BGP's may, discards what has passed the firewall.
+func TestReasonThatIsNoFirewalls(t *testing.T) {
+	l := dropsLab(t)
+	lab.NeedBPF(t)
+	socket, err := l.Node(2).Listen(lab.Data(2), 6443).SyscallConn()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if failed := socket.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_MINTTL, 255) }); failed != nil || err != nil {
+		t.Fatal(failed, err)
+	}
+	report := l.StartMesh().Report("matrix", "--port", "6443", "--network", lab.DataNetwork)
+	needReasons(t, report, "n2")
+	wantOneError(t, report, lab.Finding{Code: "kernel-drop", Node: "n2", Direction: lab.Ingress}, "TCP_MINTTL in tcp_v4_rcv")
+}
+
+// The guest's kernel lays its structs out otherwise, and numbers its reasons otherwise.
+func TestReasonsOnAnotherKernel(t *testing.T) {
+	t.Parallel()
+	lab.With(t, lab.Bonding, func(l *lab.Lab) {
+		l.Plain(1)
+		bond := l.Bonded(2, lab.BondSpec{Host: lab.Aggregation{Mode: lab.ActiveBackup}})
+		bond.Slaves[0].DropByProgram(lab.TCIngress, lab.FramesToPort(8472))
+		l.Node(1).Firewall(lab.Output).Drop(lab.UDP(4789))
+		l.StartMesh().Report("matrix", "--port", "8472/udp,4789/udp", "--network", lab.DataNetwork).WantErrors(
+			lab.Finding{Code: "firewall-block", Node: "n2", Interface: "eth0", Text: "TC_INGRESS in"},
+			lab.Finding{Code: "firewall-block", Node: "n1", Text: "NETFILTER_DROP in"})
+	})
+}
