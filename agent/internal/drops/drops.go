@@ -5,10 +5,11 @@ package drops
 import (
 	"errors"
 	"fmt"
+	"os"
+	"strings"
 	"sync"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/btf"
 	"golang.org/x/sys/unix"
 
 	"github.com/probemesh/probemesh/agent/internal/privilege"
@@ -20,6 +21,11 @@ type Drop struct {
 	Device           int // zero if it was on none
 	// Packet is its start, from the IP header on. It is valid only during the call that it is passed to.
 	Packet []byte
+}
+
+// ByXDP reports whether an XDP program dropped the packet. The kernel has a reason for that, and mostly gives none.
+func (d Drop) ByXDP() bool {
+	return d.Reason == "XDP" || d.Reason == unspecified && strings.Contains(d.Function, "xdp")
 }
 
 // Tracepoint is a program that is loaded and runs only while something watches. Loading takes
@@ -37,6 +43,8 @@ type Tracepoint struct {
 
 // recordsSize holds a thousand drops between two readings. More are lost, which costs only their reasons.
 const recordsSize = 256 << 10
+
+const typesFile = "/sys/kernel/btf/vmlinux"
 
 var (
 	errNotLoaded  = errors.New("its agent has not loaded the program that asks")
@@ -71,11 +79,11 @@ func (t *Tracepoint) load() (err error) {
 	if err := t.maps.create(); err != nil {
 		return refusal(err)
 	}
-	types, err := btf.LoadKernelSpec()
+	btf, err := os.ReadFile(typesFile)
 	if err != nil {
 		return errNoTypes
 	}
-	l, err := readLayout(types)
+	l, err := readLayout(btf)
 	if err != nil {
 		return err
 	}

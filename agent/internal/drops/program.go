@@ -13,9 +13,12 @@ import (
 // harmless is the reasons that never tell why a probe was lost. Most are given for a copy, such as
 // the one that a witness's filter refuses, or for a probe that has done its work.
 var harmless = []string{
-	"SKB_NOT_DROPPED_YET", "SKB_CONSUMED", "NOT_SPECIFIED", "NO_SOCKET", "SOCKET_CLOSE", "SOCKET_FILTER", "SOCKET_RCVBUFF",
+	"SKB_NOT_DROPPED_YET", "SKB_CONSUMED", "NO_SOCKET", "SOCKET_CLOSE", "SOCKET_FILTER", "SOCKET_RCVBUFF",
 	"PROTO_MEM", "PACKET_SOCK_ERROR", "QUEUE_PURGE", "OTHERHOST", "TCP_CLOSE", "TCP_RESET",
 }
+
+// unspecified is harmless too, unless XDP gives it.
+const unspecified = "NOT_SPECIFIED"
 
 // Where the parts of a record lie. The packet is from its IP header on, and is cut short after the
 // marks of a probe within a tunnel.
@@ -64,7 +67,22 @@ func program(l layout, namespace uint32, m maps) asm.Instructions {
 		code = append(code, asm.StoreMem(asm.RFP, at, asm.R0, asm.DWord))
 	}
 	code = append(code, asm.StoreMem(asm.RFP, record+reasonAt, asm.R1, asm.Word), asm.LoadMem(skb, arguments, 0, asm.DWord))
-	return slices.Concat(code, inNamespace(l, namespace), copyPacket(l), onPorts(m.ports), submit(m))
+	return slices.Concat(code, specifiedOrOnXDP(l), inNamespace(l, namespace), copyPacket(l), onPorts(m.ports), submit(m))
+}
+
+// specifiedOrOnXDP lets a drop without a reason go on only from a device with a generic XDP program.
+func specifiedOrOnXDP(l layout) (code asm.Instructions) {
+	const specified = "specified"
+	for number, name := range l.reasons {
+		if name == unspecified {
+			code = slices.Concat(
+				asm.Instructions{asm.JNE.Imm32(asm.R1, int32(number), specified)},
+				read(held, skb, l.skbDevice, asm.DWord),
+				read(held, held, l.deviceXDP, asm.DWord),
+				asm.Instructions{asm.JEq.Imm(held, 0, done), label(specified)})
+		}
+	}
+	return code
 }
 
 // inNamespace notes the device. A packet has none before it is routed out, or once TCP has it, but its route does.

@@ -116,6 +116,9 @@ func (t *Tracepoint) read() {
 		}
 		reason, drop := parseRecord(next.RawSample)
 		drop.Reason = cmp.Or(t.reasons[reason], fmt.Sprintf("number %#x", reason)) // Modules have reasons of their own.
+		if drop.Reason == unspecified && !drop.ByXDP() {
+			continue
+		}
 		for w := range t.watches {
 			w.handle(drop)
 		}

@@ -19,9 +19,6 @@ const (
 	ChecksumUnfinished
 )
 
-// Fails reports whether a host that checks the sum discards the packet.
-func (c Checksum) Fails() bool { return c == ChecksumWrong || c == ChecksumUnfinished }
-
 // ChecksumOf checks an IP packet, which may be followed by a frame's padding.
 func ChecksumOf(packet []byte) Checksum {
 	segment, ok := parseIP(packet)

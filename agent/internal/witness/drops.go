@@ -3,6 +3,8 @@ package witness
 import (
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/probemesh/probemesh/agent/internal/drops"
 	"github.com/probemesh/probemesh/agent/internal/tap"
 	"github.com/probemesh/probemesh/agent/internal/wire"
@@ -22,7 +24,7 @@ func (l *Log) Dropped(d drops.Drop) {
 	if !ok {
 		return
 	}
-	if d.Reason == "XDP" && d.Device != 0 { // No tap was shown it, and yet it has arrived.
+	if d.ByXDP() && d.Device != 0 { // No tap was shown it, and yet it has arrived.
 		l.record(tap.Packet{Data: d.Packet, Length: len(d.Packet), Device: d.Device, SumTrusted: true, Unframed: true})
 	}
 	l.mu.Lock()
@@ -33,7 +35,7 @@ func (l *Log) Dropped(d drops.Drop) {
 	if l.round.drops == nil {
 		l.round.drops = map[wire.Flow][]drop{}
 	}
-	told := &pb.Drop{Reason: d.Reason, Function: words.Clean(d.Function), Interface: l.names[d.Device]}
+	told := &pb.Drop{Reason: d.Reason, Function: words.Clean(d.Function), Interface: l.names[d.Device], ByXdp: d.ByXDP()}
 	l.round.drops[ownFlow(packet.Flow)] = append(l.round.drops[ownFlow(packet.Flow)], drop{packet, told})
 }
 
@@ -67,7 +69,11 @@ func (r *Round) ExplainReceived(p Passage) {
 			seen.Drop, seen.Request.Admitted, seen.Request.BadChecksum = told, false, true
 		}
 	case seen.GetAnswer() == nil:
-		seen.Drop = latest(drops, func(d drop) bool { return p.isProbe(d) || p.isAnswer(d) })
+		if seen.Drop = latest(drops, p.isAnswer); seen.Drop == nil {
+			if seen.Drop = proto.CloneOf(latest(drops, p.isProbe)); seen.Drop != nil {
+				seen.Drop.PastFirewall = true
+			}
+		}
 	case seen.GetFollowUp() != nil && !seen.GetFollowUp().GetAdmitted():
 		seen.Drop = latest(drops, isFollowUp)
 	}

@@ -151,7 +151,11 @@ type Drop struct {
 	// The kernel function that discarded it. Empty if the kernel has no symbols.
 	Function string `protobuf:"bytes,2,opt,name=function,proto3" json:"function,omitempty"`
 	// The device that the packet was on, if any.
-	Interface     string `protobuf:"bytes,3,opt,name=interface,proto3" json:"interface,omitempty"`
+	Interface string `protobuf:"bytes,3,opt,name=interface,proto3" json:"interface,omitempty"`
+	// An XDP program dropped it, which the kernel may tell only by the function.
+	ByXdp bool `protobuf:"varint,4,opt,name=by_xdp,json=byXdp,proto3" json:"by_xdp,omitempty"`
+	// It was the probe, after the firewall had admitted it, and that is why it had no answer.
+	PastFirewall  bool `protobuf:"varint,5,opt,name=past_firewall,json=pastFirewall,proto3" json:"past_firewall,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -205,6 +209,20 @@ func (x *Drop) GetInterface() string {
 		return x.Interface
 	}
 	return ""
+}
+
+func (x *Drop) GetByXdp() bool {
+	if x != nil {
+		return x.ByXdp
+	}
+	return false
+}
+
+func (x *Drop) GetPastFirewall() bool {
+	if x != nil {
+		return x.PastFirewall
+	}
+	return false
 }
 
 // IpsecPolicy is a policy that lets no packet pass in the clear.
@@ -494,11 +512,13 @@ var File_probemesh_v1_drops_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_drops_proto_rawDesc = "" +
 	"\n" +
-	"\x18probemesh/v1/drops.proto\x12\fprobemesh.v1\"X\n" +
+	"\x18probemesh/v1/drops.proto\x12\fprobemesh.v1\"\x94\x01\n" +
 	"\x04Drop\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x1a\n" +
 	"\bfunction\x18\x02 \x01(\tR\bfunction\x12\x1c\n" +
-	"\tinterface\x18\x03 \x01(\tR\tinterface\"A\n" +
+	"\tinterface\x18\x03 \x01(\tR\tinterface\x12\x15\n" +
+	"\x06by_xdp\x18\x04 \x01(\bR\x05byXdp\x12#\n" +
+	"\rpast_firewall\x18\x05 \x01(\bR\fpastFirewall\"A\n" +
 	"\vIpsecPolicy\x12\x1a\n" +
 	"\bselector\x18\x01 \x01(\tR\bselector\x12\x16\n" +
 	"\x06blocks\x18\x02 \x01(\bR\x06blocks\"\x97\x01\n" +

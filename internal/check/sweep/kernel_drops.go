@@ -39,10 +39,14 @@ func kernelDrops(c *check.Case) (found []*finding.Finding) {
 		if !isBlock(c, lost) {
 			continue
 		}
+		what := traffic(c, lost)
+		if lost[0].Drop().GetPastFirewall() { // It is not the answers that are lost.
+			filter.Inbound, what = true, say.PortsAsAsked(c.Policy, lost)
+		}
 		f := &finding.Finding{
 			Code: finding.KernelDrop, Where: onFilter(filter), Claims: withUntold(c, lost),
 			Message: fmt.Sprintf("%s's kernel %s %s %s, giving the reason %s",
-				filter.Node.GetName(), dropsHowMany(c, lost), traffic(c, lost), farEnds(filter, lost), group.Key.reason),
+				filter.Node.GetName(), dropsHowMany(c, lost), what, farEnds(filter, lost), group.Key.reason),
 			Remedy: "That reason is not the firewall's. Look it up in the kernel's include/net/dropreason-core.h; `nstat` on the host shows which counters rise.",
 		}
 		if known, isKnown := knownReasons[group.Key.reason]; isKnown {

@@ -56,7 +56,7 @@ func (p *Probe) Corrupted() bool {
 func (p *Probe) DroppedByTC() bool { return strings.HasPrefix(p.Drop().GetReason(), "TC_") }
 
 // DroppedByXDP reports whether the kernel says that an XDP program did. It can only where the driver leaves XDP to it.
-func (p *Probe) DroppedByXDP() bool { return p.Drop().GetReason() == "XDP" }
+func (p *Probe) DroppedByXDP() bool { return p.Drop().GetByXdp() }
 
 // DroppedByIPsec reports whether the kernel says that an IPsec policy did.
 func (p *Probe) DroppedByIPsec() bool { return p.Drop().GetReason() == "XFRM_POLICY" }

@@ -11,7 +11,6 @@ import (
 )
 
 func TestListeningAgentHasGivenUpPerfmonAndSysAdmin(t *testing.T) {
-	t.Parallel()
 	command := []string{"./probemesh-agent", "--token-file", "agent.token", "--bind", "127.0.0.1"}
 	pod := objectsOf(t, read(t, deployFolder, "kubernetes/base/agent.yaml"), "DaemonSet")[0].Spec.Template.Spec.Containers[0]
 	l := rootlessLab(t)
