@@ -138,7 +138,7 @@ func (c *Case) Member(n *evidence.Node) *roster.Member { return c.Policy.Member(
 
 // Declared reports whether a record gives a node this address.
 func (c *Case) Declared(e *evidence.Endpoint) bool {
-	return slices.Contains(c.Member(e.Node).Declared, e.Addr())
+	return slices.Contains(c.Member(e.Node).Declared, e.Held()) || e.Translated()
 }
 
 // RulesOf returns the spec's rules that a path counts for.

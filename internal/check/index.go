@@ -169,7 +169,7 @@ func (x *Index) liveEndpoints() map[*evidence.Endpoint]bool {
 	}
 	for _, e := range x.ev.Endpoints {
 		for _, asked := range e.Node.GetSolicitations() {
-			if asked.GetSource() == e.Addr().String() && asked.GetMac() != "" {
+			if asked.GetSource() == e.Held().String() && asked.GetMac() != "" {
 				alive[e] = true
 			}
 		}

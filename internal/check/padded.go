@@ -18,14 +18,14 @@ func (p *Planner) Paddable(path evidence.Path) bool {
 // it all the same, since nothing on a segment can object.
 func FullSize(path evidence.Path) int {
 	if path.Source.OnLinkWith(path.Destination) {
-		return min(int(path.Source.Link.GetMtu()), largestProbe)
+		return min(int(path.Source.MTU()), largestProbe)
 	}
 	return CommonSize(path)
 }
 
 // CommonSize is the largest packet that both ends take.
 func CommonSize(path evidence.Path) int {
-	return int(min(path.Source.Link.GetMtu(), path.Destination.Link.GetMtu(), largestProbe))
+	return int(min(path.Source.MTU(), path.Destination.MTU(), largestProbe))
 }
 
 // Padded returns the order for a crafted packet of a size.

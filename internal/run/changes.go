@@ -50,8 +50,8 @@ func changeTo(e *evidence.Endpoint, now *topology.Host) string {
 			return link.GetName() + " went down and came back"
 		}
 	}
-	if !slices.ContainsFunc(now.Addresses, func(a topology.Address) bool { return a.Addr() == e.Addr() && a.Link.GetIndex() == e.Link.GetIndex() }) {
-		return e.Link.GetName() + " lost the address " + e.Addr().String()
+	if !slices.ContainsFunc(now.Addresses, func(a topology.Address) bool { return a.Addr() == e.Held() && a.Link.GetIndex() == e.Link.GetIndex() }) {
+		return e.Link.GetName() + " lost the address " + e.Held().String()
 	}
 	return ""
 }

@@ -156,7 +156,7 @@ func (r *run) runErrands(ctx context.Context, ev *evidence.Evidence, planned pla
 	order := &pb.ExchangeOrder{Patience: durationpb.New(2 * r.patience)}
 	for _, group := range groups {
 		k := group.Key
-		row := &pb.ExchangeRow{Source: k.source.Addr().String(), Port: k.port.Proto(), Speech: k.demand.GetSpeech(), StandIns: k.standIn, Attempts: k.attempts}
+		row := &pb.ExchangeRow{Source: k.source.Held().String(), Port: k.port.Proto(), Speech: k.demand.GetSpeech(), StandIns: k.standIn, Attempts: k.attempts}
 		if !k.standIn {
 			row.CaPem = planned.Authorities(k.demand, k.port)
 		}

@@ -71,7 +71,7 @@ func (r *run) renewStandIns(ctx context.Context, ev *evidence.Evidence, planned 
 	for _, doubt := range each.Where(ev.Doubts, evidence.Doubt.HalfOpen) {
 		source, destination := doubt.Source.Node, doubt.Destination.Node
 		atSource, atDestination := renewals[source], renewals[destination]
-		switch steers := destination.Host.GetSteers(); {
+		switch steers := destination.Host.GetSteers() && !slices.ContainsFunc(destination.Endpoints, (*evidence.Endpoint).InVRF); {
 		case steers && !doubt.StoodIn():
 			atDestination.shadowed = each.Unique(append(atDestination.shadowed, doubt.Port))
 		case !doubt.StoodIn():

@@ -63,7 +63,7 @@ func (s *sweepRow) outcomesAt(turn int) []byte { return s.outcomes[turn*len(s.po
 
 // order asks for those paths of some turns that have no outcome yet.
 func (s *sweepRow) order(turns []int) *pb.SweepRow {
-	order := &pb.SweepRow{Source: s.source.Addr().String(), Ports: s.GetPorts()}
+	order := &pb.SweepRow{Source: s.source.Held().String(), Ports: s.GetPorts()}
 	for i, turn := range turns {
 		order.Destinations = append(order.Destinations, s.pairAt(turn).To.Addr().AsSlice())
 		for j, outcome := range s.outcomesAt(turn) {

@@ -32,6 +32,9 @@ func newTallies(ev *evidence.Evidence) *tallies {
 	t := &tallies{numbers: map[netip.Addr]uint32{}, of: map[*evidence.Node]*tally{}}
 	for _, e := range ev.Endpoints {
 		t.numbers[e.Addr()], t.of[e.Node] = e.Position, &tally{admitted: map[[2]uint32]*pb.Admission{}}
+		if e.Translated() {
+			t.numbers[e.Held()] = uint32(len(ev.Endpoints)) + e.Position
+		}
 	}
 	pairs := 1
 	for _, row := range ev.Report.GetRows() {
@@ -77,7 +80,8 @@ func (t *tallies) numberOf(address []byte) (number uint32, known bool) {
 
 // between returns the ports, in order, on which the destination admitted the source. The addresses in it may be another pair's.
 func (t *tallies) between(source, destination *evidence.Endpoint) *pb.Admission {
-	return t.of[destination.Node].admitted[[2]uint32{t.numbers[source.Addr()], t.numbers[destination.Addr()]}]
+	seen := evidence.Path{Source: source, Destination: destination}.SeenSource()
+	return t.of[destination.Node].admitted[[2]uint32{t.numbers[seen], t.numbers[destination.Held()]}]
 }
 
 func has(sorted []uint32, position uint32) bool {

@@ -9,7 +9,7 @@ import (
 
 var (
 	networkKeys = []string{"name", "cidr", "roles", "mtu"}
-	nodeKeys    = []string{"name", "roles", "state", "address", "mac", "zone"}
+	nodeKeys    = []string{"name", "roles", "state", "address", "publicAddress", "mac", "zone"}
 	roleKeys    = []string{"name", "otherwise", "required"}
 	ruleKeys    = []string{"from", "to", "ports", "network", "expect", "purpose", "ca"}
 	limitKeys   = []string{"latency", "loss", "clockSkew"}
@@ -61,13 +61,14 @@ func (r *reader) node(f field) *pb.NodeRecord {
 	}
 	o := r.object(f.Value, "a node", nodeKeys)
 	return &pb.NodeRecord{
-		Name:      one(r, o.need("name", "cp1"), name),
-		Roles:     list(r, o.get("roles"), roleName),
-		State:     one(r, o.get("state"), choice(states)),
-		Addresses: list(r, o.get("address"), address),
-		Nics:      list(r, o.get("mac"), card),
-		Zone:      one(r, o.get("zone"), name),
-		Origin:    f.Origin(),
+		Name:            one(r, o.need("name", "cp1"), name),
+		Roles:           list(r, o.get("roles"), roleName),
+		State:           one(r, o.get("state"), choice(states)),
+		Addresses:       list(r, o.get("address"), address),
+		PublicAddresses: list(r, o.get("publicAddress"), address),
+		Nics:            list(r, o.get("mac"), card),
+		Zone:            one(r, o.get("zone"), name),
+		Origin:          f.Origin(),
 	}
 }
 

@@ -75,6 +75,9 @@ func (r Request) connect(ctx context.Context, segment uint16) (*net.TCPConn, err
 				// One source port serves any number of destinations.
 				unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEADDR, 1),
 				unix.SetsockoptInt(int(fd), unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, 1))
+			if r.VRF != "" {
+				optionErr = errors.Join(optionErr, unix.BindToDevice(int(fd), r.VRF))
+			}
 			if r.Attempts == pb.Attempts_ATTEMPTS_ONCE {
 				optionErr = errors.Join(optionErr, unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_SYNCNT, 1))
 			}

@@ -27,6 +27,8 @@ const (
 type Request struct {
 	Speech  pb.Speech
 	Address netip.AddrPort
+	// VRF names the one that Source is in, if any.
+	VRF string
 	// ServerName is sent in the TLS handshake and as the HTTP host. The default is the address.
 	ServerName string
 	// Path is the target of the HTTP request, escaped as in a URL. The default is "/".

@@ -17,6 +17,7 @@ import (
 type Router struct {
 	handle    *netlink.Handle
 	names     map[int]string
+	vrfs      VRFs
 	hops      map[[2]netip.Addr]*pb.Hop
 	neighbors map[neighborKey]netlink.Neigh
 }
@@ -32,7 +33,7 @@ func NewRouter(links []*pb.Link) (*Router, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening netlink: %w", err)
 	}
-	return &Router{handle: handle, names: Names(links), hops: map[[2]netip.Addr]*pb.Hop{}}, nil
+	return &Router{handle: handle, names: Names(links), vrfs: VRFsOf(links), hops: map[[2]netip.Addr]*pb.Hop{}}, nil
 }
 
 // Close releases the Router's socket.
@@ -62,7 +63,7 @@ func (r *Router) Hop(local, remote netip.Addr) (*pb.Hop, error) {
 	if hop, known := r.hops[key]; known {
 		return hop, nil
 	}
-	routes, err := r.handle.RouteGetWithOptions(remote.AsSlice(), &netlink.RouteGetOptions{SrcAddr: local.AsSlice()})
+	routes, err := r.handle.RouteGetWithOptions(remote.AsSlice(), &netlink.RouteGetOptions{SrcAddr: local.AsSlice(), OifIndex: int(r.vrfs[local].GetIndex())})
 	errno, _ := errors.AsType[unix.Errno](err)
 	hop := &pb.Hop{Error: routeErrors[errno]}
 	switch {

@@ -29,7 +29,12 @@ func Describe() (*pb.Host, error) {
 	if err != nil {
 		return nil, err
 	}
+	rules, err := routingRules()
+	if err != nil {
+		return nil, err
+	}
 	return &pb.Host{
+		RoutingRules:  rules,
 		Kernel:        readText("/proc/sys/kernel/osrelease"),
 		Machine:       machine(),
 		RawSockets:    canOpenRawSockets(),

@@ -59,6 +59,8 @@ func describeLink(device netlink.Link) *pb.Link {
 	switch device := device.(type) {
 	case *netlink.Vlan:
 		link.Vlan = &pb.Vlan{Id: uint32(device.VlanId), ServiceTag: device.VlanProtocol == netlink.VLAN_PROTOCOL_8021AD}
+	case *netlink.Vrf:
+		link.VrfTable = device.Table
 	case *netlink.Bond:
 		link.Bond = describeBond(device)
 	}

@@ -115,7 +115,7 @@ func (c Crafter) reservePort(p *Probe) (release func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.bind(fd, p); err != nil {
+	if err := errors.Join(p.enterVRF(fd), c.bind(fd, p)); err != nil {
 		unix.Close(fd)
 		return nil, err
 	}
@@ -134,6 +134,9 @@ func transmit(p *Probe, packet []byte, injector *tap.Injector) pb.Outcome {
 		return p.setupOutcome(err)
 	}
 	defer unix.Close(fd)
+	if err := p.enterVRF(fd); err != nil {
+		return p.setupOutcome(err)
+	}
 	// The bind makes policy routing see the source address.
 	if err := unix.Bind(fd, rawsyscall.Sockaddr(netip.AddrPortFrom(p.Flow.Source.Addr(), 0))); err != nil {
 		return p.setupOutcome(err)

@@ -128,15 +128,15 @@ func (h *halfOpener) hear(copied tap.Packet) {
 // handed to the kernel: the host's own firewall may still drop it, which the witness then shows.
 func (h *halfOpener) end(c *call) (followedUp bool) {
 	if c.FollowUp {
-		err := h.send(c.Flow, h.mark.FollowUp(c.Flow, *c.synAck, c.Size))
+		err := h.send(c.Probe, h.mark.FollowUp(c.Flow, *c.synAck, c.Size))
 		followedUp = err == nil || sendOutcome(err) == pb.Outcome_OUTCOME_DENIED
 	}
-	_ = h.send(c.Flow, wire.Reset(c.Flow, c.synAck.Tag)) // The kernel resets a SYN-ACK that is sent again.
+	_ = h.send(c.Probe, wire.Reset(c.Flow, c.synAck.Tag)) // The kernel resets a SYN-ACK that is sent again.
 	return followedUp
 }
 
-func (h *halfOpener) send(flow wire.Flow, packet []byte) (err error) {
-	source := flow.Source.Addr()
+func (h *halfOpener) send(p *Probe, packet []byte) (err error) {
+	source := p.Flow.Source.Addr()
 	fd, open := h.senders[source.Is4()]
 	if !open {
 		if fd, err = openSocket(source, unix.SOCK_RAW, unix.IPPROTO_RAW); err != nil {
@@ -145,9 +145,9 @@ func (h *halfOpener) send(flow wire.Flow, packet []byte) (err error) {
 		h.senders[source.Is4()] = fd
 	}
 	// This makes policy routing see the source address.
-	from := unix.PktInfo6(&unix.Inet6Pktinfo{Addr: source.As16()})
+	from := unix.PktInfo6(&unix.Inet6Pktinfo{Addr: source.As16(), Ifindex: p.VRF.GetIndex()})
 	if source.Is4() {
-		from = unix.PktInfo4(&unix.Inet4Pktinfo{Spec_dst: source.As4()})
+		from = unix.PktInfo4(&unix.Inet4Pktinfo{Spec_dst: source.As4(), Ifindex: int32(p.VRF.GetIndex())})
 	}
-	return unix.Sendmsg(fd, packet, from, rawsyscall.Sockaddr(netip.AddrPortFrom(flow.Destination, 0)), 0)
+	return unix.Sendmsg(fd, packet, from, rawsyscall.Sockaddr(netip.AddrPortFrom(p.Flow.Destination, 0)), 0)
 }

@@ -19,6 +19,9 @@ import (
 
 // Probe is one probe to send, and afterwards what its sender could tell.
 type Probe struct {
+	// VRF is the device of the VRF that the source address is in, if it is in one.
+	VRF *pb.Link
+
 	// Flow's source port is a wish, and zero leaves the choice open. Sending sets what was used.
 	Flow     wire.Flow
 	Unbound  bool          // Let the kernel pick the source address.
@@ -100,6 +103,14 @@ func openSocket(addr netip.Addr, kind, protocol int) (int, error) {
 		family = unix.AF_INET
 	}
 	return unix.Socket(family, kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, protocol)
+}
+
+// enterVRF does what `ip vrf exec` does for a program. Outside its VRF an address cannot be bound.
+func (p *Probe) enterVRF(fd int) error {
+	if p.VRF == nil {
+		return nil
+	}
+	return unix.BindToDevice(fd, p.VRF.GetName())
 }
 
 // IsShortage reports whether an error means that the host has run out of descriptors or memory.

@@ -22,7 +22,7 @@ var unopened = socket{fd: -1}
 
 // open returns a probe's socket.
 //
-// It is bound to an address and never to a device: SO_BINDTODEVICE connects past a bad route
+// It is bound to an address and to no device but a VRF: SO_BINDTODEVICE connects past a bad route
 // that stops every application, and fails on a sound host with two cards in one subnet.
 func (s Sender) open(p *Probe) (opened socket, err error) {
 	switch {
@@ -73,6 +73,9 @@ func openEchoSocket(addr netip.Addr) (int, error) {
 
 func (s Sender) configure(opened *socket, p *Probe) error {
 	fd := opened.fd
+	if err := p.enterVRF(fd); err != nil {
+		return err
+	}
 	if p.Flow.Port.IsTCP() {
 		if err := opened.prepareTCP(s.Mark, p); err != nil {
 			return err

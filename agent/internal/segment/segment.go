@@ -87,12 +87,16 @@ type Question struct {
 	// Device and Envelope are the way out: Link itself, or a slave under it.
 	Device   int
 	Envelope wire.Envelope
+	// Asker, if valid, is the address in whose name an unanswered ARP question is repeated. A cloud's
+	// port security drops ARP from any other, 0.0.0.0 included.
+	Asker netip.Addr
 }
 
 type frame struct {
 	device int
 	data   []byte
 	target netip.Addr // of a question
+	repeat []byte     // what to send from the second time on, if that differs
 }
 
 // frame returns false for an IPv6 question on a link with no link-local address to ask from.
@@ -103,12 +107,16 @@ func (s *Survey) frame(q Question) (frame, bool) {
 		s.holders[q.Target] = nil
 	}
 	if q.Target.Is4() {
-		return frame{q.Device, wire.ARPProbe(q.Envelope, q.Target), q.Target}, true
+		asking := frame{device: q.Device, data: wire.ARPProbe(q.Envelope, q.Target), target: q.Target}
+		if q.Asker.Is4() {
+			asking.repeat = wire.ARPRequest(q.Envelope, q.Asker, q.Target)
+		}
+		return asking, true
 	}
 	mac, _ := wire.ParseMAC(q.Link.GetMac())
 	for _, address := range s.host.Addresses {
 		if address.Link == q.Link && address.Addr().Is6() && address.Addr().IsLinkLocalUnicast() && address.Usable() {
-			return frame{q.Device, wire.Solicitation(q.Envelope, address.Addr(), mac, q.Target), q.Target}, true
+			return frame{device: q.Device, data: wire.Solicitation(q.Envelope, address.Addr(), mac, q.Target), target: q.Target}, true
 		}
 	}
 	return frame{}, false
@@ -134,7 +142,7 @@ func (s *Survey) Defend(ctx context.Context, addrs []netip.Addr, times int) {
 	var questions []Question
 	for _, addr := range addrs {
 		if link, envelope, ok := s.wayOut(addr); ok {
-			questions = append(questions, Question{addr, link, int(link.GetIndex()), envelope})
+			questions = append(questions, Question{Target: addr, Link: link, Device: int(link.GetIndex()), Envelope: envelope})
 		}
 	}
 	s.ask(ctx, questions, min(times, onlink.QuestionFrames))
@@ -162,6 +170,9 @@ func (s *Survey) wayOut(addr netip.Addr) (*pb.Link, wire.Envelope, bool) {
 func (s *Survey) repeat(ctx context.Context, frames []frame, times int) {
 	for i := 0; i < times && len(frames) > 0; i++ {
 		for _, frame := range frames {
+			if i > 0 && frame.repeat != nil {
+				frame.data = frame.repeat
+			}
 			_ = s.injector.Send(frame.device, frame.data) // A device that is down draws no answer, like any dead link.
 		}
 		select {

@@ -43,6 +43,10 @@ func (t *tracer) newExaminer() (*examiner, error) {
 
 func (e *examiner) hop(local, remote netip.Addr) *pb.Hop {
 	hop, _ := e.router.Hop(local, remote) // No hop is no evidence.
+	return e.withUnanswered(hop, remote)
+}
+
+func (e *examiner) withUnanswered(hop *pb.Hop, remote netip.Addr) *pb.Hop {
 	if hop.GetNextHop() != nil && hop.GetNeighbor() == pb.NeighborState_NEIGHBOR_STATE_UNSPECIFIED && e.unanswered.Has(host.NextHopAddr(hop, remote)) {
 		hop.Neighbor = pb.NeighborState_NEIGHBOR_STATE_UNRESOLVED
 	}
@@ -51,7 +55,11 @@ func (e *examiner) hop(local, remote netip.Addr) *pb.Hop {
 
 func (e *examiner) sent(p *probe.Probe, passage witness.Passage) {
 	seen := passage.Testimony
+	seen.Request, seen.FollowUp = e.belowVRF(seen.GetRequest()), e.belowVRF(seen.GetFollowUp())
 	seen.Hop = e.hop(p.Flow.Source.Addr(), p.Flow.Destination)
+	if p.Frame == nil {
+		e.followFlow(seen, request(p.Flow, 0), seen.GetRequest())
+	}
 	switch kind := seen.GetAnswerKind(); {
 	case p.Frame != nil:
 	case seen.GetRequest() == nil:
@@ -65,7 +73,11 @@ func (e *examiner) sent(p *probe.Probe, passage witness.Passage) {
 
 func (e *examiner) received(passage witness.Passage) {
 	seen, flow := passage.Testimony, passage.Flow
+	seen.Answer = e.belowVRF(seen.GetAnswer())
 	seen.Hop = e.hop(flow.Destination, flow.Source.Addr())
+	if seen.GetRequest().GetAdmitted() && !flow.Port.IsOneWay() {
+		e.followFlow(seen, answer(flow, seen.GetAnswerKind()), seen.GetAnswer())
+	}
 	switch {
 	case !seen.GetRequest().GetAdmitted():
 		e.inbound(seen, request(flow, 0), seen.GetRequest())

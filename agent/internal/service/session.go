@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -33,6 +34,7 @@ type session struct {
 	interest wire.Interest
 	capture  bool
 	pace     *probe.Pace
+	vrfs     func() host.VRFs
 
 	tally     *witness.Tally
 	neighbors *neighbor.Keeper
@@ -50,7 +52,7 @@ func (a *Agent) Session(stream pb.AgentService_SessionServer) error {
 		return err
 	}
 	defer leave()
-	s := &session{agent: a}
+	s := &session{agent: a, vrfs: sync.OnceValue(host.ReadVRFs)}
 	defer s.close()
 	for {
 		request, err := stream.Recv()
@@ -172,6 +174,7 @@ func (s *session) permitted(probes []*probe.Probe) []*probe.Probe {
 	allowed := make([]*probe.Probe, 0, len(probes))
 	for _, p := range probes {
 		if s.agent.Policy.Allows(p.Flow.Destination, p.Flow.Port) {
+			p.VRF = s.vrfs()[p.Flow.Source.Addr()]
 			allowed = append(allowed, p)
 		} else {
 			p.Outcome = pb.Outcome_OUTCOME_FORBIDDEN

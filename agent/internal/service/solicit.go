@@ -42,7 +42,7 @@ func (t *tracer) questionsFor(orders []*pb.Solicitation) ([]segment.Question, er
 		if ethernet && hop.GetNextHop().GetInterface() == link.GetName() &&
 			t.agent.Policy.AllowsAddr(peer) && !slices.Contains(t.solicited, asked) {
 			t.solicited = append(t.solicited, asked)
-			questions = append(questions, segment.Question{Target: asked.target, Link: link,
+			questions = append(questions, segment.Question{Target: asked.target, Link: link, Asker: source,
 				Device: int(link.GetIndex()), Envelope: wire.Envelope{Source: mac}})
 		}
 	}

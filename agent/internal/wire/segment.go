@@ -45,13 +45,19 @@ func (m Mark) ParseBeacon(packet []byte) (source netip.Addr, ok bool) {
 // ARPProbe returns a frame that asks who holds an IPv4 address. It names no sender address, so it
 // teaches no neighbour table anything (RFC 5227).
 func ARPProbe(from Envelope, target netip.Addr) []byte {
+	return ARPRequest(from, netip.IPv4Unspecified(), target)
+}
+
+// ARPRequest asks as the kernel does. The holder learns that asker is at the frame's source MAC, so
+// that must be true.
+func ARPRequest(from Envelope, asker, target netip.Addr) []byte {
 	from.Destination = broadcast
 	return from.wrap(layers.EthernetTypeARP, serialize(&layers.ARP{
 		AddrType:          layers.LinkTypeEthernet,
 		Protocol:          layers.EthernetTypeIPv4,
 		Operation:         layers.ARPRequest,
 		SourceHwAddress:   from.Source[:],
-		SourceProtAddress: make([]byte, 4),
+		SourceProtAddress: asker.AsSlice(),
 		DstHwAddress:      make([]byte, len(MAC{})),
 		DstProtAddress:    target.AsSlice(),
 	}))

@@ -85,6 +85,7 @@ func (m *machine) host(ruling *record) listing.Host {
 		if ruling == nil || len(ruling.Addresses) == 0 || r.list == ruling.list {
 			host.Addresses = listing.Add(host.Addresses, r.Addresses...)
 		}
+		host.PublicAddresses = listing.Add(host.PublicAddresses, r.PublicAddresses...)
 		for _, nic := range r.Nics {
 			addNic(host, nic)
 		}

@@ -362,6 +362,75 @@ func (BondMode) EnumDescriptor() ([]byte, []int) {
 	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{4}
 }
 
+// RoutingAction is what a policy routing rule does.
+type RoutingAction int32
+
+const (
+	// Nothing.
+	RoutingAction_ROUTING_ACTION_UNSPECIFIED RoutingAction = 0
+	// It looks up a table.
+	RoutingAction_ROUTING_ACTION_LOOKUP RoutingAction = 1
+	// It looks up the table of the packet's VRF.
+	RoutingAction_ROUTING_ACTION_LOOKUP_VRF RoutingAction = 2
+	// It skips to a later rule.
+	RoutingAction_ROUTING_ACTION_GOTO RoutingAction = 3
+	// It discards in silence.
+	RoutingAction_ROUTING_ACTION_BLACKHOLE RoutingAction = 4
+	// It answers that the network is unreachable.
+	RoutingAction_ROUTING_ACTION_UNREACHABLE RoutingAction = 5
+	// It answers that the way is prohibited.
+	RoutingAction_ROUTING_ACTION_PROHIBIT RoutingAction = 6
+)
+
+// Enum value maps for RoutingAction.
+var (
+	RoutingAction_name = map[int32]string{
+		0: "ROUTING_ACTION_UNSPECIFIED",
+		1: "ROUTING_ACTION_LOOKUP",
+		2: "ROUTING_ACTION_LOOKUP_VRF",
+		3: "ROUTING_ACTION_GOTO",
+		4: "ROUTING_ACTION_BLACKHOLE",
+		5: "ROUTING_ACTION_UNREACHABLE",
+		6: "ROUTING_ACTION_PROHIBIT",
+	}
+	RoutingAction_value = map[string]int32{
+		"ROUTING_ACTION_UNSPECIFIED": 0,
+		"ROUTING_ACTION_LOOKUP":      1,
+		"ROUTING_ACTION_LOOKUP_VRF":  2,
+		"ROUTING_ACTION_GOTO":        3,
+		"ROUTING_ACTION_BLACKHOLE":   4,
+		"ROUTING_ACTION_UNREACHABLE": 5,
+		"ROUTING_ACTION_PROHIBIT":    6,
+	}
+)
+
+func (x RoutingAction) Enum() *RoutingAction {
+	p := new(RoutingAction)
+	*p = x
+	return p
+}
+
+func (x RoutingAction) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (RoutingAction) Descriptor() protoreflect.EnumDescriptor {
+	return file_probemesh_v1_host_proto_enumTypes[5].Descriptor()
+}
+
+func (RoutingAction) Type() protoreflect.EnumType {
+	return &file_probemesh_v1_host_proto_enumTypes[5]
+}
+
+func (x RoutingAction) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use RoutingAction.Descriptor instead.
+func (RoutingAction) EnumDescriptor() ([]byte, []int) {
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{5}
+}
+
 // KernelTableKind names a bounded kernel table.
 type KernelTableKind int32
 
@@ -403,11 +472,11 @@ func (x KernelTableKind) String() string {
 }
 
 func (KernelTableKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_probemesh_v1_host_proto_enumTypes[5].Descriptor()
+	return file_probemesh_v1_host_proto_enumTypes[6].Descriptor()
 }
 
 func (KernelTableKind) Type() protoreflect.EnumType {
-	return &file_probemesh_v1_host_proto_enumTypes[5]
+	return &file_probemesh_v1_host_proto_enumTypes[6]
 }
 
 func (x KernelTableKind) Number() protoreflect.EnumNumber {
@@ -416,7 +485,7 @@ func (x KernelTableKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use KernelTableKind.Descriptor instead.
 func (KernelTableKind) EnumDescriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{5}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{6}
 }
 
 // Host is a machine as its agent describes it.
@@ -455,6 +524,8 @@ type Host struct {
 	Steers bool `protobuf:"varint,15,opt,name=steers,proto3" json:"steers,omitempty"`
 	// The agent was told its state, and did not guess it.
 	StateDeclared bool `protobuf:"varint,16,opt,name=state_declared,json=stateDeclared,proto3" json:"state_declared,omitempty"`
+	// The policy routing rules of both families, each in the kernel's order. Empty if they are not known.
+	RoutingRules  []*RoutingRule `protobuf:"bytes,20,rep,name=routing_rules,json=routingRules,proto3" json:"routing_rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -601,6 +672,13 @@ func (x *Host) GetStateDeclared() bool {
 	return false
 }
 
+func (x *Host) GetRoutingRules() []*RoutingRule {
+	if x != nil {
+		return x.RoutingRules
+	}
+	return nil
+}
+
 // Link is a network device.
 type Link struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -644,7 +722,9 @@ type Link struct {
 	// How often the device has gained or lost carrier. Zero if unknown.
 	CarrierChanges uint32 `protobuf:"varint,19,opt,name=carrier_changes,json=carrierChanges,proto3" json:"carrier_changes,omitempty"`
 	// Set on a VXLAN, Geneve or IP-in-IP device.
-	Tunnel        *Tunnel `protobuf:"bytes,20,opt,name=tunnel,proto3" json:"tunnel,omitempty"`
+	Tunnel *Tunnel `protobuf:"bytes,20,opt,name=tunnel,proto3" json:"tunnel,omitempty"`
+	// Set on a VRF device: its routing table.
+	VrfTable      uint32 `protobuf:"varint,25,opt,name=vrf_table,json=vrfTable,proto3" json:"vrf_table,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -817,6 +897,13 @@ func (x *Link) GetTunnel() *Tunnel {
 		return x.Tunnel
 	}
 	return nil
+}
+
+func (x *Link) GetVrfTable() uint32 {
+	if x != nil {
+		return x.VrfTable
+	}
+	return 0
 }
 
 // Tunnel is how a device wraps its packets.
@@ -1457,6 +1544,251 @@ func (x *Route) GetMtu() uint32 {
 	return 0
 }
 
+// RoutingRule is a line of `ip rule`. A selector that is empty or zero matches every packet.
+type RoutingRule struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The preference. The lowest comes first.
+	Priority uint32 `protobuf:"varint,1,opt,name=priority,proto3" json:"priority,omitempty"`
+	// It is for IPv6.
+	Ipv6 bool `protobuf:"varint,2,opt,name=ipv6,proto3" json:"ipv6,omitempty"`
+	// It applies to the packets that its selectors do not match.
+	Invert bool `protobuf:"varint,3,opt,name=invert,proto3" json:"invert,omitempty"`
+	// The source prefix.
+	From string `protobuf:"bytes,4,opt,name=from,proto3" json:"from,omitempty"`
+	// The destination prefix.
+	To string `protobuf:"bytes,5,opt,name=to,proto3" json:"to,omitempty"`
+	// The device that a packet came in on; "lo" for the host's own.
+	InputInterface string `protobuf:"bytes,6,opt,name=input_interface,json=inputInterface,proto3" json:"input_interface,omitempty"`
+	// The device that a socket is bound to.
+	OutputInterface string `protobuf:"bytes,7,opt,name=output_interface,json=outputInterface,proto3" json:"output_interface,omitempty"`
+	// The firewall mark.
+	Mark uint32 `protobuf:"varint,8,opt,name=mark,proto3" json:"mark,omitempty"`
+	// The bits of the mark that count.
+	MarkMask uint32 `protobuf:"varint,9,opt,name=mark_mask,json=markMask,proto3" json:"mark_mask,omitempty"`
+	// The IP protocol.
+	IpProtocol uint32 `protobuf:"varint,10,opt,name=ip_protocol,json=ipProtocol,proto3" json:"ip_protocol,omitempty"`
+	// The source ports.
+	SourcePorts *NumberRange `protobuf:"bytes,11,opt,name=source_ports,json=sourcePorts,proto3" json:"source_ports,omitempty"`
+	// The destination ports.
+	DestinationPorts *NumberRange `protobuf:"bytes,12,opt,name=destination_ports,json=destinationPorts,proto3" json:"destination_ports,omitempty"`
+	// The users whose sockets it applies to.
+	Users *NumberRange `protobuf:"bytes,13,opt,name=users,proto3" json:"users,omitempty"`
+	// The type of service.
+	Tos uint32 `protobuf:"varint,14,opt,name=tos,proto3" json:"tos,omitempty"`
+	// What it does.
+	Action RoutingAction `protobuf:"varint,15,opt,name=action,proto3,enum=probemesh.v1.RoutingAction" json:"action,omitempty"`
+	// The table that it looks up, or the priority that it goes to.
+	Target uint32 `protobuf:"varint,16,opt,name=target,proto3" json:"target,omitempty"`
+	// A route that it finds counts only if its prefix is longer than this.
+	SuppressPrefixLength *uint32 `protobuf:"varint,17,opt,name=suppress_prefix_length,json=suppressPrefixLength,proto3,oneof" json:"suppress_prefix_length,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
+}
+
+func (x *RoutingRule) Reset() {
+	*x = RoutingRule{}
+	mi := &file_probemesh_v1_host_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RoutingRule) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RoutingRule) ProtoMessage() {}
+
+func (x *RoutingRule) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_host_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RoutingRule.ProtoReflect.Descriptor instead.
+func (*RoutingRule) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *RoutingRule) GetPriority() uint32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *RoutingRule) GetIpv6() bool {
+	if x != nil {
+		return x.Ipv6
+	}
+	return false
+}
+
+func (x *RoutingRule) GetInvert() bool {
+	if x != nil {
+		return x.Invert
+	}
+	return false
+}
+
+func (x *RoutingRule) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *RoutingRule) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
+func (x *RoutingRule) GetInputInterface() string {
+	if x != nil {
+		return x.InputInterface
+	}
+	return ""
+}
+
+func (x *RoutingRule) GetOutputInterface() string {
+	if x != nil {
+		return x.OutputInterface
+	}
+	return ""
+}
+
+func (x *RoutingRule) GetMark() uint32 {
+	if x != nil {
+		return x.Mark
+	}
+	return 0
+}
+
+func (x *RoutingRule) GetMarkMask() uint32 {
+	if x != nil {
+		return x.MarkMask
+	}
+	return 0
+}
+
+func (x *RoutingRule) GetIpProtocol() uint32 {
+	if x != nil {
+		return x.IpProtocol
+	}
+	return 0
+}
+
+func (x *RoutingRule) GetSourcePorts() *NumberRange {
+	if x != nil {
+		return x.SourcePorts
+	}
+	return nil
+}
+
+func (x *RoutingRule) GetDestinationPorts() *NumberRange {
+	if x != nil {
+		return x.DestinationPorts
+	}
+	return nil
+}
+
+func (x *RoutingRule) GetUsers() *NumberRange {
+	if x != nil {
+		return x.Users
+	}
+	return nil
+}
+
+func (x *RoutingRule) GetTos() uint32 {
+	if x != nil {
+		return x.Tos
+	}
+	return 0
+}
+
+func (x *RoutingRule) GetAction() RoutingAction {
+	if x != nil {
+		return x.Action
+	}
+	return RoutingAction_ROUTING_ACTION_UNSPECIFIED
+}
+
+func (x *RoutingRule) GetTarget() uint32 {
+	if x != nil {
+		return x.Target
+	}
+	return 0
+}
+
+func (x *RoutingRule) GetSuppressPrefixLength() uint32 {
+	if x != nil && x.SuppressPrefixLength != nil {
+		return *x.SuppressPrefixLength
+	}
+	return 0
+}
+
+// NumberRange includes both ends.
+type NumberRange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The lowest.
+	First uint32 `protobuf:"varint,1,opt,name=first,proto3" json:"first,omitempty"`
+	// The highest.
+	Last          uint32 `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NumberRange) Reset() {
+	*x = NumberRange{}
+	mi := &file_probemesh_v1_host_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NumberRange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NumberRange) ProtoMessage() {}
+
+func (x *NumberRange) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_host_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NumberRange.ProtoReflect.Descriptor instead.
+func (*NumberRange) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *NumberRange) GetFirst() uint32 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *NumberRange) GetLast() uint32 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
 // NextHop is one way out of a route.
 type NextHop struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1470,7 +1802,7 @@ type NextHop struct {
 
 func (x *NextHop) Reset() {
 	*x = NextHop{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[10]
+	mi := &file_probemesh_v1_host_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1482,7 +1814,7 @@ func (x *NextHop) String() string {
 func (*NextHop) ProtoMessage() {}
 
 func (x *NextHop) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[10]
+	mi := &file_probemesh_v1_host_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1495,7 +1827,7 @@ func (x *NextHop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NextHop.ProtoReflect.Descriptor instead.
 func (*NextHop) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{10}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *NextHop) GetInterface() string {
@@ -1527,7 +1859,7 @@ type KernelTable struct {
 
 func (x *KernelTable) Reset() {
 	*x = KernelTable{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[11]
+	mi := &file_probemesh_v1_host_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1539,7 +1871,7 @@ func (x *KernelTable) String() string {
 func (*KernelTable) ProtoMessage() {}
 
 func (x *KernelTable) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[11]
+	mi := &file_probemesh_v1_host_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1552,7 +1884,7 @@ func (x *KernelTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KernelTable.ProtoReflect.Descriptor instead.
 func (*KernelTable) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{11}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *KernelTable) GetKind() KernelTableKind {
@@ -1580,7 +1912,7 @@ var File_probemesh_v1_host_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\n" +
-	"\x17probemesh/v1/host.proto\x12\fprobemesh.v1\"\xaa\x04\n" +
+	"\x17probemesh/v1/host.proto\x12\fprobemesh.v1\"\xea\x04\n" +
 	"\x04Host\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x12\x18\n" +
@@ -1599,7 +1931,8 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\amachine\x18\r \x01(\tR\amachine\x12-\n" +
 	"\x12token_fingerprints\x18\x0e \x03(\tR\x11tokenFingerprints\x12\x16\n" +
 	"\x06steers\x18\x0f \x01(\bR\x06steers\x12%\n" +
-	"\x0estate_declared\x18\x10 \x01(\bR\rstateDeclared\"\xcc\x05\n" +
+	"\x0estate_declared\x18\x10 \x01(\bR\rstateDeclared\x12>\n" +
+	"\rrouting_rules\x18\x14 \x03(\v2\x19.probemesh.v1.RoutingRuleR\froutingRules\"\xe9\x05\n" +
 	"\x04Link\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12*\n" +
@@ -1623,7 +1956,8 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	"switchPort\x12&\n" +
 	"\x0flacp_heard_from\x18\x12 \x01(\tR\rlacpHeardFrom\x12'\n" +
 	"\x0fcarrier_changes\x18\x13 \x01(\rR\x0ecarrierChanges\x12,\n" +
-	"\x06tunnel\x18\x14 \x01(\v2\x14.probemesh.v1.TunnelR\x06tunnel\"\x86\x01\n" +
+	"\x06tunnel\x18\x14 \x01(\v2\x14.probemesh.v1.TunnelR\x06tunnel\x12\x1b\n" +
+	"\tvrf_table\x18\x19 \x01(\rR\bvrfTable\"\x86\x01\n" +
 	"\x06Tunnel\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\tR\bprotocol\x12\x1a\n" +
 	"\bexternal\x18\x02 \x01(\bR\bexternal\x12\x12\n" +
@@ -1680,7 +2014,31 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\tnext_hops\x18\x04 \x03(\v2\x15.probemesh.v1.NextHopR\bnextHops\x12\x16\n" +
 	"\x06source\x18\x05 \x01(\tR\x06source\x12\x16\n" +
 	"\x06metric\x18\x06 \x01(\rR\x06metric\x12\x10\n" +
-	"\x03mtu\x18\a \x01(\rR\x03mtu\"A\n" +
+	"\x03mtu\x18\a \x01(\rR\x03mtu\"\x8b\x05\n" +
+	"\vRoutingRule\x12\x1a\n" +
+	"\bpriority\x18\x01 \x01(\rR\bpriority\x12\x12\n" +
+	"\x04ipv6\x18\x02 \x01(\bR\x04ipv6\x12\x16\n" +
+	"\x06invert\x18\x03 \x01(\bR\x06invert\x12\x12\n" +
+	"\x04from\x18\x04 \x01(\tR\x04from\x12\x0e\n" +
+	"\x02to\x18\x05 \x01(\tR\x02to\x12'\n" +
+	"\x0finput_interface\x18\x06 \x01(\tR\x0einputInterface\x12)\n" +
+	"\x10output_interface\x18\a \x01(\tR\x0foutputInterface\x12\x12\n" +
+	"\x04mark\x18\b \x01(\rR\x04mark\x12\x1b\n" +
+	"\tmark_mask\x18\t \x01(\rR\bmarkMask\x12\x1f\n" +
+	"\vip_protocol\x18\n" +
+	" \x01(\rR\n" +
+	"ipProtocol\x12<\n" +
+	"\fsource_ports\x18\v \x01(\v2\x19.probemesh.v1.NumberRangeR\vsourcePorts\x12F\n" +
+	"\x11destination_ports\x18\f \x01(\v2\x19.probemesh.v1.NumberRangeR\x10destinationPorts\x12/\n" +
+	"\x05users\x18\r \x01(\v2\x19.probemesh.v1.NumberRangeR\x05users\x12\x10\n" +
+	"\x03tos\x18\x0e \x01(\rR\x03tos\x123\n" +
+	"\x06action\x18\x0f \x01(\x0e2\x1b.probemesh.v1.RoutingActionR\x06action\x12\x16\n" +
+	"\x06target\x18\x10 \x01(\rR\x06target\x129\n" +
+	"\x16suppress_prefix_length\x18\x11 \x01(\rH\x00R\x14suppressPrefixLength\x88\x01\x01B\x19\n" +
+	"\x17_suppress_prefix_length\"7\n" +
+	"\vNumberRange\x12\x14\n" +
+	"\x05first\x18\x01 \x01(\rR\x05first\x12\x12\n" +
+	"\x04last\x18\x02 \x01(\rR\x04last\"A\n" +
 	"\aNextHop\x12\x1c\n" +
 	"\tinterface\x18\x01 \x01(\tR\tinterface\x12\x18\n" +
 	"\agateway\x18\x02 \x01(\tR\agateway\"p\n" +
@@ -1727,7 +2085,15 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\x13BOND_MODE_BROADCAST\x10\x04\x12\x12\n" +
 	"\x0eBOND_MODE_LACP\x10\x05\x12\x19\n" +
 	"\x15BOND_MODE_BALANCE_TLB\x10\x06\x12\x19\n" +
-	"\x15BOND_MODE_BALANCE_ALB\x10\a*\x8d\x01\n" +
+	"\x15BOND_MODE_BALANCE_ALB\x10\a*\xdd\x01\n" +
+	"\rRoutingAction\x12\x1e\n" +
+	"\x1aROUTING_ACTION_UNSPECIFIED\x10\x00\x12\x19\n" +
+	"\x15ROUTING_ACTION_LOOKUP\x10\x01\x12\x1d\n" +
+	"\x19ROUTING_ACTION_LOOKUP_VRF\x10\x02\x12\x17\n" +
+	"\x13ROUTING_ACTION_GOTO\x10\x03\x12\x1c\n" +
+	"\x18ROUTING_ACTION_BLACKHOLE\x10\x04\x12\x1e\n" +
+	"\x1aROUTING_ACTION_UNREACHABLE\x10\x05\x12\x1b\n" +
+	"\x17ROUTING_ACTION_PROHIBIT\x10\x06*\x8d\x01\n" +
 	"\x0fKernelTableKind\x12!\n" +
 	"\x1dKERNEL_TABLE_KIND_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bKERNEL_TABLE_KIND_CONNTRACK\x10\x01\x12\x19\n" +
@@ -1746,51 +2112,59 @@ func file_probemesh_v1_host_proto_rawDescGZIP() []byte {
 	return file_probemesh_v1_host_proto_rawDescData
 }
 
-var file_probemesh_v1_host_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_probemesh_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_probemesh_v1_host_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
+var file_probemesh_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_probemesh_v1_host_proto_goTypes = []any{
 	(NodeState)(0),         // 0: probemesh.v1.NodeState
 	(LinkKind)(0),          // 1: probemesh.v1.LinkKind
 	(AddressFlag)(0),       // 2: probemesh.v1.AddressFlag
 	(ReversePathFilter)(0), // 3: probemesh.v1.ReversePathFilter
 	(BondMode)(0),          // 4: probemesh.v1.BondMode
-	(KernelTableKind)(0),   // 5: probemesh.v1.KernelTableKind
-	(*Host)(nil),           // 6: probemesh.v1.Host
-	(*Link)(nil),           // 7: probemesh.v1.Link
-	(*Tunnel)(nil),         // 8: probemesh.v1.Tunnel
-	(*Vlan)(nil),           // 9: probemesh.v1.Vlan
-	(*Address)(nil),        // 10: probemesh.v1.Address
-	(*Bond)(nil),           // 11: probemesh.v1.Bond
-	(*Slave)(nil),          // 12: probemesh.v1.Slave
-	(*Lacp)(nil),           // 13: probemesh.v1.Lacp
-	(*SwitchPort)(nil),     // 14: probemesh.v1.SwitchPort
-	(*Route)(nil),          // 15: probemesh.v1.Route
-	(*NextHop)(nil),        // 16: probemesh.v1.NextHop
-	(*KernelTable)(nil),    // 17: probemesh.v1.KernelTable
+	(RoutingAction)(0),     // 5: probemesh.v1.RoutingAction
+	(KernelTableKind)(0),   // 6: probemesh.v1.KernelTableKind
+	(*Host)(nil),           // 7: probemesh.v1.Host
+	(*Link)(nil),           // 8: probemesh.v1.Link
+	(*Tunnel)(nil),         // 9: probemesh.v1.Tunnel
+	(*Vlan)(nil),           // 10: probemesh.v1.Vlan
+	(*Address)(nil),        // 11: probemesh.v1.Address
+	(*Bond)(nil),           // 12: probemesh.v1.Bond
+	(*Slave)(nil),          // 13: probemesh.v1.Slave
+	(*Lacp)(nil),           // 14: probemesh.v1.Lacp
+	(*SwitchPort)(nil),     // 15: probemesh.v1.SwitchPort
+	(*Route)(nil),          // 16: probemesh.v1.Route
+	(*RoutingRule)(nil),    // 17: probemesh.v1.RoutingRule
+	(*NumberRange)(nil),    // 18: probemesh.v1.NumberRange
+	(*NextHop)(nil),        // 19: probemesh.v1.NextHop
+	(*KernelTable)(nil),    // 20: probemesh.v1.KernelTable
 }
 var file_probemesh_v1_host_proto_depIdxs = []int32{
 	0,  // 0: probemesh.v1.Host.state:type_name -> probemesh.v1.NodeState
-	7,  // 1: probemesh.v1.Host.links:type_name -> probemesh.v1.Link
-	15, // 2: probemesh.v1.Host.routes:type_name -> probemesh.v1.Route
-	17, // 3: probemesh.v1.Host.tables:type_name -> probemesh.v1.KernelTable
-	1,  // 4: probemesh.v1.Link.kind:type_name -> probemesh.v1.LinkKind
-	9,  // 5: probemesh.v1.Link.vlan:type_name -> probemesh.v1.Vlan
-	11, // 6: probemesh.v1.Link.bond:type_name -> probemesh.v1.Bond
-	12, // 7: probemesh.v1.Link.slave:type_name -> probemesh.v1.Slave
-	10, // 8: probemesh.v1.Link.addresses:type_name -> probemesh.v1.Address
-	3,  // 9: probemesh.v1.Link.reverse_path_filter:type_name -> probemesh.v1.ReversePathFilter
-	14, // 10: probemesh.v1.Link.switch_port:type_name -> probemesh.v1.SwitchPort
-	8,  // 11: probemesh.v1.Link.tunnel:type_name -> probemesh.v1.Tunnel
-	2,  // 12: probemesh.v1.Address.flags:type_name -> probemesh.v1.AddressFlag
-	4,  // 13: probemesh.v1.Bond.mode:type_name -> probemesh.v1.BondMode
-	13, // 14: probemesh.v1.Slave.lacp:type_name -> probemesh.v1.Lacp
-	16, // 15: probemesh.v1.Route.next_hops:type_name -> probemesh.v1.NextHop
-	5,  // 16: probemesh.v1.KernelTable.kind:type_name -> probemesh.v1.KernelTableKind
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	8,  // 1: probemesh.v1.Host.links:type_name -> probemesh.v1.Link
+	16, // 2: probemesh.v1.Host.routes:type_name -> probemesh.v1.Route
+	20, // 3: probemesh.v1.Host.tables:type_name -> probemesh.v1.KernelTable
+	17, // 4: probemesh.v1.Host.routing_rules:type_name -> probemesh.v1.RoutingRule
+	1,  // 5: probemesh.v1.Link.kind:type_name -> probemesh.v1.LinkKind
+	10, // 6: probemesh.v1.Link.vlan:type_name -> probemesh.v1.Vlan
+	12, // 7: probemesh.v1.Link.bond:type_name -> probemesh.v1.Bond
+	13, // 8: probemesh.v1.Link.slave:type_name -> probemesh.v1.Slave
+	11, // 9: probemesh.v1.Link.addresses:type_name -> probemesh.v1.Address
+	3,  // 10: probemesh.v1.Link.reverse_path_filter:type_name -> probemesh.v1.ReversePathFilter
+	15, // 11: probemesh.v1.Link.switch_port:type_name -> probemesh.v1.SwitchPort
+	9,  // 12: probemesh.v1.Link.tunnel:type_name -> probemesh.v1.Tunnel
+	2,  // 13: probemesh.v1.Address.flags:type_name -> probemesh.v1.AddressFlag
+	4,  // 14: probemesh.v1.Bond.mode:type_name -> probemesh.v1.BondMode
+	14, // 15: probemesh.v1.Slave.lacp:type_name -> probemesh.v1.Lacp
+	19, // 16: probemesh.v1.Route.next_hops:type_name -> probemesh.v1.NextHop
+	18, // 17: probemesh.v1.RoutingRule.source_ports:type_name -> probemesh.v1.NumberRange
+	18, // 18: probemesh.v1.RoutingRule.destination_ports:type_name -> probemesh.v1.NumberRange
+	18, // 19: probemesh.v1.RoutingRule.users:type_name -> probemesh.v1.NumberRange
+	5,  // 20: probemesh.v1.RoutingRule.action:type_name -> probemesh.v1.RoutingAction
+	6,  // 21: probemesh.v1.KernelTable.kind:type_name -> probemesh.v1.KernelTableKind
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_host_proto_init() }
@@ -1798,13 +2172,14 @@ func file_probemesh_v1_host_proto_init() {
 	if File_probemesh_v1_host_proto != nil {
 		return
 	}
+	file_probemesh_v1_host_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_host_proto_rawDesc), len(file_probemesh_v1_host_proto_rawDesc)),
-			NumEnums:      6,
-			NumMessages:   12,
+			NumEnums:      7,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -336,21 +336,24 @@ const (
 	ExclusionReason_EXCLUSION_REASON_NOT_DECLARED ExclusionReason = 8
 	// It has peers, and no rule asks for a path to or from them.
 	ExclusionReason_EXCLUSION_REASON_NO_RULE ExclusionReason = 9
+	// The host's own traffic does not use it: its card serves pods, or it only numbers a link to a router.
+	ExclusionReason_EXCLUSION_REASON_UNUSED ExclusionReason = 10
 )
 
 // Enum value maps for ExclusionReason.
 var (
 	ExclusionReason_name = map[int32]string{
-		0: "EXCLUSION_REASON_UNSPECIFIED",
-		1: "EXCLUSION_REASON_INTERNAL_DEVICE",
-		2: "EXCLUSION_REASON_NOT_SELECTED",
-		3: "EXCLUSION_REASON_SHARED",
-		4: "EXCLUSION_REASON_UNUSABLE",
-		5: "EXCLUSION_REASON_NO_PEER",
-		6: "EXCLUSION_REASON_VIRTUAL",
-		7: "EXCLUSION_REASON_EXCLUDED",
-		8: "EXCLUSION_REASON_NOT_DECLARED",
-		9: "EXCLUSION_REASON_NO_RULE",
+		0:  "EXCLUSION_REASON_UNSPECIFIED",
+		1:  "EXCLUSION_REASON_INTERNAL_DEVICE",
+		2:  "EXCLUSION_REASON_NOT_SELECTED",
+		3:  "EXCLUSION_REASON_SHARED",
+		4:  "EXCLUSION_REASON_UNUSABLE",
+		5:  "EXCLUSION_REASON_NO_PEER",
+		6:  "EXCLUSION_REASON_VIRTUAL",
+		7:  "EXCLUSION_REASON_EXCLUDED",
+		8:  "EXCLUSION_REASON_NOT_DECLARED",
+		9:  "EXCLUSION_REASON_NO_RULE",
+		10: "EXCLUSION_REASON_UNUSED",
 	}
 	ExclusionReason_value = map[string]int32{
 		"EXCLUSION_REASON_UNSPECIFIED":     0,
@@ -363,6 +366,7 @@ var (
 		"EXCLUSION_REASON_EXCLUDED":        7,
 		"EXCLUSION_REASON_NOT_DECLARED":    8,
 		"EXCLUSION_REASON_NO_RULE":         9,
+		"EXCLUSION_REASON_UNUSED":          10,
 	}
 )
 
@@ -1798,9 +1802,11 @@ type Endpoint struct {
 	// The name of the set of endpoints that paths connect it with: its subnet, unless it is routed.
 	Network string `protobuf:"bytes,4,opt,name=network,proto3" json:"network,omitempty"`
 	// What befell it during the run, such as "eth0 was removed". Its probes then show nothing.
-	Change        string `protobuf:"bytes,5,opt,name=change,proto3" json:"change,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Change string `protobuf:"bytes,5,opt,name=change,proto3" json:"change,omitempty"`
+	// Set behind one-to-one NAT: the address that the interface holds. The prefix is then the public one.
+	PrivateAddress string `protobuf:"bytes,6,opt,name=private_address,json=privateAddress,proto3" json:"private_address,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Endpoint) Reset() {
@@ -1864,6 +1870,13 @@ func (x *Endpoint) GetNetwork() string {
 func (x *Endpoint) GetChange() string {
 	if x != nil {
 		return x.Change
+	}
+	return ""
+}
+
+func (x *Endpoint) GetPrivateAddress() string {
+	if x != nil {
+		return x.PrivateAddress
 	}
 	return ""
 }
@@ -2630,13 +2643,14 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\aContact\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x16\n" +
-	"\x06relays\x18\x03 \x03(\tR\x06relays\"\x86\x01\n" +
+	"\x06relays\x18\x03 \x03(\tR\x06relays\"\xaf\x01\n" +
 	"\bEndpoint\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1c\n" +
 	"\tinterface\x18\x02 \x01(\tR\tinterface\x12\x16\n" +
 	"\x06prefix\x18\x03 \x01(\tR\x06prefix\x12\x18\n" +
 	"\anetwork\x18\x04 \x01(\tR\anetwork\x12\x16\n" +
-	"\x06change\x18\x05 \x01(\tR\x06change\"v\n" +
+	"\x06change\x18\x05 \x01(\tR\x06change\x12'\n" +
+	"\x0fprivate_address\x18\x06 \x01(\tR\x0eprivateAddress\"v\n" +
 	"\tExclusion\x122\n" +
 	"\bendpoint\x18\x01 \x01(\v2\x16.probemesh.v1.EndpointR\bendpoint\x125\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x1d.probemesh.v1.ExclusionReasonR\x06reason\"\xe8\x02\n" +
@@ -2715,7 +2729,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x10PRESENCE_REACHED\x10\x01\x12\x14\n" +
 	"\x10PRESENCE_MISSING\x10\x02\x12\x18\n" +
 	"\x14PRESENCE_UNREACHABLE\x10\x03\x12\x15\n" +
-	"\x11PRESENCE_CONFLICT\x10\x04*\xd4\x02\n" +
+	"\x11PRESENCE_CONFLICT\x10\x04*\xf1\x02\n" +
 	"\x0fExclusionReason\x12 \n" +
 	"\x1cEXCLUSION_REASON_UNSPECIFIED\x10\x00\x12$\n" +
 	" EXCLUSION_REASON_INTERNAL_DEVICE\x10\x01\x12!\n" +
@@ -2726,7 +2740,9 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x18EXCLUSION_REASON_VIRTUAL\x10\x06\x12\x1d\n" +
 	"\x19EXCLUSION_REASON_EXCLUDED\x10\a\x12!\n" +
 	"\x1dEXCLUSION_REASON_NOT_DECLARED\x10\b\x12\x1c\n" +
-	"\x18EXCLUSION_REASON_NO_RULE\x10\t*\x8b\x01\n" +
+	"\x18EXCLUSION_REASON_NO_RULE\x10\t\x12\x1b\n" +
+	"\x17EXCLUSION_REASON_UNUSED\x10\n" +
+	"*\x8b\x01\n" +
 	"\tProofKind\x12\x1a\n" +
 	"\x16PROOF_KIND_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13PROOF_KIND_ADMITTED\x10\x01\x12\x17\n" +

@@ -391,9 +391,12 @@ type NodeRecord struct {
 	// Where it was written.
 	Origin string `protobuf:"bytes,9,opt,name=origin,proto3" json:"origin,omitempty"`
 	// Its failure domain. A sample covers every pair of zones.
-	Zone          string `protobuf:"bytes,10,opt,name=zone,proto3" json:"zone,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Zone string `protobuf:"bytes,10,opt,name=zone,proto3" json:"zone,omitempty"`
+	// The addresses at which its peers reach it through one-to-one NAT, at most one of each family.
+	// The host need not hold them.
+	PublicAddresses []string `protobuf:"bytes,11,rep,name=public_addresses,json=publicAddresses,proto3" json:"public_addresses,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *NodeRecord) Reset() {
@@ -494,6 +497,13 @@ func (x *NodeRecord) GetZone() string {
 		return x.Zone
 	}
 	return ""
+}
+
+func (x *NodeRecord) GetPublicAddresses() []string {
+	if x != nil {
+		return x.PublicAddresses
+	}
+	return nil
 }
 
 // NicRecord is what an inventory says of one network card.
@@ -1103,7 +1113,7 @@ const file_probemesh_v1_spec_proto_rawDesc = "" +
 	"\x04cidr\x18\x02 \x01(\tR\x04cidr\x12\x14\n" +
 	"\x05roles\x18\x03 \x03(\tR\x05roles\x12\x10\n" +
 	"\x03mtu\x18\x04 \x01(\rR\x03mtu\x12\x16\n" +
-	"\x06origin\x18\x05 \x01(\tR\x06origin\"\xb9\x02\n" +
+	"\x06origin\x18\x05 \x01(\tR\x06origin\"\xe4\x02\n" +
 	"\n" +
 	"NodeRecord\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
@@ -1116,7 +1126,8 @@ const file_probemesh_v1_spec_proto_rawDesc = "" +
 	"\atrouble\x18\b \x01(\tR\atrouble\x12\x16\n" +
 	"\x06origin\x18\t \x01(\tR\x06origin\x12\x12\n" +
 	"\x04zone\x18\n" +
-	" \x01(\tR\x04zone\"\x83\x01\n" +
+	" \x01(\tR\x04zone\x12)\n" +
+	"\x10public_addresses\x18\v \x03(\tR\x0fpublicAddresses\"\x83\x01\n" +
 	"\tNicRecord\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03mac\x18\x02 \x01(\tR\x03mac\x12\x1c\n" +

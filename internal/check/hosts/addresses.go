@@ -49,6 +49,9 @@ func addressesInScope(c *check.Case) map[string][]netip.Addr {
 	addrs := map[string][]netip.Addr{}
 	for _, e := range c.Endpoints {
 		addrs[e.Node.GetName()] = append(addrs[e.Node.GetName()], e.Addr())
+		if e.Translated() {
+			addrs[e.Node.GetName()] = append(addrs[e.Node.GetName()], e.Held())
+		}
 	}
 	for _, x := range c.Report.GetExclusions() {
 		pathless := x.GetReason() == pb.ExclusionReason_EXCLUSION_REASON_NO_PEER || x.GetReason() == pb.ExclusionReason_EXCLUSION_REASON_NO_RULE
@@ -166,7 +169,7 @@ func vanishedAddresses(c *check.Case) (found []*finding.Finding) {
 	for _, e := range each.Distinct(unbound, func(p *evidence.Probe) *evidence.Endpoint { return p.Source }) {
 		found = append(found, &finding.Finding{
 			Code: finding.AddressMissing, Where: finding.On(e.Device()), Claims: lossesAt(c, e),
-			Message:  fmt.Sprintf("%s: %s went away during the run", e.Device(), e.Addr()),
+			Message:  fmt.Sprintf("%s: %s went away during the run", e.Device(), e.Held()),
 			Evidence: []string{"The kernel refused to bind it."},
 			Remedy:   "If it is a floating address, run again. Otherwise find what removed it.",
 		})

@@ -3,7 +3,6 @@ package hosts
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -49,7 +48,7 @@ func rivals(c *check.Case, holders []*evidence.Endpoint, fabric map[string]bool)
 	}
 	for _, claim := range e.Node.GetClaims() {
 		mac := claim.GetMac()
-		if claim.GetAddress() != e.Addr().String() || fabric[mac] || ownerOf(nodesOf(holders), mac) != "" {
+		if claim.GetAddress() != e.Held().String() || fabric[mac] || ownerOf(nodesOf(holders), mac) != "" || isKnownHolder(c, e, mac) {
 			continue
 		}
 		owner := cmp.Or(ownerOf(c.Nodes, mac), "a machine with no agent")
@@ -73,7 +72,7 @@ func ownerOf(nodes []*evidence.Node, mac string) string {
 func answeredByRival(p *evidence.Probe) bool {
 	hop := p.Sender().GetHop()
 	configured := hop.GetNeighbor() == pb.NeighborState_NEIGHBOR_STATE_STATIC
-	return p.LastSeen == evidence.Impostor && !configured && routedBy(p) == p.Source.Link.GetName()
+	return p.LastSeen == evidence.Impostor && !configured && p.Source.SendsBy(p.Source.Node.Host.Link(routedBy(p)))
 }
 
 // maybeMisdelivered reports whether a packet may have gone to the wrong machine.
@@ -86,17 +85,21 @@ func isMartian(p *evidence.Probe) bool {
 	return p.LastSeen.DiscardedOnArrival() && p.Way().To.Node.Host.LinkOf(p.Way().From.Addr()) != nil
 }
 
-// fabricMACs returns the MACs that answer for the addresses of most nodes on a subnet. That is a
-// router's proxy ARP or a cloud's fabric, not a rival.
+// fabricMACs returns the MACs that answer for the addresses of most nodes on a subnet, or in a
+// network of lone addresses. That is a router's proxy ARP or a cloud's fabric, not a rival.
 func fabricMACs(c *check.Case) map[string]bool {
 	fabric := map[string]bool{}
-	for _, subnet := range each.GroupBy(c.Endpoints, (*evidence.Endpoint).Masked) {
-		nodes, answersFor := nodesOf(subnet.Items), map[string]int{}
+	segmentOf := func(e *evidence.Endpoint) string {
+		if e.IsSingleIP() {
+			return "lone in " + e.Network
+		}
+		return e.Masked().String()
+	}
+	for _, segment := range each.GroupBy(c.Endpoints, segmentOf) {
+		nodes, answersFor := nodesOf(segment.Items), map[string]int{}
+		held := each.Set(each.Map(segment.Items, func(e *evidence.Endpoint) string { return e.Held().String() }))
 		for _, n := range nodes {
-			claims := each.Where(n.GetClaims(), func(claim *pb.Claim) bool {
-				addr, _ := netip.ParseAddr(claim.GetAddress())
-				return subnet.Key.Contains(addr)
-			})
+			claims := each.Where(n.GetClaims(), func(claim *pb.Claim) bool { return held[claim.GetAddress()] })
 			for _, mac := range each.Distinct(claims, (*pb.Claim).GetMac) {
 				answersFor[mac]++
 				if answersFor[mac] > max(1, len(nodes)/2) {

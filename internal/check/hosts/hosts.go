@@ -21,10 +21,13 @@ var Check = check.Check{
 		{Rank: check.HostSetup, Find: inventoryMismatches},
 		{Rank: check.HostSetup, Find: clusterRangeOverlaps},
 
+		{Rank: check.Identity, Find: localPeerAddresses},
 		{Rank: check.Identity, Find: duplicateAddresses},
 		{Rank: check.Identity, Find: sharedAddresses},
 		{Rank: check.Identity, Find: duplicateMACs},
 
+		{Rank: check.Routing, Find: divertedArrivals},
+		{Rank: check.Routing, Find: routesWithoutCarrier},
 		{Rank: check.Routing, Find: prefixMismatches},
 		{Rank: check.Routing, Find: reversePathFilters},
 		{Rank: check.Routing, Find: routeConflicts},
@@ -35,7 +38,7 @@ var Check = check.Check{
 		{Rank: check.Health, Find: skewedClocks},
 	},
 	Caveats: func(c *check.Case) []check.Caveat {
-		return slices.Concat(unreadClocks(c), vagueClocks(c), changedAddresses(c), expiredStandIns(c), pacedSweep(c), pacedARP(c))
+		return slices.Concat(unreadClocks(c), vagueClocks(c), addressesLeftOut(c), translatedAddresses(c), changedAddresses(c), expiredStandIns(c), pacedSweep(c), pacedARP(c))
 	},
 }
 

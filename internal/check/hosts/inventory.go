@@ -100,7 +100,7 @@ func unconfiguredAddresses(card evidence.Device, record *pb.NodeRecord, nic *pb.
 // unrecordedAddresses finds those on a card that hardware inspection did not see.
 func unrecordedAddresses(card evidence.Device, record *pb.NodeRecord, nic *pb.NicRecord) *finding.Finding {
 	unrecorded := each.Where(card.Node.Endpoints, func(e *evidence.Endpoint) bool {
-		return e.Stack.Has(card.Link.GetName()) && e.Kind == evidence.HostAddress && !onAnyCard(record, e.Addr())
+		return e.Stack.Has(card.Link.GetName()) && e.Kind == evidence.HostAddress && !onAnyCard(record, e.Held())
 	})
 	if len(unrecorded) == 0 {
 		return nil

@@ -26,7 +26,7 @@ func linksDown(c *check.Case) (found []*finding.Finding) {
 // lowestDown returns the device that takes those above it along, or the zero one if all are running.
 func lowestDown(e *evidence.Endpoint) evidence.Device {
 	for _, link := range slices.Backward(e.Stack.Links) {
-		if !topology.Running(link) {
+		if !topology.Running(link) && (!link.GetUp() || len(e.Uplinks) == 0) { // A link that only holds addresses needs no carrier.
 			return evidence.Device{Node: e.Node, Link: link}
 		}
 	}
@@ -45,6 +45,14 @@ func linkDown(c *check.Case, down evidence.Device, carried []*evidence.Endpoint)
 	}
 	f.Message = fmt.Sprintf("%s has no carrier", down)
 	f.Remedy = "Check the cable and " + say.SwitchPort(carried[0].Cables()...) + "."
+	if topology.IsTunnel(down.Link) {
+		f.Remedy = say.CheckTunnel(down.Link)
+	}
+	if drawn := drawnInto(c, down, carried); len(drawn) > 0 {
+		f.Claims = slices.Concat(f.Claims, drawn, discardedInReturn(c, drawn))
+		f.Evidence = append(f.Evidence, "Its route still comes first, and takes the packets of the host's other addresses too.", describeRoute(drawn[0]))
+		f.Remedy += " If it is not meant to be in use, take it down. " + skipDeadRoutes(drawn[0])
+	}
 	if down.Link.GetBond() != nil {
 		f.Evidence = append(f.Evidence, each.Map(down.Node.Host.Members(down.Link), slaveState)...)
 	}

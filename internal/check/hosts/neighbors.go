@@ -3,6 +3,7 @@ package hosts
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
@@ -43,7 +44,35 @@ func proxyMACs(c *check.Case) map[neighbor]bool {
 			proxies[neighbor{p.Source.Node, mac}] = true
 		}
 	}
+	for _, proxy := range answeringForMany(c) {
+		proxies[proxy] = true
+	}
 	return proxies
+}
+
+// answeringForMany returns the entries whose MAC is no node's, and was learnt for several nodes. A cloud
+// that answers all ARP itself looks so, even where its security groups let no probe through.
+func answeringForMany(c *check.Case) (entries []neighbor) {
+	learnt := each.Where(c.Losses, func(p *evidence.Probe) bool {
+		return p.LastSeen.OnWire() && p.Gateway() == "" && p.Sender().GetHop().GetNeighbor() == pb.NeighborState_NEIGHBOR_STATE_LEARNT
+	})
+	for _, group := range each.GroupBy(learnt, func(p *evidence.Probe) string { return p.Sender().GetHop().GetNeighborMac() }) {
+		peers := each.Distinct(group.Items, func(p *evidence.Probe) *evidence.Node { return p.Way().To.Node })
+		if len(peers) == 1 && !slices.ContainsFunc(group.Items, answersAfresh) || ownerOf(c.Nodes, group.Key) != "" {
+			continue
+		}
+		for _, p := range group.Items {
+			entries = append(entries, neighbor{p.Way().From.Node, group.Key})
+		}
+	}
+	return entries
+}
+
+// answersAfresh reports whether the MAC that a packet was sent to still answers for its peer. Its entry is then not stale.
+func answersAfresh(p *evidence.Probe) bool {
+	return slices.ContainsFunc(p.Way().From.Node.GetSolicitations(), func(asked *pb.Solicitation) bool {
+		return asked.GetTarget() == nextHopOf(p) && asked.GetMac() == p.Sender().GetHop().GetNeighborMac()
+	})
 }
 
 func sentToWrongMAC(c *check.Case, p *evidence.Probe, proxies map[neighbor]bool) bool {
@@ -69,7 +98,7 @@ func rightMAC(p *evidence.Probe) string {
 		return p.Way().To.Link.GetMac()
 	}
 	for _, asked := range p.Way().From.Node.GetSolicitations() {
-		if asked.GetTarget() == p.Gateway() && asked.GetSource() == p.Way().From.Addr().String() {
+		if asked.GetTarget() == p.Gateway() && asked.GetSource() == p.Way().From.Held().String() {
 			return asked.GetMac()
 		}
 	}

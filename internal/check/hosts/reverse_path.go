@@ -13,6 +13,7 @@ import (
 	"github.com/probemesh/probemesh/internal/check/say"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/finding"
+	"github.com/probemesh/probemesh/internal/model/topology"
 )
 
 func reversePathFilters(c *check.Case) (found []*finding.Finding) {
@@ -29,8 +30,11 @@ func reversePathFilters(c *check.Case) (found []*finding.Finding) {
 // arrivalOf returns the device on which a lost packet came in. Its Link is nil if it was seen on none.
 func arrivalOf(p *evidence.Probe) evidence.Device {
 	at := evidence.Device{Node: p.Way().To.Node}
-	if _, seen := p.Receiver(); len(seen.GetInterfaces()) > 0 {
-		at.Link = at.Node.Host.Link(seen.GetInterfaces()[len(seen.GetInterfaces())-1])
+	_, seen := p.Receiver()
+	for _, name := range seen.GetInterfaces() {
+		if link := at.Node.Host.Link(name); link.GetVrfTable() == 0 {
+			at.Link = link
+		}
 	}
 	return at
 }
@@ -53,7 +57,9 @@ func failsReversePath(p *evidence.Probe) bool {
 	}
 	switch arrival, back := arrivalOf(p).Link, wayBack(p).GetNextHop(); arrival.GetReversePathFilter() {
 	case pb.ReversePathFilter_REVERSE_PATH_FILTER_STRICT:
-		return back.GetInterface() != arrival.GetName()
+		// Any next hop of a route that has several will do.
+		route := p.Way().To.Node.Host.RouteIn(wayBack(p).GetTable(), p.Way().From.Addr())
+		return back.GetInterface() != arrival.GetName() && (len(route.GetNextHops()) < 2 || !topology.LeadsBy(route, arrival))
 	case pb.ReversePathFilter_REVERSE_PATH_FILTER_LOOSE:
 		return back == nil
 	default:
@@ -81,6 +87,7 @@ func reversePathFilter(at evidence.Device, discarded []*evidence.Probe) *finding
 		Evidence: []string{
 			fmt.Sprintf("%s arrived on %s and were not admitted.", words.Count(len(discarded), "probe"), link),
 			fmt.Sprintf("The way back to %s is %s.", sender, say.Route(at.Node.Host, wayBack(discarded[0]), sender)),
+			describeWayBack(discarded[0]),
 		},
 		Remedy: fmt.Sprintf("Route the answers through %s. If the asymmetry is meant, run %s.", shell.Quote(link), loosenReversePath(link)),
 	}

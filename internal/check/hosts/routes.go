@@ -35,11 +35,16 @@ type badRoute struct {
 	node  *evidence.Node
 	fault routeFault
 	out   string
+	rule  *pb.RoutingRule // nil if the usual table chose the route
 }
 
 func routeConflicts(c *check.Case) (found []*finding.Finding) {
 	routeOf := func(p *evidence.Probe) badRoute {
-		return badRoute{p.Way().From.Node, judgeRoute(c, p), cmp.Or(leftBy(p), routedBy(p))}
+		fault := judgeRoute(c, p)
+		if fault == soundRoute {
+			return badRoute{}
+		}
+		return badRoute{p.Way().From.Node, fault, cmp.Or(leftBy(p), routedBy(p)), steeringRule(p)}
 	}
 	for _, group := range each.GroupBy(each.Where(c.Losses, c.IsUnclaimed), routeOf) {
 		route := group.Key
@@ -47,6 +52,9 @@ func routeConflicts(c *check.Case) (found []*finding.Finding) {
 			continue
 		}
 		f := routeConflict(route, group.Items)
+		if route.rule != nil {
+			blameRule(f, route, group.Items)
+		}
 		if discarded := discardedFor(c, route); len(discarded) > 0 {
 			f.Claims = slices.Concat(f.Claims, discarded, stalledByFilter(c, discarded))
 			f.Evidence = append(f.Evidence, "With no way back, rp_filter also discards what arrives from them.")
@@ -63,28 +71,44 @@ func judgeRoute(c *check.Case, p *evidence.Probe) routeFault {
 		return deadEnd
 	}
 	way := p.Way()
-	own, out := way.From.Link, way.From.Node.Host.Link(routedBy(p))
+	out := way.From.Node.Host.Link(routedBy(p))
 	astray := p.LastSeen.BetweenHosts() || p.LastSeen == evidence.Impostor
 	switch {
 	case out == nil || p.Framed() || !astray:
 		return soundRoute
+	case topology.IsTunnel(out) && c.Reaches(way): // Some clusters send all between their nodes through a VPN.
+		return soundRoute
 	case !isUplink(way.From.Node, out):
 		return intoInternalDevice
-	case p.LastSeen.Stalled() && p.Gateway() == "" && !way.From.OnLinkWith(way.To):
+	case p.LastSeen.Stalled() && p.Gateway() == "" && !takesForNeighbor(way):
 		return onLinkByMistake
-	case leftAgainstRoute(p) && leftBy(p) != own.GetName() && !c.Works(p.Path):
+	case leftAgainstRoute(p) && !way.From.SendsBy(way.From.Node.Host.Link(leftBy(p))) && !c.Works(p.Path):
 		return byOtherUplink
 	case c.Reaches(way) && !onlyFramesPassGateway(c, p):
 		return soundRoute
-	case out != own && !hasAddressIn(way.From.Node.Host, out, way.To.Masked()):
+	case !way.From.SendsBy(out) && !hasAddressIn(way.From.Node.Host, out, way.To.Masked()):
 		return byOtherUplink
-	case p.Gateway() != "" && way.From.Contains(way.To.Addr()):
+	case p.Gateway() != "" && way.From.Contains(way.To.Addr()) && !allDetour(c, p):
 		return detour
 	case p.WaitsForGateway() && c.Reaches(way.Reverse()) && !seemsMute(c, way.From): // Some router delivers, so the link is alive.
 		return silentGateway
 	default:
 		return soundRoute
 	}
+}
+
+func takesForNeighbor(way evidence.Pair) bool {
+	return way.From.OnLinkWith(way.To) || slices.ContainsFunc(way.From.Node.Host.Addresses, func(a topology.Address) bool {
+		return a.Addr() == way.From.Held() && a.Contains(way.To.Addr())
+	})
+}
+
+// allDetour reports whether the peer too sends by the gateway, which answers. That is how some clouds
+// are built, and the loss is then no sign of a wrong route.
+func allDetour(c *check.Case, p *evidence.Probe) bool {
+	return !p.LastSeen.Stalled() && slices.ContainsFunc(c.LegsFrom[p.Way().To], func(l evidence.Leg) bool {
+		return !l.Reply && l.Probe.Trace.GetAtSource().GetHop().GetNextHop().GetGateway() == p.Gateway() && l.From.Contains(l.To.Addr())
+	})
 }
 
 // routedBy returns the interface that a route look-up gave for a lost packet, if any.
@@ -102,7 +126,7 @@ func leftBy(p *evidence.Probe) string {
 func leftAgainstRoute(p *evidence.Probe) bool { return leftBy(p) != "" && leftBy(p) != routedBy(p) }
 
 func isUplink(n *evidence.Node, link *pb.Link) bool {
-	return slices.ContainsFunc(n.Endpoints, func(e *evidence.Endpoint) bool { return e.Link == link }) || n.Host.Reach(link) == topology.Uplink
+	return slices.ContainsFunc(n.Endpoints, func(e *evidence.Endpoint) bool { return e.SendsBy(link) }) || n.Host.Reach(link) == topology.Uplink
 }
 
 func hasAddressIn(host *topology.Host, link *pb.Link, subnet netip.Prefix) bool {
@@ -139,19 +163,23 @@ func discardedFor(c *check.Case, route badRoute) []*evidence.Probe {
 func routeConflict(route badRoute, lost []*evidence.Probe) *finding.Finding {
 	const mostLines = 3
 	sample := lost[0]
-	node, peers, own := route.node.GetName(), say.Peers(route.node, lost), sample.Way().From.Link.GetName()
+	node, peers, own := route.node.GetName(), say.Peers(route.node, lost), say.Links(sample.Way().From.WaysOut())
 	f := &finding.Finding{
 		Code: finding.RouteConflict, Where: finding.Place{Node: node, Interface: route.out}.Egress(), Claims: lost,
 		Evidence: each.AtMost(mostLines, each.Distinct(lost, describeRoute)),
 	}
 	switch route.fault {
 	case deadEnd:
-		f.Where.Interface = own
+		f.Where.Interface = sample.Way().From.Link.GetName()
 		f.Message = fmt.Sprintf("%s has %s to %s", node, say.DeadEnd(sample.Sender().GetHop().GetError()), peers)
 		f.Remedy = "Add a route to them, or remove the route or rule that discards their packets."
 	case intoInternalDevice:
 		f.Message = fmt.Sprintf("%s routes %s into %s, which does not lead to the network", node, peers, route.out)
 		f.Remedy = "Move " + route.out + " to a range that the nodes do not use, or remove its route."
+		if route.node.Host.Link(route.out).GetKind() == pb.LinkKind_LINK_KIND_LOOPBACK {
+			f.Message = fmt.Sprintf("%s takes the addresses of %s for its own", node, peers)
+			f.Remedy = "Remove the local route that covers them, or shorten the prefix on " + route.out + " to a single address."
+		}
 	case byOtherUplink:
 		f.Message = fmt.Sprintf("%s sends its packets for %s out of %s instead of %s, and they never arrive", node, peers, route.out, own)
 		f.Remedy = "Add a route to them through " + own + "."
@@ -173,5 +201,5 @@ func describeRoute(p *evidence.Probe) string {
 	if leftAgainstRoute(p) {
 		return fmt.Sprintf("%s to %s left by %s, against the plain route: see `ip rule`.", p.Port, to, leftBy(p))
 	}
-	return fmt.Sprintf("From %s to %s: %s.", from.Addr(), to, say.Route(from.Node.Host, p.Sender().GetHop(), to))
+	return fmt.Sprintf("From %s to %s: %s.", from.Held(), to, say.Route(from.Node.Host, p.Sender().GetHop(), to))
 }

@@ -89,6 +89,9 @@ func readDirectory(c *check.Case) *directory {
 		}
 	}
 	for _, n := range c.Nodes {
+		for _, public := range c.Member(n).Public {
+			d.holders[public] = append(d.holders[public], n)
+		}
 		for _, address := range each.Where(n.Host.Addresses, topology.Address.Global) {
 			if held := d.holders[address.Addr()]; len(held) == 0 || held[len(held)-1] != n {
 				d.holders[address.Addr()] = append(held, n)

@@ -87,6 +87,6 @@ func (d *directory) holderOf(v *visit) string {
 }
 
 func (d *directory) holdsVirtually(n *evidence.Node, addr netip.Addr) bool {
-	probed := slices.ContainsFunc(n.Endpoints, func(e *evidence.Endpoint) bool { return e.Addr() == addr })
+	probed := slices.ContainsFunc(n.Endpoints, func(e *evidence.Endpoint) bool { return e.Held() == addr })
 	return !probed && !slices.Contains(d.Member(n).Declared, addr) && n.Host.Reach(n.Host.LinkOf(addr)) == topology.Internal
 }

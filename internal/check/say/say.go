@@ -51,6 +51,11 @@ func Excluded(exclusions []*pb.Exclusion) string {
 // Links lists the names of some interfaces.
 func Links(links []*pb.Link) string { return words.List(each.Map(links, (*pb.Link).GetName)) }
 
+// CheckTunnel is the remedy for what a VPN device loses.
+func CheckTunnel(link *pb.Link) string {
+	return fmt.Sprintf("Check the VPN behind %s: its peers, keys, allowed addresses and access rules, and that its own packets get between the hosts.", link.GetName())
+}
+
 // SwitchPort names the far end of some cables, as far as LLDP has told.
 func SwitchPort(links ...*pb.Link) string {
 	phrase := fmt.Sprintf("the switch ports that %s are cabled to", Links(links))

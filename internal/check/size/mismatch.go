@@ -15,11 +15,11 @@ import (
 
 func undersized(c *check.Case, e *evidence.Endpoint) bool {
 	least, _ := c.Policy.MTU(c.Member(e.Node), e.Addr())
-	return e.Link.GetMtu() < least
+	return e.MTU() < least
 }
 
 func tooLargeForReceiver(p *evidence.Probe) bool {
-	return p.Vanished() && p.Size() > int(p.Destination.Link.GetMtu())
+	return p.Vanished() && p.Size() > int(p.Destination.MTU())
 }
 
 // undersizedLinks finds interfaces below the MTU that their network is declared to have.
@@ -30,7 +30,7 @@ func undersizedLinks(c *check.Case) (found []*finding.Finding) {
 		least, network := c.Policy.MTU(c.Member(device.Node), addresses[0].Addr())
 		f := &finding.Finding{
 			Code: finding.MTUMismatch, Where: finding.On(device), Affects: finding.Touching(addresses),
-			Message:  fmt.Sprintf("%s has MTU %d, and %s needs %d", device, device.Link.GetMtu(), network.Prefix, least),
+			Message:  fmt.Sprintf("%s has MTU %d, and %s needs %d", device, addresses[0].MTU(), network.Prefix, least),
 			Evidence: []string{network.GetOrigin() + " asks for that MTU."},
 			Remedy:   fmt.Sprintf("Set MTU %d on it and on %s.", least, say.SwitchPort(addresses[0].Cables()...)),
 			Claims: c.UnclaimedOfAnySize(func(p *evidence.Probe) bool {

@@ -8,6 +8,7 @@ import (
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/check"
 	"github.com/probemesh/probemesh/internal/check/say"
+	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/finding"
 	"github.com/probemesh/probemesh/internal/model/topology"
 )
@@ -46,6 +47,10 @@ func judgeLACP(c *check.Case, b bond) []*finding.Finding {
 		f.Code = finding.LACPNoPartner
 		f.Message = fmt.Sprintf("%s: the switch does not speak LACP", b)
 		f.Remedy = "Put " + say.SwitchPort(working...) + " in one LACP port channel, or change the bond's mode to match the switch."
+	case len(idle) < len(working) && each.Count(working, isUnheard) == len(working):
+		f.Code, f.Harmless = finding.LACPNoPartner, carriesTraffic(c, b.Device)
+		f.Message = fmt.Sprintf("%s: the switch speaks LACP, and has fallen back to its defaults as it hears none", b)
+		f.Remedy = "Find what keeps the bond's LACP frames from " + say.SwitchPort(working...) + "."
 	case len(each.Distinct(working, aggregatorOf)) > 1:
 		f.Message = fmt.Sprintf("%s: its slaves are in different LACP aggregators, and only one is used", b)
 		f.Remedy = "Put " + say.SwitchPort(working...) + " in the same port channel, at the same speed. Across two switches, check MLAG."
@@ -112,12 +117,22 @@ func unansweredLACP(c *check.Case) (found []*finding.Finding) {
 		hears := func(link *pb.Link) string {
 			return link.GetName() + " hears LACP from " + link.GetLacpHeardFrom() + "."
 		}
-		found = append(found, &finding.Finding{
-			Code: finding.LACPNoPartner, Where: finding.On(group.Key),
+		f := &finding.Finding{
+			Code: finding.LACPNoPartner, Where: finding.On(group.Key), Harmless: carriesTraffic(c, group.Key),
 			Message:  fmt.Sprintf("%s: the switch speaks LACP, and this is no 802.3ad bond", group.Key),
 			Evidence: each.Map(heard, hears),
 			Remedy:   "Make it an 802.3ad bond, or take " + say.SwitchPort(heard...) + " out of the port channel.",
-		})
+		}
+		if f.Harmless {
+			f.Evidence = append(f.Evidence, "The port forwards all the same, as one with LACP fallback does.")
+			f.Remedy = "Nothing, if the fallback is meant. " + f.Remedy
+		}
+		found = append(found, f)
 	}
 	return found
+}
+
+// carriesTraffic reports whether an address on a bond or a card has exchanged a packet with anything.
+func carriesTraffic(c *check.Case, bottom evidence.Device) bool {
+	return slices.ContainsFunc(bottom.Node.Endpoints, func(e *evidence.Endpoint) bool { return bottomOf(e) == bottom && c.Alive(e) })
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/probemesh/probemesh/internal/check/tunnels"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/finding"
+	"github.com/probemesh/probemesh/internal/model/topology"
 )
 
 // networkBlocks explains the channels on which nothing arrives.
@@ -69,6 +70,9 @@ func describeBlock(c *check.Case, block *cut.Cut, stalls []*evidence.Probe) *fin
 	f.Evidence = append(f.Evidence, tunnels.Hints(c, lost)...)
 	if len(stalls) > 0 || solicitsInVain(lost[0].Way().From) {
 		f.Remedy = "Even " + say.Resolution(lost[0].Source.Addr()) + " fails, so check the hosts' switch ports and VLANs."
+	}
+	if link := lost[0].Way().From.Link; topology.IsTunnel(link) {
+		f.Remedy = say.CheckTunnel(link)
 	}
 	return f
 }

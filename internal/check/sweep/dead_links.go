@@ -13,6 +13,7 @@ import (
 	"github.com/probemesh/probemesh/internal/check/stats"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/finding"
+	"github.com/probemesh/probemesh/internal/model/topology"
 )
 
 // silence is an interface that has carrier, and to or from which nothing gets through.
@@ -35,7 +36,7 @@ func deadLinks(c *check.Case) (found []*finding.Finding) {
 			continue
 		}
 		var f *finding.Finding
-		if lacp := c.Found(evidence.Device{Node: e.Node, Link: e.Stack.Bottom()}, finding.LACPNoPartner); lacp != nil && s.ofARP {
+		if lacp := c.Found(evidence.Device{Node: e.Node, Link: e.Stack.Bottom()}, finding.LACPNoPartner); lacp != nil && !lacp.Harmless && s.ofARP {
 			// A port that waits for LACP passes nothing at all. So would a broken one.
 			f = &finding.Finding{Joins: lacp, Masks: finding.Touching(s.addresses)}
 		} else {
@@ -104,7 +105,7 @@ func isAlone(c *check.Case, e *evidence.Endpoint, lost []*evidence.Probe) bool {
 
 // solicitsInVain reports whether e has asked for next hops, and none has answered.
 func solicitsInVain(e *evidence.Endpoint) bool {
-	asked := each.Where(e.Node.GetSolicitations(), func(s *pb.Solicitation) bool { return s.GetSource() == e.Addr().String() })
+	asked := each.Where(e.Node.GetSolicitations(), func(s *pb.Solicitation) bool { return s.GetSource() == e.Held().String() })
 	return stats.Of(asked, func(s *pb.Solicitation) bool { return s.GetMac() == "" }).All()
 }
 
@@ -130,6 +131,9 @@ func describeSilence(s silence, lost []*evidence.Probe) *finding.Finding {
 		vlan = "that it carries " + say.VLAN(e)
 	}
 	f.Remedy = fmt.Sprintf("Check %s, and %s.", say.SwitchPort(e.Cables()...), vlan)
+	if topology.IsTunnel(e.Link) {
+		f.Remedy = say.CheckTunnel(e.Link)
+	}
 
 	// A bond that uses one slave stands or falls with it.
 	if active := each.Where(e.Stack.Slaves, e.Stack.Active); len(active) == 1 {

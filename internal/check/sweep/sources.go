@@ -36,7 +36,7 @@ func rewrittenSources(c *check.Case) (found []*finding.Finding) {
 func strayDefaultSources(c *check.Case) (found []*finding.Finding) {
 	stray := each.Where(c.Probes, func(p *evidence.Probe) bool {
 		chosen, err := netip.ParseAddr(p.Trace.GetChosenSource())
-		checked := func(e *evidence.Endpoint) bool { return e.Addr() == chosen && e.Network == p.Source.Network }
+		checked := func(e *evidence.Endpoint) bool { return e.Held() == chosen && e.Network == p.Source.Network }
 		return err == nil && !p.Disturbed() && !slices.ContainsFunc(p.Source.Node.Endpoints, checked)
 	})
 	for _, group := range each.GroupBy(stray, func(p *evidence.Probe) *evidence.Node { return p.Source.Node }) {

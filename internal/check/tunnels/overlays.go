@@ -126,7 +126,7 @@ func narrowest(c *check.Case, e *evidence.Endpoint, tunnel port.Port) (least nar
 		if !p.Padded() || p.Framed() || !c.Needed(evidence.Path{Source: e, Destination: p.Destination, Port: tunnel}) {
 			continue
 		}
-		consider(narrowing{size: int(e.Link.GetMtu()), reason: fmt.Sprintf("%s has MTU %d.", e.Device(), e.Link.GetMtu())})
+		consider(narrowing{size: int(e.MTU()), reason: fmt.Sprintf("%s has MTU %d.", e.Device(), e.MTU())})
 		tooBig := fmt.Sprintf(`%s answers "too big" on the way from %s to %s.`, p.Trace.GetAtSource().GetErrorFrom(), e.Addr(), p.Destination.Addr())
 		consider(narrowing{p.ReportedMTU(), tooBig, c.Claimant(p)})
 		if hole := c.Claimant(p); hole != nil && p.Port == tunnel {

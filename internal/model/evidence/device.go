@@ -16,6 +16,8 @@ func (e *Endpoint) Device() Device { return Device{e.Node, e.Link} }
 // Cables returns the devices by which an address is plugged in.
 func (e *Endpoint) Cables() []*pb.Link {
 	switch {
+	case len(e.Uplinks) > 0:
+		return e.Uplinks
 	case len(e.Stack.Slaves) > 0:
 		return e.Stack.Slaves
 	case len(e.Stack.Opaque) > 0:

@@ -77,7 +77,10 @@ type Endpoint struct {
 	Stack    topology.Stack
 	Network  string
 	Change   string // what befell it during the run, if anything
+	// Uplinks is the links by which it is routed, if its own leads nowhere, as lo does.
+	Uplinks []*pb.Link
 
+	private  netip.Addr                // invalid unless it is behind one-to-one NAT
 	rows     []*row                    // of the paths from here
 	borrowed map[*Endpoint][]port.Port // by destination
 	sizes    []*pb.SizeProof
@@ -90,7 +93,7 @@ type Endpoint struct {
 func (e *Endpoint) Served(p port.Port) bool {
 	for _, text := range e.Node.Port(p).GetListeners() {
 		addr, err := netip.ParseAddr(text)
-		if err == nil && (addr == e.Addr() || addr.IsUnspecified() && addr.Is4() == e.Addr().Is4()) {
+		if err == nil && (addr == e.Held() || addr.IsUnspecified() && addr.Is4() == e.Addr().Is4()) {
 			return true
 		}
 	}
@@ -125,6 +128,10 @@ func index(report *pb.Report) (*Evidence, error) {
 		link := node.Host.Link(endpoint.GetInterface())
 		e := &Endpoint{Prefix: prefix, Position: uint32(i), Node: node, Link: link, Stack: node.Host.Stack(link),
 			Network: endpoint.GetNetwork(), Change: endpoint.GetChange()}
+		e.private, _ = netip.ParseAddr(endpoint.GetPrivateAddress())
+		if node.Host.OnlyHoldsAddresses(link) {
+			e.Uplinks, _ = node.Host.Uplinks(topology.Address{Prefix: netip.PrefixFrom(e.Held(), prefix.Bits()), Link: link})
+		}
 		for _, address := range node.Host.Addresses {
 			if e.IsSingleIP() && address.Link == link && !address.IsSingleIP() && address.Contains(e.Addr()) {
 				e.Prefix, e.Kind = netip.PrefixFrom(e.Addr(), address.Bits()), FloatingAddress

@@ -110,7 +110,7 @@ func (t slaveTraffic) verdict(peer *evidence.Node) pb.Verdict {
 func (t slaveTraffic) heard(peer *evidence.Node) bool {
 	return !t.outward && slices.ContainsFunc(t.endpoint.Node.GetBeacons(), func(b *pb.Beacon) bool {
 		return b.GetInterface() == t.slave.GetName() && slices.ContainsFunc(t.ev.Endpoints, func(e *evidence.Endpoint) bool {
-			return e.Addr().String() == b.GetSource() && e.OnLinkWith(t.endpoint) && (peer == nil || e.Node == peer)
+			return e.Held().String() == b.GetSource() && e.OnLinkWith(t.endpoint) && (peer == nil || e.Node == peer)
 		})
 	})
 }

@@ -95,7 +95,7 @@ func (n *Neighbors) Lists() func(*evidence.Node) []*pb.NeighborList {
 	}
 	return func(node *evidence.Node) (lists []*pb.NeighborList) {
 		for _, own := range node.Endpoints {
-			list := &pb.NeighborList{Source: own.Addr().String()}
+			list := &pb.NeighborList{Source: own.Held().String()}
 			for _, peer := range n.peers[own.Position] {
 				list.Addresses, list.Macs = append(list.Addresses, addresses[peer.Position]), append(list.Macs, macs[peer.Position])
 			}

@@ -38,21 +38,21 @@ func (r Part) Assign() map[*evidence.Node]*Assignment {
 		}
 	}
 	for _, e := range r.Defend {
-		orderFor(e).Defend = append(orderFor(e).Defend, e.Addr().String())
+		orderFor(e).Defend = append(orderFor(e).Defend, e.Held().String())
 	}
 	for _, e := range r.Beacons {
-		orderFor(e).Beacons = append(orderFor(e).Beacons, e.Addr().String())
+		orderFor(e).Beacons = append(orderFor(e).Beacons, e.Held().String())
 	}
 	for _, way := range r.Solicit {
 		message := orderFor(way.From)
-		message.Solicit = append(message.Solicit, &pb.Solicitation{Source: way.From.Addr().String(), Target: way.To.Addr().String()})
+		message.Solicit = append(message.Solicit, &pb.Solicitation{Source: way.From.Held().String(), Target: way.To.Addr().String()})
 	}
 	return assignments
 }
 
 func protoOf(o check.Order) *pb.ProbeOrder {
 	message := &pb.ProbeOrder{
-		Source: o.Source.Addr().String(), Destination: o.Destination.Addr().String(), Port: o.Port.Proto(),
+		Source: o.Source.Held().String(), Destination: o.Destination.Addr().String(), Port: o.Port.Proto(),
 		SourcePort: uint32(o.SourcePort), Method: o.Method, Size: uint32(o.Size), Empty: o.MustBeEmpty(), Frame: o.Frame, FollowUp: o.FollowUp,
 		Once: o.Counted(),
 	}

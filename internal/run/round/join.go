@@ -107,10 +107,10 @@ func (x *exchange) trace(round int, sourceComplete, destinationComplete bool) *p
 			trace.AtDestination = x.received.GetTestimony()
 		}
 	}
-	if x.sent.GetSource() != x.Source.Addr().String() {
+	if x.sent.GetSource() != x.Source.Held().String() {
 		trace.ChosenSource = x.sent.GetSource()
 	}
-	if x.received != nil && x.received.GetSource() != x.sent.GetSource() {
+	if x.received != nil && x.received.GetSource() != x.sent.GetSource() && x.received.GetSource() != x.expectedSource() {
 		trace.SeenSource = x.received.GetSource()
 	}
 	return trace

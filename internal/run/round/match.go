@@ -52,8 +52,8 @@ func match(exchanges []*exchange, results map[*evidence.Node]*pb.CollectResult) 
 			if x.received != nil {
 				continue
 			}
-			id, ok := recognise(identity{x.Destination.Node, x.Destination.Addr().String(),
-				x.sent.GetSource(), x.Port, x.sent.GetSourcePort(), x.sent.GetTag()})
+			id, ok := recognise(identity{x.Destination.Node, x.Destination.Held().String(),
+				x.expectedSource(), x.Port, x.sent.GetSourcePort(), x.sent.GetTag()})
 			if ok && len(arrivals[id]) == 1 && !matched[arrivals[id][0]] {
 				x.received = arrivals[id][0]
 				matched[x.received] = true
@@ -69,15 +69,15 @@ func matchUntagged(exchanges []*exchange, results map[*evidence.Node]*pb.Collect
 	const beyondChance = 3 // arrivals from an address that sent nothing
 	senders := map[string]bool{}
 	for _, x := range exchanges {
-		senders[x.sent.GetSource()] = true
+		senders[x.sent.GetSource()], senders[x.expectedSource()] = true, true
 	}
 	pending := each.Where(exchanges, func(x *exchange) bool { return x.received == nil && x.sent.GetTag() == 0 && x.wasSent() })
 	for _, group := range each.GroupBy(pending, func(x *exchange) evidence.Path { return x.Path }) {
 		path := group.Key
 		arrivals := each.Where(results[path.Destination.Node].GetReceived(), func(got *pb.ReceivedProbe) bool {
-			return !matched[got] && got.GetDestination() == path.Destination.Addr().String() && port.FromProto(got.GetPort()) == path.Port
+			return !matched[got] && got.GetDestination() == path.Destination.Held().String() && port.FromProto(got.GetPort()) == path.Port
 		})
-		own := each.Where(arrivals, func(got *pb.ReceivedProbe) bool { return got.GetSource() == path.Source.Addr().String() })
+		own := each.Where(arrivals, func(got *pb.ReceivedProbe) bool { return got.GetSource() == path.SeenSource().String() })
 		if strangers := each.Where(arrivals, func(got *pb.ReceivedProbe) bool { return !senders[got.GetSource()] }); own == nil && len(strangers) >= beyondChance {
 			own = strangers
 		}
@@ -85,6 +85,14 @@ func matchUntagged(exchanges []*exchange, results map[*evidence.Node]*pb.Collect
 			x.received, matched[own[i]] = own[i], true
 		}
 	}
+}
+
+// expectedSource returns the address that a probe should arrive from.
+func (x *exchange) expectedSource() string {
+	if x.sent.GetSource() == x.Source.Held().String() {
+		return x.SeenSource().String()
+	}
+	return x.sent.GetSource()
 }
 
 // wasSent reports whether a probe without a tag is known to have gone: it was answered, or it is a datagram that was not stopped.

@@ -52,10 +52,11 @@ func (p *Policy) newDemands(used map[port.Port]bool) *demands {
 func (d *demands) profileOf(e *endpoint) profile {
 	from, to := make([]byte, len(d.Rules)), make([]byte, len(d.Rules))
 	for i, rule := range d.Rules {
-		if rule.covers(e.Addr()) && rule.Sources[e.member] {
+		covered := rule.covers(e.Addr()) || rule.covers(e.held)
+		if covered && rule.Sources[e.member] {
 			from[i] = 1
 		}
-		if rule.covers(e.Addr()) && rule.Destinations[e.member] {
+		if covered && rule.Destinations[e.member] {
 			to[i] = 1
 		}
 	}

@@ -81,7 +81,7 @@ func (p *Policy) describe() *pb.Plan {
 // recordedAddresses returns the addresses that a node's records give it. Those that only help to
 // recognise it count when there is no better.
 func recordedAddresses(m *roster.Member) []string {
-	addresses, others := each.Map(m.Declared, netip.Addr.String), []string(nil)
+	addresses, others := each.Map(slices.Concat(m.Public, m.Declared), netip.Addr.String), []string(nil)
 	for _, record := range m.Records {
 		for _, nic := range each.Where(record.GetNics(), func(nic *pb.NicRecord) bool { return !nic.GetBoots() }) {
 			addresses = append(addresses, nic.GetAddresses()...)

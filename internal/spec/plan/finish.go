@@ -114,6 +114,9 @@ func (d *Draft) addRows(plan *Plan) error {
 	plan.Spoken = each.Where(plan.Ports, func(p port.Port) bool { return port.SpeechOn(p, d.policy.Ranges) != pb.Speech_SPEECH_UNSPECIFIED })
 	for _, n := range each.Where(d.nodes, func(n *node) bool { return n.received != nil }) {
 		member, received := n.endpoints[0].member, portsIn(n.received)
+		if slices.ContainsFunc(n.endpoints, (*endpoint).inVRF) { // A stand-in would answer by the wrong table.
+			continue
+		}
 		plan.StandIns[member.GetName()] = each.Where(received, func(p port.Port) bool { return d.policy.steers(member, p) })
 		plan.Binds[member.GetName()] = each.Where(received, func(p port.Port) bool { return d.policy.binds(member, p) })
 	}

@@ -51,7 +51,7 @@ func (d *Draft) Questions() []Question {
 	var remote []*endpoint
 	for _, n := range d.nodes {
 		for _, source := range n.endpoints {
-			question := Question{Node: n.GetName(), Source: source.Addr()}
+			question := Question{Node: n.GetName(), Source: source.held}
 			for _, peer := range n.peers {
 				if !d.pairsOutright(source, peer) {
 					remote = appendRemote(remote[:0], source, peer)
@@ -85,7 +85,7 @@ func appendRemote(remote []*endpoint, source *endpoint, peer *node) []*endpoint 
 		neighbor := slices.ContainsFunc(source.host.endpoints, e.onLinkWith) || slices.ContainsFunc(source.host.Addresses, func(own topology.Address) bool {
 			return own.Contains(e.Addr()) && source.host.Reach(own.Link) == topology.Uplink
 		})
-		if !neighbor && pairable(source, e) {
+		if (!neighbor || source.translated()) && pairable(source, e) {
 			remote = append(remote, e)
 		}
 	}
@@ -93,8 +93,8 @@ func appendRemote(remote []*endpoint, source *endpoint, peer *node) []*endpoint 
 }
 
 func (d *Draft) pair(routes Routes) {
-	hop := func(from, to *endpoint) *pb.Hop { return routes(from.host.GetName(), from.Addr(), to.Addr()) }
-	routed := func(from, to *endpoint) bool { return hop(from, to).GetNextHop().GetInterface() == from.Link.GetName() }
+	hop := func(from, to *endpoint) *pb.Hop { return routes(from.host.GetName(), from.held, to.Addr()) }
+	routed := func(from, to *endpoint) bool { return from.sendsBy(hop(from, to).GetNextHop().GetInterface()) }
 	// A default route leads to every address, so to a peer's private network too. If the peer has
 	// an address that answers by the way that it is reached, only such addresses count.
 	wanted := func(from, to *endpoint) bool {

@@ -153,6 +153,13 @@ func (p *Policy) Involves(rule Rule, m *roster.Member) bool {
 	return rule.Sources[m] && partner(rule.Destinations) || rule.Destinations[m] && partner(rule.Sources)
 }
 
+// Connects reports whether any rule asks for a path between two nodes, either way.
+func (p *Policy) Connects(a, b *roster.Member) bool {
+	return (p.Only == nil || p.Only[a] || p.Only[b]) && slices.ContainsFunc(p.Rules, func(rule Rule) bool {
+		return rule.Sources[a] && rule.Destinations[b] || rule.Sources[b] && rule.Destinations[a]
+	})
+}
+
 // Needs reports whether any rule asks for a path from or to a node.
 func (p *Policy) Needs(m *roster.Member) bool {
 	return slices.ContainsFunc(p.Rules, func(rule Rule) bool { return p.Involves(rule, m) })

@@ -93,6 +93,9 @@ func (s *Scope) parseAddresses(*pb.Request) (err error) {
 			}
 		}
 	}
+	if err := checkPublicAddresses(s.Spec.GetNodes()); err != nil {
+		return err
+	}
 	for _, waiver := range s.Spec.GetWaivers() {
 		if _, err := port.ParseAll(waiver.GetPorts()); err != nil {
 			return fmt.Errorf("%s: %w", waiver.GetOrigin(), err)

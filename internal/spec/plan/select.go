@@ -15,6 +15,9 @@ import (
 // endpoint is an address that may be checked.
 type endpoint struct {
 	topology.Address
+	// held is the address on the link. Behind one-to-one NAT the other becomes public, once that is chosen.
+	held, public netip.Addr
+	uplinks      []*pb.Link // by which it is routed, if its own link leads nowhere
 	host         *node
 	member       *roster.Member
 	profile      profile
@@ -25,12 +28,25 @@ type endpoint struct {
 }
 
 func (e *endpoint) proto() *pb.Endpoint {
-	return &pb.Endpoint{Node: e.host.GetName(), Interface: e.Link.GetName(), Prefix: e.String(), Network: e.network}
+	message := &pb.Endpoint{Node: e.host.GetName(), Interface: e.Link.GetName(), Prefix: e.String(), Network: e.network}
+	if e.public.IsValid() {
+		message.Prefix, message.PrivateAddress = netip.PrefixFrom(e.public, e.public.BitLen()).String(), e.held.String()
+	}
+	return message
+}
+
+func (e *endpoint) inVRF() bool { return e.host.VRF(e.Link) != nil }
+
+// sendsBy reports whether a link is the address's own way out.
+func (e *endpoint) sendsBy(name string) bool {
+	return name == e.Link.GetName() || slices.Contains(e.uplinks, e.host.Link(name))
 }
 
 func (e *endpoint) onLinkWith(other *endpoint) bool { return topology.OnLink(e.Prefix, other.Prefix) }
 
-func (e *endpoint) declared() bool { return slices.Contains(e.member.Declared, e.Addr()) }
+func (e *endpoint) declared() bool {
+	return e.public.IsValid() || slices.Contains(e.member.Declared, e.held)
+}
 
 // besideDeclared reports whether the host has a declared address in this one's subnet, and this is another.
 func (e *endpoint) besideDeclared() bool {
@@ -48,22 +64,33 @@ func (p *Policy) Draft() (*Draft, error) {
 		}
 		host := &node{Host: topology.NewHost(member.GetHost()), index: len(d.nodes)}
 		d.nodes = append(d.nodes, host)
+		var own []*endpoint
 		for _, address := range host.Addresses {
-			if address.Global() || d.names(host, address.Link) && onlyLinkLocal(host, address) {
-				d.endpoints = append(d.endpoints, &endpoint{Address: address, host: host, member: member})
+			e := &endpoint{Address: address, held: address.Addr(), host: host, member: member}
+			if address.Global() || (d.names(host, address.Link) || e.declared()) && onlyLinkLocal(host, address) {
+				own = append(own, e)
 			}
 		}
+		assignPublic(own)
+		d.endpoints = append(d.endpoints, own...)
 	}
 	if err := checkInterfaces(d.nodes, p.Scope); err != nil {
 		return nil, err
 	}
-	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_INTERNAL_DEVICE, d.isInternal)
+	holdersOf := each.Index(d.endpoints, func(e *endpoint) netip.Addr { return e.Addr() })
+	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_INTERNAL_DEVICE, func(e *endpoint) bool { return d.isInternal(e, holdersOf[e.Addr()]) })
 	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_NOT_SELECTED, func(e *endpoint) bool { return !d.selects(e) })
 	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_UNUSABLE, func(e *endpoint) bool { return !e.Usable() })
-	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_VIRTUAL, func(e *endpoint) bool { return slices.Contains(p.vips, e.Addr()) && !e.declared() })
+	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_VIRTUAL, func(e *endpoint) bool {
+		return !e.declared() && (slices.Contains(p.vips, e.Addr()) || isServiceAddress(e, holdersOf[e.Addr()]))
+	})
 	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_EXCLUDED,
 		func(e *endpoint) bool { return contains(p.excluded, e.Addr()) && !d.names(e.host, e.Link) })
 	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_NOT_DECLARED, (*endpoint).besideDeclared)
+	d.excludeUnused()
+	for _, e := range d.endpoints {
+		e.translate()
+	}
 
 	// An address that several hosts hold is private to each, unless a host with an address of its
 	// own is on that subnet. Then it is a duplicate, and its paths show the harm.
@@ -110,23 +137,6 @@ func onlyLinkLocal(host *node, address topology.Address) bool {
 		!slices.ContainsFunc(host.Addresses, func(other topology.Address) bool { return other.Link == address.Link && other.Global() })
 }
 
-func (d *Draft) isInternal(e *endpoint) bool {
-	switch reach := e.host.Reach(e.Link); {
-	case reach == topology.Uplink || d.names(e.host, e.Link) || e.declared():
-		return false
-	case reach == topology.Internal:
-		return true
-	}
-	cabled := e.host.IsCabled(e.host.Stack(e.Link).Bottom())
-	if e.host.HasGatewayOn(e.Link) || cabled && d.policy.KeepsToNetworks() && d.selects(e) {
-		return false
-	}
-	// A container network has neither a gateway nor other nodes on it.
-	return !slices.ContainsFunc(d.endpoints, func(other *endpoint) bool {
-		return other.host != e.host && other.Addr() != e.Addr() && (other.Masked() == e.Masked() || cabled && e.onLinkWith(other))
-	})
-}
-
 // interfacesOn returns the names that the scope keeps a host to, if any.
 func (d *Draft) interfacesOn(host *node) []string {
 	if pair := d.policy.Pair; pair.GetSourceInterface() != "" && pair.GetSource() == host.GetName() {
@@ -148,7 +158,7 @@ func (d *Draft) selects(e *endpoint) bool {
 	if len(d.interfacesOn(e.host)) > 0 && !d.names(e.host, e.Link) {
 		return false
 	}
-	return d.policy.Keeps(e.member, e.Addr())
+	return d.policy.Keeps(e.member, e.Addr()) || e.public.IsValid() && d.policy.Keeps(e.member, e.public)
 }
 
 func checkInterfaces(hosts []*node, scope *Scope) error {

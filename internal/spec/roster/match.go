@@ -112,7 +112,7 @@ func nodeMACs(node *pb.Node) (macs []string) {
 }
 
 func recordOtherAddresses(record *pb.NodeRecord) []string {
-	addresses := slices.Concat(record.GetOtherAddresses(), recordNames(record))
+	addresses := slices.Concat(record.GetOtherAddresses(), record.GetPublicAddresses(), recordNames(record))
 	for _, nic := range record.GetNics() {
 		addresses = append(addresses, nic.GetAddresses()...)
 	}

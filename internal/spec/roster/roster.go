@@ -12,6 +12,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/model/topology"
 )
 
 // The selectors that are neither roles nor names.
@@ -32,6 +33,8 @@ type Member struct {
 	StateGuessed bool
 	// Declared is the addresses that it must have.
 	Declared []netip.Addr
+	// Public is those at which its peers reach it through one-to-one NAT. It holds none of them.
+	Public []netip.Addr
 	// Zone is empty unless a record gives one.
 	Zone string
 }
@@ -100,6 +103,7 @@ func (r *Roster) add(m *Member) {
 			}
 		}
 	}
+	m.addPublicAddresses()
 	m.StateGuessed = m.State == pb.NodeState_NODE_STATE_UNSPECIFIED && !m.GetHost().GetStateDeclared()
 	m.State = cmp.Or(m.State, m.GetHost().GetState())
 
@@ -114,6 +118,21 @@ func (r *Roster) add(m *Member) {
 		r.label(Joined, m)
 	} else {
 		r.label(Candidate, m)
+	}
+}
+
+// addPublicAddresses takes one that the host holds for a declared address: no NAT stands before it.
+func (m *Member) addPublicAddresses() {
+	for _, record := range m.Records {
+		for _, text := range record.GetPublicAddresses() {
+			switch addr, err := netip.ParseAddr(text); {
+			case err != nil || slices.Contains(m.Declared, addr) || slices.Contains(m.Public, addr):
+			case topology.NewHost(m.GetHost()).LinkOf(addr) != nil:
+				m.Declared = append(m.Declared, addr)
+			default:
+				m.Public = append(m.Public, addr)
+			}
+		}
 	}
 }
 
