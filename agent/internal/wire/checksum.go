@@ -54,7 +54,7 @@ func (s Segment) Checksum() Checksum {
 		fieldAt = 16
 	case s.Protocol == unix.IPPROTO_UDP:
 		fieldAt = 6
-	case s.isICMP():
+	case s.Protocol == unix.IPPROTO_ICMP, s.Protocol == unix.IPPROTO_ICMPV6:
 		fieldAt = 2
 	}
 	if fieldAt == 0 || len(s.Data) < fieldAt+2 || !s.Destination.IsValid() {

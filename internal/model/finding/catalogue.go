@@ -193,7 +193,7 @@ var Catalogue = []Entry{
 	},
 	{
 		FirewallBlock, "Error, or a warning for a port that the host forwards, whose paths are then unchecked.",
-		"A host itself drops or rejects packets, on their way in or out. The table, chain and rule are named where reading nftables can tell them, which includes iptables-nft, firewalld and ufw.",
+		"A host itself drops or rejects packets, on their way in or out. The table, chain and rule are named where reading nftables can tell them, which includes iptables-nft, firewalld and ufw. So is a tc filter, an XDP program or an IPsec policy that drops them.",
 		"Allow the traffic in that firewall. The finding gives the command for the one in use.",
 	},
 	{

@@ -48,9 +48,8 @@ func TestIPsecPolicy(t *testing.T) {
 func TestIPsecPolicyThatExemptsTheNodes(t *testing.T) {
 	l := dropsLab(t)
 	for _, direction := range []string{"in", "out"} {
-		selector := "src " + lab.DataNetwork + " dst " + lab.DataNetwork
-		addPolicy(l.Node(2), selector+" dir "+direction+" priority 9 tmpl proto esp mode transport")
-		addPolicy(l.Node(2), selector+" proto udp dir "+direction+" priority 1")
+		addPolicy(l.Node(2), "src 198.51.0.0/16 dst 198.51.0.0/16 dir "+direction+" priority 9 tmpl proto esp mode transport")
+		addPolicy(l.Node(2), "src "+lab.DataNetwork+" dst "+lab.DataNetwork+" dir "+direction+" priority 1")
 	}
 	ctl := l.StartMesh()
 	onDataNetworks(ctl, "8472/udp").WantPass()
