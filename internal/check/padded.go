@@ -9,9 +9,12 @@ import (
 const largestProbe = 65000
 
 // Paddable reports whether a full-size packet can be sent on a path.
-func (p *Planner) Paddable(path evidence.Path) bool {
-	return path.Witnessed() && path.Port.MayBePadded() && !path.MustBeEmpty() && p.Works(path)
+func Paddable(ev *evidence.Evidence, path evidence.Path) bool {
+	return path.Witnessed() && path.Port.MayBePadded() && !path.MustBeEmpty() && ev.Works(path)
 }
+
+// Paddable is the function of that name, on the evidence so far.
+func (p *Planner) Paddable(path evidence.Path) bool { return Paddable(p.Evidence, path) }
 
 // FullSize is the largest packet that the source would send. A neighbour with a smaller MTU gets
 // it all the same, since nothing on a segment can object.
@@ -35,4 +38,18 @@ func Padded(flow evidence.Flow, size int) Order {
 // AddFullSize sends a full-size packet in a fresh flow.
 func (p *Planner) AddFullSize(path evidence.Path) {
 	p.Add(Padded(evidence.Flow{Path: path}, FullSize(path)))
+}
+
+// RoutineOrder returns the order for one of a round's routine paths.
+func RoutineOrder(path evidence.Path) Order {
+	order := Padded(evidence.Flow{Path: path}, FullSize(path))
+	order.Routine = true
+	return order
+}
+
+// AddRoutine is AddFullSize for a packet that needs no trace if it arrives.
+func (p *Planner) AddRoutine(path evidence.Path) {
+	if p.makeRoom(RoutineOrder(path)) {
+		p.Round.Routine = append(p.Round.Routine, path)
+	}
 }

@@ -170,6 +170,7 @@ func vanishedAddresses(c *check.Case) (found []*finding.Finding) {
 		found = append(found, &finding.Finding{
 			Code: finding.AddressMissing, Where: finding.On(e.Device()), Claims: lossesAt(c, e),
 			Message:  fmt.Sprintf("%s: %s went away during the run", e.Device(), e.Held()),
+			Masks:    finding.Touching([]*evidence.Endpoint{e}), // It claims what was lost before, too.
 			Evidence: []string{"The kernel refused to bind it."},
 			Remedy:   "If it is a floating address, run again. Otherwise find what removed it.",
 		})
