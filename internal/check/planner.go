@@ -35,6 +35,8 @@ type Order struct {
 	Delay         time.Duration
 	// Routine says that the probe is one of very many. If it arrives, only its size is recorded.
 	Routine bool
+	// ThroughProxy is set by the coordinator, once the destination has made it safe.
+	ThroughProxy bool
 }
 
 // Round is probes that are sent together, while every node witnesses.
@@ -132,8 +134,11 @@ func (p *Planner) Add(order Order) {
 	if from.GetInterruption() != "" || to.GetInterruption() != "" || crowded || order.Counted() && !p.spendSYN(order) {
 		return
 	}
+	if order.Proxied() && order.Method == pb.Method_METHOD_PACKET { // A crafted SYN gets no further than the proxy.
+		order.Method = pb.Method_METHOD_SOCKET
+	}
 	doubt, _ := p.Doubt(order.Path)
-	order.FollowUp = order.Method == pb.Method_METHOD_SOCKET && order.Port.IsTCP() && (doubt.HalfOpen() || order.Size > 0)
+	order.FollowUp = order.Method == pb.Method_METHOD_SOCKET && order.Port.IsTCP() && (doubt.HalfOpen() || order.Proxied() || order.Size > 0)
 	p.sent[from]++
 	p.received[to]++
 	p.Round.Orders = append(p.Round.Orders, order)

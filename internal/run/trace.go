@@ -54,6 +54,7 @@ func (r *run) playInWaves(ctx context.Context, ev *evidence.Evidence, left check
 			take(part, r.play(ctx, ev, part))
 			return
 		case !part.Empty():
+			part = r.clearProxies(ctx, ev, part)
 			take(part, r.play(ctx, ev, part))
 			wave.End(time.Now())
 			if !rest.Empty() {
@@ -80,9 +81,14 @@ func (r *run) play(ctx context.Context, ev *evidence.Evidence, part round.Part) 
 		})
 	}
 
-	step(func(_ *evidence.Node, a *agent, assignment *round.Assignment) {
+	var mu sync.Mutex
+	sourcePorts := map[*evidence.Node][]uint32{}
+	step(func(node *evidence.Node, a *agent, assignment *round.Assignment) {
 		if assignment.Order != nil {
-			a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Trace{Trace: assignment.Order}})
+			response := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Trace{Trace: assignment.Order}})
+			mu.Lock()
+			defer mu.Unlock()
+			sourcePorts[node] = response.GetTrace().GetSourcePorts()
 		}
 	})
 	left := max(r.remaining(part.Patience, begun), part.Gap)
@@ -90,10 +96,9 @@ func (r *run) play(ctx context.Context, ev *evidence.Evidence, part round.Part) 
 		a.await(ctx, assignment.Datagrams, left)
 	})
 
-	var mu sync.Mutex
-	results := map[*evidence.Node]*pb.CollectResult{}
+	results, flows := map[*evidence.Node]*pb.CollectResult{}, part.SentFlows(sourcePorts)
 	step(func(node *evidence.Node, a *agent, _ *round.Assignment) {
-		response := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Collect{Collect: new(pb.CollectOrder)}})
+		response := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Collect{Collect: &pb.CollectOrder{Flows: flows[node]}}})
 		result := response.GetCollect()
 		if result == nil {
 			return

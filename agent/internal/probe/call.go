@@ -22,6 +22,8 @@ type call struct {
 
 	synAck    *wire.Packet // as the raw socket read it
 	completed bool         // A stand-in has answered, and the socket is connected.
+	// acknowledged is when a SYN proxy's SYN-ACK was.
+	acknowledged time.Time
 }
 
 // newCall gives a probe an idle socket, or room to open one. It waits for other senders only while
@@ -141,6 +143,7 @@ func (d *dialer) hangUp(c *call) {
 	if d.halfOpener != nil {
 		delete(d.halfOpener.waiting, c.Flow)
 	}
+	c.discountProxy()
 	// A stand-in has had the handshake's last packet, which is the follow-up.
 	c.FollowUp = c.completed && c.FollowUp && c.Size == 0 || !c.completed && c.synAck != nil && d.halfOpener.end(c)
 	d.learn(c.Probe)

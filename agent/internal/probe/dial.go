@@ -187,6 +187,9 @@ func (d *dialer) settle(c *call, ready bool, asked time.Time) bool {
 	switch {
 	case ready && c.Flow.Port.IsTCP() && c.settleHandshake():
 	case ready && !c.Flow.Port.IsTCP() && d.readEcho(c):
+	case c.mayOpenProxy() && c.refusedAnswer():
+		d.halfOpener.openProxy(c)
+		return false
 	case d.mustLook(c) && c.refusedAnswer():
 		c.Outcome, c.HalfOpened = pb.Outcome_OUTCOME_ANSWERED, true
 		if d.halfOpener == nil {

@@ -25,7 +25,10 @@ var sparingFilter, deafFilter = wire.SparingFilter(), wire.DeafFilter()
 // prepareTCP sets a new socket's options.
 func (s *socket) prepareTCP(mark wire.Mark, p *Probe) error {
 	fd, filter := s.fd, sparingFilter
-	if p.Size > 0 { // The kernel's own acknowledgement would pass for the padded one.
+	switch {
+	case p.ThroughProxy:
+		filter = resetsOnlyFilter
+	case p.Size > 0: // The kernel's own acknowledgement would pass for the padded one.
 		filter = deafFilter
 	}
 	_, err := rawsyscall.GetOption[rawsyscall.Memory](fd, unix.SOL_SOCKET, unix.SO_MEMINFO) // Linux 4.12 has it.
@@ -42,7 +45,9 @@ func (s *socket) prepareTCP(mark wire.Mark, p *Probe) error {
 }
 
 func markTCP(fd int, mark wire.Mark) error {
-	return rawsyscall.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_MAXSEG, int32(mark.MSS()))
+	return errors.Join(
+		rawsyscall.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_MAXSEG, int32(mark.MSS())),
+		rawsyscall.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_WINDOW_CLAMP, int32(mark.SocketWindow())))
 }
 
 // settleHandshake reads the outcome of a socket that is ready. It returns false if it has none.

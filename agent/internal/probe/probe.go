@@ -28,6 +28,9 @@ type Probe struct {
 	Size     int           // to pad a crafted packet or a follow-up to
 	Frame    *Frame        // to put a crafted packet straight on a device
 	Delay    time.Duration // from the start, at the least
+	// ThroughProxy has a SYN proxy's SYN-ACK acknowledged. The source port must be reserved. Sending
+	// clears it if that was not done.
+	ThroughProxy bool
 
 	// HalfOpened says that a SYN-ACK came, which TCP was not shown.
 	HalfOpened bool

@@ -86,6 +86,8 @@ func (s Sender) configure(opened *socket, p *Probe) error {
 	switch {
 	case p.Unbound:
 		return nil
+	case p.ThroughProxy: // No other port will do.
+		return errors.Join(sharePort(fd), rawsyscall.Bind(fd, p.Flow.Source))
 	case p.Flow.Port.IsTCP() && p.Flow.Source.Port() == 0:
 		// As for an application, connect picks the port, and can reuse it for each destination.
 		if err := rawsyscall.SetOption(fd, unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, int32(1)); err != nil {

@@ -6,7 +6,12 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
-func (t *tracer) collect() (*pb.CollectResult, error) {
+func (t *tracer) collect(order *pb.CollectOrder) (*pb.CollectResult, error) {
+	t.endShield()
+	sentHere, err := t.parseFlows(order.GetFlows())
+	if err != nil {
+		return nil, err
+	}
 	probes := t.probes
 	t.probes = nil
 	if err := probe.Shortage(probes); err != nil { // What they were to find would pass for absent.
@@ -17,7 +22,7 @@ func (t *tracer) collect() (*pb.CollectResult, error) {
 		result.Sent = append(result.Sent, &pb.SentProbe{
 			Outcome: p.Outcome, Source: p.Flow.Source.Addr().String(), SourcePort: uint32(p.Flow.Source.Port()),
 			Tag: p.Tag, Size: uint32(p.Size), RoundTripMicros: micros(p.RoundTrip),
-			FollowedUp: p.FollowUp && p.Outcome == pb.Outcome_OUTCOME_ANSWERED,
+			FollowedUp: p.FollowUp && p.Outcome == pb.Outcome_OUTCOME_ANSWERED, ThroughProxy: p.ThroughProxy,
 		})
 	}
 	if t.witness == nil {
@@ -48,7 +53,7 @@ func (t *tracer) collect() (*pb.CollectResult, error) {
 			probe.Reset(p, t.injector)
 		}
 	}
-	for _, passage := range round.Received() {
+	for _, passage := range round.Received(sentHere) {
 		flow := passage.Flow
 		if t.host.LinkOf(flow.Destination) == nil { // It was flooded or is being routed.
 			continue

@@ -58,7 +58,7 @@ func (e *examiner) sent(p *probe.Probe, passage witness.Passage) {
 		e.outbound(seen, request(p.Flow, p.Size))
 	case (kind == pb.AnswerKind_ANSWER_KIND_ACCEPT || kind == pb.AnswerKind_ANSWER_KIND_RESET) && !seen.GetAnswer().GetAdmitted():
 		e.inbound(seen, answer(p.Flow, kind), seen.GetAnswer())
-	case p.FollowUp && seen.GetFollowUp() == nil:
+	case (p.FollowUp || p.ThroughProxy) && seen.GetFollowUp() == nil:
 		e.outbound(seen, followUp(p.Flow))
 	}
 }

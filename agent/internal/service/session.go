@@ -20,6 +20,7 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	"github.com/probemesh/probemesh/agent/internal/witness"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/model/port"
 )
 
@@ -91,12 +92,20 @@ func (s *session) obey(ctx context.Context, request *pb.SessionRequest) (*pb.Ses
 		result, err := s.endSweep()
 		return &pb.SessionResponse{Result: &pb.SessionResponse_Tally{Tally: result}}, err
 	case request.GetTrace() != nil && tracing:
-		return new(pb.SessionResponse), s.tracer.trace(ctx, request.GetTrace())
+		earlier := len(s.tracer.probes)
+		err := s.tracer.trace(ctx, request.GetTrace())
+		ports := each.Map(s.tracer.probes[earlier:], func(p *probe.Probe) uint32 { return uint32(p.Flow.Source.Port()) })
+		return &pb.SessionResponse{Result: &pb.SessionResponse_Trace{Trace: &pb.TraceResult{SourcePorts: ports}}}, err
+	case request.GetReserve() != nil && tracing:
+		return &pb.SessionResponse{Result: &pb.SessionResponse_Reserve{Reserve: s.tracer.reserve(request.GetReserve())}}, nil
+	case request.GetShield() != nil && tracing:
+		result, err := s.tracer.shield(request.GetShield())
+		return &pb.SessionResponse{Result: &pb.SessionResponse_Shield{Shield: result}}, err
 	case request.GetExchange() != nil && tracing:
 		result, err := s.exchange(ctx, request.GetExchange())
 		return &pb.SessionResponse{Result: &pb.SessionResponse_Exchange{Exchange: result}}, err
 	case request.GetCollect() != nil && tracing:
-		result, err := s.tracer.collect()
+		result, err := s.tracer.collect(request.GetCollect())
 		return &pb.SessionResponse{Result: &pb.SessionResponse_Collect{Collect: result}}, err
 	default:
 		return nil, status.Error(codes.FailedPrecondition, "the order is out of turn")

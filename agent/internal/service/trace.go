@@ -9,6 +9,7 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/host"
 	"github.com/probemesh/probemesh/agent/internal/probe"
 	"github.com/probemesh/probemesh/agent/internal/segment"
+	"github.com/probemesh/probemesh/agent/internal/standin"
 	"github.com/probemesh/probemesh/agent/internal/tap"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	"github.com/probemesh/probemesh/agent/internal/witness"
@@ -38,6 +39,10 @@ type tracer struct {
 
 	probes    []*probe.Probe // of the current round
 	solicited []solicitation
+
+	// These serve the probes that go through a SYN proxy, from this host and to it.
+	reserved  probe.Reservation
+	shielding *standin.Steered
 }
 
 func newTracer(s *session) (*tracer, error) {
@@ -71,6 +76,8 @@ func (t *tracer) openWitnesses() (err error) {
 }
 
 func (t *tracer) close() {
+	t.endShield()
+	t.reserved.Release()
 	if t.unanswered != nil {
 		t.unanswered.Close()
 	}
@@ -161,7 +168,9 @@ func (t *tracer) parseProbe(order *pb.ProbeOrder) (*probe.Probe, error) {
 		Delay:   bounded(order.GetDelay()),
 	}
 	p.Empty = order.GetEmpty() && p.Flow.Port.IsUDP()
-	p.Once = order.GetOnce() && p.Flow.Port.IsTCP()
+	p.ThroughProxy = order.GetThroughProxy() && p.Flow.Port.IsTCP() && order.GetMethod() == pb.Method_METHOD_SOCKET &&
+		slices.Contains(t.reserved.Ports, p.Flow.Source.Port())
+	p.Once = order.GetOnce() && p.Flow.Port.IsTCP() || p.ThroughProxy // A proxy's second SYN-ACK would pass for its word from the destination.
 	p.FollowUp = order.GetFollowUp() && p.Flow.Port.IsTCP() && order.GetMethod() == pb.Method_METHOD_SOCKET
 	if err := sameFamily(addrs[0], addrs[1]); err != nil {
 		return nil, err

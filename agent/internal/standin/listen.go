@@ -49,6 +49,9 @@ var (
 
 func (l *listener) admit(runs audience) error {
 	filter := wire.StandInFilter(l.port.Protocol, runs.marks, runs.speaking...)
+	if len(runs.steeredFrom) > 0 {
+		filter = wire.SteeredFilter(runs.steeredFrom)
+	}
 	l.speaks.Store(len(runs.speaking) > 0)
 	var attachErr error
 	err := l.raw.Control(func(fd uintptr) { attachErr = tap.AttachFilter(int(fd), filter) })

@@ -85,12 +85,16 @@ func (p *Pool) Inspect(look func(held []port.Port)) {
 }
 
 // audience is the runs that a stand-in admits, and those of them that it speaks to.
-type audience struct{ marks, speaking []wire.Mark }
+type audience struct {
+	marks, speaking []wire.Mark
+	// steeredFrom, if set, admits instead whatever is steered to it from these ports.
+	steeredFrom []port.Port
+}
 
 func (p *Pool) audience(held port.Port) audience {
 	markOf := func(l *Lease) wire.Mark { return l.mark }
 	speaking := each.Where(p.leases, func(l *Lease) bool { return held.IsTCP() && slices.Contains(l.spoken, held) })
-	return audience{each.Map(p.leases, markOf), each.Map(speaking, markOf)}
+	return audience{marks: each.Map(p.leases, markOf), speaking: each.Map(speaking, markOf)}
 }
 
 // settle closes the stand-ins that no lease holds, and has the others admit the runs of the moment.

@@ -64,6 +64,20 @@ func (p *Pool) Steer(run wire.Interest, ports, spoken []port.Port) (_ *Steered, 
 	return s, err
 }
 
+// SteerFlows has the run's handshakes on some TCP ports answered, and some flows to them even if they bear no mark.
+func (p *Pool) SteerFlows(run wire.Interest, ports []port.Port, flows []wire.Flow) (*Steered, error) {
+	opened, err := p.listenApart(port.TCP(0), run.Ports, audience{steeredFrom: ports}, []option{signed, lazy})
+	if err != nil {
+		return nil, err
+	}
+	steering, err := steer.Start(steer.Config{Mark: run.Mark, Ports: ports, Flows: flows, Sockets: map[steer.Kind]syscall.RawConn{steer.Handshakes: opened.raw}})
+	if err != nil {
+		opened.close()
+		return nil, err
+	}
+	return &Steered{steering, []*listener{opened}}, nil
+}
+
 // listenApart lets the kernel pick a port, and asks again if that is one under test.
 func (p *Pool) listenApart(anyPort port.Port, tested []port.Port, runs audience, options []option) (opened *listener, err error) {
 	const attempts = 8

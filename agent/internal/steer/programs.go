@@ -49,39 +49,50 @@ func findNote(notes *ebpf.Map) asm.Instructions {
 
 // lookupProgram assigns a flow that has a note to the socket of its kind.
 func lookupProgram(notes, sockets *ebpf.Map) asm.Instructions {
-	const remotePortAt, localPortAt, pass = 36, 60, 1 // of struct bpf_sk_lookup
-	return slices.Concat(
-		asm.Instructions{
-			asm.Mov.Reg(context, asm.R1),
-			asm.LoadMem(ports, context, remotePortAt, asm.Half),
-			asm.HostTo(asm.BE, ports, asm.Half),
-			asm.LSh.Imm(ports, 16),
-			asm.LoadMem(asm.R1, context, localPortAt, asm.Word),
-			asm.Or.Reg(ports, asm.R1),
-		},
-		findNote(notes),
+	return slices.Concat(readPorts(), findNote(notes),
 		asm.Instructions{
 			asm.LoadMem(asm.R1, note, 0, asm.DWord),
 			asm.Mov.Reg(asm.R2, asm.R1),
 			asm.RSh.Imm(asm.R2, kindBits),
 			asm.JNE.Reg(asm.R2, ports, done),
 			asm.And.Imm(asm.R1, 1<<kindBits-1),
-			asm.StoreMem(asm.RFP, -4, asm.R1, asm.Word),
-			asm.LoadMapPtr(asm.R1, sockets.FD()),
-			asm.Mov.Reg(asm.R2, asm.RFP),
-			asm.Add.Imm(asm.R2, -4),
-			asm.FnMapLookupElem.Call(),
-			asm.JEq.Imm(asm.R0, 0, done),
-			asm.Mov.Reg(asm.R7, asm.R0),
-			asm.Mov.Reg(asm.R1, context),
-			asm.Mov.Reg(asm.R2, asm.R7),
-			asm.Mov.Imm(asm.R3, 0),
-			asm.FnSkAssign.Call(), // It refuses a socket of the other protocol.
-			asm.Mov.Reg(asm.R1, asm.R7),
-			asm.FnSkRelease.Call(),
-			asm.Mov.Imm(asm.R0, pass).WithSymbol(done),
-			asm.Return(),
-		})
+		},
+		assign(sockets))
+}
+
+// readPorts begins a program that is run in the search for a listener.
+func readPorts() asm.Instructions {
+	const remotePortAt, localPortAt = 36, 60 // of struct bpf_sk_lookup
+	return asm.Instructions{
+		asm.Mov.Reg(context, asm.R1),
+		asm.LoadMem(ports, context, remotePortAt, asm.Half),
+		asm.HostTo(asm.BE, ports, asm.Half),
+		asm.LSh.Imm(ports, 16),
+		asm.LoadMem(asm.R1, context, localPortAt, asm.Word),
+		asm.Or.Reg(ports, asm.R1),
+	}
+}
+
+// assign ends such a program. It gives the flow to the socket whose Kind is in R1.
+func assign(sockets *ebpf.Map) asm.Instructions {
+	const pass = 1
+	return asm.Instructions{
+		asm.StoreMem(asm.RFP, -4, asm.R1, asm.Word),
+		asm.LoadMapPtr(asm.R1, sockets.FD()),
+		asm.Mov.Reg(asm.R2, asm.RFP),
+		asm.Add.Imm(asm.R2, -4),
+		asm.FnMapLookupElem.Call(),
+		asm.JEq.Imm(asm.R0, 0, done),
+		asm.Mov.Reg(asm.R7, asm.R0),
+		asm.Mov.Reg(asm.R1, context),
+		asm.Mov.Reg(asm.R2, asm.R7),
+		asm.Mov.Imm(asm.R3, 0),
+		asm.FnSkAssign.Call(), // It refuses a socket of the other protocol.
+		asm.Mov.Reg(asm.R1, asm.R7),
+		asm.FnSkRelease.Call(),
+		asm.Mov.Imm(asm.R0, pass).WithSymbol(done),
+		asm.Return(),
+	}
 }
 
 func tcpMarker(notes *ebpf.Map, config Config) asm.Instructions {
@@ -99,6 +110,7 @@ func tcpMarker(notes *ebpf.Map, config Config) asm.Instructions {
 		load(wire.WindowAt, asm.Half).WithSymbol(notSpoken),
 		asm.Mov.Imm(asm.R1, int32(Handshakes)),
 		asm.JEq.Imm(asm.R0, int32(config.Mark.Window()), marked),
+		asm.JEq.Imm(asm.R0, int32(config.Mark.SocketWindow()), marked),
 		load(wire.OptionsAt, asm.Word),
 		asm.Mov.Imm(asm.R1, int32(Handshakes)),
 		asm.JNE.Imm32(asm.R0, int32(config.Mark.MSSOption()), done),

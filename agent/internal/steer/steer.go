@@ -39,7 +39,9 @@ type Config struct {
 	Mark  wire.Mark
 	Ports []port.Port
 	// Spoken is those of Ports on which exchanges are steered too.
-	Spoken  []port.Port
+	Spoken []port.Port
+	// Flows are steered as Handshakes even without a mark. Their destination addresses do not count.
+	Flows   []wire.Flow
 	Sockets map[Kind]syscall.RawConn
 }
 
@@ -67,6 +69,11 @@ func Start(config Config) (_ *Steering, err error) {
 	}
 	if err := s.attachLookup(lookupProgram(notes, sockets)); err != nil {
 		return nil, err
+	}
+	if len(config.Flows) > 0 {
+		if err := s.attachFlows(config.Flows, sockets); err != nil {
+			return nil, err
+		}
 	}
 	if config.Sockets[Handshakes] != nil {
 		err = s.attachMarker(unix.IPPROTO_TCP, tcpMarker(notes, config))

@@ -72,6 +72,13 @@ func (m Mark) FollowUp(flow Flow, synAck Packet, size int) []byte {
 	return packet(flow, layers.IPProtocolTCP, hopLimit, ack, padding)
 }
 
+// Acknowledgement returns the packet that completes a handshake.
+func (m Mark) Acknowledgement(flow Flow, synAck Packet) []byte {
+	ack := tcp(flow, synAck.Tag+1)
+	ack.ACK, ack.Ack, ack.Window = true, synAck.Sequence+1, m.Window()
+	return packet(flow, layers.IPProtocolTCP, hopLimit, ack)
+}
+
 // Follows reports whether a follow-up continues the SYN with a tag. Its number is taken from the
 // SYN-ACK, so it does not if something on the way has spoiled that.
 func (p Packet) Follows(tag uint32) bool { return p.Sequence == tag+1 || p.Sequence == tag+1-staleBy }

@@ -16,6 +16,8 @@ type Interest struct {
 	Mark    Mark
 	Ports   []port.Port
 	Answers bool
+	// Unmarked asks for every SYN to the ports, since a middlebox may have removed the marks.
+	Unmarked bool
 	// StoodIn is the ports on which handshakes complete. Their last packet bears no mark.
 	StoodIn []port.Port
 }
@@ -52,6 +54,9 @@ func (i Interest) byProtocol(protocol code) code {
 	fromPorts := i.onPorts(pb.Protocol_PROTOCOL_TCP, transport(0, 2), accept)
 	toPorts := i.onPorts(pb.Protocol_PROTOCOL_TCP, transport(2, 2), accept)
 	afterSYN := when(tcpFlags, is(FlagACK), when(transport(WindowAt, 2), is(uint32(i.Mark.Window())), toPorts), i.acceptStoodIn())
+	if i.Unmarked {
+		afterSYN = sequence(afterSYN, when(tcpFlags, is(FlagSYN), toPorts))
+	}
 	if i.Answers {
 		afterSYN = sequence(afterSYN, when(tcpFlags, is(FlagSYN|FlagACK, FlagRST|FlagACK), fromPorts))
 	}
@@ -113,6 +118,16 @@ func DeafFilter() Filter {
 	return assemble(transportAt(0), when(masked(transport(FlagsAt, 1), FlagSYN), is(FlagSYN), reject), accept)
 }
 
+// ResetsOnlyFilter has a probe's socket count all else that comes as dropped.
+func ResetsOnlyFilter() Filter {
+	return assemble(transportAt(0), when(masked(transport(FlagsAt, 1), FlagRST), is(FlagRST), accept))
+}
+
+// SteeredFilter returns the filter for a TCP listener that takes only what is steered to it from other ports.
+func SteeredFilter(ports []port.Port) Filter {
+	return assemble(transportAt(0), Interest{StoodIn: ports}.acceptStoodIn())
+}
+
 var (
 	tcpFlags    = masked(transport(FlagsAt, 1), FlagsMask)
 	acceptEmpty = when(transport(4, 2), is(udpHeader), accept)
@@ -120,7 +135,7 @@ var (
 
 func (m Mark) acceptSYN() code {
 	return sequence(
-		when(transport(WindowAt, 2), is(uint32(m.Window())), accept),
+		when(transport(WindowAt, 2), is(uint32(m.Window()), uint32(m.SocketWindow())), accept),
 		when(transport(OptionsAt, 4), is(m.MSSOption()), accept),
 	)
 }

@@ -20,6 +20,8 @@ type Packet struct {
 	FollowUp   bool       // It is no probe, but an acknowledgement in the flow of one.
 	Sequence   uint32     // in a SYN-ACK or a follow-up
 	StandIn    bool       // It is the SYN-ACK of a stand-in.
+	Proxy      bool       // It is the SYN-ACK of a SYN proxy, which has no window until the destination has answered.
+	Unmarked   bool       // It is a SYN that Parse did not recognise. Only its flow can show it to be a probe.
 	ClampedMSS uint16     // in a crafted SYN whose MSS was lowered
 	ErrorFrom  netip.Addr // in an ICMP error
 	MTU        uint32     // in a "too big" error
@@ -122,19 +124,21 @@ func (f Flow) Reverse() Flow {
 
 func (m Mark) parseTCP(s Segment) (Packet, bool) {
 	sequence, acknowledged := binary.BigEndian.Uint32(s.Data[4:]), binary.BigEndian.Uint32(s.Data[8:])
+	window := binary.BigEndian.Uint16(s.Data[WindowAt:])
 	switch s.Data[FlagsAt] & FlagsMask {
 	case FlagACK:
 		return Packet{Flow: s.flow(), FollowUp: true, Sequence: sequence}, true
 	case FlagSYN:
 		probe, mss := Packet{Flow: s.flow(), Tag: sequence}, leadingMSS(s.Data)
-		crafted := binary.BigEndian.Uint16(s.Data[WindowAt:]) == m.Window()
+		crafted := window == m.Window()
 		if crafted && mss < CraftedMSS {
 			probe.ClampedMSS = mss
 		}
-		return probe, crafted || mss == m.MSS()
+		probe.Unmarked = !crafted && mss != m.MSS() && window != m.SocketWindow()
+		return probe, !probe.Unmarked
 	case FlagSYN | FlagACK:
 		return Packet{Flow: s.flow().Reverse(), Answer: pb.AnswerKind_ANSWER_KIND_ACCEPT, Tag: acknowledged - 1,
-			Sequence: sequence, StandIn: binary.BigEndian.Uint16(s.Data[WindowAt:]) == StandInWindow}, true
+			Sequence: sequence, StandIn: window == StandInWindow, Proxy: window == 0}, true
 	case FlagRST | FlagACK:
 		return Packet{Flow: s.flow().Reverse(), Answer: pb.AnswerKind_ANSWER_KIND_RESET, Tag: acknowledged - 1}, true
 	default:

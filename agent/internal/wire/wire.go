@@ -29,6 +29,10 @@ func (m Mark) MSSOption() uint32 { return mssOption<<16 | uint32(m.MSS()) }
 // It is odd, and a real one is a multiple of an even MSS.
 func (m Mark) Window() uint16 { return 60000 + m.MSS() }
 
+// SocketWindow is the window of a SYN from an ordinary socket. It still marks that where a router has
+// clamped the MSS or stripped the options. The kernel offers only whole segments, and at first few.
+func (m Mark) SocketWindow() uint16 { return 9 * m.MSS() }
+
 // StandInWindow is the window of a stand-in's SYN-ACK, and the only one to which a probe completes
 // its handshake. It is below every link's segment size, so the kernel does not round it, and no
 // real service offers so little.

@@ -35,7 +35,7 @@ type expectation struct {
 
 // OpenLog starts a Log. names gives each device's name by its index.
 func OpenLog(interest wire.Interest, names map[int]string, capture bool) (*Log, error) {
-	interest.Answers = true
+	interest.Answers, interest.Unmarked = true, true
 	l := &Log{mark: interest.Mark, names: names, capture: capture, lastHops: map[netip.Addr]wire.MAC{}}
 	l.begin()
 	var err error
@@ -86,7 +86,7 @@ func (l *Log) LastHop(addr netip.Addr) (wire.MAC, bool) {
 
 func (l *Log) record(copied tap.Packet) {
 	packet, ok := copied.Recognise(l.mark)
-	if !ok {
+	if !ok && !packet.Unmarked {
 		return
 	}
 	e := event{Packet: packet, admitted: copied.IsAdmitted(), device: l.names[copied.Device], otherHost: copied.OtherHost, vlan: copied.VLAN}
@@ -97,11 +97,10 @@ func (l *Log) record(copied tap.Packet) {
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.round.events++; l.round.events > mostEvents {
-		l.round.Complete = false
+	if !l.round.makeRoom(packet) {
 		return
 	}
-	if arrives := packet.IsProbe() && !copied.Outgoing && !e.admitted; arrives && len(l.lastHops) < mostEvents {
+	if arrives := packet.IsProbe() && !packet.Unmarked && !copied.Outgoing && !e.admitted; arrives && len(l.lastHops) < mostEvents {
 		l.lastHops[packet.Flow.Source.Addr()] = copied.Sender
 	}
 	if packet.IsAnswer() == copied.Outgoing {

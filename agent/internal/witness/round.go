@@ -5,6 +5,7 @@ import (
 
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
 )
 
 // Round is what a Log saw between two collections.
@@ -12,8 +13,19 @@ type Round struct {
 	// Complete says that no packet was missed, so that what was not seen did not happen.
 	Complete bool
 
-	sent, received map[wire.Flow][]event
-	events         int
+	sent, received   map[wire.Flow][]event
+	events, unmarked int
+}
+
+// makeRoom counts a packet, and reports whether to keep it. Real clients' SYNs crowd out only each other.
+func (r *Round) makeRoom(packet wire.Packet) bool {
+	if packet.Unmarked {
+		r.unmarked++
+		return r.unmarked <= mostEvents
+	}
+	r.events++
+	r.Complete = r.Complete && r.events <= mostEvents
+	return r.events <= mostEvents
 }
 
 // event is one packet at one point.
@@ -38,27 +50,31 @@ type Passage struct {
 // sequence number, so a zero tag means the latest probe in the flow.
 func (r *Round) Sent(flow wire.Flow, tag uint32) Passage {
 	events := r.sent[ownFlow(flow)]
-	if tags := probeTags(events); tag == 0 && len(tags) > 0 {
+	if tags := probeTags(events, true); tag == 0 && len(tags) > 0 {
 		tag = tags[len(tags)-1]
 	}
 	return passage(flow, tag, events)
 }
 
-// Received returns the passages of the probes that came to this host.
-func (r *Round) Received() []Passage {
+// Received returns the passages of the probes that came to this host. A SYN without a mark counts
+// only in one of the flows that the run has sent, which are given without their destination addresses.
+func (r *Round) Received(sent []wire.Flow) []Passage {
 	var passages []Passage
+	ours := each.Set(sent)
 	for flow, events := range r.received {
-		for _, tag := range probeTags(events) {
+		for _, tag := range probeTags(events, ours[wire.Flow{Source: flow.Source, Port: flow.Port}]) {
 			passages = append(passages, passage(flow, tag, events))
 		}
 	}
 	return passages
 }
 
-func probeTags(events []event) []uint32 {
+// probeTags passes over the SYNs without a mark, unless the flow is the run's and has no others.
+func probeTags(events []event, ours bool) []uint32 {
 	var tags []uint32
+	takeUnmarked := ours && !slices.ContainsFunc(events, func(e event) bool { return e.IsProbe() && !e.Unmarked })
 	for _, e := range events {
-		if e.IsProbe() && !slices.Contains(tags, e.Tag) {
+		if e.IsProbe() && (takeUnmarked || !e.Unmarked) && !slices.Contains(tags, e.Tag) {
 			tags = append(tags, e.Tag)
 		}
 	}
@@ -67,7 +83,7 @@ func probeTags(events []event) []uint32 {
 
 func passage(flow wire.Flow, tag uint32, events []event) Passage {
 	p := Passage{Flow: flow, Tag: tag, Testimony: new(pb.Testimony)}
-	var probe, answer, followUp []event
+	var probe, answer, proxy, followUp []event
 	for _, e := range events {
 		switch {
 		case e.IsProbe() && e.Tag == tag:
@@ -76,6 +92,8 @@ func passage(flow wire.Flow, tag uint32, events []event) Passage {
 			followUp = append(followUp, e)
 		case followUp != nil && e.Answer == pb.AnswerKind_ANSWER_KIND_TOO_BIG && e.admitted:
 			p.Testimony.ReportedMtu = e.MTU
+		case e.Proxy && e.Answers(tag):
+			proxy = append(proxy, e)
 		case e.IsAnswer() && e.Answers(tag) && (answer == nil || answer[0].Answer == e.Answer):
 			answer = append(answer, e)
 		default:
@@ -85,7 +103,10 @@ func passage(flow wire.Flow, tag uint32, events []event) Passage {
 			p.Packets = append(p.Packets, e.captured)
 		}
 	}
-	p.Testimony.Request, p.Testimony.Answer, p.Testimony.FollowUp = sighting(probe), sighting(answer), sighting(followUp)
+	if p.Testimony.Proxied = proxy != nil; answer == nil && !sighting(proxy).GetAdmitted() {
+		answer = proxy
+	}
+	p.Testimony.Request, p.Testimony.Answer, p.Testimony.FollowUp = sighting(probe), sighting(answer), followUpSighting(followUp, tag)
 	if answer != nil {
 		p.Testimony.AnswerKind, p.Testimony.ReportedMtu = answer[0].Answer, max(answer[0].MTU, p.Testimony.GetReportedMtu())
 		if from := answer[0].ErrorFrom; from.IsValid() {
@@ -93,6 +114,18 @@ func passage(flow wire.Flow, tag uint32, events []event) Passage {
 		}
 	}
 	return p
+}
+
+// followUpSighting prefers a crafted follow-up to the handshake's last packet, which may be a SYN proxy's.
+func followUpSighting(events []event, tag uint32) *pb.Sighting {
+	if crafted := each.Where(events, func(e event) bool { return e.Sequence != tag+1 }); len(crafted) > 0 {
+		return sighting(crafted)
+	}
+	s := sighting(events)
+	if s != nil {
+		s.EndsHandshake = true
+	}
+	return s
 }
 
 func sighting(events []event) *pb.Sighting {
@@ -104,6 +137,7 @@ func sighting(events []event) *pb.Sighting {
 	for _, e := range events {
 		s.Admitted = s.Admitted || e.admitted
 		s.OtherHost = s.OtherHost && e.otherHost
+		s.Unmarked = s.Unmarked || e.Unmarked
 		s.Vlan = max(s.Vlan, uint32(e.vlan))
 		s.ClampedMss = max(s.ClampedMss, uint32(e.ClampedMSS))
 		if e.device != "" && !slices.Contains(s.Interfaces, e.device) {

@@ -1226,6 +1226,8 @@ type SessionRequest struct {
 	//	*SessionRequest_Trace
 	//	*SessionRequest_Collect
 	//	*SessionRequest_Exchange
+	//	*SessionRequest_Reserve
+	//	*SessionRequest_Shield
 	Order         isSessionRequest_Order `protobuf_oneof:"order"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1331,6 +1333,24 @@ func (x *SessionRequest) GetExchange() *ExchangeOrder {
 	return nil
 }
 
+func (x *SessionRequest) GetReserve() *ReserveOrder {
+	if x != nil {
+		if x, ok := x.Order.(*SessionRequest_Reserve); ok {
+			return x.Reserve
+		}
+	}
+	return nil
+}
+
+func (x *SessionRequest) GetShield() *ShieldOrder {
+	if x != nil {
+		if x, ok := x.Order.(*SessionRequest_Shield); ok {
+			return x.Shield
+		}
+	}
+	return nil
+}
+
 type isSessionRequest_Order interface {
 	isSessionRequest_Order()
 }
@@ -1370,6 +1390,16 @@ type SessionRequest_Exchange struct {
 	Exchange *ExchangeOrder `protobuf:"bytes,7,opt,name=exchange,proto3,oneof"`
 }
 
+type SessionRequest_Reserve struct {
+	// Hold source ports for probes through a SYN proxy. It comes before a round.
+	Reserve *ReserveOrder `protobuf:"bytes,9,opt,name=reserve,proto3,oneof"`
+}
+
+type SessionRequest_Shield struct {
+	// Keep the flows of those probes from the host's services. It comes before a round.
+	Shield *ShieldOrder `protobuf:"bytes,10,opt,name=shield,proto3,oneof"`
+}
+
 func (*SessionRequest_Prepare) isSessionRequest_Order() {}
 
 func (*SessionRequest_Sweep) isSessionRequest_Order() {}
@@ -1384,18 +1414,25 @@ func (*SessionRequest_Collect) isSessionRequest_Order() {}
 
 func (*SessionRequest_Exchange) isSessionRequest_Order() {}
 
+func (*SessionRequest_Reserve) isSessionRequest_Order() {}
+
+func (*SessionRequest_Shield) isSessionRequest_Order() {}
+
 // SessionResponse answers one order.
 type SessionResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The result. Await and trace have none.
+	// The result. Await has none.
 	//
 	// Types that are valid to be assigned to Result:
 	//
 	//	*SessionResponse_Prepare
 	//	*SessionResponse_Sweep
 	//	*SessionResponse_Tally
+	//	*SessionResponse_Trace
 	//	*SessionResponse_Collect
 	//	*SessionResponse_Exchange
+	//	*SessionResponse_Reserve
+	//	*SessionResponse_Shield
 	Result isSessionResponse_Result `protobuf_oneof:"result"`
 	// The prepared neighbours that would now cost ARP or neighbour discovery. It comes with the
 	// results of prepare, sweep and collect.
@@ -1468,6 +1505,15 @@ func (x *SessionResponse) GetTally() *TallyResult {
 	return nil
 }
 
+func (x *SessionResponse) GetTrace() *TraceResult {
+	if x != nil {
+		if x, ok := x.Result.(*SessionResponse_Trace); ok {
+			return x.Trace
+		}
+	}
+	return nil
+}
+
 func (x *SessionResponse) GetCollect() *CollectResult {
 	if x != nil {
 		if x, ok := x.Result.(*SessionResponse_Collect); ok {
@@ -1481,6 +1527,24 @@ func (x *SessionResponse) GetExchange() *ExchangeResult {
 	if x != nil {
 		if x, ok := x.Result.(*SessionResponse_Exchange); ok {
 			return x.Exchange
+		}
+	}
+	return nil
+}
+
+func (x *SessionResponse) GetReserve() *ReserveResult {
+	if x != nil {
+		if x, ok := x.Result.(*SessionResponse_Reserve); ok {
+			return x.Reserve
+		}
+	}
+	return nil
+}
+
+func (x *SessionResponse) GetShield() *ShieldResult {
+	if x != nil {
+		if x, ok := x.Result.(*SessionResponse_Shield); ok {
+			return x.Shield
 		}
 	}
 	return nil
@@ -1512,6 +1576,11 @@ type SessionResponse_Tally struct {
 	Tally *TallyResult `protobuf:"bytes,4,opt,name=tally,proto3,oneof"`
 }
 
+type SessionResponse_Trace struct {
+	// Answers trace.
+	Trace *TraceResult `protobuf:"bytes,5,opt,name=trace,proto3,oneof"`
+}
+
 type SessionResponse_Collect struct {
 	// Answers collect.
 	Collect *CollectResult `protobuf:"bytes,6,opt,name=collect,proto3,oneof"`
@@ -1522,15 +1591,31 @@ type SessionResponse_Exchange struct {
 	Exchange *ExchangeResult `protobuf:"bytes,7,opt,name=exchange,proto3,oneof"`
 }
 
+type SessionResponse_Reserve struct {
+	// Answers reserve.
+	Reserve *ReserveResult `protobuf:"bytes,9,opt,name=reserve,proto3,oneof"`
+}
+
+type SessionResponse_Shield struct {
+	// Answers shield.
+	Shield *ShieldResult `protobuf:"bytes,10,opt,name=shield,proto3,oneof"`
+}
+
 func (*SessionResponse_Prepare) isSessionResponse_Result() {}
 
 func (*SessionResponse_Sweep) isSessionResponse_Result() {}
 
 func (*SessionResponse_Tally) isSessionResponse_Result() {}
 
+func (*SessionResponse_Trace) isSessionResponse_Result() {}
+
 func (*SessionResponse_Collect) isSessionResponse_Result() {}
 
 func (*SessionResponse_Exchange) isSessionResponse_Result() {}
+
+func (*SessionResponse_Reserve) isSessionResponse_Result() {}
+
+func (*SessionResponse_Shield) isSessionResponse_Result() {}
 
 // PrepareOrder begins a session.
 type PrepareOrder struct {
@@ -2636,7 +2721,9 @@ type ProbeOrder struct {
 	// That packet is the one that is padded to size.
 	FollowUp bool `protobuf:"varint,10,opt,name=follow_up,json=followUp,proto3" json:"follow_up,omitempty"`
 	// A TCP socket must not send its SYN again.
-	Once          bool `protobuf:"varint,11,opt,name=once,proto3" json:"once,omitempty"`
+	Once bool `protobuf:"varint,11,opt,name=once,proto3" json:"once,omitempty"`
+	// Acknowledge a SYN proxy's SYN-ACK. The source port must be reserved, and the flow shielded.
+	ThroughProxy  bool `protobuf:"varint,12,opt,name=through_proxy,json=throughProxy,proto3" json:"through_proxy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2748,16 +2835,320 @@ func (x *ProbeOrder) GetOnce() bool {
 	return false
 }
 
+func (x *ProbeOrder) GetThroughProxy() bool {
+	if x != nil {
+		return x.ThroughProxy
+	}
+	return false
+}
+
+// TraceResult says how the probes can be known.
+type TraceResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The source port of each probe of the order. Zero if it had none.
+	SourcePorts   []uint32 `protobuf:"varint,1,rep,packed,name=source_ports,json=sourcePorts,proto3" json:"source_ports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TraceResult) Reset() {
+	*x = TraceResult{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TraceResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TraceResult) ProtoMessage() {}
+
+func (x *TraceResult) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TraceResult.ProtoReflect.Descriptor instead.
+func (*TraceResult) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *TraceResult) GetSourcePorts() []uint32 {
+	if x != nil {
+		return x.SourcePorts
+	}
+	return nil
+}
+
+// FlowList is TCP flows from one address to one port of a host.
+type FlowList struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The source address, of 4 or 16 bytes.
+	Source []byte `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
+	// The destination port.
+	Port *Port `protobuf:"bytes,2,opt,name=port,proto3" json:"port,omitempty"`
+	// The source port of each flow.
+	SourcePorts   []uint32 `protobuf:"varint,3,rep,packed,name=source_ports,json=sourcePorts,proto3" json:"source_ports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FlowList) Reset() {
+	*x = FlowList{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FlowList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FlowList) ProtoMessage() {}
+
+func (x *FlowList) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FlowList.ProtoReflect.Descriptor instead.
+func (*FlowList) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *FlowList) GetSource() []byte {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *FlowList) GetPort() *Port {
+	if x != nil {
+		return x.Port
+	}
+	return nil
+}
+
+func (x *FlowList) GetSourcePorts() []uint32 {
+	if x != nil {
+		return x.SourcePorts
+	}
+	return nil
+}
+
+// ReserveOrder asks for TCP source ports that no other client of the host can get. They are held
+// until the next such order.
+type ReserveOrder struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many.
+	Ports         uint32 `protobuf:"varint,1,opt,name=ports,proto3" json:"ports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReserveOrder) Reset() {
+	*x = ReserveOrder{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReserveOrder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReserveOrder) ProtoMessage() {}
+
+func (x *ReserveOrder) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReserveOrder.ProtoReflect.Descriptor instead.
+func (*ReserveOrder) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{43}
+}
+
+func (x *ReserveOrder) GetPorts() uint32 {
+	if x != nil {
+		return x.Ports
+	}
+	return 0
+}
+
+// ReserveResult holds the ports.
+type ReserveResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their numbers. There may be fewer than were asked for.
+	Ports         []uint32 `protobuf:"varint,1,rep,packed,name=ports,proto3" json:"ports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReserveResult) Reset() {
+	*x = ReserveResult{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReserveResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReserveResult) ProtoMessage() {}
+
+func (x *ReserveResult) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReserveResult.ProtoReflect.Descriptor instead.
+func (*ReserveResult) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *ReserveResult) GetPorts() []uint32 {
+	if x != nil {
+		return x.Ports
+	}
+	return nil
+}
+
+// ShieldOrder asks that no service get some flows, until the next collect.
+type ShieldOrder struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The flows, which come from reserved ports.
+	Flows         []*FlowList `protobuf:"bytes,1,rep,name=flows,proto3" json:"flows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShieldOrder) Reset() {
+	*x = ShieldOrder{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShieldOrder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShieldOrder) ProtoMessage() {}
+
+func (x *ShieldOrder) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShieldOrder.ProtoReflect.Descriptor instead.
+func (*ShieldOrder) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{45}
+}
+
+func (x *ShieldOrder) GetFlows() []*FlowList {
+	if x != nil {
+		return x.Flows
+	}
+	return nil
+}
+
+// ShieldResult says where a handshake may be completed.
+type ShieldResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The ports on which the flows are steered to a stand-in, or which no service holds.
+	Ports         []*Port `protobuf:"bytes,1,rep,name=ports,proto3" json:"ports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShieldResult) Reset() {
+	*x = ShieldResult{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShieldResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShieldResult) ProtoMessage() {}
+
+func (x *ShieldResult) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShieldResult.ProtoReflect.Descriptor instead.
+func (*ShieldResult) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{46}
+}
+
+func (x *ShieldResult) GetPorts() []*Port {
+	if x != nil {
+		return x.Ports
+	}
+	return nil
+}
+
 // CollectOrder ends a round.
 type CollectOrder struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The round's TCP probes to this host. A SYN in one of these flows is the run's even without its marks.
+	Flows         []*FlowList `protobuf:"bytes,1,rep,name=flows,proto3" json:"flows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CollectOrder) Reset() {
 	*x = CollectOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[41]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2769,7 +3160,7 @@ func (x *CollectOrder) String() string {
 func (*CollectOrder) ProtoMessage() {}
 
 func (x *CollectOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[41]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2782,7 +3173,14 @@ func (x *CollectOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectOrder.ProtoReflect.Descriptor instead.
 func (*CollectOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{41}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{47}
+}
+
+func (x *CollectOrder) GetFlows() []*FlowList {
+	if x != nil {
+		return x.Flows
+	}
+	return nil
 }
 
 // CollectResult is what one host did and saw in a round.
@@ -2810,7 +3208,7 @@ type CollectResult struct {
 
 func (x *CollectResult) Reset() {
 	*x = CollectResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[42]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2822,7 +3220,7 @@ func (x *CollectResult) String() string {
 func (*CollectResult) ProtoMessage() {}
 
 func (x *CollectResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[42]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2835,7 +3233,7 @@ func (x *CollectResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectResult.ProtoReflect.Descriptor instead.
 func (*CollectResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{42}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *CollectResult) GetSent() []*SentProbe {
@@ -2912,14 +3310,16 @@ type SentProbe struct {
 	// What the witness saw.
 	Testimony *Testimony `protobuf:"bytes,7,opt,name=testimony,proto3" json:"testimony,omitempty"`
 	// A packet was sent after the SYN-ACK.
-	FollowedUp    bool `protobuf:"varint,8,opt,name=followed_up,json=followedUp,proto3" json:"followed_up,omitempty"`
+	FollowedUp bool `protobuf:"varint,8,opt,name=followed_up,json=followedUp,proto3" json:"followed_up,omitempty"`
+	// As in Trace.
+	ThroughProxy  bool `protobuf:"varint,9,opt,name=through_proxy,json=throughProxy,proto3" json:"through_proxy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SentProbe) Reset() {
 	*x = SentProbe{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[43]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2931,7 +3331,7 @@ func (x *SentProbe) String() string {
 func (*SentProbe) ProtoMessage() {}
 
 func (x *SentProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[43]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2944,7 +3344,7 @@ func (x *SentProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SentProbe.ProtoReflect.Descriptor instead.
 func (*SentProbe) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{43}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *SentProbe) GetOutcome() Outcome {
@@ -3003,6 +3403,13 @@ func (x *SentProbe) GetFollowedUp() bool {
 	return false
 }
 
+func (x *SentProbe) GetThroughProxy() bool {
+	if x != nil {
+		return x.ThroughProxy
+	}
+	return false
+}
+
 // ReceivedProbe is the destination's account of a probe.
 type ReceivedProbe struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3024,7 +3431,7 @@ type ReceivedProbe struct {
 
 func (x *ReceivedProbe) Reset() {
 	*x = ReceivedProbe{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[44]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3036,7 +3443,7 @@ func (x *ReceivedProbe) String() string {
 func (*ReceivedProbe) ProtoMessage() {}
 
 func (x *ReceivedProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[44]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3049,7 +3456,7 @@ func (x *ReceivedProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceivedProbe.ProtoReflect.Descriptor instead.
 func (*ReceivedProbe) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{44}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ReceivedProbe) GetSource() string {
@@ -3159,7 +3566,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x04sync\x18\x02 \x01(\x0e2\x17.probemesh.v1.ClockSyncR\x04sync\"\x14\n" +
 	"\x12ReadProxiesRequest\"F\n" +
 	"\x13ReadProxiesResponse\x12/\n" +
-	"\aproxies\x18\x01 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\"\x8c\x03\n" +
+	"\aproxies\x18\x01 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\"\xf9\x03\n" +
 	"\x0eSessionRequest\x126\n" +
 	"\aprepare\x18\x01 \x01(\v2\x1a.probemesh.v1.PrepareOrderH\x00R\aprepare\x120\n" +
 	"\x05sweep\x18\x02 \x01(\v2\x18.probemesh.v1.SweepOrderH\x00R\x05sweep\x120\n" +
@@ -3167,14 +3574,21 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x05tally\x18\x04 \x01(\v2\x18.probemesh.v1.TallyOrderH\x00R\x05tally\x120\n" +
 	"\x05trace\x18\x05 \x01(\v2\x18.probemesh.v1.TraceOrderH\x00R\x05trace\x126\n" +
 	"\acollect\x18\x06 \x01(\v2\x1a.probemesh.v1.CollectOrderH\x00R\acollect\x129\n" +
-	"\bexchange\x18\a \x01(\v2\x1b.probemesh.v1.ExchangeOrderH\x00R\bexchangeB\a\n" +
-	"\x05order\"\xea\x02\n" +
+	"\bexchange\x18\a \x01(\v2\x1b.probemesh.v1.ExchangeOrderH\x00R\bexchange\x126\n" +
+	"\areserve\x18\t \x01(\v2\x1a.probemesh.v1.ReserveOrderH\x00R\areserve\x123\n" +
+	"\x06shield\x18\n" +
+	" \x01(\v2\x19.probemesh.v1.ShieldOrderH\x00R\x06shieldB\a\n" +
+	"\x05order\"\x8c\x04\n" +
 	"\x0fSessionResponse\x127\n" +
 	"\aprepare\x18\x01 \x01(\v2\x1b.probemesh.v1.PrepareResultH\x00R\aprepare\x121\n" +
 	"\x05sweep\x18\x02 \x01(\v2\x19.probemesh.v1.SweepResultH\x00R\x05sweep\x121\n" +
-	"\x05tally\x18\x04 \x01(\v2\x19.probemesh.v1.TallyResultH\x00R\x05tally\x127\n" +
+	"\x05tally\x18\x04 \x01(\v2\x19.probemesh.v1.TallyResultH\x00R\x05tally\x121\n" +
+	"\x05trace\x18\x05 \x01(\v2\x19.probemesh.v1.TraceResultH\x00R\x05trace\x127\n" +
 	"\acollect\x18\x06 \x01(\v2\x1b.probemesh.v1.CollectResultH\x00R\acollect\x12:\n" +
-	"\bexchange\x18\a \x01(\v2\x1c.probemesh.v1.ExchangeResultH\x00R\bexchange\x129\n" +
+	"\bexchange\x18\a \x01(\v2\x1c.probemesh.v1.ExchangeResultH\x00R\bexchange\x127\n" +
+	"\areserve\x18\t \x01(\v2\x1b.probemesh.v1.ReserveResultH\x00R\areserve\x124\n" +
+	"\x06shield\x18\n" +
+	" \x01(\v2\x1a.probemesh.v1.ShieldResultH\x00R\x06shield\x129\n" +
 	"\tneighbors\x18\b \x01(\v2\x1b.probemesh.v1.NeighborCostsR\tneighborsB\b\n" +
 	"\x06result\"\xb9\x03\n" +
 	"\fPrepareOrder\x12\x10\n" +
@@ -3264,7 +3678,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x06defend\x18\x04 \x03(\tR\x06defend\x12\x18\n" +
 	"\abeacons\x18\x05 \x03(\tR\abeacons\x124\n" +
 	"\asolicit\x18\x06 \x03(\v2\x1a.probemesh.v1.SolicitationR\asolicit\x12#\n" +
-	"\rdefend_frames\x18\a \x01(\rR\fdefendFrames\"\xf4\x02\n" +
+	"\rdefend_frames\x18\a \x01(\rR\fdefendFrames\"\x99\x03\n" +
 	"\n" +
 	"ProbeOrder\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12 \n" +
@@ -3279,8 +3693,24 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x05delay\x18\t \x01(\v2\x19.google.protobuf.DurationR\x05delay\x12\x1b\n" +
 	"\tfollow_up\x18\n" +
 	" \x01(\bR\bfollowUp\x12\x12\n" +
-	"\x04once\x18\v \x01(\bR\x04once\"\x0e\n" +
-	"\fCollectOrder\"\x9b\x03\n" +
+	"\x04once\x18\v \x01(\bR\x04once\x12#\n" +
+	"\rthrough_proxy\x18\f \x01(\bR\fthroughProxy\"0\n" +
+	"\vTraceResult\x12!\n" +
+	"\fsource_ports\x18\x01 \x03(\rR\vsourcePorts\"m\n" +
+	"\bFlowList\x12\x16\n" +
+	"\x06source\x18\x01 \x01(\fR\x06source\x12&\n" +
+	"\x04port\x18\x02 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12!\n" +
+	"\fsource_ports\x18\x03 \x03(\rR\vsourcePorts\"$\n" +
+	"\fReserveOrder\x12\x14\n" +
+	"\x05ports\x18\x01 \x01(\rR\x05ports\"%\n" +
+	"\rReserveResult\x12\x14\n" +
+	"\x05ports\x18\x01 \x03(\rR\x05ports\";\n" +
+	"\vShieldOrder\x12,\n" +
+	"\x05flows\x18\x01 \x03(\v2\x16.probemesh.v1.FlowListR\x05flows\"8\n" +
+	"\fShieldResult\x12(\n" +
+	"\x05ports\x18\x01 \x03(\v2\x12.probemesh.v1.PortR\x05ports\"<\n" +
+	"\fCollectOrder\x12,\n" +
+	"\x05flows\x18\x01 \x03(\v2\x16.probemesh.v1.FlowListR\x05flows\"\x9b\x03\n" +
 	"\rCollectResult\x12+\n" +
 	"\x04sent\x18\x01 \x03(\v2\x17.probemesh.v1.SentProbeR\x04sent\x127\n" +
 	"\breceived\x18\x02 \x03(\v2\x1b.probemesh.v1.ReceivedProbeR\breceived\x12\x1a\n" +
@@ -3289,7 +3719,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\abeacons\x18\x05 \x03(\v2\x14.probemesh.v1.BeaconR\abeacons\x121\n" +
 	"\x06tables\x18\x06 \x03(\v2\x19.probemesh.v1.KernelTableR\x06tables\x126\n" +
 	"\apackets\x18\a \x03(\v2\x1c.probemesh.v1.CapturedPacketR\apackets\x12@\n" +
-	"\rsolicitations\x18\b \x03(\v2\x1a.probemesh.v1.SolicitationR\rsolicitations\"\x9f\x02\n" +
+	"\rsolicitations\x18\b \x03(\v2\x1a.probemesh.v1.SolicitationR\rsolicitations\"\xc4\x02\n" +
 	"\tSentProbe\x12/\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x15.probemesh.v1.OutcomeR\aoutcome\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12\x1f\n" +
@@ -3300,7 +3730,8 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x11round_trip_micros\x18\x06 \x01(\rR\x0froundTripMicros\x125\n" +
 	"\ttestimony\x18\a \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony\x12\x1f\n" +
 	"\vfollowed_up\x18\b \x01(\bR\n" +
-	"followedUp\"\xdb\x01\n" +
+	"followedUp\x12#\n" +
+	"\rthrough_proxy\x18\t \x01(\bR\fthroughProxy\"\xdb\x01\n" +
 	"\rReceivedProbe\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x1f\n" +
 	"\vsource_port\x18\x02 \x01(\rR\n" +
@@ -3336,7 +3767,7 @@ func file_probemesh_v1_agent_proto_rawDescGZIP() []byte {
 	return file_probemesh_v1_agent_proto_rawDescData
 }
 
-var file_probemesh_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
+var file_probemesh_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
 var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*ListMembersRequest)(nil),     // 0: probemesh.v1.ListMembersRequest
 	(*ListMembersResponse)(nil),    // 1: probemesh.v1.ListMembersResponse
@@ -3379,131 +3810,146 @@ var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*Admission)(nil),              // 38: probemesh.v1.Admission
 	(*TraceOrder)(nil),             // 39: probemesh.v1.TraceOrder
 	(*ProbeOrder)(nil),             // 40: probemesh.v1.ProbeOrder
-	(*CollectOrder)(nil),           // 41: probemesh.v1.CollectOrder
-	(*CollectResult)(nil),          // 42: probemesh.v1.CollectResult
-	(*SentProbe)(nil),              // 43: probemesh.v1.SentProbe
-	(*ReceivedProbe)(nil),          // 44: probemesh.v1.ReceivedProbe
-	(*durationpb.Duration)(nil),    // 45: google.protobuf.Duration
-	(*Host)(nil),                   // 46: probemesh.v1.Host
-	(*Hop)(nil),                    // 47: probemesh.v1.Hop
-	(*Port)(nil),                   // 48: probemesh.v1.Port
-	(*PortState)(nil),              // 49: probemesh.v1.PortState
-	(*PortOwners)(nil),             // 50: probemesh.v1.PortOwners
-	(ClockSync)(0),                 // 51: probemesh.v1.ClockSync
-	(*Proxies)(nil),                // 52: probemesh.v1.Proxies
-	(*ExchangeOrder)(nil),          // 53: probemesh.v1.ExchangeOrder
-	(*ExchangeResult)(nil),         // 54: probemesh.v1.ExchangeResult
-	(Outcome)(0),                   // 55: probemesh.v1.Outcome
-	(*Solicitation)(nil),           // 56: probemesh.v1.Solicitation
-	(Method)(0),                    // 57: probemesh.v1.Method
-	(*Frame)(nil),                  // 58: probemesh.v1.Frame
-	(*Claim)(nil),                  // 59: probemesh.v1.Claim
-	(*Beacon)(nil),                 // 60: probemesh.v1.Beacon
-	(*KernelTable)(nil),            // 61: probemesh.v1.KernelTable
-	(*CapturedPacket)(nil),         // 62: probemesh.v1.CapturedPacket
-	(*Testimony)(nil),              // 63: probemesh.v1.Testimony
-	(*ResolveNamesRequest)(nil),    // 64: probemesh.v1.ResolveNamesRequest
-	(*CheckEndpointsRequest)(nil),  // 65: probemesh.v1.CheckEndpointsRequest
-	(*ResolveNamesResponse)(nil),   // 66: probemesh.v1.ResolveNamesResponse
-	(*CheckEndpointsResponse)(nil), // 67: probemesh.v1.CheckEndpointsResponse
+	(*TraceResult)(nil),            // 41: probemesh.v1.TraceResult
+	(*FlowList)(nil),               // 42: probemesh.v1.FlowList
+	(*ReserveOrder)(nil),           // 43: probemesh.v1.ReserveOrder
+	(*ReserveResult)(nil),          // 44: probemesh.v1.ReserveResult
+	(*ShieldOrder)(nil),            // 45: probemesh.v1.ShieldOrder
+	(*ShieldResult)(nil),           // 46: probemesh.v1.ShieldResult
+	(*CollectOrder)(nil),           // 47: probemesh.v1.CollectOrder
+	(*CollectResult)(nil),          // 48: probemesh.v1.CollectResult
+	(*SentProbe)(nil),              // 49: probemesh.v1.SentProbe
+	(*ReceivedProbe)(nil),          // 50: probemesh.v1.ReceivedProbe
+	(*durationpb.Duration)(nil),    // 51: google.protobuf.Duration
+	(*Host)(nil),                   // 52: probemesh.v1.Host
+	(*Hop)(nil),                    // 53: probemesh.v1.Hop
+	(*Port)(nil),                   // 54: probemesh.v1.Port
+	(*PortState)(nil),              // 55: probemesh.v1.PortState
+	(*PortOwners)(nil),             // 56: probemesh.v1.PortOwners
+	(ClockSync)(0),                 // 57: probemesh.v1.ClockSync
+	(*Proxies)(nil),                // 58: probemesh.v1.Proxies
+	(*ExchangeOrder)(nil),          // 59: probemesh.v1.ExchangeOrder
+	(*ExchangeResult)(nil),         // 60: probemesh.v1.ExchangeResult
+	(Outcome)(0),                   // 61: probemesh.v1.Outcome
+	(*Solicitation)(nil),           // 62: probemesh.v1.Solicitation
+	(Method)(0),                    // 63: probemesh.v1.Method
+	(*Frame)(nil),                  // 64: probemesh.v1.Frame
+	(*Claim)(nil),                  // 65: probemesh.v1.Claim
+	(*Beacon)(nil),                 // 66: probemesh.v1.Beacon
+	(*KernelTable)(nil),            // 67: probemesh.v1.KernelTable
+	(*CapturedPacket)(nil),         // 68: probemesh.v1.CapturedPacket
+	(*Testimony)(nil),              // 69: probemesh.v1.Testimony
+	(*ResolveNamesRequest)(nil),    // 70: probemesh.v1.ResolveNamesRequest
+	(*CheckEndpointsRequest)(nil),  // 71: probemesh.v1.CheckEndpointsRequest
+	(*ResolveNamesResponse)(nil),   // 72: probemesh.v1.ResolveNamesResponse
+	(*CheckEndpointsResponse)(nil), // 73: probemesh.v1.CheckEndpointsResponse
 }
 var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
 	5,  // 1: probemesh.v1.GossipState.lost:type_name -> probemesh.v1.LostMember
 	6,  // 2: probemesh.v1.GossipState.ended:type_name -> probemesh.v1.EndedLife
 	3,  // 3: probemesh.v1.LostMember.meta:type_name -> probemesh.v1.GossipMeta
-	45, // 4: probemesh.v1.EndedLife.age:type_name -> google.protobuf.Duration
-	46, // 5: probemesh.v1.DescribeHostResponse.host:type_name -> probemesh.v1.Host
-	47, // 6: probemesh.v1.LookUpRoutesResponse.hops:type_name -> probemesh.v1.Hop
-	48, // 7: probemesh.v1.InspectPortsRequest.ports:type_name -> probemesh.v1.Port
-	49, // 8: probemesh.v1.InspectPortsResponse.ports:type_name -> probemesh.v1.PortState
-	48, // 9: probemesh.v1.InspectPortsResponse.listening:type_name -> probemesh.v1.Port
-	48, // 10: probemesh.v1.FindOwnersRequest.ports:type_name -> probemesh.v1.Port
-	50, // 11: probemesh.v1.FindOwnersResponse.owners:type_name -> probemesh.v1.PortOwners
-	51, // 12: probemesh.v1.ReadClockResponse.sync:type_name -> probemesh.v1.ClockSync
-	52, // 13: probemesh.v1.ReadProxiesResponse.proxies:type_name -> probemesh.v1.Proxies
+	51, // 4: probemesh.v1.EndedLife.age:type_name -> google.protobuf.Duration
+	52, // 5: probemesh.v1.DescribeHostResponse.host:type_name -> probemesh.v1.Host
+	53, // 6: probemesh.v1.LookUpRoutesResponse.hops:type_name -> probemesh.v1.Hop
+	54, // 7: probemesh.v1.InspectPortsRequest.ports:type_name -> probemesh.v1.Port
+	55, // 8: probemesh.v1.InspectPortsResponse.ports:type_name -> probemesh.v1.PortState
+	54, // 9: probemesh.v1.InspectPortsResponse.listening:type_name -> probemesh.v1.Port
+	54, // 10: probemesh.v1.FindOwnersRequest.ports:type_name -> probemesh.v1.Port
+	56, // 11: probemesh.v1.FindOwnersResponse.owners:type_name -> probemesh.v1.PortOwners
+	57, // 12: probemesh.v1.ReadClockResponse.sync:type_name -> probemesh.v1.ClockSync
+	58, // 13: probemesh.v1.ReadProxiesResponse.proxies:type_name -> probemesh.v1.Proxies
 	25, // 14: probemesh.v1.SessionRequest.prepare:type_name -> probemesh.v1.PrepareOrder
 	31, // 15: probemesh.v1.SessionRequest.sweep:type_name -> probemesh.v1.SweepOrder
 	35, // 16: probemesh.v1.SessionRequest.await:type_name -> probemesh.v1.AwaitOrder
 	36, // 17: probemesh.v1.SessionRequest.tally:type_name -> probemesh.v1.TallyOrder
 	39, // 18: probemesh.v1.SessionRequest.trace:type_name -> probemesh.v1.TraceOrder
-	41, // 19: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
-	53, // 20: probemesh.v1.SessionRequest.exchange:type_name -> probemesh.v1.ExchangeOrder
-	30, // 21: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
-	33, // 22: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
-	37, // 23: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
-	42, // 24: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
-	54, // 25: probemesh.v1.SessionResponse.exchange:type_name -> probemesh.v1.ExchangeResult
-	27, // 26: probemesh.v1.SessionResponse.neighbors:type_name -> probemesh.v1.NeighborCosts
-	48, // 27: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
-	48, // 28: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
-	48, // 29: probemesh.v1.PrepareOrder.spoken:type_name -> probemesh.v1.Port
-	48, // 30: probemesh.v1.PrepareOrder.binds:type_name -> probemesh.v1.Port
-	48, // 31: probemesh.v1.PrepareOrder.shadowed:type_name -> probemesh.v1.Port
-	26, // 32: probemesh.v1.PrepareOrder.neighbors:type_name -> probemesh.v1.NeighborList
-	48, // 33: probemesh.v1.PrepareOrder.completing:type_name -> probemesh.v1.Port
-	48, // 34: probemesh.v1.SourceLimit.ports:type_name -> probemesh.v1.Port
-	45, // 35: probemesh.v1.SourceLimit.window:type_name -> google.protobuf.Duration
-	29, // 36: probemesh.v1.SourceLimit.sources:type_name -> probemesh.v1.CountedSource
-	45, // 37: probemesh.v1.CountedSource.ages:type_name -> google.protobuf.Duration
-	49, // 38: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
-	28, // 39: probemesh.v1.PrepareResult.limits:type_name -> probemesh.v1.SourceLimit
-	32, // 40: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
-	45, // 41: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
-	45, // 42: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
-	48, // 43: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
-	34, // 44: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
-	55, // 45: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
-	45, // 46: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
-	38, // 47: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
-	40, // 48: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
-	45, // 49: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
-	45, // 50: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
-	56, // 51: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
-	48, // 52: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
-	57, // 53: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
-	58, // 54: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
-	45, // 55: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
-	43, // 56: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
-	44, // 57: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
-	59, // 58: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
-	60, // 59: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
-	61, // 60: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
-	62, // 61: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
-	56, // 62: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
-	55, // 63: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
-	63, // 64: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
-	48, // 65: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
-	63, // 66: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
-	0,  // 67: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
-	11, // 68: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
-	13, // 69: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
-	15, // 70: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
-	17, // 71: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
-	19, // 72: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
-	21, // 73: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
-	64, // 74: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
-	65, // 75: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
-	23, // 76: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	7,  // 77: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
-	9,  // 78: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
-	1,  // 79: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	12, // 80: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	14, // 81: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	16, // 82: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	18, // 83: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
-	20, // 84: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
-	22, // 85: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
-	66, // 86: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
-	67, // 87: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
-	24, // 88: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	8,  // 89: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
-	10, // 90: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
-	79, // [79:91] is the sub-list for method output_type
-	67, // [67:79] is the sub-list for method input_type
-	67, // [67:67] is the sub-list for extension type_name
-	67, // [67:67] is the sub-list for extension extendee
-	0,  // [0:67] is the sub-list for field type_name
+	47, // 19: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
+	59, // 20: probemesh.v1.SessionRequest.exchange:type_name -> probemesh.v1.ExchangeOrder
+	43, // 21: probemesh.v1.SessionRequest.reserve:type_name -> probemesh.v1.ReserveOrder
+	45, // 22: probemesh.v1.SessionRequest.shield:type_name -> probemesh.v1.ShieldOrder
+	30, // 23: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
+	33, // 24: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
+	37, // 25: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
+	41, // 26: probemesh.v1.SessionResponse.trace:type_name -> probemesh.v1.TraceResult
+	48, // 27: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
+	60, // 28: probemesh.v1.SessionResponse.exchange:type_name -> probemesh.v1.ExchangeResult
+	44, // 29: probemesh.v1.SessionResponse.reserve:type_name -> probemesh.v1.ReserveResult
+	46, // 30: probemesh.v1.SessionResponse.shield:type_name -> probemesh.v1.ShieldResult
+	27, // 31: probemesh.v1.SessionResponse.neighbors:type_name -> probemesh.v1.NeighborCosts
+	54, // 32: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
+	54, // 33: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
+	54, // 34: probemesh.v1.PrepareOrder.spoken:type_name -> probemesh.v1.Port
+	54, // 35: probemesh.v1.PrepareOrder.binds:type_name -> probemesh.v1.Port
+	54, // 36: probemesh.v1.PrepareOrder.shadowed:type_name -> probemesh.v1.Port
+	26, // 37: probemesh.v1.PrepareOrder.neighbors:type_name -> probemesh.v1.NeighborList
+	54, // 38: probemesh.v1.PrepareOrder.completing:type_name -> probemesh.v1.Port
+	54, // 39: probemesh.v1.SourceLimit.ports:type_name -> probemesh.v1.Port
+	51, // 40: probemesh.v1.SourceLimit.window:type_name -> google.protobuf.Duration
+	29, // 41: probemesh.v1.SourceLimit.sources:type_name -> probemesh.v1.CountedSource
+	51, // 42: probemesh.v1.CountedSource.ages:type_name -> google.protobuf.Duration
+	55, // 43: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
+	28, // 44: probemesh.v1.PrepareResult.limits:type_name -> probemesh.v1.SourceLimit
+	32, // 45: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
+	51, // 46: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
+	51, // 47: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
+	54, // 48: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
+	34, // 49: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
+	61, // 50: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
+	51, // 51: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
+	38, // 52: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
+	40, // 53: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
+	51, // 54: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
+	51, // 55: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
+	62, // 56: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
+	54, // 57: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
+	63, // 58: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
+	64, // 59: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
+	51, // 60: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
+	54, // 61: probemesh.v1.FlowList.port:type_name -> probemesh.v1.Port
+	42, // 62: probemesh.v1.ShieldOrder.flows:type_name -> probemesh.v1.FlowList
+	54, // 63: probemesh.v1.ShieldResult.ports:type_name -> probemesh.v1.Port
+	42, // 64: probemesh.v1.CollectOrder.flows:type_name -> probemesh.v1.FlowList
+	49, // 65: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
+	50, // 66: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
+	65, // 67: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
+	66, // 68: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
+	67, // 69: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
+	68, // 70: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
+	62, // 71: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
+	61, // 72: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
+	69, // 73: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
+	54, // 74: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
+	69, // 75: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
+	0,  // 76: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
+	11, // 77: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
+	13, // 78: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
+	15, // 79: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
+	17, // 80: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
+	19, // 81: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
+	21, // 82: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
+	70, // 83: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
+	71, // 84: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
+	23, // 85: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	7,  // 86: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,  // 87: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,  // 88: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12, // 89: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14, // 90: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16, // 91: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18, // 92: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
+	20, // 93: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
+	22, // 94: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
+	72, // 95: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
+	73, // 96: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
+	24, // 97: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	8,  // 98: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10, // 99: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	88, // [88:100] is the sub-list for method output_type
+	76, // [76:88] is the sub-list for method input_type
+	76, // [76:76] is the sub-list for extension type_name
+	76, // [76:76] is the sub-list for extension extendee
+	0,  // [0:76] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_agent_proto_init() }
@@ -3528,13 +3974,18 @@ func file_probemesh_v1_agent_proto_init() {
 		(*SessionRequest_Trace)(nil),
 		(*SessionRequest_Collect)(nil),
 		(*SessionRequest_Exchange)(nil),
+		(*SessionRequest_Reserve)(nil),
+		(*SessionRequest_Shield)(nil),
 	}
 	file_probemesh_v1_agent_proto_msgTypes[24].OneofWrappers = []any{
 		(*SessionResponse_Prepare)(nil),
 		(*SessionResponse_Sweep)(nil),
 		(*SessionResponse_Tally)(nil),
+		(*SessionResponse_Trace)(nil),
 		(*SessionResponse_Collect)(nil),
 		(*SessionResponse_Exchange)(nil),
+		(*SessionResponse_Reserve)(nil),
+		(*SessionResponse_Shield)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -3542,7 +3993,7 @@ func file_probemesh_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_agent_proto_rawDesc), len(file_probemesh_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   45,
+			NumMessages:   51,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

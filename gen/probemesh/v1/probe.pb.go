@@ -192,6 +192,8 @@ const (
 	Outcome_OUTCOME_RATIONED Outcome = 12
 	// Many neighbours on the link had not answered ARP, and none had. Nothing was sent.
 	Outcome_OUTCOME_LINK_SILENT Outcome = 13
+	// A SYN proxy answered, which says nothing of the destination.
+	Outcome_OUTCOME_PROXIED Outcome = 14
 )
 
 // Enum value maps for Outcome.
@@ -211,6 +213,7 @@ var (
 		11: "OUTCOME_UNSAFE",
 		12: "OUTCOME_RATIONED",
 		13: "OUTCOME_LINK_SILENT",
+		14: "OUTCOME_PROXIED",
 	}
 	Outcome_value = map[string]int32{
 		"OUTCOME_UNSPECIFIED":      0,
@@ -227,6 +230,7 @@ var (
 		"OUTCOME_UNSAFE":           11,
 		"OUTCOME_RATIONED":         12,
 		"OUTCOME_LINK_SILENT":      13,
+		"OUTCOME_PROXIED":          14,
 	}
 )
 
@@ -653,8 +657,10 @@ type Testimony struct {
 	// The firewall's rules stop the probe, which got in only because this host had sent the same
 	// protocol the other way. It does not count as admitted.
 	AdmittedAsReply bool `protobuf:"varint,10,opt,name=admitted_as_reply,json=admittedAsReply,proto3" json:"admitted_as_reply,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// A SYN proxy answered. That is given as the answer only if it was not admitted, and there is no other.
+	Proxied       bool `protobuf:"varint,14,opt,name=proxied,proto3" json:"proxied,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Testimony) Reset() {
@@ -757,6 +763,13 @@ func (x *Testimony) GetAdmittedAsReply() bool {
 	return false
 }
 
+func (x *Testimony) GetProxied() bool {
+	if x != nil {
+		return x.Proxied
+	}
+	return false
+}
+
 // Sighting is one packet's passage through a host.
 type Sighting struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -769,7 +782,11 @@ type Sighting struct {
 	// The VLAN ID that it had on the cable.
 	Vlan uint32 `protobuf:"varint,4,opt,name=vlan,proto3" json:"vlan,omitempty"`
 	// The maximum segment size in a crafted SYN, if the network lowered it.
-	ClampedMss    uint32 `protobuf:"varint,5,opt,name=clamped_mss,json=clampedMss,proto3" json:"clamped_mss,omitempty"`
+	ClampedMss uint32 `protobuf:"varint,5,opt,name=clamped_mss,json=clampedMss,proto3" json:"clamped_mss,omitempty"`
+	// It is a SYN that has lost the run's marks, and is known by its addresses and ports.
+	Unmarked bool `protobuf:"varint,6,opt,name=unmarked,proto3" json:"unmarked,omitempty"`
+	// It is only the last packet of a handshake, and no crafted follow-up.
+	EndsHandshake bool `protobuf:"varint,7,opt,name=ends_handshake,json=endsHandshake,proto3" json:"ends_handshake,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -837,6 +854,20 @@ func (x *Sighting) GetClampedMss() uint32 {
 		return x.ClampedMss
 	}
 	return 0
+}
+
+func (x *Sighting) GetUnmarked() bool {
+	if x != nil {
+		return x.Unmarked
+	}
+	return false
+}
+
+func (x *Sighting) GetEndsHandshake() bool {
+	if x != nil {
+		return x.EndsHandshake
+	}
+	return false
 }
 
 // Hop is the kernel's answer to "how would you reach that address from this one?".
@@ -1495,7 +1526,7 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\x18probemesh/v1/probe.proto\x12\fprobemesh.v1\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\"R\n" +
 	"\x04Port\x122\n" +
 	"\bprotocol\x18\x01 \x01(\x0e2\x16.probemesh.v1.ProtocolR\bprotocol\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\rR\x06number\"\xcc\x03\n" +
+	"\x06number\x18\x02 \x01(\rR\x06number\"\xe6\x03\n" +
 	"\tTestimony\x120\n" +
 	"\arequest\x18\x01 \x01(\v2\x16.probemesh.v1.SightingR\arequest\x12.\n" +
 	"\x06answer\x18\x02 \x01(\v2\x16.probemesh.v1.SightingR\x06answer\x129\n" +
@@ -1509,7 +1540,8 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\fbacklog_full\x18\b \x01(\bR\vbacklogFull\x123\n" +
 	"\tfollow_up\x18\t \x01(\v2\x16.probemesh.v1.SightingR\bfollowUp\x12*\n" +
 	"\x11admitted_as_reply\x18\n" +
-	" \x01(\bR\x0fadmittedAsReply\"\x9a\x01\n" +
+	" \x01(\bR\x0fadmittedAsReply\x12\x18\n" +
+	"\aproxied\x18\x0e \x01(\bR\aproxied\"\xdd\x01\n" +
 	"\bSighting\x12\x1e\n" +
 	"\n" +
 	"interfaces\x18\x01 \x03(\tR\n" +
@@ -1519,7 +1551,9 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"other_host\x18\x03 \x01(\bR\totherHost\x12\x12\n" +
 	"\x04vlan\x18\x04 \x01(\rR\x04vlan\x12\x1f\n" +
 	"\vclamped_mss\x18\x05 \x01(\rR\n" +
-	"clampedMss\"\xeb\x01\n" +
+	"clampedMss\x12\x1a\n" +
+	"\bunmarked\x18\x06 \x01(\bR\bunmarked\x12%\n" +
+	"\x0eends_handshake\x18\a \x01(\bR\rendsHandshake\"\xeb\x01\n" +
 	"\x03Hop\x12.\n" +
 	"\x05error\x18\x01 \x01(\x0e2\x18.probemesh.v1.RouteErrorR\x05error\x120\n" +
 	"\bnext_hop\x18\x02 \x01(\v2\x15.probemesh.v1.NextHopR\anextHop\x12\x10\n" +
@@ -1584,7 +1618,7 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\rMETHOD_SOCKET\x10\x01\x12\x12\n" +
 	"\x0eMETHOD_UNBOUND\x10\x02\x12\x11\n" +
 	"\rMETHOD_PACKET\x10\x03\x12\x10\n" +
-	"\fMETHOD_FRAME\x10\x04*\xc5\x02\n" +
+	"\fMETHOD_FRAME\x10\x04*\xda\x02\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10OUTCOME_ANSWERED\x10\x01\x12\x10\n" +
@@ -1600,7 +1634,8 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\x12\x12\n" +
 	"\x0eOUTCOME_UNSAFE\x10\v\x12\x14\n" +
 	"\x10OUTCOME_RATIONED\x10\f\x12\x17\n" +
-	"\x13OUTCOME_LINK_SILENT\x10\r*\xeb\x01\n" +
+	"\x13OUTCOME_LINK_SILENT\x10\r\x12\x13\n" +
+	"\x0fOUTCOME_PROXIED\x10\x0e*\xeb\x01\n" +
 	"\n" +
 	"AnswerKind\x12\x1b\n" +
 	"\x17ANSWER_KIND_UNSPECIFIED\x10\x00\x12\x16\n" +

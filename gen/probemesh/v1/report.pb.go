@@ -2360,7 +2360,9 @@ type Trace struct {
 	// The source address that the destination saw, if not the one that was sent.
 	SeenSource string `protobuf:"bytes,15,opt,name=seen_source,json=seenSource,proto3" json:"seen_source,omitempty"`
 	// A packet was sent after the SYN-ACK.
-	FollowedUp    bool `protobuf:"varint,16,opt,name=followed_up,json=followedUp,proto3" json:"followed_up,omitempty"`
+	FollowedUp bool `protobuf:"varint,16,opt,name=followed_up,json=followedUp,proto3" json:"followed_up,omitempty"`
+	// A SYN proxy answered, and was made to open the connection to the destination.
+	ThroughProxy  bool `protobuf:"varint,17,opt,name=through_proxy,json=throughProxy,proto3" json:"through_proxy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2503,6 +2505,13 @@ func (x *Trace) GetSeenSource() string {
 func (x *Trace) GetFollowedUp() bool {
 	if x != nil {
 		return x.FollowedUp
+	}
+	return false
+}
+
+func (x *Trace) GetThroughProxy() bool {
+	if x != nil {
+		return x.ThroughProxy
 	}
 	return false
 }
@@ -2679,7 +2688,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x04port\x18\x01 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12/\n" +
 	"\aoutcome\x18\x03 \x01(\x0e2\x15.probemesh.v1.OutcomeR\aoutcome\x12\x1a\n" +
-	"\badmitted\x18\x04 \x01(\bR\badmitted\"\xdb\x04\n" +
+	"\badmitted\x18\x04 \x01(\bR\badmitted\"\x80\x05\n" +
 	"\x05Trace\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\rR\x06source\x12 \n" +
 	"\vdestination\x18\x02 \x01(\rR\vdestination\x12&\n" +
@@ -2699,7 +2708,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\vseen_source\x18\x0f \x01(\tR\n" +
 	"seenSource\x12\x1f\n" +
 	"\vfollowed_up\x18\x10 \x01(\bR\n" +
-	"followedUp*[\n" +
+	"followedUp\x12#\n" +
+	"\rthrough_proxy\x18\x11 \x01(\bR\fthroughProxy*[\n" +
 	"\x06Result\x12\x16\n" +
 	"\x12RESULT_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vRESULT_PASS\x10\x01\x12\x0f\n" +

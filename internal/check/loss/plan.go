@@ -143,7 +143,7 @@ func (s *seeker) isErratic(path evidence.Path) bool {
 
 func (s *seeker) losesSmall(path evidence.Path) bool {
 	// A doubt about who answered is no loss.
-	if doubt, doubted := s.Doubt(path); doubted && doubt.Outcome != pb.Outcome_OUTCOME_ANSWERED && doubt.Outcome != pb.Outcome_OUTCOME_REFUSED {
+	if doubt, doubted := s.Doubt(path); doubted && !path.Proxied() && doubt.Outcome != pb.Outcome_OUTCOME_ANSWERED && doubt.Outcome != pb.Outcome_OUTCOME_REFUSED {
 		return true
 	}
 	return slices.ContainsFunc(s.On(path), func(p *evidence.Probe) bool {

@@ -56,7 +56,7 @@ func proveBlocked(c *check.Case) check.Question {
 	return func(path evidence.Path) check.Answer {
 		doubt, _ := c.Doubt(path)
 		switch open := getsThrough(c, path); {
-		case path.Interrupted() || !open && !doubt.Tried():
+		case path.Interrupted() || !open && (!doubt.Tried() || stoppedAtProxy(c, path)):
 			return check.Open(whyUnproved(c, path, doubt))
 		case open && mustBeBlocked(c, path):
 			return check.Open("it is open")

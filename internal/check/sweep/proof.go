@@ -36,6 +36,8 @@ func whyUnproved(c *check.Case, path evidence.Path, doubt evidence.Doubt) string
 		return whyInterrupted(path)
 	case !doubt.Tried():
 		return whyUntried(path, doubt.Outcome)
+	case stoppedAtProxy(c, path):
+		return whyStoppedAtProxy(c, path)
 	case unconfirmed(doubt):
 		return "something answered, and " + destination.GetName() + " cannot confirm that it did without CAP_NET_RAW"
 	case !destination.GetWitnessing():

@@ -33,6 +33,6 @@ var Check = check.Check{
 	Prove:        proveReach,
 	ProveBlocked: proveBlocked,
 	Caveats: func(c *check.Case) []check.Caveat {
-		return slices.Concat(blocksAsExpected(c), healedSplit(c), closedPorts(c), distrustedPaths(c), busyHosts(c))
+		return slices.Concat(blocksAsExpected(c), healedSplit(c), closedPorts(c), middleboxes(c), distrustedPaths(c), busyHosts(c))
 	},
 }

@@ -81,6 +81,7 @@ type Endpoint struct {
 	rows     []*row                    // of the paths from here
 	borrowed map[*Endpoint][]port.Port // by destination
 	sizes    []*pb.SizeProof
+	proxied  map[pathKey]bool
 	// doubted and probed have a bit for each destination with a doubt, or a probe, on any port.
 	// Most pairs have neither, and are spared a look-up for each of their paths.
 	doubted, probed big.Int

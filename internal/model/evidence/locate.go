@@ -8,7 +8,7 @@ import (
 // locate returns where a trace's probes were last seen.
 func locate(trace *pb.Trace) Location {
 	switch outcome := trace.GetOutcome(); {
-	case !tried(outcome):
+	case !tried(outcome), endedAtProxy(trace):
 		return Unsent
 	case outcome == pb.Outcome_OUTCOME_ADDRESS_UNUSABLE:
 		return SourceAddress
@@ -20,7 +20,7 @@ func locate(trace *pb.Trace) Location {
 
 	to := trace.GetAtDestination()
 	// A port that is forwarded to a container answers without the host admitting anything.
-	served := to.GetRequest().GetAdmitted() || to.GetAnswerKind() == pb.AnswerKind_ANSWER_KIND_ACCEPT
+	served := to.GetRequest().GetAdmitted() || to.GetAnswerKind() == pb.AnswerKind_ANSWER_KIND_ACCEPT && !(trace.GetThroughProxy() && to.GetProxied())
 	switch {
 	case !served && to.GetRequest().GetOtherHost():
 		return WrongMAC
@@ -41,11 +41,24 @@ func locate(trace *pb.Trace) Location {
 	}
 }
 
+// endedAtProxy reports whether a SYN proxy answered, and was left at that.
+func endedAtProxy(trace *pb.Trace) bool {
+	from := trace.GetAtSource()
+	heard := from.GetAnswer() == nil || trace.GetMethod() == pb.Method_METHOD_FRAME // No firewall expects a frame's answer.
+	return trace.GetOutcome() == pb.Outcome_OUTCOME_PROXIED || from.GetProxied() && heard && !trace.GetThroughProxy()
+}
+
 // locateUnseen places a probe that the destination did not see.
 func locateUnseen(trace *pb.Trace) Location {
 	from, to := trace.GetAtSource(), trace.GetAtDestination()
 	accepted := trace.GetOutcome() == pb.Outcome_OUTCOME_ANSWERED || from.GetAnswerKind() == pb.AnswerKind_ANSWER_KIND_ACCEPT
 	switch {
+	case from.GetProxied() && !trace.GetThroughProxy():
+		return ReturnFilter
+	case trace.GetThroughProxy() && from != nil && from.GetFollowUp() == nil:
+		return FollowUpHeld
+	case accepted && to == nil && trace.GetThroughProxy():
+		return Unplaced
 	case accepted && to == nil:
 		return Delivered
 	case accepted && from != nil && from.GetRequest() == nil: // The source's own NAT has hidden it from both witnesses.

@@ -38,7 +38,7 @@ const (
 
 // The locations.
 var (
-	Unsent            = Location{request, unsent}    // It was never handed to the kernel.
+	Unsent            = Location{request, unsent}    // It was never handed to the kernel, or was not meant to pass a SYN proxy.
 	SourceAddress     = Location{request, binding}   // The source address could not be bound.
 	SourceRoute       = Location{request, routing}   // The source has no route.
 	SourceFilter      = Location{request, leaving}   // It was routed, and never reached a device.

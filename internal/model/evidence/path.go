@@ -88,6 +88,9 @@ func (p Path) Counted() bool {
 	return slices.ContainsFunc(p.Destination.Node.GetCountedPorts(), func(counted *pb.Port) bool { return port.FromProto(counted) == p.Port })
 }
 
+// Proxied reports whether a SYN proxy answered the sweep in the destination's place.
+func (p Path) Proxied() bool { return p.Source.proxied[p.key()] }
+
 // Witnessed reports whether both ends can see the path's packets.
 func (p Path) Witnessed() bool {
 	return p.Source.Node.GetWitnessing() && p.Destination.Node.GetWitnessing()

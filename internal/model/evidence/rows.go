@@ -72,6 +72,12 @@ func (ev *Evidence) addDoubts(source *Endpoint, messages []*pb.Doubt) bool {
 func (ev *Evidence) addDoubt(doubt Doubt) {
 	ev.doubts[doubt.key()] = trouble{doubt.Outcome, doubt.Admitted, doubt.SourcePort}
 	doubt.Source.doubted.SetBit(&doubt.Source.doubted, int(doubt.Destination.Position), 1)
+	if doubt.Outcome == pb.Outcome_OUTCOME_PROXIED {
+		if doubt.Source.proxied == nil {
+			doubt.Source.proxied = map[pathKey]bool{}
+		}
+		doubt.Source.proxied[doubt.key()] = true
+	}
 	if ev.Needed(doubt.Path) {
 		ev.Doubts = append(ev.Doubts, doubt)
 	} else {

@@ -37,6 +37,7 @@ var outcomeStories = map[pb.Outcome]string{
 	pb.Outcome_OUTCOME_UNREACHABLE: "it drew an ICMP error",
 	pb.Outcome_OUTCOME_DENIED:      "the kernel would not send it",
 	pb.Outcome_OUTCOME_FORBIDDEN:   "the agent's limits forbid it",
+	pb.Outcome_OUTCOME_PROXIED:     "a SYN proxy answered",
 	pb.Outcome_OUTCOME_NOT_SENT:    "the agent could not send it",
 }
 

@@ -36,7 +36,7 @@ func (r Part) Join(results map[*evidence.Node]*pb.CollectResult) (traces []*pb.T
 			continue
 		}
 		trace.AtSource, trace.AtDestination = testimonies.share(trace.GetAtSource()), testimonies.share(trace.GetAtDestination())
-		key := likeness{x.Path, x.Purpose, x.Method, trace.GetOutcome(), trace.GetSize(), trace.GetFollowedUp(),
+		key := likeness{x.Path, x.Purpose, x.Method, trace.GetOutcome(), trace.GetSize(), trace.GetFollowedUp(), trace.GetThroughProxy(),
 			trace.GetPinnedTo(), x.AimedAt, trace.GetChosenSource(), trace.GetSeenSource(), trace.GetAtSource(), trace.GetAtDestination()}
 		if alike[key] == nil {
 			alike[key], traces = trace, append(traces, trace)
@@ -67,7 +67,7 @@ type likeness struct {
 	method                                      pb.Method
 	outcome                                     pb.Outcome
 	size                                        uint32
-	followedUp                                  bool
+	followedUp, throughProxy                    bool
 	pinnedTo, aimedAt, chosenSource, seenSource string
 	atSource, atDestination                     *pb.Testimony
 }
@@ -97,6 +97,7 @@ func (x *exchange) trace(round int, sourceComplete, destinationComplete bool) *p
 		Source: x.Source.Position, Destination: x.Destination.Position, Port: x.Port.Proto(),
 		Round: uint32(round), Purpose: x.Purpose, Method: x.Method, Size: x.sent.GetSize(),
 		PinnedTo: x.Frame.GetInterface(), AimedAt: x.AimedAt, Outcome: x.sent.GetOutcome(), FollowedUp: x.sent.GetFollowedUp(),
+		ThroughProxy: x.sent.GetThroughProxy(),
 	}
 	if sourceComplete {
 		trace.AtSource = x.sent.GetTestimony()
@@ -106,6 +107,9 @@ func (x *exchange) trace(round int, sourceComplete, destinationComplete bool) *p
 		if x.received != nil {
 			trace.AtDestination = x.received.GetTestimony()
 		}
+		if trace.GetThroughProxy() {
+			discountProxy(trace)
+		}
 	}
 	if x.sent.GetSource() != x.Source.Addr().String() {
 		trace.ChosenSource = x.sent.GetSource()
@@ -114,4 +118,15 @@ func (x *exchange) trace(round int, sourceComplete, destinationComplete bool) *p
 		trace.SeenSource = x.received.GetSource()
 	}
 	return trace
+}
+
+// discountProxy strikes out what the destination had from a SYN proxy, and not from the source.
+func discountProxy(trace *pb.Trace) {
+	seen := trace.GetAtDestination()
+	if seen.GetRequest() != nil {
+		seen.Request.ClampedMss = 0
+	}
+	if trace.GetFollowedUp() && seen.GetFollowUp().GetEndsHandshake() {
+		seen.FollowUp = nil
+	}
 }

@@ -1,6 +1,9 @@
 package round
 
 import (
+	"cmp"
+	"slices"
+
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/model/evidence"
@@ -21,10 +24,6 @@ var recognisers = []func(identity) (identity, bool){
 	func(id identity) (identity, bool) { // through address translation
 		id.source, id.sourcePort = "", 0
 		return id, id.tag != 0
-	},
-	func(id identity) (identity, bool) { // through a firewall that rewrites sequence numbers
-		id.tag = 0
-		return id, true
 	},
 	func(id identity) (identity, bool) { // an empty datagram, through address translation
 		id.source = ""
@@ -60,7 +59,36 @@ func match(exchanges []*exchange, results map[*evidence.Node]*pb.CollectResult) 
 			}
 		}
 	}
+	matchRenumbered(exchanges, results, matched)
 	matchUntagged(exchanges, results, matched)
+}
+
+// matchRenumbered serves where a firewall rewrites sequence numbers. If a flow has fewer arrivals
+// than probes, they go to those that were answered, and then to the smallest.
+func matchRenumbered(exchanges []*exchange, results map[*evidence.Node]*pb.CollectResult, matched map[*pb.ReceivedProbe]bool) {
+	pending := each.Where(exchanges, func(x *exchange) bool { return x.received == nil })
+	if len(pending) == 0 {
+		return
+	}
+	arrivals := map[identity][]*pb.ReceivedProbe{}
+	for node, result := range results {
+		for _, got := range each.Where(result.GetReceived(), func(got *pb.ReceivedProbe) bool { return !matched[got] }) {
+			flow := identity{node, got.GetDestination(), got.GetSource(), port.FromProto(got.GetPort()), got.GetSourcePort(), 0}
+			arrivals[flow] = append(arrivals[flow], got)
+		}
+	}
+	slices.SortStableFunc(pending, func(a, b *exchange) int { return cmp.Compare(a.sent.GetSize(), b.sent.GetSize()) })
+	for _, x := range slices.Concat(each.Where(pending, (*exchange).wasAnswered), pending) {
+		flow := identity{x.Destination.Node, x.Destination.Addr().String(), x.sent.GetSource(), x.Port, x.sent.GetSourcePort(), 0}
+		if left := arrivals[flow]; x.received == nil && len(left) > 0 {
+			x.received, matched[left[0]], arrivals[flow] = left[0], true, left[1:]
+		}
+	}
+}
+
+func (x *exchange) wasAnswered() bool {
+	kind := x.sent.GetTestimony().GetAnswerKind()
+	return kind == pb.AnswerKind_ANSWER_KIND_ACCEPT || kind == pb.AnswerKind_ANSWER_KIND_RESET
 }
 
 // matchUntagged serves the probes that have no tag and whose source port is rewritten. They cannot
