@@ -111,10 +111,10 @@ func (x *exchange) trace(round int, sourceComplete, destinationComplete bool) *p
 			discountProxy(trace)
 		}
 	}
-	if x.sent.GetSource() != x.Source.Addr().String() {
+	if x.sent.GetSource() != x.Source.Held().String() {
 		trace.ChosenSource = x.sent.GetSource()
 	}
-	if x.received != nil && x.received.GetSource() != x.sent.GetSource() {
+	if x.received != nil && x.received.GetSource() != x.sent.GetSource() && x.received.GetSource() != x.expectedSource() {
 		trace.SeenSource = x.received.GetSource()
 	}
 	return trace
