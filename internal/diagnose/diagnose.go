@@ -10,6 +10,7 @@ import (
 	"github.com/probemesh/probemesh/internal/base/secret"
 	"github.com/probemesh/probemesh/internal/check"
 	"github.com/probemesh/probemesh/internal/check/exchanges"
+	"github.com/probemesh/probemesh/internal/check/fragments"
 	"github.com/probemesh/probemesh/internal/check/hosts"
 	"github.com/probemesh/probemesh/internal/check/loss"
 	"github.com/probemesh/probemesh/internal/check/members"
@@ -23,7 +24,7 @@ import (
 
 // Checks is every kind of check, in the order in which they plan a round and their notes are shown.
 var Checks = []check.Check{
-	members.Check, hosts.Check, sweep.Check, slaves.Check, size.Check, tunnels.Check, loss.Check, exchanges.Check, names.Check,
+	members.Check, hosts.Check, sweep.Check, slaves.Check, size.Check, fragments.Check, tunnels.Check, loss.Check, exchanges.Check, names.Check,
 }
 
 // Conclude replaces a report's summary, findings, verdicts and notes with what its evidence shows.

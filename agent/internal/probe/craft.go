@@ -79,14 +79,12 @@ func (c Crafter) exchange(ctx context.Context, p *crafted) {
 	}
 	defer release()
 
-	packet := wire.EmptyDatagram
-	if !p.Empty {
-		p.Tag = newTag()
-		packet = func(flow wire.Flow) []byte { return c.Mark.Probe(flow, p.Tag, p.Size) }
-	}
+	packets := c.craft(p.Probe)
 	answered := c.Expect(p.Flow, p.Tag)
-	if p.Outcome = transmit(p.Probe, packet(p.Flow), c.Injector); p.Outcome != pb.Outcome_OUTCOME_SENT {
-		return
+	for _, packet := range packets {
+		if p.Outcome = transmit(p.Probe, packet, c.Injector); p.Outcome != pb.Outcome_OUTCOME_SENT {
+			return
+		}
 	}
 	p.sent = time.Now()
 	if p.Flow.Port.IsOneWay() {
@@ -99,6 +97,17 @@ func (c Crafter) exchange(ctx context.Context, p *crafted) {
 		// The kernel resets a SYN-ACK that it gets, but this one may be lost or filtered.
 		Reset(p.Probe, c.Injector)
 	}
+}
+
+// craft gives a probe its tag, and returns its packets.
+func (c Crafter) craft(p *Probe) [][]byte {
+	if p.Empty {
+		return [][]byte{wire.EmptyDatagram(p.Flow)}
+	}
+	if p.Tag = newTag(); p.Fragmented {
+		return c.Mark.Fragments(p.Flow, p.Tag)
+	}
+	return [][]byte{c.Mark.Probe(p.Flow, p.Tag, p.Size)}
 }
 
 // Reset closes what a TCP probe may have opened at its destination. The probe's tag must be known.

@@ -31,6 +31,8 @@ type Probe struct {
 	Size     int           // to pad a crafted packet or a follow-up to
 	Frame    *Frame        // to put a crafted packet straight on a device
 	Delay    time.Duration // from the start, at the least
+	// Fragmented has a crafted datagram sent in two packets.
+	Fragmented bool
 	// ThroughProxy has a SYN proxy's SYN-ACK acknowledged. The source port must be reserved. Sending
 	// clears it if that was not done.
 	ThroughProxy bool

@@ -80,7 +80,7 @@ func (c *call) mayOpenProxy() bool {
 // openProxy acknowledges the SYN-ACK. The socket's next drop is the proxy's word that the destination has accepted.
 func (h *halfOpener) openProxy(c *call) {
 	c.drops, c.acknowledged = dropsOf(c.fd), time.Now()
-	_ = h.send(c.Flow, h.mark.Acknowledgement(c.Flow, *c.synAck)) // The witness shows whether it left.
+	_ = h.send(c.Probe, h.mark.Acknowledgement(c.Flow, *c.synAck)) // The witness shows whether it left.
 }
 
 // discountProxy keeps a proxy's own answer from passing for the destination's.

@@ -25,7 +25,7 @@ type Interest struct {
 // OnDevices returns the filter for a packet socket.
 func (i Interest) OnDevices() Filter {
 	// A frame that is tagged in software is seen with the tag's type, but still from its IP header on.
-	return assemble(when(etherType, is(unix.ETH_P_IP, unix.ETH_P_IPV6, unix.ETH_P_8021Q, unix.ETH_P_8021AD), i.fromIPHeader()))
+	return assemble(when(etherType, is(unix.ETH_P_IP, unix.ETH_P_IPV6, unix.ETH_P_8021Q, unix.ETH_P_8021AD), i.acceptFragments(), i.fromIPHeader()))
 }
 
 // OnRawSocket returns the filter for a raw IP socket, which in IPv6 sees no IP header.

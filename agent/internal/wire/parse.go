@@ -25,13 +25,15 @@ type Packet struct {
 	ClampedMSS uint16     // in a crafted SYN whose MSS was lowered
 	ErrorFrom  netip.Addr // in an ICMP error
 	MTU        uint32     // in a "too big" error
+	// LaterFragment says that it continues the probe with its tag. It has no flow.
+	LaterFragment bool
 }
 
 // IsAnswer reports whether p travels against its flow.
 func (p Packet) IsAnswer() bool { return p.Answer != pb.AnswerKind_ANSWER_KIND_UNSPECIFIED }
 
 // IsProbe reports whether p is a probe itself.
-func (p Packet) IsProbe() bool { return !p.IsAnswer() && !p.FollowUp }
+func (p Packet) IsProbe() bool { return !p.IsAnswer() && !p.FollowUp && !p.LaterFragment }
 
 // Answers reports whether p, an answer in the probe's flow, fits the probe with this tag. It keeps
 // a retransmitted SYN-ACK from passing for the answer to a later probe.
@@ -54,6 +56,9 @@ type Segment struct {
 // Parsing is by hand because ICMP errors quote only eight bytes of a TCP header, which a general
 // decoder refuses.
 func (m Mark) Parse(packet []byte) (Packet, bool) {
+	if later, ok := m.parseLaterFragment(packet); ok {
+		return later, true
+	}
 	segment, ok := parseIP(packet)
 	if !ok {
 		return Packet{}, false
@@ -87,7 +92,11 @@ func parseIP(packet []byte) (Segment, bool) {
 		}
 		return Segment{packet[9], netip.AddrFrom4([4]byte(packet[12:])), netip.AddrFrom4([4]byte(packet[16:])), packet[header:]}, true
 	case len(packet) >= ipv6Header && packet[0]>>4 == 6:
-		return Segment{packet[6], netip.AddrFrom16([16]byte(packet[8:])), netip.AddrFrom16([16]byte(packet[24:])), packet[ipv6Header:]}, true
+		s := Segment{packet[6], netip.AddrFrom16([16]byte(packet[8:])), netip.AddrFrom16([16]byte(packet[24:])), packet[ipv6Header:]}
+		if isFirstFragment6(packet) {
+			s.Protocol, s.Data = s.Data[0], s.Data[fragmentHeader:]
+		}
+		return s, true
 	default:
 		return Segment{}, false
 	}

@@ -50,7 +50,7 @@ func OpenLog(interest wire.Interest, names map[int]string, capture bool) (*Log, 
 func (l *Log) Close() { l.tap.Close() }
 
 func (l *Log) begin() {
-	l.round = &Round{Complete: true, sent: map[wire.Flow][]event{}, received: map[wire.Flow][]event{}}
+	l.round = &Round{Complete: true, sent: map[wire.Flow][]event{}, received: map[wire.Flow][]event{}, laterFragments: map[uint32]bool{}}
 	l.expected = map[wire.Flow][]expectation{}
 	l.reset()
 }
@@ -98,6 +98,10 @@ func (l *Log) record(copied tap.Packet) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.round.makeRoom(packet) {
+		return
+	}
+	if packet.LaterFragment {
+		l.round.laterFragments[packet.Tag] = true
 		return
 	}
 	if arrives := packet.IsProbe() && !packet.Unmarked && !copied.Outgoing && !e.admitted; arrives && len(l.lastHops) < mostEvents {

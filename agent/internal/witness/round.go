@@ -15,6 +15,7 @@ type Round struct {
 
 	sent, received   map[wire.Flow][]event
 	events, unmarked int
+	laterFragments   map[uint32]bool // by their probes' tags
 }
 
 // makeRoom counts a packet, and reports whether to keep it. Real clients' SYNs crowd out only each other.
@@ -53,7 +54,7 @@ func (r *Round) Sent(flow wire.Flow, tag uint32) Passage {
 	if tags := probeTags(events, true); tag == 0 && len(tags) > 0 {
 		tag = tags[len(tags)-1]
 	}
-	return passage(flow, tag, events)
+	return r.passage(flow, tag, events)
 }
 
 // Received returns the passages of the probes that came to this host. A SYN without a mark counts
@@ -63,7 +64,7 @@ func (r *Round) Received(sent []wire.Flow) []Passage {
 	ours := each.Set(sent)
 	for flow, events := range r.received {
 		for _, tag := range probeTags(events, ours[wire.Flow{Source: flow.Source, Port: flow.Port}]) {
-			passages = append(passages, passage(flow, tag, events))
+			passages = append(passages, r.passage(flow, tag, events))
 		}
 	}
 	return passages
@@ -81,8 +82,8 @@ func probeTags(events []event, ours bool) []uint32 {
 	return tags
 }
 
-func passage(flow wire.Flow, tag uint32, events []event) Passage {
-	p := Passage{Flow: flow, Tag: tag, Testimony: new(pb.Testimony)}
+func (r *Round) passage(flow wire.Flow, tag uint32, events []event) Passage {
+	p := Passage{Flow: flow, Tag: tag, Testimony: &pb.Testimony{LaterFragment: r.laterFragments[tag]}}
 	var probe, answer, proxy, followUp []event
 	for _, e := range events {
 		switch {

@@ -2723,7 +2723,9 @@ type ProbeOrder struct {
 	// A TCP socket must not send its SYN again.
 	Once bool `protobuf:"varint,11,opt,name=once,proto3" json:"once,omitempty"`
 	// Acknowledge a SYN proxy's SYN-ACK. The source port must be reserved, and the flow shielded.
-	ThroughProxy  bool `protobuf:"varint,12,opt,name=through_proxy,json=throughProxy,proto3" json:"through_proxy,omitempty"`
+	ThroughProxy bool `protobuf:"varint,12,opt,name=through_proxy,json=throughProxy,proto3" json:"through_proxy,omitempty"`
+	// Send a crafted UDP probe that may carry data in two fragments.
+	Fragmented    bool `protobuf:"varint,13,opt,name=fragmented,proto3" json:"fragmented,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2838,6 +2840,13 @@ func (x *ProbeOrder) GetOnce() bool {
 func (x *ProbeOrder) GetThroughProxy() bool {
 	if x != nil {
 		return x.ThroughProxy
+	}
+	return false
+}
+
+func (x *ProbeOrder) GetFragmented() bool {
+	if x != nil {
+		return x.Fragmented
 	}
 	return false
 }
@@ -3678,7 +3687,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x06defend\x18\x04 \x03(\tR\x06defend\x12\x18\n" +
 	"\abeacons\x18\x05 \x03(\tR\abeacons\x124\n" +
 	"\asolicit\x18\x06 \x03(\v2\x1a.probemesh.v1.SolicitationR\asolicit\x12#\n" +
-	"\rdefend_frames\x18\a \x01(\rR\fdefendFrames\"\x99\x03\n" +
+	"\rdefend_frames\x18\a \x01(\rR\fdefendFrames\"\xb9\x03\n" +
 	"\n" +
 	"ProbeOrder\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12 \n" +
@@ -3694,7 +3703,10 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\tfollow_up\x18\n" +
 	" \x01(\bR\bfollowUp\x12\x12\n" +
 	"\x04once\x18\v \x01(\bR\x04once\x12#\n" +
-	"\rthrough_proxy\x18\f \x01(\bR\fthroughProxy\"0\n" +
+	"\rthrough_proxy\x18\f \x01(\bR\fthroughProxy\x12\x1e\n" +
+	"\n" +
+	"fragmented\x18\r \x01(\bR\n" +
+	"fragmented\"0\n" +
 	"\vTraceResult\x12!\n" +
 	"\fsource_ports\x18\x01 \x03(\rR\vsourcePorts\"m\n" +
 	"\bFlowList\x12\x16\n" +

@@ -658,7 +658,9 @@ type Testimony struct {
 	// protocol the other way. It does not count as admitted.
 	AdmittedAsReply bool `protobuf:"varint,10,opt,name=admitted_as_reply,json=admittedAsReply,proto3" json:"admitted_as_reply,omitempty"`
 	// A SYN proxy answered. That is given as the answer only if it was not admitted, and there is no other.
-	Proxied       bool `protobuf:"varint,14,opt,name=proxied,proto3" json:"proxied,omitempty"`
+	Proxied bool `protobuf:"varint,14,opt,name=proxied,proto3" json:"proxied,omitempty"`
+	// A fragment of the probe other than the first crossed a device.
+	LaterFragment bool `protobuf:"varint,15,opt,name=later_fragment,json=laterFragment,proto3" json:"later_fragment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -766,6 +768,13 @@ func (x *Testimony) GetAdmittedAsReply() bool {
 func (x *Testimony) GetProxied() bool {
 	if x != nil {
 		return x.Proxied
+	}
+	return false
+}
+
+func (x *Testimony) GetLaterFragment() bool {
+	if x != nil {
+		return x.LaterFragment
 	}
 	return false
 }
@@ -1526,7 +1535,7 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\x18probemesh/v1/probe.proto\x12\fprobemesh.v1\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\"R\n" +
 	"\x04Port\x122\n" +
 	"\bprotocol\x18\x01 \x01(\x0e2\x16.probemesh.v1.ProtocolR\bprotocol\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\rR\x06number\"\xe6\x03\n" +
+	"\x06number\x18\x02 \x01(\rR\x06number\"\x8d\x04\n" +
 	"\tTestimony\x120\n" +
 	"\arequest\x18\x01 \x01(\v2\x16.probemesh.v1.SightingR\arequest\x12.\n" +
 	"\x06answer\x18\x02 \x01(\v2\x16.probemesh.v1.SightingR\x06answer\x129\n" +
@@ -1541,7 +1550,8 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\tfollow_up\x18\t \x01(\v2\x16.probemesh.v1.SightingR\bfollowUp\x12*\n" +
 	"\x11admitted_as_reply\x18\n" +
 	" \x01(\bR\x0fadmittedAsReply\x12\x18\n" +
-	"\aproxied\x18\x0e \x01(\bR\aproxied\"\xdd\x01\n" +
+	"\aproxied\x18\x0e \x01(\bR\aproxied\x12%\n" +
+	"\x0elater_fragment\x18\x0f \x01(\bR\rlaterFragment\"\xdd\x01\n" +
 	"\bSighting\x12\x1e\n" +
 	"\n" +
 	"interfaces\x18\x01 \x03(\tR\n" +

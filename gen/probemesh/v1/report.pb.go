@@ -478,6 +478,8 @@ const (
 	Purpose_PURPOSE_PACED Purpose = 6
 	// Does a protocol without ports get through before the destination has sent any?
 	Purpose_PURPOSE_FIRST_CONTACT Purpose = 7
+	// Does a datagram in two fragments get through?
+	Purpose_PURPOSE_FRAGMENTS Purpose = 8
 )
 
 // Enum value maps for Purpose.
@@ -491,6 +493,7 @@ var (
 		5: "PURPOSE_SOURCE",
 		6: "PURPOSE_PACED",
 		7: "PURPOSE_FIRST_CONTACT",
+		8: "PURPOSE_FRAGMENTS",
 	}
 	Purpose_value = map[string]int32{
 		"PURPOSE_UNSPECIFIED":   0,
@@ -501,6 +504,7 @@ var (
 		"PURPOSE_SOURCE":        5,
 		"PURPOSE_PACED":         6,
 		"PURPOSE_FIRST_CONTACT": 7,
+		"PURPOSE_FRAGMENTS":     8,
 	}
 )
 
@@ -2768,7 +2772,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x13PROOF_KIND_ADMITTED\x10\x01\x12\x17\n" +
 	"\x13PROOF_KIND_ANSWERED\x10\x02\x12\x1a\n" +
 	"\x16PROOF_KIND_ESTABLISHED\x10\x03\x12\x14\n" +
-	"\x10PROOF_KIND_RESET\x10\x04*\xaf\x01\n" +
+	"\x10PROOF_KIND_RESET\x10\x04*\xc6\x01\n" +
 	"\aPurpose\x12\x17\n" +
 	"\x13PURPOSE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0ePURPOSE_REPEAT\x10\x01\x12\x10\n" +
@@ -2777,7 +2781,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\rPURPOSE_SLAVE\x10\x04\x12\x12\n" +
 	"\x0ePURPOSE_SOURCE\x10\x05\x12\x11\n" +
 	"\rPURPOSE_PACED\x10\x06\x12\x19\n" +
-	"\x15PURPOSE_FIRST_CONTACT\x10\aB=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
+	"\x15PURPOSE_FIRST_CONTACT\x10\a\x12\x15\n" +
+	"\x11PURPOSE_FRAGMENTS\x10\bB=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
 
 var (
 	file_probemesh_v1_report_proto_rawDescOnce sync.Once

@@ -6,8 +6,11 @@ import (
 
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/check"
+	"github.com/probemesh/probemesh/internal/check/cut"
 	"github.com/probemesh/probemesh/internal/check/say"
 	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/model/finding"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // stoppedAtProxy reports whether a SYN proxy answered on a path, and no probe went beyond it.
@@ -29,6 +32,31 @@ func whyStoppedAtProxy(c *check.Case, path evidence.Path) string {
 		return fmt.Sprintf("%sand would hand the service on %s a connection; to prevent that, the agents need CAP_BPF, CAP_NET_ADMIN and Linux 5.9",
 			answers, destination.GetName())
 	}
+}
+
+// answeredOnTheWay explains the handshakes that something beyond a router answers, and the node never sees.
+func answeredOnTheWay(c *check.Case) (found []*finding.Finding) {
+	answered := c.Unclaimed(func(p *evidence.Probe) bool {
+		return p.LastSeen == evidence.Impostor && p.Gateway() != "" && !c.Works(p.Path)
+	})
+	works := func(way evidence.Pair) bool {
+		return slices.ContainsFunc(check.PortsOf(answered), func(p port.Port) bool {
+			return c.Carries(evidence.Channel{Pair: way, Stream: evidence.Stream{Port: p}})
+		})
+	}
+	for _, block := range cut.InEachNetwork(c.Evidence, cut.Failure{Probes: answered, Way: (*evidence.Probe).Pair, Works: works}) {
+		sample := block.Probes[0]
+		found = append(found, &finding.Finding{
+			Code: finding.NetworkBlock, Where: block.Place(), Claims: block.Probes,
+			Message: fmt.Sprintf("something else answers %s %s", say.Ports(block.Probes), block.Where()),
+			Evidence: []string{
+				fmt.Sprintf("From %s, the request never reached %s, and something accepted it in its place.", sample.Path, sample.Destination.Node.GetName()),
+				"So a port test succeeds, whether or not the node is there.",
+			},
+			Remedy: "Look on the way for a transparent proxy, a destination NAT, or a route that leads to another holder of the address. Exempt traffic between nodes from it.",
+		})
+	}
+	return found
 }
 
 // middleboxes says where something on the way takes part in the handshakes.

@@ -26,6 +26,7 @@ var Check = check.Check{
 		{Rank: check.Block, Find: unresolvedNeighbors},
 		{Rank: check.Block, Find: hostsThatDropFollowUps},
 		{Rank: check.Block, Find: lostFollowUps},
+		{Rank: check.Block, Find: answeredOnTheWay},
 		{Rank: check.Rewriting, Find: rewrittenSources},
 		{Rank: check.Rewriting, Find: strayDefaultSources},
 		{Rank: check.Coverage, Find: unexpectedlyOpen},

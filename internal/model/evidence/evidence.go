@@ -21,6 +21,8 @@ type Evidence struct {
 	Doubts, BarredDoubts []Doubt
 	// Probes is those on needed paths.
 	Probes []*Probe
+	// Fragmented is the datagrams that were sent in fragments. They say nothing of their paths, and are in no other list.
+	Fragmented []*Probe
 
 	era      era
 	doubts   map[pathKey]trouble

@@ -17,6 +17,10 @@ type Probe struct {
 
 func (ev *Evidence) addTraces(traces []*pb.Trace) {
 	for _, trace := range traces {
+		if trace.GetPurpose() == pb.Purpose_PURPOSE_FRAGMENTS {
+			ev.addFragmented(trace)
+			continue
+		}
 		path, lastSeen := ev.pathOf(trace), locate(trace)
 		key, needed := path.key(), ev.Needed(path)
 		path.Source.probed.SetBit(&path.Source.probed, int(path.Destination.Position), 1)

@@ -54,7 +54,7 @@ func protoOf(o check.Order) *pb.ProbeOrder {
 	message := &pb.ProbeOrder{
 		Source: o.Source.Held().String(), Destination: o.Destination.Addr().String(), Port: o.Port.Proto(),
 		SourcePort: uint32(o.SourcePort), Method: o.Method, Size: uint32(o.Size), Empty: o.MustBeEmpty(), Frame: o.Frame, FollowUp: o.FollowUp,
-		Once: o.Counted(), ThroughProxy: o.ThroughProxy,
+		Once: o.Counted(), ThroughProxy: o.ThroughProxy, Fragmented: o.Purpose == pb.Purpose_PURPOSE_FRAGMENTS,
 	}
 	if o.Delay > 0 {
 		message.Delay = durationpb.New(o.Delay)

@@ -67,6 +67,7 @@ func newNetwork(l *lab.Lab, d dice, size int) *network {
 		w.addNode(i+1, w.racks[i*len(w.racks)/size])
 	}
 	w.addClutter()
+	w.addMiddleboxes()
 	return w
 }
 
