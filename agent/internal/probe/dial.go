@@ -190,7 +190,7 @@ func (d *dialer) settle(c *call, ready bool, asked time.Time) bool {
 	case c.mayOpenProxy() && c.refusedAnswer():
 		d.halfOpener.openProxy(c)
 		return false
-	case d.mustLook(c) && c.refusedAnswer():
+	case d.mustLook(c) && c.refusedAnswer() && (c.acknowledged.IsZero() || d.halfOpener.proxyOpened(c)):
 		c.Outcome, c.HalfOpened = pb.Outcome_OUTCOME_ANSWERED, true
 		if d.halfOpener == nil {
 			c.RoundTrip = time.Since(c.sent)

@@ -124,7 +124,12 @@ func (h *halfOpener) close() {
 
 func (h *halfOpener) hear(copied tap.Packet) {
 	packet, ok := copied.Recognise(h.mark)
-	if c := h.waiting[packet.Flow]; ok && c != nil && c.synAck == nil {
+	c := h.waiting[packet.Flow]
+	if !ok || c == nil {
+		return
+	}
+	c.synAcks++
+	if c.synAck == nil {
 		c.synAck, c.RoundTrip = &packet, max(copied.Arrived.Sub(c.sent), time.Nanosecond)
 	}
 }

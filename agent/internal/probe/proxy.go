@@ -77,10 +77,18 @@ func (c *call) mayOpenProxy() bool {
 	return c.ThroughProxy && c.metProxy() && c.acknowledged.IsZero()
 }
 
-// openProxy acknowledges the SYN-ACK. The socket's next drop is the proxy's word that the destination has accepted.
+// openProxy acknowledges the SYN-ACK.
 func (h *halfOpener) openProxy(c *call) {
-	c.drops, c.acknowledged = dropsOf(c.fd), time.Now()
+	c.acknowledged = time.Now()
 	_ = h.send(c.Probe, h.mark.Acknowledgement(c.Flow, *c.synAck)) // The witness shows whether it left.
+}
+
+// proxyOpened reports whether the socket has dropped more than SYN-ACKs. That is the proxy opening its
+// window, once the destination has accepted. The raw socket has each SYN-ACK before TCP does.
+func (h *halfOpener) proxyOpened(c *call) bool {
+	dropped := dropsOf(c.fd) - c.drops
+	h.answers.Drain()
+	return dropped > c.synAcks
 }
 
 // discountProxy keeps a proxy's own answer from passing for the destination's.

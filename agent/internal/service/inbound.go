@@ -53,7 +53,7 @@ func (in inbound) forwarding(standIns []port.Port) func(port.Port) bool {
 		return slices.ContainsFunc(in.packetsTo(p), func(packet firewall.Packet) bool {
 			action := in.ruleset.Trace(packet).GetAction()
 			return action == pb.FirewallAction_FIREWALL_ACTION_REDIRECT ||
-				action == pb.FirewallAction_FIREWALL_ACTION_UNSPECIFIED && !slices.Contains(standIns, p)
+				action == pb.FirewallAction_FIREWALL_ACTION_UNSPECIFIED && !slices.Contains(standIns, p) && !in.ruleset.ProxiesToItself(packet)
 		})
 	}
 }

@@ -171,7 +171,7 @@ func (t *tracer) parseProbe(order *pb.ProbeOrder) (*probe.Probe, error) {
 	p.Fragmented = order.GetFragmented() && p.Flow.Port.IsUDP()
 	p.ThroughProxy = order.GetThroughProxy() && p.Flow.Port.IsTCP() && order.GetMethod() == pb.Method_METHOD_SOCKET &&
 		slices.Contains(t.reserved.Ports, p.Flow.Source.Port())
-	p.Once = order.GetOnce() && p.Flow.Port.IsTCP() || p.ThroughProxy // A proxy's second SYN-ACK would pass for its word from the destination.
+	p.Once = order.GetOnce() && p.Flow.Port.IsTCP()
 	p.FollowUp = order.GetFollowUp() && p.Flow.Port.IsTCP() && order.GetMethod() == pb.Method_METHOD_SOCKET
 	if err := sameFamily(addrs[0], addrs[1]); err != nil {
 		return nil, err

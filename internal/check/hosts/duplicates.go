@@ -20,7 +20,7 @@ func duplicateAddresses(c *check.Case) (found []*finding.Finding) {
 	for _, group := range each.GroupBy(c.Endpoints, (*evidence.Endpoint).Addr) {
 		e, holders := group.Items[0], group.Items
 		signs := rivals(c, holders, fabric)
-		if lost := diverted[e]; len(lost) > 1 {
+		if lost := diverted[e]; len(lost) > 1 && (len(signs) > 0 || slices.ContainsFunc(lost, sentOnLink)) {
 			signs = append(signs, fmt.Sprintf("%s from %s were answered, and never reached %s.",
 				words.Count(len(lost), "probe"), say.Peers(e.Node, lost), e.Node.GetName()))
 		}
@@ -74,6 +74,9 @@ func answeredByRival(p *evidence.Probe) bool {
 	configured := hop.GetNeighbor() == pb.NeighborState_NEIGHBOR_STATE_STATIC
 	return p.LastSeen == evidence.Impostor && !configured && p.Source.SendsBy(p.Source.Node.Host.Link(routedBy(p)))
 }
+
+// sentOnLink rules out that a router, or something beyond it, has answered in the destination's place.
+func sentOnLink(p *evidence.Probe) bool { return p.Gateway() == "" }
 
 // maybeMisdelivered reports whether a packet may have gone to the wrong machine.
 func maybeMisdelivered(p *evidence.Probe) bool {

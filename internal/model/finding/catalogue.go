@@ -190,13 +190,13 @@ var Catalogue = []Entry{
 		"Set one MTU on every interface and switch port of the segment.",
 	},
 	{
-		FirewallBlock, "Error, or a warning for a port that the host forwards, whose paths are then unchecked.",
+		FirewallBlock, "Error, or a warning for fragments alone, and for a port that the host forwards, whose paths are then unchecked.",
 		"A host itself drops or rejects packets, on their way in or out. The table, chain and rule are named where reading nftables can tell them, which includes iptables-nft, firewalld and ufw.",
 		"Allow the traffic in that firewall. The finding gives the command for the one in use.",
 	},
 	{
-		NetworkBlock, always,
-		"Requests, answers or ARP leave one host and never reach the other. The node is the host that the losses share, or for one pair the sender of the lost packets. With an endpoint, only the caller's side is seen.",
+		NetworkBlock, "Error, or a warning if only fragments are lost.",
+		"Requests, answers or ARP leave one host and never reach the other, even if something on the way answers in its place. The node is the host that the losses share, or for one pair the sender of the lost packets. With an endpoint, only the caller's side is seen.",
 		"Check the ACLs, security groups and firewalls between the hosts.",
 	},
 	{

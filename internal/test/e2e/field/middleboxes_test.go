@@ -99,7 +99,6 @@ func TestSYNProxy(t *testing.T) {
 	l.Node(3).Port("eth0").ToHost().Drop(lab.TCP(6443))
 	acrossRouter(ctl, "6443").WantErrors(
 		lab.Finding{Code: "firewall-block", Node: "n2", Direction: lab.Ingress},
-		lab.Finding{Code: "network-block", Node: "n3", Direction: lab.Ingress},
 		lab.Finding{Code: "network-block", Node: "n3", Direction: lab.Ingress})
 }
 
