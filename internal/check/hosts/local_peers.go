@@ -81,7 +81,7 @@ func localPeerAddress(c *check.Case, at evidence.Device, taken []owned) *finding
 		return (path.Source.Node == n || path.Destination.Node == n) && slices.ContainsFunc(ends, path.Touches)
 	}
 	f := &finding.Finding{
-		Code: finding.RouteConflict, Where: finding.On(at), Affects: between,
+		Code: finding.RouteConflict, Where: finding.On(at), Affects: between, Masks: between,
 		Claims: each.Where(lossesAt(c, ends...), func(p *evidence.Probe) bool {
 			drawnByARP := n.Host.HasMAC(p.Sender().GetHop().GetNeighborMac()) && maybeMisdelivered(p)
 			return between(p.Path) || drawnByARP

@@ -60,6 +60,18 @@ func TestWhatABondsStateShows(t *testing.T) {
 	}
 }
 
+func TestPartnerInFallbackIsAWarning(t *testing.T) {
+	host := fixture.Bonded("n1", pb.BondMode_BOND_MODE_LACP, "10.20.0.1/16")
+	for _, slave := range host.GetLinks()[1:] {
+		slave.Slave.Lacp = &pb.Lacp{Aggregator: 1, ActorState: 0x3d, PartnerState: 0x3d | topology.LACPDefaulted}
+	}
+	report := fixture.Report([]*pb.Host{host, fixture.Flat(2)[1]}, "80")
+	got := strings.Join(bondFindings(t, report), "\n")
+	if !strings.Contains(got, "has fallen back") || report.GetSummary().GetResult() == pb.Result_RESULT_FAIL {
+		t.Errorf("got %q and %v, want a warning of the fallback", got, report.GetSummary().GetResult())
+	}
+}
+
 // sendFrames records frames from the first endpoint's slave to the second endpoint.
 func sendFrames(report *pb.Report, slave string, arrived, lost int) {
 	for i := range arrived + lost {

@@ -121,8 +121,8 @@ var Catalogue = []Entry{
 	},
 	{
 		RouteConflict, always,
-		"A host has no route to its peers, or its route discards the packets, leads into a container network or the wrong uplink, or names a gateway that does not answer. Or the pod or service range overlaps a subnet of the nodes.",
-		"Add or correct the route. Move a container network that overlaps the nodes to another range.",
+		"A host has no route to its peers, or its route discards the packets, leads into a container network or the wrong uplink, or names a gateway that does not answer or a card without carrier. Or a routing rule diverts its packets, or those that arrive for it. Or it holds a peer's address on a device of its own. Or the pod or service range overlaps a subnet of the nodes.",
+		"Add or correct the route or the rule. Move a container network that overlaps the nodes to another range.",
 	},
 	{
 		ReversePathFilter, always,
@@ -160,7 +160,7 @@ var Catalogue = []Entry{
 		"Check the slave's switch port. Until it is mended, take the slave down.",
 	},
 	{
-		LACPNoPartner, always,
+		LACPNoPartner, "Error, or a warning if the switch speaks LACP and forwards without it.",
 		"An 802.3ad bond hears no LACP partner, or the switch sends LACP to an interface that is no such bond.",
 		"Configure LACP on both sides or on neither.",
 	},

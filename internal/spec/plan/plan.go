@@ -70,7 +70,7 @@ func (d *Draft) Questions() []Question {
 
 // pairable leaves out an address that the source's own host holds, since that would answer.
 func pairable(source, destination *endpoint) bool {
-	return source.Addr().Is4() == destination.Addr().Is4() && source.host.LinkOf(destination.Addr()) == nil
+	return source.Addr().Is4() == destination.Addr().Is4() && source.host != destination.host && source.host.LinkOf(destination.Addr()) == nil
 }
 
 // pairsOutright reports whether the routes have no say in which of a peer's addresses source pairs with.

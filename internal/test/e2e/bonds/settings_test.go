@@ -60,8 +60,8 @@ func TestLACPFaults(t *testing.T) {
 		})
 		matrix(ctl).WantErrors(
 			lab.Finding{Code: "lacp-no-partner", Node: "n2", Interface: "bond0"},
-			lab.Finding{Code: "lacp-no-partner", Node: "n3", Interface: "eth0"},
-			lab.Finding{Code: "lacp-split", Node: "n4", Interface: "bond0", Text: "partner " + l.Fabric.Link("channel4").MAC()})
+			lab.Finding{Code: "lacp-split", Node: "n4", Interface: "bond0", Text: "partner " + l.Fabric.Link("channel4").MAC()}).
+			WantWarnings(lab.Finding{Code: "lacp-no-partner", Node: "n3", Interface: "eth0", Text: "fallback"})
 	})
 }
 

@@ -25,6 +25,9 @@ var addressKinds = []kind{
 		}
 	}),
 	onHost("address: also on a stray machine", anywhere, func(w *network, p path) *fault {
+		if w.guarded { // Such ports would not let a stray machine use the address.
+			return nil
+		}
 		address := p.from.address(p.family)
 		var stray *lab.Host
 		return &fault{

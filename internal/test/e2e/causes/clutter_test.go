@@ -15,14 +15,15 @@ func (w *network) addClutter() {
 		}
 	}
 	// Strict filtering would make a second NIC in one subnet a real fault.
-	if n := pick(w.dice, w.nodes...); w.rpFilter != 1 && w.has(n.Name+" has two NICs in its subnet", 5) {
+	if n := pick(w.dice, w.nodes...); w.fabric == switched && w.rpFilter != 1 && w.has(n.Name+" has two NICs in its subnet", 5) {
 		w.plug(n.Host, "eth2", n.rack, 16*n.number+2)
 		n.aliased, n.role = true, bystander // Its other NIC would mask a fault of eth0.
 	}
-	if n := pick(w.dice, w.nodes...); w.has(n.Name+" has a floating address", 4) {
+	if n := pick(w.dice, w.nodes...); w.fabric == switched && w.has(n.Name+" has a floating address", 4) {
 		n.link().AddAddress(v4.address(n.rack.number, 200) + "/32")
 		n.aliased = true
 	}
+	w.addCloudClutter()
 	for _, everywhere := range []struct {
 		trait string
 		odds  int
@@ -30,6 +31,7 @@ func (w *network) addClutter() {
 	}{
 		{"default-deny", 3, func(n *node) { n.denying = true; denyByDefault(n.Host, w.ports) }},
 		{"pods", 3, addPods},
+		{"a VPN's rules", 4, addIdleVPN},
 		{"docker0", 3, func(n *node) { n.AddBridge("docker0", "172.17.0.1/16") }},
 		{"kube-ipvs0", 4, func(n *node) { n.AddBridge("kube-ipvs0", "10.96.0.1/32", "10.96.0.10/32").Down() }},
 		{"fd69::2 on all", 5, func(n *node) { n.link().AddAddress("fd69::2/125", "169.254.0.2/29") }},

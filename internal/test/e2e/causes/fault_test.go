@@ -45,7 +45,7 @@ type kind struct {
 	group bool // its victims are a rack, or the nodes of one switch
 }
 
-var kinds = slices.Concat(addressKinds, routeKinds, linkKinds, firewallKinds, blockKinds, lossKinds)
+var kinds = slices.Concat(addressKinds, routeKinds, policyKinds, linkKinds, firewallKinds, blockKinds, lossKinds)
 
 // plantFaults plants up to count faults, of different kinds.
 func (w *network) plantFaults(t *testing.T, count int) (faults []*fault) {
@@ -80,6 +80,9 @@ func (w *network) plantFaults(t *testing.T, count int) (faults []*fault) {
 }
 
 func (w *network) draw(k kind) *fault {
+	if !w.fabric.suits(k) {
+		return nil
+	}
 	var before []role
 	for _, n := range w.nodes {
 		before = append(before, n.role)

@@ -23,6 +23,8 @@ type network struct {
 	mtu      int
 	rpFilter int
 	narrow   bool
+	fabric   fabric
+	guarded  bool     // its ports drop ARP from 0.0.0.0
 	scoped   bool     // the run is kept to the data network
 	traits   []string // for whoever reads of a miss
 }
@@ -62,6 +64,11 @@ func newNetwork(l *lab.Lab, d dice, size int) *network {
 	}
 	w.scoped = w.has("--network", 2)
 	w.rpFilter = pick(d, 0, 0, 1, 2)
+	if w.fabric = w.chooseFabric(); w.fabric != switched {
+		w.addProvider(size)
+		w.addClutter()
+		return w
+	}
 	w.addRacks(pick(d, 1, 1, 1, 2, min(3, size-1), size))
 	for i := range size {
 		w.addNode(i+1, w.racks[i*len(w.racks)/size])

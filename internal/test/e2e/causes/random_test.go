@@ -26,7 +26,7 @@ var (
 const bar = 95
 
 func TestRandomFaults(t *testing.T) {
-	lab.Need(t, "nft")
+	lab.Need(t, "nft", "ip")
 	outcomes := make([]*outcome, *cases)
 	slots := make(chan struct{}, max(1, *atOnce)) // t.Parallel would allow only one case to a core.
 	var running sync.WaitGroup

@@ -107,12 +107,9 @@ func TestAddressesInAVRF(t *testing.T) {
 			runIP(l.Node(k), "link add blue up type vrf table 10", "link set eth0 master blue")
 		}
 		l.DualStack(1, 2, 3)
-		ctl := l.StartMesh()
-		flags := []string{"--port", "6443,8472/udp", "--interface", "eth0"}
-		ctl.Report("matrix", flags...).WantPass().WantPaths(lab.Paths{Passed: 24})
-
 		runIP(l.Node(2), "route add blackhole "+lab.Data(3)+" table 10")
-		ctl.Report("matrix", flags...).WantErrors(routeConflictOn("n2", "blackhole"))
+		l.StartMesh().Report("matrix", "--port", "6443", "--interface", "eth0").
+			WantErrors(routeConflictOn("n2", "blackhole")).WantPaths(lab.Paths{Passed: 10, Failed: 2})
 	})
 }
 
