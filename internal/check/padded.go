@@ -49,7 +49,9 @@ func RoutineOrder(path evidence.Path) Order {
 
 // AddRoutine is AddFullSize for a packet that needs no trace if it arrives.
 func (p *Planner) AddRoutine(path evidence.Path) {
-	if p.makeRoom(RoutineOrder(path)) {
+	if path.Proxied() {
+		p.AddFullSize(path)
+	} else if p.makeRoom(RoutineOrder(path)) {
 		p.Round.Routine = append(p.Round.Routine, path)
 	}
 }

@@ -35,6 +35,8 @@ type Order struct {
 	Delay         time.Duration
 	// Routine says that it comes from Round.Routine.
 	Routine bool
+	// ThroughProxy is set by the coordinator, once the destination has made it safe.
+	ThroughProxy bool
 }
 
 // Round is probes that are sent together, while every node witnesses.
@@ -132,9 +134,12 @@ func (p *Planner) BePatient() { p.Round.Patience = max(p.Round.Patience, p.FullP
 
 // Add puts a probe in the round, unless that would be too much for a node or a counted port.
 func (p *Planner) Add(order Order) {
+	if order.Proxied() && order.Method == pb.Method_METHOD_PACKET { // A crafted SYN gets no further than the proxy.
+		order.Method = pb.Method_METHOD_SOCKET
+	}
 	if p.makeRoom(order) {
 		doubt, _ := p.Doubt(order.Path)
-		order.FollowUp = order.Method == pb.Method_METHOD_SOCKET && order.Port.IsTCP() && (doubt.HalfOpen() || order.Size > 0)
+		order.FollowUp = order.Method == pb.Method_METHOD_SOCKET && order.Port.IsTCP() && (doubt.HalfOpen() || order.Proxied() || order.Size > 0)
 		p.Round.Orders = append(p.Round.Orders, order)
 	}
 }

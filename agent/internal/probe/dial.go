@@ -187,7 +187,10 @@ func (d *dialer) settle(c *call, ready bool, asked time.Time) bool {
 	switch {
 	case ready && c.Flow.Port.IsTCP() && c.settleHandshake():
 	case ready && !c.Flow.Port.IsTCP() && d.readEcho(c):
-	case d.mustLook(c) && c.refusedAnswer():
+	case c.mayOpenProxy() && c.refusedAnswer():
+		d.halfOpener.openProxy(c)
+		return false
+	case d.mustLook(c) && c.refusedAnswer() && (c.acknowledged.IsZero() || d.halfOpener.proxyOpened(c)):
 		c.Outcome, c.HalfOpened = pb.Outcome_OUTCOME_ANSWERED, true
 		if d.halfOpener == nil {
 			c.RoundTrip = time.Since(c.sent)

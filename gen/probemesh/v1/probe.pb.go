@@ -192,6 +192,8 @@ const (
 	Outcome_OUTCOME_RATIONED Outcome = 12
 	// Many neighbours on the link had not answered ARP, and none had. Nothing was sent.
 	Outcome_OUTCOME_LINK_SILENT Outcome = 13
+	// A SYN proxy answered, which says nothing of the destination.
+	Outcome_OUTCOME_PROXIED Outcome = 14
 )
 
 // Enum value maps for Outcome.
@@ -211,6 +213,7 @@ var (
 		11: "OUTCOME_UNSAFE",
 		12: "OUTCOME_RATIONED",
 		13: "OUTCOME_LINK_SILENT",
+		14: "OUTCOME_PROXIED",
 	}
 	Outcome_value = map[string]int32{
 		"OUTCOME_UNSPECIFIED":      0,
@@ -227,6 +230,7 @@ var (
 		"OUTCOME_UNSAFE":           11,
 		"OUTCOME_RATIONED":         12,
 		"OUTCOME_LINK_SILENT":      13,
+		"OUTCOME_PROXIED":          14,
 	}
 )
 
@@ -653,10 +657,14 @@ type Testimony struct {
 	// The firewall's rules stop the probe, which got in only because this host had sent the same
 	// protocol the other way. It does not count as admitted.
 	AdmittedAsReply bool `protobuf:"varint,10,opt,name=admitted_as_reply,json=admittedAsReply,proto3" json:"admitted_as_reply,omitempty"`
+	// A SYN proxy answered. That is given as the answer only if it was not admitted, and there is no other.
+	Proxied bool `protobuf:"varint,14,opt,name=proxied,proto3" json:"proxied,omitempty"`
+	// A fragment of the probe other than the first crossed a device.
+	LaterFragment bool `protobuf:"varint,15,opt,name=later_fragment,json=laterFragment,proto3" json:"later_fragment,omitempty"`
 	// What the kernel said as it discarded the packet that this end lost.
-	Drop *Drop `protobuf:"bytes,14,opt,name=drop,proto3" json:"drop,omitempty"`
+	Drop *Drop `protobuf:"bytes,22,opt,name=drop,proto3" json:"drop,omitempty"`
 	// The IPsec policy that covers that packet.
-	IpsecPolicy   *IpsecPolicy `protobuf:"bytes,15,opt,name=ipsec_policy,json=ipsecPolicy,proto3" json:"ipsec_policy,omitempty"`
+	IpsecPolicy   *IpsecPolicy `protobuf:"bytes,23,opt,name=ipsec_policy,json=ipsecPolicy,proto3" json:"ipsec_policy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -761,6 +769,20 @@ func (x *Testimony) GetAdmittedAsReply() bool {
 	return false
 }
 
+func (x *Testimony) GetProxied() bool {
+	if x != nil {
+		return x.Proxied
+	}
+	return false
+}
+
+func (x *Testimony) GetLaterFragment() bool {
+	if x != nil {
+		return x.LaterFragment
+	}
+	return false
+}
+
 func (x *Testimony) GetDrop() *Drop {
 	if x != nil {
 		return x.Drop
@@ -788,6 +810,10 @@ type Sighting struct {
 	Vlan uint32 `protobuf:"varint,4,opt,name=vlan,proto3" json:"vlan,omitempty"`
 	// The maximum segment size in a crafted SYN, if the network lowered it.
 	ClampedMss uint32 `protobuf:"varint,5,opt,name=clamped_mss,json=clampedMss,proto3" json:"clamped_mss,omitempty"`
+	// It is a SYN that has lost the run's marks, and is known by its addresses and ports.
+	Unmarked bool `protobuf:"varint,6,opt,name=unmarked,proto3" json:"unmarked,omitempty"`
+	// It is only the last packet of a handshake, and no crafted follow-up.
+	EndsHandshake bool `protobuf:"varint,7,opt,name=ends_handshake,json=endsHandshake,proto3" json:"ends_handshake,omitempty"`
 	// It came in with a wrong checksum. It does not count as admitted.
 	BadChecksum   bool `protobuf:"varint,9,opt,name=bad_checksum,json=badChecksum,proto3" json:"bad_checksum,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -857,6 +883,20 @@ func (x *Sighting) GetClampedMss() uint32 {
 		return x.ClampedMss
 	}
 	return 0
+}
+
+func (x *Sighting) GetUnmarked() bool {
+	if x != nil {
+		return x.Unmarked
+	}
+	return false
+}
+
+func (x *Sighting) GetEndsHandshake() bool {
+	if x != nil {
+		return x.EndsHandshake
+	}
+	return false
 }
 
 func (x *Sighting) GetBadChecksum() bool {
@@ -1522,7 +1562,7 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\x18probemesh/v1/probe.proto\x12\fprobemesh.v1\x1a\x18probemesh/v1/drops.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\"R\n" +
 	"\x04Port\x122\n" +
 	"\bprotocol\x18\x01 \x01(\x0e2\x16.probemesh.v1.ProtocolR\bprotocol\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\rR\x06number\"\xb2\x04\n" +
+	"\x06number\x18\x02 \x01(\rR\x06number\"\xf3\x04\n" +
 	"\tTestimony\x120\n" +
 	"\arequest\x18\x01 \x01(\v2\x16.probemesh.v1.SightingR\arequest\x12.\n" +
 	"\x06answer\x18\x02 \x01(\v2\x16.probemesh.v1.SightingR\x06answer\x129\n" +
@@ -1536,9 +1576,11 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\fbacklog_full\x18\b \x01(\bR\vbacklogFull\x123\n" +
 	"\tfollow_up\x18\t \x01(\v2\x16.probemesh.v1.SightingR\bfollowUp\x12*\n" +
 	"\x11admitted_as_reply\x18\n" +
-	" \x01(\bR\x0fadmittedAsReply\x12&\n" +
-	"\x04drop\x18\x0e \x01(\v2\x12.probemesh.v1.DropR\x04drop\x12<\n" +
-	"\fipsec_policy\x18\x0f \x01(\v2\x19.probemesh.v1.IpsecPolicyR\vipsecPolicy\"\xbd\x01\n" +
+	" \x01(\bR\x0fadmittedAsReply\x12\x18\n" +
+	"\aproxied\x18\x0e \x01(\bR\aproxied\x12%\n" +
+	"\x0elater_fragment\x18\x0f \x01(\bR\rlaterFragment\x12&\n" +
+	"\x04drop\x18\x16 \x01(\v2\x12.probemesh.v1.DropR\x04drop\x12<\n" +
+	"\fipsec_policy\x18\x17 \x01(\v2\x19.probemesh.v1.IpsecPolicyR\vipsecPolicy\"\x80\x02\n" +
 	"\bSighting\x12\x1e\n" +
 	"\n" +
 	"interfaces\x18\x01 \x03(\tR\n" +
@@ -1548,7 +1590,9 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"other_host\x18\x03 \x01(\bR\totherHost\x12\x12\n" +
 	"\x04vlan\x18\x04 \x01(\rR\x04vlan\x12\x1f\n" +
 	"\vclamped_mss\x18\x05 \x01(\rR\n" +
-	"clampedMss\x12!\n" +
+	"clampedMss\x12\x1a\n" +
+	"\bunmarked\x18\x06 \x01(\bR\bunmarked\x12%\n" +
+	"\x0eends_handshake\x18\a \x01(\bR\rendsHandshake\x12!\n" +
 	"\fbad_checksum\x18\t \x01(\bR\vbadChecksum\"\xeb\x01\n" +
 	"\x03Hop\x12.\n" +
 	"\x05error\x18\x01 \x01(\x0e2\x18.probemesh.v1.RouteErrorR\x05error\x120\n" +
@@ -1614,7 +1658,7 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\rMETHOD_SOCKET\x10\x01\x12\x12\n" +
 	"\x0eMETHOD_UNBOUND\x10\x02\x12\x11\n" +
 	"\rMETHOD_PACKET\x10\x03\x12\x10\n" +
-	"\fMETHOD_FRAME\x10\x04*\xc5\x02\n" +
+	"\fMETHOD_FRAME\x10\x04*\xda\x02\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10OUTCOME_ANSWERED\x10\x01\x12\x10\n" +
@@ -1630,7 +1674,8 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\x12\x12\n" +
 	"\x0eOUTCOME_UNSAFE\x10\v\x12\x14\n" +
 	"\x10OUTCOME_RATIONED\x10\f\x12\x17\n" +
-	"\x13OUTCOME_LINK_SILENT\x10\r*\xeb\x01\n" +
+	"\x13OUTCOME_LINK_SILENT\x10\r\x12\x13\n" +
+	"\x0fOUTCOME_PROXIED\x10\x0e*\xeb\x01\n" +
 	"\n" +
 	"AnswerKind\x12\x1b\n" +
 	"\x17ANSWER_KIND_UNSPECIFIED\x10\x00\x12\x16\n" +

@@ -478,6 +478,8 @@ const (
 	Purpose_PURPOSE_PACED Purpose = 6
 	// Does a protocol without ports get through before the destination has sent any?
 	Purpose_PURPOSE_FIRST_CONTACT Purpose = 7
+	// Does a datagram in two fragments get through?
+	Purpose_PURPOSE_FRAGMENTS Purpose = 8
 )
 
 // Enum value maps for Purpose.
@@ -491,6 +493,7 @@ var (
 		5: "PURPOSE_SOURCE",
 		6: "PURPOSE_PACED",
 		7: "PURPOSE_FIRST_CONTACT",
+		8: "PURPOSE_FRAGMENTS",
 	}
 	Purpose_value = map[string]int32{
 		"PURPOSE_UNSPECIFIED":   0,
@@ -501,6 +504,7 @@ var (
 		"PURPOSE_SOURCE":        5,
 		"PURPOSE_PACED":         6,
 		"PURPOSE_FIRST_CONTACT": 7,
+		"PURPOSE_FRAGMENTS":     8,
 	}
 )
 
@@ -2382,7 +2386,9 @@ type Trace struct {
 	// The source address that the destination saw, if not the one that was sent.
 	SeenSource string `protobuf:"bytes,15,opt,name=seen_source,json=seenSource,proto3" json:"seen_source,omitempty"`
 	// A packet was sent after the SYN-ACK.
-	FollowedUp    bool `protobuf:"varint,16,opt,name=followed_up,json=followedUp,proto3" json:"followed_up,omitempty"`
+	FollowedUp bool `protobuf:"varint,16,opt,name=followed_up,json=followedUp,proto3" json:"followed_up,omitempty"`
+	// A SYN proxy answered, and was made to open the connection to the destination.
+	ThroughProxy  bool `protobuf:"varint,17,opt,name=through_proxy,json=throughProxy,proto3" json:"through_proxy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2525,6 +2531,13 @@ func (x *Trace) GetSeenSource() string {
 func (x *Trace) GetFollowedUp() bool {
 	if x != nil {
 		return x.FollowedUp
+	}
+	return false
+}
+
+func (x *Trace) GetThroughProxy() bool {
+	if x != nil {
+		return x.ThroughProxy
 	}
 	return false
 }
@@ -2703,7 +2716,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x04port\x18\x01 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12/\n" +
 	"\aoutcome\x18\x03 \x01(\x0e2\x15.probemesh.v1.OutcomeR\aoutcome\x12\x1a\n" +
-	"\badmitted\x18\x04 \x01(\bR\badmitted\"\xdb\x04\n" +
+	"\badmitted\x18\x04 \x01(\bR\badmitted\"\x80\x05\n" +
 	"\x05Trace\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\rR\x06source\x12 \n" +
 	"\vdestination\x18\x02 \x01(\rR\vdestination\x12&\n" +
@@ -2723,7 +2736,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\vseen_source\x18\x0f \x01(\tR\n" +
 	"seenSource\x12\x1f\n" +
 	"\vfollowed_up\x18\x10 \x01(\bR\n" +
-	"followedUp*[\n" +
+	"followedUp\x12#\n" +
+	"\rthrough_proxy\x18\x11 \x01(\bR\fthroughProxy*[\n" +
 	"\x06Result\x12\x16\n" +
 	"\x12RESULT_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vRESULT_PASS\x10\x01\x12\x0f\n" +
@@ -2768,7 +2782,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x13PROOF_KIND_ADMITTED\x10\x01\x12\x17\n" +
 	"\x13PROOF_KIND_ANSWERED\x10\x02\x12\x1a\n" +
 	"\x16PROOF_KIND_ESTABLISHED\x10\x03\x12\x14\n" +
-	"\x10PROOF_KIND_RESET\x10\x04*\xaf\x01\n" +
+	"\x10PROOF_KIND_RESET\x10\x04*\xc6\x01\n" +
 	"\aPurpose\x12\x17\n" +
 	"\x13PURPOSE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0ePURPOSE_REPEAT\x10\x01\x12\x10\n" +
@@ -2777,7 +2791,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\rPURPOSE_SLAVE\x10\x04\x12\x12\n" +
 	"\x0ePURPOSE_SOURCE\x10\x05\x12\x11\n" +
 	"\rPURPOSE_PACED\x10\x06\x12\x19\n" +
-	"\x15PURPOSE_FIRST_CONTACT\x10\aB=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
+	"\x15PURPOSE_FIRST_CONTACT\x10\a\x12\x15\n" +
+	"\x11PURPOSE_FRAGMENTS\x10\bB=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
 
 var (
 	file_probemesh_v1_report_proto_rawDescOnce sync.Once

@@ -123,8 +123,8 @@ var Catalogue = []Entry{
 	},
 	{
 		RouteConflict, always,
-		"A host has no route to its peers, or its route discards the packets, leads into a container network or the wrong uplink, or names a gateway that does not answer. Or the pod or service range overlaps a subnet of the nodes.",
-		"Add or correct the route. Move a container network that overlaps the nodes to another range.",
+		"A host has no route to its peers, or its route discards the packets, leads into a container network or the wrong uplink, or names a gateway that does not answer or a card without carrier. Or a routing rule diverts its packets, or those that arrive for it. Or it holds a peer's address on a device of its own. Or the pod or service range overlaps a subnet of the nodes.",
+		"Add or correct the route or the rule. Move a container network that overlaps the nodes to another range.",
 	},
 	{
 		ReversePathFilter, always,
@@ -162,7 +162,7 @@ var Catalogue = []Entry{
 		"Check the slave's switch port. Until it is mended, take the slave down.",
 	},
 	{
-		LACPNoPartner, always,
+		LACPNoPartner, "Error, or a warning if the switch speaks LACP and forwards without it.",
 		"An 802.3ad bond hears no LACP partner, or the switch sends LACP to an interface that is no such bond.",
 		"Configure LACP on both sides or on neither.",
 	},
@@ -192,7 +192,7 @@ var Catalogue = []Entry{
 		"Set one MTU on every interface and switch port of the segment.",
 	},
 	{
-		FirewallBlock, "Error, or a warning for a port that the host forwards, whose paths are then unchecked.",
+		FirewallBlock, "Error, or a warning for fragments alone, and for a port that the host forwards, whose paths are then unchecked.",
 		"A host itself drops or rejects packets, on their way in or out. The table, chain and rule are named where reading nftables can tell them, which includes iptables-nft, firewalld and ufw. So is a tc filter, an XDP program or an IPsec policy that drops them.",
 		"Allow the traffic in that firewall. The finding gives the command for the one in use.",
 	},
@@ -207,8 +207,8 @@ var Catalogue = []Entry{
 		"Turn that card's checksum offload off with `ethtool -K`. If that does not help, suspect what rewrites packets on the way.",
 	},
 	{
-		NetworkBlock, always,
-		"Requests, answers or ARP leave one host and never reach the other. The node is the host that the losses share, or for one pair the sender of the lost packets. With an endpoint, only the caller's side is seen.",
+		NetworkBlock, "Error, or a warning if only fragments are lost.",
+		"Requests, answers or ARP leave one host and never reach the other, even if something on the way answers in its place. The node is the host that the losses share, or for one pair the sender of the lost packets. With an endpoint, only the caller's side is seen.",
 		"Check the ACLs, security groups and firewalls between the hosts.",
 	},
 	{

@@ -149,6 +149,7 @@ func TestReasonsOnAnotherKernel(t *testing.T) {
 		l.Node(1).Firewall(lab.Output).Drop(lab.UDP(4789))
 		l.StartMesh().Report("matrix", "--port", "8472/udp,4789/udp", "--network", lab.DataNetwork).WantErrors(
 			lab.Finding{Code: "firewall-block", Node: "n2", Interface: "eth0", Text: "TC_INGRESS in"},
-			lab.Finding{Code: "firewall-block", Node: "n1", Text: "NETFILTER_DROP in"})
+			lab.Finding{Code: "firewall-block", Node: "n1", Text: "NETFILTER_DROP in"}).
+			MayWarn(lab.Finding{Code: "bond-slave-unverified"})
 	})
 }
