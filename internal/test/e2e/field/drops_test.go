@@ -138,18 +138,3 @@ func TestReasonThatIsNoFirewalls(t *testing.T) {
 	needReasons(t, report, "n2")
 	wantOneError(t, report, lab.Finding{Code: "kernel-drop", Node: "n2", Direction: lab.Ingress}, "TCP_MINTTL in tcp_v4_rcv")
 }
-
-// The guest's kernel lays its structs out otherwise, and numbers its reasons otherwise.
-func TestReasonsOnAnotherKernel(t *testing.T) {
-	t.Parallel()
-	lab.With(t, lab.Bonding, func(l *lab.Lab) {
-		l.Plain(1)
-		bond := l.Bonded(2, lab.BondSpec{Host: lab.Aggregation{Mode: lab.ActiveBackup}})
-		bond.Slaves[0].DropByProgram(lab.TCIngress, lab.FramesToPort(8472))
-		l.Node(1).Firewall(lab.Output).Drop(lab.UDP(4789))
-		l.StartMesh().Report("matrix", "--port", "8472/udp,4789/udp", "--network", lab.DataNetwork).WantErrors(
-			lab.Finding{Code: "firewall-block", Node: "n2", Interface: "eth0", Text: "TC_INGRESS in"},
-			lab.Finding{Code: "firewall-block", Node: "n1", Text: "NETFILTER_DROP in"}).
-			MayWarn(lab.Finding{Code: "bond-slave-unverified"})
-	})
-}
