@@ -27,7 +27,9 @@ var dropKinds = []kind{
 				p.from.Link("eth0").NoChecksumOffload()
 				w.Fabric.Nft(fmt.Sprintf("table netdev sums {\nchain c {\ntype filter hook ingress device %s priority 0\n%s\n}\n}", p.from.cable().Name, strings.Join(rules, "\n")))
 			},
-			want: atInterface(p.from, "checksum-error").going(lab.Egress).on(p.port),
+			// The client's test of a datagram sees it before the kernel checks its sum.
+			present: func() bool { return p.everFails() || p.to.countsChecksumErrors() },
+			want:    atInterface(p.from, "checksum-error").going(lab.Egress).on(p.port),
 		}
 	}),
 }
@@ -73,6 +75,10 @@ func policyDrops(name string, direction pb.Direction) kind {
 			want:  at(n, "firewall-block").going(direction).saying("IPsec policy"),
 		}
 	})
+}
+
+func (n *node) countsChecksumErrors() bool {
+	return strings.Contains(n.Must("nstat", "--ignore", "--noupdate", "UdpInCsumErrors", "Udp6InCsumErrors"), "InCsumErrors")
 }
 
 func (n *node) addPolicy(policy string) {

@@ -20,8 +20,12 @@ w ansible_host=192.0.2.2 ansible_user=root ansible_port=2222
 [all:vars]
 ansible_ssh_private_key_file=`+lab.SSHKey+"\n")
 
+	blocked := lab.Finding{Code: "firewall-block", Node: "w", Port: "6443/tcp"}
+	if lab.HasBPF() { // A guest agent asks the kernel too.
+		blocked.Text = "NETFILTER_DROP"
+	}
 	s.report("check", "--ssh", "--inventory", "hosts.ini", "--port", "6443,8472/udp", "--probe-timeout", "300ms").
-		WantErrors(lab.Finding{Code: "firewall-block", Node: "w", Port: "6443/tcp"}).WantPaths(lab.Paths{Passed: 6, Failed: 2})
+		WantErrors(blocked).WantPaths(lab.Paths{Passed: 6, Failed: 2})
 	s.start("plan", "--port", "6443", "-i", "hosts.ini", "--ssh").Wait().WantStatus(0).WantOutput(lab.Data(2))
 	s.report("probe", "--ssh", "cp", "w", "-i", "hosts.ini", "--port", "8472/udp").WantPass()
 }
