@@ -3,11 +3,12 @@ package ipsec
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"net"
 	"net/netip"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/vishvananda/netlink"
 
@@ -30,7 +31,7 @@ func Read() Policies {
 	// One family at a time, or the library takes an IPv6 selector of "::" for an IPv4 one.
 	ipv4, _ := netlink.XfrmPolicyList(netlink.FAMILY_V4)
 	ipv6, _ := netlink.XfrmPolicyList(netlink.FAMILY_V6)
-	policies := append(ipv4, ipv6...)
+	policies := slices.Concat(ipv4, ipv6)
 	slices.SortStableFunc(policies, func(a, b netlink.XfrmPolicy) int { return cmp.Compare(a.Priority, b.Priority) })
 	return policies
 }
@@ -69,17 +70,17 @@ func prefixOf(network *net.IPNet) netip.Prefix {
 }
 
 func selector(policy netlink.XfrmPolicy) string {
-	text := fmt.Sprintf("src %s dst %s", policy.Src, policy.Dst)
+	words := []string{"src", policy.Src.String(), "dst", policy.Dst.String()}
 	for _, part := range []struct {
 		name   string
 		number int
 	}{{"proto", int(policy.Proto)}, {"sport", policy.SrcPort}, {"dport", policy.DstPort}} {
 		if part.number != 0 {
-			text += fmt.Sprintf(" %s %d", part.name, part.number)
+			words = append(words, part.name, strconv.Itoa(part.number))
 		}
 	}
 	if policy.Dir == netlink.XFRM_DIR_IN {
-		return text + " dir in"
+		return strings.Join(words, " ") + " dir in"
 	}
-	return text + " dir out"
+	return strings.Join(words, " ") + " dir out"
 }

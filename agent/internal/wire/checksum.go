@@ -49,12 +49,12 @@ func ChecksumOf(packet []byte) Checksum {
 // Checksum checks a whole segment of TCP, UDP or ICMP.
 func (s Segment) Checksum() Checksum {
 	var fieldAt int
-	switch {
-	case s.Protocol == unix.IPPROTO_TCP:
+	switch s.Protocol {
+	case unix.IPPROTO_TCP:
 		fieldAt = 16
-	case s.Protocol == unix.IPPROTO_UDP:
+	case unix.IPPROTO_UDP:
 		fieldAt = 6
-	case s.Protocol == unix.IPPROTO_ICMP, s.Protocol == unix.IPPROTO_ICMPV6:
+	case unix.IPPROTO_ICMP, unix.IPPROTO_ICMPV6:
 		fieldAt = 2
 	}
 	if fieldAt == 0 || len(s.Data) < fieldAt+2 || !s.Destination.IsValid() {

@@ -31,6 +31,8 @@ func corrupted(events []event) (failed bool) {
 type sumDoubts struct {
 	errorsBefore uint64
 	unfinished   map[sweptPath]bool
+	// withheld says that some packet was not noted for its sum, which the kernel may have taken all the same.
+	withheld bool
 }
 
 type sweptPath struct {
@@ -62,6 +64,7 @@ func (t *Tally) isCorrupt(packet wire.Packet, copied tap.Packet) bool {
 	if checksum == wire.ChecksumUnfinished && tested && isDatagram(flow.Port) && hasRoom {
 		t.sums.unfinished[sweptPath{pair, position}] = true
 	}
+	t.sums.withheld = t.sums.withheld || checksum == wire.ChecksumWrong
 	return checksum == wire.ChecksumWrong
 }
 
@@ -70,6 +73,7 @@ func (t *Tally) strikeUnfinished() {
 	if len(t.sums.unfinished) == 0 || udpChecksumErrors() == t.sums.errorsBefore {
 		return
 	}
+	t.sums.withheld = true
 	for pair, admission := range t.admitted {
 		admission.Ports = slices.DeleteFunc(admission.Ports, func(position uint32) bool { return t.sums.unfinished[sweptPath{pair, position}] })
 	}

@@ -110,7 +110,7 @@ func (t *Tally) Admissions() (admissions []*pb.Admission, complete bool) {
 	for _, admission := range t.admitted {
 		admissions = append(admissions, proto.CloneOf(admission)) // Stand-ins go on reporting.
 	}
-	return admissions, complete && len(t.admitted) < mostTalliedPairs
+	return admissions, complete && !t.sums.withheld && len(t.admitted) < mostTalliedPairs
 }
 
 // Close stops watching. It may be called again.

@@ -15,7 +15,10 @@ import (
 
 // latecomers returns the paths whose probe vanished in the sweep, and that worked afterwards.
 func latecomers(c *check.Case) []evidence.Path {
-	late := each.Where(c.Doubts, func(doubt evidence.Doubt) bool { return doubt.Vanished() && c.Works(doubt.Path) })
+	late := each.Where(c.Doubts, func(doubt evidence.Doubt) bool {
+		unnoted := doubt.Port.IsOneWay() && doubt.Destination.Node.GetTallyIncomplete() // It may have arrived.
+		return doubt.Vanished() && c.Works(doubt.Path) && !unnoted
+	})
 	return each.Map(late, func(doubt evidence.Doubt) evidence.Path { return doubt.Path })
 }
 

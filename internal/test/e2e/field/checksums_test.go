@@ -67,3 +67,12 @@ func TestChecksumsThatNoKernelChecks(t *testing.T) {
 	rewriteOnSwitch(l, 2, "ingress", "udp length 8 "+spoilUDP)
 	l.StartMesh().Report("matrix", "--port", "6443,8472/udp", "--network", lab.DataNetwork).WantPass()
 }
+
+// One sender's errors put the others' unfinished sums in doubt, and the trace must clear those.
+func TestWrongChecksumsAmongUnfinishedOnes(t *testing.T) {
+	l := lab.NewPlain(t, 4)
+	l.Node(2).Link("eth0").NoChecksumOffload()
+	rewriteOnSwitch(l, 2, "ingress", spoilUDP)
+	l.StartMesh().Report("matrix", "--port", "8472/udp,7946/udp").
+		WantErrors(lab.Finding{Code: "checksum-error", Node: "n2"}).WantPaths(lab.Paths{Passed: 45, Failed: 3})
+}

@@ -26,10 +26,10 @@ func onDataNetworks(ctl lab.Ctl, ports string) lab.Report {
 
 func withoutReasons(host *lab.Host) { host.Withhold(lab.SysAdmin, unix.CAP_PERFMON) }
 
-// needReasons skips a test whose node had its kernel asked in vain, unless a fault of ours is why.
-func needReasons(t *testing.T, report lab.Report, node string) {
+// needReasons skips a test if the kernel of n2 has no reasons to give.
+func needReasons(t *testing.T, report lab.Report) {
 	t.Helper()
-	if why := report.Node(node).GetDrops().GetNoReasons(); strings.Contains(why, "no BTF") || strings.Contains(why, "gives no reasons") {
+	if why := report.Node("n2").GetDrops().GetNoReasons(); strings.Contains(why, "no BTF") || strings.Contains(why, "gives no reasons") {
 		t.Skip(why)
 	}
 }
@@ -73,7 +73,7 @@ func TestProgramOnADevice(t *testing.T) {
 			l.Node(2).Port("eth0").SetMTU(1500) // XDP takes no larger frames.
 			id := l.Node(2).Link("eth0").DropByProgram(c.where, c.frames)
 			report := onDataNetworks(l.StartMesh(), "6443,8472/udp")
-			needReasons(t, report, "n2")
+			needReasons(t, report)
 			texts := []string{fmt.Sprint("BPF program ", id)}
 			for _, text := range c.texts {
 				texts = append(texts, strings.Replace(text, "ID", fmt.Sprint(id), 1))
@@ -103,7 +103,7 @@ func TestProgramsThatDropNothingAreNotBlamed(t *testing.T) {
 	l.Node(2).Firewall(lab.Input).Drop(lab.UDP(8472))
 	l.Node(3).Port("eth0").ToHost().Drop(lab.UDP(4789))
 	report := onDataNetworks(ctl, "6443,8472/vxlan,4789/udp,500/udp,icmp")
-	needReasons(t, report, "n2")
+	needReasons(t, report)
 	report.WantErrors(
 		lab.Finding{Code: "firewall-block", Node: "n2", Port: "8472/vxlan", Text: "NETFILTER_DROP in"},
 		lab.Finding{Code: "network-block", Node: "n3", Port: "4789/udp", Text: "XDP: BPF program"})
@@ -135,6 +135,6 @@ func TestReasonThatIsNoFirewalls(t *testing.T) {
 		t.Fatal(failed, err)
 	}
 	report := l.StartMesh().Report("matrix", "--port", "6443", "--network", lab.DataNetwork)
-	needReasons(t, report, "n2")
+	needReasons(t, report)
 	wantOneError(t, report, lab.Finding{Code: "kernel-drop", Node: "n2", Direction: lab.Ingress}, "TCP_MINTTL in tcp_v4_rcv")
 }

@@ -39,7 +39,7 @@ func TestIPsecPolicy(t *testing.T) {
 				addPolicy(l.Node(2), policy)
 			}
 			report := onDataNetworks(l.StartMesh(), "6443,8472/udp")
-			needReasons(t, report, "n2")
+			needReasons(t, report)
 			wantOneError(t, report, lab.Finding{Code: "firewall-block", Node: "n2", Direction: c.direction, Text: "IPsec policy"}, c.texts...)
 		})
 	}
