@@ -35,6 +35,8 @@ var Check = check.Check{
 		{Rank: check.Routing, Find: staleRouterEntries},
 		{Rank: check.Routing, Find: fullTables},
 
+		{Rank: check.SlaveLoss, Find: muteUplinks},
+
 		{Rank: check.Health, Find: skewedClocks},
 	},
 	Caveats: func(c *check.Case) []check.Caveat {

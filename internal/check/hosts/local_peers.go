@@ -74,6 +74,13 @@ func isKnownHolder(c *check.Case, e *evidence.Endpoint, mac string) bool {
 	})
 }
 
+// answersFor reports whether a node answers ARP for another's address, and so draws its traffic.
+func answersFor(n *evidence.Node, e *evidence.Endpoint) bool {
+	return slices.ContainsFunc(e.Node.GetClaims(), func(claim *pb.Claim) bool {
+		return claim.GetAddress() == e.Held().String() && n.Host.HasMAC(claim.GetMac())
+	})
+}
+
 func localPeerAddress(c *check.Case, at evidence.Device, taken []owned) *finding.Finding {
 	n, peers := at.Node, each.Distinct(taken, func(o owned) *evidence.Node { return o.node })
 	ends := each.Where(each.Map(taken, func(o owned) *evidence.Endpoint { return o.end }), func(e *evidence.Endpoint) bool { return e != nil })
@@ -83,8 +90,7 @@ func localPeerAddress(c *check.Case, at evidence.Device, taken []owned) *finding
 	f := &finding.Finding{
 		Code: finding.RouteConflict, Where: finding.On(at), Affects: between, Masks: between,
 		Claims: each.Where(lossesAt(c, ends...), func(p *evidence.Probe) bool {
-			drawnByARP := n.Host.HasMAC(p.Sender().GetHop().GetNeighborMac()) && maybeMisdelivered(p)
-			return between(p.Path) || drawnByARP
+			return between(p.Path) || answersFor(n, p.Way().To) && maybeMisdelivered(p)
 		}),
 		Message: fmt.Sprintf("%s holds %s, the address of %s, on %s", n.GetName(),
 			words.List(each.Map(taken, func(o owned) string { return o.addr.String() })), say.Nodes(peers), at.Link.GetName()),

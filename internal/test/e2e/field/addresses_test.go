@@ -51,6 +51,13 @@ func TestAddressesOnLoopback(t *testing.T) {
 	ctl.Report("matrix", "--port", "6443").WantErrors(lab.Finding{Code: "network-block", Node: "n3"})
 }
 
+func TestUplinkThatLosesWhatItSends(t *testing.T) {
+	l := routingHosts(t)
+	l.Node(2).Port("eth1").FromHost().Drop(lab.IPv4)
+	l.StartMesh().Report("matrix", "--port", "8472/udp", "--network", lab.RoutedNetwork).
+		WantErrors(lab.Finding{Code: "link-loss", Node: "n2", Interface: "eth1", Direction: lab.Egress})
+}
+
 func TestUnpluggedUplinkOfARoutingHost(t *testing.T) {
 	l := routingHosts(t)
 	l.Node(2).Port("eth1").Down()
