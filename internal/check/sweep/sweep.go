@@ -26,6 +26,7 @@ var Check = check.Check{
 		{Rank: check.Block, Find: unresolvedNeighbors},
 		{Rank: check.Block, Find: hostsThatDropFollowUps},
 		{Rank: check.Block, Find: lostFollowUps},
+		{Rank: check.Block, Find: answeredOnTheWay},
 		{Rank: check.Rewriting, Find: rewrittenSources},
 		{Rank: check.Rewriting, Find: strayDefaultSources},
 		{Rank: check.Coverage, Find: unexpectedlyOpen},
@@ -33,6 +34,6 @@ var Check = check.Check{
 	Prove:        proveReach,
 	ProveBlocked: proveBlocked,
 	Caveats: func(c *check.Case) []check.Caveat {
-		return slices.Concat(blocksAsExpected(c), healedSplit(c), closedPorts(c), distrustedPaths(c), busyHosts(c))
+		return slices.Concat(blocksAsExpected(c), healedSplit(c), closedPorts(c), middleboxes(c), distrustedPaths(c), busyHosts(c))
 	},
 }
