@@ -149,6 +149,8 @@ func sendOutcome(err error) pb.Outcome {
 	switch errno, _ := errors.AsType[unix.Errno](err); errno {
 	case 0, unix.EINPROGRESS:
 		return pb.Outcome_OUTCOME_SENT
+	case unix.ENOKEY, unix.EDESTADDRREQ: // WireGuard took it, and has no peer or no endpoint for it.
+		return pb.Outcome_OUTCOME_SENT
 	case unix.ECONNREFUSED:
 		return pb.Outcome_OUTCOME_REFUSED
 	case unix.ENETUNREACH, unix.EHOSTUNREACH, unix.EINVAL, unix.EACCES, unix.ENETDOWN:

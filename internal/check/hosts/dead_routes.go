@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/shell"
 	"github.com/probemesh/probemesh/internal/check"
@@ -21,11 +22,14 @@ func routesWithoutCarrier(c *check.Case) (found []*finding.Finding) {
 		if card.Link == nil {
 			continue
 		}
+		showsCard := func(p *evidence.Probe) bool {
+			return card.Node.Host.Stack(card.Node.Host.Link(routedBy(p))).Has(card.Link.GetName())
+		}
 		f := &finding.Finding{
 			Code: finding.RouteConflict, Where: finding.On(card).Egress(),
 			Claims:   slices.Concat(drawnInto(c, card, nil), discardedInReturn(c, lost)),
 			Message:  fmt.Sprintf("%s routes %s through %s, which has no carrier", card.Node.GetName(), say.Peers(card.Node, lost), card.Link.GetName()),
-			Evidence: []string{describeRoute(lost[0])},
+			Evidence: each.AtMost(1, each.Map(each.Where(lost, showsCard), describeRoute)),
 			Remedy:   fmt.Sprintf("Check the cable and %s, or remove the route. %s", say.SwitchPort(card.Link), skipDeadRoutes(lost[0])),
 		}
 		c, found = c.With(f), append(found, f)
@@ -35,14 +39,21 @@ func routesWithoutCarrier(c *check.Case) (found []*finding.Finding) {
 
 // unpluggedWayOut returns the card without carrier that a lost packet was routed to, or the zero device.
 func unpluggedWayOut(p *evidence.Probe) evidence.Device {
-	n := p.Way().From.Node
-	out := n.Host.Link(routedBy(p))
-	if p.Framed() || p.LastSeen.Arrived() || evidence.Blocks(p.Firewall()) || leftAgainstRoute(p) || n.Host.Reach(out) != topology.Uplink {
+	if p.Framed() || p.LastSeen.Arrived() || evidence.Blocks(p.Firewall()) || leftAgainstRoute(p) {
 		return evidence.Device{}
 	}
-	for _, link := range slices.Backward(n.Host.Stack(out).Links) {
-		if !topology.Running(link) {
-			return evidence.Device{Node: n, Link: link}
+	n, hop := p.Way().From.Node, p.Sender().GetHop()
+	ways := []*pb.NextHop{hop.GetNextHop()}
+	// Of several next hops, a look-up need not give the one that a socket took.
+	if route := n.Host.RouteIn(hop.GetTable(), p.Way().To.Addr()); p.Departure() == nil && len(route.GetNextHops()) > 1 {
+		ways = route.GetNextHops()
+	}
+	for _, way := range ways {
+		out := n.Host.Link(way.GetInterface())
+		for _, link := range slices.Backward(n.Host.Stack(out).Links) {
+			if !topology.Running(link) && n.Host.Reach(out) == topology.Uplink {
+				return evidence.Device{Node: n, Link: link}
+			}
 		}
 	}
 	return evidence.Device{}

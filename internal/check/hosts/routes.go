@@ -82,7 +82,7 @@ func judgeRoute(c *check.Case, p *evidence.Probe) routeFault {
 		return intoInternalDevice
 	case p.LastSeen.Stalled() && p.Gateway() == "" && !takesForNeighbor(way):
 		return onLinkByMistake
-	case leftAgainstRoute(p) && !way.From.SendsBy(way.From.Node.Host.Link(leftBy(p))) && !c.Works(p.Path):
+	case singledOut(p) && !way.From.SendsBy(way.From.Node.Host.Link(leftBy(p))) && !c.Works(p.Path):
 		return byOtherUplink
 	case c.Reaches(way) && !onlyFramesPassGateway(c, p):
 		return soundRoute
@@ -122,8 +122,17 @@ func leftBy(p *evidence.Probe) string {
 	return ""
 }
 
-// leftAgainstRoute is the sign of a rule on ports or marks, which a route look-up does not follow.
+// leftAgainstRoute is the sign of a rule on marks, which a route look-up does not follow.
 func leftAgainstRoute(p *evidence.Probe) bool { return leftBy(p) != "" && leftBy(p) != routedBy(p) }
+
+// singledOut reports whether a packet left another way than the pair's other traffic may, for its port or its mark.
+func singledOut(p *evidence.Probe) bool {
+	if leftBy(p) == "" || leftAgainstRoute(p) {
+		return leftAgainstRoute(p)
+	}
+	rule := steeringRule(p)
+	return rule.GetIpProtocol() != 0 || rule.GetSourcePorts() != nil || rule.GetDestinationPorts() != nil
+}
 
 func isUplink(n *evidence.Node, link *pb.Link) bool {
 	return slices.ContainsFunc(n.Endpoints, func(e *evidence.Endpoint) bool { return e.SendsBy(link) }) || n.Host.Reach(link) == topology.Uplink
