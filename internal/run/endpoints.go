@@ -166,17 +166,25 @@ func (r *run) askHolders(ctx context.Context, names *lookups, holders map[string
 	if len(failed) == 0 {
 		return
 	}
-	held := each.GroupBy(each.Where(failed, func(c *pb.EndpointCheck) bool { return len(holders[c.GetAddress()]) == 1 }),
-		func(c *pb.EndpointCheck) *agent { return holders[c.GetAddress()][0] })
+	arrivalOf := func(c *pb.EndpointCheck) *pb.EndpointArrival {
+		arrival := &pb.EndpointArrival{Source: c.GetAttempt().GetSource(), Address: c.GetAddress(), Port: uint32(names.policy.Targets[c.GetEndpoint()].Port.Number)}
+		if redirected, err := netip.ParseAddrPort(c.GetAttempt().GetStraySource().GetDestination()); err == nil {
+			arrival.Address, arrival.Port = redirected.Addr().String(), uint32(redirected.Port())
+		}
+		return arrival
+	}
+	held := each.GroupBy(each.Where(failed, func(c *pb.EndpointCheck) bool { return len(holders[arrivalOf(c).GetAddress()]) == 1 }),
+		func(c *pb.EndpointCheck) *agent { return holders[arrivalOf(c).GetAddress()][0] })
 	inParallel(len(held), func(i int) {
-		arrivals := each.Map(held[i].Items, func(c *pb.EndpointCheck) *pb.EndpointArrival {
-			return &pb.EndpointArrival{Source: c.GetAttempt().GetSource(), Address: c.GetAddress(), Port: uint32(names.policy.Targets[c.GetEndpoint()].Port.Number)}
-		})
+		arrivals := each.Map(held[i].Items, arrivalOf)
 		// With no answer, the place of the loss stays unknown.
 		response, _ := held[i].Key.client.CheckEndpoints(ctx, &pb.CheckEndpointsRequest{Run: r.id, Rate: r.rate(), Arrivals: arrivals})
 		for j, check := range held[i].Items {
 			if match := at(response.GetArrivals(), j); evidence.Blocks(match) {
 				check.Attempt.HolderFirewall = match
+			}
+			if stray := check.GetAttempt().GetStraySource(); stray != nil {
+				stray.WayBack = at(response.GetWaysBack(), j)
 			}
 		}
 	})

@@ -38,13 +38,14 @@ func (r *run) opener(ctx context.Context, planned plan.Plan) func(node *evidence
 	var ledgers sync.Mutex
 	prepared, neighborsOf := r.preparedPorts(planned), r.neighbors.Lists()
 	ports, spoken := port.Protos(prepared), port.Protos(planned.Spoken)
+	nodePorts := port.Protos(planned.NodePorts())
 	return func(node *evidence.Node, a *agent, extra renewal) {
 		a.endSession()
 		order := &pb.PrepareOrder{
 			Run: r.id, Instance: node.Host.GetInstance(), Ports: ports, Spoken: spoken, Neighbors: neighborsOf(node),
 			StandIns: port.Protos(planned.StandIns[node.GetName()]), Binds: port.Protos(planned.Binds[node.GetName()]),
 			Shadowed: port.Protos(extra.shadowed), Completing: port.Protos(extra.completing),
-			Capture: r.report.GetRequest().GetCapture(), Rate: r.rate(),
+			Capture: r.report.GetRequest().GetCapture(), Rate: r.rate(), NodePorts: nodePorts,
 		}
 		response := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Prepare{Prepare: order}})
 		result := response.GetPrepare()
@@ -52,6 +53,7 @@ func (r *run) opener(ctx context.Context, planned plan.Plan) func(node *evidence
 			node.CountedPorts = append(node.CountedPorts, port.Protos(ration.CountedPorts(node.Node, prepared, nil))...)
 			return
 		}
+		node.RuleReading = result.GetRuleReading()
 		node.Ports, node.Witnessing, a.rate = result.GetPorts(), result.GetWitnessing(), result.GetRate()
 		node.CountedPorts = port.Protos(ration.CountedPorts(node.Node, prepared, result.GetLimits()))
 

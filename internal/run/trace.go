@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -110,6 +111,10 @@ func (r *run) play(ctx context.Context, ev *evidence.Evidence, part round.Part) 
 // keep enters in the report what a node has told beside its probes.
 func (r *run) keep(node *evidence.Node, result *pb.CollectResult) {
 	node.Claims, node.Beacons, node.Solicitations = result.GetClaims(), result.GetBeacons(), result.GetSolicitations()
+	if blocks := result.GetNeighborBlocks(); len(blocks) > 0 {
+		node.RuleReading = cmp.Or(node.GetRuleReading(), new(pb.RuleReading))
+		node.RuleReading.NeighborBlocks = append(node.RuleReading.NeighborBlocks, blocks...)
+	}
 	for _, table := range result.GetTables() {
 		for _, known := range node.GetHost().GetTables() {
 			if known.GetKind() == table.GetKind() {

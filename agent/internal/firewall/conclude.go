@@ -71,22 +71,14 @@ func (w *walk) decidingLimit(stopped path) (limit site, ok bool) {
 
 // unread names the filters that may be in the packet's way and that the walk did not cover.
 func (w *walk) unread() string {
-	var filters []string
-	legacy := w.ruleset.legacy[w.packet.version()]
-	if legacy == legacyLoaded {
-		filters = append(filters, "iptables-legacy")
-	}
+	var reasons []string
 	mayBeBridged := len(w.packet.Devices) != 1
 	if mayBeBridged && slices.ContainsFunc(w.ruleset.tables,
 		func(t *rules.Table) bool { return t.Family == rules.Bridge && len(t.Chains) > 0 }) {
-		filters = append(filters, "bridge")
+		reasons = append(reasons, "bridge tables are loaded, and their rules were not read")
 	}
-	var reasons []string
-	if filters != nil {
-		reasons = append(reasons, words.List(filters)+" tables are loaded, and their rules were not read")
-	}
-	if legacy == legacyHidden {
-		reasons = append(reasons, "only root can see whether iptables-legacy has tables")
+	if gap := w.ruleset.legacy[w.packet.version()]; gap != "" {
+		reasons = append(reasons, words.Clean(string(gap)))
 	}
 	return strings.Join(reasons, "; ")
 }
@@ -111,7 +103,7 @@ func candidates(causes []cause) string {
 func (c cause) match() *pb.FirewallMatch {
 	table := c.site.chain.Table
 	match := &pb.FirewallMatch{
-		Action: c.action, Manager: c.site.manager(), Rule: c.site.text(),
+		Action: c.action, Manager: c.site.manager(), Rule: c.site.text(), Legacy: table.Legacy,
 		Family: table.Family.String(), Table: words.Clean(table.Name), Chain: words.Clean(c.site.chain.Name),
 	}
 	if c.site.rule != nil {
@@ -123,13 +115,16 @@ func (c cause) match() *pb.FirewallMatch {
 	return match
 }
 
-// String returns "inet filter input handle 7" or "inet filter input policy".
+// String returns "inet filter input handle 7" or "iptables-legacy filter INPUT policy".
 func (s site) String() string {
-	place := "policy"
-	if s.rule != nil {
-		place = fmt.Sprint("handle ", s.rule.Handle)
+	family, unit, place := s.chain.Table.Family.String(), "handle ", "policy"
+	if s.chain.Table.Legacy {
+		family, unit = family+"tables-legacy", "rule "
 	}
-	return words.Clean(strings.Join([]string{s.chain.Table.Family.String(), s.chain.Table.Name, s.chain.Name, place}, " "))
+	if s.rule != nil {
+		place = fmt.Sprint(unit, s.rule.Handle)
+	}
+	return words.Clean(strings.Join([]string{family, s.chain.Table.Name, s.chain.Name, place}, " "))
 }
 
 func (s site) text() string {

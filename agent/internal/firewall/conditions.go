@@ -1,6 +1,7 @@
 package firewall
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
@@ -17,7 +18,7 @@ func (w *walk) test(condition rules.Statement, s state) truth {
 		return min(exists, value.resized(len(c.From)).within(c.From, c.To).invertedIf(c.Inverted))
 	case rules.Lookup:
 		key, exists := w.load(c.Key, s)
-		_, found := w.search(c.Set, c.Key, key)
+		_, found := w.consult(c.Set, c.Key, key)
 		return min(exists, found.invertedIf(c.Inverted))
 	case rules.AnyOf:
 		holds := no
@@ -47,13 +48,21 @@ func compare(value bits, relation rules.Relation, with []byte) truth {
 // find returns the elements of a map that may apply to the packet, and whether one does.
 func (w *walk) find(operand rules.Operand, set *rules.Set, s state) ([]*rules.Element, truth) {
 	key, exists := w.load(operand, s)
-	elements, found := w.search(set, operand, key)
+	elements, found := w.consult(set, operand, key)
+	if number, ok := operand.(rules.Opaque); ok && coversAll(set, number.Modulus) {
+		return elements, yes
+	}
 	return elements, min(exists, found)
+}
+
+// coversAll reports whether a map has an element for each number below a modulus, as a balancer's does.
+func coversAll(set *rules.Set, modulus uint32) bool {
+	return modulus > 0 && set.KeySize == 4 && len(set.Elements) == int(modulus) &&
+		!slices.ContainsFunc(set.Elements, func(e rules.Element) bool { return binary.NativeEndian.Uint32(e.From) >= modulus })
 }
 
 // search returns the elements that may hold a key, and whether one does.
 func (w *walk) search(set *rules.Set, operand rules.Operand, key bits) (elements []*rules.Element, found truth) {
-	key = key.resized(set.KeySize)
 	parts := slices.Collect(rules.Parts(operand, set.KeySize))
 	take := func(element *rules.Element, holds truth) {
 		if element.Conditional {
@@ -64,12 +73,19 @@ func (w *walk) search(set *rules.Set, operand rules.Operand, key bits) (elements
 		}
 	}
 	w.steps += len(set.Elements)
+	ceiling := yes // An exception takes precedence over the elements after it.
 	for i := range set.Elements {
 		element, holds := &set.Elements[i], yes
 		for _, part := range parts {
 			holds = min(holds, key.slice(part.Start, part.End).within(element.From[part.Start:part.End], element.To[part.Start:part.End]))
 		}
-		take(element, holds)
+		if element.Excepted {
+			ceiling = min(ceiling, holds.not())
+			continue
+		}
+		if take(element, min(holds, ceiling)); found == yes && set.OfIPSet {
+			break
+		}
 	}
 	if set.CatchAll != nil && found != yes {
 		take(set.CatchAll, yes)

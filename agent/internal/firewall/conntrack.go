@@ -12,7 +12,7 @@ import (
 // connection returns the paths on which the answer to the walk's packet starts out, with whatever
 // holds on all the paths by which that packet can have got through.
 func (w *walk) connection() paths {
-	diverted := slices.ContainsFunc(w.stops, func(s stop) bool { return s.action == pb.FirewallAction_FIREWALL_ACTION_REDIRECT })
+	diverted := slices.ContainsFunc(w.stops, stop.redirects)
 	if w.abandoned || diverted || len(w.passed) == 0 {
 		return paths{{state: state{connectionMark: unknown(4).mark(), translated: hostOrder(0, rules.StatusSNAT|rules.StatusDNAT).mark()}}}
 	}
@@ -122,7 +122,7 @@ func (w *walk) connectionField(field rules.Conntrack, s state) bits {
 	}
 	hasPorts := w.packet.hasPorts()
 	switch key := field.Key; {
-	case s.translated != mark{}:
+	case s.translated != mark{}, w.packet.open != openBits{}:
 	case key == unix.NFT_CT_SRC_IP, key == unix.NFT_CT_SRC_IP6:
 		return exactly(source.Addr().AsSlice()...)
 	case key == unix.NFT_CT_DST_IP, key == unix.NFT_CT_DST_IP6:

@@ -11,6 +11,12 @@ func isConfined(lookup rules.FIB) bool { return lookup.Has(unix.NFTA_FIB_F_IIF |
 
 // fib answers a route look-up. Of the packet's addresses, one is this host's and one is a peer's.
 func (w *walk) fib(lookup rules.FIB) bits {
+	switch plainType := lookup.Result == unix.NFT_FIB_RESULT_ADDRTYPE && !isConfined(lookup) && !lookup.Has(unix.NFTA_FIB_F_PRESENT); {
+	case w.packet.forwarded && plainType:
+		return hostOrder(unix.RTN_UNICAST, 0)
+	case w.packet.forwarded, w.packet.resolution != 0:
+		return unknown(lookup.Size())
+	}
 	addr, isOwn := w.packet.Destination.Addr(), w.packet.Direction == Inbound
 	if lookup.Has(unix.NFTA_FIB_F_SADDR) {
 		addr, isOwn = w.packet.Source.Addr(), !isOwn

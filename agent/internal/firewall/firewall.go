@@ -1,5 +1,5 @@
-// Package firewall names the rule that stopped a packet, by reading the host's nftables ruleset,
-// which includes what iptables-nft, ufw and firewalld put there. It changes nothing.
+// Package firewall names the rule that stopped a packet, by reading the host's rules: those of
+// nftables, where iptables-nft, ufw and firewalld put theirs, and those of iptables-legacy. It changes nothing.
 //
 // A packet is known only in part, and some conditions depend on things that no ruleset shows. So
 // a condition is true, false or undecided, and every way that the packet may have gone is followed.
@@ -7,13 +7,10 @@
 package firewall
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"net/netip"
-	"os"
 	"slices"
-	"strings"
+	"sync"
 
 	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -22,7 +19,7 @@ import (
 // Direction is which way a packet crosses this host's firewall.
 type Direction int
 
-// The directions. A packet that the host forwards has neither.
+// The directions.
 const (
 	Inbound  Direction = iota + 1 // For an address of this host.
 	Outbound                      // From this host.
@@ -50,13 +47,29 @@ type Packet struct {
 	Devices []Device
 	// Length is that of the IP packet, or zero if it is not known.
 	Length int
+	// NodePort says that its port stands for those which Kubernetes gives to Services.
+	NodePort bool
+
+	// The rest is for packets that this package supposes.
+	redirected bool // Its destination has just been rewritten.
+	forwarded  bool // It comes in, and leaves by a device that is not known.
+	resolution resolution
+	open       openBits
+}
+
+// openBits is what a packet leaves open, so as to stand for many: the last bits of its addresses, and its ports.
+type openBits struct {
+	source, destination int
+	ports               bool
 }
 
 // Ruleset is a snapshot of a network namespace's firewall. It is safe for concurrent use.
 type Ruleset struct {
-	tables []*rules.Table
-	routes routes
-	legacy map[rules.Family]legacyTables
+	tables    []*rules.Table
+	routes    routes
+	legacy    map[rules.Family]legacyGap
+	addresses []netip.Addr // The host's own. They are read only if a rule rewrites destinations.
+	searches  sync.Map
 }
 
 // Read takes a snapshot of the calling thread's network namespace. It needs CAP_NET_ADMIN.
@@ -65,35 +78,16 @@ func Read() (*Ruleset, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the firewall's rules: %w", err)
 	}
-	r := &Ruleset{
-		tables: rules.Decode(messages),
-		legacy: map[rules.Family]legacyTables{rules.IPv4: findLegacy("ip_tables_names"), rules.IPv6: findLegacy("ip6_tables_names")},
+	ipSets := rules.ReadIPSets()
+	r := &Ruleset{tables: rules.Decode(messages, ipSets)}
+	r.legacy = map[rules.Family]legacyGap{rules.IPv4: r.readLegacy(rules.IPv4, ipSets), rules.IPv6: r.readLegacy(rules.IPv6, ipSets)}
+	if slices.ContainsFunc(r.tables, func(t *rules.Table) bool { return t.HasStatement(rewritesDestination) }) {
+		r.addresses = readAddresses()
 	}
 	if slices.ContainsFunc(r.tables, func(t *rules.Table) bool { return t.HasStatement(needsRoutes) }) {
 		r.routes = readRoutes()
 	}
 	return r, nil
-}
-
-// legacyTables is whether iptables-legacy has tables for an IP version.
-type legacyTables int
-
-const (
-	legacyAbsent legacyTables = iota
-	legacyLoaded
-	legacyHidden // Only root may read their list, whatever the capabilities of the network.
-)
-
-// findLegacy looks in /proc, since asking iptables-legacy for a table would create it.
-func findLegacy(file string) legacyTables {
-	switch names, err := os.ReadFile("/proc/thread-self/net/" + file); {
-	case errors.Is(err, fs.ErrPermission):
-		return legacyHidden
-	case strings.TrimSpace(string(names)) != "":
-		return legacyLoaded
-	default: // There is no file without the module.
-		return legacyAbsent
-	}
 }
 
 // Trace tells what the ruleset does to a packet that is known to have been lost on this host. That
@@ -112,7 +106,11 @@ func (r *Ruleset) startOf(packet Packet) paths {
 	if !packet.isEstablished() {
 		return paths{{}}
 	}
-	return r.walk(packet.request(), paths{{}}).connection()
+	start := r.walk(packet.request(), paths{{}}).connection()
+	if packet.FollowUp {
+		return r.afterAnswer(packet, start)
+	}
+	return start
 }
 
 // RefusesFirst returns the rule of a stateful firewall that stops a probe which opens a connection,
@@ -123,8 +121,7 @@ func (r *Ruleset) RefusesFirst(packet Packet) *pb.FirewallMatch {
 		return nil
 	}
 	w := r.walk(packet, paths{{}})
-	if w.abandoned || len(w.passed) > 0 || !w.surelyTracks() ||
-		slices.ContainsFunc(w.stops, func(s stop) bool { return s.action == pb.FirewallAction_FIREWALL_ACTION_REDIRECT }) {
+	if w.abandoned || len(w.passed) > 0 || !w.surelyTracks() || slices.ContainsFunc(w.stops, stop.redirects) {
 		return nil
 	}
 	return w.conclude()

@@ -15,6 +15,10 @@ func (s site) manager() pb.FirewallManager {
 	switch {
 	case strings.HasPrefix(table.Name, "firewalld"):
 		return pb.FirewallManager_FIREWALL_MANAGER_FIREWALLD
+	case isKubeProxyChain(s.chain):
+		return pb.FirewallManager_FIREWALL_MANAGER_KUBE_PROXY
+	case s.isOfFail2ban():
+		return pb.FirewallManager_FIREWALL_MANAGER_FAIL2BAN
 	case !belongsToIptables(table):
 		return pb.FirewallManager_FIREWALL_MANAGER_NFTABLES
 	case strings.HasPrefix(chain, "ufw-"), strings.HasPrefix(chain, "ufw6-"):
@@ -28,9 +32,18 @@ func (s site) manager() pb.FirewallManager {
 	}
 }
 
+// isOfFail2ban goes by the prefix that it gives to its tables, chains and ipsets.
+func (s site) isOfFail2ban() bool {
+	const prefix = "f2b-"
+	return strings.HasPrefix(s.chain.Table.Name, prefix) || strings.HasPrefix(s.chain.Name, prefix) ||
+		s.rule != nil && slices.ContainsFunc(s.rule.Statements, func(statement rules.Statement) bool {
+			search, ok := statement.(rules.Lookup)
+			return ok && strings.HasPrefix(search.Set.Name, prefix)
+		})
+}
+
 func belongsToIptables(table *rules.Table) bool {
-	builtIn := []string{"PREROUTING", "INPUT", "FORWARD", "OUTPUT", "POSTROUTING"}
-	return (table.Family == rules.IPv4 || table.Family == rules.IPv6) &&
+	return (table.Family == rules.IPv4 || table.Family == rules.IPv6 || table.Family == rules.ARP) &&
 		slices.Contains([]string{"filter", "nat", "mangle", "raw", "security"}, table.Name) &&
-		!slices.ContainsFunc(table.Chains, func(c *rules.Chain) bool { return c.Base != nil && !slices.Contains(builtIn, c.Name) })
+		!slices.ContainsFunc(table.Chains, func(c *rules.Chain) bool { return c.Base != nil && !slices.Contains(rules.BuiltInChains, c.Name) })
 }

@@ -1,6 +1,8 @@
 package firewall
 
 import (
+	"encoding/binary"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
@@ -14,6 +16,9 @@ func (w *walk) load(operand rules.Operand, s state) (value bits, exists truth) {
 	case rules.Payload:
 		return w.payload(o, s)
 	case rules.Meta:
+		if o == unix.NFT_META_L4PROTO && w.packet.isARP() {
+			return unknown(o.Size()), no
+		}
 		return w.meta(o, s), yes
 	case rules.Conntrack:
 		return w.conntrack(o, s)
@@ -61,6 +66,8 @@ func (w *walk) payload(field rules.Payload, s state) (bits, truth) {
 		header, rewritten = w.network, s.networkRewritten
 	case rules.Transport:
 		header, rewritten = w.transport, s.transportRewritten
+	case rules.Link:
+		header = w.linkHeader()
 	default:
 	}
 	value := unknown(field.Length)
@@ -75,7 +82,43 @@ func (w *walk) payload(field rules.Payload, s state) (bits, truth) {
 	return value, yes
 }
 
+// linkHeader is known only of ARP and neighbour discovery, which need Ethernet, and only above any VLAN.
+func (w *walk) linkHeader() bits {
+	const typeAt, size = 12, 14
+	devices := w.packet.Devices
+	if w.packet.resolution == 0 || !w.stage.isOnDevice() || w.stage.device != devices[len(devices)-1] {
+		return unknown(0)
+	}
+	header := unknown(size)
+	header.put(typeAt, networkOrder(w.packet.etherType()))
+	return header
+}
+
+// ofResolution returns what is otherwise about ARP and neighbour discovery than about a probe.
+func (p Packet) ofResolution(key rules.Meta) (value bits, differs bool) {
+	asks := p.resolution == resolutionRequest
+	switch {
+	case p.resolution == 0:
+		return value, false
+	case key == unix.NFT_META_IIFTYPE && p.Direction == Inbound, key == unix.NFT_META_OIFTYPE && p.Direction == Outbound:
+		return exactly(binary.NativeEndian.AppendUint16(nil, unix.ARPHRD_ETHER)...), true
+	case key == unix.NFT_META_NFPROTO && p.isARP():
+		return exactly(byte(rules.ARP)), true
+	case key != unix.NFT_META_PKTTYPE || !asks:
+		return value, false
+	case p.Direction == Outbound:
+		return unknown(1), true
+	case p.isARP():
+		return exactly(unix.PACKET_BROADCAST), true
+	default:
+		return exactly(unix.PACKET_MULTICAST), true
+	}
+}
+
 func (w *walk) meta(key rules.Meta, s state) bits {
+	if value, differs := w.packet.ofResolution(key); differs {
+		return value
+	}
 	switch key {
 	case unix.NFT_META_MARK:
 		return s.mark.bits()
@@ -113,9 +156,11 @@ func (w *walk) length() bits {
 	return hostOrder(uint32(length), 0)
 }
 
-// deviceIndex returns the index of the input or the output interface. A packet has only one of them.
+// deviceIndex returns the index of the input or the output interface. Only a forwarded packet has both.
 func (w *walk) deviceIndex(side Direction) bits {
 	switch {
+	case side == Outbound && w.stage.Base.Hook == rules.Forward:
+		return unknown(4)
 	case side != w.packet.Direction:
 		return hostOrder(0, 0)
 	case w.stage.device.Index == 0:
@@ -127,6 +172,8 @@ func (w *walk) deviceIndex(side Direction) bits {
 
 func (w *walk) deviceName(side Direction) bits {
 	switch {
+	case side == Outbound && w.stage.Base.Hook == rules.Forward:
+		return unknown(unix.IFNAMSIZ)
 	case side != w.packet.Direction:
 		return exactly().resized(unix.IFNAMSIZ)
 	case w.stage.device.Name == "":

@@ -2,6 +2,7 @@ package firewall
 
 import (
 	"encoding/binary"
+	"net"
 	"net/netip"
 
 	"golang.org/x/sys/unix"
@@ -58,6 +59,9 @@ func (p Packet) version() rules.Family {
 }
 
 func (p Packet) etherType() uint16 {
+	if p.isARP() {
+		return unix.ETH_P_ARP
+	}
 	if p.version() == rules.IPv4 {
 		return unix.ETH_P_IP
 	}
@@ -87,6 +91,34 @@ const (
 	udpHeader  = 8
 )
 
+func (p Packet) headers() (network, transport bits) {
+	if p.isARP() {
+		return p.arpHeader(), unknown(0)
+	}
+	network, transport = p.networkHeader(), p.transportHeader()
+	if p.resolution != 0 {
+		p.asDiscovery(network, transport)
+	}
+	if p.open.ports {
+		transport.put(0, unknown(4))
+	}
+	return network, transport
+}
+
+func (p Packet) sourceAddress() bits { return vaguely(p.Source.Addr(), p.open.source) }
+
+func (p Packet) destinationAddress() bits { return vaguely(p.Destination.Addr(), p.open.destination) }
+
+// vaguely returns an address of which the last bits are unknown.
+func vaguely(addr netip.Addr, open int) bits {
+	known := bits{addr.AsSlice(), addr.AsSlice()}
+	for i, mask := range net.CIDRMask(addr.BitLen()-open, addr.BitLen()) {
+		known.low[i] &= mask
+		known.high[i] |= ^mask
+	}
+	return known
+}
+
 // networkHeader returns what is known of the IP header. A probe has no options and is no fragment.
 // Its TTL and DSCP are whatever the network made of them.
 func (p Packet) networkHeader() bits {
@@ -102,8 +134,8 @@ func (p Packet) networkHeader() bits {
 		header.put(6, exactly(p.ipProtocol()))
 	}
 	source, destination := rules.Addresses(p.version())
-	header.put(source.Offset, exactly(p.Source.Addr().AsSlice()...))
-	header.put(destination.Offset, exactly(p.Destination.Addr().AsSlice()...))
+	header.put(source.Offset, p.sourceAddress())
+	header.put(destination.Offset, p.destinationAddress())
 	return header
 }
 

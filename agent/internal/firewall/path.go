@@ -1,6 +1,7 @@
 package firewall
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
@@ -11,10 +12,15 @@ type state struct {
 	mark, connectionMark mark
 	translated           mark // The NAT bits of the connection's status.
 	untracked            bool
-	// orphan is an answer to a probe that was not tracked, which conntrack holds to be invalid.
+	// orphan follows a packet the other way that was not tracked, so that conntrack holds it to be invalid.
 	orphan bool
 	// A bit for each byte of the network and the transport header that a rule has written to.
 	networkRewritten, transportRewritten uint64
+}
+
+// mayHave reports whether a NAT bit may be set in the connection's status.
+func (s state) mayHave(status uint32) bool {
+	return binary.NativeEndian.Uint32(s.translated.high[:])&status != 0
 }
 
 func (s *state) rewrite(field rules.Payload) {
@@ -36,6 +42,14 @@ type site struct {
 }
 
 func (s site) is(other site) bool { return s.chain == other.chain && s.rule == other.rule }
+
+// hook returns where the packet was when it came to the site.
+func (s site) hook() rules.Hook {
+	if len(s.via) > 0 {
+		return s.via[0].Base.Hook
+	}
+	return s.chain.Base.Hook
+}
 
 // path is one way that a packet may have gone, and what has to be supposed for it. On the
 // path that supposes nothing, no undecided condition holds and no limit is exceeded.

@@ -10,8 +10,15 @@ func (r *Ruleset) Predict(packet Packet) *pb.FirewallMatch {
 		return nil
 	}
 	w := r.walk(packet, r.startOf(packet))
+	if blocked := w.blockedBeyond(); blocked != nil {
+		return blocked
+	}
+	if w.surelyRedirects() {
+		return w.detailed(w.stops[0].match())
+	}
 	if match := w.conclude(); len(w.passed) == 0 && match.GetChain() != "" {
-		return match
+		match.NodePort = w.nodePortUse(match)
+		return w.detailed(match)
 	}
 	return nil
 }

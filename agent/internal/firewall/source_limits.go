@@ -168,11 +168,11 @@ func allowance(test *rules.SourceCount, met []*rules.SourceCount) (allowed uint3
 }
 
 // assumeLegacyLimits takes a list of "recent" that no readable rule accounts for to be that of
-// "ufw limit" on the login ports, since the rules of iptables-legacy are not read.
+// "ufw limit" on the login ports, where tables of iptables-legacy may have been missed.
 func (r *Ruleset) assumeLegacyLimits(syns []Packet, limits *sourceLimits) {
 	const ufwAllows, ufwWindow = 5, 30 * time.Second
 	logins := slices.DeleteFunc(slices.Clone(syns), func(p Packet) bool {
-		return !p.port().IsLogin() || r.legacy[p.version()] == legacyAbsent
+		return !p.port().IsLogin() || r.legacy[p.version()] == ""
 	})
 	if len(logins) == 0 {
 		return

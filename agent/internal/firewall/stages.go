@@ -33,16 +33,37 @@ func (r *Ruleset) stages(p Packet) []stage {
 			onDevices = append(r.hooked(p, rules.Egress, device), onDevices...)
 		}
 	}
-	if p.Direction == Inbound {
-		return slices.Concat(onDevices, r.hooked(p, rules.Prerouting, top), r.hooked(p, rules.Input, top))
+	first, second := rules.Prerouting, rules.Input
+	if p.Direction == Outbound {
+		first, second = rules.Output, rules.Postrouting
+	} else if p.forwarded {
+		second = rules.Forward
 	}
-	return slices.Concat(r.hooked(p, rules.Output, top), r.hooked(p, rules.Postrouting, top), onDevices)
+	early := r.hooked(p, first, top)
+	if p.redirected {
+		early = slices.DeleteFunc(early, func(s stage) bool { return s.priority() <= destinationNATPriority })
+	}
+	switch {
+	case p.Direction == Outbound:
+		return slices.Concat(early, r.hooked(p, second, top), onDevices)
+	case p.redirected:
+		return slices.Concat(early, r.hooked(p, second, top))
+	default:
+		return slices.Concat(onDevices, early, r.hooked(p, second, top))
+	}
+}
+
+func (p Packet) meets(family rules.Family) bool {
+	if p.isARP() {
+		return family == rules.ARP || family == rules.Netdev
+	}
+	return family == p.version() || family == rules.Inet || family == rules.Netdev
 }
 
 func (r *Ruleset) hooked(p Packet, hook rules.Hook, device Device) []stage {
 	var stages []stage
 	for _, table := range r.tables {
-		if table.Family != p.version() && table.Family != rules.Inet && table.Family != rules.Netdev {
+		if !p.meets(table.Family) {
 			continue
 		}
 		for _, chain := range table.Chains {
@@ -84,6 +105,14 @@ func (s stage) priority() int32 {
 
 func (s stage) isFirstIPHook() bool {
 	return s.Base.Hook == rules.Prerouting || s.Base.Hook == rules.Output
+}
+
+// translation returns the bit of a connection's status that a nat chain of this stage can set.
+func (s stage) translation() uint32 {
+	if s.isFirstIPHook() {
+		return rules.StatusDNAT
+	}
+	return rules.StatusSNAT
 }
 
 // followsConntrack tells whether the packet has been matched to its connection by now.

@@ -1,6 +1,7 @@
 package firewall
 
 import (
+	"net/netip"
 	"slices"
 
 	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
@@ -21,10 +22,14 @@ type walk struct {
 	packet             Packet
 	network, transport bits            // The packet's headers.
 	counts             *supposedCounts // Nil leaves each source's counts unknown.
+	reversed           *lookup         // A search that is supposed to have the other result.
+	start              paths
 
 	stage     stage
 	passed    paths // Those that the current stage has accepted. In the end, those that all have.
 	stops     []stop
+	taken     []site // The rules whose verdicts apply with nothing supposed.
+	lookups   []lookup
 	steps     int
 	abandoned bool // A bound was reached, so the results are incomplete.
 }
@@ -34,25 +39,38 @@ type stop struct {
 	site   site
 	action pb.FirewallAction // Unspecified for a handoff.
 	path   path
+	target netip.AddrPort // Of a redirection, if it can be told.
 }
 
 func (r *Ruleset) walk(packet Packet, start paths) *walk { return r.walkSupposing(packet, start, nil) }
 
 func (r *Ruleset) walkSupposing(packet Packet, start paths, counts *supposedCounts) *walk {
-	w := &walk{ruleset: r, packet: packet, counts: counts, network: packet.networkHeader(), transport: packet.transportHeader(), passed: start}
-	for _, w.stage = range r.stages(packet) {
+	w := r.newWalk(packet)
+	w.counts = counts
+	w.run(start)
+	return w
+}
+
+func (r *Ruleset) newWalk(packet Packet) *walk {
+	w := &walk{ruleset: r, packet: packet}
+	w.network, w.transport = packet.headers()
+	return w
+}
+
+func (w *walk) run(start paths) {
+	w.start, w.passed = start, start
+	for _, w.stage = range w.ruleset.stages(w.packet) {
 		arriving := w.passed
 		w.passed = nil
 		for _, p := range arriving {
 			w.baseChain(p)
 		}
 	}
-	return w
 }
 
 func (w *walk) baseChain(p path) {
 	// NAT is decided once, on a connection's first packet.
-	if w.stage.Base.NAT && (w.packet.isEstablished() || p.untracked || p.translated != mark{}) {
+	if w.stage.Base.NAT && (w.packet.isEstablished() || p.untracked || p.mayHave(w.stage.translation())) {
 		w.passed.add(p)
 		return
 	}
@@ -133,6 +151,7 @@ func (w *walk) rule(at site, p path, out *exits) {
 			}
 			return
 		case rules.Reject:
+			w.take(at, p)
 			w.stop(at, pb.FirewallAction_FIREWALL_ACTION_REJECT, p)
 			return
 		case rules.Handoff:
@@ -171,6 +190,7 @@ func (w *walk) verdict(at site, verdict rules.Verdict, p path, out *exits) {
 	if w.abandoned {
 		return
 	}
+	w.take(at, p)
 	switch verdict.Code {
 	case rules.Accept:
 		w.passed.add(p)
@@ -186,6 +206,12 @@ func (w *walk) verdict(at site, verdict rules.Verdict, p path, out *exits) {
 		out.returned.add(w.chain(verdict.Chain, append(slices.Clip(at.via), at.chain), p)...)
 	default:
 		w.stop(at, pb.FirewallAction_FIREWALL_ACTION_UNSPECIFIED, p.guessing())
+	}
+}
+
+func (w *walk) take(at site, p path) {
+	if !p.guessed {
+		w.taken = append(w.taken, at)
 	}
 }
 
@@ -221,7 +247,7 @@ func (w *walk) translates(nat rules.NAT, s state) truth {
 
 func (w *walk) translate(at site, nat rules.NAT, p path) {
 	if nat.Kind != rules.SNAT && nat.Kind != rules.Masquerade {
-		w.stop(at, pb.FirewallAction_FIREWALL_ACTION_REDIRECT, p)
+		w.record(stop{at, pb.FirewallAction_FIREWALL_ACTION_REDIRECT, p, w.target(nat, p.state)})
 		return
 	}
 	source, _ := rules.Addresses(w.packet.version())
@@ -229,14 +255,18 @@ func (w *walk) translate(at site, nat rules.NAT, p path) {
 	if w.packet.hasPorts() {
 		p.rewrite(rules.SourcePort)
 	}
-	p.translated = hostOrder(0, rules.StatusSNAT).mark() // The bit stays clear if the source happens not to change.
+	p.translated = p.translated.bits().xor(hostOrder(0, rules.StatusSNAT)).mark() // The bit stays clear if the source happens not to change.
 	w.passed.add(p)
 }
 
-// stop records the end of a path, unless another that supposes no more has ended at the same rule.
 func (w *walk) stop(at site, action pb.FirewallAction, p path) {
-	if !slices.ContainsFunc(w.stops, func(s stop) bool { return s.site.is(at) && s.path.supposesNoMoreThan(p) }) {
-		w.stops = slices.DeleteFunc(w.stops, func(s stop) bool { return s.site.is(at) && p.supposesNoMoreThan(s.path) })
-		w.stops = append(w.stops, stop{at, action, p})
+	w.record(stop{site: at, action: action, path: p})
+}
+
+// record keeps the end of a path, unless another that supposes no more has ended at the same rule.
+func (w *walk) record(end stop) {
+	if !slices.ContainsFunc(w.stops, func(s stop) bool { return s.site.is(end.site) && s.path.supposesNoMoreThan(end.path) }) {
+		w.stops = slices.DeleteFunc(w.stops, func(s stop) bool { return s.site.is(end.site) && end.path.supposesNoMoreThan(s.path) })
+		w.stops = append(w.stops, end)
 	}
 }

@@ -65,6 +65,7 @@ func (t *tracer) collect() (*pb.CollectResult, error) {
 	result.Complete = round.Complete
 	result.Claims, result.Beacons = t.survey.Heard()
 	result.Solicitations = t.solicitations()
+	result.NeighborBlocks = t.neighborBlocks(examiner)
 	if examiner.lostHere {
 		result.Tables = host.Tables()
 	}

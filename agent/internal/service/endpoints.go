@@ -155,10 +155,12 @@ func examineConnections(calls []exchange.Request, arrivals []firewall.Packet, re
 	}
 	for _, packet := range arrivals {
 		var match *pb.FirewallMatch
-		if back, _ := router.Hop(packet.Destination.Addr(), packet.Source.Addr()); back.GetNextHop() != nil {
+		back, _ := router.Hop(packet.Destination.Addr(), packet.Source.Addr())
+		if back.GetNextHop() != nil {
 			match = predict(packet, back)
 		}
 		response.Arrivals = append(response.Arrivals, cmp.Or(match, new(pb.FirewallMatch)))
+		response.WaysBack = append(response.WaysBack, cmp.Or(back, new(pb.Hop)))
 	}
 	for i, attempt := range response.GetAttempts() {
 		if attempt.GetExchange() == nil {
@@ -182,6 +184,11 @@ func examineConnections(calls []exchange.Request, arrivals []firewall.Packet, re
 			packet.Direction, packet.Source, packet.Destination, packet.Answer = firewall.Inbound, destination, source, pb.AnswerKind_ANSWER_KIND_ACCEPT
 			attempt.Firewall = predict(packet, hop)
 			attempt.FirewallInbound = attempt.GetFirewall() != nil
+		}
+		if targets := attempt.GetFirewall().GetRedirectedTo(); len(targets) > 0 && !connected {
+			rules, _ := ruleset() // It has named a rule.
+			packet.Devices = devicesOn(self, hop)
+			attempt.StraySource = straySource(self, router, rules, packet, targets[0])
 		}
 	}
 	return nil

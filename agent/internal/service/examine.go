@@ -12,6 +12,7 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/witness"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/model/port"
 	"github.com/probemesh/probemesh/internal/model/topology"
 )
 
@@ -23,6 +24,8 @@ type examiner struct {
 	unanswered *host.Unanswered
 	listeners  func() ([]host.Listener, error)
 	ruleset    func() (*firewall.Ruleset, error)
+	nodePorts  []port.Port
+	unresolved []solicitation // The next hops that did not answer.
 	lostHere   bool
 }
 
@@ -36,7 +39,7 @@ func (t *tracer) newExaminer() (*examiner, error) {
 		return nil, err
 	}
 	return &examiner{
-		host: t.host, router: router, unanswered: t.unanswered, ruleset: sync.OnceValues(firewall.Read),
+		host: t.host, router: router, unanswered: t.unanswered, ruleset: sync.OnceValues(firewall.Read), nodePorts: t.nodePorts,
 		listeners: sync.OnceValues(func() ([]host.Listener, error) { return host.Listeners(pb.Protocol_PROTOCOL_TCP) }),
 	}, nil
 }
@@ -45,6 +48,9 @@ func (e *examiner) hop(local, remote netip.Addr) *pb.Hop {
 	hop, _ := e.router.Hop(local, remote) // No hop is no evidence.
 	if hop.GetNextHop() != nil && hop.GetNeighbor() == pb.NeighborState_NEIGHBOR_STATE_UNSPECIFIED && e.unanswered.Has(host.NextHopAddr(hop, remote)) {
 		hop.Neighbor = pb.NeighborState_NEIGHBOR_STATE_UNRESOLVED
+	}
+	if hop.GetNeighbor() == pb.NeighborState_NEIGHBOR_STATE_UNRESOLVED {
+		e.unresolved = append(e.unresolved, solicitation{local, host.NextHopAddr(hop, remote)})
 	}
 	return hop
 }
@@ -128,11 +134,8 @@ func (e *examiner) outbound(seen *pb.Testimony, packet firewall.Packet) {
 }
 
 // devicesOn returns the devices of a hop, from the cable up.
-func devicesOn(h *topology.Host, hop *pb.Hop) (devices []firewall.Device) {
-	for _, link := range slices.Backward(h.Stack(h.Link(hop.GetNextHop().GetInterface())).Links) {
-		devices = append(devices, deviceOf(link))
-	}
-	return devices
+func devicesOn(h *topology.Host, hop *pb.Hop) []firewall.Device {
+	return devicesUnder(h, h.Link(hop.GetNextHop().GetInterface()))
 }
 
 func deviceOf(link *pb.Link) firewall.Device {
@@ -145,5 +148,9 @@ func (e *examiner) consult(packet firewall.Packet) *pb.FirewallMatch {
 	if err != nil {
 		return &pb.FirewallMatch{Doubt: words.Clean(err.Error())}
 	}
-	return ruleset.Trace(packet)
+	if entry := ruleset.StaleEntry(packet); entry != nil {
+		return entry
+	}
+	packet.NodePort = slices.Contains(e.nodePorts, port.Port{Protocol: packet.Protocol, Number: packet.Destination.Port()})
+	return ruleset.Explain(packet)
 }

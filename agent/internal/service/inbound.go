@@ -17,6 +17,7 @@ import (
 // was not read, knows of nothing.
 type inbound struct {
 	ruleset   *firewall.Ruleset
+	host      *topology.Host
 	addresses []topology.Address // those that peers can reach
 }
 
@@ -30,7 +31,7 @@ func readInbound(ports []port.Port) inbound {
 		return inbound{}
 	}
 	described := topology.NewHost(&pb.Host{Links: links})
-	return inbound{ruleset, each.Where(described.Addresses, func(own topology.Address) bool {
+	return inbound{ruleset, described, each.Where(described.Addresses, func(own topology.Address) bool {
 		return own.Global() && described.Reach(own.Link) != topology.Internal
 	})}
 }

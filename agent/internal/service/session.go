@@ -36,6 +36,8 @@ type session struct {
 
 	tally     *witness.Tally
 	neighbors *neighbor.Keeper
+	peers     []neighbor.Peer
+	nodePorts []port.Port
 	steered   *standin.Steered // nil if nothing is steered
 	bound     *standin.Lease
 	held      int // how many ports the lease began with
@@ -121,6 +123,7 @@ func (s *session) prepare(ctx context.Context, order *pb.PrepareOrder) (*pb.Prep
 		return nil, err
 	}
 	s.neighbors = neighbor.Keep(peers, &s.agent.tidying)
+	s.peers, s.nodePorts = peers, port.FromProtos(order.GetNodePorts())
 	rules := readInbound(ports)
 	states, err := s.holdPorts(order, rules)
 	if err != nil {
@@ -139,7 +142,7 @@ func (s *session) prepare(ctx context.Context, order *pb.PrepareOrder) (*pb.Prep
 		"stand_ins", port.Strings(s.interest.StoodIn), "bound", port.Strings(s.bound.Ports()))
 	s.interest.StoodIn = append(s.interest.StoodIn, port.FromProtos(order.GetCompleting())...)
 	return &pb.PrepareResult{Ports: states, Witnessing: watchErr == nil,
-		Rate: s.agent.rateFor(order.GetRate()), Limits: rules.sourceLimits(ports)}, nil
+		Rate: s.agent.rateFor(order.GetRate()), Limits: rules.sourceLimits(ports), RuleReading: rules.reading(s.nodePorts)}, nil
 }
 
 func (s *session) await(ctx context.Context, order *pb.AwaitOrder) {

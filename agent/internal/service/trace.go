@@ -38,6 +38,7 @@ type tracer struct {
 
 	probes    []*probe.Probe // of the current round
 	solicited []solicitation
+	cleared   map[solicitation]bool // the neighbours for which the firewall has been read
 }
 
 func newTracer(s *session) (*tracer, error) {
@@ -45,7 +46,7 @@ func newTracer(s *session) (*tracer, error) {
 	if err != nil {
 		return nil, internal(err)
 	}
-	t := &tracer{session: s, host: topology.NewHost(&pb.Host{Links: links})}
+	t := &tracer{session: s, cleared: map[solicitation]bool{}, host: topology.NewHost(&pb.Host{Links: links})}
 	if err = t.openWitnesses(); err != nil {
 		s.log.Debug("tracing without a witness", "error", err)
 		t.close()

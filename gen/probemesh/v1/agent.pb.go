@@ -1556,7 +1556,9 @@ type PrepareOrder struct {
 	// The peers that may be on the host's own links.
 	Neighbors []*NeighborList `protobuf:"bytes,10,rep,name=neighbors,proto3" json:"neighbors,omitempty"`
 	// The ports on which peers have stand-ins, if the end of this host's handshakes with them is to be witnessed.
-	Completing    []*Port `protobuf:"bytes,11,rep,name=completing,proto3" json:"completing,omitempty"`
+	Completing []*Port `protobuf:"bytes,11,rep,name=completing,proto3" json:"completing,omitempty"`
+	// The ports that stand for the range of NodePorts.
+	NodePorts     []*Port `protobuf:"bytes,20,rep,name=node_ports,json=nodePorts,proto3" json:"node_ports,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1664,6 +1666,13 @@ func (x *PrepareOrder) GetNeighbors() []*NeighborList {
 func (x *PrepareOrder) GetCompleting() []*Port {
 	if x != nil {
 		return x.Completing
+	}
+	return nil
+}
+
+func (x *PrepareOrder) GetNodePorts() []*Port {
+	if x != nil {
+		return x.NodePorts
 	}
 	return nil
 }
@@ -1953,7 +1962,9 @@ type PrepareResult struct {
 	// The rate that the agent will keep to: the order's, or its own cap if that is lower. Zero is none.
 	Rate uint32 `protobuf:"varint,3,opt,name=rate,proto3" json:"rate,omitempty"`
 	// The firewall's limits on each source's connections to the ports under test.
-	Limits        []*SourceLimit `protobuf:"bytes,5,rep,name=limits,proto3" json:"limits,omitempty"`
+	Limits []*SourceLimit `protobuf:"bytes,5,rep,name=limits,proto3" json:"limits,omitempty"`
+	// What the firewall would do to packets that no probe shows.
+	RuleReading   *RuleReading `protobuf:"bytes,20,opt,name=rule_reading,json=ruleReading,proto3" json:"rule_reading,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2012,6 +2023,13 @@ func (x *PrepareResult) GetRate() uint32 {
 func (x *PrepareResult) GetLimits() []*SourceLimit {
 	if x != nil {
 		return x.Limits
+	}
+	return nil
+}
+
+func (x *PrepareResult) GetRuleReading() *RuleReading {
+	if x != nil {
+		return x.RuleReading
 	}
 	return nil
 }
@@ -2804,8 +2822,10 @@ type CollectResult struct {
 	Packets []*CapturedPacket `protobuf:"bytes,7,rep,name=packets,proto3" json:"packets,omitempty"`
 	// The next hops that have been asked for.
 	Solicitations []*Solicitation `protobuf:"bytes,8,rep,name=solicitations,proto3" json:"solicitations,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The rules that stop ARP or neighbour discovery, if this round was the first to give cause to look.
+	NeighborBlocks []*NeighborBlock `protobuf:"bytes,20,rep,name=neighbor_blocks,json=neighborBlocks,proto3" json:"neighbor_blocks,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *CollectResult) Reset() {
@@ -2890,6 +2910,13 @@ func (x *CollectResult) GetPackets() []*CapturedPacket {
 func (x *CollectResult) GetSolicitations() []*Solicitation {
 	if x != nil {
 		return x.Solicitations
+	}
+	return nil
+}
+
+func (x *CollectResult) GetNeighborBlocks() []*NeighborBlock {
+	if x != nil {
+		return x.NeighborBlocks
 	}
 	return nil
 }
@@ -3098,7 +3125,7 @@ var File_probemesh_v1_agent_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
+	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
 	"\x12ListMembersRequest\"E\n" +
 	"\x13ListMembersResponse\x12.\n" +
 	"\amembers\x18\x01 \x03(\v2\x14.probemesh.v1.MemberR\amembers\"u\n" +
@@ -3176,7 +3203,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\acollect\x18\x06 \x01(\v2\x1b.probemesh.v1.CollectResultH\x00R\acollect\x12:\n" +
 	"\bexchange\x18\a \x01(\v2\x1c.probemesh.v1.ExchangeResultH\x00R\bexchange\x129\n" +
 	"\tneighbors\x18\b \x01(\v2\x1b.probemesh.v1.NeighborCostsR\tneighborsB\b\n" +
-	"\x06result\"\xb9\x03\n" +
+	"\x06result\"\xec\x03\n" +
 	"\fPrepareOrder\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x06R\x03run\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x12(\n" +
@@ -3191,7 +3218,9 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	" \x03(\v2\x1a.probemesh.v1.NeighborListR\tneighbors\x122\n" +
 	"\n" +
 	"completing\x18\v \x03(\v2\x12.probemesh.v1.PortR\n" +
-	"completing\"X\n" +
+	"completing\x121\n" +
+	"\n" +
+	"node_ports\x18\x14 \x03(\v2\x12.probemesh.v1.PortR\tnodePorts\"X\n" +
 	"\fNeighborList\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x1c\n" +
 	"\taddresses\x18\x02 \x03(\fR\taddresses\x12\x12\n" +
@@ -3211,14 +3240,15 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x04ipv6\x18\x06 \x01(\bR\x04ipv6\"X\n" +
 	"\rCountedSource\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12-\n" +
-	"\x04ages\x18\x02 \x03(\v2\x19.google.protobuf.DurationR\x04ages\"\xb6\x01\n" +
+	"\x04ages\x18\x02 \x03(\v2\x19.google.protobuf.DurationR\x04ages\"\xf4\x01\n" +
 	"\rPrepareResult\x12-\n" +
 	"\x05ports\x18\x01 \x03(\v2\x17.probemesh.v1.PortStateR\x05ports\x12\x1e\n" +
 	"\n" +
 	"witnessing\x18\x02 \x01(\bR\n" +
 	"witnessing\x12\x12\n" +
 	"\x04rate\x18\x03 \x01(\rR\x04rate\x121\n" +
-	"\x06limits\x18\x05 \x03(\v2\x19.probemesh.v1.SourceLimitR\x06limitsJ\x04\b\x04\x10\x05R\texchanges\"\xa2\x01\n" +
+	"\x06limits\x18\x05 \x03(\v2\x19.probemesh.v1.SourceLimitR\x06limits\x12<\n" +
+	"\frule_reading\x18\x14 \x01(\v2\x19.probemesh.v1.RuleReadingR\vruleReadingJ\x04\b\x04\x10\x05R\texchanges\"\xa2\x01\n" +
 	"\n" +
 	"SweepOrder\x12*\n" +
 	"\x04rows\x18\x01 \x03(\v2\x16.probemesh.v1.SweepRowR\x04rows\x125\n" +
@@ -3280,7 +3310,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\tfollow_up\x18\n" +
 	" \x01(\bR\bfollowUp\x12\x12\n" +
 	"\x04once\x18\v \x01(\bR\x04once\"\x0e\n" +
-	"\fCollectOrder\"\x9b\x03\n" +
+	"\fCollectOrder\"\xe1\x03\n" +
 	"\rCollectResult\x12+\n" +
 	"\x04sent\x18\x01 \x03(\v2\x17.probemesh.v1.SentProbeR\x04sent\x127\n" +
 	"\breceived\x18\x02 \x03(\v2\x1b.probemesh.v1.ReceivedProbeR\breceived\x12\x1a\n" +
@@ -3289,7 +3319,8 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\abeacons\x18\x05 \x03(\v2\x14.probemesh.v1.BeaconR\abeacons\x121\n" +
 	"\x06tables\x18\x06 \x03(\v2\x19.probemesh.v1.KernelTableR\x06tables\x126\n" +
 	"\apackets\x18\a \x03(\v2\x1c.probemesh.v1.CapturedPacketR\apackets\x12@\n" +
-	"\rsolicitations\x18\b \x03(\v2\x1a.probemesh.v1.SolicitationR\rsolicitations\"\x9f\x02\n" +
+	"\rsolicitations\x18\b \x03(\v2\x1a.probemesh.v1.SolicitationR\rsolicitations\x12D\n" +
+	"\x0fneighbor_blocks\x18\x14 \x03(\v2\x1b.probemesh.v1.NeighborBlockR\x0eneighborBlocks\"\x9f\x02\n" +
 	"\tSentProbe\x12/\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x15.probemesh.v1.OutcomeR\aoutcome\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12\x1f\n" +
@@ -3393,19 +3424,21 @@ var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*Proxies)(nil),                // 52: probemesh.v1.Proxies
 	(*ExchangeOrder)(nil),          // 53: probemesh.v1.ExchangeOrder
 	(*ExchangeResult)(nil),         // 54: probemesh.v1.ExchangeResult
-	(Outcome)(0),                   // 55: probemesh.v1.Outcome
-	(*Solicitation)(nil),           // 56: probemesh.v1.Solicitation
-	(Method)(0),                    // 57: probemesh.v1.Method
-	(*Frame)(nil),                  // 58: probemesh.v1.Frame
-	(*Claim)(nil),                  // 59: probemesh.v1.Claim
-	(*Beacon)(nil),                 // 60: probemesh.v1.Beacon
-	(*KernelTable)(nil),            // 61: probemesh.v1.KernelTable
-	(*CapturedPacket)(nil),         // 62: probemesh.v1.CapturedPacket
-	(*Testimony)(nil),              // 63: probemesh.v1.Testimony
-	(*ResolveNamesRequest)(nil),    // 64: probemesh.v1.ResolveNamesRequest
-	(*CheckEndpointsRequest)(nil),  // 65: probemesh.v1.CheckEndpointsRequest
-	(*ResolveNamesResponse)(nil),   // 66: probemesh.v1.ResolveNamesResponse
-	(*CheckEndpointsResponse)(nil), // 67: probemesh.v1.CheckEndpointsResponse
+	(*RuleReading)(nil),            // 55: probemesh.v1.RuleReading
+	(Outcome)(0),                   // 56: probemesh.v1.Outcome
+	(*Solicitation)(nil),           // 57: probemesh.v1.Solicitation
+	(Method)(0),                    // 58: probemesh.v1.Method
+	(*Frame)(nil),                  // 59: probemesh.v1.Frame
+	(*Claim)(nil),                  // 60: probemesh.v1.Claim
+	(*Beacon)(nil),                 // 61: probemesh.v1.Beacon
+	(*KernelTable)(nil),            // 62: probemesh.v1.KernelTable
+	(*CapturedPacket)(nil),         // 63: probemesh.v1.CapturedPacket
+	(*NeighborBlock)(nil),          // 64: probemesh.v1.NeighborBlock
+	(*Testimony)(nil),              // 65: probemesh.v1.Testimony
+	(*ResolveNamesRequest)(nil),    // 66: probemesh.v1.ResolveNamesRequest
+	(*CheckEndpointsRequest)(nil),  // 67: probemesh.v1.CheckEndpointsRequest
+	(*ResolveNamesResponse)(nil),   // 68: probemesh.v1.ResolveNamesResponse
+	(*CheckEndpointsResponse)(nil), // 69: probemesh.v1.CheckEndpointsResponse
 }
 var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
@@ -3442,68 +3475,71 @@ var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	48, // 31: probemesh.v1.PrepareOrder.shadowed:type_name -> probemesh.v1.Port
 	26, // 32: probemesh.v1.PrepareOrder.neighbors:type_name -> probemesh.v1.NeighborList
 	48, // 33: probemesh.v1.PrepareOrder.completing:type_name -> probemesh.v1.Port
-	48, // 34: probemesh.v1.SourceLimit.ports:type_name -> probemesh.v1.Port
-	45, // 35: probemesh.v1.SourceLimit.window:type_name -> google.protobuf.Duration
-	29, // 36: probemesh.v1.SourceLimit.sources:type_name -> probemesh.v1.CountedSource
-	45, // 37: probemesh.v1.CountedSource.ages:type_name -> google.protobuf.Duration
-	49, // 38: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
-	28, // 39: probemesh.v1.PrepareResult.limits:type_name -> probemesh.v1.SourceLimit
-	32, // 40: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
-	45, // 41: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
-	45, // 42: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
-	48, // 43: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
-	34, // 44: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
-	55, // 45: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
-	45, // 46: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
-	38, // 47: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
-	40, // 48: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
-	45, // 49: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
-	45, // 50: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
-	56, // 51: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
-	48, // 52: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
-	57, // 53: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
-	58, // 54: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
-	45, // 55: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
-	43, // 56: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
-	44, // 57: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
-	59, // 58: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
-	60, // 59: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
-	61, // 60: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
-	62, // 61: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
-	56, // 62: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
-	55, // 63: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
-	63, // 64: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
-	48, // 65: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
-	63, // 66: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
-	0,  // 67: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
-	11, // 68: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
-	13, // 69: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
-	15, // 70: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
-	17, // 71: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
-	19, // 72: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
-	21, // 73: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
-	64, // 74: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
-	65, // 75: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
-	23, // 76: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	7,  // 77: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
-	9,  // 78: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
-	1,  // 79: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	12, // 80: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	14, // 81: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	16, // 82: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	18, // 83: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
-	20, // 84: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
-	22, // 85: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
-	66, // 86: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
-	67, // 87: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
-	24, // 88: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	8,  // 89: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
-	10, // 90: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
-	79, // [79:91] is the sub-list for method output_type
-	67, // [67:79] is the sub-list for method input_type
-	67, // [67:67] is the sub-list for extension type_name
-	67, // [67:67] is the sub-list for extension extendee
-	0,  // [0:67] is the sub-list for field type_name
+	48, // 34: probemesh.v1.PrepareOrder.node_ports:type_name -> probemesh.v1.Port
+	48, // 35: probemesh.v1.SourceLimit.ports:type_name -> probemesh.v1.Port
+	45, // 36: probemesh.v1.SourceLimit.window:type_name -> google.protobuf.Duration
+	29, // 37: probemesh.v1.SourceLimit.sources:type_name -> probemesh.v1.CountedSource
+	45, // 38: probemesh.v1.CountedSource.ages:type_name -> google.protobuf.Duration
+	49, // 39: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
+	28, // 40: probemesh.v1.PrepareResult.limits:type_name -> probemesh.v1.SourceLimit
+	55, // 41: probemesh.v1.PrepareResult.rule_reading:type_name -> probemesh.v1.RuleReading
+	32, // 42: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
+	45, // 43: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
+	45, // 44: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
+	48, // 45: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
+	34, // 46: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
+	56, // 47: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
+	45, // 48: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
+	38, // 49: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
+	40, // 50: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
+	45, // 51: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
+	45, // 52: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
+	57, // 53: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
+	48, // 54: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
+	58, // 55: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
+	59, // 56: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
+	45, // 57: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
+	43, // 58: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
+	44, // 59: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
+	60, // 60: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
+	61, // 61: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
+	62, // 62: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
+	63, // 63: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
+	57, // 64: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
+	64, // 65: probemesh.v1.CollectResult.neighbor_blocks:type_name -> probemesh.v1.NeighborBlock
+	56, // 66: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
+	65, // 67: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
+	48, // 68: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
+	65, // 69: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
+	0,  // 70: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
+	11, // 71: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
+	13, // 72: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
+	15, // 73: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
+	17, // 74: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
+	19, // 75: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
+	21, // 76: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
+	66, // 77: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
+	67, // 78: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
+	23, // 79: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	7,  // 80: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,  // 81: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,  // 82: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12, // 83: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14, // 84: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16, // 85: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18, // 86: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
+	20, // 87: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
+	22, // 88: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
+	68, // 89: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
+	69, // 90: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
+	24, // 91: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	8,  // 92: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10, // 93: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	82, // [82:94] is the sub-list for method output_type
+	70, // [70:82] is the sub-list for method input_type
+	70, // [70:70] is the sub-list for extension type_name
+	70, // [70:70] is the sub-list for extension extendee
+	0,  // [0:70] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_agent_proto_init() }
@@ -3512,6 +3548,7 @@ func file_probemesh_v1_agent_proto_init() {
 		return
 	}
 	file_probemesh_v1_exchange_proto_init()
+	file_probemesh_v1_firewall_proto_init()
 	file_probemesh_v1_host_proto_init()
 	file_probemesh_v1_inspection_proto_init()
 	file_probemesh_v1_names_proto_init()

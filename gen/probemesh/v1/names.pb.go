@@ -606,7 +606,9 @@ type CheckEndpointsResponse struct {
 	// One for each order, in order.
 	Attempts []*EndpointAttempt `protobuf:"bytes,1,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	// For each arrival, the rule that is certain to act on it, or an empty match.
-	Arrivals      []*FirewallMatch `protobuf:"bytes,2,rep,name=arrivals,proto3" json:"arrivals,omitempty"`
+	Arrivals []*FirewallMatch `protobuf:"bytes,2,rep,name=arrivals,proto3" json:"arrivals,omitempty"`
+	// For each arrival, the way back to its source.
+	WaysBack      []*Hop `protobuf:"bytes,20,rep,name=ways_back,json=waysBack,proto3" json:"ways_back,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -655,6 +657,13 @@ func (x *CheckEndpointsResponse) GetArrivals() []*FirewallMatch {
 	return nil
 }
 
+func (x *CheckEndpointsResponse) GetWaysBack() []*Hop {
+	if x != nil {
+		return x.WaysBack
+	}
+	return nil
+}
+
 // EndpointAttempt is one host's account of one address of an endpoint.
 type EndpointAttempt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -672,8 +681,10 @@ type EndpointAttempt struct {
 	Source string `protobuf:"bytes,6,opt,name=source,proto3" json:"source,omitempty"`
 	// The rule that is certain to stop the connection on the node that holds the address, if one is.
 	HolderFirewall *FirewallMatch `protobuf:"bytes,7,opt,name=holder_firewall,json=holderFirewall,proto3" json:"holder_firewall,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Set if no connection came about, and the host's own rule sent it on with a source that does not suit its new way.
+	StraySource   *StraySource `protobuf:"bytes,20,opt,name=stray_source,json=straySource,proto3" json:"stray_source,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *EndpointAttempt) Reset() {
@@ -755,6 +766,95 @@ func (x *EndpointAttempt) GetHolderFirewall() *FirewallMatch {
 	return nil
 }
 
+func (x *EndpointAttempt) GetStraySource() *StraySource {
+	if x != nil {
+		return x.StraySource
+	}
+	return nil
+}
+
+// StraySource is a source address that the kernel chose for a destination which was then rewritten.
+type StraySource struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// That address.
+	Source string `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
+	// The new destination, with its port.
+	Destination string `protobuf:"bytes,2,opt,name=destination,proto3" json:"destination,omitempty"`
+	// The source that the kernel would choose for that.
+	FittingSource string `protobuf:"bytes,3,opt,name=fitting_source,json=fittingSource,proto3" json:"fitting_source,omitempty"`
+	// The interface by which the packet leaves.
+	Interface string `protobuf:"bytes,4,opt,name=interface,proto3" json:"interface,omitempty"`
+	// The way back to the source from the node that holds the new destination, if one does.
+	WayBack       *Hop `protobuf:"bytes,5,opt,name=way_back,json=wayBack,proto3" json:"way_back,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StraySource) Reset() {
+	*x = StraySource{}
+	mi := &file_probemesh_v1_names_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StraySource) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StraySource) ProtoMessage() {}
+
+func (x *StraySource) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_names_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StraySource.ProtoReflect.Descriptor instead.
+func (*StraySource) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_names_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *StraySource) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *StraySource) GetDestination() string {
+	if x != nil {
+		return x.Destination
+	}
+	return ""
+}
+
+func (x *StraySource) GetFittingSource() string {
+	if x != nil {
+		return x.FittingSource
+	}
+	return ""
+}
+
+func (x *StraySource) GetInterface() string {
+	if x != nil {
+		return x.Interface
+	}
+	return ""
+}
+
+func (x *StraySource) GetWayBack() *Hop {
+	if x != nil {
+		return x.WayBack
+	}
+	return nil
+}
+
 // EndpointCheck is the nodes that fared alike with one address of an endpoint.
 type EndpointCheck struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -772,7 +872,7 @@ type EndpointCheck struct {
 
 func (x *EndpointCheck) Reset() {
 	*x = EndpointCheck{}
-	mi := &file_probemesh_v1_names_proto_msgTypes[8]
+	mi := &file_probemesh_v1_names_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -784,7 +884,7 @@ func (x *EndpointCheck) String() string {
 func (*EndpointCheck) ProtoMessage() {}
 
 func (x *EndpointCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_names_proto_msgTypes[8]
+	mi := &file_probemesh_v1_names_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -797,7 +897,7 @@ func (x *EndpointCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointCheck.ProtoReflect.Descriptor instead.
 func (*EndpointCheck) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_names_proto_rawDescGZIP(), []int{8}
+	return file_probemesh_v1_names_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *EndpointCheck) GetEndpoint() uint32 {
@@ -843,7 +943,7 @@ type EndpointArrival struct {
 
 func (x *EndpointArrival) Reset() {
 	*x = EndpointArrival{}
-	mi := &file_probemesh_v1_names_proto_msgTypes[9]
+	mi := &file_probemesh_v1_names_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -855,7 +955,7 @@ func (x *EndpointArrival) String() string {
 func (*EndpointArrival) ProtoMessage() {}
 
 func (x *EndpointArrival) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_names_proto_msgTypes[9]
+	mi := &file_probemesh_v1_names_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -868,7 +968,7 @@ func (x *EndpointArrival) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointArrival.ProtoReflect.Descriptor instead.
 func (*EndpointArrival) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_names_proto_rawDescGZIP(), []int{9}
+	return file_probemesh_v1_names_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *EndpointArrival) GetSource() string {
@@ -933,10 +1033,11 @@ const file_probemesh_v1_names_proto_rawDesc = "" +
 	"\x06ca_pem\x18\x06 \x01(\tR\x05caPem\x125\n" +
 	"\bpatience\x18\a \x01(\v2\x19.google.protobuf.DurationR\bpatience\x122\n" +
 	"\battempts\x18\b \x01(\x0e2\x16.probemesh.v1.AttemptsR\battempts\x123\n" +
-	"\tfollow_up\x18\t \x01(\v2\x16.probemesh.v1.ExchangeR\bfollowUp\"\x8c\x01\n" +
+	"\tfollow_up\x18\t \x01(\v2\x16.probemesh.v1.ExchangeR\bfollowUp\"\xbc\x01\n" +
 	"\x16CheckEndpointsResponse\x129\n" +
 	"\battempts\x18\x01 \x03(\v2\x1d.probemesh.v1.EndpointAttemptR\battempts\x127\n" +
-	"\barrivals\x18\x02 \x03(\v2\x1b.probemesh.v1.FirewallMatchR\barrivals\"\xc6\x02\n" +
+	"\barrivals\x18\x02 \x03(\v2\x1b.probemesh.v1.FirewallMatchR\barrivals\x12.\n" +
+	"\tways_back\x18\x14 \x03(\v2\x11.probemesh.v1.HopR\bwaysBack\"\x84\x03\n" +
 	"\x0fEndpointAttempt\x122\n" +
 	"\bexchange\x18\x01 \x01(\v2\x16.probemesh.v1.ExchangeR\bexchange\x12\x18\n" +
 	"\askipped\x18\x02 \x01(\tR\askipped\x12#\n" +
@@ -944,7 +1045,14 @@ const file_probemesh_v1_names_proto_rawDesc = "" +
 	"\bfirewall\x18\x04 \x01(\v2\x1b.probemesh.v1.FirewallMatchR\bfirewall\x12)\n" +
 	"\x10firewall_inbound\x18\x05 \x01(\bR\x0ffirewallInbound\x12\x16\n" +
 	"\x06source\x18\x06 \x01(\tR\x06source\x12D\n" +
-	"\x0fholder_firewall\x18\a \x01(\v2\x1b.probemesh.v1.FirewallMatchR\x0eholderFirewall\"\x94\x01\n" +
+	"\x0fholder_firewall\x18\a \x01(\v2\x1b.probemesh.v1.FirewallMatchR\x0eholderFirewall\x12<\n" +
+	"\fstray_source\x18\x14 \x01(\v2\x19.probemesh.v1.StraySourceR\vstraySource\"\xba\x01\n" +
+	"\vStraySource\x12\x16\n" +
+	"\x06source\x18\x01 \x01(\tR\x06source\x12 \n" +
+	"\vdestination\x18\x02 \x01(\tR\vdestination\x12%\n" +
+	"\x0efitting_source\x18\x03 \x01(\tR\rfittingSource\x12\x1c\n" +
+	"\tinterface\x18\x04 \x01(\tR\tinterface\x12,\n" +
+	"\bway_back\x18\x05 \x01(\v2\x11.probemesh.v1.HopR\awayBack\"\x94\x01\n" +
 	"\rEndpointCheck\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\rR\bendpoint\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
@@ -981,7 +1089,7 @@ func file_probemesh_v1_names_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_names_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_probemesh_v1_names_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_probemesh_v1_names_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_probemesh_v1_names_proto_goTypes = []any{
 	(NameOutcome)(0),               // 0: probemesh.v1.NameOutcome
 	(NameSource)(0),                // 1: probemesh.v1.NameSource
@@ -993,39 +1101,43 @@ var file_probemesh_v1_names_proto_goTypes = []any{
 	(*EndpointOrder)(nil),          // 7: probemesh.v1.EndpointOrder
 	(*CheckEndpointsResponse)(nil), // 8: probemesh.v1.CheckEndpointsResponse
 	(*EndpointAttempt)(nil),        // 9: probemesh.v1.EndpointAttempt
-	(*EndpointCheck)(nil),          // 10: probemesh.v1.EndpointCheck
-	(*EndpointArrival)(nil),        // 11: probemesh.v1.EndpointArrival
-	(*durationpb.Duration)(nil),    // 12: google.protobuf.Duration
-	(Speech)(0),                    // 13: probemesh.v1.Speech
-	(Attempts)(0),                  // 14: probemesh.v1.Attempts
-	(*Exchange)(nil),               // 15: probemesh.v1.Exchange
-	(*FirewallMatch)(nil),          // 16: probemesh.v1.FirewallMatch
-	(*Hop)(nil),                    // 17: probemesh.v1.Hop
+	(*StraySource)(nil),            // 10: probemesh.v1.StraySource
+	(*EndpointCheck)(nil),          // 11: probemesh.v1.EndpointCheck
+	(*EndpointArrival)(nil),        // 12: probemesh.v1.EndpointArrival
+	(*durationpb.Duration)(nil),    // 13: google.protobuf.Duration
+	(Speech)(0),                    // 14: probemesh.v1.Speech
+	(Attempts)(0),                  // 15: probemesh.v1.Attempts
+	(*Exchange)(nil),               // 16: probemesh.v1.Exchange
+	(*FirewallMatch)(nil),          // 17: probemesh.v1.FirewallMatch
+	(*Hop)(nil),                    // 18: probemesh.v1.Hop
 }
 var file_probemesh_v1_names_proto_depIdxs = []int32{
-	12, // 0: probemesh.v1.ResolveNamesRequest.patience:type_name -> google.protobuf.Duration
+	13, // 0: probemesh.v1.ResolveNamesRequest.patience:type_name -> google.protobuf.Duration
 	4,  // 1: probemesh.v1.ResolveNamesResponse.resolutions:type_name -> probemesh.v1.Resolution
 	0,  // 2: probemesh.v1.Resolution.outcome:type_name -> probemesh.v1.NameOutcome
 	1,  // 3: probemesh.v1.Resolution.source:type_name -> probemesh.v1.NameSource
 	4,  // 4: probemesh.v1.NameAnswer.resolution:type_name -> probemesh.v1.Resolution
 	7,  // 5: probemesh.v1.CheckEndpointsRequest.orders:type_name -> probemesh.v1.EndpointOrder
-	11, // 6: probemesh.v1.CheckEndpointsRequest.arrivals:type_name -> probemesh.v1.EndpointArrival
-	13, // 7: probemesh.v1.EndpointOrder.speech:type_name -> probemesh.v1.Speech
-	12, // 8: probemesh.v1.EndpointOrder.patience:type_name -> google.protobuf.Duration
-	14, // 9: probemesh.v1.EndpointOrder.attempts:type_name -> probemesh.v1.Attempts
-	15, // 10: probemesh.v1.EndpointOrder.follow_up:type_name -> probemesh.v1.Exchange
+	12, // 6: probemesh.v1.CheckEndpointsRequest.arrivals:type_name -> probemesh.v1.EndpointArrival
+	14, // 7: probemesh.v1.EndpointOrder.speech:type_name -> probemesh.v1.Speech
+	13, // 8: probemesh.v1.EndpointOrder.patience:type_name -> google.protobuf.Duration
+	15, // 9: probemesh.v1.EndpointOrder.attempts:type_name -> probemesh.v1.Attempts
+	16, // 10: probemesh.v1.EndpointOrder.follow_up:type_name -> probemesh.v1.Exchange
 	9,  // 11: probemesh.v1.CheckEndpointsResponse.attempts:type_name -> probemesh.v1.EndpointAttempt
-	16, // 12: probemesh.v1.CheckEndpointsResponse.arrivals:type_name -> probemesh.v1.FirewallMatch
-	15, // 13: probemesh.v1.EndpointAttempt.exchange:type_name -> probemesh.v1.Exchange
-	17, // 14: probemesh.v1.EndpointAttempt.hop:type_name -> probemesh.v1.Hop
-	16, // 15: probemesh.v1.EndpointAttempt.firewall:type_name -> probemesh.v1.FirewallMatch
-	16, // 16: probemesh.v1.EndpointAttempt.holder_firewall:type_name -> probemesh.v1.FirewallMatch
-	9,  // 17: probemesh.v1.EndpointCheck.attempt:type_name -> probemesh.v1.EndpointAttempt
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	17, // 12: probemesh.v1.CheckEndpointsResponse.arrivals:type_name -> probemesh.v1.FirewallMatch
+	18, // 13: probemesh.v1.CheckEndpointsResponse.ways_back:type_name -> probemesh.v1.Hop
+	16, // 14: probemesh.v1.EndpointAttempt.exchange:type_name -> probemesh.v1.Exchange
+	18, // 15: probemesh.v1.EndpointAttempt.hop:type_name -> probemesh.v1.Hop
+	17, // 16: probemesh.v1.EndpointAttempt.firewall:type_name -> probemesh.v1.FirewallMatch
+	17, // 17: probemesh.v1.EndpointAttempt.holder_firewall:type_name -> probemesh.v1.FirewallMatch
+	10, // 18: probemesh.v1.EndpointAttempt.stray_source:type_name -> probemesh.v1.StraySource
+	18, // 19: probemesh.v1.StraySource.way_back:type_name -> probemesh.v1.Hop
+	9,  // 20: probemesh.v1.EndpointCheck.attempt:type_name -> probemesh.v1.EndpointAttempt
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_names_proto_init() }
@@ -1041,7 +1153,7 @@ func file_probemesh_v1_names_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_names_proto_rawDesc), len(file_probemesh_v1_names_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -448,6 +448,63 @@ func (NeighborState) EnumDescriptor() ([]byte, []int) {
 	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{5}
 }
 
+// NodePortUse is what kube-proxy makes of a port on a node's address.
+type NodePortUse int32
+
+const (
+	// It is not known to be a NodePort.
+	NodePortUse_NODE_PORT_USE_UNSPECIFIED NodePortUse = 0
+	// No Service has it. The rule is in an input chain, which a Service's packets would not cross.
+	NodePortUse_NODE_PORT_USE_FREE NodePortUse = 1
+	// Its Service has no endpoints for this node, so kube-proxy refuses it.
+	NodePortUse_NODE_PORT_USE_IDLE NodePortUse = 2
+	// kube-proxy passes it on.
+	NodePortUse_NODE_PORT_USE_SERVED NodePortUse = 3
+)
+
+// Enum value maps for NodePortUse.
+var (
+	NodePortUse_name = map[int32]string{
+		0: "NODE_PORT_USE_UNSPECIFIED",
+		1: "NODE_PORT_USE_FREE",
+		2: "NODE_PORT_USE_IDLE",
+		3: "NODE_PORT_USE_SERVED",
+	}
+	NodePortUse_value = map[string]int32{
+		"NODE_PORT_USE_UNSPECIFIED": 0,
+		"NODE_PORT_USE_FREE":        1,
+		"NODE_PORT_USE_IDLE":        2,
+		"NODE_PORT_USE_SERVED":      3,
+	}
+)
+
+func (x NodePortUse) Enum() *NodePortUse {
+	p := new(NodePortUse)
+	*p = x
+	return p
+}
+
+func (x NodePortUse) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (NodePortUse) Descriptor() protoreflect.EnumDescriptor {
+	return file_probemesh_v1_probe_proto_enumTypes[6].Descriptor()
+}
+
+func (NodePortUse) Type() protoreflect.EnumType {
+	return &file_probemesh_v1_probe_proto_enumTypes[6]
+}
+
+func (x NodePortUse) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use NodePortUse.Descriptor instead.
+func (NodePortUse) EnumDescriptor() ([]byte, []int) {
+	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{6}
+}
+
 // FirewallAction is what a ruleset does to a packet.
 type FirewallAction int32
 
@@ -497,11 +554,11 @@ func (x FirewallAction) String() string {
 }
 
 func (FirewallAction) Descriptor() protoreflect.EnumDescriptor {
-	return file_probemesh_v1_probe_proto_enumTypes[6].Descriptor()
+	return file_probemesh_v1_probe_proto_enumTypes[7].Descriptor()
 }
 
 func (FirewallAction) Type() protoreflect.EnumType {
-	return &file_probemesh_v1_probe_proto_enumTypes[6]
+	return &file_probemesh_v1_probe_proto_enumTypes[7]
 }
 
 func (x FirewallAction) Number() protoreflect.EnumNumber {
@@ -510,7 +567,7 @@ func (x FirewallAction) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use FirewallAction.Descriptor instead.
 func (FirewallAction) EnumDescriptor() ([]byte, []int) {
-	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{6}
+	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{7}
 }
 
 // FirewallManager is a program that maintains firewall rules.
@@ -521,12 +578,16 @@ const (
 	FirewallManager_FIREWALL_MANAGER_UNSPECIFIED FirewallManager = 0
 	// Plain nftables.
 	FirewallManager_FIREWALL_MANAGER_NFTABLES FirewallManager = 1
-	// iptables over nftables.
+	// iptables, of either kind.
 	FirewallManager_FIREWALL_MANAGER_IPTABLES FirewallManager = 2
 	// firewalld.
 	FirewallManager_FIREWALL_MANAGER_FIREWALLD FirewallManager = 3
 	// ufw.
 	FirewallManager_FIREWALL_MANAGER_UFW FirewallManager = 4
+	// kube-proxy.
+	FirewallManager_FIREWALL_MANAGER_KUBE_PROXY FirewallManager = 5
+	// fail2ban.
+	FirewallManager_FIREWALL_MANAGER_FAIL2BAN FirewallManager = 6
 )
 
 // Enum value maps for FirewallManager.
@@ -537,6 +598,8 @@ var (
 		2: "FIREWALL_MANAGER_IPTABLES",
 		3: "FIREWALL_MANAGER_FIREWALLD",
 		4: "FIREWALL_MANAGER_UFW",
+		5: "FIREWALL_MANAGER_KUBE_PROXY",
+		6: "FIREWALL_MANAGER_FAIL2BAN",
 	}
 	FirewallManager_value = map[string]int32{
 		"FIREWALL_MANAGER_UNSPECIFIED": 0,
@@ -544,6 +607,8 @@ var (
 		"FIREWALL_MANAGER_IPTABLES":    2,
 		"FIREWALL_MANAGER_FIREWALLD":   3,
 		"FIREWALL_MANAGER_UFW":         4,
+		"FIREWALL_MANAGER_KUBE_PROXY":  5,
+		"FIREWALL_MANAGER_FAIL2BAN":    6,
 	}
 )
 
@@ -558,11 +623,11 @@ func (x FirewallManager) String() string {
 }
 
 func (FirewallManager) Descriptor() protoreflect.EnumDescriptor {
-	return file_probemesh_v1_probe_proto_enumTypes[7].Descriptor()
+	return file_probemesh_v1_probe_proto_enumTypes[8].Descriptor()
 }
 
 func (FirewallManager) Type() protoreflect.EnumType {
-	return &file_probemesh_v1_probe_proto_enumTypes[7]
+	return &file_probemesh_v1_probe_proto_enumTypes[8]
 }
 
 func (x FirewallManager) Number() protoreflect.EnumNumber {
@@ -571,7 +636,7 @@ func (x FirewallManager) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use FirewallManager.Descriptor instead.
 func (FirewallManager) EnumDescriptor() ([]byte, []int) {
-	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{7}
+	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{8}
 }
 
 // Port is a protocol, with a port number where the protocol has them.
@@ -950,7 +1015,21 @@ type FirewallMatch struct {
 	// The chains that lead to it, from the base chain on.
 	Via []string `protobuf:"bytes,8,rep,name=via,proto3" json:"via,omitempty"`
 	// Why no rule can be named, when the action is unspecified.
-	Doubt         string `protobuf:"bytes,9,opt,name=doubt,proto3" json:"doubt,omitempty"`
+	Doubt string `protobuf:"bytes,9,opt,name=doubt,proto3" json:"doubt,omitempty"`
+	// The table is one of iptables-legacy. The handle is then the rule's number in its chain.
+	Legacy bool `protobuf:"varint,10,opt,name=legacy,proto3" json:"legacy,omitempty"`
+	// The sets but for which the packet would have passed.
+	Sets []*SetMembership `protobuf:"bytes,11,rep,name=sets,proto3" json:"sets,omitempty"`
+	// Where the packet's destination is rewritten to, as far as that can be told: addresses with ports.
+	RedirectedTo []string `protobuf:"bytes,12,rep,name=redirected_to,json=redirectedTo,proto3" json:"redirected_to,omitempty"`
+	// The rule acts on the packet as the host forwards it.
+	Forwarded bool `protobuf:"varint,13,opt,name=forwarded,proto3" json:"forwarded,omitempty"`
+	// The rule stops the packet only because connection tracking missed the other direction.
+	OneWay bool `protobuf:"varint,14,opt,name=one_way,json=oneWay,proto3" json:"one_way,omitempty"`
+	// What kube-proxy makes of the packet's port.
+	NodePort NodePortUse `protobuf:"varint,15,opt,name=node_port,json=nodePort,proto3,enum=probemesh.v1.NodePortUse" json:"node_port,omitempty"`
+	// No rule redirects the packet, but an entry of connection tracking does.
+	Entry         *TrackedConnection `protobuf:"bytes,16,opt,name=entry,proto3" json:"entry,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1048,6 +1127,210 @@ func (x *FirewallMatch) GetDoubt() string {
 	return ""
 }
 
+func (x *FirewallMatch) GetLegacy() bool {
+	if x != nil {
+		return x.Legacy
+	}
+	return false
+}
+
+func (x *FirewallMatch) GetSets() []*SetMembership {
+	if x != nil {
+		return x.Sets
+	}
+	return nil
+}
+
+func (x *FirewallMatch) GetRedirectedTo() []string {
+	if x != nil {
+		return x.RedirectedTo
+	}
+	return nil
+}
+
+func (x *FirewallMatch) GetForwarded() bool {
+	if x != nil {
+		return x.Forwarded
+	}
+	return false
+}
+
+func (x *FirewallMatch) GetOneWay() bool {
+	if x != nil {
+		return x.OneWay
+	}
+	return false
+}
+
+func (x *FirewallMatch) GetNodePort() NodePortUse {
+	if x != nil {
+		return x.NodePort
+	}
+	return NodePortUse_NODE_PORT_USE_UNSPECIFIED
+}
+
+func (x *FirewallMatch) GetEntry() *TrackedConnection {
+	if x != nil {
+		return x.Entry
+	}
+	return nil
+}
+
+// SetMembership is the part that a named set plays in a packet's fate.
+type SetMembership struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The set.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The family of its table in nftables. Empty for an ipset.
+	Family string `protobuf:"bytes,2,opt,name=family,proto3" json:"family,omitempty"`
+	// That table.
+	Table string `protobuf:"bytes,3,opt,name=table,proto3" json:"table,omitempty"`
+	// The element that holds the packet, or else the one that would, as nft or ipset writes it.
+	Element string `protobuf:"bytes,4,opt,name=element,proto3" json:"element,omitempty"`
+	// The set has that element.
+	Present       bool `protobuf:"varint,5,opt,name=present,proto3" json:"present,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetMembership) Reset() {
+	*x = SetMembership{}
+	mi := &file_probemesh_v1_probe_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetMembership) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetMembership) ProtoMessage() {}
+
+func (x *SetMembership) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_probe_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetMembership.ProtoReflect.Descriptor instead.
+func (*SetMembership) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *SetMembership) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SetMembership) GetFamily() string {
+	if x != nil {
+		return x.Family
+	}
+	return ""
+}
+
+func (x *SetMembership) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+func (x *SetMembership) GetElement() string {
+	if x != nil {
+		return x.Element
+	}
+	return ""
+}
+
+func (x *SetMembership) GetPresent() bool {
+	if x != nil {
+		return x.Present
+	}
+	return false
+}
+
+// TrackedConnection is the original direction of an entry of connection tracking.
+type TrackedConnection struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The number of its IP protocol.
+	Protocol uint32 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	// The address that opened it.
+	Source string `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
+	// The address that it was opened to.
+	Destination string `protobuf:"bytes,3,opt,name=destination,proto3" json:"destination,omitempty"`
+	// The port that it was opened to, if the protocol has ports.
+	Port          uint32 `protobuf:"varint,4,opt,name=port,proto3" json:"port,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrackedConnection) Reset() {
+	*x = TrackedConnection{}
+	mi := &file_probemesh_v1_probe_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrackedConnection) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrackedConnection) ProtoMessage() {}
+
+func (x *TrackedConnection) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_probe_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrackedConnection.ProtoReflect.Descriptor instead.
+func (*TrackedConnection) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *TrackedConnection) GetProtocol() uint32 {
+	if x != nil {
+		return x.Protocol
+	}
+	return 0
+}
+
+func (x *TrackedConnection) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *TrackedConnection) GetDestination() string {
+	if x != nil {
+		return x.Destination
+	}
+	return ""
+}
+
+func (x *TrackedConnection) GetPort() uint32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
 // PortState is what holds a port under test on one host.
 type PortState struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1072,7 +1355,7 @@ type PortState struct {
 
 func (x *PortState) Reset() {
 	*x = PortState{}
-	mi := &file_probemesh_v1_probe_proto_msgTypes[5]
+	mi := &file_probemesh_v1_probe_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1084,7 +1367,7 @@ func (x *PortState) String() string {
 func (*PortState) ProtoMessage() {}
 
 func (x *PortState) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_probe_proto_msgTypes[5]
+	mi := &file_probemesh_v1_probe_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1097,7 +1380,7 @@ func (x *PortState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PortState.ProtoReflect.Descriptor instead.
 func (*PortState) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{5}
+	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PortState) GetPort() *Port {
@@ -1162,7 +1445,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_probemesh_v1_probe_proto_msgTypes[6]
+	mi := &file_probemesh_v1_probe_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1174,7 +1457,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_probe_proto_msgTypes[6]
+	mi := &file_probemesh_v1_probe_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1187,7 +1470,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{6}
+	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Claim) GetAddress() string {
@@ -1220,7 +1503,7 @@ type Solicitation struct {
 
 func (x *Solicitation) Reset() {
 	*x = Solicitation{}
-	mi := &file_probemesh_v1_probe_proto_msgTypes[7]
+	mi := &file_probemesh_v1_probe_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1232,7 +1515,7 @@ func (x *Solicitation) String() string {
 func (*Solicitation) ProtoMessage() {}
 
 func (x *Solicitation) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_probe_proto_msgTypes[7]
+	mi := &file_probemesh_v1_probe_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1245,7 +1528,7 @@ func (x *Solicitation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Solicitation.ProtoReflect.Descriptor instead.
 func (*Solicitation) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{7}
+	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Solicitation) GetSource() string {
@@ -1282,7 +1565,7 @@ type Beacon struct {
 
 func (x *Beacon) Reset() {
 	*x = Beacon{}
-	mi := &file_probemesh_v1_probe_proto_msgTypes[8]
+	mi := &file_probemesh_v1_probe_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1294,7 +1577,7 @@ func (x *Beacon) String() string {
 func (*Beacon) ProtoMessage() {}
 
 func (x *Beacon) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_probe_proto_msgTypes[8]
+	mi := &file_probemesh_v1_probe_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1307,7 +1590,7 @@ func (x *Beacon) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Beacon.ProtoReflect.Descriptor instead.
 func (*Beacon) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{8}
+	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Beacon) GetSource() string {
@@ -1343,7 +1626,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_probemesh_v1_probe_proto_msgTypes[9]
+	mi := &file_probemesh_v1_probe_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1355,7 +1638,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_probe_proto_msgTypes[9]
+	mi := &file_probemesh_v1_probe_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1368,7 +1651,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{9}
+	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Frame) GetInterface() string {
@@ -1425,7 +1708,7 @@ type CapturedPacket struct {
 
 func (x *CapturedPacket) Reset() {
 	*x = CapturedPacket{}
-	mi := &file_probemesh_v1_probe_proto_msgTypes[10]
+	mi := &file_probemesh_v1_probe_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1437,7 +1720,7 @@ func (x *CapturedPacket) String() string {
 func (*CapturedPacket) ProtoMessage() {}
 
 func (x *CapturedPacket) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_probe_proto_msgTypes[10]
+	mi := &file_probemesh_v1_probe_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1450,7 +1733,7 @@ func (x *CapturedPacket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CapturedPacket.ProtoReflect.Descriptor instead.
 func (*CapturedPacket) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{10}
+	return file_probemesh_v1_probe_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CapturedPacket) GetNode() string {
@@ -1526,7 +1809,7 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\x03mtu\x18\x03 \x01(\rR\x03mtu\x127\n" +
 	"\bneighbor\x18\x04 \x01(\x0e2\x1b.probemesh.v1.NeighborStateR\bneighbor\x12!\n" +
 	"\fneighbor_mac\x18\x05 \x01(\tR\vneighborMac\x12\x14\n" +
-	"\x05table\x18\x06 \x01(\rR\x05table\"\x96\x02\n" +
+	"\x05table\x18\x06 \x01(\rR\x05table\"\xaa\x04\n" +
 	"\rFirewallMatch\x124\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x1c.probemesh.v1.FirewallActionR\x06action\x127\n" +
 	"\amanager\x18\x02 \x01(\x0e2\x1d.probemesh.v1.FirewallManagerR\amanager\x12\x16\n" +
@@ -1536,7 +1819,26 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\x06handle\x18\x06 \x01(\rR\x06handle\x12\x12\n" +
 	"\x04rule\x18\a \x01(\tR\x04rule\x12\x10\n" +
 	"\x03via\x18\b \x03(\tR\x03via\x12\x14\n" +
-	"\x05doubt\x18\t \x01(\tR\x05doubt\"\x8b\x02\n" +
+	"\x05doubt\x18\t \x01(\tR\x05doubt\x12\x16\n" +
+	"\x06legacy\x18\n" +
+	" \x01(\bR\x06legacy\x12/\n" +
+	"\x04sets\x18\v \x03(\v2\x1b.probemesh.v1.SetMembershipR\x04sets\x12#\n" +
+	"\rredirected_to\x18\f \x03(\tR\fredirectedTo\x12\x1c\n" +
+	"\tforwarded\x18\r \x01(\bR\tforwarded\x12\x17\n" +
+	"\aone_way\x18\x0e \x01(\bR\x06oneWay\x126\n" +
+	"\tnode_port\x18\x0f \x01(\x0e2\x19.probemesh.v1.NodePortUseR\bnodePort\x125\n" +
+	"\x05entry\x18\x10 \x01(\v2\x1f.probemesh.v1.TrackedConnectionR\x05entry\"\x85\x01\n" +
+	"\rSetMembership\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06family\x18\x02 \x01(\tR\x06family\x12\x14\n" +
+	"\x05table\x18\x03 \x01(\tR\x05table\x12\x18\n" +
+	"\aelement\x18\x04 \x01(\tR\aelement\x12\x18\n" +
+	"\apresent\x18\x05 \x01(\bR\apresent\"}\n" +
+	"\x11TrackedConnection\x12\x1a\n" +
+	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x16\n" +
+	"\x06source\x18\x02 \x01(\tR\x06source\x12 \n" +
+	"\vdestination\x18\x03 \x01(\tR\vdestination\x12\x12\n" +
+	"\x04port\x18\x04 \x01(\rR\x04port\"\x8b\x02\n" +
 	"\tPortState\x12&\n" +
 	"\x04port\x18\x01 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\x1c\n" +
 	"\tlisteners\x18\x02 \x03(\tR\tlisteners\x12\x19\n" +
@@ -1622,20 +1924,27 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\x1aNEIGHBOR_STATE_UNSPECIFIED\x10\x00\x12\x1d\n" +
 	"\x19NEIGHBOR_STATE_UNRESOLVED\x10\x01\x12\x19\n" +
 	"\x15NEIGHBOR_STATE_LEARNT\x10\x02\x12\x19\n" +
-	"\x15NEIGHBOR_STATE_STATIC\x10\x03*\xbc\x01\n" +
+	"\x15NEIGHBOR_STATE_STATIC\x10\x03*v\n" +
+	"\vNodePortUse\x12\x1d\n" +
+	"\x19NODE_PORT_USE_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12NODE_PORT_USE_FREE\x10\x01\x12\x16\n" +
+	"\x12NODE_PORT_USE_IDLE\x10\x02\x12\x18\n" +
+	"\x14NODE_PORT_USE_SERVED\x10\x03*\xbc\x01\n" +
 	"\x0eFirewallAction\x12\x1f\n" +
 	"\x1bFIREWALL_ACTION_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16FIREWALL_ACTION_ACCEPT\x10\x01\x12\x18\n" +
 	"\x14FIREWALL_ACTION_DROP\x10\x02\x12\x1a\n" +
 	"\x16FIREWALL_ACTION_REJECT\x10\x03\x12\x19\n" +
 	"\x15FIREWALL_ACTION_LIMIT\x10\x04\x12\x1c\n" +
-	"\x18FIREWALL_ACTION_REDIRECT\x10\x05*\xab\x01\n" +
+	"\x18FIREWALL_ACTION_REDIRECT\x10\x05*\xeb\x01\n" +
 	"\x0fFirewallManager\x12 \n" +
 	"\x1cFIREWALL_MANAGER_UNSPECIFIED\x10\x00\x12\x1d\n" +
 	"\x19FIREWALL_MANAGER_NFTABLES\x10\x01\x12\x1d\n" +
 	"\x19FIREWALL_MANAGER_IPTABLES\x10\x02\x12\x1e\n" +
 	"\x1aFIREWALL_MANAGER_FIREWALLD\x10\x03\x12\x18\n" +
-	"\x14FIREWALL_MANAGER_UFW\x10\x04B=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
+	"\x14FIREWALL_MANAGER_UFW\x10\x04\x12\x1f\n" +
+	"\x1bFIREWALL_MANAGER_KUBE_PROXY\x10\x05\x12\x1d\n" +
+	"\x19FIREWALL_MANAGER_FAIL2BAN\x10\x06B=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
 
 var (
 	file_probemesh_v1_probe_proto_rawDescOnce sync.Once
@@ -1649,53 +1958,59 @@ func file_probemesh_v1_probe_proto_rawDescGZIP() []byte {
 	return file_probemesh_v1_probe_proto_rawDescData
 }
 
-var file_probemesh_v1_probe_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
-var file_probemesh_v1_probe_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_probemesh_v1_probe_proto_enumTypes = make([]protoimpl.EnumInfo, 9)
+var file_probemesh_v1_probe_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_probemesh_v1_probe_proto_goTypes = []any{
-	(Protocol)(0),          // 0: probemesh.v1.Protocol
-	(Method)(0),            // 1: probemesh.v1.Method
-	(Outcome)(0),           // 2: probemesh.v1.Outcome
-	(AnswerKind)(0),        // 3: probemesh.v1.AnswerKind
-	(RouteError)(0),        // 4: probemesh.v1.RouteError
-	(NeighborState)(0),     // 5: probemesh.v1.NeighborState
-	(FirewallAction)(0),    // 6: probemesh.v1.FirewallAction
-	(FirewallManager)(0),   // 7: probemesh.v1.FirewallManager
-	(*Port)(nil),           // 8: probemesh.v1.Port
-	(*Testimony)(nil),      // 9: probemesh.v1.Testimony
-	(*Sighting)(nil),       // 10: probemesh.v1.Sighting
-	(*Hop)(nil),            // 11: probemesh.v1.Hop
-	(*FirewallMatch)(nil),  // 12: probemesh.v1.FirewallMatch
-	(*PortState)(nil),      // 13: probemesh.v1.PortState
-	(*Claim)(nil),          // 14: probemesh.v1.Claim
-	(*Solicitation)(nil),   // 15: probemesh.v1.Solicitation
-	(*Beacon)(nil),         // 16: probemesh.v1.Beacon
-	(*Frame)(nil),          // 17: probemesh.v1.Frame
-	(*CapturedPacket)(nil), // 18: probemesh.v1.CapturedPacket
-	(*NextHop)(nil),        // 19: probemesh.v1.NextHop
-	(*PortOwners)(nil),     // 20: probemesh.v1.PortOwners
-	(*Vlan)(nil),           // 21: probemesh.v1.Vlan
+	(Protocol)(0),             // 0: probemesh.v1.Protocol
+	(Method)(0),               // 1: probemesh.v1.Method
+	(Outcome)(0),              // 2: probemesh.v1.Outcome
+	(AnswerKind)(0),           // 3: probemesh.v1.AnswerKind
+	(RouteError)(0),           // 4: probemesh.v1.RouteError
+	(NeighborState)(0),        // 5: probemesh.v1.NeighborState
+	(NodePortUse)(0),          // 6: probemesh.v1.NodePortUse
+	(FirewallAction)(0),       // 7: probemesh.v1.FirewallAction
+	(FirewallManager)(0),      // 8: probemesh.v1.FirewallManager
+	(*Port)(nil),              // 9: probemesh.v1.Port
+	(*Testimony)(nil),         // 10: probemesh.v1.Testimony
+	(*Sighting)(nil),          // 11: probemesh.v1.Sighting
+	(*Hop)(nil),               // 12: probemesh.v1.Hop
+	(*FirewallMatch)(nil),     // 13: probemesh.v1.FirewallMatch
+	(*SetMembership)(nil),     // 14: probemesh.v1.SetMembership
+	(*TrackedConnection)(nil), // 15: probemesh.v1.TrackedConnection
+	(*PortState)(nil),         // 16: probemesh.v1.PortState
+	(*Claim)(nil),             // 17: probemesh.v1.Claim
+	(*Solicitation)(nil),      // 18: probemesh.v1.Solicitation
+	(*Beacon)(nil),            // 19: probemesh.v1.Beacon
+	(*Frame)(nil),             // 20: probemesh.v1.Frame
+	(*CapturedPacket)(nil),    // 21: probemesh.v1.CapturedPacket
+	(*NextHop)(nil),           // 22: probemesh.v1.NextHop
+	(*PortOwners)(nil),        // 23: probemesh.v1.PortOwners
+	(*Vlan)(nil),              // 24: probemesh.v1.Vlan
 }
 var file_probemesh_v1_probe_proto_depIdxs = []int32{
 	0,  // 0: probemesh.v1.Port.protocol:type_name -> probemesh.v1.Protocol
-	10, // 1: probemesh.v1.Testimony.request:type_name -> probemesh.v1.Sighting
-	10, // 2: probemesh.v1.Testimony.answer:type_name -> probemesh.v1.Sighting
+	11, // 1: probemesh.v1.Testimony.request:type_name -> probemesh.v1.Sighting
+	11, // 2: probemesh.v1.Testimony.answer:type_name -> probemesh.v1.Sighting
 	3,  // 3: probemesh.v1.Testimony.answer_kind:type_name -> probemesh.v1.AnswerKind
-	11, // 4: probemesh.v1.Testimony.hop:type_name -> probemesh.v1.Hop
-	12, // 5: probemesh.v1.Testimony.firewall:type_name -> probemesh.v1.FirewallMatch
-	10, // 6: probemesh.v1.Testimony.follow_up:type_name -> probemesh.v1.Sighting
+	12, // 4: probemesh.v1.Testimony.hop:type_name -> probemesh.v1.Hop
+	13, // 5: probemesh.v1.Testimony.firewall:type_name -> probemesh.v1.FirewallMatch
+	11, // 6: probemesh.v1.Testimony.follow_up:type_name -> probemesh.v1.Sighting
 	4,  // 7: probemesh.v1.Hop.error:type_name -> probemesh.v1.RouteError
-	19, // 8: probemesh.v1.Hop.next_hop:type_name -> probemesh.v1.NextHop
+	22, // 8: probemesh.v1.Hop.next_hop:type_name -> probemesh.v1.NextHop
 	5,  // 9: probemesh.v1.Hop.neighbor:type_name -> probemesh.v1.NeighborState
-	6,  // 10: probemesh.v1.FirewallMatch.action:type_name -> probemesh.v1.FirewallAction
-	7,  // 11: probemesh.v1.FirewallMatch.manager:type_name -> probemesh.v1.FirewallManager
-	8,  // 12: probemesh.v1.PortState.port:type_name -> probemesh.v1.Port
-	20, // 13: probemesh.v1.PortState.owners:type_name -> probemesh.v1.PortOwners
-	21, // 14: probemesh.v1.Frame.vlans:type_name -> probemesh.v1.Vlan
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	7,  // 10: probemesh.v1.FirewallMatch.action:type_name -> probemesh.v1.FirewallAction
+	8,  // 11: probemesh.v1.FirewallMatch.manager:type_name -> probemesh.v1.FirewallManager
+	14, // 12: probemesh.v1.FirewallMatch.sets:type_name -> probemesh.v1.SetMembership
+	6,  // 13: probemesh.v1.FirewallMatch.node_port:type_name -> probemesh.v1.NodePortUse
+	15, // 14: probemesh.v1.FirewallMatch.entry:type_name -> probemesh.v1.TrackedConnection
+	9,  // 15: probemesh.v1.PortState.port:type_name -> probemesh.v1.Port
+	23, // 16: probemesh.v1.PortState.owners:type_name -> probemesh.v1.PortOwners
+	24, // 17: probemesh.v1.Frame.vlans:type_name -> probemesh.v1.Vlan
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_probe_proto_init() }
@@ -1710,8 +2025,8 @@ func file_probemesh_v1_probe_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_probe_proto_rawDesc), len(file_probemesh_v1_probe_proto_rawDesc)),
-			NumEnums:      8,
-			NumMessages:   11,
+			NumEnums:      9,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

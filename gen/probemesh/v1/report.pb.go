@@ -1554,7 +1554,9 @@ type Node struct {
 	// In the sweep, it may have admitted some probes and not noted them.
 	TallyIncomplete bool `protobuf:"varint,18,opt,name=tally_incomplete,json=tallyIncomplete,proto3" json:"tally_incomplete,omitempty"`
 	// The ports on which it counts each source's connections, or may do, and so got few.
-	CountedPorts  []*Port `protobuf:"bytes,19,rep,name=counted_ports,json=countedPorts,proto3" json:"counted_ports,omitempty"`
+	CountedPorts []*Port `protobuf:"bytes,19,rep,name=counted_ports,json=countedPorts,proto3" json:"counted_ports,omitempty"`
+	// What its firewall would do to packets that no probe shows.
+	RuleReading   *RuleReading `protobuf:"bytes,30,opt,name=rule_reading,json=ruleReading,proto3" json:"rule_reading,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1718,6 +1720,13 @@ func (x *Node) GetTallyIncomplete() bool {
 func (x *Node) GetCountedPorts() []*Port {
 	if x != nil {
 		return x.CountedPorts
+	}
+	return nil
+}
+
+func (x *Node) GetRuleReading() *RuleReading {
+	if x != nil {
+		return x.RuleReading
 	}
 	return nil
 }
@@ -2502,7 +2511,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xe9\t\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xe9\t\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\asummary\x18\x02 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x121\n" +
@@ -2602,7 +2611,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
 	"\n" +
-	"\b_finding\"\xa9\x06\n" +
+	"\b_finding\"\xe7\x06\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\bpresence\x18\x02 \x01(\x0e2\x16.probemesh.v1.PresenceR\bpresence\x121\n" +
@@ -2626,7 +2635,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x05clock\x18\x10 \x01(\v2\x13.probemesh.v1.ClockR\x05clock\x12/\n" +
 	"\aproxies\x18\x11 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\x12)\n" +
 	"\x10tally_incomplete\x18\x12 \x01(\bR\x0ftallyIncomplete\x127\n" +
-	"\rcounted_ports\x18\x13 \x03(\v2\x12.probemesh.v1.PortR\fcountedPorts\"Q\n" +
+	"\rcounted_ports\x18\x13 \x03(\v2\x12.probemesh.v1.PortR\fcountedPorts\x12<\n" +
+	"\frule_reading\x18\x1e \x01(\v2\x19.probemesh.v1.RuleReadingR\vruleReading\"Q\n" +
 	"\aContact\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x16\n" +
@@ -2802,11 +2812,12 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(*Login)(nil),                 // 41: probemesh.v1.Login
 	(*Clock)(nil),                 // 42: probemesh.v1.Clock
 	(*Proxies)(nil),               // 43: probemesh.v1.Proxies
-	(Expectation)(0),              // 44: probemesh.v1.Expectation
-	(Speech)(0),                   // 45: probemesh.v1.Speech
-	(Outcome)(0),                  // 46: probemesh.v1.Outcome
-	(Method)(0),                   // 47: probemesh.v1.Method
-	(*Testimony)(nil),             // 48: probemesh.v1.Testimony
+	(*RuleReading)(nil),           // 44: probemesh.v1.RuleReading
+	(Expectation)(0),              // 45: probemesh.v1.Expectation
+	(Speech)(0),                   // 46: probemesh.v1.Speech
+	(Outcome)(0),                  // 47: probemesh.v1.Outcome
+	(Method)(0),                   // 48: probemesh.v1.Method
+	(*Testimony)(nil),             // 49: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
 	12, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
@@ -2853,28 +2864,29 @@ var file_probemesh_v1_report_proto_depIdxs = []int32{
 	42, // 41: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
 	43, // 42: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
 	35, // 43: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
-	18, // 44: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 45: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	35, // 46: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	24, // 47: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	23, // 48: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	21, // 49: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
-	6,  // 50: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
-	44, // 51: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	45, // 52: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	35, // 53: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	46, // 54: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	35, // 55: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	7,  // 56: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	47, // 57: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	46, // 58: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	48, // 59: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	48, // 60: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	61, // [61:61] is the sub-list for method output_type
-	61, // [61:61] is the sub-list for method input_type
-	61, // [61:61] is the sub-list for extension type_name
-	61, // [61:61] is the sub-list for extension extendee
-	0,  // [0:61] is the sub-list for field type_name
+	44, // 44: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
+	18, // 45: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 46: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	35, // 47: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	24, // 48: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	23, // 49: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	21, // 50: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
+	6,  // 51: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
+	45, // 52: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	46, // 53: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	35, // 54: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	47, // 55: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	35, // 56: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	7,  // 57: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	48, // 58: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	47, // 59: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	49, // 60: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	49, // 61: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	62, // [62:62] is the sub-list for method output_type
+	62, // [62:62] is the sub-list for method input_type
+	62, // [62:62] is the sub-list for extension type_name
+	62, // [62:62] is the sub-list for extension extendee
+	0,  // [0:62] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -2883,6 +2895,7 @@ func file_probemesh_v1_report_proto_init() {
 		return
 	}
 	file_probemesh_v1_exchange_proto_init()
+	file_probemesh_v1_firewall_proto_init()
 	file_probemesh_v1_host_proto_init()
 	file_probemesh_v1_inspection_proto_init()
 	file_probemesh_v1_login_proto_init()

@@ -85,7 +85,7 @@ func VersionRequiredBy(statement Statement) Family {
 	case Meta(unix.NFT_META_NFPROTO):
 		return map[string]Family{string(rune(IPv4)): IPv4, string(rune(IPv6)): IPv6}[string(c.Value)]
 	case Meta(unix.NFT_META_PROTOCOL):
-		return map[string]Family{"\x08\x00": IPv4, "\x86\xdd": IPv6}[string(c.Value)]
+		return map[string]Family{"\x08\x00": IPv4, "\x86\xdd": IPv6, "\x08\x06": ARP}[string(c.Value)]
 	default:
 		return 0
 	}

@@ -4,7 +4,7 @@ import "golang.org/x/sys/unix"
 
 // Decode turns a dump into tables, oldest first. What it does not understand in a rule stays
 // there as Undecidable, Opaque or Handoff.
-func Decode(messages []Message) []*Table {
+func Decode(messages []Message, ipSets IPSets) []*Table {
 	type tableID struct {
 		family Family
 		name   string
@@ -17,7 +17,7 @@ func Decode(messages []Message) []*Table {
 		if s := scopes[id]; s != nil {
 			s.add(message.Request, attrs)
 		} else if message.Request == unix.NFT_MSG_GETTABLE && attrs.number(unix.NFTA_TABLE_FLAGS)&unix.NFT_TABLE_F_DORMANT == 0 {
-			scopes[id] = newScope(family, id.name)
+			scopes[id] = newScope(family, id.name, ipSets)
 			tables = append(tables, scopes[id].table)
 		}
 	}
@@ -35,10 +35,11 @@ type scope struct {
 	chains map[string]*Chain
 	sets   map[string]*setBuilder
 	limits map[string]Limit
+	ipSets IPSets
 }
 
-func newScope(family Family, name string) *scope {
-	return &scope{&Table{Family: family, Name: name}, make(map[string]*Chain), make(map[string]*setBuilder), make(map[string]Limit)}
+func newScope(family Family, name string, ipSets IPSets) *scope {
+	return &scope{&Table{Family: family, Name: name}, make(map[string]*Chain), make(map[string]*setBuilder), make(map[string]Limit), ipSets}
 }
 
 func (s *scope) add(request int, attrs attributes) {
@@ -79,6 +80,9 @@ func decodeBase(family Family, chain attributes) *Base {
 	}
 	if family == Netdev { // It counts its two hooks from zero.
 		base.Hook += Ingress
+	}
+	if family == ARP { // So does this, with input and output.
+		base.Hook = Input + base.Hook*(Output-Input)
 	}
 	if hook.has(unix.NFTA_HOOK_DEV) {
 		base.Devices = append(base.Devices, hook.text(unix.NFTA_HOOK_DEV))

@@ -84,7 +84,11 @@ func dumpParts() ([]Message, error) {
 }
 
 func ask(request, flags int, family Family, attrs ...*nl.RtAttr) ([]Message, error) {
-	query := nl.NewNetlinkRequest(unix.NFNL_SUBSYS_NFTABLES<<8|request, flags)
+	return askSubsystem(unix.NFNL_SUBSYS_NFTABLES, request, flags, family, attrs...)
+}
+
+func askSubsystem(subsystem, request, flags int, family Family, attrs ...*nl.RtAttr) ([]Message, error) {
+	query := nl.NewNetlinkRequest(subsystem<<8|request, flags)
 	query.AddData(&nl.Nfgenmsg{NfgenFamily: uint8(family), Version: unix.NFNETLINK_V0})
 	for _, attr := range attrs {
 		query.AddData(attr)

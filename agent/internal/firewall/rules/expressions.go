@@ -74,6 +74,12 @@ func (d *decompiler) operand(name string, a attributes) bool {
 			result = Opaque{Text: "byteorder"}
 		}
 		d.registers.store(a.number(unix.NFTA_BYTEORDER_DREG), result)
+	case "numgen":
+		number := Opaque{Text: name}
+		if a.number(unix.NFTA_NG_OFFSET) == 0 {
+			number.Modulus = a.number(unix.NFTA_NG_MODULUS)
+		}
+		d.registers.store(a.number(unix.NFTA_NG_DREG), number)
 	default:
 		destination, ok := opaqueSources[name]
 		if ok {
@@ -85,7 +91,7 @@ func (d *decompiler) operand(name string, a attributes) bool {
 }
 
 // opaqueSources are the expressions that fetch what cannot be known here, with their NFTA_*_DREG.
-var opaqueSources = map[string]uint16{"numgen": 1, "hash": 2, "rt": 1, "socket": 2, "osf": 1, "xfrm": 1, "tunnel": 2}
+var opaqueSources = map[string]uint16{"hash": 2, "rt": 1, "socket": 2, "osf": 1, "xfrm": 1, "tunnel": 2}
 
 // loadOrAssign handles an expression that reads or writes, according to the register that it names.
 func (d *decompiler) loadOrAssign(field Operand, a attributes, source uint16) {
@@ -149,12 +155,7 @@ func (d *decompiler) condition(name string, a attributes) bool {
 	case "connlimit":
 		d.emit(Undecidable{"ct count"})
 	case "match":
-		m := d.xt(a)
-		if m.name == "comment" {
-			d.rule.Comment = cString(m.info)
-		} else {
-			d.emit(m.match()...)
-		}
+		d.xt(a).addToRule()
 	default:
 		return false
 	}

@@ -115,6 +115,8 @@ type Mapped struct {
 type Opaque struct {
 	Text   string
 	Length int
+	// Modulus, if not zero, says that it is a number below that, in the host's byte order.
+	Modulus uint32
 }
 
 // Size implements Operand.

@@ -35,7 +35,7 @@ func (r *registers) store(register uint32, operand Operand) {
 func (r *registers) load(register uint32, size int) Operand {
 	first, ok := index(register)
 	if !ok || r[first] == nil {
-		return Opaque{"unknown", size}
+		return Opaque{Text: "unknown", Length: size}
 	}
 	end := min(registerCount, first+max(1, Padded(size)/registerSize))
 	var parts Concat

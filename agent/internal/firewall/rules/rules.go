@@ -1,4 +1,4 @@
-// Package rules reads the kernel's nftables ruleset into plain data.
+// Package rules reads the kernel's rules, those of nftables and of iptables-legacy, into plain data.
 //
 // The kernel holds a rule as a program for a small register machine, into which iptables-nft mixes
 // matches and targets of its own. Both are turned back into the same few statements, so that one
@@ -25,11 +25,12 @@ const (
 	IPv6   Family = unix.NFPROTO_IPV6
 	Netdev Family = unix.NFPROTO_NETDEV
 	Bridge Family = unix.NFPROTO_BRIDGE
+	ARP    Family = unix.NFPROTO_ARP
 )
 
 // String returns the family as nft writes it.
 func (f Family) String() string {
-	if name, ok := map[Family]string{Inet: "inet", IPv4: "ip", IPv6: "ip6", Netdev: "netdev", Bridge: "bridge"}[f]; ok {
+	if name, ok := map[Family]string{Inet: "inet", IPv4: "ip", IPv6: "ip6", Netdev: "netdev", Bridge: "bridge", ARP: "arp"}[f]; ok {
 		return name
 	}
 	return strconv.Itoa(int(f))
@@ -40,6 +41,7 @@ type Table struct {
 	Family Family
 	Name   string
 	Chains []*Chain // Oldest first.
+	Legacy bool     // It is one of iptables-legacy.
 }
 
 // HasChain reports whether the table has a chain of that name.
@@ -99,6 +101,7 @@ type Set struct {
 	ValueSize int
 	Elements  []Element
 	CatchAll  *Element // Applies to every key that no element holds.
+	OfIPSet   bool     // It belongs to no table, and the first element that holds a key decides.
 }
 
 // Element is a span of keys, and what a map gives for them. In a concatenation, each part of the
@@ -108,4 +111,5 @@ type Element struct {
 	Value       []byte
 	Verdict     Verdict
 	Conditional bool // It carries a limit or a quota of its own, and so matches only at times.
+	Excepted    bool // Its keys are not in the set: "nomatch" of ipset.
 }

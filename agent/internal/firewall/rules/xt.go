@@ -14,6 +14,7 @@ type xt struct {
 	version  Family
 	info     []byte
 	rule     *Rule // The one that it is part of.
+	sets     IPSets
 }
 
 // xtKind is a name and a revision. A revision that is not listed may have any layout.
@@ -24,7 +25,7 @@ type xtKind struct {
 
 // xt reads a match or a target, whose attributes are numbered alike.
 func (d *decompiler) xt(a attributes) xt {
-	return xt{a.text(unix.NFTA_MATCH_NAME), a.number(unix.NFTA_MATCH_REV), d.table.Family, a.get(unix.NFTA_MATCH_INFO), d.rule}
+	return xt{a.text(unix.NFTA_MATCH_NAME), a.number(unix.NFTA_MATCH_REV), d.table.Family, a.get(unix.NFTA_MATCH_INFO), d.rule, d.ipSets}
 }
 
 func (x xt) bytes(at, size int) []byte { return resized(x.info[min(at, len(x.info)):], size) }

@@ -29,10 +29,23 @@ var matches = map[xtKind]func(xt) []Statement{
 	{"connlimit", 1}: xt.connLimit,
 	{"recent", 0}:    xt.recent,
 	{"recent", 1}:    xt.recent,
+	{"set", 1}:       xt.ipSet,
+	{"set", 2}:       xt.ipSet,
+	{"set", 3}:       xt.ipSet,
+	{"set", 4}:       xt.ipSet,
+	{"hl", 0}:        xt.hopLimit,
 	{"rt", 0}:        needsExtension(unix.IPPROTO_ROUTING),
 	{"frag", 0}:      needsExtension(unix.IPPROTO_FRAGMENT),
 	{"hbh", 0}:       needsExtension(unix.IPPROTO_HOPOPTS),
 	{"dst", 0}:       needsExtension(unix.IPPROTO_DSTOPTS),
+}
+
+func (x xt) addToRule() {
+	if x.name == "comment" {
+		x.rule.Comment = cString(x.info)
+	} else {
+		x.rule.Statements = append(x.rule.Statements, x.match()...)
+	}
 }
 
 func (x xt) match() []Statement {
@@ -119,6 +132,12 @@ func (x xt) ipRange() (conditions []Statement) {
 func (x xt) length() []Statement {
 	bound := func(at int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(x.u16(at))) }
 	return []Statement{Range{Swapped{Meta(unix.NFT_META_LEN)}, bound(0), bound(2), x.u8(4) != 0}}
+}
+
+// hopLimit reads struct ip6t_hl_info.
+func (x xt) hopLimit() []Statement {
+	relations := []Relation{Equal, NotEqual, Less, Greater}
+	return []Statement{Compare{Payload{Network, 7, 1}, relations[int(x.u8(0))%len(relations)], x.bytes(1, 1)}}
 }
 
 // packetType reads struct xt_pkttype_info.

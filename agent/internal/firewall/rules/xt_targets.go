@@ -22,7 +22,7 @@ func (x xt) target() Statement {
 	case x.name == "MARK" && x.revision == 2:
 		return Assign{Mark, changed(Mark, x.u32(4), x.u32(0))}
 	case x.name == "HMARK":
-		return Assign{Mark, Opaque{text, Mark.Size()}}
+		return Assign{Mark, Opaque{Text: text, Length: Mark.Size()}}
 	case x.name == "CONNMARK" && (x.revision == 1 || x.revision == 2):
 		return x.connectionMark(text)
 	case x.name == "NOTRACK", x.name == "CT" && x.u16(0)&noTrack != 0:
@@ -86,7 +86,7 @@ func (x xt) connectionMark(text string) Assign {
 		assign = copyMark(Mark, packetMask, ConnectionMark, connectionMask)
 	}
 	if shift != 0 {
-		assign.Value = Opaque{text, Mark.Size()}
+		assign.Value = Opaque{Text: text, Length: Mark.Size()}
 	}
 	return assign
 }

@@ -55,6 +55,7 @@ var (
 	icmpType   = named(map[uint64]string{0: "echo-reply", 3: "destination-unreachable", 8: "echo-request", 11: "time-exceeded"})
 	icmpv6Type = named(map[uint64]string{
 		1: "destination-unreachable", 2: "packet-too-big", 3: "time-exceeded", 128: "echo-request", 129: "echo-reply",
+		133: "nd-router-solicit", 134: "nd-router-advert", 135: "nd-neighbor-solicit", 136: "nd-neighbor-advert",
 	})
 	presence    = format{write: func(b []byte) string { return map[bool]string{true: "missing", false: "exists"}[isZero(b)] }}
 	packetType  = listed("host", "broadcast", "multicast", "other")

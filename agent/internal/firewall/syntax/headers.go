@@ -41,6 +41,17 @@ var (
 			at(rules.Network, 12, 4, "ip saddr", address),
 			at(rules.Network, 16, 4, "ip daddr", address),
 		},
+		rules.ARP: {
+			at(rules.Network, 0, 2, "arp htype", decimal),
+			at(rules.Network, 2, 2, "arp ptype", etherType),
+			at(rules.Network, 4, 1, "arp hlen", decimal),
+			at(rules.Network, 5, 1, "arp plen", decimal),
+			at(rules.Network, 6, 2, "arp operation", listed("0", "request", "reply")),
+			at(rules.Network, 8, 6, "arp saddr ether", mac),
+			at(rules.Network, 14, 4, "arp saddr ip", address),
+			at(rules.Network, 18, 6, "arp daddr ether", mac),
+			at(rules.Network, 24, 4, "arp daddr ip", address),
+		},
 		rules.IPv6: {
 			at(rules.Network, 4, 2, "ip6 length", decimal),
 			at(rules.Network, 6, 1, "ip6 nexthdr", protocol),

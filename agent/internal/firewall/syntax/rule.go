@@ -183,12 +183,7 @@ func (p *printer) set(key rules.Operand, set *rules.Set, value func(rules.Elemen
 		items = append(items, item)
 	}
 	for _, element := range set.Elements[:min(longest, len(set.Elements))] {
-		var spans []string
-		for part := range rules.Parts(key, set.KeySize) {
-			end := min(part.End, part.Start+part.Operand.Size())
-			spans = append(spans, p.field(part.Operand).span(element.From[part.Start:end], element.To[part.Start:end]))
-		}
-		add(strings.Join(spans, " . "), element)
+		add(strings.Join(p.spans(key, set, element), " . "), element)
 	}
 	if more := len(set.Elements) - longest; more > 0 {
 		items = append(items, "... "+words.Count(more, "more element"))

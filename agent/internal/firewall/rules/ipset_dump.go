@@ -1,0 +1,72 @@
+package rules
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/vishvananda/netlink/nl"
+	"golang.org/x/sys/unix"
+)
+
+// IPSets finds an ipset by the index that a rule has for it, or returns nil if it cannot be read.
+type IPSets func(index uint16) *IPSet
+
+// The commands and attributes of linux/netfilter/ipset/ip_set.h that package nl lacks.
+const (
+	ipsetGetByIndex    = 15
+	ipsetAttrIndex     = 11
+	ipsetAttrBitmask   = 12
+	ipsetFlagHeader    = 1 << 2
+	ipsetProtocolIndex = 7 // The first with ipsetGetByIndex, in Linux 5.0.
+)
+
+// ReadIPSets returns a function that reads each set once, from the network namespace of the thread
+// that calls it. Large lists of bans are left unread, since every run would pay for them.
+func ReadIPSets() IPSets {
+	reader := &ipsetReader{room: 100_000, byIndex: map[uint16]*IPSet{}}
+	return reader.at
+}
+
+type ipsetReader struct {
+	room    int // For more elements.
+	byIndex map[uint16]*IPSet
+}
+
+func (r *ipsetReader) at(index uint16) *IPSet {
+	set, read := r.byIndex[index]
+	if read {
+		return set
+	}
+	replies, err := askIPSet(ipsetGetByIndex, 0, nl.NewRtAttr(ipsetAttrIndex|unix.NLA_F_NET_BYTEORDER, binary.BigEndian.AppendUint16(nil, index)))
+	if err == nil && len(replies) > 0 {
+		_, attrs := replies[0].parts()
+		set = r.named(attrs.text(nl.IPSET_ATTR_SETNAME))
+	}
+	r.byIndex[index] = set
+	return set
+}
+
+func (r *ipsetReader) named(name string) *IPSet {
+	unread := &IPSet{Name: name}
+	byName := nl.NewRtAttr(nl.IPSET_ATTR_SETNAME, nl.ZeroTerminated(name))
+	headers, err := askIPSet(nl.IPSET_CMD_LIST, unix.NLM_F_DUMP, byName, nl.NewRtAttr(nl.IPSET_ATTR_FLAGS|unix.NLA_F_NET_BYTEORDER, nl.BEUint32Attr(ipsetFlagHeader)))
+	if err != nil || len(headers) == 0 {
+		return unread
+	}
+	_, header := headers[0].parts()
+	size := int(header.get(nl.IPSET_ATTR_DATA).number(nl.IPSET_ATTR_ELEMENTS))
+	if size > r.room {
+		return unread
+	}
+	r.room -= size
+	messages, err := askIPSet(nl.IPSET_CMD_LIST, unix.NLM_F_DUMP, byName)
+	if err != nil {
+		return unread
+	}
+	return DecodeIPSet(messages, r.named) // The kernel allows no list within a list.
+}
+
+func askIPSet(command, flags int, attrs ...*nl.RtAttr) ([]Message, error) {
+	protocol := nl.NewRtAttr(nl.IPSET_ATTR_PROTOCOL, []byte{ipsetProtocolIndex})
+	return askSubsystem(unix.NFNL_SUBSYS_IPSET, command, flags, IPv4, slices.Insert(attrs, 0, protocol)...)
+}
