@@ -97,6 +97,8 @@ const (
 	nft       = "nft -f -"
 	iptables  = "iptables-nft-restore"
 	ip6tables = "ip6tables-nft-restore"
+	legacy    = "iptables-legacy-restore"
+	legacy6   = "ip6tables-legacy-restore"
 )
 
 // lab is a host under test and its peer, with no way out.
@@ -110,6 +112,7 @@ type lab struct {
 	t          testing.TB
 	host, peer *namespace
 	lastPort   uint16
+	legacy     bool // The counters of iptables-legacy are read too.
 }
 
 var eth0 = Device{Index: 7, Name: "eth0"}

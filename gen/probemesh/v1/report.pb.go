@@ -1556,9 +1556,11 @@ type Node struct {
 	// The ports on which it counts each source's connections, or may do, and so got few.
 	CountedPorts []*Port `protobuf:"bytes,19,rep,name=counted_ports,json=countedPorts,proto3" json:"counted_ports,omitempty"`
 	// What its firewall would do to packets that no probe shows.
-	RuleReading   *RuleReading `protobuf:"bytes,30,opt,name=rule_reading,json=ruleReading,proto3" json:"rule_reading,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RuleReading *RuleReading `protobuf:"bytes,30,opt,name=rule_reading,json=ruleReading,proto3" json:"rule_reading,omitempty"`
+	// The name servers that do not answer it, ahead of one that does.
+	SilentNameServers []string `protobuf:"bytes,24,rep,name=silent_name_servers,json=silentNameServers,proto3" json:"silent_name_servers,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -1727,6 +1729,13 @@ func (x *Node) GetCountedPorts() []*Port {
 func (x *Node) GetRuleReading() *RuleReading {
 	if x != nil {
 		return x.RuleReading
+	}
+	return nil
+}
+
+func (x *Node) GetSilentNameServers() []string {
+	if x != nil {
+		return x.SilentNameServers
 	}
 	return nil
 }
@@ -2611,7 +2620,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
 	"\n" +
-	"\b_finding\"\xe7\x06\n" +
+	"\b_finding\"\x97\a\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\bpresence\x18\x02 \x01(\x0e2\x16.probemesh.v1.PresenceR\bpresence\x121\n" +
@@ -2636,7 +2645,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\aproxies\x18\x11 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\x12)\n" +
 	"\x10tally_incomplete\x18\x12 \x01(\bR\x0ftallyIncomplete\x127\n" +
 	"\rcounted_ports\x18\x13 \x03(\v2\x12.probemesh.v1.PortR\fcountedPorts\x12<\n" +
-	"\frule_reading\x18\x1e \x01(\v2\x19.probemesh.v1.RuleReadingR\vruleReading\"Q\n" +
+	"\frule_reading\x18\x1e \x01(\v2\x19.probemesh.v1.RuleReadingR\vruleReading\x12.\n" +
+	"\x13silent_name_servers\x18\x18 \x03(\tR\x11silentNameServers\"Q\n" +
 	"\aContact\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x16\n" +

@@ -46,7 +46,7 @@ func (d *directory) whyLoops(v *visit) string {
 		return "the name leads to loopback"
 	case link != nil && (len(d.holders[v.Addr]) > 1 || d.holdsVirtually(v.Node, v.Addr)):
 		return "the address is on its own " + link.GetName()
-	case link == nil && v.redirected() && leadsToHost(v.GetFirewall().GetRule(), v.Node.Host):
+	case link == nil && v.redirected() && len(v.GetFirewall().GetRedirectedTo()) < 2 && leadsToHost(v.GetFirewall().GetRule(), v.Node.Host):
 		return "its firewall turns the connection back, in " + evidence.RuleText(v.GetFirewall())
 	default:
 		return ""

@@ -11,9 +11,6 @@ import (
 	"github.com/probemesh/probemesh/internal/test/fixture"
 )
 
-// formatWithEndpoints is the first whose runs try the spec's endpoints.
-const formatWithEndpoints = 3
-
 func concluded(t *testing.T, report *pb.Report) *pb.Report {
 	t.Helper()
 	if err := diagnose.Conclude(report); err != nil {
@@ -38,7 +35,6 @@ func TestAWrongNameFailsTheVisitsThatItLeadsAstray(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		report.Format = formatWithEndpoints
 		for _, alike := range each.GroupBy([]uint32{0, 1, 2}, func(i uint32) string { return c.addresses[i] }) {
 			var nodes spans.Set
 			for _, i := range alike.Items {
@@ -58,5 +54,22 @@ func TestAWrongNameFailsTheVisitsThatItLeadsAstray(t *testing.T) {
 		if !slices.Equal(failed, c.want) || int(report.GetSummary().GetFailed()) != len(c.want) {
 			t.Errorf("%s: the visits of %v did not pass, want %v to fail; the summary is %v", name, failed, c.want, report.GetSummary())
 		}
+	}
+}
+
+func TestANameThatOnlyGlibcKnowsIsAWarning(t *testing.T) {
+	report, err := fixture.Run(fixture.Flat(2), &pb.Request{Ports: []string{"80"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var first spans.Set
+	first.Add(0)
+	report.Names = []*pb.NameAnswer{{Name: "n2", Nodes: first, Resolution: &pb.Resolution{
+		Addresses: []string{"10.20.0.2"}, Source: pb.NameSource_NAME_SOURCE_GETENT, Origin: "sss (by getent)",
+		Nsswitch: &pb.SwitchEffect{HostsLine: "hosts: sss files dns", GlibcOnly: true},
+	}}}
+	found := concluded(t, report).GetFindings()
+	if len(found) != 1 || found[0].GetSeverity() != pb.Severity_SEVERITY_WARNING || found[0].GetMessage() != "on n1, only programs that use glibc can resolve n2" {
+		t.Errorf("got %v, want one warning about n1", found)
 	}
 }

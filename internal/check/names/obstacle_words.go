@@ -3,6 +3,7 @@ package names
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
@@ -39,7 +40,12 @@ func (d *directory) wordObstacle(o obstacle, visits []*visit, states map[netip.A
 	switch o.kind {
 	case nameUnresolved:
 		return unresolvedFinding(visits)
+	case nameCutShort:
+		return cutShortFinding(each.Distinct(visits, func(v *visit) *answer { return v.answer }), callers(visits))
 	case ownFirewall:
+		if why := d.whyStraySourceFails(v); why != "" {
+			return straySourceFinding(v, service, why)
+		}
 		return ownFirewallFinding(v, service)
 	case ownLinkDown:
 		return linkDownFinding(evidence.Device{Node: v.Node, Link: v.downLink()}, service)
@@ -54,9 +60,10 @@ func (d *directory) wordObstacle(o obstacle, visits []*visit, states map[netip.A
 		}
 	case holderFirewall:
 		return &finding.Finding{
-			Code: finding.FirewallBlock, Where: finding.Place{}.Ingress(), Remedy: acceptTraffic,
-			Message:  fmt.Sprintf("%s's firewall %s connections to %s from %s", o.node.GetName(), verbOf(v.GetHolderFirewall()), service, from),
-			Evidence: append(say.Rule(v.GetHolderFirewall()), "The rule was found by reading the ruleset. No packet was followed to it."),
+			Code: finding.FirewallBlock, Where: finding.Place{}.Ingress(), Remedy: say.RuleRemedy(acceptTraffic, v.target.Port, v.GetHolderFirewall()),
+			Message: fmt.Sprintf("%s's firewall %s connections to %s from %s", o.node.GetName(), verbOf(v.GetHolderFirewall()), service, from),
+			Evidence: slices.Concat(say.Rule(v.GetHolderFirewall()), say.Sets(v.GetHolderFirewall()),
+				[]string{"The rule was found by reading the ruleset. No packet was followed to it."}),
 		}
 	case addressVacant:
 		return &finding.Finding{
@@ -116,14 +123,11 @@ func ownFirewallFinding(v *visit, service string) *finding.Finding {
 	if v.GetFirewallInbound() {
 		place, what = place.Ingress(), "the answers of"
 	}
-	f := &finding.Finding{
-		Code: finding.FirewallBlock, Where: place, Evidence: say.Rule(v.GetFirewall()), Remedy: acceptTraffic,
-		Message: fmt.Sprintf("%s's own firewall %s %s %s", v.Node.GetName(), verbOf(v.GetFirewall()), what, service),
+	return &finding.Finding{
+		Code: finding.FirewallBlock, Where: place, Remedy: say.RuleRemedy(acceptTraffic, v.target.Port, v.GetFirewall()),
+		Message:  fmt.Sprintf("%s's own firewall %s %s %s", v.Node.GetName(), verbOf(v.GetFirewall()), what, service),
+		Evidence: slices.Concat(say.Rule(v.GetFirewall()), say.Sets(v.GetFirewall()), []string{straySourceLine(v)}),
 	}
-	if v.redirected() {
-		f.Remedy = "Remove that rule, or mend what it forwards to."
-	}
-	return f
 }
 
 func verbOf(match *pb.FirewallMatch) string {

@@ -8,6 +8,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/words"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/topology"
 )
@@ -26,14 +27,16 @@ func Rule(match *pb.FirewallMatch) []string {
 	default:
 		return []string{"The rule cannot be told: " + doubt + "."}
 	}
-	if match.GetHandle() != 0 {
+	if match.GetHandle() != 0 && match.GetLegacy() {
+		rule += fmt.Sprintf(" (rule %d)", match.GetHandle())
+	} else if match.GetHandle() != 0 {
 		rule += fmt.Sprintf(" (handle %d)", match.GetHandle())
 	}
 	via := each.Where(match.GetVia(), func(chain string) bool { return chain != match.GetChain() })
 	if len(via) == 0 {
-		return []string{rule}
+		return append([]string{rule}, behindRule(match)...)
 	}
-	return []string{rule, "It is reached through " + strings.Join(via, " > ") + "."}
+	return append([]string{rule, "It is reached through " + strings.Join(via, " > ") + "."}, behindRule(match)...)
 }
 
 // DeadEnd names the kind of route that leads nowhere, as in "it has no route".
@@ -91,4 +94,19 @@ func routeFor(host *topology.Host, hop *pb.Hop, to netip.Addr) (best netip.Prefi
 		}
 	}
 	return best, found
+}
+
+// SlaveState says why a bond does not use a slave, as a sentence.
+func SlaveState(slave *pb.Link) string {
+	state := "has carrier, and the bond's monitor takes it for down"
+	switch {
+	case !slave.GetUp():
+		state = "is administratively down"
+	case !slave.GetCarrier():
+		state = "has no carrier"
+	}
+	if failures := slave.GetSlave().GetLinkFailures(); failures > 0 {
+		state += "; its link has failed " + words.Count(failures, "time")
+	}
+	return slave.GetName() + " " + state + "."
 }

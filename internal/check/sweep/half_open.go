@@ -30,7 +30,7 @@ func hostsThatDropFollowUps(c *check.Case) (found []*finding.Finding) {
 			Remedy:  "See that its firewall accepts established connections.",
 		}
 		if filter.Rule != "" {
-			f.Evidence = say.Rule(lost[0].Firewall())
+			f.Evidence, f.Remedy = say.Rule(lost[0].Firewall()), say.RuleRemedy(f.Remedy, lost[0].Port, lost[0].Firewall())
 		}
 		f.Evidence = slices.Concat(f.Evidence, []string{halfOpenSymptom}, blockEvidence(filter, lost), []string{craftedFollowUpLine(lost)})
 		found = append(found, f)

@@ -15,6 +15,10 @@ var Check = check.Check{
 		{Rank: check.Listeners, Find: misboundServices},
 		{Rank: check.Listeners, Find: absentServices},
 		{Rank: check.Listeners, Find: deadControlPlane},
+		{Rank: check.Filtering, Find: filteredNeighbors},
+		{Rank: check.Filtering, Find: blockedNodePorts},
+		{Rank: check.Filtering, Find: divertedProbes},
+		{Rank: check.Filtering, Find: oneWayGateways},
 		{Rank: check.Filtering, Find: limitingFirewalls},
 		{Rank: check.Filtering, Find: forwardedPorts},
 		{Rank: check.Filtering, Find: blockingFirewalls},
@@ -33,6 +37,6 @@ var Check = check.Check{
 	Prove:        proveReach,
 	ProveBlocked: proveBlocked,
 	Caveats: func(c *check.Case) []check.Caveat {
-		return slices.Concat(blocksAsExpected(c), healedSplit(c), closedPorts(c), distrustedPaths(c), busyHosts(c))
+		return slices.Concat(blocksAsExpected(c), healedSplit(c), closedPorts(c), unansweredNodePorts(c), distrustedPaths(c), busyHosts(c))
 	},
 }

@@ -96,10 +96,16 @@ func (p *Probe) Firewall() *pb.FirewallMatch {
 
 // RuleText returns a matched rule with its table and chain, or "" if no rule was matched.
 func RuleText(match *pb.FirewallMatch) string {
-	if match.GetChain() == "" {
+	switch entry := match.GetEntry(); {
+	case entry != nil:
+		return fmt.Sprintf("conntrack entry of IP protocol %d from %s to %s, with no rule behind it", entry.GetProtocol(), entry.GetSource(), entry.GetDestination())
+	case match.GetChain() == "":
 		return ""
+	case match.GetLegacy():
+		return fmt.Sprintf("%stables-legacy table %s, chain %s: %s", match.GetFamily(), match.GetTable(), match.GetChain(), match.GetRule())
+	default:
+		return fmt.Sprintf("table %s %s, chain %s: %s", match.GetFamily(), match.GetTable(), match.GetChain(), match.GetRule())
 	}
-	return fmt.Sprintf("table %s %s, chain %s: %s", match.GetFamily(), match.GetTable(), match.GetChain(), match.GetRule())
 }
 
 // Blocks reports whether a ruleset certainly stops a packet.

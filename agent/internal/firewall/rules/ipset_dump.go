@@ -59,11 +59,16 @@ func (r *ipsetReader) named(name string) *IPSet {
 		return unread
 	}
 	r.room -= size
-	messages, err := askIPSet(nl.IPSET_CMD_LIST, unix.NLM_F_DUMP, byName)
+	messages, err := DumpIPSet(name)
 	if err != nil {
 		return unread
 	}
 	return DecodeIPSet(messages, r.named) // The kernel allows no list within a list.
+}
+
+// DumpIPSet returns the kernel's list of a set.
+func DumpIPSet(name string) ([]Message, error) {
+	return askIPSet(nl.IPSET_CMD_LIST, unix.NLM_F_DUMP, nl.NewRtAttr(nl.IPSET_ATTR_SETNAME, nl.ZeroTerminated(name)))
 }
 
 func askIPSet(command, flags int, attrs ...*nl.RtAttr) ([]Message, error) {
