@@ -252,7 +252,7 @@ func (w *walk) translate(at site, nat rules.NAT, p path) {
 	}
 	source, _ := rules.Addresses(w.packet.version())
 	p.rewrite(source)
-	if w.packet.hasPorts() {
+	if w.packet.port().HasNumber() {
 		p.rewrite(rules.SourcePort)
 	}
 	p.translated = p.translated.bits().xor(hostOrder(0, rules.StatusSNAT)).mark() // The bit stays clear if the source happens not to change.
