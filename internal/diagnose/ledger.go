@@ -78,7 +78,7 @@ func leftovers(c *check.Case, caveats []check.Caveat) (left losses) {
 	left.probes = c.UnclaimedOfAnySize(func(p *evidence.Probe) bool { return isLoss(p) && !excused[p] && !accountedFor(p.Path) })
 	for _, doubt := range c.Doubts {
 		witnessed := doubt.Destination.Node.GetWitnessing() && !doubt.Destination.Node.GetTallyIncomplete()
-		if doubt.Vanished() && witnessed && c.Works(doubt.Path) && !accountedFor(doubt.Path) {
+		if witnessed && c.SweptInVain(doubt) && !accountedFor(doubt.Path) {
 			left.swept = append(left.swept, doubt.Path)
 		}
 	}

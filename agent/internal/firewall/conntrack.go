@@ -6,7 +6,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
-	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
 // connection returns the paths on which the answer to the walk's packet starts out, with whatever

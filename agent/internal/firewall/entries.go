@@ -7,8 +7,8 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
-// StaleEntry returns the entry of connection tracking that sends a probe elsewhere although no rule
-// does, or nil. An entry outlives the rule that made it for as long as packets keep coming. It asks
+// StaleEntry returns the entry of connection tracking that is in a probe's way, with a new destination
+// that no rule gives any longer, or nil. An entry outlives the rule that made it for as long as packets keep coming. It asks
 // the calling thread's network namespace.
 func (r *Ruleset) StaleEntry(packet Packet) *pb.FirewallMatch {
 	packet.Source, packet.Destination = plain(packet.Source), plain(packet.Destination)
@@ -19,18 +19,22 @@ func (r *Ruleset) StaleEntry(packet Packet) *pb.FirewallMatch {
 	}
 	own := rules.Tuple{Protocol: packet.ipProtocol(), Source: packet.Source, Destination: packet.Destination}
 	original, reply, err := rules.FindConnection(own)
-	other := reply
-	if reply == own {
-		other = original
+	if err != nil && packet.port().IsBare() { // With no port to change, an entry also bars the tuple's reverse.
+		original, reply, err = rules.FindConnection(rules.Tuple{Protocol: own.Protocol, Source: own.Destination, Destination: own.Source})
 	}
-	if err != nil || other.Source == own.Destination || !other.Source.IsValid() {
+	if err != nil || reply.Source == original.Destination {
 		return nil
 	}
-	if w := r.walk(packet, paths{{}}); reply != own && (w.abandoned || slices.ContainsFunc(w.stops, stop.redirects)) {
-		return nil // The probe may have made the entry itself.
+	first := packet
+	first.Source, first.Destination = original.Source, original.Destination
+	if original.Source != own.Source {
+		first.Direction = packet.request().Direction
+	}
+	if w := r.walk(first, paths{{}}); w.abandoned || slices.ContainsFunc(w.stops, stop.redirects) {
+		return nil // The rule is still there.
 	}
 	return &pb.FirewallMatch{
-		Action: pb.FirewallAction_FIREWALL_ACTION_REDIRECT, RedirectedTo: []string{other.Source.String()},
+		Action: pb.FirewallAction_FIREWALL_ACTION_REDIRECT, RedirectedTo: []string{targetText(reply.Source)},
 		Entry: &pb.TrackedConnection{
 			Protocol: uint32(original.Protocol), Source: original.Source.Addr().String(),
 			Destination: original.Destination.Addr().String(), Port: uint32(original.Destination.Port()),

@@ -100,7 +100,7 @@ func (p Packet) ofResolution(key rules.Meta) (value bits, differs bool) {
 	switch {
 	case p.resolution == 0:
 		return value, false
-	case key == unix.NFT_META_IIFTYPE && p.Direction == Inbound, key == unix.NFT_META_OIFTYPE && p.Direction == Outbound:
+	case key == unix.NFT_META_IIFTYPE, key == unix.NFT_META_OIFTYPE && p.Direction == Outbound: // The first is the current device's, either way.
 		return exactly(binary.NativeEndian.AppendUint16(nil, unix.ARPHRD_ETHER)...), true
 	case key == unix.NFT_META_NFPROTO && p.isARP():
 		return exactly(byte(rules.ARP)), true

@@ -63,11 +63,18 @@ func (w *walk) surelyRedirects() bool {
 func (w *walk) redirections() (targets []string) {
 	const most = 8
 	for _, s := range w.stops {
-		if s.target.IsValid() && !slices.Contains(targets, s.target.String()) && len(targets) < most {
-			targets = append(targets, s.target.String())
+		if s.target.IsValid() && !slices.Contains(targets, targetText(s.target)) && len(targets) < most {
+			targets = append(targets, targetText(s.target))
 		}
 	}
 	return targets
+}
+
+func targetText(target netip.AddrPort) string {
+	if target.Port() == 0 {
+		return target.Addr().String()
+	}
+	return target.String()
 }
 
 // beyond follows a packet on from the rule that has redirected it.

@@ -46,15 +46,16 @@ func (t *tracer) newExaminer() (*examiner, error) {
 
 func (e *examiner) hop(local, remote netip.Addr) *pb.Hop {
 	hop, _ := e.router.Hop(local, remote) // No hop is no evidence.
-	return e.withUnanswered(hop, remote)
+	hop = e.withUnanswered(hop, remote)
+	if hop.GetNeighbor() == pb.NeighborState_NEIGHBOR_STATE_UNRESOLVED {
+		e.unresolved = append(e.unresolved, solicitation{local, host.NextHopAddr(hop, remote)})
+	}
+	return hop
 }
 
 func (e *examiner) withUnanswered(hop *pb.Hop, remote netip.Addr) *pb.Hop {
 	if hop.GetNextHop() != nil && hop.GetNeighbor() == pb.NeighborState_NEIGHBOR_STATE_UNSPECIFIED && e.unanswered.Has(host.NextHopAddr(hop, remote)) {
 		hop.Neighbor = pb.NeighborState_NEIGHBOR_STATE_UNRESOLVED
-	}
-	if hop.GetNeighbor() == pb.NeighborState_NEIGHBOR_STATE_UNRESOLVED {
-		e.unresolved = append(e.unresolved, solicitation{local, host.NextHopAddr(hop, remote)})
 	}
 	return hop
 }

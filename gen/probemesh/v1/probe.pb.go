@@ -1020,7 +1020,7 @@ type FirewallMatch struct {
 	Legacy bool `protobuf:"varint,10,opt,name=legacy,proto3" json:"legacy,omitempty"`
 	// The sets but for which the packet would have passed.
 	Sets []*SetMembership `protobuf:"bytes,11,rep,name=sets,proto3" json:"sets,omitempty"`
-	// Where the packet's destination is rewritten to, as far as that can be told: addresses with ports.
+	// Where the packet's destination is rewritten to, as far as that can be told: addresses, with any ports.
 	RedirectedTo []string `protobuf:"bytes,12,rep,name=redirected_to,json=redirectedTo,proto3" json:"redirected_to,omitempty"`
 	// The rule acts on the packet as the host forwards it.
 	Forwarded bool `protobuf:"varint,13,opt,name=forwarded,proto3" json:"forwarded,omitempty"`

@@ -2,7 +2,6 @@ package say
 
 import (
 	"fmt"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/shell"
 	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/port"
 )
 
@@ -122,14 +122,11 @@ func forgetEntry(entry *pb.TrackedConnection) shell.Command {
 
 // forgetRedirected returns the sentence on the connections that a rule has redirected, with a space before it.
 func forgetRedirected(match *pb.FirewallMatch, p port.Port) string {
-	if len(match.GetRedirectedTo()) == 0 {
+	targets := evidence.RedirectedTo(match)
+	if len(targets) == 0 {
 		return ""
 	}
-	target, err := netip.ParseAddrPort(match.GetRedirectedTo()[0])
-	if err != nil {
-		return ""
-	}
-	command := shell.Command{"conntrack", "-D", "--dst-nat", "--reply-src", target.Addr().String()}
+	command := shell.Command{"conntrack", "-D", "--dst-nat", "--reply-src", targets[0].String()}
 	if p.IsTCP() {
 		command = append(command, "-p", "tcp", "--orig-port-dst", fmt.Sprint(p.Number))
 	} else if p.Carrier().IsUDP() {

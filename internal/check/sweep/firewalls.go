@@ -43,7 +43,7 @@ func forwardedPorts(c *check.Case) (found []*finding.Finding) {
 	forwarded := c.Unclaimed(func(p *evidence.Probe) bool {
 		redirected := p.LastSeen == evidence.DestinationFilter && p.Firewall().GetAction() == pb.FirewallAction_FIREWALL_ACTION_REDIRECT
 		reset := p.Trace.GetAtDestination().GetAnswerKind() == pb.AnswerKind_ANSWER_KIND_RESET
-		return redirected && p.Firewall().GetEntry() == nil && !p.Destination.Served(p.Port) && (p.Port.IsOneWay() || reset)
+		return redirected && !p.Destination.Served(p.Port) && (p.Port.IsOneWay() || reset)
 	})
 	for _, group := range each.GroupBy(forwarded, (*evidence.Probe).Filter) {
 		found = append(found, &finding.Finding{

@@ -15,7 +15,7 @@ import (
 
 // latecomers returns the paths whose probe vanished in the sweep, and that worked afterwards.
 func latecomers(c *check.Case) []evidence.Path {
-	late := each.Where(c.Doubts, func(doubt evidence.Doubt) bool { return doubt.Vanished() && c.Works(doubt.Path) })
+	late := each.Where(c.Doubts, c.SweptInVain)
 	return each.Map(late, func(doubt evidence.Doubt) evidence.Path { return doubt.Path })
 }
 

@@ -17,6 +17,7 @@ var Check = check.Check{
 		{Rank: check.Listeners, Find: deadControlPlane},
 		{Rank: check.Filtering, Find: filteredNeighbors},
 		{Rank: check.Filtering, Find: blockedNodePorts},
+		{Rank: check.Filtering, Find: staleEntries},
 		{Rank: check.Filtering, Find: divertedProbes},
 		{Rank: check.Filtering, Find: oneWayGateways},
 		{Rank: check.Filtering, Find: limitingFirewalls},

@@ -1,6 +1,8 @@
 package evidence
 
 import (
+	"slices"
+
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/model/port"
 )
@@ -18,4 +20,10 @@ func ReachedKubeProxy(trace *pb.Trace) bool {
 	default:
 		return false
 	}
+}
+
+// SweptInVain reports whether the sweep's probe vanished on a path that has worked since. The sweep
+// counts only what a host admits, and so misses what reaches kube-proxy.
+func (ev *Evidence) SweptInVain(doubt Doubt) bool {
+	return doubt.Vanished() && ev.Works(doubt.Path) && !slices.ContainsFunc(ev.On(doubt.Path), func(p *Probe) bool { return ReachedKubeProxy(p.Trace) })
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
 )
 
@@ -22,6 +23,7 @@ const (
 	Team
 	OpenVSwitch
 	Netem
+	HookList
 )
 
 // drivers says how to tell that each one works: by using it, which also loads its module.
@@ -53,6 +55,14 @@ var drivers = []struct {
 	{Netem, "netem", func(h *netlink.Handle) error {
 		const loopback = 1
 		return h.QdiscAdd(netlink.NewNetem(netlink.QdiscAttrs{LinkIndex: loopback, Parent: netlink.HANDLE_ROOT}, netlink.NetemQdiscAttrs{}))
+	}},
+	{HookList, "nfnetlink_hook", func(*netlink.Handle) error {
+		const subsystem, hookNumber = 12, 1
+		query := nl.NewNetlinkRequest(subsystem<<8, unix.NLM_F_DUMP)
+		query.AddData(&nl.Nfgenmsg{NfgenFamily: unix.NFPROTO_IPV4})
+		query.AddData(nl.NewRtAttr(hookNumber, nl.BEUint32Attr(unix.NF_INET_LOCAL_OUT)))
+		_, err := query.Execute(unix.NETLINK_NETFILTER, 0)
+		return err
 	}},
 }
 

@@ -29,6 +29,7 @@ func (w *network) addClutter() {
 		add   func(*node)
 	}{
 		{"default-deny", 3, func(n *node) { n.denying = true; denyByDefault(n.Host, w.ports) }},
+		{"idle lists and legacy tables", 4, addIdleRules},
 		{"pods", 3, addPods},
 		{"docker0", 3, func(n *node) { n.AddBridge("docker0", "172.17.0.1/16") }},
 		{"kube-ipvs0", 4, func(n *node) { n.AddBridge("kube-ipvs0", "10.96.0.1/32", "10.96.0.10/32").Down() }},

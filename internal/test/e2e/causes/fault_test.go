@@ -45,7 +45,7 @@ type kind struct {
 	group bool // its victims are a rack, or the nodes of one switch
 }
 
-var kinds = slices.Concat(addressKinds, routeKinds, linkKinds, firewallKinds, blockKinds, lossKinds)
+var kinds = slices.Concat(addressKinds, routeKinds, linkKinds, firewallKinds, hostRuleKinds, blockKinds, lossKinds)
 
 // plantFaults plants up to count faults, of different kinds.
 func (w *network) plantFaults(t *testing.T, count int) (faults []*fault) {

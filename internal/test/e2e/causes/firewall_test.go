@@ -111,8 +111,7 @@ func TestIptablesRuleIsNamed(t *testing.T) {
 	wantSaid(t, matrix(l, "2379,2380").WantErrors(blockedAtN2), "filter", "STORAGE-PORTS", "4001", "iptables ")
 }
 
-// The rules that can be read are not the ones at fault, and must not be blamed instead.
-func TestLegacyIptablesRuleIsNotGuessed(t *testing.T) {
+func TestLegacyIptablesRuleIsNamed(t *testing.T) {
 	l := flat(t, 3)
 	lab.Need(t, "iptables-legacy")
 	if tried := l.Node(2).Run("iptables-legacy", "-S"); tried.Status != 0 {
@@ -121,7 +120,7 @@ func TestLegacyIptablesRuleIsNotGuessed(t *testing.T) {
 	blockWithIptables(l.Node(2), "iptables-legacy")
 	l.Node(2).Nft("table inet innocent {\nchain unrelated {\ntype filter hook input priority 0\ntcp dport 23 drop\n}\n}")
 	report := matrix(l, "2379,2380").WantErrors(blockedAtN2)
-	if says(report, "STORAGE-PORTS") || says(report, "innocent") || says(report, "unrelated") {
-		t.Errorf("want no rule named:\n%s", report)
+	if !says(report, "STORAGE-PORTS") || says(report, "innocent") || says(report, "unrelated") {
+		t.Errorf("want the legacy rule named, and no other:\n%s", report)
 	}
 }

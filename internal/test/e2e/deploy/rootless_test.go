@@ -21,7 +21,11 @@ func rootlessLab(t *testing.T) *lab.Lab {
 	t.Helper()
 	lab.Need(t, "setpriv")
 	t.Parallel()
-	l := lab.New(t)
+	return withoutRoot(t, lab.New(t))
+}
+
+func withoutRoot(t *testing.T, l *lab.Lab) *lab.Lab {
+	t.Helper()
 	l.Plain(1, 2, 3)
 	must(t, os.Chmod(l.Dir, 0o711))
 	must(t, os.Mkdir(filepath.Join(l.Dir, "state"), 0o700))
@@ -88,12 +92,31 @@ func TestAgentWithTheUnitsCapabilities(t *testing.T) {
 
 func TestAgentWithoutRootAdmitsWhatItCannotSee(t *testing.T) {
 	lab.Need(t, "iptables-legacy")
+	if missing, _ := lab.HookList.Missing(); len(missing) == 0 {
+		t.Skip("this kernel shows its hooks")
+	}
 	l := rootlessLab(t)
 	if tried := l.Node(2).Run("iptables-legacy", "-A", "INPUT", "-p", "tcp", "--dport", "6443", "-j", "DROP"); tried.Status != 0 {
 		t.Skipf("this kernel has no legacy iptables: %s", tried.Stderr)
 	}
 	startAgentUnits(t, l, "").Report("matrix", "--port", "6443").
 		WantErrors(lab.Finding{Code: "firewall-block", Node: "n2", Text: "only root can see whether iptables-legacy has tables"})
+}
+
+func TestAgentWithoutRootFindsLegacyTablesByTheirHooks(t *testing.T) {
+	lab.Need(t, "iptables-legacy", "setpriv")
+	t.Parallel()
+	lab.With(t, lab.HookList, func(l *lab.Lab) {
+		withoutRoot(t, l)
+		l.Node(2).Must("iptables-legacy", "-A", "INPUT", "-p", "tcp", "--dport", "6443", "-j", "DROP")
+		l.Node(3).Must("iptables-legacy", "-t", "nat", "-A", "PREROUTING", "-p", "tcp", "--dport", "6443", "-j", "DNAT", "--to", "198.51.100.99")
+		startAgentUnits(t, l, "").Report("matrix", "--port", "6443", "--network", lab.DataNetwork).WantErrors(
+			lab.Finding{Code: "firewall-block", Node: "n2", Text: "iptables-legacy table filter, chain INPUT"},
+			lab.Finding{Code: "firewall-block", Node: "n3", Text: "iptables-legacy table nat, chain PREROUTING"})
+		if tables := l.Node(2).Must("cat", "/proc/net/ip_tables_names"); strings.TrimSpace(tables) != "filter" {
+			t.Errorf("reading has created tables: %q", tables)
+		}
+	})
 }
 
 func TestServerWithoutRoot(t *testing.T) {

@@ -48,11 +48,11 @@ func TestLegacyRuleBesideNftablesThatAccepts(t *testing.T) {
 	l := dualStackLab(t)
 	n2, ctl := l.Node(2), l.StartMesh()
 	nftChain(n2, "inet", "input", "tcp dport 2377 accept")
-	runLines(n2, "ip6tables-legacy -A INPUT -p tcp --dport 2377 -j ACCEPT", "ip6tables-legacy -A INPUT -i eth0 -p tcp -j REJECT")
+	runLines(n2, "ip6tables-legacy -A INPUT -p tcp --dport 2377 -j ACCEPT", "ip6tables-legacy -A INPUT -i eth0 -p tcp --dport 1:9999 -j REJECT")
 	wantNothingFound(t, dataMatrix(ctl, "2377"))
 
 	runLines(n2, "ip6tables-legacy -R INPUT 1 -p tcp --dport 22 -j ACCEPT")
-	wantBlock(dataMatrix(ctl, "2377"), "n2", `ip6tables-legacy table filter, chain INPUT: iifname "eth0" meta l4proto tcp reject (rule 2)`, "`ip6tables-legacy -t filter -S INPUT`")
+	wantBlock(dataMatrix(ctl, "2377"), "n2", `ip6tables-legacy table filter, chain INPUT: iifname "eth0" tcp dport 1-9999 reject (rule 2)`, "`ip6tables-legacy -t filter -S INPUT`")
 	if tables := n2.Must("cat", "/proc/net/ip6_tables_names", "/proc/net/ip_tables_names"); strings.TrimSpace(tables) != "filter" {
 		t.Errorf("reading has created tables: %q", tables)
 	}
