@@ -131,7 +131,7 @@ var Catalogue = []Entry{
 	},
 	{
 		SourceMismatch, "Error for NAT, and a warning for an unbound socket.",
-		"Peers see another source address than was sent, or a program that binds no address gets one outside the checked network.",
+		"Peers see another source address than was sent, or a program that binds no address gets one outside the checked network. Or a connection that DNAT redirects keeps a source that its new destination refuses.",
 		"Exempt traffic between nodes from NAT, or set the route's src.",
 	},
 	{
@@ -191,7 +191,7 @@ var Catalogue = []Entry{
 	},
 	{
 		FirewallBlock, "Error, or a warning for a port that the host forwards, whose paths are then unchecked.",
-		"A host itself drops or rejects packets, on their way in or out. The table, chain and rule are named where reading nftables can tell them, which includes iptables-nft, firewalld and ufw.",
+		"A host itself drops or rejects packets, on their way in or out. That includes ARP and neighbour discovery, and packets that it redirects. The table, chain, rule and set are named where reading nftables and iptables-legacy can tell them.",
 		"Allow the traffic in that firewall. The finding gives the command for the one in use.",
 	},
 	{
