@@ -21,6 +21,8 @@ type Evidence struct {
 	Doubts, BarredDoubts []Doubt
 	// Probes is those on needed paths.
 	Probes []*Probe
+	// Fragmented is the datagrams that were sent in fragments. They say nothing of their paths, and are in no other list.
+	Fragmented []*Probe
 
 	era      era
 	doubts   map[pathKey]trouble
@@ -84,6 +86,7 @@ type Endpoint struct {
 	rows     []*row                    // of the paths from here
 	borrowed map[*Endpoint][]port.Port // by destination
 	sizes    []*pb.SizeProof
+	proxied  map[pathKey]bool
 	// doubted and probed have a bit for each destination with a doubt, or a probe, on any port.
 	// Most pairs have neither, and are spared a look-up for each of their paths.
 	doubted, probed big.Int
