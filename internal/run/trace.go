@@ -29,6 +29,7 @@ func (r *run) trace(ctx context.Context, ev *evidence.Evidence) {
 		return c.Entries()
 	}
 	for next, more := planner.Next(time.Now()); more; next, more = planner.Next(time.Now()) {
+		r.watchDrops(ctx, ev)
 		r.playAndRecord(ctx, ev, next)
 	}
 }
@@ -119,6 +120,9 @@ func (r *run) keep(node *evidence.Node, result *pb.CollectResult) {
 	if blocks := result.GetNeighborBlocks(); len(blocks) > 0 {
 		node.RuleReading = cmp.Or(node.GetRuleReading(), new(pb.RuleReading))
 		node.RuleReading.NeighborBlocks = append(node.RuleReading.NeighborBlocks, blocks...)
+	}
+	if result.GetDrops() != nil {
+		node.Drops = result.GetDrops()
 	}
 	for _, table := range result.GetTables() {
 		for _, known := range node.GetHost().GetTables() {

@@ -67,7 +67,7 @@ func FuzzLegacy(f *testing.F) {
 	l.host.run(legacy6, testdata(f, "ufw.ip6tables"))
 	for _, version := range []rules.Family{rules.IPv4, rules.IPv6} {
 		l.host.must(func() error {
-			names, _ := rules.LegacyNames(version, nil)
+			names, _ := rules.LegacyNames(version)
 			for _, name := range names {
 				dump, err := rules.DumpLegacy(version, name)
 				if err != nil {

@@ -9,8 +9,8 @@ type legacyGap string
 const legacyHidden legacyGap = "only root can see whether iptables-legacy has tables"
 
 func (r *Ruleset) readLegacy(version rules.Family, ipSets rules.IPSets) (gap legacyGap) {
-	names, complete := rules.LegacyNames(version, r.tables)
-	if !complete {
+	names, hidden := rules.LegacyNames(version)
+	if hidden {
 		gap = legacyHidden
 	}
 	for _, name := range names {

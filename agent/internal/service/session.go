@@ -105,6 +105,9 @@ func (s *session) obey(ctx context.Context, request *pb.SessionRequest) (*pb.Ses
 	case request.GetShield() != nil && tracing:
 		result, err := s.tracer.shield(request.GetShield())
 		return &pb.SessionResponse{Result: &pb.SessionResponse_Shield{Shield: result}}, err
+	case request.GetWatchDrops() != nil && tracing:
+		s.tracer.watchDrops()
+		return new(pb.SessionResponse), nil
 	case request.GetExchange() != nil && tracing:
 		result, err := s.exchange(ctx, request.GetExchange())
 		return &pb.SessionResponse{Result: &pb.SessionResponse_Exchange{Exchange: result}}, err

@@ -37,6 +37,8 @@ type tracer struct {
 	injector   *tap.Injector
 	unanswered *host.Unanswered
 
+	drops *dropWatch // nil until it is ordered
+
 	probes    []*probe.Probe // of the current round
 	solicited []solicitation
 	cleared   map[solicitation]bool // the neighbours for which the firewall has been read
@@ -79,6 +81,7 @@ func (t *tracer) openWitnesses() (err error) {
 func (t *tracer) close() {
 	t.endShield()
 	t.reserved.Release()
+	t.drops.close()
 	if t.unanswered != nil {
 		t.unanswered.Close()
 	}

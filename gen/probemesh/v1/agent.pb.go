@@ -1228,6 +1228,7 @@ type SessionRequest struct {
 	//	*SessionRequest_Exchange
 	//	*SessionRequest_Reserve
 	//	*SessionRequest_Shield
+	//	*SessionRequest_WatchDrops
 	Order         isSessionRequest_Order `protobuf_oneof:"order"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1351,6 +1352,15 @@ func (x *SessionRequest) GetShield() *ShieldOrder {
 	return nil
 }
 
+func (x *SessionRequest) GetWatchDrops() *WatchDropsOrder {
+	if x != nil {
+		if x, ok := x.Order.(*SessionRequest_WatchDrops); ok {
+			return x.WatchDrops
+		}
+	}
+	return nil
+}
+
 type isSessionRequest_Order interface {
 	isSessionRequest_Order()
 }
@@ -1400,6 +1410,11 @@ type SessionRequest_Shield struct {
 	Shield *ShieldOrder `protobuf:"bytes,10,opt,name=shield,proto3,oneof"`
 }
 
+type SessionRequest_WatchDrops struct {
+	// Note from now on why the host drops packets. It may come between rounds.
+	WatchDrops *WatchDropsOrder `protobuf:"bytes,15,opt,name=watch_drops,json=watchDrops,proto3,oneof"`
+}
+
 func (*SessionRequest_Prepare) isSessionRequest_Order() {}
 
 func (*SessionRequest_Sweep) isSessionRequest_Order() {}
@@ -1418,10 +1433,12 @@ func (*SessionRequest_Reserve) isSessionRequest_Order() {}
 
 func (*SessionRequest_Shield) isSessionRequest_Order() {}
 
+func (*SessionRequest_WatchDrops) isSessionRequest_Order() {}
+
 // SessionResponse answers one order.
 type SessionResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The result. Await has none.
+	// The result. Await and watch_drops have none.
 	//
 	// Types that are valid to be assigned to Result:
 	//
@@ -3164,6 +3181,44 @@ func (x *ShieldResult) GetPorts() []*Port {
 	return nil
 }
 
+// WatchDropsOrder has the agent ask its kernel about drops until the session ends. That costs the
+// host a little for each packet that it drops, so only the ends of a path in doubt get the order.
+type WatchDropsOrder struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchDropsOrder) Reset() {
+	*x = WatchDropsOrder{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchDropsOrder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchDropsOrder) ProtoMessage() {}
+
+func (x *WatchDropsOrder) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchDropsOrder.ProtoReflect.Descriptor instead.
+func (*WatchDropsOrder) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{47}
+}
+
 // CollectOrder ends a round.
 type CollectOrder struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3175,7 +3230,7 @@ type CollectOrder struct {
 
 func (x *CollectOrder) Reset() {
 	*x = CollectOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[47]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3187,7 +3242,7 @@ func (x *CollectOrder) String() string {
 func (*CollectOrder) ProtoMessage() {}
 
 func (x *CollectOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[47]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3200,7 +3255,7 @@ func (x *CollectOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectOrder.ProtoReflect.Descriptor instead.
 func (*CollectOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{47}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *CollectOrder) GetFlows() []*FlowList {
@@ -3231,13 +3286,15 @@ type CollectResult struct {
 	Solicitations []*Solicitation `protobuf:"bytes,8,rep,name=solicitations,proto3" json:"solicitations,omitempty"`
 	// The rules that stop ARP or neighbour discovery, if this round was the first to give cause to look.
 	NeighborBlocks []*NeighborBlock `protobuf:"bytes,20,rep,name=neighbor_blocks,json=neighborBlocks,proto3" json:"neighbor_blocks,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The host's filters and counters, if it watches drops.
+	Drops         *DropWatch `protobuf:"bytes,12,opt,name=drops,proto3" json:"drops,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CollectResult) Reset() {
 	*x = CollectResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[48]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3249,7 +3306,7 @@ func (x *CollectResult) String() string {
 func (*CollectResult) ProtoMessage() {}
 
 func (x *CollectResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[48]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3262,7 +3319,7 @@ func (x *CollectResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectResult.ProtoReflect.Descriptor instead.
 func (*CollectResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{48}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *CollectResult) GetSent() []*SentProbe {
@@ -3328,6 +3385,13 @@ func (x *CollectResult) GetNeighborBlocks() []*NeighborBlock {
 	return nil
 }
 
+func (x *CollectResult) GetDrops() *DropWatch {
+	if x != nil {
+		return x.Drops
+	}
+	return nil
+}
+
 // SentProbe is the source's account of a probe.
 type SentProbe struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3355,7 +3419,7 @@ type SentProbe struct {
 
 func (x *SentProbe) Reset() {
 	*x = SentProbe{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[49]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3367,7 +3431,7 @@ func (x *SentProbe) String() string {
 func (*SentProbe) ProtoMessage() {}
 
 func (x *SentProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[49]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3380,7 +3444,7 @@ func (x *SentProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SentProbe.ProtoReflect.Descriptor instead.
 func (*SentProbe) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{49}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *SentProbe) GetOutcome() Outcome {
@@ -3467,7 +3531,7 @@ type ReceivedProbe struct {
 
 func (x *ReceivedProbe) Reset() {
 	*x = ReceivedProbe{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[50]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3479,7 +3543,7 @@ func (x *ReceivedProbe) String() string {
 func (*ReceivedProbe) ProtoMessage() {}
 
 func (x *ReceivedProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[50]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3492,7 +3556,7 @@ func (x *ReceivedProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceivedProbe.ProtoReflect.Descriptor instead.
 func (*ReceivedProbe) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{50}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *ReceivedProbe) GetSource() string {
@@ -3541,7 +3605,7 @@ var File_probemesh_v1_agent_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
+	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
 	"\x12ListMembersRequest\"E\n" +
 	"\x13ListMembersResponse\x12.\n" +
 	"\amembers\x18\x01 \x03(\v2\x14.probemesh.v1.MemberR\amembers\"u\n" +
@@ -3602,7 +3666,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x04sync\x18\x02 \x01(\x0e2\x17.probemesh.v1.ClockSyncR\x04sync\"\x14\n" +
 	"\x12ReadProxiesRequest\"F\n" +
 	"\x13ReadProxiesResponse\x12/\n" +
-	"\aproxies\x18\x01 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\"\xf9\x03\n" +
+	"\aproxies\x18\x01 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\"\xbb\x04\n" +
 	"\x0eSessionRequest\x126\n" +
 	"\aprepare\x18\x01 \x01(\v2\x1a.probemesh.v1.PrepareOrderH\x00R\aprepare\x120\n" +
 	"\x05sweep\x18\x02 \x01(\v2\x18.probemesh.v1.SweepOrderH\x00R\x05sweep\x120\n" +
@@ -3613,7 +3677,9 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\bexchange\x18\a \x01(\v2\x1b.probemesh.v1.ExchangeOrderH\x00R\bexchange\x126\n" +
 	"\areserve\x18\t \x01(\v2\x1a.probemesh.v1.ReserveOrderH\x00R\areserve\x123\n" +
 	"\x06shield\x18\n" +
-	" \x01(\v2\x19.probemesh.v1.ShieldOrderH\x00R\x06shieldB\a\n" +
+	" \x01(\v2\x19.probemesh.v1.ShieldOrderH\x00R\x06shield\x12@\n" +
+	"\vwatch_drops\x18\x0f \x01(\v2\x1d.probemesh.v1.WatchDropsOrderH\x00R\n" +
+	"watchDropsB\a\n" +
 	"\x05order\"\x8c\x04\n" +
 	"\x0fSessionResponse\x127\n" +
 	"\aprepare\x18\x01 \x01(\v2\x1b.probemesh.v1.PrepareResultH\x00R\aprepare\x121\n" +
@@ -3750,9 +3816,10 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\vShieldOrder\x12,\n" +
 	"\x05flows\x18\x01 \x03(\v2\x16.probemesh.v1.FlowListR\x05flows\"8\n" +
 	"\fShieldResult\x12(\n" +
-	"\x05ports\x18\x01 \x03(\v2\x12.probemesh.v1.PortR\x05ports\"<\n" +
+	"\x05ports\x18\x01 \x03(\v2\x12.probemesh.v1.PortR\x05ports\"\x11\n" +
+	"\x0fWatchDropsOrder\"<\n" +
 	"\fCollectOrder\x12,\n" +
-	"\x05flows\x18\x01 \x03(\v2\x16.probemesh.v1.FlowListR\x05flows\"\xe1\x03\n" +
+	"\x05flows\x18\x01 \x03(\v2\x16.probemesh.v1.FlowListR\x05flows\"\x90\x04\n" +
 	"\rCollectResult\x12+\n" +
 	"\x04sent\x18\x01 \x03(\v2\x17.probemesh.v1.SentProbeR\x04sent\x127\n" +
 	"\breceived\x18\x02 \x03(\v2\x1b.probemesh.v1.ReceivedProbeR\breceived\x12\x1a\n" +
@@ -3762,7 +3829,8 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x06tables\x18\x06 \x03(\v2\x19.probemesh.v1.KernelTableR\x06tables\x126\n" +
 	"\apackets\x18\a \x03(\v2\x1c.probemesh.v1.CapturedPacketR\apackets\x12@\n" +
 	"\rsolicitations\x18\b \x03(\v2\x1a.probemesh.v1.SolicitationR\rsolicitations\x12D\n" +
-	"\x0fneighbor_blocks\x18\x14 \x03(\v2\x1b.probemesh.v1.NeighborBlockR\x0eneighborBlocks\"\xc4\x02\n" +
+	"\x0fneighbor_blocks\x18\x14 \x03(\v2\x1b.probemesh.v1.NeighborBlockR\x0eneighborBlocks\x12-\n" +
+	"\x05drops\x18\f \x01(\v2\x17.probemesh.v1.DropWatchR\x05drops\"\xc4\x02\n" +
 	"\tSentProbe\x12/\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x15.probemesh.v1.OutcomeR\aoutcome\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12\x1f\n" +
@@ -3810,7 +3878,7 @@ func file_probemesh_v1_agent_proto_rawDescGZIP() []byte {
 	return file_probemesh_v1_agent_proto_rawDescData
 }
 
-var file_probemesh_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
+var file_probemesh_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
 var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*ListMembersRequest)(nil),     // 0: probemesh.v1.ListMembersRequest
 	(*ListMembersResponse)(nil),    // 1: probemesh.v1.ListMembersResponse
@@ -3859,145 +3927,149 @@ var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*ReserveResult)(nil),          // 44: probemesh.v1.ReserveResult
 	(*ShieldOrder)(nil),            // 45: probemesh.v1.ShieldOrder
 	(*ShieldResult)(nil),           // 46: probemesh.v1.ShieldResult
-	(*CollectOrder)(nil),           // 47: probemesh.v1.CollectOrder
-	(*CollectResult)(nil),          // 48: probemesh.v1.CollectResult
-	(*SentProbe)(nil),              // 49: probemesh.v1.SentProbe
-	(*ReceivedProbe)(nil),          // 50: probemesh.v1.ReceivedProbe
-	(*durationpb.Duration)(nil),    // 51: google.protobuf.Duration
-	(*Host)(nil),                   // 52: probemesh.v1.Host
-	(*Hop)(nil),                    // 53: probemesh.v1.Hop
-	(*Port)(nil),                   // 54: probemesh.v1.Port
-	(*PortState)(nil),              // 55: probemesh.v1.PortState
-	(*PortOwners)(nil),             // 56: probemesh.v1.PortOwners
-	(ClockSync)(0),                 // 57: probemesh.v1.ClockSync
-	(*Proxies)(nil),                // 58: probemesh.v1.Proxies
-	(*ExchangeOrder)(nil),          // 59: probemesh.v1.ExchangeOrder
-	(*ExchangeResult)(nil),         // 60: probemesh.v1.ExchangeResult
-	(*RuleReading)(nil),            // 61: probemesh.v1.RuleReading
-	(Outcome)(0),                   // 62: probemesh.v1.Outcome
-	(*Solicitation)(nil),           // 63: probemesh.v1.Solicitation
-	(Method)(0),                    // 64: probemesh.v1.Method
-	(*Frame)(nil),                  // 65: probemesh.v1.Frame
-	(*Claim)(nil),                  // 66: probemesh.v1.Claim
-	(*Beacon)(nil),                 // 67: probemesh.v1.Beacon
-	(*KernelTable)(nil),            // 68: probemesh.v1.KernelTable
-	(*CapturedPacket)(nil),         // 69: probemesh.v1.CapturedPacket
-	(*NeighborBlock)(nil),          // 70: probemesh.v1.NeighborBlock
-	(*Testimony)(nil),              // 71: probemesh.v1.Testimony
-	(*ResolveNamesRequest)(nil),    // 72: probemesh.v1.ResolveNamesRequest
-	(*CheckEndpointsRequest)(nil),  // 73: probemesh.v1.CheckEndpointsRequest
-	(*ResolveNamesResponse)(nil),   // 74: probemesh.v1.ResolveNamesResponse
-	(*CheckEndpointsResponse)(nil), // 75: probemesh.v1.CheckEndpointsResponse
+	(*WatchDropsOrder)(nil),        // 47: probemesh.v1.WatchDropsOrder
+	(*CollectOrder)(nil),           // 48: probemesh.v1.CollectOrder
+	(*CollectResult)(nil),          // 49: probemesh.v1.CollectResult
+	(*SentProbe)(nil),              // 50: probemesh.v1.SentProbe
+	(*ReceivedProbe)(nil),          // 51: probemesh.v1.ReceivedProbe
+	(*durationpb.Duration)(nil),    // 52: google.protobuf.Duration
+	(*Host)(nil),                   // 53: probemesh.v1.Host
+	(*Hop)(nil),                    // 54: probemesh.v1.Hop
+	(*Port)(nil),                   // 55: probemesh.v1.Port
+	(*PortState)(nil),              // 56: probemesh.v1.PortState
+	(*PortOwners)(nil),             // 57: probemesh.v1.PortOwners
+	(ClockSync)(0),                 // 58: probemesh.v1.ClockSync
+	(*Proxies)(nil),                // 59: probemesh.v1.Proxies
+	(*ExchangeOrder)(nil),          // 60: probemesh.v1.ExchangeOrder
+	(*ExchangeResult)(nil),         // 61: probemesh.v1.ExchangeResult
+	(*RuleReading)(nil),            // 62: probemesh.v1.RuleReading
+	(Outcome)(0),                   // 63: probemesh.v1.Outcome
+	(*Solicitation)(nil),           // 64: probemesh.v1.Solicitation
+	(Method)(0),                    // 65: probemesh.v1.Method
+	(*Frame)(nil),                  // 66: probemesh.v1.Frame
+	(*Claim)(nil),                  // 67: probemesh.v1.Claim
+	(*Beacon)(nil),                 // 68: probemesh.v1.Beacon
+	(*KernelTable)(nil),            // 69: probemesh.v1.KernelTable
+	(*CapturedPacket)(nil),         // 70: probemesh.v1.CapturedPacket
+	(*NeighborBlock)(nil),          // 71: probemesh.v1.NeighborBlock
+	(*DropWatch)(nil),              // 72: probemesh.v1.DropWatch
+	(*Testimony)(nil),              // 73: probemesh.v1.Testimony
+	(*ResolveNamesRequest)(nil),    // 74: probemesh.v1.ResolveNamesRequest
+	(*CheckEndpointsRequest)(nil),  // 75: probemesh.v1.CheckEndpointsRequest
+	(*ResolveNamesResponse)(nil),   // 76: probemesh.v1.ResolveNamesResponse
+	(*CheckEndpointsResponse)(nil), // 77: probemesh.v1.CheckEndpointsResponse
 }
 var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
 	5,  // 1: probemesh.v1.GossipState.lost:type_name -> probemesh.v1.LostMember
 	6,  // 2: probemesh.v1.GossipState.ended:type_name -> probemesh.v1.EndedLife
 	3,  // 3: probemesh.v1.LostMember.meta:type_name -> probemesh.v1.GossipMeta
-	51, // 4: probemesh.v1.EndedLife.age:type_name -> google.protobuf.Duration
-	52, // 5: probemesh.v1.DescribeHostResponse.host:type_name -> probemesh.v1.Host
-	53, // 6: probemesh.v1.LookUpRoutesResponse.hops:type_name -> probemesh.v1.Hop
-	54, // 7: probemesh.v1.InspectPortsRequest.ports:type_name -> probemesh.v1.Port
-	55, // 8: probemesh.v1.InspectPortsResponse.ports:type_name -> probemesh.v1.PortState
-	54, // 9: probemesh.v1.InspectPortsResponse.listening:type_name -> probemesh.v1.Port
-	54, // 10: probemesh.v1.FindOwnersRequest.ports:type_name -> probemesh.v1.Port
-	56, // 11: probemesh.v1.FindOwnersResponse.owners:type_name -> probemesh.v1.PortOwners
-	57, // 12: probemesh.v1.ReadClockResponse.sync:type_name -> probemesh.v1.ClockSync
-	58, // 13: probemesh.v1.ReadProxiesResponse.proxies:type_name -> probemesh.v1.Proxies
+	52, // 4: probemesh.v1.EndedLife.age:type_name -> google.protobuf.Duration
+	53, // 5: probemesh.v1.DescribeHostResponse.host:type_name -> probemesh.v1.Host
+	54, // 6: probemesh.v1.LookUpRoutesResponse.hops:type_name -> probemesh.v1.Hop
+	55, // 7: probemesh.v1.InspectPortsRequest.ports:type_name -> probemesh.v1.Port
+	56, // 8: probemesh.v1.InspectPortsResponse.ports:type_name -> probemesh.v1.PortState
+	55, // 9: probemesh.v1.InspectPortsResponse.listening:type_name -> probemesh.v1.Port
+	55, // 10: probemesh.v1.FindOwnersRequest.ports:type_name -> probemesh.v1.Port
+	57, // 11: probemesh.v1.FindOwnersResponse.owners:type_name -> probemesh.v1.PortOwners
+	58, // 12: probemesh.v1.ReadClockResponse.sync:type_name -> probemesh.v1.ClockSync
+	59, // 13: probemesh.v1.ReadProxiesResponse.proxies:type_name -> probemesh.v1.Proxies
 	25, // 14: probemesh.v1.SessionRequest.prepare:type_name -> probemesh.v1.PrepareOrder
 	31, // 15: probemesh.v1.SessionRequest.sweep:type_name -> probemesh.v1.SweepOrder
 	35, // 16: probemesh.v1.SessionRequest.await:type_name -> probemesh.v1.AwaitOrder
 	36, // 17: probemesh.v1.SessionRequest.tally:type_name -> probemesh.v1.TallyOrder
 	39, // 18: probemesh.v1.SessionRequest.trace:type_name -> probemesh.v1.TraceOrder
-	47, // 19: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
-	59, // 20: probemesh.v1.SessionRequest.exchange:type_name -> probemesh.v1.ExchangeOrder
+	48, // 19: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
+	60, // 20: probemesh.v1.SessionRequest.exchange:type_name -> probemesh.v1.ExchangeOrder
 	43, // 21: probemesh.v1.SessionRequest.reserve:type_name -> probemesh.v1.ReserveOrder
 	45, // 22: probemesh.v1.SessionRequest.shield:type_name -> probemesh.v1.ShieldOrder
-	30, // 23: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
-	33, // 24: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
-	37, // 25: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
-	41, // 26: probemesh.v1.SessionResponse.trace:type_name -> probemesh.v1.TraceResult
-	48, // 27: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
-	60, // 28: probemesh.v1.SessionResponse.exchange:type_name -> probemesh.v1.ExchangeResult
-	44, // 29: probemesh.v1.SessionResponse.reserve:type_name -> probemesh.v1.ReserveResult
-	46, // 30: probemesh.v1.SessionResponse.shield:type_name -> probemesh.v1.ShieldResult
-	27, // 31: probemesh.v1.SessionResponse.neighbors:type_name -> probemesh.v1.NeighborCosts
-	54, // 32: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
-	54, // 33: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
-	54, // 34: probemesh.v1.PrepareOrder.spoken:type_name -> probemesh.v1.Port
-	54, // 35: probemesh.v1.PrepareOrder.binds:type_name -> probemesh.v1.Port
-	54, // 36: probemesh.v1.PrepareOrder.shadowed:type_name -> probemesh.v1.Port
-	26, // 37: probemesh.v1.PrepareOrder.neighbors:type_name -> probemesh.v1.NeighborList
-	54, // 38: probemesh.v1.PrepareOrder.completing:type_name -> probemesh.v1.Port
-	54, // 39: probemesh.v1.PrepareOrder.node_ports:type_name -> probemesh.v1.Port
-	54, // 40: probemesh.v1.SourceLimit.ports:type_name -> probemesh.v1.Port
-	51, // 41: probemesh.v1.SourceLimit.window:type_name -> google.protobuf.Duration
-	29, // 42: probemesh.v1.SourceLimit.sources:type_name -> probemesh.v1.CountedSource
-	51, // 43: probemesh.v1.CountedSource.ages:type_name -> google.protobuf.Duration
-	55, // 44: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
-	28, // 45: probemesh.v1.PrepareResult.limits:type_name -> probemesh.v1.SourceLimit
-	61, // 46: probemesh.v1.PrepareResult.rule_reading:type_name -> probemesh.v1.RuleReading
-	32, // 47: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
-	51, // 48: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
-	51, // 49: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
-	54, // 50: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
-	34, // 51: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
-	62, // 52: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
-	51, // 53: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
-	38, // 54: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
-	40, // 55: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
-	51, // 56: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
-	51, // 57: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
-	63, // 58: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
-	54, // 59: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
-	64, // 60: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
-	65, // 61: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
-	51, // 62: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
-	54, // 63: probemesh.v1.FlowList.port:type_name -> probemesh.v1.Port
-	42, // 64: probemesh.v1.ShieldOrder.flows:type_name -> probemesh.v1.FlowList
-	54, // 65: probemesh.v1.ShieldResult.ports:type_name -> probemesh.v1.Port
-	42, // 66: probemesh.v1.CollectOrder.flows:type_name -> probemesh.v1.FlowList
-	49, // 67: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
-	50, // 68: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
-	66, // 69: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
-	67, // 70: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
-	68, // 71: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
-	69, // 72: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
-	63, // 73: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
-	70, // 74: probemesh.v1.CollectResult.neighbor_blocks:type_name -> probemesh.v1.NeighborBlock
-	62, // 75: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
-	71, // 76: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
-	54, // 77: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
-	71, // 78: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
-	0,  // 79: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
-	11, // 80: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
-	13, // 81: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
-	15, // 82: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
-	17, // 83: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
-	19, // 84: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
-	21, // 85: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
-	72, // 86: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
-	73, // 87: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
-	23, // 88: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	7,  // 89: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
-	9,  // 90: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
-	1,  // 91: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	12, // 92: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	14, // 93: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	16, // 94: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	18, // 95: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
-	20, // 96: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
-	22, // 97: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
-	74, // 98: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
-	75, // 99: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
-	24, // 100: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	8,  // 101: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
-	10, // 102: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
-	91, // [91:103] is the sub-list for method output_type
-	79, // [79:91] is the sub-list for method input_type
-	79, // [79:79] is the sub-list for extension type_name
-	79, // [79:79] is the sub-list for extension extendee
-	0,  // [0:79] is the sub-list for field type_name
+	47, // 23: probemesh.v1.SessionRequest.watch_drops:type_name -> probemesh.v1.WatchDropsOrder
+	30, // 24: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
+	33, // 25: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
+	37, // 26: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
+	41, // 27: probemesh.v1.SessionResponse.trace:type_name -> probemesh.v1.TraceResult
+	49, // 28: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
+	61, // 29: probemesh.v1.SessionResponse.exchange:type_name -> probemesh.v1.ExchangeResult
+	44, // 30: probemesh.v1.SessionResponse.reserve:type_name -> probemesh.v1.ReserveResult
+	46, // 31: probemesh.v1.SessionResponse.shield:type_name -> probemesh.v1.ShieldResult
+	27, // 32: probemesh.v1.SessionResponse.neighbors:type_name -> probemesh.v1.NeighborCosts
+	55, // 33: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
+	55, // 34: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
+	55, // 35: probemesh.v1.PrepareOrder.spoken:type_name -> probemesh.v1.Port
+	55, // 36: probemesh.v1.PrepareOrder.binds:type_name -> probemesh.v1.Port
+	55, // 37: probemesh.v1.PrepareOrder.shadowed:type_name -> probemesh.v1.Port
+	26, // 38: probemesh.v1.PrepareOrder.neighbors:type_name -> probemesh.v1.NeighborList
+	55, // 39: probemesh.v1.PrepareOrder.completing:type_name -> probemesh.v1.Port
+	55, // 40: probemesh.v1.PrepareOrder.node_ports:type_name -> probemesh.v1.Port
+	55, // 41: probemesh.v1.SourceLimit.ports:type_name -> probemesh.v1.Port
+	52, // 42: probemesh.v1.SourceLimit.window:type_name -> google.protobuf.Duration
+	29, // 43: probemesh.v1.SourceLimit.sources:type_name -> probemesh.v1.CountedSource
+	52, // 44: probemesh.v1.CountedSource.ages:type_name -> google.protobuf.Duration
+	56, // 45: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
+	28, // 46: probemesh.v1.PrepareResult.limits:type_name -> probemesh.v1.SourceLimit
+	62, // 47: probemesh.v1.PrepareResult.rule_reading:type_name -> probemesh.v1.RuleReading
+	32, // 48: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
+	52, // 49: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
+	52, // 50: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
+	55, // 51: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
+	34, // 52: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
+	63, // 53: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
+	52, // 54: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
+	38, // 55: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
+	40, // 56: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
+	52, // 57: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
+	52, // 58: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
+	64, // 59: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
+	55, // 60: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
+	65, // 61: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
+	66, // 62: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
+	52, // 63: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
+	55, // 64: probemesh.v1.FlowList.port:type_name -> probemesh.v1.Port
+	42, // 65: probemesh.v1.ShieldOrder.flows:type_name -> probemesh.v1.FlowList
+	55, // 66: probemesh.v1.ShieldResult.ports:type_name -> probemesh.v1.Port
+	42, // 67: probemesh.v1.CollectOrder.flows:type_name -> probemesh.v1.FlowList
+	50, // 68: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
+	51, // 69: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
+	67, // 70: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
+	68, // 71: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
+	69, // 72: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
+	70, // 73: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
+	64, // 74: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
+	71, // 75: probemesh.v1.CollectResult.neighbor_blocks:type_name -> probemesh.v1.NeighborBlock
+	72, // 76: probemesh.v1.CollectResult.drops:type_name -> probemesh.v1.DropWatch
+	63, // 77: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
+	73, // 78: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
+	55, // 79: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
+	73, // 80: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
+	0,  // 81: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
+	11, // 82: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
+	13, // 83: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
+	15, // 84: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
+	17, // 85: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
+	19, // 86: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
+	21, // 87: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
+	74, // 88: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
+	75, // 89: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
+	23, // 90: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	7,  // 91: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,  // 92: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,  // 93: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12, // 94: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14, // 95: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16, // 96: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18, // 97: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
+	20, // 98: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
+	22, // 99: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
+	76, // 100: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
+	77, // 101: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
+	24, // 102: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	8,  // 103: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10, // 104: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	93, // [93:105] is the sub-list for method output_type
+	81, // [81:93] is the sub-list for method input_type
+	81, // [81:81] is the sub-list for extension type_name
+	81, // [81:81] is the sub-list for extension extendee
+	0,  // [0:81] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_agent_proto_init() }
@@ -4005,6 +4077,7 @@ func file_probemesh_v1_agent_proto_init() {
 	if File_probemesh_v1_agent_proto != nil {
 		return
 	}
+	file_probemesh_v1_drops_proto_init()
 	file_probemesh_v1_exchange_proto_init()
 	file_probemesh_v1_firewall_proto_init()
 	file_probemesh_v1_host_proto_init()
@@ -4025,6 +4098,7 @@ func file_probemesh_v1_agent_proto_init() {
 		(*SessionRequest_Exchange)(nil),
 		(*SessionRequest_Reserve)(nil),
 		(*SessionRequest_Shield)(nil),
+		(*SessionRequest_WatchDrops)(nil),
 	}
 	file_probemesh_v1_agent_proto_msgTypes[24].OneofWrappers = []any{
 		(*SessionResponse_Prepare)(nil),
@@ -4042,7 +4116,7 @@ func file_probemesh_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_agent_proto_rawDesc), len(file_probemesh_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   51,
+			NumMessages:   52,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -726,6 +726,10 @@ type Testimony struct {
 	Proxied bool `protobuf:"varint,14,opt,name=proxied,proto3" json:"proxied,omitempty"`
 	// A fragment of the probe other than the first crossed a device.
 	LaterFragment bool `protobuf:"varint,15,opt,name=later_fragment,json=laterFragment,proto3" json:"later_fragment,omitempty"`
+	// What the kernel said as it discarded the packet that this end lost.
+	Drop *Drop `protobuf:"bytes,22,opt,name=drop,proto3" json:"drop,omitempty"`
+	// The IPsec policy that covers that packet.
+	IpsecPolicy   *IpsecPolicy `protobuf:"bytes,23,opt,name=ipsec_policy,json=ipsecPolicy,proto3" json:"ipsec_policy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -844,6 +848,20 @@ func (x *Testimony) GetLaterFragment() bool {
 	return false
 }
 
+func (x *Testimony) GetDrop() *Drop {
+	if x != nil {
+		return x.Drop
+	}
+	return nil
+}
+
+func (x *Testimony) GetIpsecPolicy() *IpsecPolicy {
+	if x != nil {
+		return x.IpsecPolicy
+	}
+	return nil
+}
+
 // Sighting is one packet's passage through a host.
 type Sighting struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -861,6 +879,8 @@ type Sighting struct {
 	Unmarked bool `protobuf:"varint,6,opt,name=unmarked,proto3" json:"unmarked,omitempty"`
 	// It is only the last packet of a handshake, and no crafted follow-up.
 	EndsHandshake bool `protobuf:"varint,7,opt,name=ends_handshake,json=endsHandshake,proto3" json:"ends_handshake,omitempty"`
+	// It came in with a wrong checksum. It does not count as admitted.
+	BadChecksum   bool `protobuf:"varint,9,opt,name=bad_checksum,json=badChecksum,proto3" json:"bad_checksum,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -940,6 +960,13 @@ func (x *Sighting) GetUnmarked() bool {
 func (x *Sighting) GetEndsHandshake() bool {
 	if x != nil {
 		return x.EndsHandshake
+	}
+	return false
+}
+
+func (x *Sighting) GetBadChecksum() bool {
+	if x != nil {
+		return x.BadChecksum
 	}
 	return false
 }
@@ -1815,10 +1842,10 @@ var File_probemesh_v1_probe_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\n" +
-	"\x18probemesh/v1/probe.proto\x12\fprobemesh.v1\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\"R\n" +
+	"\x18probemesh/v1/probe.proto\x12\fprobemesh.v1\x1a\x18probemesh/v1/drops.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\"R\n" +
 	"\x04Port\x122\n" +
 	"\bprotocol\x18\x01 \x01(\x0e2\x16.probemesh.v1.ProtocolR\bprotocol\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\rR\x06number\"\x8d\x04\n" +
+	"\x06number\x18\x02 \x01(\rR\x06number\"\xf3\x04\n" +
 	"\tTestimony\x120\n" +
 	"\arequest\x18\x01 \x01(\v2\x16.probemesh.v1.SightingR\arequest\x12.\n" +
 	"\x06answer\x18\x02 \x01(\v2\x16.probemesh.v1.SightingR\x06answer\x129\n" +
@@ -1834,7 +1861,9 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\x11admitted_as_reply\x18\n" +
 	" \x01(\bR\x0fadmittedAsReply\x12\x18\n" +
 	"\aproxied\x18\x0e \x01(\bR\aproxied\x12%\n" +
-	"\x0elater_fragment\x18\x0f \x01(\bR\rlaterFragment\"\xdd\x01\n" +
+	"\x0elater_fragment\x18\x0f \x01(\bR\rlaterFragment\x12&\n" +
+	"\x04drop\x18\x16 \x01(\v2\x12.probemesh.v1.DropR\x04drop\x12<\n" +
+	"\fipsec_policy\x18\x17 \x01(\v2\x19.probemesh.v1.IpsecPolicyR\vipsecPolicy\"\x80\x02\n" +
 	"\bSighting\x12\x1e\n" +
 	"\n" +
 	"interfaces\x18\x01 \x03(\tR\n" +
@@ -1846,7 +1875,8 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\vclamped_mss\x18\x05 \x01(\rR\n" +
 	"clampedMss\x12\x1a\n" +
 	"\bunmarked\x18\x06 \x01(\bR\bunmarked\x12%\n" +
-	"\x0eends_handshake\x18\a \x01(\bR\rendsHandshake\"\xeb\x01\n" +
+	"\x0eends_handshake\x18\a \x01(\bR\rendsHandshake\x12!\n" +
+	"\fbad_checksum\x18\t \x01(\bR\vbadChecksum\"\xeb\x01\n" +
 	"\x03Hop\x12.\n" +
 	"\x05error\x18\x01 \x01(\x0e2\x18.probemesh.v1.RouteErrorR\x05error\x120\n" +
 	"\bnext_hop\x18\x02 \x01(\v2\x15.probemesh.v1.NextHopR\anextHop\x12\x10\n" +
@@ -2028,9 +2058,11 @@ var file_probemesh_v1_probe_proto_goTypes = []any{
 	(*Beacon)(nil),            // 19: probemesh.v1.Beacon
 	(*Frame)(nil),             // 20: probemesh.v1.Frame
 	(*CapturedPacket)(nil),    // 21: probemesh.v1.CapturedPacket
-	(*NextHop)(nil),           // 22: probemesh.v1.NextHop
-	(*PortOwners)(nil),        // 23: probemesh.v1.PortOwners
-	(*Vlan)(nil),              // 24: probemesh.v1.Vlan
+	(*Drop)(nil),              // 22: probemesh.v1.Drop
+	(*IpsecPolicy)(nil),       // 23: probemesh.v1.IpsecPolicy
+	(*NextHop)(nil),           // 24: probemesh.v1.NextHop
+	(*PortOwners)(nil),        // 25: probemesh.v1.PortOwners
+	(*Vlan)(nil),              // 26: probemesh.v1.Vlan
 }
 var file_probemesh_v1_probe_proto_depIdxs = []int32{
 	0,  // 0: probemesh.v1.Port.protocol:type_name -> probemesh.v1.Protocol
@@ -2040,22 +2072,24 @@ var file_probemesh_v1_probe_proto_depIdxs = []int32{
 	12, // 4: probemesh.v1.Testimony.hop:type_name -> probemesh.v1.Hop
 	13, // 5: probemesh.v1.Testimony.firewall:type_name -> probemesh.v1.FirewallMatch
 	11, // 6: probemesh.v1.Testimony.follow_up:type_name -> probemesh.v1.Sighting
-	4,  // 7: probemesh.v1.Hop.error:type_name -> probemesh.v1.RouteError
-	22, // 8: probemesh.v1.Hop.next_hop:type_name -> probemesh.v1.NextHop
-	5,  // 9: probemesh.v1.Hop.neighbor:type_name -> probemesh.v1.NeighborState
-	7,  // 10: probemesh.v1.FirewallMatch.action:type_name -> probemesh.v1.FirewallAction
-	8,  // 11: probemesh.v1.FirewallMatch.manager:type_name -> probemesh.v1.FirewallManager
-	14, // 12: probemesh.v1.FirewallMatch.sets:type_name -> probemesh.v1.SetMembership
-	6,  // 13: probemesh.v1.FirewallMatch.node_port:type_name -> probemesh.v1.NodePortUse
-	15, // 14: probemesh.v1.FirewallMatch.entry:type_name -> probemesh.v1.TrackedConnection
-	9,  // 15: probemesh.v1.PortState.port:type_name -> probemesh.v1.Port
-	23, // 16: probemesh.v1.PortState.owners:type_name -> probemesh.v1.PortOwners
-	24, // 17: probemesh.v1.Frame.vlans:type_name -> probemesh.v1.Vlan
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	22, // 7: probemesh.v1.Testimony.drop:type_name -> probemesh.v1.Drop
+	23, // 8: probemesh.v1.Testimony.ipsec_policy:type_name -> probemesh.v1.IpsecPolicy
+	4,  // 9: probemesh.v1.Hop.error:type_name -> probemesh.v1.RouteError
+	24, // 10: probemesh.v1.Hop.next_hop:type_name -> probemesh.v1.NextHop
+	5,  // 11: probemesh.v1.Hop.neighbor:type_name -> probemesh.v1.NeighborState
+	7,  // 12: probemesh.v1.FirewallMatch.action:type_name -> probemesh.v1.FirewallAction
+	8,  // 13: probemesh.v1.FirewallMatch.manager:type_name -> probemesh.v1.FirewallManager
+	14, // 14: probemesh.v1.FirewallMatch.sets:type_name -> probemesh.v1.SetMembership
+	6,  // 15: probemesh.v1.FirewallMatch.node_port:type_name -> probemesh.v1.NodePortUse
+	15, // 16: probemesh.v1.FirewallMatch.entry:type_name -> probemesh.v1.TrackedConnection
+	9,  // 17: probemesh.v1.PortState.port:type_name -> probemesh.v1.Port
+	25, // 18: probemesh.v1.PortState.owners:type_name -> probemesh.v1.PortOwners
+	26, // 19: probemesh.v1.Frame.vlans:type_name -> probemesh.v1.Vlan
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_probe_proto_init() }
@@ -2063,6 +2097,7 @@ func file_probemesh_v1_probe_proto_init() {
 	if File_probemesh_v1_probe_proto != nil {
 		return
 	}
+	file_probemesh_v1_drops_proto_init()
 	file_probemesh_v1_host_proto_init()
 	file_probemesh_v1_inspection_proto_init()
 	type x struct{}

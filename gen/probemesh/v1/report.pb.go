@@ -1565,6 +1565,8 @@ type Node struct {
 	CountedPorts []*Port `protobuf:"bytes,19,rep,name=counted_ports,json=countedPorts,proto3" json:"counted_ports,omitempty"`
 	// What its firewall would do to packets that no probe shows.
 	RuleReading *RuleReading `protobuf:"bytes,30,opt,name=rule_reading,json=ruleReading,proto3" json:"rule_reading,omitempty"`
+	// What it showed of its own drops. Absent if no packet from or to it was in doubt.
+	Drops *DropWatch `protobuf:"bytes,29,opt,name=drops,proto3" json:"drops,omitempty"`
 	// The name servers that do not answer it, ahead of one that does.
 	SilentNameServers []string `protobuf:"bytes,24,rep,name=silent_name_servers,json=silentNameServers,proto3" json:"silent_name_servers,omitempty"`
 	unknownFields     protoimpl.UnknownFields
@@ -1737,6 +1739,13 @@ func (x *Node) GetCountedPorts() []*Port {
 func (x *Node) GetRuleReading() *RuleReading {
 	if x != nil {
 		return x.RuleReading
+	}
+	return nil
+}
+
+func (x *Node) GetDrops() *DropWatch {
+	if x != nil {
+		return x.Drops
 	}
 	return nil
 }
@@ -2546,7 +2555,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xe9\t\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xe9\t\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\asummary\x18\x02 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x121\n" +
@@ -2646,7 +2655,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
 	"\n" +
-	"\b_finding\"\x97\a\n" +
+	"\b_finding\"\xc6\a\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\bpresence\x18\x02 \x01(\x0e2\x16.probemesh.v1.PresenceR\bpresence\x121\n" +
@@ -2671,7 +2680,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\aproxies\x18\x11 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\x12)\n" +
 	"\x10tally_incomplete\x18\x12 \x01(\bR\x0ftallyIncomplete\x127\n" +
 	"\rcounted_ports\x18\x13 \x03(\v2\x12.probemesh.v1.PortR\fcountedPorts\x12<\n" +
-	"\frule_reading\x18\x1e \x01(\v2\x19.probemesh.v1.RuleReadingR\vruleReading\x12.\n" +
+	"\frule_reading\x18\x1e \x01(\v2\x19.probemesh.v1.RuleReadingR\vruleReading\x12-\n" +
+	"\x05drops\x18\x1d \x01(\v2\x17.probemesh.v1.DropWatchR\x05drops\x12.\n" +
 	"\x13silent_name_servers\x18\x18 \x03(\tR\x11silentNameServers\"Q\n" +
 	"\aContact\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
@@ -2854,11 +2864,12 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(*Clock)(nil),                 // 42: probemesh.v1.Clock
 	(*Proxies)(nil),               // 43: probemesh.v1.Proxies
 	(*RuleReading)(nil),           // 44: probemesh.v1.RuleReading
-	(Expectation)(0),              // 45: probemesh.v1.Expectation
-	(Speech)(0),                   // 46: probemesh.v1.Speech
-	(Outcome)(0),                  // 47: probemesh.v1.Outcome
-	(Method)(0),                   // 48: probemesh.v1.Method
-	(*Testimony)(nil),             // 49: probemesh.v1.Testimony
+	(*DropWatch)(nil),             // 45: probemesh.v1.DropWatch
+	(Expectation)(0),              // 46: probemesh.v1.Expectation
+	(Speech)(0),                   // 47: probemesh.v1.Speech
+	(Outcome)(0),                  // 48: probemesh.v1.Outcome
+	(Method)(0),                   // 49: probemesh.v1.Method
+	(*Testimony)(nil),             // 50: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
 	12, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
@@ -2906,28 +2917,29 @@ var file_probemesh_v1_report_proto_depIdxs = []int32{
 	43, // 42: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
 	35, // 43: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
 	44, // 44: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
-	18, // 45: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 46: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	35, // 47: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	24, // 48: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	23, // 49: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	21, // 50: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
-	6,  // 51: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
-	45, // 52: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	46, // 53: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	35, // 54: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	47, // 55: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	35, // 56: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	7,  // 57: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	48, // 58: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	47, // 59: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	49, // 60: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	49, // 61: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	62, // [62:62] is the sub-list for method output_type
-	62, // [62:62] is the sub-list for method input_type
-	62, // [62:62] is the sub-list for extension type_name
-	62, // [62:62] is the sub-list for extension extendee
-	0,  // [0:62] is the sub-list for field type_name
+	45, // 45: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
+	18, // 46: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 47: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	35, // 48: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	24, // 49: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	23, // 50: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	21, // 51: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
+	6,  // 52: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
+	46, // 53: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	47, // 54: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	35, // 55: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	48, // 56: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	35, // 57: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	7,  // 58: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	49, // 59: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	48, // 60: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	50, // 61: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	50, // 62: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	63, // [63:63] is the sub-list for method output_type
+	63, // [63:63] is the sub-list for method input_type
+	63, // [63:63] is the sub-list for extension type_name
+	63, // [63:63] is the sub-list for extension extendee
+	0,  // [0:63] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -2935,6 +2947,7 @@ func file_probemesh_v1_report_proto_init() {
 	if File_probemesh_v1_report_proto != nil {
 		return
 	}
+	file_probemesh_v1_drops_proto_init()
 	file_probemesh_v1_exchange_proto_init()
 	file_probemesh_v1_firewall_proto_init()
 	file_probemesh_v1_host_proto_init()

@@ -31,6 +31,8 @@ const (
 	MTUBlackhole        Code = "mtu-blackhole"
 	MTUMismatch         Code = "mtu-mismatch"
 	FirewallBlock       Code = "firewall-block"
+	KernelDrop          Code = "kernel-drop"
+	ChecksumError       Code = "checksum-error"
 	NetworkBlock        Code = "network-block"
 	Partition           Code = "partition"
 	FlowLoss            Code = "flow-loss"
@@ -191,8 +193,18 @@ var Catalogue = []Entry{
 	},
 	{
 		FirewallBlock, "Error, or a warning for fragments alone, and for a port that the host forwards, whose paths are then unchecked.",
-		"A host itself drops or rejects packets, on their way in or out. That includes ARP and neighbour discovery, and packets that it redirects. The table, chain, rule and set are named where reading nftables and iptables-legacy can tell them.",
+		"A host itself drops or rejects packets, on their way in or out. That includes ARP and neighbour discovery, and packets that it redirects. The table, chain, rule and set are named where reading nftables and iptables-legacy can tell them. So is a tc filter, an XDP program or an IPsec policy that drops them.",
 		"Allow the traffic in that firewall. The finding gives the command for the one in use.",
+	},
+	{
+		KernelDrop, always,
+		"A host's kernel discards packets for a reason that is no firewall's, and that has no code of its own. The finding gives the kernel's word for it, the function and the device.",
+		"Look the reason up in the kernel's include/net/dropreason-core.h.",
+	},
+	{
+		ChecksumError, always,
+		"Packets arrive with a wrong checksum, and are discarded. The sender is named, or the receiver if several senders' packets are wrong only there.",
+		"Turn that card's checksum offload off with `ethtool -K`. If that does not help, suspect what rewrites packets on the way.",
 	},
 	{
 		NetworkBlock, "Error, or a warning if only fragments are lost.",

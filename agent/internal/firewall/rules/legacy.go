@@ -13,6 +13,9 @@ var errMalformed = errors.New("its entries are malformed")
 // BuiltInChains has the name that iptables gives to each hook's chain.
 var BuiltInChains = []string{"PREROUTING", "INPUT", "FORWARD", "OUTPUT", "POSTROUTING"}
 
+// legacyPriorities is where each table runs. That of nat only orders it among other nat chains.
+var legacyPriorities = map[string]int32{"raw": -300, "mangle": -150, "nat": -100, "filter": 0, "security": 50}
+
 // entryLayout is where struct ipt_entry or struct ip6t_entry has its fields, after the addresses.
 type entryLayout struct {
 	devices, protocol, flags, inversions, targetOffset, nextOffset, size int

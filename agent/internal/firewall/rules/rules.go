@@ -49,6 +49,11 @@ func (t *Table) HasChain(name string) bool {
 	return slices.ContainsFunc(t.Chains, func(c *Chain) bool { return c.Name == name })
 }
 
+// Translates reports whether the table has a nat chain for an IP version.
+func (t *Table) Translates(version Family) bool {
+	return (t.Family == version || t.Family == Inet) && slices.ContainsFunc(t.Chains, func(c *Chain) bool { return c.Base != nil && c.Base.NAT })
+}
+
 // HasStatement reports whether any of the table's rules has such a statement.
 func (t *Table) HasStatement(such func(Statement) bool) bool {
 	return slices.ContainsFunc(t.Chains, func(c *Chain) bool {

@@ -21,11 +21,7 @@ func rootlessLab(t *testing.T) *lab.Lab {
 	t.Helper()
 	lab.Need(t, "setpriv")
 	t.Parallel()
-	return withoutRoot(t, lab.New(t))
-}
-
-func withoutRoot(t *testing.T, l *lab.Lab) *lab.Lab {
-	t.Helper()
+	l := lab.New(t)
 	l.Plain(1, 2, 3)
 	must(t, os.Chmod(l.Dir, 0o711))
 	must(t, os.Mkdir(filepath.Join(l.Dir, "state"), 0o700))
@@ -73,6 +69,9 @@ func TestAgentWithTheUnitsCapabilities(t *testing.T) {
 			continue
 		}
 		t.Run("without "+without, func(t *testing.T) {
+			if without == "CAP_PERFMON" {
+				lab.NeedBPF(t)
+			}
 			l := rootlessLab(t)
 			l.Node(2).Nft("table inet site {\nchain guard {\ntype filter hook input priority 0\ntcp dport 6443 drop\n}\n}")
 			l.Node(3).Port("eth0").FromHost().Drop(lab.TCP(2380))
@@ -83,40 +82,29 @@ func TestAgentWithTheUnitsCapabilities(t *testing.T) {
 			holdsLowPort := slices.ContainsFunc(report.Node("n1").GetPorts(), func(p *pb.PortState) bool {
 				return p.GetStandIn() && p.GetPort().GetNumber() == 179
 			})
-			if (namesRule && placesLoss && holdsLowPort) != (without == "nothing") {
-				t.Errorf("names the rule: %t; places the loss: %t; holds port 179: %t\n%s", namesRule, placesLoss, holdsLowPort, report)
+			asksKernel := found(report, lab.Finding{Node: "n2", Text: "NETFILTER_DROP"}) || !lab.HasBPF()
+			if (namesRule && placesLoss && holdsLowPort && asksKernel) != (without == "nothing") {
+				t.Errorf("names the rule: %t; places the loss: %t; holds port 179: %t; asks the kernel: %t\n%s",
+					namesRule, placesLoss, holdsLowPort, asksKernel, report)
 			}
 		})
 	}
 }
 
-func TestAgentWithoutRootAdmitsWhatItCannotSee(t *testing.T) {
+func TestAgentWithoutRootReadsLegacyRulesOnceItsUnitListsThem(t *testing.T) {
 	lab.Need(t, "iptables-legacy")
-	if missing, _ := lab.HookList.Missing(); len(missing) == 0 {
-		t.Skip("this kernel shows its hooks")
-	}
 	l := rootlessLab(t)
 	if tried := l.Node(2).Run("iptables-legacy", "-A", "INPUT", "-p", "tcp", "--dport", "6443", "-j", "DROP"); tried.Status != 0 {
 		t.Skipf("this kernel has no legacy iptables: %s", tried.Stderr)
 	}
-	startAgentUnits(t, l, "").Report("matrix", "--port", "6443").
+	ctl := startAgentUnits(t, l, "")
+	ctl.Report("matrix", "--port", "6443").
 		WantErrors(lab.Finding{Code: "firewall-block", Node: "n2", Text: "only root can see whether iptables-legacy has tables"})
-}
 
-func TestAgentWithoutRootFindsLegacyTablesByTheirHooks(t *testing.T) {
-	lab.Need(t, "iptables-legacy", "setpriv")
-	t.Parallel()
-	lab.With(t, lab.HookList, func(l *lab.Lab) {
-		withoutRoot(t, l)
-		l.Node(2).Must("iptables-legacy", "-A", "INPUT", "-p", "tcp", "--dport", "6443", "-j", "DROP")
-		l.Node(3).Must("iptables-legacy", "-t", "nat", "-A", "PREROUTING", "-p", "tcp", "--dport", "6443", "-j", "DNAT", "--to", "198.51.100.99")
-		startAgentUnits(t, l, "").Report("matrix", "--port", "6443", "--network", lab.DataNetwork).WantErrors(
-			lab.Finding{Code: "firewall-block", Node: "n2", Text: "iptables-legacy table filter, chain INPUT"},
-			lab.Finding{Code: "firewall-block", Node: "n3", Text: "iptables-legacy table nat, chain PREROUTING"})
-		if tables := l.Node(2).Must("cat", "/proc/net/ip_tables_names"); strings.TrimSpace(tables) != "filter" {
-			t.Errorf("reading has created tables: %q", tables)
-		}
-	})
+	asRoot := setting(t, agentUnit, "ExecStartPre")
+	l.Node(2).Run(strings.TrimPrefix(asRoot[0], "-+"), asRoot[1:]...) // It fails for a file whose module is not loaded.
+	ctl.Report("matrix", "--port", "6443").
+		WantErrors(lab.Finding{Code: "firewall-block", Node: "n2", Text: "iptables-legacy table filter, chain INPUT"})
 }
 
 func TestServerWithoutRoot(t *testing.T) {
