@@ -77,7 +77,7 @@ func TestTrace(t *testing.T) {
 			"in tcp 30002 192.0.2.2":  "DROP by IPTABLES in ip filter INPUT>KUBE-FIREWALL: meta mark & 0x00008000 == 0x00008000 drop",
 			"out tcp 22623 192.0.2.2": `REJECT by IPTABLES in ip filter OUTPUT: tcp flags syn / fin,syn,rst,ack tcp dport 22623 reject comment "block ignition"`,
 			"in tcp 5000 192.0.2.2":   `REDIRECT by IPTABLES in ip nat PREROUTING>DOCKER: iifname != "docker0" tcp dport 5000 dnat to 172.17.0.2:5000`,
-			"in tcp 30001 192.0.2.2": "REJECT by IPTABLES in ip filter INPUT>KUBE-EXTERNAL-SERVICES: " +
+			"in tcp 30001 192.0.2.2": "REJECT by KUBE_PROXY in ip filter INPUT>KUBE-EXTERNAL-SERVICES: " +
 				`fib daddr type local tcp dport 30001 reject comment "default/idle has no endpoints"`,
 			"in tcp 30080 192.0.2.2": "UNSPECIFIED [more than one rule could have diverted it: ip nat KUBE-SEP-A handle 28 and ip nat KUBE-SEP-B handle 29]",
 		}},
@@ -101,11 +101,11 @@ func TestTrace(t *testing.T) {
 		{"an unknown match", iptablesInput("-m string --algo bm --string x -j DROP"), map[string]string{
 			ssh: `UNSPECIFIED [ip filter INPUT handle 2 (xt match "string" drop) may have stopped it, but the ruleset alone cannot tell]`,
 		}},
-		{"an ipset", map[string]string{
-			"ipset restore": "create banned hash:ip",
-			iptables:        "*filter\n-A INPUT -m set --match-set banned src -j DROP\nCOMMIT",
+		{"an ipset of MACs", map[string]string{
+			"ipset restore": "create banned bitmap:ip,mac range 192.0.2.0/24",
+			iptables:        "*filter\n-A INPUT -m set --match-set banned src,src -j DROP\nCOMMIT",
 		}, map[string]string{
-			ssh: `UNSPECIFIED [ip filter INPUT handle 2 (xt match "set" drop) may have stopped it, but the ruleset alone cannot tell]`,
+			ssh: `UNSPECIFIED [ip filter INPUT handle 2 (xt match "set" @banned drop) may have stopped it, but the ruleset alone cannot tell]`,
 		}},
 		{"an unknown target", iptablesInput("-j NFQUEUE"), map[string]string{
 			ssh: `UNSPECIFIED [ip filter INPUT handle 2 (xt target "NFQUEUE") may have stopped it, but the ruleset alone cannot tell]`,
@@ -160,8 +160,11 @@ func TestTrace(t *testing.T) {
 		{"a hostile comment", iptablesInput("-m comment --comment \x1b[2J -j DROP"), map[string]string{
 			ssh: `DROP by IPTABLES in ip filter INPUT: drop comment "\x1b[2J"`,
 		}},
-		{"iptables-legacy", map[string]string{"iptables-legacy-restore": "*filter\nCOMMIT\n"}, map[string]string{
-			ssh:                     "ACCEPT [iptables-legacy tables are loaded, and their rules were not read]",
+		{"iptables-legacy beside nftables", map[string]string{
+			legacy: "*filter\n-A INPUT -p icmp -j ACCEPT\n-A INPUT -j REJECT --reject-with icmp-host-prohibited\nCOMMIT\n", nft: input("accept")[nft],
+		}, map[string]string{
+			ssh:                     "REJECT by IPTABLES in ip filter INPUT: reject with icmp host-prohibited",
+			"in icmp 0 192.0.2.2":   "ACCEPT",
 			"in tcp 22 2001:db8::2": "ACCEPT",
 		}},
 	} {

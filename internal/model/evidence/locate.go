@@ -24,6 +24,8 @@ func locate(trace *pb.Trace) Location {
 	switch {
 	case !served && to.GetRequest().GetOtherHost():
 		return WrongMAC
+	case !served && ReachedKubeProxy(trace):
+		return Delivered
 	case !served && trace.GetAimedAt() != "": // balance-tlb discards what any slave but one receives.
 		return Delivered
 	case !served:

@@ -45,7 +45,7 @@ type kind struct {
 	group bool // its victims are a rack, or the nodes of one switch
 }
 
-var kinds = slices.Concat(addressKinds, routeKinds, policyKinds, linkKinds, firewallKinds, blockKinds, lossKinds, middleboxKinds)
+var kinds = slices.Concat(addressKinds, routeKinds, policyKinds, linkKinds, firewallKinds, hostRuleKinds, blockKinds, lossKinds, middleboxKinds, dropKinds)
 
 // plantFaults plants up to count faults, of different kinds.
 func (w *network) plantFaults(t *testing.T, count int) (faults []*fault) {

@@ -69,6 +69,9 @@ func TestAgentWithTheUnitsCapabilities(t *testing.T) {
 			continue
 		}
 		t.Run("without "+without, func(t *testing.T) {
+			if without == "CAP_PERFMON" {
+				lab.NeedBPF(t)
+			}
 			l := rootlessLab(t)
 			l.Node(2).Nft("table inet site {\nchain guard {\ntype filter hook input priority 0\ntcp dport 6443 drop\n}\n}")
 			l.Node(3).Port("eth0").FromHost().Drop(lab.TCP(2380))
@@ -79,21 +82,29 @@ func TestAgentWithTheUnitsCapabilities(t *testing.T) {
 			holdsLowPort := slices.ContainsFunc(report.Node("n1").GetPorts(), func(p *pb.PortState) bool {
 				return p.GetStandIn() && p.GetPort().GetNumber() == 179
 			})
-			if (namesRule && placesLoss && holdsLowPort) != (without == "nothing") {
-				t.Errorf("names the rule: %t; places the loss: %t; holds port 179: %t\n%s", namesRule, placesLoss, holdsLowPort, report)
+			asksKernel := found(report, lab.Finding{Node: "n2", Text: "NETFILTER_DROP"}) || !lab.HasBPF()
+			if (namesRule && placesLoss && holdsLowPort && asksKernel) != (without == "nothing") {
+				t.Errorf("names the rule: %t; places the loss: %t; holds port 179: %t; asks the kernel: %t\n%s",
+					namesRule, placesLoss, holdsLowPort, asksKernel, report)
 			}
 		})
 	}
 }
 
-func TestAgentWithoutRootAdmitsWhatItCannotSee(t *testing.T) {
+func TestAgentWithoutRootReadsLegacyRulesOnceItsUnitListsThem(t *testing.T) {
 	lab.Need(t, "iptables-legacy")
 	l := rootlessLab(t)
 	if tried := l.Node(2).Run("iptables-legacy", "-A", "INPUT", "-p", "tcp", "--dport", "6443", "-j", "DROP"); tried.Status != 0 {
 		t.Skipf("this kernel has no legacy iptables: %s", tried.Stderr)
 	}
-	startAgentUnits(t, l, "").Report("matrix", "--port", "6443").
+	ctl := startAgentUnits(t, l, "")
+	ctl.Report("matrix", "--port", "6443").
 		WantErrors(lab.Finding{Code: "firewall-block", Node: "n2", Text: "only root can see whether iptables-legacy has tables"})
+
+	asRoot := setting(t, agentUnit, "ExecStartPre")
+	l.Node(2).Run(strings.TrimPrefix(asRoot[0], "-+"), asRoot[1:]...) // It fails for a file whose module is not loaded.
+	ctl.Report("matrix", "--port", "6443").
+		WantErrors(lab.Finding{Code: "firewall-block", Node: "n2", Text: "iptables-legacy table filter, chain INPUT"})
 }
 
 func TestServerWithoutRoot(t *testing.T) {
