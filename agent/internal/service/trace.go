@@ -41,6 +41,7 @@ type tracer struct {
 
 	probes    []*probe.Probe // of the current round
 	solicited []solicitation
+	cleared   map[solicitation]bool // the neighbours for which the firewall has been read
 
 	// These serve the probes that go through a SYN proxy, from this host and to it.
 	reserved  probe.Reservation
@@ -52,7 +53,7 @@ func newTracer(s *session) (*tracer, error) {
 	if err != nil {
 		return nil, internal(err)
 	}
-	t := &tracer{session: s, host: topology.NewHost(&pb.Host{Links: links})}
+	t := &tracer{session: s, cleared: map[solicitation]bool{}, host: topology.NewHost(&pb.Host{Links: links})}
 	if err = t.openWitnesses(); err != nil {
 		s.log.Debug("tracing without a witness", "error", err)
 		t.close()

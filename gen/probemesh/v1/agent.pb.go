@@ -1658,7 +1658,9 @@ type PrepareOrder struct {
 	// The peers that may be on the host's own links.
 	Neighbors []*NeighborList `protobuf:"bytes,10,rep,name=neighbors,proto3" json:"neighbors,omitempty"`
 	// The ports on which peers have stand-ins, if the end of this host's handshakes with them is to be witnessed.
-	Completing    []*Port `protobuf:"bytes,11,rep,name=completing,proto3" json:"completing,omitempty"`
+	Completing []*Port `protobuf:"bytes,11,rep,name=completing,proto3" json:"completing,omitempty"`
+	// The ports that stand for the range of NodePorts.
+	NodePorts     []*Port `protobuf:"bytes,20,rep,name=node_ports,json=nodePorts,proto3" json:"node_ports,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1766,6 +1768,13 @@ func (x *PrepareOrder) GetNeighbors() []*NeighborList {
 func (x *PrepareOrder) GetCompleting() []*Port {
 	if x != nil {
 		return x.Completing
+	}
+	return nil
+}
+
+func (x *PrepareOrder) GetNodePorts() []*Port {
+	if x != nil {
+		return x.NodePorts
 	}
 	return nil
 }
@@ -2055,7 +2064,9 @@ type PrepareResult struct {
 	// The rate that the agent will keep to: the order's, or its own cap if that is lower. Zero is none.
 	Rate uint32 `protobuf:"varint,3,opt,name=rate,proto3" json:"rate,omitempty"`
 	// The firewall's limits on each source's connections to the ports under test.
-	Limits        []*SourceLimit `protobuf:"bytes,5,rep,name=limits,proto3" json:"limits,omitempty"`
+	Limits []*SourceLimit `protobuf:"bytes,5,rep,name=limits,proto3" json:"limits,omitempty"`
+	// What the firewall would do to packets that no probe shows.
+	RuleReading   *RuleReading `protobuf:"bytes,20,opt,name=rule_reading,json=ruleReading,proto3" json:"rule_reading,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2114,6 +2125,13 @@ func (x *PrepareResult) GetRate() uint32 {
 func (x *PrepareResult) GetLimits() []*SourceLimit {
 	if x != nil {
 		return x.Limits
+	}
+	return nil
+}
+
+func (x *PrepareResult) GetRuleReading() *RuleReading {
+	if x != nil {
+		return x.RuleReading
 	}
 	return nil
 }
@@ -3266,6 +3284,8 @@ type CollectResult struct {
 	Packets []*CapturedPacket `protobuf:"bytes,7,rep,name=packets,proto3" json:"packets,omitempty"`
 	// The next hops that have been asked for.
 	Solicitations []*Solicitation `protobuf:"bytes,8,rep,name=solicitations,proto3" json:"solicitations,omitempty"`
+	// The rules that stop ARP or neighbour discovery, if this round was the first to give cause to look.
+	NeighborBlocks []*NeighborBlock `protobuf:"bytes,20,rep,name=neighbor_blocks,json=neighborBlocks,proto3" json:"neighbor_blocks,omitempty"`
 	// The host's filters and counters, if it watches drops.
 	Drops         *DropWatch `protobuf:"bytes,12,opt,name=drops,proto3" json:"drops,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -3354,6 +3374,13 @@ func (x *CollectResult) GetPackets() []*CapturedPacket {
 func (x *CollectResult) GetSolicitations() []*Solicitation {
 	if x != nil {
 		return x.Solicitations
+	}
+	return nil
+}
+
+func (x *CollectResult) GetNeighborBlocks() []*NeighborBlock {
+	if x != nil {
+		return x.NeighborBlocks
 	}
 	return nil
 }
@@ -3578,7 +3605,7 @@ var File_probemesh_v1_agent_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
+	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
 	"\x12ListMembersRequest\"E\n" +
 	"\x13ListMembersResponse\x12.\n" +
 	"\amembers\x18\x01 \x03(\v2\x14.probemesh.v1.MemberR\amembers\"u\n" +
@@ -3665,7 +3692,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x06shield\x18\n" +
 	" \x01(\v2\x1a.probemesh.v1.ShieldResultH\x00R\x06shield\x129\n" +
 	"\tneighbors\x18\b \x01(\v2\x1b.probemesh.v1.NeighborCostsR\tneighborsB\b\n" +
-	"\x06result\"\xb9\x03\n" +
+	"\x06result\"\xec\x03\n" +
 	"\fPrepareOrder\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x06R\x03run\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x12(\n" +
@@ -3680,7 +3707,9 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	" \x03(\v2\x1a.probemesh.v1.NeighborListR\tneighbors\x122\n" +
 	"\n" +
 	"completing\x18\v \x03(\v2\x12.probemesh.v1.PortR\n" +
-	"completing\"X\n" +
+	"completing\x121\n" +
+	"\n" +
+	"node_ports\x18\x14 \x03(\v2\x12.probemesh.v1.PortR\tnodePorts\"X\n" +
 	"\fNeighborList\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x1c\n" +
 	"\taddresses\x18\x02 \x03(\fR\taddresses\x12\x12\n" +
@@ -3700,14 +3729,15 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x04ipv6\x18\x06 \x01(\bR\x04ipv6\"X\n" +
 	"\rCountedSource\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12-\n" +
-	"\x04ages\x18\x02 \x03(\v2\x19.google.protobuf.DurationR\x04ages\"\xb6\x01\n" +
+	"\x04ages\x18\x02 \x03(\v2\x19.google.protobuf.DurationR\x04ages\"\xf4\x01\n" +
 	"\rPrepareResult\x12-\n" +
 	"\x05ports\x18\x01 \x03(\v2\x17.probemesh.v1.PortStateR\x05ports\x12\x1e\n" +
 	"\n" +
 	"witnessing\x18\x02 \x01(\bR\n" +
 	"witnessing\x12\x12\n" +
 	"\x04rate\x18\x03 \x01(\rR\x04rate\x121\n" +
-	"\x06limits\x18\x05 \x03(\v2\x19.probemesh.v1.SourceLimitR\x06limitsJ\x04\b\x04\x10\x05R\texchanges\"\xa2\x01\n" +
+	"\x06limits\x18\x05 \x03(\v2\x19.probemesh.v1.SourceLimitR\x06limits\x12<\n" +
+	"\frule_reading\x18\x14 \x01(\v2\x19.probemesh.v1.RuleReadingR\vruleReadingJ\x04\b\x04\x10\x05R\texchanges\"\xa2\x01\n" +
 	"\n" +
 	"SweepOrder\x12*\n" +
 	"\x04rows\x18\x01 \x03(\v2\x16.probemesh.v1.SweepRowR\x04rows\x125\n" +
@@ -3789,7 +3819,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x05ports\x18\x01 \x03(\v2\x12.probemesh.v1.PortR\x05ports\"\x11\n" +
 	"\x0fWatchDropsOrder\"<\n" +
 	"\fCollectOrder\x12,\n" +
-	"\x05flows\x18\x01 \x03(\v2\x16.probemesh.v1.FlowListR\x05flows\"\xca\x03\n" +
+	"\x05flows\x18\x01 \x03(\v2\x16.probemesh.v1.FlowListR\x05flows\"\x90\x04\n" +
 	"\rCollectResult\x12+\n" +
 	"\x04sent\x18\x01 \x03(\v2\x17.probemesh.v1.SentProbeR\x04sent\x127\n" +
 	"\breceived\x18\x02 \x03(\v2\x1b.probemesh.v1.ReceivedProbeR\breceived\x12\x1a\n" +
@@ -3798,7 +3828,8 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\abeacons\x18\x05 \x03(\v2\x14.probemesh.v1.BeaconR\abeacons\x121\n" +
 	"\x06tables\x18\x06 \x03(\v2\x19.probemesh.v1.KernelTableR\x06tables\x126\n" +
 	"\apackets\x18\a \x03(\v2\x1c.probemesh.v1.CapturedPacketR\apackets\x12@\n" +
-	"\rsolicitations\x18\b \x03(\v2\x1a.probemesh.v1.SolicitationR\rsolicitations\x12-\n" +
+	"\rsolicitations\x18\b \x03(\v2\x1a.probemesh.v1.SolicitationR\rsolicitations\x12D\n" +
+	"\x0fneighbor_blocks\x18\x14 \x03(\v2\x1b.probemesh.v1.NeighborBlockR\x0eneighborBlocks\x12-\n" +
 	"\x05drops\x18\f \x01(\v2\x17.probemesh.v1.DropWatchR\x05drops\"\xc4\x02\n" +
 	"\tSentProbe\x12/\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x15.probemesh.v1.OutcomeR\aoutcome\x12\x16\n" +
@@ -3911,20 +3942,22 @@ var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*Proxies)(nil),                // 59: probemesh.v1.Proxies
 	(*ExchangeOrder)(nil),          // 60: probemesh.v1.ExchangeOrder
 	(*ExchangeResult)(nil),         // 61: probemesh.v1.ExchangeResult
-	(Outcome)(0),                   // 62: probemesh.v1.Outcome
-	(*Solicitation)(nil),           // 63: probemesh.v1.Solicitation
-	(Method)(0),                    // 64: probemesh.v1.Method
-	(*Frame)(nil),                  // 65: probemesh.v1.Frame
-	(*Claim)(nil),                  // 66: probemesh.v1.Claim
-	(*Beacon)(nil),                 // 67: probemesh.v1.Beacon
-	(*KernelTable)(nil),            // 68: probemesh.v1.KernelTable
-	(*CapturedPacket)(nil),         // 69: probemesh.v1.CapturedPacket
-	(*DropWatch)(nil),              // 70: probemesh.v1.DropWatch
-	(*Testimony)(nil),              // 71: probemesh.v1.Testimony
-	(*ResolveNamesRequest)(nil),    // 72: probemesh.v1.ResolveNamesRequest
-	(*CheckEndpointsRequest)(nil),  // 73: probemesh.v1.CheckEndpointsRequest
-	(*ResolveNamesResponse)(nil),   // 74: probemesh.v1.ResolveNamesResponse
-	(*CheckEndpointsResponse)(nil), // 75: probemesh.v1.CheckEndpointsResponse
+	(*RuleReading)(nil),            // 62: probemesh.v1.RuleReading
+	(Outcome)(0),                   // 63: probemesh.v1.Outcome
+	(*Solicitation)(nil),           // 64: probemesh.v1.Solicitation
+	(Method)(0),                    // 65: probemesh.v1.Method
+	(*Frame)(nil),                  // 66: probemesh.v1.Frame
+	(*Claim)(nil),                  // 67: probemesh.v1.Claim
+	(*Beacon)(nil),                 // 68: probemesh.v1.Beacon
+	(*KernelTable)(nil),            // 69: probemesh.v1.KernelTable
+	(*CapturedPacket)(nil),         // 70: probemesh.v1.CapturedPacket
+	(*NeighborBlock)(nil),          // 71: probemesh.v1.NeighborBlock
+	(*DropWatch)(nil),              // 72: probemesh.v1.DropWatch
+	(*Testimony)(nil),              // 73: probemesh.v1.Testimony
+	(*ResolveNamesRequest)(nil),    // 74: probemesh.v1.ResolveNamesRequest
+	(*CheckEndpointsRequest)(nil),  // 75: probemesh.v1.CheckEndpointsRequest
+	(*ResolveNamesResponse)(nil),   // 76: probemesh.v1.ResolveNamesResponse
+	(*CheckEndpointsResponse)(nil), // 77: probemesh.v1.CheckEndpointsResponse
 }
 var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
@@ -3967,73 +4000,76 @@ var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	55, // 37: probemesh.v1.PrepareOrder.shadowed:type_name -> probemesh.v1.Port
 	26, // 38: probemesh.v1.PrepareOrder.neighbors:type_name -> probemesh.v1.NeighborList
 	55, // 39: probemesh.v1.PrepareOrder.completing:type_name -> probemesh.v1.Port
-	55, // 40: probemesh.v1.SourceLimit.ports:type_name -> probemesh.v1.Port
-	52, // 41: probemesh.v1.SourceLimit.window:type_name -> google.protobuf.Duration
-	29, // 42: probemesh.v1.SourceLimit.sources:type_name -> probemesh.v1.CountedSource
-	52, // 43: probemesh.v1.CountedSource.ages:type_name -> google.protobuf.Duration
-	56, // 44: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
-	28, // 45: probemesh.v1.PrepareResult.limits:type_name -> probemesh.v1.SourceLimit
-	32, // 46: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
-	52, // 47: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
-	52, // 48: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
-	55, // 49: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
-	34, // 50: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
-	62, // 51: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
-	52, // 52: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
-	38, // 53: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
-	40, // 54: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
-	52, // 55: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
-	52, // 56: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
-	63, // 57: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
-	55, // 58: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
-	64, // 59: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
-	65, // 60: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
-	52, // 61: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
-	55, // 62: probemesh.v1.FlowList.port:type_name -> probemesh.v1.Port
-	42, // 63: probemesh.v1.ShieldOrder.flows:type_name -> probemesh.v1.FlowList
-	55, // 64: probemesh.v1.ShieldResult.ports:type_name -> probemesh.v1.Port
-	42, // 65: probemesh.v1.CollectOrder.flows:type_name -> probemesh.v1.FlowList
-	50, // 66: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
-	51, // 67: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
-	66, // 68: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
-	67, // 69: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
-	68, // 70: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
-	69, // 71: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
-	63, // 72: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
-	70, // 73: probemesh.v1.CollectResult.drops:type_name -> probemesh.v1.DropWatch
-	62, // 74: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
-	71, // 75: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
-	55, // 76: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
-	71, // 77: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
-	0,  // 78: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
-	11, // 79: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
-	13, // 80: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
-	15, // 81: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
-	17, // 82: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
-	19, // 83: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
-	21, // 84: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
-	72, // 85: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
-	73, // 86: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
-	23, // 87: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	7,  // 88: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
-	9,  // 89: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
-	1,  // 90: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	12, // 91: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	14, // 92: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	16, // 93: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	18, // 94: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
-	20, // 95: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
-	22, // 96: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
-	74, // 97: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
-	75, // 98: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
-	24, // 99: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	8,  // 100: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
-	10, // 101: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
-	90, // [90:102] is the sub-list for method output_type
-	78, // [78:90] is the sub-list for method input_type
-	78, // [78:78] is the sub-list for extension type_name
-	78, // [78:78] is the sub-list for extension extendee
-	0,  // [0:78] is the sub-list for field type_name
+	55, // 40: probemesh.v1.PrepareOrder.node_ports:type_name -> probemesh.v1.Port
+	55, // 41: probemesh.v1.SourceLimit.ports:type_name -> probemesh.v1.Port
+	52, // 42: probemesh.v1.SourceLimit.window:type_name -> google.protobuf.Duration
+	29, // 43: probemesh.v1.SourceLimit.sources:type_name -> probemesh.v1.CountedSource
+	52, // 44: probemesh.v1.CountedSource.ages:type_name -> google.protobuf.Duration
+	56, // 45: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
+	28, // 46: probemesh.v1.PrepareResult.limits:type_name -> probemesh.v1.SourceLimit
+	62, // 47: probemesh.v1.PrepareResult.rule_reading:type_name -> probemesh.v1.RuleReading
+	32, // 48: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
+	52, // 49: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
+	52, // 50: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
+	55, // 51: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
+	34, // 52: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
+	63, // 53: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
+	52, // 54: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
+	38, // 55: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
+	40, // 56: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
+	52, // 57: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
+	52, // 58: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
+	64, // 59: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
+	55, // 60: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
+	65, // 61: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
+	66, // 62: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
+	52, // 63: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
+	55, // 64: probemesh.v1.FlowList.port:type_name -> probemesh.v1.Port
+	42, // 65: probemesh.v1.ShieldOrder.flows:type_name -> probemesh.v1.FlowList
+	55, // 66: probemesh.v1.ShieldResult.ports:type_name -> probemesh.v1.Port
+	42, // 67: probemesh.v1.CollectOrder.flows:type_name -> probemesh.v1.FlowList
+	50, // 68: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
+	51, // 69: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
+	67, // 70: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
+	68, // 71: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
+	69, // 72: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
+	70, // 73: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
+	64, // 74: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
+	71, // 75: probemesh.v1.CollectResult.neighbor_blocks:type_name -> probemesh.v1.NeighborBlock
+	72, // 76: probemesh.v1.CollectResult.drops:type_name -> probemesh.v1.DropWatch
+	63, // 77: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
+	73, // 78: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
+	55, // 79: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
+	73, // 80: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
+	0,  // 81: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
+	11, // 82: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
+	13, // 83: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
+	15, // 84: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
+	17, // 85: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
+	19, // 86: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
+	21, // 87: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
+	74, // 88: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
+	75, // 89: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
+	23, // 90: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	7,  // 91: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,  // 92: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,  // 93: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12, // 94: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14, // 95: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16, // 96: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18, // 97: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
+	20, // 98: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
+	22, // 99: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
+	76, // 100: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
+	77, // 101: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
+	24, // 102: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	8,  // 103: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10, // 104: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	93, // [93:105] is the sub-list for method output_type
+	81, // [81:93] is the sub-list for method input_type
+	81, // [81:81] is the sub-list for extension type_name
+	81, // [81:81] is the sub-list for extension extendee
+	0,  // [0:81] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_agent_proto_init() }
@@ -4043,6 +4079,7 @@ func file_probemesh_v1_agent_proto_init() {
 	}
 	file_probemesh_v1_drops_proto_init()
 	file_probemesh_v1_exchange_proto_init()
+	file_probemesh_v1_firewall_proto_init()
 	file_probemesh_v1_host_proto_init()
 	file_probemesh_v1_inspection_proto_init()
 	file_probemesh_v1_names_proto_init()

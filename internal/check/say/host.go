@@ -27,14 +27,16 @@ func Rule(match *pb.FirewallMatch) []string {
 	default:
 		return []string{"The rule cannot be told: " + doubt + "."}
 	}
-	if match.GetHandle() != 0 {
+	if match.GetHandle() != 0 && match.GetLegacy() {
+		rule += fmt.Sprintf(" (rule %d)", match.GetHandle())
+	} else if match.GetHandle() != 0 {
 		rule += fmt.Sprintf(" (handle %d)", match.GetHandle())
 	}
 	via := each.Where(match.GetVia(), func(chain string) bool { return chain != match.GetChain() })
 	if len(via) == 0 {
-		return []string{rule}
+		return append([]string{rule}, behindRule(match)...)
 	}
-	return []string{rule, "It is reached through " + strings.Join(via, " > ") + "."}
+	return append([]string{rule, "It is reached through " + strings.Join(via, " > ") + "."}, behindRule(match)...)
 }
 
 // DeadEnd names the kind of route that leads nowhere, as in "it has no route".

@@ -17,7 +17,7 @@ import (
 func latecomers(c *check.Case) []evidence.Path {
 	late := each.Where(c.Doubts, func(doubt evidence.Doubt) bool {
 		unnoted := doubt.Port.IsOneWay() && doubt.Destination.Node.GetTallyIncomplete() // It may have arrived.
-		return doubt.Vanished() && c.Works(doubt.Path) && !unnoted
+		return c.SweptInVain(doubt) && !unnoted
 	})
 	return each.Map(late, func(doubt evidence.Doubt) evidence.Path { return doubt.Path })
 }

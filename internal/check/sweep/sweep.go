@@ -18,6 +18,11 @@ var Check = check.Check{
 		{Rank: check.Dropper, Find: checksumErrors},
 		{Rank: check.Dropper, Find: droppingFilters},
 		{Rank: check.Dropper, Find: ipsecPolicies},
+		{Rank: check.Filtering, Find: filteredNeighbors},
+		{Rank: check.Filtering, Find: blockedNodePorts},
+		{Rank: check.Filtering, Find: staleEntries},
+		{Rank: check.Filtering, Find: divertedProbes},
+		{Rank: check.Filtering, Find: oneWayGateways},
 		{Rank: check.Filtering, Find: kernelDrops},
 		{Rank: check.Filtering, Find: limitingFirewalls},
 		{Rank: check.Filtering, Find: forwardedPorts},
@@ -39,6 +44,6 @@ var Check = check.Check{
 	Prove:        proveReach,
 	ProveBlocked: proveBlocked,
 	Caveats: func(c *check.Case) []check.Caveat {
-		return slices.Concat(blocksAsExpected(c), healedSplit(c), closedPorts(c), middleboxes(c), distrustedPaths(c), busyHosts(c))
+		return slices.Concat(blocksAsExpected(c), healedSplit(c), closedPorts(c), unansweredNodePorts(c), middleboxes(c), distrustedPaths(c), busyHosts(c))
 	},
 }

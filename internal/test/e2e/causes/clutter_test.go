@@ -30,6 +30,7 @@ func (w *network) addClutter() {
 		add   func(*node)
 	}{
 		{"default-deny", 3, func(n *node) { n.denying = true; denyByDefault(n.Host, w.ports) }},
+		{"idle lists and legacy tables", 4, addIdleRules},
 		{"pods", 3, addPods},
 		{"a VPN's rules", 4, addIdleVPN},
 		{"docker0", 3, func(n *node) { n.AddBridge("docker0", "172.17.0.1/16") }},

@@ -91,14 +91,20 @@ func TestAgentWithTheUnitsCapabilities(t *testing.T) {
 	}
 }
 
-func TestAgentWithoutRootAdmitsWhatItCannotSee(t *testing.T) {
+func TestAgentWithoutRootReadsLegacyRulesOnceItsUnitListsThem(t *testing.T) {
 	lab.Need(t, "iptables-legacy")
 	l := rootlessLab(t)
 	if tried := l.Node(2).Run("iptables-legacy", "-A", "INPUT", "-p", "tcp", "--dport", "6443", "-j", "DROP"); tried.Status != 0 {
 		t.Skipf("this kernel has no legacy iptables: %s", tried.Stderr)
 	}
-	startAgentUnits(t, l, "").Report("matrix", "--port", "6443").
+	ctl := startAgentUnits(t, l, "")
+	ctl.Report("matrix", "--port", "6443").
 		WantErrors(lab.Finding{Code: "firewall-block", Node: "n2", Text: "only root can see whether iptables-legacy has tables"})
+
+	asRoot := setting(t, agentUnit, "ExecStartPre")
+	l.Node(2).Run(strings.TrimPrefix(asRoot[0], "-+"), asRoot[1:]...) // It fails for a file whose module is not loaded.
+	ctl.Report("matrix", "--port", "6443").
+		WantErrors(lab.Finding{Code: "firewall-block", Node: "n2", Text: "iptables-legacy table filter, chain INPUT"})
 }
 
 func TestServerWithoutRoot(t *testing.T) {
