@@ -49,10 +49,13 @@ func (r *Round) ExplainSent(p Passage) {
 	case seen.GetRequest() == nil:
 		seen.Drop = latest(drops, p.isProbe)
 	case seen.GetAnswer() == nil:
+		seen.Drop = belowTheTap(drops, p.isProbe)
 	case !seen.GetAnswer().GetAdmitted():
 		seen.Drop = latest(drops, p.isAnswer)
 	case seen.GetFollowUp() == nil:
 		seen.Drop = latest(drops, isFollowUp)
+	default:
+		seen.Drop = belowTheTap(drops, isFollowUp)
 	}
 }
 
@@ -76,7 +79,14 @@ func (r *Round) ExplainReceived(p Passage) {
 		}
 	case seen.GetFollowUp() != nil && !seen.GetFollowUp().GetAdmitted():
 		seen.Drop = latest(drops, isFollowUp)
+	default:
+		seen.Drop = belowTheTap(drops, p.isAnswer)
 	}
+}
+
+// belowTheTap explains a packet that was seen to leave by a bridge, a VLAN or a bond, and that tc dropped on the device under it.
+func belowTheTap(drops []drop, fits func(drop) bool) *pb.Drop {
+	return latest(drops, func(d drop) bool { return fits(d) && d.told.GetReason() == "TC_EGRESS" })
 }
 
 // isProbe takes any tag if the passage has none: a socket's is known only once a tap has seen it.

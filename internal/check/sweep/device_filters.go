@@ -82,7 +82,8 @@ func suspectHooks(p *evidence.Probe) []hook {
 	case p.LostOnHost():
 		return hooksAt(p.EndAt(p.Filter().Node), tcHookOf(p))
 	case p.LastSeen.OnWire(), p.LastSeen == evidence.FollowUpLost:
-		return hooksAt(p.Way().To, onXDP)
+		unreached := func(h hook) bool { return !slices.Contains(p.Departure().GetInterfaces(), h.device) }
+		return append(each.Where(hooksAt(p.Way().From, onEgress), unreached), hooksAt(p.Way().To, onXDP)...)
 	default:
 		return nil
 	}

@@ -9,7 +9,8 @@ import (
 // LostOnHost reports whether a packet of the probe ended within the host that Filter names.
 func (p *Probe) LostOnHost() bool {
 	unsentFrame := p.Framed() && p.LastSeen == WireOut && p.Departure() == nil
-	return p.LastSeen.stage == leaving || p.LastSeen.Arrived() || unsentFrame
+	onLowerDevice := p.LastSeen.stage == wire && p.Sender().GetDrop().GetReason() == "TC_EGRESS"
+	return p.LastSeen.stage == leaving || p.LastSeen.Arrived() || unsentFrame || onLowerDevice
 }
 
 // lastHost returns the testimony of the host that had the lost packet last, or nil if none was lost.

@@ -83,6 +83,23 @@ func TestProgramOnADevice(t *testing.T) {
 	}
 }
 
+// The packets are seen to leave by the bridge.
+func TestProgramUnderABridge(t *testing.T) {
+	l := lab.NewPlain(t, 4)
+	withoutReasons(l.Node(3))
+	for _, k := range []int{2, 3} {
+		card := l.Node(k).Link("eth0")
+		card.RemoveAddress(lab.Data(k) + "/24")
+		card.Join(l.Node(k).AddBridge("br0", lab.Data(k)+"/24"))
+		card.DropByProgram(lab.TCEgress, lab.IPv4Frames)
+	}
+	report := l.StartMesh().Report("matrix", "--port", "6443,8472/udp", "--network", lab.DataNetwork)
+	needReasons(t, report)
+	report.WantErrors(
+		lab.Finding{Code: "firewall-block", Node: "n2", Interface: "eth0", Direction: lab.Egress, Text: "TC_EGRESS in"},
+		lab.Finding{Code: "firewall-block", Node: "n3", Interface: "eth0", Direction: lab.Egress, Text: "It counted"})
+}
+
 func TestProgramsThatDropNothingAreNotBlamed(t *testing.T) {
 	l := dropsLab(t)
 	for _, node := range l.Nodes() {
