@@ -21,7 +21,7 @@ func (r *Resolver) blameSwitch(ctx context.Context, name string, tried []answer)
 		if plain := r.lookUpPlainly(ctx, name); plain.status == notFound {
 			return &pb.SwitchEffect{HostsLine: r.hostsLine, GlibcOnly: true, Origin: words.Clean(plain.origin)}
 		}
-	case last.status != success && !unasked && !(r.asked(tried, "files") && r.asked(tried, "dns")):
+	case last.status != success && !unasked && (r.skipped(tried, "files") || r.skipped(tried, "dns")):
 		if plain := r.lookUpPlainly(ctx, name); plain.status == success {
 			return &pb.SwitchEffect{HostsLine: r.hostsLine, Skipped: plain.kind, Origin: words.Clean(plain.origin)}
 		}
@@ -29,8 +29,8 @@ func (r *Resolver) blameSwitch(ctx context.Context, name string, tried []answer)
 	return nil
 }
 
-func (r *Resolver) asked(tried []answer, name string) bool {
-	return slices.ContainsFunc(r.sources[:len(tried)], func(s source) bool { return s.name == name })
+func (r *Resolver) skipped(tried []answer, name string) bool {
+	return !slices.ContainsFunc(r.sources[:len(tried)], func(s source) bool { return s.name == name })
 }
 
 // needsGlibc leaves out the names of the host itself, which many sound hosts have from myhostname alone.

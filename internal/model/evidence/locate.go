@@ -19,8 +19,9 @@ func locate(trace *pb.Trace) Location {
 	}
 
 	to := trace.GetAtDestination()
+	ownProxy := trace.GetThroughProxy() && to.GetProxied()
 	// A port that is forwarded to a container answers without the host admitting anything.
-	served := to.GetRequest().GetAdmitted() || to.GetAnswerKind() == pb.AnswerKind_ANSWER_KIND_ACCEPT && !(trace.GetThroughProxy() && to.GetProxied())
+	served := to.GetRequest().GetAdmitted() || to.GetAnswerKind() == pb.AnswerKind_ANSWER_KIND_ACCEPT && !ownProxy
 	switch {
 	case !served && to.GetRequest().GetOtherHost():
 		return WrongMAC

@@ -35,8 +35,8 @@ func addRoutedIPv6(l *lab.Lab) {
 	}
 }
 
-func acrossRouter(ctl lab.Ctl, ports string) lab.Report {
-	return ctl.Report("matrix", "--port", ports, "--interface", "eth0")
+func acrossRouter(ctl lab.Ctl) lab.Report {
+	return ctl.Report("matrix", "--port", "6443", "--interface", "eth0")
 }
 
 func rewriteOnRouter(l *lab.Lab, rules ...string) {
@@ -72,10 +72,10 @@ func TestRewrittenHandshakes(t *testing.T) {
 			addRoutedIPv6(l)
 			rewriteOnRouter(l, rules...)
 			ctl := l.StartMesh()
-			acrossRouter(ctl, "6443").WantPass()
+			acrossRouter(ctl).WantPass()
 
 			l.Node(2).Firewall(lab.Input).Drop(lab.TCP(6443))
-			acrossRouter(ctl, "6443").WantErrors(lab.Finding{Code: "firewall-block", Node: "n2", Direction: lab.Ingress})
+			acrossRouter(ctl).WantErrors(lab.Finding{Code: "firewall-block", Node: "n2", Direction: lab.Ingress})
 		})
 	}
 }
@@ -83,7 +83,7 @@ func TestRewrittenHandshakes(t *testing.T) {
 func TestBlackHoleBehindRenumbering(t *testing.T) {
 	l := behindRouter(t)
 	rewriteOnRouter(l, renumber, "ip daddr "+lab.Routed(2)+" meta length > 1400 drop")
-	acrossRouter(l.StartMesh(), "6443").WantErrors(lab.Finding{Code: "mtu-blackhole", Node: "n2", Text: "1400"})
+	acrossRouter(l.StartMesh()).WantErrors(lab.Finding{Code: "mtu-blackhole", Node: "n2", Text: "1400"})
 }
 
 func TestSYNProxy(t *testing.T) {
@@ -93,11 +93,11 @@ func TestSYNProxy(t *testing.T) {
 	// What the proxy sends on bears no mark, so only its flow keeps it from the services.
 	l.Router().Nft("table inet own { chain out { type filter hook postrouting priority 200; " + clampMSS + " tcp dport 6443 tcp window set 8192; }; }")
 	ctl := l.StartMesh()
-	acrossRouter(ctl, "6443").WantPass().WantPaths(lab.Paths{Passed: 12})
+	acrossRouter(ctl).WantPass().WantPaths(lab.Paths{Passed: 12})
 
 	l.Node(2).Firewall(lab.Input).Drop(lab.TCP(6443))
 	l.Node(3).Port("eth0").ToHost().Drop(lab.TCP(6443))
-	acrossRouter(ctl, "6443").WantErrors(
+	acrossRouter(ctl).WantErrors(
 		lab.Finding{Code: "firewall-block", Node: "n2", Direction: lab.Ingress},
 		lab.Finding{Code: "network-block", Node: "n3", Direction: lab.Ingress})
 }
@@ -106,17 +106,17 @@ func TestBlackHoleBehindSYNProxy(t *testing.T) {
 	l := behindRouter(t)
 	proxySYNs(l.Router(), "forward")
 	l.Node(2).Port("eth0").ToHost().Drop(lab.LongerThan(1400))
-	acrossRouter(l.StartMesh(), "6443").WantErrors(lab.Finding{Code: "mtu-blackhole", Node: "n2"})
+	acrossRouter(l.StartMesh()).WantErrors(lab.Finding{Code: "mtu-blackhole", Node: "n2"})
 }
 
 func TestSYNProxyOnTheHost(t *testing.T) {
 	l := behindRouter(t)
 	proxySYNs(l.Node(2), "input")
 	ctl := l.StartMesh()
-	acrossRouter(ctl, "6443").WantPass()
+	acrossRouter(ctl).WantPass()
 
 	l.Node(2).Firewall(lab.Input).Drop(lab.TCP(6443))
-	acrossRouter(ctl, "6443").WantErrors(lab.Finding{Code: "firewall-block", Node: "n2"})
+	acrossRouter(ctl).WantErrors(lab.Finding{Code: "firewall-block", Node: "n2"})
 }
 
 func TestSYNProxyBeforeAServiceThatCannotBeShielded(t *testing.T) {
@@ -124,12 +124,12 @@ func TestSYNProxyBeforeAServiceThatCannotBeShielded(t *testing.T) {
 	proxySYNs(l.Router(), "forward")
 	l.Node(2).Withhold(lab.BPF, lab.SysAdmin)
 	l.Node(3).Withhold(lab.BPF, lab.SysAdmin)
-	acrossRouter(l.StartMesh(), "6443").WantPaths(lab.Paths{Passed: 4, Unchecked: 2})
+	acrossRouter(l.StartMesh()).WantPaths(lab.Paths{Passed: 4, Unchecked: 2})
 }
 
 func TestMiddleboxThatAnswersInANodesPlace(t *testing.T) {
 	l := behindRouter(t)
 	l.Router().ServeTCP(6443)
 	l.Router().Nft("table ip nat { chain in { type nat hook prerouting priority 0; ip daddr " + lab.Routed(2) + " tcp dport 6443 redirect; }; }")
-	acrossRouter(l.StartMesh(), "6443").WantErrors(lab.Finding{Code: "network-block", Node: "n2", Text: "in its place"})
+	acrossRouter(l.StartMesh()).WantErrors(lab.Finding{Code: "network-block", Node: "n2", Text: "in its place"})
 }
