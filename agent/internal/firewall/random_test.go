@@ -11,7 +11,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
-var randomRulesets = flag.Int("rulesets", 8, "how many random rulesets to check against the kernel")
+var randomRulesets = flag.Int("rulesets", 10, "how many random rulesets to check against the kernel")
 
 // In rulesets whose every condition can be decided, Trace must name the rule whose counter moves.
 func TestRandomRulesetsAgainstKernel(t *testing.T) {
@@ -21,8 +21,13 @@ func TestRandomRulesetsAgainstKernel(t *testing.T) {
 			g, l := newGenerator(seed), newLab(t)
 			// With one policy of drop each way, a loss that moves no counter has only one explanation.
 			strict := g.expand("<none|nft|iptables>")
-			l.host.run(iptables, g.iptables(iptablesV4, strict == "iptables"))
-			l.host.run(ip6tables, g.iptables(iptablesV6, strict == "iptables"))
+			loaders := []string{iptables, ip6tables}
+			if l.legacy = seed%2 == 1; l.legacy {
+				loaders = []string{legacy, legacy6}
+			}
+			l.host.run("ipset restore", g.expand(ipSets))
+			l.host.run(loaders[0], g.iptables(iptablesV4, strict == "iptables"))
+			l.host.run(loaders[1], g.iptables(iptablesV6, strict == "iptables"))
 			l.host.run(nft, g.nft(strict == "nft"))
 			ruleset := l.snapshot()
 
@@ -165,10 +170,38 @@ func (g generator) nft(strict bool) string {
 
 var (
 	iptablesV4 = []string{"$BANG -$SIDE $IP4", "-m iprange $BANG --<src|dst>-range 192.0.2.2-192.0.2.<65|66>", "-m conntrack $BANG --ct<orig|repl><src|dst> $IP4",
-		"-p icmp $BANG --icmp-type <8|0|8/0|8/1|any>"}
+		"-p icmp $BANG --icmp-type <8|0|8/0|8/1|any>", "$BANG -f",
+		"-m set $BANG --match-set <hosts|nets|subnets|range|either> <src|dst>", "-p <tcp|udp> -m set $BANG --match-set <services|ports> <src|dst|src,dst|dst,dst>",
+		"-m set $BANG --match-set <devices|triples> <src,src|dst,dst|src,dst,dst>"}
 	iptablesV6 = []string{"$BANG -$SIDE $IP6", "-m iprange $BANG --<src|dst>-range 2001:db8::2-2001:db8::9", "-m conntrack $BANG --ct<orig|repl><src|dst> $IP6",
-		"-p icmpv6 $BANG --icmpv6-type <128|129|128/1>", "-m rt --rt-type 0"}
+		"-p icmpv6 $BANG --icmpv6-type <128|129|128/1>", "-m rt --rt-type 0", "-m set $BANG --match-set nets6 <src|dst>"}
 )
+
+const ipSets = `create hosts hash:ip
+add hosts 192.0.2.<1|2|66>
+create subnets hash:ip netmask 26
+add subnets 192.0.2.<2|66>
+create nets hash:net
+add nets 192.0.<2.0/24|0.0/16>
+add nets 192.0.2.<0|64>/26 nomatch
+add nets 192.0.2.<2|66>
+create nets6 hash:net family inet6
+add nets6 2001:db8::/<64|127>
+add nets6 2001:db8::<2|3> nomatch
+create range bitmap:ip range 192.0.2.0/24
+add range 192.0.2.<0/31|2/31|64/26>
+create ports bitmap:port range 0-9000
+add ports <22-80|443|6443-8472>
+create services hash:net,port
+add services 192.0.2.0/<24|26>,<tcp|udp>:$PORT
+create triples hash:ip,port,net
+add triples 192.0.2.<1|2>,<tcp|udp>:$PORT,192.0.2.0/<24|31>
+create devices hash:net,iface
+add devices 192.0.2.0/<24|26>,<eth0|eth1>
+create either list:set
+add either hosts
+add either subnets
+`
 
 func (g generator) iptables(ownConditions []string, strict bool) string {
 	conditions := [][]string{append([]string{

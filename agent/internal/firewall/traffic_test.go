@@ -171,7 +171,30 @@ func (l *lab) counters() map[counter]int {
 			c.chain = fields[1]
 		}
 	}
+	if l.legacy {
+		l.addLegacyCounters(counts, "ip")
+		l.addLegacyCounters(counts, "ip6")
+	}
 	return counts
+}
+
+var legacyRule = regexp.MustCompile(`^\[(\d+):\d+\] -A (\S+)(.*)`)
+
+func (l *lab) addLegacyCounters(counts map[counter]int, family string) {
+	c := counter{family: family}
+	for line := range strings.Lines(l.host.run(family+"tables-legacy-save --counters", "")) {
+		if table, begins := strings.CutPrefix(line, "*"); begins {
+			c.table, c.chain = strings.TrimSpace(table), ""
+		}
+		if rule := legacyRule.FindStringSubmatch(line); rule != nil {
+			if rule[2] != c.chain {
+				c.chain, c.handle = rule[2], 0
+			}
+			c.handle++
+			c.rule = strings.ToLower(rule[3])
+			counts[c], _ = strconv.Atoi(rule[1])
+		}
+	}
 }
 
 // fate is what the kernel did with a packet.

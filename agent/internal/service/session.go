@@ -39,6 +39,8 @@ type session struct {
 
 	tally     *witness.Tally
 	neighbors *neighbor.Keeper
+	peers     []neighbor.Peer
+	nodePorts []port.Port
 	steered   *standin.Steered // nil if nothing is steered
 	bound     *standin.Lease
 	held      int // how many ports the lease began with
@@ -103,6 +105,9 @@ func (s *session) obey(ctx context.Context, request *pb.SessionRequest) (*pb.Ses
 	case request.GetShield() != nil && tracing:
 		result, err := s.tracer.shield(request.GetShield())
 		return &pb.SessionResponse{Result: &pb.SessionResponse_Shield{Shield: result}}, err
+	case request.GetWatchDrops() != nil && tracing:
+		s.tracer.watchDrops()
+		return new(pb.SessionResponse), nil
 	case request.GetExchange() != nil && tracing:
 		result, err := s.exchange(ctx, request.GetExchange())
 		return &pb.SessionResponse{Result: &pb.SessionResponse_Exchange{Exchange: result}}, err
@@ -132,6 +137,7 @@ func (s *session) prepare(ctx context.Context, order *pb.PrepareOrder) (*pb.Prep
 		return nil, err
 	}
 	s.neighbors = neighbor.Keep(peers, &s.agent.tidying)
+	s.peers, s.nodePorts = peers, port.FromProtos(order.GetNodePorts())
 	rules := readInbound(ports)
 	states, err := s.holdPorts(order, rules)
 	if err != nil {
@@ -150,7 +156,7 @@ func (s *session) prepare(ctx context.Context, order *pb.PrepareOrder) (*pb.Prep
 		"stand_ins", port.Strings(s.interest.StoodIn), "bound", port.Strings(s.bound.Ports()))
 	s.interest.StoodIn = append(s.interest.StoodIn, port.FromProtos(order.GetCompleting())...)
 	return &pb.PrepareResult{Ports: states, Witnessing: watchErr == nil,
-		Rate: s.agent.rateFor(order.GetRate()), Limits: rules.sourceLimits(ports)}, nil
+		Rate: s.agent.rateFor(order.GetRate()), Limits: rules.sourceLimits(ports), RuleReading: rules.reading(s.nodePorts)}, nil
 }
 
 func (s *session) await(ctx context.Context, order *pb.AwaitOrder) {

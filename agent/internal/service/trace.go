@@ -37,8 +37,11 @@ type tracer struct {
 	injector   *tap.Injector
 	unanswered *host.Unanswered
 
+	drops *dropWatch // nil until it is ordered
+
 	probes    []*probe.Probe // of the current round
 	solicited []solicitation
+	cleared   map[solicitation]bool // the neighbours for which the firewall has been read
 
 	// These serve the probes that go through a SYN proxy, from this host and to it.
 	reserved  probe.Reservation
@@ -50,7 +53,7 @@ func newTracer(s *session) (*tracer, error) {
 	if err != nil {
 		return nil, internal(err)
 	}
-	t := &tracer{session: s, host: topology.NewHost(&pb.Host{Links: links})}
+	t := &tracer{session: s, cleared: map[solicitation]bool{}, host: topology.NewHost(&pb.Host{Links: links})}
 	if err = t.openWitnesses(); err != nil {
 		s.log.Debug("tracing without a witness", "error", err)
 		t.close()
@@ -78,6 +81,7 @@ func (t *tracer) openWitnesses() (err error) {
 func (t *tracer) close() {
 	t.endShield()
 	t.reserved.Release()
+	t.drops.close()
 	if t.unanswered != nil {
 		t.unanswered.Close()
 	}

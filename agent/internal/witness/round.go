@@ -15,7 +15,9 @@ type Round struct {
 
 	sent, received   map[wire.Flow][]event
 	events, unmarked int
-	laterFragments   map[uint32]bool // by their probes' tags
+	laterFragments   map[uint32]bool      // by their probes' tags
+	drops            map[wire.Flow][]drop // by ownFlow
+	dropCount        int
 }
 
 // makeRoom counts a packet, and reports whether to keep it. Real clients' SYNs crowd out only each other.
@@ -36,6 +38,7 @@ type event struct {
 	device    string
 	otherHost bool
 	vlan      uint16
+	checksum  wire.Checksum // of a packet that came in
 	captured  *pb.CapturedPacket
 }
 
@@ -144,6 +147,9 @@ func sighting(events []event) *pb.Sighting {
 		if e.device != "" && !slices.Contains(s.Interfaces, e.device) {
 			s.Interfaces = append(s.Interfaces, e.device)
 		}
+	}
+	if corrupted(events) {
+		s.Admitted, s.BadChecksum = false, true
 	}
 	return s
 }
