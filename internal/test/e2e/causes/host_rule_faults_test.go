@@ -20,7 +20,7 @@ var hostRuleKinds = []kind{
 			"ipset create banned hash:"+pick(w.dice, "ip", "net")+" family "+p.family.choose("inet", "inet6"), "ipset add banned "+banned,
 			fmt.Sprintf("%stables-%s -I INPUT -m set --match-set banned src -j DROP", p.family, pick(w.dice, "nft", "legacy")))
 	}),
-	onHost("firewall: stale DNAT", anywhere, func(w *network, p path) *fault {
+	onHost("firewall: stale DNAT", anywhere, func(_ *network, p path) *fault {
 		if p.port.protocol != tcp {
 			return nil
 		}
@@ -28,7 +28,7 @@ var hostRuleKinds = []kind{
 		return byCommands(n, p.reversed(), at(n, "firewall-block").on(p.port).saying(gone),
 			fmt.Sprintf("%stables-nft -t nat -I PREROUTING -i %s -p tcp --dport %d -j DNAT --to-destination %s", p.family, n.device, p.port.number, gone))
 	}),
-	onHost("firewall: drops ARP or discovery", anywhere, func(w *network, p path) *fault {
+	onHost("firewall: drops ARP or discovery", anywhere, func(_ *network, p path) *fault {
 		n := p.from
 		if n.aliased {
 			return nil

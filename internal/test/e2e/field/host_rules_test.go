@@ -23,10 +23,10 @@ func dataMatrix(ctl lab.Ctl, ports string) lab.Report {
 	return ctl.Report("matrix", "--port", ports, "--network", lab.DataNetwork+","+lab.Data6Network)
 }
 
-// wantBlock wants one error, a firewall-block on a node that says all of some texts.
-func wantBlock(report lab.Report, node string, texts ...string) {
+// wantBlock wants one error, a firewall-block on n2 that says all of some texts.
+func wantBlock(report lab.Report, texts ...string) {
 	for _, text := range texts {
-		report.WantErrors(lab.Finding{Code: "firewall-block", Node: node, Text: text})
+		report.WantErrors(lab.Finding{Code: "firewall-block", Node: "n2", Text: text})
 	}
 }
 
@@ -52,7 +52,7 @@ func TestLegacyRuleBesideNftablesThatAccepts(t *testing.T) {
 	wantNothingFound(t, dataMatrix(ctl, "2377"))
 
 	runLines(n2, "ip6tables-legacy -R INPUT 1 -p tcp --dport 22 -j ACCEPT")
-	wantBlock(dataMatrix(ctl, "2377"), "n2", `ip6tables-legacy table filter, chain INPUT: iifname "eth0" tcp dport 1-9999 reject (rule 2)`, "`ip6tables-legacy -t filter -S INPUT`")
+	wantBlock(dataMatrix(ctl, "2377"), `ip6tables-legacy table filter, chain INPUT: iifname "eth0" tcp dport 1-9999 reject (rule 2)`, "`ip6tables-legacy -t filter -S INPUT`")
 	if tables := n2.Must("cat", "/proc/net/ip6_tables_names", "/proc/net/ip_tables_names"); strings.TrimSpace(tables) != "filter" {
 		t.Errorf("reading has created tables: %q", tables)
 	}
@@ -91,7 +91,7 @@ func TestSetIsNamedWithItsElement(t *testing.T) {
 			}
 			wantNothingFound(t, ctl.Report("matrix", "--port", "6443", "--network", lab.DataNetwork))
 			runLines(n2, test.fault)
-			wantBlock(ctl.Report("matrix", "--port", "6443", "--network", lab.DataNetwork), "n2", test.said, test.command)
+			wantBlock(ctl.Report("matrix", "--port", "6443", "--network", lab.DataNetwork), test.said, test.command)
 		})
 	}
 }
@@ -109,7 +109,7 @@ func TestHostDropsARPOrNeighborDiscovery(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			l := dualStackLab(t)
 			nftChain(l.Node(2), test.family, test.hook, test.rule)
-			wantBlock(dataMatrix(l.StartMesh(), "6443"), "n2", "n2's own firewall drops", "table "+test.family+" site, chain guard")
+			wantBlock(dataMatrix(l.StartMesh(), "6443"), "n2's own firewall drops", "table "+test.family+" site, chain guard")
 		})
 	}
 }
@@ -119,7 +119,7 @@ func TestHostDropsItsGatewaysARP(t *testing.T) {
 	l := lab.New(t)
 	l.Routed(1, 2, 3)
 	runLines(l.Node(2), "arptables-nft -A INPUT -i eth0 -j DROP")
-	wantBlock(l.StartMesh().Report("matrix", "--port", "6443", "--network", lab.RoutedNetwork), "n2", "drops ARP", "table arp filter, chain INPUT")
+	wantBlock(l.StartMesh().Report("matrix", "--port", "6443", "--network", lab.RoutedNetwork), "drops ARP", "table arp filter, chain INPUT")
 }
 
 func TestARPFiltersThatDoNoHarm(t *testing.T) {
@@ -141,7 +141,7 @@ func TestHostTracksOneDirection(t *testing.T) {
 			n2.ServeTCP(6443)
 			runLines(n2, "iptables-nft -t raw -A "+exempt+" -j NOTRACK",
 				"iptables-nft -A INPUT -m conntrack --ctstate INVALID -j DROP", "iptables-nft -A OUTPUT -m conntrack --ctstate INVALID -j DROP")
-			wantBlock(l.StartMesh().Report("matrix", "--port", "6443", "--network", lab.DataNetwork), "n2", "ct state invalid drop", "only one direction")
+			wantBlock(l.StartMesh().Report("matrix", "--port", "6443", "--network", lab.DataNetwork), "ct state invalid drop", "only one direction")
 		})
 	}
 }
@@ -154,7 +154,7 @@ func TestNodeForwardsOneDirection(t *testing.T) {
 	}
 	nftChain(n2, "inet", "forward", "ct state invalid drop")
 	l.Node(1).SetRoute(lab.Route{To: lab.Data(3) + "/32", Via: lab.Data(2)})
-	wantBlock(ctl.Report("matrix", "--port", "6443", "--network", lab.DataNetwork), "n2", "ct state invalid drop", "asymmetric")
+	wantBlock(ctl.Report("matrix", "--port", "6443", "--network", lab.DataNetwork), "ct state invalid drop", "asymmetric")
 
 	l.Node(3).SetRoute(lab.Route{To: lab.Data(1) + "/32", Via: lab.Data(2)})
 	ctl.Report("matrix", "--port", "6443", "--network", lab.DataNetwork).WantPass()

@@ -49,15 +49,15 @@ func TestNodePortsAreJudgedWhereTheyGo(t *testing.T) {
 			matrix := func(ports string) lab.Report {
 				return ctl.Report("matrix", "--port", ports, "--network", lab.DataNetwork)
 			}
-			wantBlock(matrix("30000-32767"), "n2", "chain guard")
+			wantBlock(matrix("30000-32767"), "chain guard")
 
 			install(n2)
 			wantNothingFound(t, matrix("30000-32767,30000-32767/udp,30080"))
-			wantBlock(matrix("31000"), "n2", "chain guard") // It may be meant for the host.
+			wantBlock(matrix("31000"), "chain guard") // It may be meant for the host.
 
 			n2.Nft("table inet routing {\nchain passing {\ntype filter hook forward priority 0; policy drop\nct state established accept\n}\n}")
-			wantBlock(matrix("30000-32767"), "n2", "NodePorts", "chain passing: policy drop")
-			wantBlock(matrix("30080"), "n2", "redirected to 203.0.113.2:80 and 203.0.113.3:80", "chain passing: policy drop")
+			wantBlock(matrix("30000-32767"), "NodePorts", "chain passing: policy drop")
+			wantBlock(matrix("30080"), "redirected to 203.0.113.2:80 and 203.0.113.3:80", "chain passing: policy drop")
 		})
 	}
 }

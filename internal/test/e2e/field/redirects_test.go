@@ -16,7 +16,7 @@ func TestStaleDNATRule(t *testing.T) {
 			l := lab.NewPlain(t, 3)
 			l.Node(3).ServeTCP(8080)
 			runLines(l.Node(2), "iptables-legacy -t nat -A "+test.chain+" "+test.match+" -p tcp --dport 6443 -j DNAT --to "+test.to)
-			wantBlock(l.StartMesh().Report("matrix", "--port", "6443", "--network", lab.DataNetwork), "n2",
+			wantBlock(l.StartMesh().Report("matrix", "--port", "6443", "--network", lab.DataNetwork),
 				"redirected to "+test.to, "`iptables-legacy -t nat -S "+test.chain+"`", "`conntrack -D --dst-nat")
 		})
 	}
@@ -30,7 +30,7 @@ func TestEntryOutlivesItsRule(t *testing.T) {
 	runLines(n2, "iptables-nft -t nat -A POSTROUTING -s 172.17.0.0/16 -j MASQUERADE", "iptables-nft -t nat -A"+rule)
 	n2.Do(func() { sendIPIP(t, lab.Data(1)) })
 	runLines(n2, "iptables-nft -t nat -D"+rule)
-	wantBlock(ctl.Report("matrix", "--port", "ipip", "--network", lab.DataNetwork), "n2",
+	wantBlock(ctl.Report("matrix", "--port", "ipip", "--network", lab.DataNetwork),
 		"redirected to 198.51.100.3", "`conntrack -D -p 4 --orig-src 198.51.100.2 --orig-dst 198.51.100.1`")
 }
 
