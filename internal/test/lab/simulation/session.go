@@ -67,6 +67,7 @@ func (s *session) obey(request *pb.SessionRequest) (*pb.SessionResponse, error) 
 	case *pb.SessionRequest_Await: // Nothing is ever in flight.
 		return new(pb.SessionResponse), nil
 	case *pb.SessionRequest_WatchDrops: // There is no kernel to ask.
+		return new(pb.SessionResponse), nil
 	case *pb.SessionRequest_Tally:
 		return &pb.SessionResponse{Result: &pb.SessionResponse_Tally{Tally: s.tally()}}, nil
 	case *pb.SessionRequest_Trace:
