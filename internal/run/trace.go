@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -28,6 +29,7 @@ func (r *run) trace(ctx context.Context, ev *evidence.Evidence) {
 		return c.Entries()
 	}
 	for next, more := planner.Next(time.Now()); more; next, more = planner.Next(time.Now()) {
+		r.watchDrops(ctx, ev)
 		r.playAndRecord(ctx, ev, next)
 	}
 }
@@ -54,6 +56,7 @@ func (r *run) playInWaves(ctx context.Context, ev *evidence.Evidence, left check
 			take(part, r.play(ctx, ev, part))
 			return
 		case !part.Empty():
+			part = r.clearProxies(ctx, ev, part)
 			take(part, r.play(ctx, ev, part))
 			wave.End(time.Now())
 			if !rest.Empty() {
@@ -80,9 +83,14 @@ func (r *run) play(ctx context.Context, ev *evidence.Evidence, part round.Part) 
 		})
 	}
 
-	step(func(_ *evidence.Node, a *agent, assignment *round.Assignment) {
+	var mu sync.Mutex
+	sourcePorts := map[*evidence.Node][]uint32{}
+	step(func(node *evidence.Node, a *agent, assignment *round.Assignment) {
 		if assignment.Order != nil {
-			a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Trace{Trace: assignment.Order}})
+			response := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Trace{Trace: assignment.Order}})
+			mu.Lock()
+			defer mu.Unlock()
+			sourcePorts[node] = response.GetTrace().GetSourcePorts()
 		}
 	})
 	left := max(r.remaining(part.Patience, begun), part.Gap)
@@ -90,10 +98,9 @@ func (r *run) play(ctx context.Context, ev *evidence.Evidence, part round.Part) 
 		a.await(ctx, assignment.Datagrams, left)
 	})
 
-	var mu sync.Mutex
-	results := map[*evidence.Node]*pb.CollectResult{}
+	results, flows := map[*evidence.Node]*pb.CollectResult{}, part.SentFlows(sourcePorts)
 	step(func(node *evidence.Node, a *agent, _ *round.Assignment) {
-		response := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Collect{Collect: new(pb.CollectOrder)}})
+		response := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Collect{Collect: &pb.CollectOrder{Flows: flows[node]}}})
 		result := response.GetCollect()
 		if result == nil {
 			return
@@ -110,6 +117,13 @@ func (r *run) play(ctx context.Context, ev *evidence.Evidence, part round.Part) 
 // keep enters in the report what a node has told beside its probes.
 func (r *run) keep(node *evidence.Node, result *pb.CollectResult) {
 	node.Claims, node.Beacons, node.Solicitations = result.GetClaims(), result.GetBeacons(), result.GetSolicitations()
+	if blocks := result.GetNeighborBlocks(); len(blocks) > 0 {
+		node.RuleReading = cmp.Or(node.GetRuleReading(), new(pb.RuleReading))
+		node.RuleReading.NeighborBlocks = append(node.RuleReading.NeighborBlocks, blocks...)
+	}
+	if result.GetDrops() != nil {
+		node.Drops = result.GetDrops()
+	}
 	for _, table := range result.GetTables() {
 		for _, known := range node.GetHost().GetTables() {
 			if known.GetKind() == table.GetKind() {

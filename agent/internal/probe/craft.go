@@ -79,14 +79,12 @@ func (c Crafter) exchange(ctx context.Context, p *crafted) {
 	}
 	defer release()
 
-	packet := wire.EmptyDatagram
-	if !p.Empty {
-		p.Tag = newTag()
-		packet = func(flow wire.Flow) []byte { return c.Mark.Probe(flow, p.Tag, p.Size) }
-	}
+	packets := c.craft(p.Probe)
 	answered := c.Expect(p.Flow, p.Tag)
-	if p.Outcome = transmit(p.Probe, packet(p.Flow), c.Injector); p.Outcome != pb.Outcome_OUTCOME_SENT {
-		return
+	for _, packet := range packets {
+		if p.Outcome = transmit(p.Probe, packet, c.Injector); p.Outcome != pb.Outcome_OUTCOME_SENT {
+			return
+		}
 	}
 	p.sent = time.Now()
 	if p.Flow.Port.IsOneWay() {
@@ -99,6 +97,17 @@ func (c Crafter) exchange(ctx context.Context, p *crafted) {
 		// The kernel resets a SYN-ACK that it gets, but this one may be lost or filtered.
 		Reset(p.Probe, c.Injector)
 	}
+}
+
+// craft gives a probe its tag, and returns its packets.
+func (c Crafter) craft(p *Probe) [][]byte {
+	if p.Empty {
+		return [][]byte{wire.EmptyDatagram(p.Flow)}
+	}
+	if p.Tag = newTag(); p.Fragmented {
+		return c.Mark.Fragments(p.Flow, p.Tag)
+	}
+	return [][]byte{c.Mark.Probe(p.Flow, p.Tag, p.Size)}
 }
 
 // Reset closes what a TCP probe may have opened at its destination. The probe's tag must be known.
@@ -115,7 +124,7 @@ func (c Crafter) reservePort(p *Probe) (release func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.bind(fd, p); err != nil {
+	if err := errors.Join(p.enterVRF(fd), c.bind(fd, p)); err != nil {
 		unix.Close(fd)
 		return nil, err
 	}
@@ -134,6 +143,9 @@ func transmit(p *Probe, packet []byte, injector *tap.Injector) pb.Outcome {
 		return p.setupOutcome(err)
 	}
 	defer unix.Close(fd)
+	if err := p.enterVRF(fd); err != nil {
+		return p.setupOutcome(err)
+	}
 	// The bind makes policy routing see the source address.
 	if err := unix.Bind(fd, rawsyscall.Sockaddr(netip.AddrPortFrom(p.Flow.Source.Addr(), 0))); err != nil {
 		return p.setupOutcome(err)

@@ -25,7 +25,10 @@ var sparingFilter, deafFilter = wire.SparingFilter(), wire.DeafFilter()
 // prepareTCP sets a new socket's options.
 func (s *socket) prepareTCP(mark wire.Mark, p *Probe) error {
 	fd, filter := s.fd, sparingFilter
-	if p.Size > 0 { // The kernel's own acknowledgement would pass for the padded one.
+	switch {
+	case p.ThroughProxy:
+		filter = resetsOnlyFilter
+	case p.Size > 0: // The kernel's own acknowledgement would pass for the padded one.
 		filter = deafFilter
 	}
 	_, err := rawsyscall.GetOption[rawsyscall.Memory](fd, unix.SOL_SOCKET, unix.SO_MEMINFO) // Linux 4.12 has it.
@@ -42,7 +45,9 @@ func (s *socket) prepareTCP(mark wire.Mark, p *Probe) error {
 }
 
 func markTCP(fd int, mark wire.Mark) error {
-	return rawsyscall.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_MAXSEG, int32(mark.MSS()))
+	return errors.Join(
+		rawsyscall.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_MAXSEG, int32(mark.MSS())),
+		rawsyscall.SetOption(fd, unix.IPPROTO_TCP, unix.TCP_WINDOW_CLAMP, int32(mark.SocketWindow())))
 }
 
 // settleHandshake reads the outcome of a socket that is ready. It returns false if it has none.
@@ -119,7 +124,12 @@ func (h *halfOpener) close() {
 
 func (h *halfOpener) hear(copied tap.Packet) {
 	packet, ok := copied.Recognise(h.mark)
-	if c := h.waiting[packet.Flow]; ok && c != nil && c.synAck == nil {
+	c := h.waiting[packet.Flow]
+	if !ok || c == nil {
+		return
+	}
+	c.synAcks++
+	if c.synAck == nil {
 		c.synAck, c.RoundTrip = &packet, max(copied.Arrived.Sub(c.sent), time.Nanosecond)
 	}
 }
@@ -128,15 +138,15 @@ func (h *halfOpener) hear(copied tap.Packet) {
 // handed to the kernel: the host's own firewall may still drop it, which the witness then shows.
 func (h *halfOpener) end(c *call) (followedUp bool) {
 	if c.FollowUp {
-		err := h.send(c.Flow, h.mark.FollowUp(c.Flow, *c.synAck, c.Size))
+		err := h.send(c.Probe, h.mark.FollowUp(c.Flow, *c.synAck, c.Size))
 		followedUp = err == nil || sendOutcome(err) == pb.Outcome_OUTCOME_DENIED
 	}
-	_ = h.send(c.Flow, wire.Reset(c.Flow, c.synAck.Tag)) // The kernel resets a SYN-ACK that is sent again.
+	_ = h.send(c.Probe, wire.Reset(c.Flow, c.synAck.Tag)) // The kernel resets a SYN-ACK that is sent again.
 	return followedUp
 }
 
-func (h *halfOpener) send(flow wire.Flow, packet []byte) (err error) {
-	source := flow.Source.Addr()
+func (h *halfOpener) send(p *Probe, packet []byte) (err error) {
+	source := p.Flow.Source.Addr()
 	fd, open := h.senders[source.Is4()]
 	if !open {
 		if fd, err = openSocket(source, unix.SOCK_RAW, unix.IPPROTO_RAW); err != nil {
@@ -145,9 +155,9 @@ func (h *halfOpener) send(flow wire.Flow, packet []byte) (err error) {
 		h.senders[source.Is4()] = fd
 	}
 	// This makes policy routing see the source address.
-	from := unix.PktInfo6(&unix.Inet6Pktinfo{Addr: source.As16()})
+	from := unix.PktInfo6(&unix.Inet6Pktinfo{Addr: source.As16(), Ifindex: p.VRF.GetIndex()})
 	if source.Is4() {
-		from = unix.PktInfo4(&unix.Inet4Pktinfo{Spec_dst: source.As4()})
+		from = unix.PktInfo4(&unix.Inet4Pktinfo{Spec_dst: source.As4(), Ifindex: int32(p.VRF.GetIndex())})
 	}
-	return unix.Sendmsg(fd, packet, from, rawsyscall.Sockaddr(netip.AddrPortFrom(flow.Destination, 0)), 0)
+	return unix.Sendmsg(fd, packet, from, rawsyscall.Sockaddr(netip.AddrPortFrom(p.Flow.Destination, 0)), 0)
 }

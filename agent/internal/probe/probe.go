@@ -19,6 +19,9 @@ import (
 
 // Probe is one probe to send, and afterwards what its sender could tell.
 type Probe struct {
+	// VRF is the device of the VRF that the source address is in, if it is in one.
+	VRF *pb.Link
+
 	// Flow's source port is a wish, and zero leaves the choice open. Sending sets what was used.
 	Flow     wire.Flow
 	Unbound  bool          // Let the kernel pick the source address.
@@ -28,6 +31,11 @@ type Probe struct {
 	Size     int           // to pad a crafted packet or a follow-up to
 	Frame    *Frame        // to put a crafted packet straight on a device
 	Delay    time.Duration // from the start, at the least
+	// Fragmented has a crafted datagram sent in two packets.
+	Fragmented bool
+	// ThroughProxy has a SYN proxy's SYN-ACK acknowledged. The source port must be reserved. Sending
+	// clears it if that was not done.
+	ThroughProxy bool
 
 	// HalfOpened says that a SYN-ACK came, which TCP was not shown.
 	HalfOpened bool
@@ -102,6 +110,14 @@ func openSocket(addr netip.Addr, kind, protocol int) (int, error) {
 	return unix.Socket(family, kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, protocol)
 }
 
+// enterVRF does what `ip vrf exec` does for a program. Outside its VRF an address cannot be bound.
+func (p *Probe) enterVRF(fd int) error {
+	if p.VRF == nil {
+		return nil
+	}
+	return unix.BindToDevice(fd, p.VRF.GetName())
+}
+
 // IsShortage reports whether an error means that the host has run out of descriptors or memory.
 func IsShortage(err error) bool {
 	return errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM) || errors.Is(err, unix.ENOBUFS)
@@ -132,6 +148,8 @@ func (p *Probe) setupOutcome(err error) pb.Outcome {
 func sendOutcome(err error) pb.Outcome {
 	switch errno, _ := errors.AsType[unix.Errno](err); errno {
 	case 0, unix.EINPROGRESS:
+		return pb.Outcome_OUTCOME_SENT
+	case unix.ENOKEY, unix.EDESTADDRREQ: // WireGuard took it, and has no peer or no endpoint for it.
 		return pb.Outcome_OUTCOME_SENT
 	case unix.ECONNREFUSED:
 		return pb.Outcome_OUTCOME_REFUSED

@@ -21,7 +21,7 @@ var unopened = socket{fd: -1}
 
 // open returns a probe's socket.
 //
-// It is bound to an address and never to a device: SO_BINDTODEVICE connects past a bad route
+// It is bound to an address and to no device but a VRF: SO_BINDTODEVICE connects past a bad route
 // that stops every application, and fails on a sound host with two cards in one subnet.
 func (s Sender) open(p *Probe) (opened socket, err error) {
 	switch {
@@ -68,6 +68,9 @@ func openEchoSocket(addr netip.Addr, protocol int) (int, error) {
 
 func (s Sender) configure(opened *socket, p *Probe) error {
 	fd := opened.fd
+	if err := p.enterVRF(fd); err != nil {
+		return err
+	}
 	if p.Flow.Port.IsTCP() {
 		if err := opened.prepareTCP(s.Mark, p); err != nil {
 			return err
@@ -81,6 +84,8 @@ func (s Sender) configure(opened *socket, p *Probe) error {
 	switch {
 	case p.Unbound:
 		return nil
+	case p.ThroughProxy: // No other port will do.
+		return errors.Join(sharePort(fd), rawsyscall.Bind(fd, p.Flow.Source))
 	case p.Flow.Port.IsTCP() && p.Flow.Source.Port() == 0:
 		// As for an application, connect picks the port, and can reuse it for each destination.
 		if err := rawsyscall.SetOption(fd, unix.IPPROTO_IP, unix.IP_BIND_ADDRESS_NO_PORT, int32(1)); err != nil {

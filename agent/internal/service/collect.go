@@ -6,7 +6,12 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
-func (t *tracer) collect() (*pb.CollectResult, error) {
+func (t *tracer) collect(order *pb.CollectOrder) (*pb.CollectResult, error) {
+	t.endShield()
+	sentHere, err := t.parseFlows(order.GetFlows())
+	if err != nil {
+		return nil, err
+	}
 	probes := t.probes
 	t.probes = nil
 	if err := probe.Shortage(probes); err != nil { // What they were to find would pass for absent.
@@ -17,7 +22,7 @@ func (t *tracer) collect() (*pb.CollectResult, error) {
 		result.Sent = append(result.Sent, &pb.SentProbe{
 			Outcome: p.Outcome, Source: p.Flow.Source.Addr().String(), SourcePort: uint32(p.Flow.Source.Port()),
 			Tag: p.Tag, Size: uint32(p.Size), RoundTripMicros: micros(p.RoundTrip),
-			FollowedUp: p.FollowUp && p.Outcome == pb.Outcome_OUTCOME_ANSWERED,
+			FollowedUp: p.FollowUp && p.Outcome == pb.Outcome_OUTCOME_ANSWERED, ThroughProxy: p.ThroughProxy,
 		})
 	}
 	if t.witness == nil {
@@ -31,10 +36,14 @@ func (t *tracer) collect() (*pb.CollectResult, error) {
 		return nil, internal(err)
 	}
 	defer examiner.router.Close()
+	result.Drops = t.drops.collect()
 	round := t.witness.EndRound()
 
 	for i, p := range probes {
 		passage := round.Sent(p.Flow, p.Tag)
+		if p.Outcome != pb.Outcome_OUTCOME_ANSWERED || p.FollowUp {
+			round.ExplainSent(passage)
+		}
 		examiner.sent(p, passage)
 		result.Sent[i].Tag, result.Sent[i].Testimony = passage.Tag, passage.Testimony
 		result.Packets = append(result.Packets, passage.Packets...)
@@ -48,11 +57,12 @@ func (t *tracer) collect() (*pb.CollectResult, error) {
 			probe.Reset(p, t.injector)
 		}
 	}
-	for _, passage := range round.Received() {
+	for _, passage := range round.Received(sentHere) {
 		flow := passage.Flow
 		if t.host.LinkOf(flow.Destination) == nil { // It was flooded or is being routed.
 			continue
 		}
+		round.ExplainReceived(passage)
 		examiner.received(passage)
 		result.Received = append(result.Received, &pb.ReceivedProbe{
 			Source: flow.Source.Addr().String(), SourcePort: uint32(flow.Source.Port()),
@@ -65,6 +75,7 @@ func (t *tracer) collect() (*pb.CollectResult, error) {
 	result.Complete = round.Complete
 	result.Claims, result.Beacons = t.survey.Heard()
 	result.Solicitations = t.solicitations()
+	result.NeighborBlocks = t.neighborBlocks(examiner)
 	if examiner.lostHere {
 		result.Tables = host.Tables()
 	}

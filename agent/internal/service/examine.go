@@ -7,11 +7,13 @@ import (
 
 	"github.com/probemesh/probemesh/agent/internal/firewall"
 	"github.com/probemesh/probemesh/agent/internal/host"
+	"github.com/probemesh/probemesh/agent/internal/ipsec"
 	"github.com/probemesh/probemesh/agent/internal/probe"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	"github.com/probemesh/probemesh/agent/internal/witness"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/model/port"
 	"github.com/probemesh/probemesh/internal/model/topology"
 )
 
@@ -23,6 +25,9 @@ type examiner struct {
 	unanswered *host.Unanswered
 	listeners  func() ([]host.Listener, error)
 	ruleset    func() (*firewall.Ruleset, error)
+	nodePorts  []port.Port
+	unresolved []solicitation // The next hops that did not answer.
+	policies   func() ipsec.Policies
 	lostHere   bool
 }
 
@@ -36,13 +41,22 @@ func (t *tracer) newExaminer() (*examiner, error) {
 		return nil, err
 	}
 	return &examiner{
-		host: t.host, router: router, unanswered: t.unanswered, ruleset: sync.OnceValues(firewall.Read),
+		host: t.host, router: router, unanswered: t.unanswered, ruleset: sync.OnceValues(firewall.Read), nodePorts: t.nodePorts,
+		policies:  sync.OnceValue(ipsec.Read),
 		listeners: sync.OnceValues(func() ([]host.Listener, error) { return host.Listeners(pb.Protocol_PROTOCOL_TCP) }),
 	}, nil
 }
 
 func (e *examiner) hop(local, remote netip.Addr) *pb.Hop {
 	hop, _ := e.router.Hop(local, remote) // No hop is no evidence.
+	hop = e.withUnanswered(hop, remote)
+	if hop.GetNeighbor() == pb.NeighborState_NEIGHBOR_STATE_UNRESOLVED {
+		e.unresolved = append(e.unresolved, solicitation{local, host.NextHopAddr(hop, remote)})
+	}
+	return hop
+}
+
+func (e *examiner) withUnanswered(hop *pb.Hop, remote netip.Addr) *pb.Hop {
 	if hop.GetNextHop() != nil && hop.GetNeighbor() == pb.NeighborState_NEIGHBOR_STATE_UNSPECIFIED && e.unanswered.Has(host.NextHopAddr(hop, remote)) {
 		hop.Neighbor = pb.NeighborState_NEIGHBOR_STATE_UNRESOLVED
 	}
@@ -51,21 +65,29 @@ func (e *examiner) hop(local, remote netip.Addr) *pb.Hop {
 
 func (e *examiner) sent(p *probe.Probe, passage witness.Passage) {
 	seen := passage.Testimony
+	seen.Request, seen.FollowUp = e.belowVRF(seen.GetRequest()), e.belowVRF(seen.GetFollowUp())
 	seen.Hop = e.hop(p.Flow.Source.Addr(), p.Flow.Destination)
+	if p.Frame == nil {
+		e.followFlow(seen, request(p.Flow, 0), seen.GetRequest())
+	}
 	switch kind := seen.GetAnswerKind(); {
 	case p.Frame != nil:
 	case seen.GetRequest() == nil:
 		e.outbound(seen, request(p.Flow, p.Size))
 	case (kind == pb.AnswerKind_ANSWER_KIND_ACCEPT || kind == pb.AnswerKind_ANSWER_KIND_RESET) && !seen.GetAnswer().GetAdmitted():
 		e.inbound(seen, answer(p.Flow, kind), seen.GetAnswer())
-	case p.FollowUp && seen.GetFollowUp() == nil:
+	case (p.FollowUp || p.ThroughProxy) && seen.GetFollowUp() == nil:
 		e.outbound(seen, followUp(p.Flow))
 	}
 }
 
 func (e *examiner) received(passage witness.Passage) {
 	seen, flow := passage.Testimony, passage.Flow
+	seen.Answer = e.belowVRF(seen.GetAnswer())
 	seen.Hop = e.hop(flow.Destination, flow.Source.Addr())
+	if seen.GetRequest().GetAdmitted() && !flow.Port.IsOneWay() {
+		e.followFlow(seen, answer(flow, seen.GetAnswerKind()), seen.GetAnswer())
+	}
 	switch {
 	case !seen.GetRequest().GetAdmitted():
 		e.inbound(seen, request(flow, 0), seen.GetRequest())
@@ -110,6 +132,7 @@ func answer(flow wire.Flow, kind pb.AnswerKind) firewall.Packet {
 
 func (e *examiner) inbound(seen *pb.Testimony, packet firewall.Packet, arrival *pb.Sighting) {
 	seen.Firewall = e.consult(e.arriving(packet, arrival))
+	seen.IpsecPolicy = e.policies().Covering(e.arriving(packet, arrival))
 }
 
 func (e *examiner) arriving(packet firewall.Packet, arrival *pb.Sighting) firewall.Packet {
@@ -124,15 +147,13 @@ func (e *examiner) outbound(seen *pb.Testimony, packet firewall.Packet) {
 	packet.Direction, packet.Devices = firewall.Outbound, devicesOn(e.host, seen.GetHop())
 	if len(packet.Devices) > 0 { // Without a route it never met the firewall.
 		seen.Firewall = e.consult(packet)
+		seen.IpsecPolicy = e.policies().Covering(packet)
 	}
 }
 
 // devicesOn returns the devices of a hop, from the cable up.
-func devicesOn(h *topology.Host, hop *pb.Hop) (devices []firewall.Device) {
-	for _, link := range slices.Backward(h.Stack(h.Link(hop.GetNextHop().GetInterface())).Links) {
-		devices = append(devices, deviceOf(link))
-	}
-	return devices
+func devicesOn(h *topology.Host, hop *pb.Hop) []firewall.Device {
+	return devicesUnder(h, h.Link(hop.GetNextHop().GetInterface()))
 }
 
 func deviceOf(link *pb.Link) firewall.Device {
@@ -145,5 +166,9 @@ func (e *examiner) consult(packet firewall.Packet) *pb.FirewallMatch {
 	if err != nil {
 		return &pb.FirewallMatch{Doubt: words.Clean(err.Error())}
 	}
-	return ruleset.Trace(packet)
+	if entry := ruleset.StaleEntry(packet); entry != nil {
+		return entry
+	}
+	packet.NodePort = slices.Contains(e.nodePorts, port.Port{Protocol: packet.Protocol, Number: packet.Destination.Port()})
+	return ruleset.Explain(packet)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -20,6 +21,7 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	"github.com/probemesh/probemesh/agent/internal/witness"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/model/port"
 )
 
@@ -33,9 +35,12 @@ type session struct {
 	interest wire.Interest
 	capture  bool
 	pace     *probe.Pace
+	vrfs     func() host.VRFs
 
 	tally     *witness.Tally
 	neighbors *neighbor.Keeper
+	peers     []neighbor.Peer
+	nodePorts []port.Port
 	steered   *standin.Steered // nil if nothing is steered
 	bound     *standin.Lease
 	held      int // how many ports the lease began with
@@ -50,7 +55,7 @@ func (a *Agent) Session(stream pb.AgentService_SessionServer) error {
 		return err
 	}
 	defer leave()
-	s := &session{agent: a}
+	s := &session{agent: a, vrfs: sync.OnceValue(host.ReadVRFs)}
 	defer s.close()
 	for {
 		request, err := stream.Recv()
@@ -91,12 +96,23 @@ func (s *session) obey(ctx context.Context, request *pb.SessionRequest) (*pb.Ses
 		result, err := s.endSweep()
 		return &pb.SessionResponse{Result: &pb.SessionResponse_Tally{Tally: result}}, err
 	case request.GetTrace() != nil && tracing:
-		return new(pb.SessionResponse), s.tracer.trace(ctx, request.GetTrace())
+		earlier := len(s.tracer.probes)
+		err := s.tracer.trace(ctx, request.GetTrace())
+		ports := each.Map(s.tracer.probes[earlier:], func(p *probe.Probe) uint32 { return uint32(p.Flow.Source.Port()) })
+		return &pb.SessionResponse{Result: &pb.SessionResponse_Trace{Trace: &pb.TraceResult{SourcePorts: ports}}}, err
+	case request.GetReserve() != nil && tracing:
+		return &pb.SessionResponse{Result: &pb.SessionResponse_Reserve{Reserve: s.tracer.reserve(request.GetReserve())}}, nil
+	case request.GetShield() != nil && tracing:
+		result, err := s.tracer.shield(request.GetShield())
+		return &pb.SessionResponse{Result: &pb.SessionResponse_Shield{Shield: result}}, err
+	case request.GetWatchDrops() != nil && tracing:
+		s.tracer.watchDrops()
+		return new(pb.SessionResponse), nil
 	case request.GetExchange() != nil && tracing:
 		result, err := s.exchange(ctx, request.GetExchange())
 		return &pb.SessionResponse{Result: &pb.SessionResponse_Exchange{Exchange: result}}, err
 	case request.GetCollect() != nil && tracing:
-		result, err := s.tracer.collect()
+		result, err := s.tracer.collect(request.GetCollect())
 		return &pb.SessionResponse{Result: &pb.SessionResponse_Collect{Collect: result}}, err
 	default:
 		return nil, status.Error(codes.FailedPrecondition, "the order is out of turn")
@@ -121,6 +137,7 @@ func (s *session) prepare(ctx context.Context, order *pb.PrepareOrder) (*pb.Prep
 		return nil, err
 	}
 	s.neighbors = neighbor.Keep(peers, &s.agent.tidying)
+	s.peers, s.nodePorts = peers, port.FromProtos(order.GetNodePorts())
 	rules := readInbound(ports)
 	states, err := s.holdPorts(order, rules)
 	if err != nil {
@@ -139,7 +156,7 @@ func (s *session) prepare(ctx context.Context, order *pb.PrepareOrder) (*pb.Prep
 		"stand_ins", port.Strings(s.interest.StoodIn), "bound", port.Strings(s.bound.Ports()))
 	s.interest.StoodIn = append(s.interest.StoodIn, port.FromProtos(order.GetCompleting())...)
 	return &pb.PrepareResult{Ports: states, Witnessing: watchErr == nil,
-		Rate: s.agent.rateFor(order.GetRate()), Limits: rules.sourceLimits(ports)}, nil
+		Rate: s.agent.rateFor(order.GetRate()), Limits: rules.sourceLimits(ports), RuleReading: rules.reading(s.nodePorts)}, nil
 }
 
 func (s *session) await(ctx context.Context, order *pb.AwaitOrder) {
@@ -172,6 +189,7 @@ func (s *session) permitted(probes []*probe.Probe) []*probe.Probe {
 	allowed := make([]*probe.Probe, 0, len(probes))
 	for _, p := range probes {
 		if s.agent.Policy.Allows(p.Flow.Destination, p.Flow.Port) {
+			p.VRF = s.vrfs()[p.Flow.Source.Addr()]
 			allowed = append(allowed, p)
 		} else {
 			p.Outcome = pb.Outcome_OUTCOME_FORBIDDEN

@@ -9,6 +9,7 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/host"
 	"github.com/probemesh/probemesh/agent/internal/probe"
 	"github.com/probemesh/probemesh/agent/internal/segment"
+	"github.com/probemesh/probemesh/agent/internal/standin"
 	"github.com/probemesh/probemesh/agent/internal/tap"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	"github.com/probemesh/probemesh/agent/internal/witness"
@@ -36,8 +37,15 @@ type tracer struct {
 	injector   *tap.Injector
 	unanswered *host.Unanswered
 
+	drops *dropWatch // nil until it is ordered
+
 	probes    []*probe.Probe // of the current round
 	solicited []solicitation
+	cleared   map[solicitation]bool // the neighbours for which the firewall has been read
+
+	// These serve the probes that go through a SYN proxy, from this host and to it.
+	reserved  probe.Reservation
+	shielding *standin.Steered
 }
 
 func newTracer(s *session) (*tracer, error) {
@@ -45,7 +53,7 @@ func newTracer(s *session) (*tracer, error) {
 	if err != nil {
 		return nil, internal(err)
 	}
-	t := &tracer{session: s, host: topology.NewHost(&pb.Host{Links: links})}
+	t := &tracer{session: s, cleared: map[solicitation]bool{}, host: topology.NewHost(&pb.Host{Links: links})}
 	if err = t.openWitnesses(); err != nil {
 		s.log.Debug("tracing without a witness", "error", err)
 		t.close()
@@ -71,6 +79,9 @@ func (t *tracer) openWitnesses() (err error) {
 }
 
 func (t *tracer) close() {
+	t.endShield()
+	t.reserved.Release()
+	t.drops.close()
 	if t.unanswered != nil {
 		t.unanswered.Close()
 	}
@@ -161,6 +172,9 @@ func (t *tracer) parseProbe(order *pb.ProbeOrder) (*probe.Probe, error) {
 		Delay:   bounded(order.GetDelay()),
 	}
 	p.Empty = order.GetEmpty() && p.Flow.Port.IsUDP()
+	p.Fragmented = order.GetFragmented() && p.Flow.Port.IsUDP()
+	p.ThroughProxy = order.GetThroughProxy() && p.Flow.Port.IsTCP() && order.GetMethod() == pb.Method_METHOD_SOCKET &&
+		slices.Contains(t.reserved.Ports, p.Flow.Source.Port())
 	p.Once = order.GetOnce() && p.Flow.Port.IsTCP()
 	p.FollowUp = order.GetFollowUp() && p.Flow.Port.IsTCP() && order.GetMethod() == pb.Method_METHOD_SOCKET
 	if err := sameFamily(addrs[0], addrs[1]); err != nil {

@@ -1226,6 +1226,9 @@ type SessionRequest struct {
 	//	*SessionRequest_Trace
 	//	*SessionRequest_Collect
 	//	*SessionRequest_Exchange
+	//	*SessionRequest_Reserve
+	//	*SessionRequest_Shield
+	//	*SessionRequest_WatchDrops
 	Order         isSessionRequest_Order `protobuf_oneof:"order"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1331,6 +1334,33 @@ func (x *SessionRequest) GetExchange() *ExchangeOrder {
 	return nil
 }
 
+func (x *SessionRequest) GetReserve() *ReserveOrder {
+	if x != nil {
+		if x, ok := x.Order.(*SessionRequest_Reserve); ok {
+			return x.Reserve
+		}
+	}
+	return nil
+}
+
+func (x *SessionRequest) GetShield() *ShieldOrder {
+	if x != nil {
+		if x, ok := x.Order.(*SessionRequest_Shield); ok {
+			return x.Shield
+		}
+	}
+	return nil
+}
+
+func (x *SessionRequest) GetWatchDrops() *WatchDropsOrder {
+	if x != nil {
+		if x, ok := x.Order.(*SessionRequest_WatchDrops); ok {
+			return x.WatchDrops
+		}
+	}
+	return nil
+}
+
 type isSessionRequest_Order interface {
 	isSessionRequest_Order()
 }
@@ -1370,6 +1400,21 @@ type SessionRequest_Exchange struct {
 	Exchange *ExchangeOrder `protobuf:"bytes,7,opt,name=exchange,proto3,oneof"`
 }
 
+type SessionRequest_Reserve struct {
+	// Hold source ports for probes through a SYN proxy. It comes before a round.
+	Reserve *ReserveOrder `protobuf:"bytes,9,opt,name=reserve,proto3,oneof"`
+}
+
+type SessionRequest_Shield struct {
+	// Keep the flows of those probes from the host's services. It comes before a round.
+	Shield *ShieldOrder `protobuf:"bytes,10,opt,name=shield,proto3,oneof"`
+}
+
+type SessionRequest_WatchDrops struct {
+	// Note from now on why the host drops packets. It may come between rounds.
+	WatchDrops *WatchDropsOrder `protobuf:"bytes,15,opt,name=watch_drops,json=watchDrops,proto3,oneof"`
+}
+
 func (*SessionRequest_Prepare) isSessionRequest_Order() {}
 
 func (*SessionRequest_Sweep) isSessionRequest_Order() {}
@@ -1384,18 +1429,27 @@ func (*SessionRequest_Collect) isSessionRequest_Order() {}
 
 func (*SessionRequest_Exchange) isSessionRequest_Order() {}
 
+func (*SessionRequest_Reserve) isSessionRequest_Order() {}
+
+func (*SessionRequest_Shield) isSessionRequest_Order() {}
+
+func (*SessionRequest_WatchDrops) isSessionRequest_Order() {}
+
 // SessionResponse answers one order.
 type SessionResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The result. Await and trace have none.
+	// The result. Await and watch_drops have none.
 	//
 	// Types that are valid to be assigned to Result:
 	//
 	//	*SessionResponse_Prepare
 	//	*SessionResponse_Sweep
 	//	*SessionResponse_Tally
+	//	*SessionResponse_Trace
 	//	*SessionResponse_Collect
 	//	*SessionResponse_Exchange
+	//	*SessionResponse_Reserve
+	//	*SessionResponse_Shield
 	Result isSessionResponse_Result `protobuf_oneof:"result"`
 	// The prepared neighbours that would now cost ARP or neighbour discovery. It comes with the
 	// results of prepare, sweep and collect.
@@ -1468,6 +1522,15 @@ func (x *SessionResponse) GetTally() *TallyResult {
 	return nil
 }
 
+func (x *SessionResponse) GetTrace() *TraceResult {
+	if x != nil {
+		if x, ok := x.Result.(*SessionResponse_Trace); ok {
+			return x.Trace
+		}
+	}
+	return nil
+}
+
 func (x *SessionResponse) GetCollect() *CollectResult {
 	if x != nil {
 		if x, ok := x.Result.(*SessionResponse_Collect); ok {
@@ -1481,6 +1544,24 @@ func (x *SessionResponse) GetExchange() *ExchangeResult {
 	if x != nil {
 		if x, ok := x.Result.(*SessionResponse_Exchange); ok {
 			return x.Exchange
+		}
+	}
+	return nil
+}
+
+func (x *SessionResponse) GetReserve() *ReserveResult {
+	if x != nil {
+		if x, ok := x.Result.(*SessionResponse_Reserve); ok {
+			return x.Reserve
+		}
+	}
+	return nil
+}
+
+func (x *SessionResponse) GetShield() *ShieldResult {
+	if x != nil {
+		if x, ok := x.Result.(*SessionResponse_Shield); ok {
+			return x.Shield
 		}
 	}
 	return nil
@@ -1512,6 +1593,11 @@ type SessionResponse_Tally struct {
 	Tally *TallyResult `protobuf:"bytes,4,opt,name=tally,proto3,oneof"`
 }
 
+type SessionResponse_Trace struct {
+	// Answers trace.
+	Trace *TraceResult `protobuf:"bytes,5,opt,name=trace,proto3,oneof"`
+}
+
 type SessionResponse_Collect struct {
 	// Answers collect.
 	Collect *CollectResult `protobuf:"bytes,6,opt,name=collect,proto3,oneof"`
@@ -1522,15 +1608,31 @@ type SessionResponse_Exchange struct {
 	Exchange *ExchangeResult `protobuf:"bytes,7,opt,name=exchange,proto3,oneof"`
 }
 
+type SessionResponse_Reserve struct {
+	// Answers reserve.
+	Reserve *ReserveResult `protobuf:"bytes,9,opt,name=reserve,proto3,oneof"`
+}
+
+type SessionResponse_Shield struct {
+	// Answers shield.
+	Shield *ShieldResult `protobuf:"bytes,10,opt,name=shield,proto3,oneof"`
+}
+
 func (*SessionResponse_Prepare) isSessionResponse_Result() {}
 
 func (*SessionResponse_Sweep) isSessionResponse_Result() {}
 
 func (*SessionResponse_Tally) isSessionResponse_Result() {}
 
+func (*SessionResponse_Trace) isSessionResponse_Result() {}
+
 func (*SessionResponse_Collect) isSessionResponse_Result() {}
 
 func (*SessionResponse_Exchange) isSessionResponse_Result() {}
+
+func (*SessionResponse_Reserve) isSessionResponse_Result() {}
+
+func (*SessionResponse_Shield) isSessionResponse_Result() {}
 
 // PrepareOrder begins a session.
 type PrepareOrder struct {
@@ -1556,7 +1658,9 @@ type PrepareOrder struct {
 	// The peers that may be on the host's own links.
 	Neighbors []*NeighborList `protobuf:"bytes,10,rep,name=neighbors,proto3" json:"neighbors,omitempty"`
 	// The ports on which peers have stand-ins, if the end of this host's handshakes with them is to be witnessed.
-	Completing    []*Port `protobuf:"bytes,11,rep,name=completing,proto3" json:"completing,omitempty"`
+	Completing []*Port `protobuf:"bytes,11,rep,name=completing,proto3" json:"completing,omitempty"`
+	// The ports that stand for the range of NodePorts.
+	NodePorts     []*Port `protobuf:"bytes,20,rep,name=node_ports,json=nodePorts,proto3" json:"node_ports,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1664,6 +1768,13 @@ func (x *PrepareOrder) GetNeighbors() []*NeighborList {
 func (x *PrepareOrder) GetCompleting() []*Port {
 	if x != nil {
 		return x.Completing
+	}
+	return nil
+}
+
+func (x *PrepareOrder) GetNodePorts() []*Port {
+	if x != nil {
+		return x.NodePorts
 	}
 	return nil
 }
@@ -1953,7 +2064,9 @@ type PrepareResult struct {
 	// The rate that the agent will keep to: the order's, or its own cap if that is lower. Zero is none.
 	Rate uint32 `protobuf:"varint,3,opt,name=rate,proto3" json:"rate,omitempty"`
 	// The firewall's limits on each source's connections to the ports under test.
-	Limits        []*SourceLimit `protobuf:"bytes,5,rep,name=limits,proto3" json:"limits,omitempty"`
+	Limits []*SourceLimit `protobuf:"bytes,5,rep,name=limits,proto3" json:"limits,omitempty"`
+	// What the firewall would do to packets that no probe shows.
+	RuleReading   *RuleReading `protobuf:"bytes,20,opt,name=rule_reading,json=ruleReading,proto3" json:"rule_reading,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2012,6 +2125,13 @@ func (x *PrepareResult) GetRate() uint32 {
 func (x *PrepareResult) GetLimits() []*SourceLimit {
 	if x != nil {
 		return x.Limits
+	}
+	return nil
+}
+
+func (x *PrepareResult) GetRuleReading() *RuleReading {
+	if x != nil {
+		return x.RuleReading
 	}
 	return nil
 }
@@ -2636,7 +2756,11 @@ type ProbeOrder struct {
 	// That packet is the one that is padded to size.
 	FollowUp bool `protobuf:"varint,10,opt,name=follow_up,json=followUp,proto3" json:"follow_up,omitempty"`
 	// A TCP socket must not send its SYN again.
-	Once          bool `protobuf:"varint,11,opt,name=once,proto3" json:"once,omitempty"`
+	Once bool `protobuf:"varint,11,opt,name=once,proto3" json:"once,omitempty"`
+	// Acknowledge a SYN proxy's SYN-ACK. The source port must be reserved, and the flow shielded.
+	ThroughProxy bool `protobuf:"varint,12,opt,name=through_proxy,json=throughProxy,proto3" json:"through_proxy,omitempty"`
+	// Send a crafted UDP probe that may carry data in two fragments.
+	Fragmented    bool `protobuf:"varint,13,opt,name=fragmented,proto3" json:"fragmented,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2748,16 +2872,365 @@ func (x *ProbeOrder) GetOnce() bool {
 	return false
 }
 
+func (x *ProbeOrder) GetThroughProxy() bool {
+	if x != nil {
+		return x.ThroughProxy
+	}
+	return false
+}
+
+func (x *ProbeOrder) GetFragmented() bool {
+	if x != nil {
+		return x.Fragmented
+	}
+	return false
+}
+
+// TraceResult says how the probes can be known.
+type TraceResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The source port of each probe of the order. Zero if it had none.
+	SourcePorts   []uint32 `protobuf:"varint,1,rep,packed,name=source_ports,json=sourcePorts,proto3" json:"source_ports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TraceResult) Reset() {
+	*x = TraceResult{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TraceResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TraceResult) ProtoMessage() {}
+
+func (x *TraceResult) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TraceResult.ProtoReflect.Descriptor instead.
+func (*TraceResult) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *TraceResult) GetSourcePorts() []uint32 {
+	if x != nil {
+		return x.SourcePorts
+	}
+	return nil
+}
+
+// FlowList is TCP flows from one address to one port of a host.
+type FlowList struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The source address, of 4 or 16 bytes.
+	Source []byte `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
+	// The destination port.
+	Port *Port `protobuf:"bytes,2,opt,name=port,proto3" json:"port,omitempty"`
+	// The source port of each flow.
+	SourcePorts   []uint32 `protobuf:"varint,3,rep,packed,name=source_ports,json=sourcePorts,proto3" json:"source_ports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FlowList) Reset() {
+	*x = FlowList{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FlowList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FlowList) ProtoMessage() {}
+
+func (x *FlowList) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FlowList.ProtoReflect.Descriptor instead.
+func (*FlowList) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *FlowList) GetSource() []byte {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *FlowList) GetPort() *Port {
+	if x != nil {
+		return x.Port
+	}
+	return nil
+}
+
+func (x *FlowList) GetSourcePorts() []uint32 {
+	if x != nil {
+		return x.SourcePorts
+	}
+	return nil
+}
+
+// ReserveOrder asks for TCP source ports that no other client of the host can get. They are held
+// until the next such order.
+type ReserveOrder struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many.
+	Ports         uint32 `protobuf:"varint,1,opt,name=ports,proto3" json:"ports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReserveOrder) Reset() {
+	*x = ReserveOrder{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReserveOrder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReserveOrder) ProtoMessage() {}
+
+func (x *ReserveOrder) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReserveOrder.ProtoReflect.Descriptor instead.
+func (*ReserveOrder) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{43}
+}
+
+func (x *ReserveOrder) GetPorts() uint32 {
+	if x != nil {
+		return x.Ports
+	}
+	return 0
+}
+
+// ReserveResult holds the ports.
+type ReserveResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their numbers. There may be fewer than were asked for.
+	Ports         []uint32 `protobuf:"varint,1,rep,packed,name=ports,proto3" json:"ports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReserveResult) Reset() {
+	*x = ReserveResult{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReserveResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReserveResult) ProtoMessage() {}
+
+func (x *ReserveResult) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReserveResult.ProtoReflect.Descriptor instead.
+func (*ReserveResult) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *ReserveResult) GetPorts() []uint32 {
+	if x != nil {
+		return x.Ports
+	}
+	return nil
+}
+
+// ShieldOrder asks that no service get some flows, until the next collect.
+type ShieldOrder struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The flows, which come from reserved ports.
+	Flows         []*FlowList `protobuf:"bytes,1,rep,name=flows,proto3" json:"flows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShieldOrder) Reset() {
+	*x = ShieldOrder{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShieldOrder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShieldOrder) ProtoMessage() {}
+
+func (x *ShieldOrder) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShieldOrder.ProtoReflect.Descriptor instead.
+func (*ShieldOrder) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{45}
+}
+
+func (x *ShieldOrder) GetFlows() []*FlowList {
+	if x != nil {
+		return x.Flows
+	}
+	return nil
+}
+
+// ShieldResult says where a handshake may be completed.
+type ShieldResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The ports on which the flows are steered to a stand-in, or which no service holds.
+	Ports         []*Port `protobuf:"bytes,1,rep,name=ports,proto3" json:"ports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShieldResult) Reset() {
+	*x = ShieldResult{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShieldResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShieldResult) ProtoMessage() {}
+
+func (x *ShieldResult) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShieldResult.ProtoReflect.Descriptor instead.
+func (*ShieldResult) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{46}
+}
+
+func (x *ShieldResult) GetPorts() []*Port {
+	if x != nil {
+		return x.Ports
+	}
+	return nil
+}
+
+// WatchDropsOrder has the agent ask its kernel about drops until the session ends. That costs the
+// host a little for each packet that it drops, so only the ends of a path in doubt get the order.
+type WatchDropsOrder struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WatchDropsOrder) Reset() {
+	*x = WatchDropsOrder{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WatchDropsOrder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WatchDropsOrder) ProtoMessage() {}
+
+func (x *WatchDropsOrder) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WatchDropsOrder.ProtoReflect.Descriptor instead.
+func (*WatchDropsOrder) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{47}
+}
+
 // CollectOrder ends a round.
 type CollectOrder struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The round's TCP probes to this host. A SYN in one of these flows is the run's even without its marks.
+	Flows         []*FlowList `protobuf:"bytes,1,rep,name=flows,proto3" json:"flows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CollectOrder) Reset() {
 	*x = CollectOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[41]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2769,7 +3242,7 @@ func (x *CollectOrder) String() string {
 func (*CollectOrder) ProtoMessage() {}
 
 func (x *CollectOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[41]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2782,7 +3255,14 @@ func (x *CollectOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectOrder.ProtoReflect.Descriptor instead.
 func (*CollectOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{41}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{48}
+}
+
+func (x *CollectOrder) GetFlows() []*FlowList {
+	if x != nil {
+		return x.Flows
+	}
+	return nil
 }
 
 // CollectResult is what one host did and saw in a round.
@@ -2804,13 +3284,17 @@ type CollectResult struct {
 	Packets []*CapturedPacket `protobuf:"bytes,7,rep,name=packets,proto3" json:"packets,omitempty"`
 	// The next hops that have been asked for.
 	Solicitations []*Solicitation `protobuf:"bytes,8,rep,name=solicitations,proto3" json:"solicitations,omitempty"`
+	// The rules that stop ARP or neighbour discovery, if this round was the first to give cause to look.
+	NeighborBlocks []*NeighborBlock `protobuf:"bytes,20,rep,name=neighbor_blocks,json=neighborBlocks,proto3" json:"neighbor_blocks,omitempty"`
+	// The host's filters and counters, if it watches drops.
+	Drops         *DropWatch `protobuf:"bytes,12,opt,name=drops,proto3" json:"drops,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CollectResult) Reset() {
 	*x = CollectResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[42]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2822,7 +3306,7 @@ func (x *CollectResult) String() string {
 func (*CollectResult) ProtoMessage() {}
 
 func (x *CollectResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[42]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2835,7 +3319,7 @@ func (x *CollectResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectResult.ProtoReflect.Descriptor instead.
 func (*CollectResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{42}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *CollectResult) GetSent() []*SentProbe {
@@ -2894,6 +3378,20 @@ func (x *CollectResult) GetSolicitations() []*Solicitation {
 	return nil
 }
 
+func (x *CollectResult) GetNeighborBlocks() []*NeighborBlock {
+	if x != nil {
+		return x.NeighborBlocks
+	}
+	return nil
+}
+
+func (x *CollectResult) GetDrops() *DropWatch {
+	if x != nil {
+		return x.Drops
+	}
+	return nil
+}
+
 // SentProbe is the source's account of a probe.
 type SentProbe struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2912,14 +3410,16 @@ type SentProbe struct {
 	// What the witness saw.
 	Testimony *Testimony `protobuf:"bytes,7,opt,name=testimony,proto3" json:"testimony,omitempty"`
 	// A packet was sent after the SYN-ACK.
-	FollowedUp    bool `protobuf:"varint,8,opt,name=followed_up,json=followedUp,proto3" json:"followed_up,omitempty"`
+	FollowedUp bool `protobuf:"varint,8,opt,name=followed_up,json=followedUp,proto3" json:"followed_up,omitempty"`
+	// As in Trace.
+	ThroughProxy  bool `protobuf:"varint,9,opt,name=through_proxy,json=throughProxy,proto3" json:"through_proxy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SentProbe) Reset() {
 	*x = SentProbe{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[43]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2931,7 +3431,7 @@ func (x *SentProbe) String() string {
 func (*SentProbe) ProtoMessage() {}
 
 func (x *SentProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[43]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2944,7 +3444,7 @@ func (x *SentProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SentProbe.ProtoReflect.Descriptor instead.
 func (*SentProbe) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{43}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *SentProbe) GetOutcome() Outcome {
@@ -3003,6 +3503,13 @@ func (x *SentProbe) GetFollowedUp() bool {
 	return false
 }
 
+func (x *SentProbe) GetThroughProxy() bool {
+	if x != nil {
+		return x.ThroughProxy
+	}
+	return false
+}
+
 // ReceivedProbe is the destination's account of a probe.
 type ReceivedProbe struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3024,7 +3531,7 @@ type ReceivedProbe struct {
 
 func (x *ReceivedProbe) Reset() {
 	*x = ReceivedProbe{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[44]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3036,7 +3543,7 @@ func (x *ReceivedProbe) String() string {
 func (*ReceivedProbe) ProtoMessage() {}
 
 func (x *ReceivedProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[44]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3049,7 +3556,7 @@ func (x *ReceivedProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceivedProbe.ProtoReflect.Descriptor instead.
 func (*ReceivedProbe) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{44}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *ReceivedProbe) GetSource() string {
@@ -3098,7 +3605,7 @@ var File_probemesh_v1_agent_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
+	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
 	"\x12ListMembersRequest\"E\n" +
 	"\x13ListMembersResponse\x12.\n" +
 	"\amembers\x18\x01 \x03(\v2\x14.probemesh.v1.MemberR\amembers\"u\n" +
@@ -3159,7 +3666,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x04sync\x18\x02 \x01(\x0e2\x17.probemesh.v1.ClockSyncR\x04sync\"\x14\n" +
 	"\x12ReadProxiesRequest\"F\n" +
 	"\x13ReadProxiesResponse\x12/\n" +
-	"\aproxies\x18\x01 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\"\x8c\x03\n" +
+	"\aproxies\x18\x01 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\"\xbb\x04\n" +
 	"\x0eSessionRequest\x126\n" +
 	"\aprepare\x18\x01 \x01(\v2\x1a.probemesh.v1.PrepareOrderH\x00R\aprepare\x120\n" +
 	"\x05sweep\x18\x02 \x01(\v2\x18.probemesh.v1.SweepOrderH\x00R\x05sweep\x120\n" +
@@ -3167,16 +3674,25 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x05tally\x18\x04 \x01(\v2\x18.probemesh.v1.TallyOrderH\x00R\x05tally\x120\n" +
 	"\x05trace\x18\x05 \x01(\v2\x18.probemesh.v1.TraceOrderH\x00R\x05trace\x126\n" +
 	"\acollect\x18\x06 \x01(\v2\x1a.probemesh.v1.CollectOrderH\x00R\acollect\x129\n" +
-	"\bexchange\x18\a \x01(\v2\x1b.probemesh.v1.ExchangeOrderH\x00R\bexchangeB\a\n" +
-	"\x05order\"\xea\x02\n" +
+	"\bexchange\x18\a \x01(\v2\x1b.probemesh.v1.ExchangeOrderH\x00R\bexchange\x126\n" +
+	"\areserve\x18\t \x01(\v2\x1a.probemesh.v1.ReserveOrderH\x00R\areserve\x123\n" +
+	"\x06shield\x18\n" +
+	" \x01(\v2\x19.probemesh.v1.ShieldOrderH\x00R\x06shield\x12@\n" +
+	"\vwatch_drops\x18\x0f \x01(\v2\x1d.probemesh.v1.WatchDropsOrderH\x00R\n" +
+	"watchDropsB\a\n" +
+	"\x05order\"\x8c\x04\n" +
 	"\x0fSessionResponse\x127\n" +
 	"\aprepare\x18\x01 \x01(\v2\x1b.probemesh.v1.PrepareResultH\x00R\aprepare\x121\n" +
 	"\x05sweep\x18\x02 \x01(\v2\x19.probemesh.v1.SweepResultH\x00R\x05sweep\x121\n" +
-	"\x05tally\x18\x04 \x01(\v2\x19.probemesh.v1.TallyResultH\x00R\x05tally\x127\n" +
+	"\x05tally\x18\x04 \x01(\v2\x19.probemesh.v1.TallyResultH\x00R\x05tally\x121\n" +
+	"\x05trace\x18\x05 \x01(\v2\x19.probemesh.v1.TraceResultH\x00R\x05trace\x127\n" +
 	"\acollect\x18\x06 \x01(\v2\x1b.probemesh.v1.CollectResultH\x00R\acollect\x12:\n" +
-	"\bexchange\x18\a \x01(\v2\x1c.probemesh.v1.ExchangeResultH\x00R\bexchange\x129\n" +
+	"\bexchange\x18\a \x01(\v2\x1c.probemesh.v1.ExchangeResultH\x00R\bexchange\x127\n" +
+	"\areserve\x18\t \x01(\v2\x1b.probemesh.v1.ReserveResultH\x00R\areserve\x124\n" +
+	"\x06shield\x18\n" +
+	" \x01(\v2\x1a.probemesh.v1.ShieldResultH\x00R\x06shield\x129\n" +
 	"\tneighbors\x18\b \x01(\v2\x1b.probemesh.v1.NeighborCostsR\tneighborsB\b\n" +
-	"\x06result\"\xb9\x03\n" +
+	"\x06result\"\xec\x03\n" +
 	"\fPrepareOrder\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x06R\x03run\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x12(\n" +
@@ -3191,7 +3707,9 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	" \x03(\v2\x1a.probemesh.v1.NeighborListR\tneighbors\x122\n" +
 	"\n" +
 	"completing\x18\v \x03(\v2\x12.probemesh.v1.PortR\n" +
-	"completing\"X\n" +
+	"completing\x121\n" +
+	"\n" +
+	"node_ports\x18\x14 \x03(\v2\x12.probemesh.v1.PortR\tnodePorts\"X\n" +
 	"\fNeighborList\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x1c\n" +
 	"\taddresses\x18\x02 \x03(\fR\taddresses\x12\x12\n" +
@@ -3211,14 +3729,15 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x04ipv6\x18\x06 \x01(\bR\x04ipv6\"X\n" +
 	"\rCountedSource\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12-\n" +
-	"\x04ages\x18\x02 \x03(\v2\x19.google.protobuf.DurationR\x04ages\"\xb6\x01\n" +
+	"\x04ages\x18\x02 \x03(\v2\x19.google.protobuf.DurationR\x04ages\"\xf4\x01\n" +
 	"\rPrepareResult\x12-\n" +
 	"\x05ports\x18\x01 \x03(\v2\x17.probemesh.v1.PortStateR\x05ports\x12\x1e\n" +
 	"\n" +
 	"witnessing\x18\x02 \x01(\bR\n" +
 	"witnessing\x12\x12\n" +
 	"\x04rate\x18\x03 \x01(\rR\x04rate\x121\n" +
-	"\x06limits\x18\x05 \x03(\v2\x19.probemesh.v1.SourceLimitR\x06limitsJ\x04\b\x04\x10\x05R\texchanges\"\xa2\x01\n" +
+	"\x06limits\x18\x05 \x03(\v2\x19.probemesh.v1.SourceLimitR\x06limits\x12<\n" +
+	"\frule_reading\x18\x14 \x01(\v2\x19.probemesh.v1.RuleReadingR\vruleReadingJ\x04\b\x04\x10\x05R\texchanges\"\xa2\x01\n" +
 	"\n" +
 	"SweepOrder\x12*\n" +
 	"\x04rows\x18\x01 \x03(\v2\x16.probemesh.v1.SweepRowR\x04rows\x125\n" +
@@ -3264,7 +3783,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x06defend\x18\x04 \x03(\tR\x06defend\x12\x18\n" +
 	"\abeacons\x18\x05 \x03(\tR\abeacons\x124\n" +
 	"\asolicit\x18\x06 \x03(\v2\x1a.probemesh.v1.SolicitationR\asolicit\x12#\n" +
-	"\rdefend_frames\x18\a \x01(\rR\fdefendFrames\"\xf4\x02\n" +
+	"\rdefend_frames\x18\a \x01(\rR\fdefendFrames\"\xb9\x03\n" +
 	"\n" +
 	"ProbeOrder\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12 \n" +
@@ -3279,8 +3798,28 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x05delay\x18\t \x01(\v2\x19.google.protobuf.DurationR\x05delay\x12\x1b\n" +
 	"\tfollow_up\x18\n" +
 	" \x01(\bR\bfollowUp\x12\x12\n" +
-	"\x04once\x18\v \x01(\bR\x04once\"\x0e\n" +
-	"\fCollectOrder\"\x9b\x03\n" +
+	"\x04once\x18\v \x01(\bR\x04once\x12#\n" +
+	"\rthrough_proxy\x18\f \x01(\bR\fthroughProxy\x12\x1e\n" +
+	"\n" +
+	"fragmented\x18\r \x01(\bR\n" +
+	"fragmented\"0\n" +
+	"\vTraceResult\x12!\n" +
+	"\fsource_ports\x18\x01 \x03(\rR\vsourcePorts\"m\n" +
+	"\bFlowList\x12\x16\n" +
+	"\x06source\x18\x01 \x01(\fR\x06source\x12&\n" +
+	"\x04port\x18\x02 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12!\n" +
+	"\fsource_ports\x18\x03 \x03(\rR\vsourcePorts\"$\n" +
+	"\fReserveOrder\x12\x14\n" +
+	"\x05ports\x18\x01 \x01(\rR\x05ports\"%\n" +
+	"\rReserveResult\x12\x14\n" +
+	"\x05ports\x18\x01 \x03(\rR\x05ports\";\n" +
+	"\vShieldOrder\x12,\n" +
+	"\x05flows\x18\x01 \x03(\v2\x16.probemesh.v1.FlowListR\x05flows\"8\n" +
+	"\fShieldResult\x12(\n" +
+	"\x05ports\x18\x01 \x03(\v2\x12.probemesh.v1.PortR\x05ports\"\x11\n" +
+	"\x0fWatchDropsOrder\"<\n" +
+	"\fCollectOrder\x12,\n" +
+	"\x05flows\x18\x01 \x03(\v2\x16.probemesh.v1.FlowListR\x05flows\"\x90\x04\n" +
 	"\rCollectResult\x12+\n" +
 	"\x04sent\x18\x01 \x03(\v2\x17.probemesh.v1.SentProbeR\x04sent\x127\n" +
 	"\breceived\x18\x02 \x03(\v2\x1b.probemesh.v1.ReceivedProbeR\breceived\x12\x1a\n" +
@@ -3289,7 +3828,9 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\abeacons\x18\x05 \x03(\v2\x14.probemesh.v1.BeaconR\abeacons\x121\n" +
 	"\x06tables\x18\x06 \x03(\v2\x19.probemesh.v1.KernelTableR\x06tables\x126\n" +
 	"\apackets\x18\a \x03(\v2\x1c.probemesh.v1.CapturedPacketR\apackets\x12@\n" +
-	"\rsolicitations\x18\b \x03(\v2\x1a.probemesh.v1.SolicitationR\rsolicitations\"\x9f\x02\n" +
+	"\rsolicitations\x18\b \x03(\v2\x1a.probemesh.v1.SolicitationR\rsolicitations\x12D\n" +
+	"\x0fneighbor_blocks\x18\x14 \x03(\v2\x1b.probemesh.v1.NeighborBlockR\x0eneighborBlocks\x12-\n" +
+	"\x05drops\x18\f \x01(\v2\x17.probemesh.v1.DropWatchR\x05drops\"\xc4\x02\n" +
 	"\tSentProbe\x12/\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x15.probemesh.v1.OutcomeR\aoutcome\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12\x1f\n" +
@@ -3300,7 +3841,8 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x11round_trip_micros\x18\x06 \x01(\rR\x0froundTripMicros\x125\n" +
 	"\ttestimony\x18\a \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony\x12\x1f\n" +
 	"\vfollowed_up\x18\b \x01(\bR\n" +
-	"followedUp\"\xdb\x01\n" +
+	"followedUp\x12#\n" +
+	"\rthrough_proxy\x18\t \x01(\bR\fthroughProxy\"\xdb\x01\n" +
 	"\rReceivedProbe\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x1f\n" +
 	"\vsource_port\x18\x02 \x01(\rR\n" +
@@ -3336,7 +3878,7 @@ func file_probemesh_v1_agent_proto_rawDescGZIP() []byte {
 	return file_probemesh_v1_agent_proto_rawDescData
 }
 
-var file_probemesh_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
+var file_probemesh_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
 var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*ListMembersRequest)(nil),     // 0: probemesh.v1.ListMembersRequest
 	(*ListMembersResponse)(nil),    // 1: probemesh.v1.ListMembersResponse
@@ -3379,131 +3921,155 @@ var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*Admission)(nil),              // 38: probemesh.v1.Admission
 	(*TraceOrder)(nil),             // 39: probemesh.v1.TraceOrder
 	(*ProbeOrder)(nil),             // 40: probemesh.v1.ProbeOrder
-	(*CollectOrder)(nil),           // 41: probemesh.v1.CollectOrder
-	(*CollectResult)(nil),          // 42: probemesh.v1.CollectResult
-	(*SentProbe)(nil),              // 43: probemesh.v1.SentProbe
-	(*ReceivedProbe)(nil),          // 44: probemesh.v1.ReceivedProbe
-	(*durationpb.Duration)(nil),    // 45: google.protobuf.Duration
-	(*Host)(nil),                   // 46: probemesh.v1.Host
-	(*Hop)(nil),                    // 47: probemesh.v1.Hop
-	(*Port)(nil),                   // 48: probemesh.v1.Port
-	(*PortState)(nil),              // 49: probemesh.v1.PortState
-	(*PortOwners)(nil),             // 50: probemesh.v1.PortOwners
-	(ClockSync)(0),                 // 51: probemesh.v1.ClockSync
-	(*Proxies)(nil),                // 52: probemesh.v1.Proxies
-	(*ExchangeOrder)(nil),          // 53: probemesh.v1.ExchangeOrder
-	(*ExchangeResult)(nil),         // 54: probemesh.v1.ExchangeResult
-	(Outcome)(0),                   // 55: probemesh.v1.Outcome
-	(*Solicitation)(nil),           // 56: probemesh.v1.Solicitation
-	(Method)(0),                    // 57: probemesh.v1.Method
-	(*Frame)(nil),                  // 58: probemesh.v1.Frame
-	(*Claim)(nil),                  // 59: probemesh.v1.Claim
-	(*Beacon)(nil),                 // 60: probemesh.v1.Beacon
-	(*KernelTable)(nil),            // 61: probemesh.v1.KernelTable
-	(*CapturedPacket)(nil),         // 62: probemesh.v1.CapturedPacket
-	(*Testimony)(nil),              // 63: probemesh.v1.Testimony
-	(*ResolveNamesRequest)(nil),    // 64: probemesh.v1.ResolveNamesRequest
-	(*CheckEndpointsRequest)(nil),  // 65: probemesh.v1.CheckEndpointsRequest
-	(*ResolveNamesResponse)(nil),   // 66: probemesh.v1.ResolveNamesResponse
-	(*CheckEndpointsResponse)(nil), // 67: probemesh.v1.CheckEndpointsResponse
+	(*TraceResult)(nil),            // 41: probemesh.v1.TraceResult
+	(*FlowList)(nil),               // 42: probemesh.v1.FlowList
+	(*ReserveOrder)(nil),           // 43: probemesh.v1.ReserveOrder
+	(*ReserveResult)(nil),          // 44: probemesh.v1.ReserveResult
+	(*ShieldOrder)(nil),            // 45: probemesh.v1.ShieldOrder
+	(*ShieldResult)(nil),           // 46: probemesh.v1.ShieldResult
+	(*WatchDropsOrder)(nil),        // 47: probemesh.v1.WatchDropsOrder
+	(*CollectOrder)(nil),           // 48: probemesh.v1.CollectOrder
+	(*CollectResult)(nil),          // 49: probemesh.v1.CollectResult
+	(*SentProbe)(nil),              // 50: probemesh.v1.SentProbe
+	(*ReceivedProbe)(nil),          // 51: probemesh.v1.ReceivedProbe
+	(*durationpb.Duration)(nil),    // 52: google.protobuf.Duration
+	(*Host)(nil),                   // 53: probemesh.v1.Host
+	(*Hop)(nil),                    // 54: probemesh.v1.Hop
+	(*Port)(nil),                   // 55: probemesh.v1.Port
+	(*PortState)(nil),              // 56: probemesh.v1.PortState
+	(*PortOwners)(nil),             // 57: probemesh.v1.PortOwners
+	(ClockSync)(0),                 // 58: probemesh.v1.ClockSync
+	(*Proxies)(nil),                // 59: probemesh.v1.Proxies
+	(*ExchangeOrder)(nil),          // 60: probemesh.v1.ExchangeOrder
+	(*ExchangeResult)(nil),         // 61: probemesh.v1.ExchangeResult
+	(*RuleReading)(nil),            // 62: probemesh.v1.RuleReading
+	(Outcome)(0),                   // 63: probemesh.v1.Outcome
+	(*Solicitation)(nil),           // 64: probemesh.v1.Solicitation
+	(Method)(0),                    // 65: probemesh.v1.Method
+	(*Frame)(nil),                  // 66: probemesh.v1.Frame
+	(*Claim)(nil),                  // 67: probemesh.v1.Claim
+	(*Beacon)(nil),                 // 68: probemesh.v1.Beacon
+	(*KernelTable)(nil),            // 69: probemesh.v1.KernelTable
+	(*CapturedPacket)(nil),         // 70: probemesh.v1.CapturedPacket
+	(*NeighborBlock)(nil),          // 71: probemesh.v1.NeighborBlock
+	(*DropWatch)(nil),              // 72: probemesh.v1.DropWatch
+	(*Testimony)(nil),              // 73: probemesh.v1.Testimony
+	(*ResolveNamesRequest)(nil),    // 74: probemesh.v1.ResolveNamesRequest
+	(*CheckEndpointsRequest)(nil),  // 75: probemesh.v1.CheckEndpointsRequest
+	(*ResolveNamesResponse)(nil),   // 76: probemesh.v1.ResolveNamesResponse
+	(*CheckEndpointsResponse)(nil), // 77: probemesh.v1.CheckEndpointsResponse
 }
 var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
 	5,  // 1: probemesh.v1.GossipState.lost:type_name -> probemesh.v1.LostMember
 	6,  // 2: probemesh.v1.GossipState.ended:type_name -> probemesh.v1.EndedLife
 	3,  // 3: probemesh.v1.LostMember.meta:type_name -> probemesh.v1.GossipMeta
-	45, // 4: probemesh.v1.EndedLife.age:type_name -> google.protobuf.Duration
-	46, // 5: probemesh.v1.DescribeHostResponse.host:type_name -> probemesh.v1.Host
-	47, // 6: probemesh.v1.LookUpRoutesResponse.hops:type_name -> probemesh.v1.Hop
-	48, // 7: probemesh.v1.InspectPortsRequest.ports:type_name -> probemesh.v1.Port
-	49, // 8: probemesh.v1.InspectPortsResponse.ports:type_name -> probemesh.v1.PortState
-	48, // 9: probemesh.v1.InspectPortsResponse.listening:type_name -> probemesh.v1.Port
-	48, // 10: probemesh.v1.FindOwnersRequest.ports:type_name -> probemesh.v1.Port
-	50, // 11: probemesh.v1.FindOwnersResponse.owners:type_name -> probemesh.v1.PortOwners
-	51, // 12: probemesh.v1.ReadClockResponse.sync:type_name -> probemesh.v1.ClockSync
-	52, // 13: probemesh.v1.ReadProxiesResponse.proxies:type_name -> probemesh.v1.Proxies
+	52, // 4: probemesh.v1.EndedLife.age:type_name -> google.protobuf.Duration
+	53, // 5: probemesh.v1.DescribeHostResponse.host:type_name -> probemesh.v1.Host
+	54, // 6: probemesh.v1.LookUpRoutesResponse.hops:type_name -> probemesh.v1.Hop
+	55, // 7: probemesh.v1.InspectPortsRequest.ports:type_name -> probemesh.v1.Port
+	56, // 8: probemesh.v1.InspectPortsResponse.ports:type_name -> probemesh.v1.PortState
+	55, // 9: probemesh.v1.InspectPortsResponse.listening:type_name -> probemesh.v1.Port
+	55, // 10: probemesh.v1.FindOwnersRequest.ports:type_name -> probemesh.v1.Port
+	57, // 11: probemesh.v1.FindOwnersResponse.owners:type_name -> probemesh.v1.PortOwners
+	58, // 12: probemesh.v1.ReadClockResponse.sync:type_name -> probemesh.v1.ClockSync
+	59, // 13: probemesh.v1.ReadProxiesResponse.proxies:type_name -> probemesh.v1.Proxies
 	25, // 14: probemesh.v1.SessionRequest.prepare:type_name -> probemesh.v1.PrepareOrder
 	31, // 15: probemesh.v1.SessionRequest.sweep:type_name -> probemesh.v1.SweepOrder
 	35, // 16: probemesh.v1.SessionRequest.await:type_name -> probemesh.v1.AwaitOrder
 	36, // 17: probemesh.v1.SessionRequest.tally:type_name -> probemesh.v1.TallyOrder
 	39, // 18: probemesh.v1.SessionRequest.trace:type_name -> probemesh.v1.TraceOrder
-	41, // 19: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
-	53, // 20: probemesh.v1.SessionRequest.exchange:type_name -> probemesh.v1.ExchangeOrder
-	30, // 21: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
-	33, // 22: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
-	37, // 23: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
-	42, // 24: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
-	54, // 25: probemesh.v1.SessionResponse.exchange:type_name -> probemesh.v1.ExchangeResult
-	27, // 26: probemesh.v1.SessionResponse.neighbors:type_name -> probemesh.v1.NeighborCosts
-	48, // 27: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
-	48, // 28: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
-	48, // 29: probemesh.v1.PrepareOrder.spoken:type_name -> probemesh.v1.Port
-	48, // 30: probemesh.v1.PrepareOrder.binds:type_name -> probemesh.v1.Port
-	48, // 31: probemesh.v1.PrepareOrder.shadowed:type_name -> probemesh.v1.Port
-	26, // 32: probemesh.v1.PrepareOrder.neighbors:type_name -> probemesh.v1.NeighborList
-	48, // 33: probemesh.v1.PrepareOrder.completing:type_name -> probemesh.v1.Port
-	48, // 34: probemesh.v1.SourceLimit.ports:type_name -> probemesh.v1.Port
-	45, // 35: probemesh.v1.SourceLimit.window:type_name -> google.protobuf.Duration
-	29, // 36: probemesh.v1.SourceLimit.sources:type_name -> probemesh.v1.CountedSource
-	45, // 37: probemesh.v1.CountedSource.ages:type_name -> google.protobuf.Duration
-	49, // 38: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
-	28, // 39: probemesh.v1.PrepareResult.limits:type_name -> probemesh.v1.SourceLimit
-	32, // 40: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
-	45, // 41: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
-	45, // 42: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
-	48, // 43: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
-	34, // 44: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
-	55, // 45: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
-	45, // 46: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
-	38, // 47: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
-	40, // 48: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
-	45, // 49: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
-	45, // 50: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
-	56, // 51: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
-	48, // 52: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
-	57, // 53: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
-	58, // 54: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
-	45, // 55: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
-	43, // 56: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
-	44, // 57: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
-	59, // 58: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
-	60, // 59: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
-	61, // 60: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
-	62, // 61: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
-	56, // 62: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
-	55, // 63: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
-	63, // 64: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
-	48, // 65: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
-	63, // 66: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
-	0,  // 67: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
-	11, // 68: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
-	13, // 69: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
-	15, // 70: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
-	17, // 71: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
-	19, // 72: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
-	21, // 73: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
-	64, // 74: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
-	65, // 75: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
-	23, // 76: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	7,  // 77: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
-	9,  // 78: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
-	1,  // 79: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	12, // 80: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	14, // 81: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	16, // 82: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	18, // 83: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
-	20, // 84: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
-	22, // 85: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
-	66, // 86: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
-	67, // 87: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
-	24, // 88: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	8,  // 89: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
-	10, // 90: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
-	79, // [79:91] is the sub-list for method output_type
-	67, // [67:79] is the sub-list for method input_type
-	67, // [67:67] is the sub-list for extension type_name
-	67, // [67:67] is the sub-list for extension extendee
-	0,  // [0:67] is the sub-list for field type_name
+	48, // 19: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
+	60, // 20: probemesh.v1.SessionRequest.exchange:type_name -> probemesh.v1.ExchangeOrder
+	43, // 21: probemesh.v1.SessionRequest.reserve:type_name -> probemesh.v1.ReserveOrder
+	45, // 22: probemesh.v1.SessionRequest.shield:type_name -> probemesh.v1.ShieldOrder
+	47, // 23: probemesh.v1.SessionRequest.watch_drops:type_name -> probemesh.v1.WatchDropsOrder
+	30, // 24: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
+	33, // 25: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
+	37, // 26: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
+	41, // 27: probemesh.v1.SessionResponse.trace:type_name -> probemesh.v1.TraceResult
+	49, // 28: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
+	61, // 29: probemesh.v1.SessionResponse.exchange:type_name -> probemesh.v1.ExchangeResult
+	44, // 30: probemesh.v1.SessionResponse.reserve:type_name -> probemesh.v1.ReserveResult
+	46, // 31: probemesh.v1.SessionResponse.shield:type_name -> probemesh.v1.ShieldResult
+	27, // 32: probemesh.v1.SessionResponse.neighbors:type_name -> probemesh.v1.NeighborCosts
+	55, // 33: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
+	55, // 34: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
+	55, // 35: probemesh.v1.PrepareOrder.spoken:type_name -> probemesh.v1.Port
+	55, // 36: probemesh.v1.PrepareOrder.binds:type_name -> probemesh.v1.Port
+	55, // 37: probemesh.v1.PrepareOrder.shadowed:type_name -> probemesh.v1.Port
+	26, // 38: probemesh.v1.PrepareOrder.neighbors:type_name -> probemesh.v1.NeighborList
+	55, // 39: probemesh.v1.PrepareOrder.completing:type_name -> probemesh.v1.Port
+	55, // 40: probemesh.v1.PrepareOrder.node_ports:type_name -> probemesh.v1.Port
+	55, // 41: probemesh.v1.SourceLimit.ports:type_name -> probemesh.v1.Port
+	52, // 42: probemesh.v1.SourceLimit.window:type_name -> google.protobuf.Duration
+	29, // 43: probemesh.v1.SourceLimit.sources:type_name -> probemesh.v1.CountedSource
+	52, // 44: probemesh.v1.CountedSource.ages:type_name -> google.protobuf.Duration
+	56, // 45: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
+	28, // 46: probemesh.v1.PrepareResult.limits:type_name -> probemesh.v1.SourceLimit
+	62, // 47: probemesh.v1.PrepareResult.rule_reading:type_name -> probemesh.v1.RuleReading
+	32, // 48: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
+	52, // 49: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
+	52, // 50: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
+	55, // 51: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
+	34, // 52: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
+	63, // 53: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
+	52, // 54: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
+	38, // 55: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
+	40, // 56: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
+	52, // 57: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
+	52, // 58: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
+	64, // 59: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
+	55, // 60: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
+	65, // 61: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
+	66, // 62: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
+	52, // 63: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
+	55, // 64: probemesh.v1.FlowList.port:type_name -> probemesh.v1.Port
+	42, // 65: probemesh.v1.ShieldOrder.flows:type_name -> probemesh.v1.FlowList
+	55, // 66: probemesh.v1.ShieldResult.ports:type_name -> probemesh.v1.Port
+	42, // 67: probemesh.v1.CollectOrder.flows:type_name -> probemesh.v1.FlowList
+	50, // 68: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
+	51, // 69: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
+	67, // 70: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
+	68, // 71: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
+	69, // 72: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
+	70, // 73: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
+	64, // 74: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
+	71, // 75: probemesh.v1.CollectResult.neighbor_blocks:type_name -> probemesh.v1.NeighborBlock
+	72, // 76: probemesh.v1.CollectResult.drops:type_name -> probemesh.v1.DropWatch
+	63, // 77: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
+	73, // 78: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
+	55, // 79: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
+	73, // 80: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
+	0,  // 81: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
+	11, // 82: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
+	13, // 83: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
+	15, // 84: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
+	17, // 85: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
+	19, // 86: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
+	21, // 87: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
+	74, // 88: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
+	75, // 89: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
+	23, // 90: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	7,  // 91: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,  // 92: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,  // 93: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12, // 94: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14, // 95: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16, // 96: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18, // 97: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
+	20, // 98: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
+	22, // 99: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
+	76, // 100: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
+	77, // 101: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
+	24, // 102: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	8,  // 103: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10, // 104: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	93, // [93:105] is the sub-list for method output_type
+	81, // [81:93] is the sub-list for method input_type
+	81, // [81:81] is the sub-list for extension type_name
+	81, // [81:81] is the sub-list for extension extendee
+	0,  // [0:81] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_agent_proto_init() }
@@ -3511,7 +4077,9 @@ func file_probemesh_v1_agent_proto_init() {
 	if File_probemesh_v1_agent_proto != nil {
 		return
 	}
+	file_probemesh_v1_drops_proto_init()
 	file_probemesh_v1_exchange_proto_init()
+	file_probemesh_v1_firewall_proto_init()
 	file_probemesh_v1_host_proto_init()
 	file_probemesh_v1_inspection_proto_init()
 	file_probemesh_v1_names_proto_init()
@@ -3528,13 +4096,19 @@ func file_probemesh_v1_agent_proto_init() {
 		(*SessionRequest_Trace)(nil),
 		(*SessionRequest_Collect)(nil),
 		(*SessionRequest_Exchange)(nil),
+		(*SessionRequest_Reserve)(nil),
+		(*SessionRequest_Shield)(nil),
+		(*SessionRequest_WatchDrops)(nil),
 	}
 	file_probemesh_v1_agent_proto_msgTypes[24].OneofWrappers = []any{
 		(*SessionResponse_Prepare)(nil),
 		(*SessionResponse_Sweep)(nil),
 		(*SessionResponse_Tally)(nil),
+		(*SessionResponse_Trace)(nil),
 		(*SessionResponse_Collect)(nil),
 		(*SessionResponse_Exchange)(nil),
+		(*SessionResponse_Reserve)(nil),
+		(*SessionResponse_Shield)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -3542,7 +4116,7 @@ func file_probemesh_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_agent_proto_rawDesc), len(file_probemesh_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   45,
+			NumMessages:   52,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -336,21 +336,24 @@ const (
 	ExclusionReason_EXCLUSION_REASON_NOT_DECLARED ExclusionReason = 8
 	// It has peers, and no rule asks for a path to or from them.
 	ExclusionReason_EXCLUSION_REASON_NO_RULE ExclusionReason = 9
+	// The host's own traffic does not use it: its card serves pods, or it only numbers a link to a router.
+	ExclusionReason_EXCLUSION_REASON_UNUSED ExclusionReason = 10
 )
 
 // Enum value maps for ExclusionReason.
 var (
 	ExclusionReason_name = map[int32]string{
-		0: "EXCLUSION_REASON_UNSPECIFIED",
-		1: "EXCLUSION_REASON_INTERNAL_DEVICE",
-		2: "EXCLUSION_REASON_NOT_SELECTED",
-		3: "EXCLUSION_REASON_SHARED",
-		4: "EXCLUSION_REASON_UNUSABLE",
-		5: "EXCLUSION_REASON_NO_PEER",
-		6: "EXCLUSION_REASON_VIRTUAL",
-		7: "EXCLUSION_REASON_EXCLUDED",
-		8: "EXCLUSION_REASON_NOT_DECLARED",
-		9: "EXCLUSION_REASON_NO_RULE",
+		0:  "EXCLUSION_REASON_UNSPECIFIED",
+		1:  "EXCLUSION_REASON_INTERNAL_DEVICE",
+		2:  "EXCLUSION_REASON_NOT_SELECTED",
+		3:  "EXCLUSION_REASON_SHARED",
+		4:  "EXCLUSION_REASON_UNUSABLE",
+		5:  "EXCLUSION_REASON_NO_PEER",
+		6:  "EXCLUSION_REASON_VIRTUAL",
+		7:  "EXCLUSION_REASON_EXCLUDED",
+		8:  "EXCLUSION_REASON_NOT_DECLARED",
+		9:  "EXCLUSION_REASON_NO_RULE",
+		10: "EXCLUSION_REASON_UNUSED",
 	}
 	ExclusionReason_value = map[string]int32{
 		"EXCLUSION_REASON_UNSPECIFIED":     0,
@@ -363,6 +366,7 @@ var (
 		"EXCLUSION_REASON_EXCLUDED":        7,
 		"EXCLUSION_REASON_NOT_DECLARED":    8,
 		"EXCLUSION_REASON_NO_RULE":         9,
+		"EXCLUSION_REASON_UNUSED":          10,
 	}
 )
 
@@ -474,6 +478,8 @@ const (
 	Purpose_PURPOSE_PACED Purpose = 6
 	// Does a protocol without ports get through before the destination has sent any?
 	Purpose_PURPOSE_FIRST_CONTACT Purpose = 7
+	// Does a datagram in two fragments get through?
+	Purpose_PURPOSE_FRAGMENTS Purpose = 8
 )
 
 // Enum value maps for Purpose.
@@ -487,6 +493,7 @@ var (
 		5: "PURPOSE_SOURCE",
 		6: "PURPOSE_PACED",
 		7: "PURPOSE_FIRST_CONTACT",
+		8: "PURPOSE_FRAGMENTS",
 	}
 	Purpose_value = map[string]int32{
 		"PURPOSE_UNSPECIFIED":   0,
@@ -497,6 +504,7 @@ var (
 		"PURPOSE_SOURCE":        5,
 		"PURPOSE_PACED":         6,
 		"PURPOSE_FIRST_CONTACT": 7,
+		"PURPOSE_FRAGMENTS":     8,
 	}
 )
 
@@ -1554,9 +1562,15 @@ type Node struct {
 	// In the sweep, it may have admitted some probes and not noted them.
 	TallyIncomplete bool `protobuf:"varint,18,opt,name=tally_incomplete,json=tallyIncomplete,proto3" json:"tally_incomplete,omitempty"`
 	// The ports on which it counts each source's connections, or may do, and so got few.
-	CountedPorts  []*Port `protobuf:"bytes,19,rep,name=counted_ports,json=countedPorts,proto3" json:"counted_ports,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	CountedPorts []*Port `protobuf:"bytes,19,rep,name=counted_ports,json=countedPorts,proto3" json:"counted_ports,omitempty"`
+	// What its firewall would do to packets that no probe shows.
+	RuleReading *RuleReading `protobuf:"bytes,30,opt,name=rule_reading,json=ruleReading,proto3" json:"rule_reading,omitempty"`
+	// What it showed of its own drops. Absent if no packet from or to it was in doubt.
+	Drops *DropWatch `protobuf:"bytes,29,opt,name=drops,proto3" json:"drops,omitempty"`
+	// The name servers that do not answer it, ahead of one that does.
+	SilentNameServers []string `protobuf:"bytes,24,rep,name=silent_name_servers,json=silentNameServers,proto3" json:"silent_name_servers,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -1722,6 +1736,27 @@ func (x *Node) GetCountedPorts() []*Port {
 	return nil
 }
 
+func (x *Node) GetRuleReading() *RuleReading {
+	if x != nil {
+		return x.RuleReading
+	}
+	return nil
+}
+
+func (x *Node) GetDrops() *DropWatch {
+	if x != nil {
+		return x.Drops
+	}
+	return nil
+}
+
+func (x *Node) GetSilentNameServers() []string {
+	if x != nil {
+		return x.SilentNameServers
+	}
+	return nil
+}
+
 // Contact is an attempt to reach an agent.
 type Contact struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1798,9 +1833,11 @@ type Endpoint struct {
 	// The name of the set of endpoints that paths connect it with: its subnet, unless it is routed.
 	Network string `protobuf:"bytes,4,opt,name=network,proto3" json:"network,omitempty"`
 	// What befell it during the run, such as "eth0 was removed". Its probes then show nothing.
-	Change        string `protobuf:"bytes,5,opt,name=change,proto3" json:"change,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Change string `protobuf:"bytes,5,opt,name=change,proto3" json:"change,omitempty"`
+	// Set behind one-to-one NAT: the address that the interface holds. The prefix is then the public one.
+	PrivateAddress string `protobuf:"bytes,6,opt,name=private_address,json=privateAddress,proto3" json:"private_address,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Endpoint) Reset() {
@@ -1864,6 +1901,13 @@ func (x *Endpoint) GetNetwork() string {
 func (x *Endpoint) GetChange() string {
 	if x != nil {
 		return x.Change
+	}
+	return ""
+}
+
+func (x *Endpoint) GetPrivateAddress() string {
+	if x != nil {
+		return x.PrivateAddress
 	}
 	return ""
 }
@@ -2351,7 +2395,9 @@ type Trace struct {
 	// The source address that the destination saw, if not the one that was sent.
 	SeenSource string `protobuf:"bytes,15,opt,name=seen_source,json=seenSource,proto3" json:"seen_source,omitempty"`
 	// A packet was sent after the SYN-ACK.
-	FollowedUp    bool `protobuf:"varint,16,opt,name=followed_up,json=followedUp,proto3" json:"followed_up,omitempty"`
+	FollowedUp bool `protobuf:"varint,16,opt,name=followed_up,json=followedUp,proto3" json:"followed_up,omitempty"`
+	// A SYN proxy answered, and was made to open the connection to the destination.
+	ThroughProxy  bool `protobuf:"varint,17,opt,name=through_proxy,json=throughProxy,proto3" json:"through_proxy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2498,11 +2544,18 @@ func (x *Trace) GetFollowedUp() bool {
 	return false
 }
 
+func (x *Trace) GetThroughProxy() bool {
+	if x != nil {
+		return x.ThroughProxy
+	}
+	return false
+}
+
 var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xe9\t\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xe9\t\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\asummary\x18\x02 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x121\n" +
@@ -2602,7 +2655,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
 	"\n" +
-	"\b_finding\"\xa9\x06\n" +
+	"\b_finding\"\xc6\a\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\bpresence\x18\x02 \x01(\x0e2\x16.probemesh.v1.PresenceR\bpresence\x121\n" +
@@ -2626,17 +2679,21 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x05clock\x18\x10 \x01(\v2\x13.probemesh.v1.ClockR\x05clock\x12/\n" +
 	"\aproxies\x18\x11 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\x12)\n" +
 	"\x10tally_incomplete\x18\x12 \x01(\bR\x0ftallyIncomplete\x127\n" +
-	"\rcounted_ports\x18\x13 \x03(\v2\x12.probemesh.v1.PortR\fcountedPorts\"Q\n" +
+	"\rcounted_ports\x18\x13 \x03(\v2\x12.probemesh.v1.PortR\fcountedPorts\x12<\n" +
+	"\frule_reading\x18\x1e \x01(\v2\x19.probemesh.v1.RuleReadingR\vruleReading\x12-\n" +
+	"\x05drops\x18\x1d \x01(\v2\x17.probemesh.v1.DropWatchR\x05drops\x12.\n" +
+	"\x13silent_name_servers\x18\x18 \x03(\tR\x11silentNameServers\"Q\n" +
 	"\aContact\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x16\n" +
-	"\x06relays\x18\x03 \x03(\tR\x06relays\"\x86\x01\n" +
+	"\x06relays\x18\x03 \x03(\tR\x06relays\"\xaf\x01\n" +
 	"\bEndpoint\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1c\n" +
 	"\tinterface\x18\x02 \x01(\tR\tinterface\x12\x16\n" +
 	"\x06prefix\x18\x03 \x01(\tR\x06prefix\x12\x18\n" +
 	"\anetwork\x18\x04 \x01(\tR\anetwork\x12\x16\n" +
-	"\x06change\x18\x05 \x01(\tR\x06change\"v\n" +
+	"\x06change\x18\x05 \x01(\tR\x06change\x12'\n" +
+	"\x0fprivate_address\x18\x06 \x01(\tR\x0eprivateAddress\"v\n" +
 	"\tExclusion\x122\n" +
 	"\bendpoint\x18\x01 \x01(\v2\x16.probemesh.v1.EndpointR\bendpoint\x125\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x1d.probemesh.v1.ExclusionReasonR\x06reason\"\xe8\x02\n" +
@@ -2669,7 +2726,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x04port\x18\x01 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12/\n" +
 	"\aoutcome\x18\x03 \x01(\x0e2\x15.probemesh.v1.OutcomeR\aoutcome\x12\x1a\n" +
-	"\badmitted\x18\x04 \x01(\bR\badmitted\"\xdb\x04\n" +
+	"\badmitted\x18\x04 \x01(\bR\badmitted\"\x80\x05\n" +
 	"\x05Trace\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\rR\x06source\x12 \n" +
 	"\vdestination\x18\x02 \x01(\rR\vdestination\x12&\n" +
@@ -2689,7 +2746,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\vseen_source\x18\x0f \x01(\tR\n" +
 	"seenSource\x12\x1f\n" +
 	"\vfollowed_up\x18\x10 \x01(\bR\n" +
-	"followedUp*[\n" +
+	"followedUp\x12#\n" +
+	"\rthrough_proxy\x18\x11 \x01(\bR\fthroughProxy*[\n" +
 	"\x06Result\x12\x16\n" +
 	"\x12RESULT_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vRESULT_PASS\x10\x01\x12\x0f\n" +
@@ -2715,7 +2773,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x10PRESENCE_REACHED\x10\x01\x12\x14\n" +
 	"\x10PRESENCE_MISSING\x10\x02\x12\x18\n" +
 	"\x14PRESENCE_UNREACHABLE\x10\x03\x12\x15\n" +
-	"\x11PRESENCE_CONFLICT\x10\x04*\xd4\x02\n" +
+	"\x11PRESENCE_CONFLICT\x10\x04*\xf1\x02\n" +
 	"\x0fExclusionReason\x12 \n" +
 	"\x1cEXCLUSION_REASON_UNSPECIFIED\x10\x00\x12$\n" +
 	" EXCLUSION_REASON_INTERNAL_DEVICE\x10\x01\x12!\n" +
@@ -2726,13 +2784,15 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x18EXCLUSION_REASON_VIRTUAL\x10\x06\x12\x1d\n" +
 	"\x19EXCLUSION_REASON_EXCLUDED\x10\a\x12!\n" +
 	"\x1dEXCLUSION_REASON_NOT_DECLARED\x10\b\x12\x1c\n" +
-	"\x18EXCLUSION_REASON_NO_RULE\x10\t*\x8b\x01\n" +
+	"\x18EXCLUSION_REASON_NO_RULE\x10\t\x12\x1b\n" +
+	"\x17EXCLUSION_REASON_UNUSED\x10\n" +
+	"*\x8b\x01\n" +
 	"\tProofKind\x12\x1a\n" +
 	"\x16PROOF_KIND_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13PROOF_KIND_ADMITTED\x10\x01\x12\x17\n" +
 	"\x13PROOF_KIND_ANSWERED\x10\x02\x12\x1a\n" +
 	"\x16PROOF_KIND_ESTABLISHED\x10\x03\x12\x14\n" +
-	"\x10PROOF_KIND_RESET\x10\x04*\xaf\x01\n" +
+	"\x10PROOF_KIND_RESET\x10\x04*\xc6\x01\n" +
 	"\aPurpose\x12\x17\n" +
 	"\x13PURPOSE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0ePURPOSE_REPEAT\x10\x01\x12\x10\n" +
@@ -2741,7 +2801,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\rPURPOSE_SLAVE\x10\x04\x12\x12\n" +
 	"\x0ePURPOSE_SOURCE\x10\x05\x12\x11\n" +
 	"\rPURPOSE_PACED\x10\x06\x12\x19\n" +
-	"\x15PURPOSE_FIRST_CONTACT\x10\aB=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
+	"\x15PURPOSE_FIRST_CONTACT\x10\a\x12\x15\n" +
+	"\x11PURPOSE_FRAGMENTS\x10\bB=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
 
 var (
 	file_probemesh_v1_report_proto_rawDescOnce sync.Once
@@ -2802,11 +2863,13 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(*Login)(nil),                 // 41: probemesh.v1.Login
 	(*Clock)(nil),                 // 42: probemesh.v1.Clock
 	(*Proxies)(nil),               // 43: probemesh.v1.Proxies
-	(Expectation)(0),              // 44: probemesh.v1.Expectation
-	(Speech)(0),                   // 45: probemesh.v1.Speech
-	(Outcome)(0),                  // 46: probemesh.v1.Outcome
-	(Method)(0),                   // 47: probemesh.v1.Method
-	(*Testimony)(nil),             // 48: probemesh.v1.Testimony
+	(*RuleReading)(nil),           // 44: probemesh.v1.RuleReading
+	(*DropWatch)(nil),             // 45: probemesh.v1.DropWatch
+	(Expectation)(0),              // 46: probemesh.v1.Expectation
+	(Speech)(0),                   // 47: probemesh.v1.Speech
+	(Outcome)(0),                  // 48: probemesh.v1.Outcome
+	(Method)(0),                   // 49: probemesh.v1.Method
+	(*Testimony)(nil),             // 50: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
 	12, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
@@ -2853,28 +2916,30 @@ var file_probemesh_v1_report_proto_depIdxs = []int32{
 	42, // 41: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
 	43, // 42: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
 	35, // 43: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
-	18, // 44: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 45: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	35, // 46: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	24, // 47: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	23, // 48: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	21, // 49: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
-	6,  // 50: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
-	44, // 51: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	45, // 52: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	35, // 53: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	46, // 54: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	35, // 55: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	7,  // 56: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	47, // 57: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	46, // 58: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	48, // 59: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	48, // 60: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	61, // [61:61] is the sub-list for method output_type
-	61, // [61:61] is the sub-list for method input_type
-	61, // [61:61] is the sub-list for extension type_name
-	61, // [61:61] is the sub-list for extension extendee
-	0,  // [0:61] is the sub-list for field type_name
+	44, // 44: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
+	45, // 45: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
+	18, // 46: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 47: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	35, // 48: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	24, // 49: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	23, // 50: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	21, // 51: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
+	6,  // 52: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
+	46, // 53: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	47, // 54: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	35, // 55: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	48, // 56: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	35, // 57: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	7,  // 58: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	49, // 59: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	48, // 60: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	50, // 61: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	50, // 62: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	63, // [63:63] is the sub-list for method output_type
+	63, // [63:63] is the sub-list for method input_type
+	63, // [63:63] is the sub-list for extension type_name
+	63, // [63:63] is the sub-list for extension extendee
+	0,  // [0:63] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -2882,7 +2947,9 @@ func file_probemesh_v1_report_proto_init() {
 	if File_probemesh_v1_report_proto != nil {
 		return
 	}
+	file_probemesh_v1_drops_proto_init()
 	file_probemesh_v1_exchange_proto_init()
+	file_probemesh_v1_firewall_proto_init()
 	file_probemesh_v1_host_proto_init()
 	file_probemesh_v1_inspection_proto_init()
 	file_probemesh_v1_login_proto_init()

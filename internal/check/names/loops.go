@@ -46,7 +46,7 @@ func (d *directory) whyLoops(v *visit) string {
 		return "the name leads to loopback"
 	case link != nil && (len(d.holders[v.Addr]) > 1 || d.holdsVirtually(v.Node, v.Addr)):
 		return "the address is on its own " + link.GetName()
-	case link == nil && v.redirected() && leadsToHost(v.GetFirewall().GetRule(), v.Node.Host):
+	case link == nil && v.redirected() && len(v.GetFirewall().GetRedirectedTo()) < 2 && leadsToHost(v.GetFirewall().GetRule(), v.Node.Host):
 		return "its firewall turns the connection back, in " + evidence.RuleText(v.GetFirewall())
 	default:
 		return ""
@@ -87,6 +87,6 @@ func (d *directory) holderOf(v *visit) string {
 }
 
 func (d *directory) holdsVirtually(n *evidence.Node, addr netip.Addr) bool {
-	probed := slices.ContainsFunc(n.Endpoints, func(e *evidence.Endpoint) bool { return e.Addr() == addr })
+	probed := slices.ContainsFunc(n.Endpoints, func(e *evidence.Endpoint) bool { return e.Held() == addr })
 	return !probed && !slices.Contains(d.Member(n).Declared, addr) && n.Host.Reach(n.Host.LinkOf(addr)) == topology.Internal
 }

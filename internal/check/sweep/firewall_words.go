@@ -2,13 +2,11 @@ package sweep
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
-	"github.com/probemesh/probemesh/internal/base/shell"
 	"github.com/probemesh/probemesh/internal/base/words"
 	"github.com/probemesh/probemesh/internal/check"
 	"github.com/probemesh/probemesh/internal/check/say"
@@ -27,7 +25,8 @@ func describeBlocks(c *check.Case, blocks []block) *finding.Finding {
 	if links := each.Distinct(lost, func(p *evidence.Probe) *pb.Link { return p.EndAt(filter.Node).Link }); len(links) == 1 {
 		f.Where.Interface = links[0].GetName()
 	}
-	f.Message, f.Remedy = blockMessage(c, filter, lost), blockRemedy(c, filter, lost)
+	f.Message, f.Remedy = blockMessage(c, filter, lost), say.RuleRemedy(blockRemedy(c, filter, lost), lost[0].Port, matchesOf(lost)...)
+	f.Evidence = append(each.Unique(f.Evidence), say.Sets(matchesOf(lost)...)...)
 	f.Evidence = append(f.Evidence, blockEvidence(filter, lost)...)
 	if evidence.Blocks(lost[0].Firewall()) && slices.ContainsFunc(lost, func(p *evidence.Probe) bool { return c.Swept(p.Path) }) {
 		f.Evidence = append(f.Evidence, "It let the first probes through. If it bans busy sources, the run's own probes may have set that off.")
@@ -110,7 +109,7 @@ func blockEvidence(filter evidence.Filter, lost []*evidence.Probe) []string {
 }
 
 func blockRemedy(c *check.Case, filter evidence.Filter, lost []*evidence.Probe) string {
-	const otherFilters = "Look at the host's other filters: iptables-legacy, tc and eBPF programs, IPsec policy"
+	const otherFilters = "Look at the host's other filters: tc and eBPF programs, IPsec policy"
 	var ranges, additions []string
 	for _, r := range each.Where(say.RangesOf(c.Policy, lost), func(r port.Range) bool { return r.First != 0 }) {
 		ranges, additions = append(ranges, r.Carrier().String()), append(additions, "--add-port="+r.Carrier().String())
@@ -125,8 +124,6 @@ func blockRemedy(c *check.Case, filter evidence.Filter, lost []*evidence.Probe) 
 		return otherFilters + ", and the icmp_echo_ignore_all sysctl."
 	case filter.Rule == "":
 		return otherFilters + "."
-	case match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_REDIRECT:
-		return "Remove that rule, or mend what it forwards to."
 	case firewalld && filter.Inbound && ofRequests && len(additions) > 0:
 		return "Run `firewall-cmd --permanent " + strings.Join(each.Unique(additions), " ") +
 			" && firewall-cmd --reload` for the interface's zone, and remove any rich rule against it."
@@ -137,7 +134,7 @@ func blockRemedy(c *check.Case, filter evidence.Filter, lost []*evidence.Probe) 
 	case ufw:
 		return "Change that rule with ufw, or in /etc/ufw/before.rules."
 	default:
-		return fmt.Sprintf("Accept this traffic ahead of that rule, or remove it; %s lists the chain. Save the change.", listChain(match))
+		return fmt.Sprintf("Accept this traffic ahead of that rule, or remove it; %s lists the chain. Save the change.", say.ListChain(match))
 	}
 }
 
@@ -147,27 +144,4 @@ func ufwAllow(filter evidence.Filter, ranges []string) string {
 		command = "ufw prepend allow "
 	}
 	return strings.Join(each.Map(ranges, func(ports string) string { return command + strings.ReplaceAll(ports, "-", ":") }), " && ")
-}
-
-// nft joins its arguments and parses them again, and has no quotes for a name. Other programs can
-// give a table or a chain any name, such as "a; flush ruleset".
-var nftName = regexp.MustCompile(`^[A-Za-z_.][\w./-]*$`)
-
-// listChain returns a command that shows a rule's chain: alone, if its name can be written.
-func listChain(match *pb.FirewallMatch) shell.Command {
-	family, table, chain := match.GetFamily(), match.GetTable(), match.GetChain()
-	if match.GetManager() == pb.FirewallManager_FIREWALL_MANAGER_IPTABLES {
-		command := shell.Command{"iptables", "-t", table, "-S"}
-		if family == "ip6" {
-			command[0] = "ip6tables"
-		}
-		if shell.IsOption(chain) || strings.HasPrefix(chain, "!") { // iptables has no "--" for these.
-			return command
-		}
-		return append(command, chain)
-	}
-	if !nftName.MatchString(family) || !nftName.MatchString(table) || !nftName.MatchString(chain) {
-		return shell.Command{"nft", "-a", "list", "ruleset"}
-	}
-	return shell.Command{"nft", "-a", "list", "chain", family, table, chain}
 }

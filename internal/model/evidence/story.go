@@ -37,6 +37,7 @@ var outcomeStories = map[pb.Outcome]string{
 	pb.Outcome_OUTCOME_UNREACHABLE: "it drew an ICMP error",
 	pb.Outcome_OUTCOME_DENIED:      "the kernel would not send it",
 	pb.Outcome_OUTCOME_FORBIDDEN:   "the agent's limits forbid it",
+	pb.Outcome_OUTCOME_PROXIED:     "a SYN proxy answered",
 	pb.Outcome_OUTCOME_NOT_SENT:    "the agent could not send it",
 }
 
@@ -46,7 +47,7 @@ func (p *Probe) Story() string {
 		return p.Destination.Node.GetName() + " admits it only as a reply to its own packets"
 	}
 	if story, placed := stories[p.LastSeen]; placed {
-		return strings.NewReplacer("SOURCE", p.Source.Node.GetName(), "DESTINATION", p.Destination.Node.GetName()).Replace(story)
+		return strings.NewReplacer("SOURCE", p.Source.Node.GetName(), "DESTINATION", p.Destination.Node.GetName()).Replace(story) + p.dropStory()
 	}
 	if p.LastSeen == Unplaced {
 		return fmt.Sprintf("%s, and no witness could tell more", outcomeStories[p.Trace.GetOutcome()])

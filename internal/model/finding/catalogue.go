@@ -31,6 +31,8 @@ const (
 	MTUBlackhole        Code = "mtu-blackhole"
 	MTUMismatch         Code = "mtu-mismatch"
 	FirewallBlock       Code = "firewall-block"
+	KernelDrop          Code = "kernel-drop"
+	ChecksumError       Code = "checksum-error"
 	NetworkBlock        Code = "network-block"
 	Partition           Code = "partition"
 	FlowLoss            Code = "flow-loss"
@@ -121,8 +123,8 @@ var Catalogue = []Entry{
 	},
 	{
 		RouteConflict, always,
-		"A host has no route to its peers, or its route discards the packets, leads into a container network or the wrong uplink, or names a gateway that does not answer. Or the pod or service range overlaps a subnet of the nodes.",
-		"Add or correct the route. Move a container network that overlaps the nodes to another range.",
+		"A host has no route to its peers, or its route discards the packets, leads into a container network or the wrong uplink, or names a gateway that does not answer or a card without carrier. Or a routing rule diverts its packets, or those that arrive for it. Or it holds a peer's address on a device of its own. Or the pod or service range overlaps a subnet of the nodes.",
+		"Add or correct the route or the rule. Move a container network that overlaps the nodes to another range.",
 	},
 	{
 		ReversePathFilter, always,
@@ -131,7 +133,7 @@ var Catalogue = []Entry{
 	},
 	{
 		SourceMismatch, "Error for NAT, and a warning for an unbound socket.",
-		"Peers see another source address than was sent, or a program that binds no address gets one outside the checked network.",
+		"Peers see another source address than was sent, or a program that binds no address gets one outside the checked network. Or a connection that DNAT redirects keeps a source that its new destination refuses.",
 		"Exempt traffic between nodes from NAT, or set the route's src.",
 	},
 	{
@@ -160,7 +162,7 @@ var Catalogue = []Entry{
 		"Check the slave's switch port. Until it is mended, take the slave down.",
 	},
 	{
-		LACPNoPartner, always,
+		LACPNoPartner, "Error, or a warning if the switch speaks LACP and forwards without it.",
 		"An 802.3ad bond hears no LACP partner, or the switch sends LACP to an interface that is no such bond.",
 		"Configure LACP on both sides or on neither.",
 	},
@@ -190,13 +192,23 @@ var Catalogue = []Entry{
 		"Set one MTU on every interface and switch port of the segment.",
 	},
 	{
-		FirewallBlock, "Error, or a warning for a port that the host forwards, whose paths are then unchecked.",
-		"A host itself drops or rejects packets, on their way in or out. The table, chain and rule are named where reading nftables can tell them, which includes iptables-nft, firewalld and ufw.",
+		FirewallBlock, "Error, or a warning for fragments alone, and for a port that the host forwards, whose paths are then unchecked.",
+		"A host itself drops or rejects packets, on their way in or out. That includes ARP and neighbour discovery, and packets that it redirects. The table, chain, rule and set are named where reading nftables and iptables-legacy can tell them. So is a tc filter, an XDP program or an IPsec policy that drops them.",
 		"Allow the traffic in that firewall. The finding gives the command for the one in use.",
 	},
 	{
-		NetworkBlock, always,
-		"Requests, answers or ARP leave one host and never reach the other. The node is the host that the losses share, or for one pair the sender of the lost packets. With an endpoint, only the caller's side is seen.",
+		KernelDrop, always,
+		"A host's kernel discards packets for a reason that is no firewall's, and that has no code of its own. The finding gives the kernel's word for it, the function and the device.",
+		"Look the reason up in the kernel's include/net/dropreason-core.h.",
+	},
+	{
+		ChecksumError, always,
+		"Packets arrive with a wrong checksum, and are discarded. The sender is named, or the receiver if several senders' packets are wrong only there.",
+		"Turn that card's checksum offload off with `ethtool -K`. If that does not help, suspect what rewrites packets on the way.",
+	},
+	{
+		NetworkBlock, "Error, or a warning if only fragments are lost.",
+		"Requests, answers or ARP leave one host and never reach the other, even if something on the way answers in its place. The node is the host that the losses share, or for one pair the sender of the lost packets. With an endpoint, only the caller's side is seen.",
 		"Check the ACLs, security groups and firewalls between the hosts.",
 	},
 	{
@@ -266,13 +278,13 @@ var Catalogue = []Entry{
 	},
 	{
 		DNSMismatch, "Error, or a warning if it is only a node's own name on loopback, or all agree on an address outside the cluster's network.",
-		"Nodes resolve a name differently, or a node's name leads to another machine. The evidence has each answer, with the line or the server that gave it. Answers that share an address agree.",
+		"Nodes resolve a name differently, a node's name leads to another machine, or localhost is not loopback. The evidence has each answer, with the line or the server that gave it. Answers that share an address agree.",
 		"Correct the line of /etc/hosts or the DNS record that the finding names.",
 	},
 	{
-		DNSFailure, "Error for an endpoint's name, and a warning for the names of nodes.",
-		"A name does not resolve. The evidence has what each source said. If no node knows another by name, there is only a note.",
-		"Add the name to DNS or /etc/hosts, or correct /etc/resolv.conf.",
+		DNSFailure, "Error if an endpoint's name does not resolve, otherwise a warning.",
+		"A name does not resolve, or only for programs that use glibc, or only after a wait for a dead name server. The evidence has what each source said. If no node knows another by name, there is only a note.",
+		"Add the name to DNS or /etc/hosts, or correct /etc/resolv.conf or /etc/nsswitch.conf, as the finding says.",
 	},
 	{
 		KernelLimit, whenHarmful,
