@@ -8,7 +8,7 @@ import (
 )
 
 // LegacyNames returns the tables that iptables-legacy has loaded for an IP version, unless their list
-// is hidden. The kernel shows it to root alone, whatever the capabilities, so the agent's unit opens it up.
+// is hidden. The kernel shows it to root alone, whatever the capabilities.
 func LegacyNames(version Family) (names []string, hidden bool) {
 	file := "/proc/thread-self/net/ip_tables_names"
 	if version == IPv6 {

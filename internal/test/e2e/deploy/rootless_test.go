@@ -91,7 +91,7 @@ func TestAgentWithTheUnitsCapabilities(t *testing.T) {
 	}
 }
 
-func TestAgentWithoutRootReadsLegacyRulesOnceItsUnitListsThem(t *testing.T) {
+func TestAgentWithoutRootReadsLegacyRulesOnceTheyAreListed(t *testing.T) {
 	lab.Need(t, "iptables-legacy")
 	l := rootlessLab(t)
 	if tried := l.Node(2).Run("iptables-legacy", "-A", "INPUT", "-p", "tcp", "--dport", "6443", "-j", "DROP"); tried.Status != 0 {
@@ -101,8 +101,7 @@ func TestAgentWithoutRootReadsLegacyRulesOnceItsUnitListsThem(t *testing.T) {
 	ctl.Report("matrix", "--port", "6443").
 		WantErrors(lab.Finding{Code: "firewall-block", Node: "n2", Text: "only root can see whether iptables-legacy has tables"})
 
-	asRoot := setting(t, agentUnit, "ExecStartPre")
-	l.Node(2).Run(strings.TrimPrefix(asRoot[0], "-+"), asRoot[1:]...) // It fails for a file whose module is not loaded.
+	l.Node(2).Must("chmod", "o+r", "/proc/net/ip_tables_names")
 	ctl.Report("matrix", "--port", "6443").
 		WantErrors(lab.Finding{Code: "firewall-block", Node: "n2", Text: "iptables-legacy table filter, chain INPUT"})
 }
