@@ -61,7 +61,7 @@ func (c *config) check() error {
 func (c *config) files() map[string][]string {
 	return map[string][]string{
 		"tokens": {c.tokenFile},
-		"spec":   {c.schedule.Spec},
+		"spec":   c.schedule.Specs,
 		"http":   {c.door.CertFile, c.door.KeyFile, c.door.PasswordFile},
 	}
 }

@@ -47,7 +47,7 @@ func serve(ctx context.Context, c *config, log *slog.Logger) (err error) {
 	if s.coordinator.Identity, err = c.identity(); err != nil {
 		return err
 	}
-	if c.schedule.Spec != "" {
+	if len(c.schedule.Specs) > 0 {
 		if s.schedule, err = schedule.New(c.schedule); err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/secret"
 	"github.com/probemesh/probemesh/internal/base/words"
 	"github.com/probemesh/probemesh/internal/base/yamlfile"
@@ -13,8 +14,10 @@ import (
 // reader keeps the first mistake that it meets, so that the format reads as a declaration.
 type reader struct {
 	open opener
-	size int // of the values and files read so far, with aliases written out
-	err  error
+	// networks is those of all the files that are merged.
+	networks []*pb.Network
+	size     int // of the values and files read so far, with aliases written out
+	err      error
 }
 
 func (r *reader) fail(at yamlfile.Value, format string, args ...any) {

@@ -2,6 +2,7 @@
 package spec
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/textfile"
 	"github.com/probemesh/probemesh/internal/base/yamlfile"
 )
@@ -29,7 +31,32 @@ var Schema string
 
 // Load reads a spec with the profiles that it names. The path "-" stands for stdin.
 // Its errors begin with the file's name and, where there is one, the line.
-func Load(path string, stdin io.Reader) (*pb.Spec, error) {
+func Load(path string, stdin io.Reader) (*pb.Spec, error) { return LoadAll([]string{path}, stdin) }
+
+// LoadAll is Load for several files, which it merges. Where two contradict each other, the error names both.
+func LoadAll(paths []string, stdin io.Reader) (*pb.Spec, error) {
+	var sources []source
+	for _, path := range each.Distinct(paths, each.Itself) {
+		s, err := readSource(path, stdin)
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, s)
+	}
+	return load(sources...)
+}
+
+// source is the text of one spec.
+type source struct {
+	file string
+	text []byte
+	open opener
+}
+
+// opener returns the text of a file that a spec names.
+type opener func(name string) ([]byte, error)
+
+func readSource(path string, stdin io.Reader) (source, error) {
 	var text []byte
 	var err error
 	if path == "-" {
@@ -39,28 +66,45 @@ func Load(path string, stdin io.Reader) (*pb.Spec, error) {
 		text, err = textfile.Read(path, largestFile)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: cannot read the spec: %w", path, err)
+		return source{}, fmt.Errorf("%s: cannot read the spec: %w", path, err)
 	}
-	return load(path, text, func(name string) ([]byte, error) {
+	return source{path, text, func(name string) ([]byte, error) {
 		if !filepath.IsAbs(name) {
 			name = filepath.Join(filepath.Dir(path), name)
 		}
 		return textfile.Read(name, largestFile)
-	})
+	}}, nil
 }
 
-// opener returns the text of a file that a spec names.
-type opener func(name string) ([]byte, error)
-
-func load(file string, text []byte, open opener) (*pb.Spec, error) {
-	doc, err := parse(file, text, open)
-	if err != nil {
+func load(sources ...source) (*pb.Spec, error) {
+	roots := make([]yamlfile.Value, len(sources))
+	var networks []*pb.Network // A rule may name one from any file.
+	for i, s := range sources {
+		root, err := rootOf(s.file, s.text)
+		if err != nil {
+			return nil, err
+		}
+		r := new(reader)
+		roots[i], networks = root, append(networks, entries(r, field{Value: root.Get("networks"), key: "networks"}, r.network)...)
+		if r.err != nil {
+			return nil, r.err
+		}
+	}
+	sum := &document{spec: new(pb.Spec)}
+	for i, s := range sources {
+		r := &reader{open: s.open, networks: networks}
+		doc := r.document(roots[i])
+		if r.err != nil {
+			return nil, r.err
+		}
+		if err := cmp.Or(checkLimits(roots[:i], roots[i]), sum.add(doc)); err != nil {
+			return nil, err
+		}
+	}
+	if err := Include(sum.spec, sum.profiles...); err != nil {
 		return nil, err
 	}
-	if err := Include(doc.spec, doc.profiles...); err != nil {
-		return nil, err
-	}
-	return doc.spec, nil
+	return sum.spec, nil
 }
 
 // document is one file, before the profiles that it names are included.
@@ -72,26 +116,35 @@ type document struct {
 }
 
 func parse(file string, text []byte, open opener) (*document, error) {
-	if hosts := hostsGroup.FindSubmatchIndex(text); hosts != nil && !versionLine.Match(text) {
-		line := 1 + strings.Count(string(text[:hosts[2]]), "\n")
-		return nil, fmt.Errorf("%s:%d: %s", file, line, notASpec("an Ansible inventory"))
-	}
-	roots, err := yamlfile.Parse(file, text)
+	root, err := rootOf(file, text)
 	if err != nil {
 		return nil, err
 	}
+	r := &reader{open: open}
+	doc := r.document(root)
+	return doc, r.err
+}
+
+// rootOf returns the one document of a spec.
+func rootOf(file string, text []byte) (none yamlfile.Value, err error) {
+	if hosts := hostsGroup.FindSubmatchIndex(text); hosts != nil && !versionLine.Match(text) {
+		line := 1 + strings.Count(string(text[:hosts[2]]), "\n")
+		return none, fmt.Errorf("%s:%d: %s", file, line, notASpec("an Ansible inventory"))
+	}
+	roots, err := yamlfile.Parse(file, text)
+	if err != nil {
+		return none, err
+	}
 	if len(roots) == 0 {
-		return nil, fmt.Errorf("%s: the spec is empty; begin it with `version: %d`", file, version)
+		return none, fmt.Errorf("%s: the spec is empty; begin it with `version: %d`", file, version)
 	}
 	if err := recognize(roots[0]); err != nil {
-		return nil, err
+		return none, err
 	}
 	if len(roots) > 1 {
-		return nil, roots[1].Errorf("a second document begins here, and a spec is one; merge it into the first")
+		return none, roots[1].Errorf("a second document begins here, and a spec is one; merge it into the first")
 	}
-	r := &reader{open: open}
-	doc := r.document(roots[0])
-	return doc, r.err
+	return roots[0], nil
 }
 
 func checkVersion(v yamlfile.Value) error {
@@ -125,7 +178,10 @@ func (r *reader) document(root yamlfile.Value) *document {
 			r.clusterRanges(top.get("podRanges"), pb.ClusterRangeKind_CLUSTER_RANGE_KIND_PODS),
 			r.clusterRanges(top.get("serviceRanges"), pb.ClusterRangeKind_CLUSTER_RANGE_KIND_SERVICES)),
 	}
-	s.Rules = entries(r, top.get("rules"), func(f field) *pb.Rule { return r.rule(f, s.GetNetworks()) })
+	if r.networks == nil {
+		r.networks = s.GetNetworks()
+	}
+	s.Rules = entries(r, top.get("rules"), func(f field) *pb.Rule { return r.rule(f, r.networks) })
 	return &document{
 		spec:        s,
 		profiles:    list(r, top.get("profiles"), profileName),

@@ -32,7 +32,7 @@ func loadText(text string) (*pb.Spec, error) { return Load("-", strings.NewReade
 
 // withSampleCA loads a text for which every file holds the sample certificate.
 func withSampleCA(text string) (*pb.Spec, error) {
-	return load("spec", []byte(text), func(string) ([]byte, error) { return os.ReadFile("testdata/ca.pem") })
+	return load(source{"spec", []byte(text), func(string) ([]byte, error) { return os.ReadFile("testdata/ca.pem") }})
 }
 
 func toJSON(text string) string {

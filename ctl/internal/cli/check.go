@@ -73,7 +73,7 @@ addresses and paths. It sends no probe either way.`,
 func (j *job) addGateFlags() {
 	flags := j.cmd.Flags()
 	j.isGate = true
-	flags.StringVarP(&j.files.Spec, "spec", "f", "", "spec `file` with nodes, networks, rules and waivers; - is standard input")
+	flags.StringArrayVarP(&j.files.Specs, "spec", "f", nil, "spec `file` with nodes, networks, rules and waivers; repeat it to merge several; - is standard input")
 	flags.StringSliceVar(&j.files.Profiles, "profile", nil, "`names` of the platforms whose ports to check; probemeshctl profiles lists them")
 	j.addInventoryFlag()
 	flags.StringSliceVar(&j.request.Only, "only", nil, "check only the paths to and from these `nodes`, by name, role or state")

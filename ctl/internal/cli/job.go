@@ -84,7 +84,9 @@ func (j *job) tidyLists() (err error) {
 		empty := flag.Value.String() == ""
 		if list, isList := flag.Value.(pflag.SliceValue); isList {
 			items := slices.DeleteFunc(each.Map(list.GetSlice(), strings.TrimSpace), func(item string) bool { return item == "" })
-			empty, err = len(items) == 0, cmp.Or(err, list.Replace(items))
+			// Each --spec is a whole file, so none may be empty.
+			empty = len(items) == 0 || flag.Name == "spec" && len(items) < len(list.GetSlice())
+			err = cmp.Or(err, list.Replace(items))
 		}
 		if flag.Changed && empty && slices.Contains(narrowingFlags, flag.Name) {
 			err = cmp.Or(err, fmt.Errorf("--%s is empty; give it a value, or leave it out", flag.Name))

@@ -41,7 +41,7 @@ func (s source) read() (listing.Listing, error) {
 		return s.refuse("ansible-vault encrypted it; pipe `ansible-vault view FILE` into --inventory -")
 	case bytes.IndexByte(s.text, 0) >= 0:
 		return s.refuse("it is not text; save it as UTF-8, and a spreadsheet as CSV")
-	case first == "":
+	case first == "" && !isTable:
 		return s.refuse("it is empty but for any comments; list the hosts in it, or check the command that wrote it")
 	case kubectlTable.MatchString(first):
 		return s.refuse("it is kubectl's table; use `kubectl get nodes -o json` instead")

@@ -19,7 +19,7 @@ const usualAPIPort = 6443
 
 // Files names what to read. The path "-" is standard input.
 type Files struct {
-	Spec        string
+	Specs       []string
 	Profiles    []string
 	Inventories []string
 }
@@ -32,17 +32,15 @@ type Gathered struct {
 }
 
 // Empty reports whether there is nothing to read.
-func (f Files) Empty() bool { return f.Spec == "" && len(f.Profiles)+len(f.Inventories) == 0 }
+func (f Files) Empty() bool { return len(f.Specs)+len(f.Profiles)+len(f.Inventories) == 0 }
 
 // Read gives the spec file the last word, where an inventory says otherwise.
 func (f Files) Read(stdin io.Reader) (g Gathered, err error) {
-	if f.Spec == "-" && slices.Contains(f.Inventories, "-") {
+	if slices.Contains(f.Specs, "-") && slices.Contains(f.Inventories, "-") {
 		return g, errors.New("the spec and an inventory cannot both come from standard input; put one in a file")
 	}
-	if g.Spec = new(pb.Spec); f.Spec != "" {
-		if g.Spec, err = spec.Load(f.Spec, stdin); err != nil {
-			return g, err
-		}
+	if g.Spec, err = spec.LoadAll(f.Specs, stdin); err != nil {
+		return g, err
 	}
 	if err := spec.Include(g.Spec, f.Profiles...); err != nil {
 		return g, err

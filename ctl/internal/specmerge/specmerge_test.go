@@ -15,7 +15,7 @@ func TestTheSpecHasTheLastWordAndTheInventoryMovesTheAPI(t *testing.T) {
 	if err := os.WriteFile(spec, []byte("version: 1\nnodes: [{name: cp1, address: 192.0.2.9}]\nrules: [{from: all, to: cp1, ports: [6443]}]"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	gathered, err := Files{Spec: spec, Profiles: []string{"kubeadm"}, Inventories: []string{"-"}}.Read(strings.NewReader(`
+	gathered, err := Files{Specs: []string{spec}, Profiles: []string{"kubeadm"}, Inventories: []string{"-"}}.Read(strings.NewReader(`
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
 localAPIEndpoint: {advertiseAddress: 192.0.2.1, bindPort: 8443}

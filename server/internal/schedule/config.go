@@ -3,6 +3,7 @@ package schedule
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,9 +22,9 @@ const (
 	shortestInterval = time.Second
 )
 
-// Config says what to check, and how often. With no Spec there is no schedule.
+// Config says what to check, and how often. With no Specs there is no schedule.
 type Config struct {
-	Spec           string
+	Specs          []string
 	Every, Timeout time.Duration
 	StandIn        bool
 	ARPRate        uint32
@@ -33,7 +34,7 @@ type Config struct {
 
 // AddFlags lets the command line fill in the Config.
 func (c *Config) AddFlags(flags *pflag.FlagSet) {
-	flags.StringVarP(&c.Spec, "spec", "f", "", "spec `file` to check on a schedule; SIGHUP reads it again")
+	flags.StringArrayVarP(&c.Specs, "spec", "f", nil, "spec `file` to check on a schedule; repeat it to merge several; SIGHUP reads them again")
 	flags.DurationVar(&c.Every, "every", usualInterval, "time from the start of one scheduled run to the next")
 	flags.BoolVar(&c.StandIn, "stand-in", false, "let stand-ins answer on the free ports of candidates in scheduled runs")
 	flags.Uint32Var(&c.ARPRate, "arp-rate", pace.DefaultARPRate, "let each host send this `number` of ARP and neighbour discovery frames a second on a port, in scheduled runs")
@@ -44,20 +45,19 @@ func (c *Config) AddFlags(flags *pflag.FlagSet) {
 
 // Check finds the mistakes in the flags.
 func (c *Config) Check(flags *pflag.FlagSet) error {
-	if c.Spec == "" {
+	if len(c.Specs) == 0 {
 		// The other flags share their variables with probemeshctl, for which they may have been set.
 		for _, name := range []string{"every", "stand-in"} {
 			if flags.Changed(name) {
 				return fmt.Errorf("--%s is for scheduled runs, and there are none; give --spec a file to check", name)
 			}
 		}
-		if flags.Changed("spec") {
-			return errors.New("--spec is empty; give it a file, or leave it out")
-		}
 		return nil
 	}
 	switch {
-	case c.Spec == "-":
+	case slices.Contains(c.Specs, ""):
+		return errors.New("--spec is empty; give it a file, or leave it out")
+	case slices.Contains(c.Specs, "-"):
 		return errors.New("--spec -: standard input cannot be read again at SIGHUP; give a file")
 	case c.Every < shortestInterval:
 		return fmt.Errorf("--every %s: want %s or more", c.Every, shortestInterval)
@@ -75,12 +75,12 @@ func (c *Config) Check(flags *pflag.FlagSet) error {
 
 // Idle returns the flags that were given, and do nothing for want of a spec.
 func (c *Config) Idle(flags *pflag.FlagSet) []string {
-	return each.Where([]string{"timeout", "sample", "fail-on"}, func(name string) bool { return c.Spec == "" && flags.Changed(name) })
+	return each.Where([]string{"timeout", "sample", "fail-on"}, func(name string) bool { return len(c.Specs) == 0 && flags.Changed(name) })
 }
 
 // request reads the spec. It waits for no node: one that is late is there for the next run.
 func (c *Config) request() (*pb.Request, error) {
-	loaded, err := spec.Load(c.Spec, nil)
+	loaded, err := spec.LoadAll(c.Specs, nil)
 	if err != nil {
 		return nil, err
 	}

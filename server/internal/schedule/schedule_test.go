@@ -36,8 +36,8 @@ type bench struct {
 func newBench(t *testing.T, config Config) *bench {
 	never := func(int) bool { return false }
 	b := &bench{t: t, began: time.Now(), takes: func(int) time.Duration { return time.Second }, noMesh: never, diskFull: never, fails: never}
-	config.Spec, config.Every, config.Timeout = filepath.Join(t.TempDir(), "spec.yaml"), time.Minute, time.Hour
-	writeSpec(t, config.Spec, "6443")
+	config.Specs, config.Every, config.Timeout = []string{filepath.Join(t.TempDir(), "spec.yaml")}, time.Minute, time.Hour
+	writeSpec(t, config.Specs[0], "6443")
 	var err error
 	if b.Schedule, err = New(config); err != nil {
 		t.Fatal(err)
@@ -170,7 +170,7 @@ func TestOnlyAGoodSpecIsTakenAndRunAtOnce(t *testing.T) {
 		b := newBench(t, Config{})
 		reload := func(at time.Duration, port string, good bool) {
 			time.AfterFunc(at, func() {
-				writeSpec(t, b.config.Spec, port)
+				writeSpec(t, b.config.Specs[0], port)
 				if err := b.Reload(); (err == nil) != good {
 					t.Errorf("reloading port %s: %v", port, err)
 				}

@@ -31,7 +31,7 @@ var headings = map[column]*regexp.Regexp{
 	addressColumn: regexp.MustCompile(`^(node|host|server|internal|private|primary)?(ip(v?[46])?(addr|address|addresses|s)?|addr|address|addresses)$`),
 	reachColumn:   regexp.MustCompile(`^((public|external|access|floating|ssh)(ip(v?[46])?(address)?|address)|(ssh|ansible)host)$`),
 	macColumn:     regexp.MustCompile(`^(mac|hw|hardware)(addr|address|addresses|s)?$`),
-	roleColumn:    regexp.MustCompile(`^((node)?roles?|groups?|nodetype)$`),
+	roleColumn:    regexp.MustCompile(`^((node|cluster|k8s|kubernetes)?roles?|groups?|nodetype)$`),
 	stateColumn:   regexp.MustCompile(`^state$`),
 	userColumn:    regexp.MustCompile(`^((ssh|ansible)user(name)?|user|username|login)$`),
 	portColumn:    regexp.MustCompile(`^(ssh|ansible)port$`),
@@ -86,7 +86,7 @@ func FindTable(text []byte) (best Table, found bool) {
 				break
 			}
 			t := Table{text: text, separator: separator, headings: trimmed(row), columns: columnsOf(row, above)}
-			if t.line, _ = reader.FieldPos(0); t.isHeader(above) && t.known() > best.known() {
+			if t.line, _ = reader.FieldPos(0); t.isHeader(above) && t.outranks(best) {
 				best, found = t, true
 			}
 			if !isComment(row) {
@@ -134,13 +134,47 @@ func (t Table) known() int {
 	return len(slices.DeleteFunc(slices.Clone(t.columns), func(c column) bool { return c == ignored }))
 }
 
+// commented reports whether the header is written as a comment.
+func (t Table) commented() bool { return len(t.headings) > 0 && isComment(t.headings) }
+
+// outranks prefers a real header to a comment about it, and then the one that tells more.
+func (t Table) outranks(other Table) bool {
+	if other.known() > 0 && t.commented() != other.commented() {
+		return other.commented()
+	}
+	return t.known() > other.known()
+}
+
+// fitsFirstRow tells a header behind a "#" from a comment in a file of another format.
+// Names and addresses alone are left to the plain list, since /etc/hosts may have such a comment.
+func (t Table) fitsFirstRow() bool {
+	tellsMore := slices.ContainsFunc(t.columns, func(c column) bool { return c != ignored && !c.identifies() })
+	if !tellsMore && (t.separator == '\t' || len(t.columns) < 3) {
+		return false
+	}
+	top := t
+	top.text = t.text[:min(len(t.text), headerBytes)]
+	rows, _ := top.rows("") // Without rows it is no header.
+	for _, r := range rows {
+		switch _, isLone := loneCell(r.cells); {
+		case isComment(r.cells):
+		case len(r.cells) == len(t.columns) && len(r.cells) > 1 && isLone:
+			return true
+		case !isLone:
+			_, _, err := t.parseRow(r.cells, "")
+			return err == nil
+		}
+	}
+	return false
+}
+
 func (t Table) isHeader(above []string) bool {
 	i := slices.IndexFunc(t.columns, column.identifies)
 	if i < 0 {
 		return false
 	}
 	heading := plain(t.headings[i])
-	if isComment(t.headings) && t.headings[0] != "#" {
+	if t.commented() && !t.fitsFirstRow() {
 		return false
 	}
 	if len(t.headings) == 1 { // A lone word may as well be a host of a plain list.
@@ -157,7 +191,13 @@ func isAddress(cell string) bool {
 	return ok
 }
 
-func isComment(row []string) bool { return strings.HasPrefix(strings.TrimSpace(row[0]), "#") }
+// numberSign matches the values that begin with "#": a number, as of a row or a rack, and a spreadsheet's errors.
+var numberSign = regexp.MustCompile(`(?i)^#(\s*[a-z]?\d+[a-z]?|\d+[-./]\d+|N/A|[A-Z/0]+[!?]|#*)$`)
+
+func isComment(row []string) bool {
+	first := strings.TrimSpace(row[0])
+	return strings.HasPrefix(first, "#") && (!numberSign.MatchString(first) || isEmpty(row[1:]))
+}
 
 func trimmed(row []string) []string {
 	cells := make([]string, len(row))

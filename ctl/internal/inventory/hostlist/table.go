@@ -16,7 +16,10 @@ import (
 	"github.com/probemesh/probemesh/internal/base/words"
 )
 
-const longestCell = 4096
+const (
+	longestCell = 4096
+	mostRows    = 4 * listing.MostHosts // with headings and comments
+)
 
 var (
 	blanks = []string{"", "-", "n/a", "na", "none", "<none>", "null"}
@@ -26,39 +29,49 @@ var (
 	}
 )
 
+// row is a line below the header.
+type row struct {
+	cells  []string
+	origin string
+}
+
 // Read returns the table's hosts.
 func (t Table) Read(file string) (listing.Listing, error) {
 	var l listing.Listing
-	var outsiders []listing.Host
 	if err := t.checkHeader(&l, fmt.Sprintf("%s:%d", file, t.line)); err != nil {
 		return listing.Listing{}, err
 	}
-	for reader := newReader(t.text, t.separator); ; {
-		row, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return listing.Listing{}, fmt.Errorf("%s: %w", file, err)
-		}
-		line, _ := reader.FieldPos(0)
-		if row = trimmed(row); line <= t.line || isEmpty(row) || isComment(row) || slices.Equal(row, t.headings) {
-			continue
-		}
-		origin := fmt.Sprintf("%s:%d", file, line)
-		host, roles, err := t.parseRow(row, origin)
-		switch {
-		case err != nil:
-			return listing.Listing{}, fmt.Errorf("%s: %w", origin, err)
-		case len(l.Hosts)+len(outsiders) == listing.MostHosts:
-			return listing.Listing{}, fmt.Errorf("%s: %w", origin, listing.ErrTooManyHosts)
-		case host.Join(roles, false):
-			l.Hosts = append(l.Hosts, host)
-		default:
-			outsiders = append(outsiders, host)
+	rows, err := t.rows(file)
+	if err != nil {
+		return listing.Listing{}, err
+	}
+	s := newSheet(t, rows, &l)
+	for _, r := range rows {
+		if err := s.read(r); err != nil {
+			return listing.Listing{}, fmt.Errorf("%s: %w", r.origin, err)
 		}
 	}
-	l.PassOver(outsiders, "a bastion or a load balancer")
+	l.PassOver(s.outsiders, "a bastion or a load balancer")
+	l.PassOver(s.commented, "a row that begins with #")
 	return finish(l)
+}
+
+func (t Table) rows(file string) (rows []row, err error) {
+	for reader := newReader(t.text, t.separator); ; {
+		cells, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			return rows, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("%s: %w", file, err)
+		}
+		line, _ := reader.FieldPos(0)
+		if cells = trimmed(cells); line <= t.line || isEmpty(cells) || slices.Equal(cells, t.headings) {
+			continue
+		}
+		if rows = append(rows, row{cells, fmt.Sprintf("%s:%d", file, line)}); len(rows) > mostRows {
+			return nil, fmt.Errorf("%s:%d: %w", file, line, listing.ErrTooManyHosts)
+		}
+	}
 }
 
 func isEmpty(cells []string) bool { return strings.Join(cells, "") == "" }
@@ -153,7 +166,7 @@ func (r *rowValues) take(c column, cell string) (ok bool) {
 	case macColumn:
 		ok = all(items(cell), r.takeMAC)
 	case roleColumn:
-		r.roles = append(r.roles, items(strings.NewReplacer("control plane", listing.ControlPlane, "load balancer", "load-balancer", "/", ",", "+", ",").Replace(strings.ToLower(cell)))...)
+		r.roles = append(r.roles, rolesIn(cell)...)
 		ok = all(r.roles, listing.IsName)
 	case stateColumn:
 		r.State, ok = states[strings.ToLower(cell)]
