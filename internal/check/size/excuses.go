@@ -11,8 +11,8 @@ import (
 	"github.com/probemesh/probemesh/internal/model/finding"
 )
 
-// Two things make a padded probe vanish with no black hole: a router that is sparing with its "too
-// big" errors, and a filter that drops every SYN with data.
+// Three things make a padded probe vanish with no black hole: a router that is sparing with its "too
+// big" errors, a filter that drops every SYN with data, and a source that lets out only sockets' packets.
 
 // reports is the least MTU that routers have named to each source, on the way to each subnet.
 type reports map[way]int
@@ -57,16 +57,26 @@ func lostBare(probes []*evidence.Probe) func(*evidence.Probe) bool {
 	return func(p *evidence.Probe) bool { return tried[p.Path] && !p.Padded() && p.LastSeen == evidence.WireOut }
 }
 
+// strictSources returns those that have discarded even the smallest padded probe on a path that works,
+// as a rule on a socket's owner does, or an IPsec policy that goes by protocol.
+func strictSources(c *check.Case) map[*evidence.Endpoint]bool {
+	small := each.Where(c.Losses, func(p *evidence.Probe) bool {
+		return p.Padded() && p.Size() <= bottomRung && p.LastSeen == evidence.SourceFilter && c.Works(p.Path)
+	})
+	return each.Set(each.Map(small, func(p *evidence.Probe) *evidence.Endpoint { return p.Source }))
+}
+
 // sortVanished parts the padded probes that vanished into those that may show a black hole, and the excused.
 func sortVanished(c *check.Case) (telling, excused []*evidence.Probe) {
-	reported, refusing := newReports(c.Losses), refusingEnds(c.Telling)
+	reported, refusing, strict := newReports(c.Losses), refusingEnds(c.Telling), strictSources(c)
 	carriedSYN := each.Set(each.Map(each.Where(c.Telling, func(p *evidence.Probe) bool { return isPaddedSYN(p) && p.Carried() }), (*evidence.Probe).Pair))
 	for _, p := range each.Where(c.Losses, (*evidence.Probe).Vanished) {
 		mtu := reported.mtuFor(p.Pair())
 		// The error may have been sent, and lost with everything else for this source.
 		deaf := !p.Source.OnLinkWith(p.Destination) && c.Found(p.Source.Device(), finding.LinkLoss) != nil
 		refused := isPaddedSYN(p) && refusing[p.Source] && refusing[p.Destination] && !carriedSYN[p.Pair()]
-		if 0 < mtu && mtu < p.Size() || deaf || refused {
+		keptIn := strict[p.Source] && (p.LastSeen == evidence.SourceFilter || p.LastSeen == evidence.FollowUpHeld) && c.Largest(p.Pair()) == 0
+		if 0 < mtu && mtu < p.Size() || deaf || refused || keptIn {
 			excused = append(excused, p)
 		} else {
 			telling = append(telling, p)

@@ -56,3 +56,13 @@ func TestIPsecPolicyThatExemptsTheNodes(t *testing.T) {
 	l.Node(2).Firewall(lab.Input).Drop(lab.UDP(8472))
 	onDataNetworks(ctl, "8472/udp").WantErrors(lab.Finding{Code: "firewall-block", Node: "n2", Text: "n2's firewall drops"})
 }
+
+func TestIPsecPolicyThatExemptsOnlyThePorts(t *testing.T) {
+	l := lab.NewPlain(t, 3)
+	n2 := l.Node(2)
+	for _, exempt := range []string{"proto udp dport 8472", "proto tcp dport 6443", "proto tcp sport 6443", "proto icmp"} {
+		addPolicy(n2, "dst "+lab.DataNetwork+" "+exempt+" dir out priority 2 action allow")
+	}
+	addPolicy(n2, "dst "+lab.DataNetwork+" dir out priority 3 action block")
+	l.StartMesh().Report("matrix", "--port", "6443,8472/udp").WantPass()
+}
