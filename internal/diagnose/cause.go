@@ -96,6 +96,9 @@ func (c *cause) proto(label func(port.Port) string) *pb.Finding {
 		Peers:   each.Where(peers, func(peer string) bool { return peer != c.Where.Node }),
 		Ports:   each.Map(slices.SortedFunc(maps.Keys(c.ports), port.Compare), label),
 		Message: words.Clean(c.Message), Evidence: each.Map(lines, words.Clean), Remedy: words.Clean(c.Remedy),
+		Commands: each.Map(c.Commands, func(command finding.Command) *pb.Command {
+			return &pb.Command{Node: command.Node, Command: command.Line}
+		}),
 	}
 	if c.isError {
 		message.Severity = pb.Severity_SEVERITY_ERROR

@@ -1312,7 +1312,9 @@ type Finding struct {
 	// How many paths it affects.
 	Paths uint32 `protobuf:"varint,11,opt,name=paths,proto3" json:"paths,omitempty"`
 	// The reason for which the spec waives it. A waived finding is a warning, and fails no run.
-	Waived        string `protobuf:"bytes,12,opt,name=waived,proto3" json:"waived,omitempty"`
+	Waived string `protobuf:"bytes,12,opt,name=waived,proto3" json:"waived,omitempty"`
+	// What mends the cause, in the order in which to run it. probemesh never runs these itself.
+	Commands      []*Command `protobuf:"bytes,13,rep,name=commands,proto3" json:"commands,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1431,6 +1433,68 @@ func (x *Finding) GetWaived() string {
 	return ""
 }
 
+func (x *Finding) GetCommands() []*Command {
+	if x != nil {
+		return x.Commands
+	}
+	return nil
+}
+
+// Command is a step that mends the cause of a finding. Running it again does no harm.
+type Command struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The node on which to run it, as root.
+	Node string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// One line of POSIX shell.
+	Command       string `protobuf:"bytes,2,opt,name=command,proto3" json:"command,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Command) Reset() {
+	*x = Command{}
+	mi := &file_probemesh_v1_report_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Command) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Command) ProtoMessage() {}
+
+func (x *Command) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_report_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Command.ProtoReflect.Descriptor instead.
+func (*Command) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Command) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Command) GetCommand() string {
+	if x != nil {
+		return x.Command
+	}
+	return ""
+}
+
 // PathVerdict is paths from one source on one port that share a verdict and its cause.
 type PathVerdict struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1452,7 +1516,7 @@ type PathVerdict struct {
 
 func (x *PathVerdict) Reset() {
 	*x = PathVerdict{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[7]
+	mi := &file_probemesh_v1_report_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1464,7 +1528,7 @@ func (x *PathVerdict) String() string {
 func (*PathVerdict) ProtoMessage() {}
 
 func (x *PathVerdict) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[7]
+	mi := &file_probemesh_v1_report_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1477,7 +1541,7 @@ func (x *PathVerdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PathVerdict.ProtoReflect.Descriptor instead.
 func (*PathVerdict) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PathVerdict) GetSource() uint32 {
@@ -1575,7 +1639,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[8]
+	mi := &file_probemesh_v1_report_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1587,7 +1651,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[8]
+	mi := &file_probemesh_v1_report_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1600,7 +1664,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{8}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Node) GetName() string {
@@ -1772,7 +1836,7 @@ type Contact struct {
 
 func (x *Contact) Reset() {
 	*x = Contact{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[9]
+	mi := &file_probemesh_v1_report_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1784,7 +1848,7 @@ func (x *Contact) String() string {
 func (*Contact) ProtoMessage() {}
 
 func (x *Contact) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[9]
+	mi := &file_probemesh_v1_report_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1797,7 +1861,7 @@ func (x *Contact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contact.ProtoReflect.Descriptor instead.
 func (*Contact) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{9}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Contact) GetAddress() string {
@@ -1842,7 +1906,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[10]
+	mi := &file_probemesh_v1_report_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1854,7 +1918,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[10]
+	mi := &file_probemesh_v1_report_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1867,7 +1931,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{10}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Endpoint) GetNode() string {
@@ -1925,7 +1989,7 @@ type Exclusion struct {
 
 func (x *Exclusion) Reset() {
 	*x = Exclusion{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[11]
+	mi := &file_probemesh_v1_report_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1937,7 +2001,7 @@ func (x *Exclusion) String() string {
 func (*Exclusion) ProtoMessage() {}
 
 func (x *Exclusion) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[11]
+	mi := &file_probemesh_v1_report_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1950,7 +2014,7 @@ func (x *Exclusion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exclusion.ProtoReflect.Descriptor instead.
 func (*Exclusion) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{11}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Exclusion) GetEndpoint() *Endpoint {
@@ -1998,7 +2062,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[12]
+	mi := &file_probemesh_v1_report_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2010,7 +2074,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[12]
+	mi := &file_probemesh_v1_report_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2023,7 +2087,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{12}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Row) GetSource() uint32 {
@@ -2111,7 +2175,7 @@ type Proof struct {
 
 func (x *Proof) Reset() {
 	*x = Proof{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[13]
+	mi := &file_probemesh_v1_report_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2123,7 +2187,7 @@ func (x *Proof) String() string {
 func (*Proof) ProtoMessage() {}
 
 func (x *Proof) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[13]
+	mi := &file_probemesh_v1_report_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2136,7 +2200,7 @@ func (x *Proof) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Proof.ProtoReflect.Descriptor instead.
 func (*Proof) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{13}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Proof) GetPorts() []uint32 {
@@ -2175,7 +2239,7 @@ type SizeProof struct {
 
 func (x *SizeProof) Reset() {
 	*x = SizeProof{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[14]
+	mi := &file_probemesh_v1_report_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2187,7 +2251,7 @@ func (x *SizeProof) String() string {
 func (*SizeProof) ProtoMessage() {}
 
 func (x *SizeProof) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[14]
+	mi := &file_probemesh_v1_report_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2200,7 +2264,7 @@ func (x *SizeProof) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SizeProof.ProtoReflect.Descriptor instead.
 func (*SizeProof) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{14}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SizeProof) GetSource() uint32 {
@@ -2239,7 +2303,7 @@ type Demand struct {
 
 func (x *Demand) Reset() {
 	*x = Demand{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[15]
+	mi := &file_probemesh_v1_report_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2251,7 +2315,7 @@ func (x *Demand) String() string {
 func (*Demand) ProtoMessage() {}
 
 func (x *Demand) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[15]
+	mi := &file_probemesh_v1_report_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2264,7 +2328,7 @@ func (x *Demand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Demand.ProtoReflect.Descriptor instead.
 func (*Demand) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{15}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Demand) GetExpect() Expectation {
@@ -2305,7 +2369,7 @@ type Doubt struct {
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[16]
+	mi := &file_probemesh_v1_report_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2317,7 +2381,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[16]
+	mi := &file_probemesh_v1_report_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2330,7 +2394,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{16}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Doubt) GetPort() *Port {
@@ -2404,7 +2468,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[17]
+	mi := &file_probemesh_v1_report_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2416,7 +2480,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[17]
+	mi := &file_probemesh_v1_report_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2429,7 +2493,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{17}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Trace) GetSource() uint32 {
@@ -2632,7 +2696,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x06failed\x18\x03 \x01(\rR\x06failed\x12\x1c\n" +
 	"\tunchecked\x18\x04 \x01(\rR\tunchecked\x12\x1a\n" +
 	"\bfindings\x18\x05 \x03(\rR\bfindings\x12\x16\n" +
-	"\x06absent\x18\x06 \x03(\tR\x06absent\"\xe2\x02\n" +
+	"\x06absent\x18\x06 \x03(\tR\x06absent\"\x95\x03\n" +
 	"\aFinding\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x122\n" +
 	"\bseverity\x18\x02 \x01(\x0e2\x16.probemesh.v1.SeverityR\bseverity\x12\x12\n" +
@@ -2646,7 +2710,11 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x06remedy\x18\n" +
 	" \x01(\tR\x06remedy\x12\x14\n" +
 	"\x05paths\x18\v \x01(\rR\x05paths\x12\x16\n" +
-	"\x06waived\x18\f \x01(\tR\x06waived\"\xe5\x01\n" +
+	"\x06waived\x18\f \x01(\tR\x06waived\x121\n" +
+	"\bcommands\x18\r \x03(\v2\x15.probemesh.v1.CommandR\bcommands\"7\n" +
+	"\aCommand\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
+	"\acommand\x18\x02 \x01(\tR\acommand\"\xe5\x01\n" +
 	"\vPathVerdict\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\rR\x06source\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12&\n" +
@@ -2817,7 +2885,7 @@ func file_probemesh_v1_report_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_report_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
-var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_probemesh_v1_report_proto_goTypes = []any{
 	(Result)(0),                   // 0: probemesh.v1.Result
 	(Severity)(0),                 // 1: probemesh.v1.Severity
@@ -2834,112 +2902,114 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(*Summary)(nil),               // 12: probemesh.v1.Summary
 	(*RuleResult)(nil),            // 13: probemesh.v1.RuleResult
 	(*Finding)(nil),               // 14: probemesh.v1.Finding
-	(*PathVerdict)(nil),           // 15: probemesh.v1.PathVerdict
-	(*Node)(nil),                  // 16: probemesh.v1.Node
-	(*Contact)(nil),               // 17: probemesh.v1.Contact
-	(*Endpoint)(nil),              // 18: probemesh.v1.Endpoint
-	(*Exclusion)(nil),             // 19: probemesh.v1.Exclusion
-	(*Row)(nil),                   // 20: probemesh.v1.Row
-	(*Proof)(nil),                 // 21: probemesh.v1.Proof
-	(*SizeProof)(nil),             // 22: probemesh.v1.SizeProof
-	(*Demand)(nil),                // 23: probemesh.v1.Demand
-	(*Doubt)(nil),                 // 24: probemesh.v1.Doubt
-	(*Trace)(nil),                 // 25: probemesh.v1.Trace
-	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 27: google.protobuf.Duration
-	(*Request)(nil),               // 28: probemesh.v1.Request
-	(*CapturedPacket)(nil),        // 29: probemesh.v1.CapturedPacket
-	(*ServiceRecord)(nil),         // 30: probemesh.v1.ServiceRecord
-	(*NameAnswer)(nil),            // 31: probemesh.v1.NameAnswer
-	(*EndpointCheck)(nil),         // 32: probemesh.v1.EndpointCheck
-	(*KernelTable)(nil),           // 33: probemesh.v1.KernelTable
-	(*Rule)(nil),                  // 34: probemesh.v1.Rule
-	(*Port)(nil),                  // 35: probemesh.v1.Port
-	(*Host)(nil),                  // 36: probemesh.v1.Host
-	(*PortState)(nil),             // 37: probemesh.v1.PortState
-	(*Claim)(nil),                 // 38: probemesh.v1.Claim
-	(*Beacon)(nil),                // 39: probemesh.v1.Beacon
-	(*Solicitation)(nil),          // 40: probemesh.v1.Solicitation
-	(*Login)(nil),                 // 41: probemesh.v1.Login
-	(*Clock)(nil),                 // 42: probemesh.v1.Clock
-	(*Proxies)(nil),               // 43: probemesh.v1.Proxies
-	(*RuleReading)(nil),           // 44: probemesh.v1.RuleReading
-	(*DropWatch)(nil),             // 45: probemesh.v1.DropWatch
-	(Expectation)(0),              // 46: probemesh.v1.Expectation
-	(Speech)(0),                   // 47: probemesh.v1.Speech
-	(Outcome)(0),                  // 48: probemesh.v1.Outcome
-	(Method)(0),                   // 49: probemesh.v1.Method
-	(*Testimony)(nil),             // 50: probemesh.v1.Testimony
+	(*Command)(nil),               // 15: probemesh.v1.Command
+	(*PathVerdict)(nil),           // 16: probemesh.v1.PathVerdict
+	(*Node)(nil),                  // 17: probemesh.v1.Node
+	(*Contact)(nil),               // 18: probemesh.v1.Contact
+	(*Endpoint)(nil),              // 19: probemesh.v1.Endpoint
+	(*Exclusion)(nil),             // 20: probemesh.v1.Exclusion
+	(*Row)(nil),                   // 21: probemesh.v1.Row
+	(*Proof)(nil),                 // 22: probemesh.v1.Proof
+	(*SizeProof)(nil),             // 23: probemesh.v1.SizeProof
+	(*Demand)(nil),                // 24: probemesh.v1.Demand
+	(*Doubt)(nil),                 // 25: probemesh.v1.Doubt
+	(*Trace)(nil),                 // 26: probemesh.v1.Trace
+	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
+	(*Request)(nil),               // 29: probemesh.v1.Request
+	(*CapturedPacket)(nil),        // 30: probemesh.v1.CapturedPacket
+	(*ServiceRecord)(nil),         // 31: probemesh.v1.ServiceRecord
+	(*NameAnswer)(nil),            // 32: probemesh.v1.NameAnswer
+	(*EndpointCheck)(nil),         // 33: probemesh.v1.EndpointCheck
+	(*KernelTable)(nil),           // 34: probemesh.v1.KernelTable
+	(*Rule)(nil),                  // 35: probemesh.v1.Rule
+	(*Port)(nil),                  // 36: probemesh.v1.Port
+	(*Host)(nil),                  // 37: probemesh.v1.Host
+	(*PortState)(nil),             // 38: probemesh.v1.PortState
+	(*Claim)(nil),                 // 39: probemesh.v1.Claim
+	(*Beacon)(nil),                // 40: probemesh.v1.Beacon
+	(*Solicitation)(nil),          // 41: probemesh.v1.Solicitation
+	(*Login)(nil),                 // 42: probemesh.v1.Login
+	(*Clock)(nil),                 // 43: probemesh.v1.Clock
+	(*Proxies)(nil),               // 44: probemesh.v1.Proxies
+	(*RuleReading)(nil),           // 45: probemesh.v1.RuleReading
+	(*DropWatch)(nil),             // 46: probemesh.v1.DropWatch
+	(Expectation)(0),              // 47: probemesh.v1.Expectation
+	(Speech)(0),                   // 48: probemesh.v1.Speech
+	(Outcome)(0),                  // 49: probemesh.v1.Outcome
+	(Method)(0),                   // 50: probemesh.v1.Method
+	(*Testimony)(nil),             // 51: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
 	12, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
 	14, // 1: probemesh.v1.Report.findings:type_name -> probemesh.v1.Finding
-	15, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
-	26, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
-	27, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
-	28, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
-	16, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
-	18, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
-	19, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
-	20, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
-	25, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
-	29, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
+	16, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
+	27, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
+	28, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
+	29, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
+	17, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
+	19, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
+	20, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
+	21, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
+	26, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
+	30, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
 	13, // 12: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
-	30, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
-	31, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
-	32, // 15: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
+	31, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
+	32, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
+	33, // 15: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
 	11, // 16: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
 	10, // 17: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
 	9,  // 18: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
-	27, // 19: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
-	20, // 20: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
-	22, // 21: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
-	27, // 22: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
-	27, // 23: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
-	27, // 24: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
-	33, // 25: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
+	28, // 19: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
+	21, // 20: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
+	23, // 21: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
+	28, // 22: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
+	28, // 23: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
+	28, // 24: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
+	34, // 25: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
 	3,  // 26: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
 	0,  // 27: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
-	34, // 28: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
+	35, // 28: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
 	1,  // 29: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
 	2,  // 30: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
-	35, // 31: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 32: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
-	4,  // 33: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	17, // 34: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	36, // 35: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	37, // 36: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	38, // 37: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	39, // 38: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	40, // 39: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	41, // 40: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	42, // 41: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
-	43, // 42: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
-	35, // 43: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
-	44, // 44: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
-	45, // 45: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
-	18, // 46: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 47: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	35, // 48: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	24, // 49: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	23, // 50: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	21, // 51: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
-	6,  // 52: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
-	46, // 53: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	47, // 54: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	35, // 55: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	48, // 56: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	35, // 57: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	7,  // 58: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	49, // 59: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	48, // 60: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	50, // 61: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	50, // 62: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	63, // [63:63] is the sub-list for method output_type
-	63, // [63:63] is the sub-list for method input_type
-	63, // [63:63] is the sub-list for extension type_name
-	63, // [63:63] is the sub-list for extension extendee
-	0,  // [0:63] is the sub-list for field type_name
+	15, // 31: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
+	36, // 32: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 33: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
+	4,  // 34: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
+	18, // 35: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	37, // 36: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	38, // 37: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	39, // 38: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	40, // 39: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	41, // 40: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	42, // 41: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	43, // 42: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
+	44, // 43: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
+	36, // 44: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
+	45, // 45: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
+	46, // 46: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
+	19, // 47: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 48: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	36, // 49: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	25, // 50: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	24, // 51: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	22, // 52: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
+	6,  // 53: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
+	47, // 54: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	48, // 55: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	36, // 56: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	49, // 57: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	36, // 58: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	7,  // 59: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	50, // 60: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	49, // 61: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	51, // 62: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	51, // 63: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	64, // [64:64] is the sub-list for method output_type
+	64, // [64:64] is the sub-list for method input_type
+	64, // [64:64] is the sub-list for extension type_name
+	64, // [64:64] is the sub-list for extension extendee
+	0,  // [0:64] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -2959,14 +3029,14 @@ func file_probemesh_v1_report_proto_init() {
 	file_probemesh_v1_spec_proto_init()
 	file_probemesh_v1_report_proto_msgTypes[3].OneofWrappers = []any{}
 	file_probemesh_v1_report_proto_msgTypes[4].OneofWrappers = []any{}
-	file_probemesh_v1_report_proto_msgTypes[7].OneofWrappers = []any{}
+	file_probemesh_v1_report_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_report_proto_rawDesc), len(file_probemesh_v1_report_proto_rawDesc)),
 			NumEnums:      8,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -19,6 +19,8 @@ type Finding struct {
 	Message  string
 	Evidence []string
 	Remedy   string
+	// Commands mend it, when run in order.
+	Commands []Command
 	// Harmless says that it is only an oddity, which fails no path.
 	Harmless bool
 	// NamesDropper says that it names the very thing that drops its packets, so that no other need be suspected.
@@ -46,6 +48,9 @@ type Finding struct {
 	// SizeLimit is the largest packet that is known to pass a black hole.
 	SizeLimit int
 }
+
+// Command is one line of shell, to be run as root on a node.
+type Command struct{ Node, Line string }
 
 // Place is where a fault lies. Any part of it may be unknown.
 type Place struct {

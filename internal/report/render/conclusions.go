@@ -70,6 +70,7 @@ func (p *page) finding(f *pb.Finding, alike []*pb.Finding) {
 		p.wrap(plain.of(line), spaces(evidenceIndent))
 	}
 	p.wrap(plain.of(f.GetRemedy()), spaces(evidenceIndent-2), bold.of("→ "))
+	p.commands(append([]*pb.Finding{f}, alike...))
 }
 
 func duration(d time.Duration) string {

@@ -75,7 +75,7 @@ func markdownFinding(report *pb.Report, f *pb.Finding) string {
 		fmt.Fprintf(&text, "- %s\n", prose(line))
 	}
 	fmt.Fprintf(&text, "- **Remedy:** %s\n\n", prose(f.GetRemedy()))
-	return text.String()
+	return text.String() + markdownCommands([]*pb.Finding{f})
 }
 
 func tableRow(mark string, cells []string) string {

@@ -1,0 +1,91 @@
+// Package mend writes the commands that open a host's firewall to what the cluster needs, and to
+// nothing else. Each is one line of POSIX shell that takes effect at once, lasts, and may be run again.
+// None flushes a chain or saves the live ruleset, which holds the rules of the cluster and of Docker.
+package mend
+
+import (
+	"slices"
+	"strings"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/check"
+	"github.com/probemesh/probemesh/internal/check/say"
+	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/model/finding"
+)
+
+// mark is the comment by which an operator finds the added rules again.
+const mark = "probemesh"
+
+// Block returns the commands that let through what one filter has stopped. There are none if
+// accepting the packets ahead of its rule would be wrong, or would not help.
+func Block(c *check.Case, lost []*evidence.Probe) []finding.Command {
+	if slices.ContainsFunc(lost, func(p *evidence.Probe) bool { return !mayOverrule(p.Firewall()) }) {
+		return nil
+	}
+	node := lost[0].Filter().Node
+	var lines []string
+	// firewalld's last rule is one for all zones, so one rule may be reached in several ways.
+	type route struct{ chains, device string }
+	routeOf := func(p *evidence.Probe) route {
+		if p.Firewall().GetManager() != pb.FirewallManager_FIREWALL_MANAGER_FIREWALLD {
+			return route{chains: baseChain(p.Firewall())}
+		}
+		return route{chains: strings.Join(p.Firewall().GetVia(), " "), device: p.EndAt(node).WaysOut()[0].GetName()}
+	}
+	for _, alike := range each.GroupBy(lost, routeOf) {
+		lines = append(lines, commands(alike.Items[0].Firewall(), alike.Key.device, openingsFor(c, alike.Items))...)
+	}
+	return each.Map(each.Unique(lines), func(line string) finding.Command { return finding.Command{Node: node.GetName(), Line: line} })
+}
+
+// mayOverrule reports whether a rule is the operator's own, and simply does not admit a packet.
+func mayOverrule(match *pb.FirewallMatch) bool {
+	banned := slices.ContainsFunc(match.GetSets(), (*pb.SetMembership).GetPresent)
+	if _, managed := say.Keeper(match); managed || banned || match.GetForwarded() || match.GetOneWay() {
+		return false
+	}
+	return evidence.Blocks(match)
+}
+
+// commands returns the lines that put openings ahead of a rule.
+func commands(match *pb.FirewallMatch, device string, openings []opening) []string {
+	switch match.GetManager() {
+	case pb.FirewallManager_FIREWALL_MANAGER_UFW:
+		return ufw(match, openings)
+	case pb.FirewallManager_FIREWALL_MANAGER_FIREWALLD:
+		return firewalld(match, device, openings)
+	case pb.FirewallManager_FIREWALL_MANAGER_NFTABLES:
+		return nftables(match, openings)
+	case pb.FirewallManager_FIREWALL_MANAGER_IPTABLES:
+		return iptables(match, openings)
+	default:
+		return nil
+	}
+}
+
+// chainsOf returns the chains from the hook to a rule.
+func chainsOf(match *pb.FirewallMatch) []string {
+	return slices.Concat(match.GetVia(), []string{match.GetChain()})
+}
+
+func baseChain(match *pb.FirewallMatch) string { return chainsOf(match)[0] }
+
+// forEachPeer returns a line that runs a command for each of an opening's peers.
+func forEachPeer(o opening, command func(peer string) string) string {
+	if len(o.peers) == 1 {
+		return command(o.peers[0])
+	}
+	return "for peer in " + strings.Join(o.peers, " ") + "; do " + command("$peer") + "; done"
+}
+
+// notSaved returns a command that owns up to a rule which the next boot will lose.
+func notSaved(why string) string {
+	return "echo 'In effect, but not saved: " + why + ". Add the rule to whatever loads this firewall.' >&2"
+}
+
+// firstFile returns a command that sets $file to the first of some files that exists, or to nothing.
+func firstFile(paths ...string) string {
+	return "file=$(ls " + strings.Join(paths, " ") + " 2>/dev/null | head -n 1)"
+}
