@@ -68,7 +68,27 @@ func LookupProfile(name string) (Profile, error) {
 
 // Include adds to a spec the rules and roles of profiles, and of those that they include, and their
 // limits where it has none. A profile that the spec has already is left out.
+// A network plug-in that a platform sets up in its own way stands for that way.
 func Include(s *pb.Spec, profiles ...string) error {
+	names := make([]string, len(profiles))
+	for i, text := range profiles {
+		var err error
+		if names[i], err = profileName(text); err != nil {
+			return err
+		}
+	}
+	for _, name := range names {
+		if !slices.Contains(s.GetProfiles(), name) {
+			name = asBundled(name, slices.Concat(s.GetProfiles(), names))
+		}
+		if err := include(s, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func include(s *pb.Spec, profiles ...string) error {
 	for _, name := range profiles {
 		profile, err := LookupProfile(name)
 		if err != nil {
@@ -81,7 +101,7 @@ func Include(s *pb.Spec, profiles ...string) error {
 		// A profile's own limits come before those of the profiles that it includes, and its roles after.
 		origin := "profile " + profile.Name
 		fillLimits(s, profile.doc.spec.GetLimits(), origin)
-		if err := Include(s, profile.doc.profiles...); err != nil {
+		if err := include(s, profile.doc.profiles...); err != nil {
 			return err
 		}
 		for _, role := range profile.doc.spec.GetRoles() {

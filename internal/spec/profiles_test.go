@@ -40,7 +40,7 @@ func TestEveryProfileIsDescribedCitedAndInTheManual(t *testing.T) {
 func TestEveryRuleOfAProfileHasNodesToSelect(t *testing.T) {
 	for _, name := range ProfileNames() {
 		s := included(t, name)
-		sure := map[string]bool{"all": true, "candidate": true, "joined": true}
+		sure := map[string]bool{"all": true, "candidate": true, "joined": true, "declared": true}
 		for _, role := range s.GetRoles() {
 			sure[role.GetName()] = role.GetRequired() || slices.ContainsFunc(role.GetOtherwise(), func(r string) bool { return sure[r] })
 		}
@@ -109,6 +109,30 @@ func TestAProfileSetsOnlyTheLimitsThatTheSpecLeaves(t *testing.T) {
 		got := must(loadText("version: 1\nprofiles: etcd\nlimits: " + limits)).GetLimits()
 		if got.GetLatency().AsDuration() != want || got.Loss == nil {
 			t.Errorf("%s: got %v, want a latency of %v and the loss kept", limits, got, want)
+		}
+	}
+}
+
+func TestAPlugInIsAsItsPlatformSetsItUp(t *testing.T) {
+	for names, want := range map[string][]string{
+		"kubeadm,calico":        {"179/tcp", "ipip"},
+		"kubespray,calico":      {"4789/vxlan"},
+		"calico,kubespray":      {"4789/vxlan"},
+		"kubespray,calico-ipip": {"179/tcp", "ipip"},
+		"kubespray,flannel":     {"8472/vxlan"},
+		"rke2-base,flannel":     {"4789/vxlan"},
+		"rke2-base,calico":      {"4789/vxlan", "5473/tcp"},
+		"talos-base,flannel":    {"4789/vxlan"},
+		"k0s":                   {"179/tcp"},
+	} {
+		var got []string
+		for _, rule := range included(t, strings.Split(names, ",")...).GetRules() {
+			if slices.Contains([]string{"Calico", "Flannel", "kube-router"}, strings.Fields(rule.GetPurpose())[0]) {
+				got = append(got, rule.GetPorts()...)
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", names, got, want)
 		}
 	}
 }

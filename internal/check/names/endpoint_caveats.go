@@ -11,6 +11,7 @@ import (
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/check"
 	"github.com/probemesh/probemesh/internal/check/exchanges"
+	"github.com/probemesh/probemesh/internal/spec/roster"
 )
 
 // idleEndpoints keeps a run from passing if no node tried an endpoint that must answer.
@@ -22,7 +23,9 @@ func idleEndpoints(c *check.Case) (caveats []check.Caveat) {
 		}
 	}
 	for _, target := range c.Policy.Targets {
-		if len(target.Sources) == 0 && !target.Excused && c.Policy.Only == nil {
+		// What a cluster offers to joining nodes is not missed when all have joined.
+		forJoining := target.GetOfCluster() && slices.Equal(target.GetFrom(), []string{roster.Candidate})
+		if len(target.Sources) == 0 && !target.Excused && !forJoining && c.Policy.Only == nil {
 			caveats = append(caveats, check.Unchecked(true, format, target.GetUrl(), "no node is "+strings.Join(target.GetFrom(), " or ")))
 		}
 	}

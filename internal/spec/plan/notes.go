@@ -40,6 +40,7 @@ func (p *Policy) Notes() (notes []string) {
 		return notes
 	}
 	notes = append(notes, p.Spec.GetRemarks()...)
+	notes = append(notes, p.podNetworkNotes()...)
 	unlisted := each.Where(p.Members, func(m *roster.Member) bool { return len(m.Records) == 0 })
 	if len(unlisted) > 0 && len(p.Spec.GetNodes()) > 0 {
 		notes = append(notes, fmt.Sprintf("In the mesh and in no file, and checked by their agents' --role: %s.", words.List(each.Map(unlisted, (*roster.Member).GetName))))

@@ -49,6 +49,7 @@ func (s Scope) Bind(nodes []*pb.Node) (*Policy, error) {
 	for i := range p.Rules {
 		p.bind(&p.Rules[i])
 	}
+	p.sparePodlessHosts()
 	if len(s.within) > 0 {
 		p.keepWithin()
 	}

@@ -1,5 +1,5 @@
 version: 1
-description: Calico's default, BGP and IP-in-IP
+description: Calico as its manifest sets it up, with BGP and IP-in-IP; beside Kubespray, RKE2 or k0s, as they do
 source: https://github.com/tigera/docs/blob/3d1babe7b5958f7d376bd2da41a0d2ad3f20a154/calico/_includes/components/ReqsSys.js
 profiles: [calico-bgp]
 rules:

@@ -11,3 +11,5 @@ rules:
   - {from: all, to: mon, ports: [3300, 6789], purpose: Ceph monitors}
   # Newer releases may go on to 7568. Daemons take the lowest free ports, and this part is common to all.
   - {from: all, to: [osd, mds, mgr], ports: [6800-7300], purpose: Ceph daemons}
+  # A monitor may have 6789 switched off, and the other daemons have no fixed port.
+  - {from: all, to: joined+declared+mon, ports: [3300], expect: serving, purpose: Ceph monitors}

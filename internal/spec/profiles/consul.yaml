@@ -7,3 +7,5 @@ roles:
 rules:
   - {from: all, to: server, ports: [8300], purpose: Consul RPC}
   - {from: all, to: all, ports: [8301, 8301/udp], purpose: Consul LAN gossip}
+  - {from: all, to: joined+declared+server, ports: [8300], expect: serving, purpose: Consul RPC}
+  - {from: all, to: joined+declared, ports: [8301], expect: serving, purpose: Consul LAN gossip}

@@ -6,5 +6,7 @@ roles:
 rules:
   - {from: [etcd, control-plane, client], to: etcd, ports: [2379], purpose: etcd clients}
   - {from: etcd, to: etcd, ports: [2380], purpose: etcd peers}
+  - {from: [etcd, control-plane, client], to: joined+declared+etcd, ports: [2379], expect: serving, purpose: etcd clients}
+  - {from: etcd, to: joined+declared+etcd, ports: [2380], expect: serving, purpose: etcd peers}
 limits:
   latency: 100ms # The default election timeout, 1 s, must cover ten round trips.

@@ -1,5 +1,5 @@
 version: 1
-description: Flannel with the host-gw backend; that the nodes share a segment is not checked
+description: Flannel with the host-gw backend, which needs the nodes on one segment
 source: https://github.com/flannel-io/flannel/blob/cdf760595c23292fd03ff4daf03638ac1ceef417/Documentation/backends.md
 rules:
   # It has no port of its own.

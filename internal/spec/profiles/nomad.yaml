@@ -7,3 +7,4 @@ roles:
 rules:
   - {from: all, to: server, ports: [4647], purpose: Nomad RPC}
   - {from: server, to: server, ports: [4648, 4648/udp], purpose: Nomad gossip}
+  - {from: all, to: joined+declared+server, ports: [4647], expect: serving, purpose: Nomad RPC}

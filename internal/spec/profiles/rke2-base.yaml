@@ -7,12 +7,13 @@ roles:
 # 2381 is left out: etcd's metrics are optional.
 rules:
   - {from: all, to: server, ports: [6443/tls], purpose: API server}
-  - {from: all, to: server, ports: [9345/tls], purpose: RKE2 supervisor}
+  # A node that only runs etcd has a supervisor too, by which others join.
+  - {from: all, to: [server, etcd], ports: [9345/tls], purpose: RKE2 supervisor}
   - {from: [server, etcd], to: etcd, ports: [2379/tls], purpose: etcd clients}
   - {from: etcd, to: etcd, ports: [2380/tls], purpose: etcd peers}
   - {from: all, to: all, ports: [10250/tls], purpose: kubelet}
   - {from: all, to: all, ports: [30000-32767], purpose: NodePort services}
   # etcd need not be serving on a joined node: servers may leave it to others.
   - {from: all, to: joined+server, ports: [6443/tls], expect: serving, purpose: API server}
-  - {from: all, to: joined+server, ports: [9345/tls], expect: serving, purpose: RKE2 supervisor}
+  - {from: all, to: [joined+server, joined+etcd], ports: [9345/tls], expect: serving, purpose: RKE2 supervisor}
   - {from: all, to: joined, ports: [10250/tls], expect: serving, purpose: kubelet}

@@ -7,3 +7,5 @@ rules:
   - {from: all, to: manager, ports: [2377], purpose: Swarm management}
   - {from: all, to: all, ports: [7946, 7946/udp], purpose: Swarm discovery}
   - {from: all, to: all, ports: [4789/vxlan], purpose: Swarm overlay}
+  - {from: all, to: joined+declared+manager, ports: [2377], expect: serving, purpose: Swarm management}
+  - {from: all, to: joined+declared, ports: [7946], expect: serving, purpose: Swarm discovery}

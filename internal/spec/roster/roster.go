@@ -20,6 +20,8 @@ const (
 	All       = "all"
 	Candidate = "candidate"
 	Joined    = "joined"
+	// Declared is the nodes whose state was given, and not guessed from a kubelet.
+	Declared = "declared"
 )
 
 // Member is a node with all that its records and its agent say of it.
@@ -70,7 +72,7 @@ type Roster struct {
 
 // New returns the roster of nodes that Match has seen. It fails if one names a record that the spec lacks.
 func New(spec *pb.Spec, nodes []*pb.Node) (*Roster, error) {
-	r := &Roster{byName: map[string]*Member{}, byTerm: map[string]Set{All: {}, Candidate: {}, Joined: {}}}
+	r := &Roster{byName: map[string]*Member{}, byTerm: map[string]Set{All: {}, Candidate: {}, Joined: {}, Declared: {}}}
 	for _, node := range nodes {
 		m := &Member{Node: node}
 		for _, position := range node.GetRecords() {
@@ -114,6 +116,9 @@ func (r *Roster) add(m *Member) {
 		}
 	}
 	r.label(All, m)
+	if !m.StateGuessed {
+		r.label(Declared, m)
+	}
 	if m.Joined() {
 		r.label(Joined, m)
 	} else {

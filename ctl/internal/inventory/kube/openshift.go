@@ -54,7 +54,9 @@ func (r *reader) installConfig(o object) error {
 func (r *reader) platformVIPs(platform yamlfile.Value) {
 	for _, key := range []string{"apiVIPs", "apiVIP"} {
 		for _, vip := range r.addresses(platform.Get(key), "an API VIP") {
-			r.addEndpoint(endpoint{at: platform.Get(key), address: vip, port: defaultAPIPort, from: everyNode, ofCluster: true, floats: true})
+			api := endpoint{at: platform.Get(key), address: vip, port: defaultAPIPort, from: everyNode, ofCluster: true, floats: true}
+			r.addEndpoint(api)
+			r.addConfigServer(api)
 		}
 	}
 	for _, key := range []string{"ingressVIPs", "ingressVIP"} {
@@ -70,10 +72,23 @@ func (r *reader) apiNames(o object) {
 		if label == "api-int" && says(o.Get("controlPlane", "replicas"), "1") {
 			continue
 		}
-		r.addEndpoint(endpoint{
+		api := endpoint{
 			at: domain, what: "the name " + label + ".<metadata.name>.<baseDomain>", address: label + "." + o.name() + "." + domain.Text(),
 			port: defaultAPIPort, from: everyNode, ofCluster: true,
-		})
+		}
+		r.addEndpoint(api)
+		if label == "api-int" {
+			r.addConfigServer(api)
+		}
+	}
+}
+
+// addConfigServer adds the port of the API's balancer from which a new machine fetches its configuration.
+func (r *reader) addConfigServer(api endpoint) {
+	const configServerPort = 22623
+	if _, _, usable := splitEndpoint(api.address, api.port); usable { // The API's remark says why not.
+		api.port, api.from = configServerPort, "candidate"
+		r.addEndpoint(api)
 	}
 }
 
