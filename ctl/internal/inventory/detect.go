@@ -12,6 +12,7 @@ import (
 	"github.com/probemesh/probemesh/ctl/internal/inventory/hostlist"
 	"github.com/probemesh/probemesh/ctl/internal/inventory/kube"
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
+	"github.com/probemesh/probemesh/ctl/internal/inventory/terraform"
 	"github.com/probemesh/probemesh/internal/base/yamlfile"
 	"github.com/probemesh/probemesh/internal/transport/trust"
 )
@@ -19,13 +20,13 @@ import (
 const (
 	pipeFromAnsible = "pipe `ansible-inventory -i PATH --list` into --inventory -"
 	unknownFormat   = "this is no inventory that probemesh knows; give an Ansible inventory, Kubernetes or OpenShift objects, " +
-		"CSV with a header such as name,ip,role, or one host on each line"
+		"a file of Talos, k0sctl or RKE1, `terraform output -json`, CSV with a header such as name,ip,role, or one host on each line"
 )
 
 var (
-	yamlStart    = regexp.MustCompile(`^(---|%YAML|- |\{|\[\s*($|[{"\]])|("[^"]*"|'[^']*'|[^\s,;=]+)\s*:(\s|$))`)
-	kubectlTable = regexp.MustCompile(`^NAME +STATUS +ROLES +AGE`)
-	specKeys     = []string{"profiles", "nodes", "rules", "networks", "endpoints", "waivers", "limits", "vips", "exclude"}
+	yamlStart     = regexp.MustCompile(`^(---|%YAML|- |\{|\[\s*($|[{"\]])|("[^"]*"|'[^']*'|[^\s,;=]+)\s*:(\s|$))`)
+	terraformText = regexp.MustCompile(`(?m)^\w+ += +(\[|\{|to(list|map|set)\(|<sensitive>|"[^"]*"$)`)
+	specKeys      = []string{"profiles", "nodes", "rules", "networks", "endpoints", "waivers", "limits", "vips", "exclude"}
 )
 
 // read picks the reader by what the text looks like.
@@ -43,8 +44,10 @@ func (s source) read() (listing.Listing, error) {
 		return s.refuse("it is not text; save it as UTF-8, and a spreadsheet as CSV")
 	case first == "" && !isTable:
 		return s.refuse("it is empty but for any comments; list the hosts in it, or check the command that wrote it")
-	case kubectlTable.MatchString(first):
-		return s.refuse("it is kubectl's table; use `kubectl get nodes -o json` instead")
+	case !yamlStart.MatchString(first) && kube.IsTable(s.text):
+		return s.withHosts(kube.ReadTable(s.name, s.text))
+	case terraformText.Match(s.text[:min(len(s.text), 4<<10)]) && !yamlStart.MatchString(first) && !ansible.HasSections(s.text):
+		return s.refuse("it looks like Terraform's own syntax; pipe `terraform output -json` into --inventory -")
 	case yamlStart.MatchString(first) && (!isTable || !isTitle(first, table)):
 		return s.readYAML()
 	case ansible.HasSections(s.text), !isTable && ansible.HasHostVariables(s.text):
@@ -71,6 +74,10 @@ func (s source) readYAML() (listing.Listing, error) {
 	switch {
 	case err != nil:
 		return listing.Listing{}, err
+	case terraform.Recognises(documents):
+		return terraform.Read(documents)
+	case kube.IsInstallerFile(documents):
+		return kube.ReadInstallerFile(documents, s.dir)
 	case kube.Recognises(documents):
 		return kube.Read(documents)
 	case ansible.Recognises(documents):

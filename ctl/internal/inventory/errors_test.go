@@ -24,7 +24,7 @@ var refusals = map[string]string{
 	"$ANSIBLE_VAULT;1.1;AES256\n61":  "stdin: ansible-vault encrypted it; pipe `ansible-vault view FILE` into --inventory -",
 	"profiles: [kubeadm]":            "stdin: it looks like a probemesh spec; give it with -f instead of --inventory",
 	"PK\x03\x04\x00":                 "stdin: it is not text; save it as UTF-8, and a spreadsheet as CSV",
-	"NAME  STATUS  ROLES  AGE\nn1 x": "stdin: it is kubectl's table; use `kubectl get nodes -o json` instead",
+	"NAME  STATUS  ROLES  AGE\nn1 x": "stdin:2: this is no whole row of kubectl's table; if a terminal wrapped or cut it, pipe `kubectl get nodes -o wide` into --inventory -",
 
 	"Dear all, the nodes are ready.": unknown,
 	"nameserver 192.0.2.53":          unknown,

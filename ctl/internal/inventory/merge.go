@@ -90,7 +90,7 @@ func (m *machine) host(ruling *record) listing.Host {
 			addNic(host, nic)
 		}
 		host.Zone, host.Unproven = cmp.Or(host.Zone, r.Zone), listing.Add(host.Unproven, r.Unproven...)
-		troubles = listing.Add(troubles, r.Trouble)
+		troubles, host.WithoutSSH = listing.Add(troubles, r.Trouble), host.WithoutSSH || r.WithoutSSH
 		hints = slices.Concat(hints, []string{r.Name}, r.Aliases, r.Addresses, r.OtherAddresses)
 	}
 	for _, hint := range hints {

@@ -11,7 +11,7 @@ import (
 
 // The families of profiles. A profile's name is its family's, alone or before a hyphen.
 var (
-	kubernetesFamilies = []string{"kubeadm", "kubespray", "k3s", "k0s", "rke2", "talos", "openshift"}
+	kubernetesFamilies = []string{"kubeadm", "kubespray", "k3s", "k0s", "rke1", "rke2", "talos", "openshift"}
 	podNetworkFamilies = []string{"flannel", "calico", "cilium", "kube-router"}
 )
 

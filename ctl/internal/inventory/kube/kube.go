@@ -1,5 +1,5 @@
 // Package kube reads machines, endpoints and ranges from the files of Kubernetes, Cluster API,
-// Metal3, kubeadm and OpenShift.
+// Metal3, kubeadm, OpenShift, Talos, k0s and RKE1.
 //
 // These files hold secrets beside what is wanted. So only named fields are read, and a value that
 // cannot be parsed is pointed to and never quoted.

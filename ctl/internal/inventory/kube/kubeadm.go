@@ -78,9 +78,7 @@ func (r *reader) clusterConfiguration(o object) error {
 		at: api, what: "controlPlaneEndpoint", address: api.Text(), port: cmp.Or(bindPort, defaultAPIPort),
 		from: everyNode, ofCluster: true, floats: advertised.IsGlobalUnicast(),
 	})
-	for _, member := range o.Get("etcd", "external", "endpoints").Items() {
-		r.addEndpoint(endpoint{at: member, what: "an etcd endpoint", address: member.Text(), port: etcdClientPort, from: listing.ControlPlane})
-	}
+	r.addExternalEtcd(o.Get("etcd", "external", "endpoints"))
 	return nil
 }
 

@@ -14,6 +14,11 @@ func (r *reader) node(o object) error {
 	if err != nil {
 		return err
 	}
+	system := o.Get("status", "nodeInfo", "osImage").Text()
+	if isWindows(system) {
+		r.remark(o.Value, windowsRemark, record.Name)
+		return nil
+	}
 	record.State = pb.NodeState_NODE_STATE_JOINED
 	record.Roles = nodeRoles(o.Get("metadata", "labels"))
 	record.Zone = o.Get("metadata", "labels", "topology.kubernetes.io/zone").Text()
@@ -39,6 +44,7 @@ func (r *reader) node(o object) error {
 		}
 	}
 	r.addHost(record)
+	r.Hosts[len(r.Hosts)-1].WithoutSSH = isTalos(system)
 	return nil
 }
 
@@ -78,7 +84,11 @@ func nodeRoles(labels yamlfile.Value) []string {
 			roles = addRole(roles, label.Value.Text())
 		}
 	}
-	// Most installers give a worker no label.
+	return withWorker(roles)
+}
+
+// withWorker completes a Node's roles, since most installers give a worker no label.
+func withWorker(roles []string) []string {
 	if !slices.Contains(roles, listing.ControlPlane) && !slices.Contains(roles, listing.Etcd) {
 		roles = appendNew(roles, listing.Worker)
 	}

@@ -27,6 +27,11 @@ type reader struct {
 	hostNames  map[string]string // the name of a BareMetalHost's record, by what others call that host
 	links      []link
 	namespaces map[identity]string
+
+	dir       string            // where the files are that this one names
+	listed    map[string]string // the origins of an installer's hosts, by name
+	byDefault string            // the origin of what the installer does unless told otherwise
+
 	embeddedAt string // while a document inside a string is read, the origin of that string
 }
 
@@ -41,7 +46,7 @@ func newReader(objects []object) *reader {
 func (r *reader) origin(v yamlfile.Value) string { return cmp.Or(r.embeddedAt, v.Origin()) }
 
 func (r *reader) remark(at yamlfile.Value, format string, args ...any) {
-	r.Remarks = append(r.Remarks, r.origin(at)+": "+words.Clean(fmt.Sprintf(format, args...)))
+	r.Remarks = appendNew(r.Remarks, r.origin(at)+": "+words.Clean(fmt.Sprintf(format, args...)))
 }
 
 func (r *reader) addHost(record *pb.NodeRecord) {

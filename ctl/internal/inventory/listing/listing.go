@@ -29,6 +29,8 @@ type Listing struct {
 type Host struct {
 	*pb.NodeRecord
 	Login Login
+	// WithoutSSH means that its operating system, Talos, has no SSH server.
+	WithoutSSH bool
 	// Unproven is the words of a host list that may be aliases or passwords. They are never shown, and
 	// count only where another file has one as a host's name.
 	Unproven []string

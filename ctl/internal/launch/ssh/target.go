@@ -16,6 +16,9 @@ import (
 	"github.com/probemesh/probemesh/internal/base/each"
 )
 
+const reachingTalos = "in a running cluster, start the agents with `kubectl apply -k deploy/kubernetes/base` and give --mesh NODE in place of --ssh; " +
+	"before the install, boot the machines into a live Linux and name them with --ssh USER@HOST,..."
+
 // Target is a host to log in to.
 type Target struct {
 	listing.Login
@@ -37,6 +40,9 @@ func (t Target) String() string {
 // Targets returns the entries, each written [USER@]HOST[:PORT], or if there are none, the listed
 // hosts. An entry that names a listed host takes from it what it does not say itself.
 func Targets(entries []string, listed []listing.Host) ([]Target, error) {
+	if i := slices.IndexFunc(listed, func(h listing.Host) bool { return h.WithoutSSH }); i >= 0 && len(entries) == 0 {
+		return nil, fmt.Errorf("%s: %s runs Talos, which has no SSH; %s", listed[i].GetOrigin(), listed[i].GetName(), reachingTalos)
+	}
 	targets := each.Map(listed, targetOf)
 	if len(entries) > 0 {
 		known := targets

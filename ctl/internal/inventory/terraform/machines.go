@@ -1,0 +1,154 @@
+package terraform
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
+)
+
+// machine is the values that describe one host.
+type machine []value
+
+func (v value) address() (string, bool) {
+	address, ok := listing.ParseAddress(v.text)
+	return address.String(), ok
+}
+
+func (v value) isAddress() bool {
+	_, ok := v.address()
+	return ok
+}
+
+func (v value) isName() bool { return v.holds == names && listing.IsName(v.text) }
+
+// place is the same for the values of one machine in outputs that run side by side.
+func (v value) place() string {
+	if v.name != "" {
+		return v.item
+	}
+	return v.owner() + "/" + cmp.Or(v.item, "#0")
+}
+
+// machinesOf unites the values that have one place, and then the machines that share an address or a name.
+func machinesOf(values []value) ([]machine, error) {
+	if err := checkAligned(values); err != nil {
+		return nil, err
+	}
+	var machines []machine
+	known := map[string]int{}
+	for _, group := range each.GroupBy(values, value.place) {
+		m := machine(group.Items)
+		if !slices.ContainsFunc(m, value.isAddress) {
+			continue
+		}
+		if err := m.checkIsOne(); err != nil {
+			return nil, err
+		}
+		at := len(machines)
+		for _, mark := range m.marks() {
+			if earlier, ok := known[mark]; ok && !machines[earlier].isOtherThan(m) {
+				at = earlier
+			}
+		}
+		if at == len(machines) {
+			machines = append(machines, nil)
+		}
+		machines[at] = append(machines[at], m...)
+		for _, mark := range m.marks() {
+			known[mark] = at
+		}
+	}
+	return machines, nil
+}
+
+func (m machine) marks() (marks []string) {
+	for _, v := range m {
+		if address, ok := v.address(); ok {
+			marks = append(marks, address)
+		} else if v.isName() {
+			marks = append(marks, strings.ToLower(v.text))
+		}
+		marks = listing.Add(marks, strings.ToLower(v.name))
+	}
+	return marks
+}
+
+// isOtherThan reports whether one output lists the two apart, as it does machines behind one NAT.
+func (m machine) isOtherThan(other machine) bool {
+	return slices.ContainsFunc(m, func(a value) bool {
+		return slices.ContainsFunc(other, func(b value) bool { return a.output == b.output && a.owner() == b.owner() && a.item != b.item })
+	})
+}
+
+// checkAligned refuses lists of the same machines that cannot be paired by position.
+func checkAligned(values []value) error {
+	listed := each.Where(values, func(v value) bool {
+		return v.name == "" && !v.inObject && (v.isAddress() || v.isName() || v.text == "")
+	})
+	for _, owned := range each.GroupBy(listed, func(v value) string { return v.owner() }) {
+		lists := each.GroupBy(owned.Items, func(v value) string { return v.output })
+		lists = slices.DeleteFunc(lists, func(list each.Group[string, value]) bool { return len(list.Items) == 1 && list.Items[0].text == "" })
+		count := func(list each.Group[string, value]) int { return len(each.Distinct(list.Items, value.place)) }
+		for _, list := range lists {
+			if first := lists[0]; count(list) != count(first) {
+				return list.Items[0].Errorf("%s and %s seem to list the same machines, and differ in length; output a map from each node's name to its addresses",
+					first.Key, list.Key)
+			}
+		}
+	}
+	return nil
+}
+
+// checkIsOne refuses a key with a list of addresses, which may be a pool's as well as a machine's.
+func (m machine) checkIsOne() error {
+	type slot struct {
+		output string
+		holds  holding
+		is6    bool
+	}
+	taken := map[slot]bool{}
+	for _, v := range each.Where(m, func(v value) bool { return v.isAddress() && !v.inObject }) {
+		s := slot{v.output, v.holds, strings.Contains(v.text, ":")}
+		if taken[s] {
+			return v.Errorf("%s has several addresses under one key, which may be one machine or several; output one address for each node", v.output)
+		}
+		taken[s] = true
+	}
+	return nil
+}
+
+// host also reports whether the machine is a node.
+func (m machine) host(serversLead bool) (listing.Host, bool) {
+	host := listing.Host{NodeRecord: &pb.NodeRecord{Origin: m[0].Origin()}}
+	var given, keys, public, plain, groups []string
+	for _, v := range m {
+		keys, groups = listing.Add(keys, v.name), listing.Add(groups, v.groups(serversLead)...)
+		switch address, isAddress := v.address(); {
+		case isAddress && v.holds == privateAddresses:
+			host.Addresses = listing.Add(host.Addresses, address)
+		case isAddress && v.holds == publicAddresses:
+			public = append(public, address)
+		case isAddress:
+			plain = append(plain, address)
+		case v.isName():
+			given = append(given, v.text)
+		case v.holds == roles && listing.IsName(v.text):
+			groups = listing.Add(groups, v.text)
+		case v.holds == users && v.inObject && listing.IsName(v.text):
+			host.Login.User = v.text
+		}
+	}
+	host.Name = slices.Concat(given, keys, host.Addresses, plain, public)[0]
+	host.Login.Host = slices.Concat(public, plain, host.Addresses)[0]
+	for _, known := range slices.Concat(given, keys, plain, public) {
+		host.AlsoKnownAs(known)
+	}
+	if len(groups) == 0 { // A name such as "master-1" is all that tells.
+		groups = label{}.with(host.Name).groups(false)
+	}
+	return host, host.Join(groups, false)
+}

@@ -1,0 +1,138 @@
+// Package terraform reads machines from what `terraform output -json` prints.
+//
+// Outputs have whatever names and shapes their author chose, so their names are read as words, and a
+// remark says what was made of them. A sensitive output is never opened, and of the others only
+// addresses, and the names, roles and users beside them, are kept.
+package terraform
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/base/yamlfile"
+)
+
+// outputsOf also finds the outputs of a state file, and of `terraform show -json`.
+func outputsOf(document yamlfile.Value) []yamlfile.Field {
+	if !document.Get("terraform_version").IsScalar() {
+		return document.Fields()
+	}
+	return slices.Concat(document.Get("outputs").Fields(), document.Get("values", "outputs").Fields())
+}
+
+// Recognises reports whether the documents are Terraform's or OpenTofu's.
+func Recognises(documents []yamlfile.Value) bool {
+	return len(documents) == 1 && (documents[0].Get("terraform_version").IsScalar() ||
+		slices.ContainsFunc(documents[0].Fields(), func(f yamlfile.Field) bool {
+			return f.Value.Get("sensitive").IsScalar() && f.Value.Get("type").Present()
+		}))
+}
+
+// reader gathers the listing.
+type reader struct {
+	listing.Listing
+	// used, unused and sensitive are names of outputs.
+	used, unused, sensitive []string
+}
+
+// Read returns the nodes, virtual addresses and ranges among the outputs.
+func Read(documents []yamlfile.Value) (listing.Listing, error) {
+	var r reader
+	var ofNodes []value
+	for _, output := range outputsOf(documents[0]) {
+		name := words.Clean(output.Key.Text())
+		top := value{Value: output.Value.Get("value"), label: label{}.with(name), output: name}
+		if flag := output.Value.Get("sensitive"); flag.Present() && !strings.EqualFold(flag.Text(), "false") {
+			r.sensitive = append(r.sensitive, name)
+			continue
+		}
+		for _, v := range top.scalars() {
+			if r.take(v) {
+				ofNodes = append(ofNodes, v)
+			}
+		}
+	}
+	if err := r.addMachines(ofNodes); err != nil {
+		return listing.Listing{}, err
+	}
+
+	file := documents[0].Origin()
+	if len(r.unused) > 0 {
+		r.Remark(file, "passed over addresses in %s, which nothing shows to be nodes; the name of an output of nodes has a word such as node, master or worker", strings.Join(r.unused, ", "))
+	}
+	if len(r.sensitive) > 0 {
+		r.Remark(file, "did not read what is marked sensitive: %s", strings.Join(r.sensitive, ", "))
+	}
+	if len(r.Hosts) == 0 {
+		return listing.Listing{}, documents[0].Errorf("no output gives the addresses of nodes; add some that are not sensitive, with names such as control_plane_ips and worker_ips")
+	}
+	r.Remark(file, "took the nodes from %s", strings.Join(r.used, ", "))
+	return r.Listing, listing.CheckDistinct(r.Hosts)
+}
+
+// take keeps what a value says of the cluster, and reports whether it is about a node instead.
+func (r *reader) take(v value) (ofNode bool) {
+	address, isAddress := listing.ParseAddress(v.text)
+	prefix, err := netip.ParsePrefix(v.text)
+	isRange := err == nil && prefix == prefix.Masked() && !prefix.IsSingleIP()
+	switch {
+	case v.holds == unrelated:
+	case isRange && v.mentions("pod"):
+		r.ClusterRanges = append(r.ClusterRanges, &pb.ClusterRange{Cidr: prefix.String(), Kind: pb.ClusterRangeKind_CLUSTER_RANGE_KIND_PODS, Origin: v.Origin()})
+	case isRange && v.mentions("service", "svc"):
+		r.ClusterRanges = append(r.ClusterRanges, &pb.ClusterRange{Cidr: prefix.String(), Kind: pb.ClusterRangeKind_CLUSTER_RANGE_KIND_SERVICES, Origin: v.Origin()})
+	case isRange, isAddress && !address.IsGlobalUnicast():
+	case isAddress && v.holds == virtualAddresses:
+		r.VIPs = listing.Add(r.VIPs, address.String())
+	case v.ofNodes() && !(label{}).with(v.name).mentions(otherThings...):
+		return true
+	case isAddress && !v.inObject, isAddress && v.name != "" && v.ofNodes():
+		r.unused = listing.Add(r.unused, strings.TrimSuffix(v.output+"."+words.Clean(v.name), "."))
+	case isAddress && !(label{}).with(v.output).ofNodes():
+		r.unused = listing.Add(r.unused, v.output)
+	}
+	return false
+}
+
+func (r *reader) addMachines(values []value) error {
+	machines, err := machinesOf(values)
+	if err != nil {
+		return err
+	}
+	// Beside agents, as in K3s and RKE2, servers are the control plane.
+	serversLead := slices.ContainsFunc(values, func(v value) bool { return v.mentions("agent", "worker") }) &&
+		!slices.ContainsFunc(values, func(v value) bool { return v.mentions("master", "control", "controlplane", "controller", "cp") })
+	var outsiders []listing.Host
+	for _, m := range machines {
+		host, isNode := m.host(serversLead)
+		if !isNode {
+			outsiders = append(outsiders, host)
+			continue
+		}
+		host.Login.User = cmp.Or(host.Login.User, commonUser(values))
+		if r.Hosts = append(r.Hosts, host); len(r.Hosts) > listing.MostHosts {
+			return fmt.Errorf("%s: %w", host.Origin, listing.ErrTooManyHosts)
+		}
+		for _, v := range m {
+			r.used = listing.Add(r.used, v.output)
+		}
+	}
+	r.PassOver(outsiders, "a bastion or a load balancer")
+	return nil
+}
+
+// commonUser returns the value of an output such as "ssh_user".
+func commonUser(values []value) string {
+	for _, v := range values {
+		if v.holds == users && v.item == "" && v.owner() == "" && strings.Contains(strings.ToLower(v.output), "ssh") && listing.IsName(v.text) {
+			return v.text
+		}
+	}
+	return ""
+}

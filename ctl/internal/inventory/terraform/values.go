@@ -1,0 +1,94 @@
+package terraform
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
+	"github.com/probemesh/probemesh/internal/base/yamlfile"
+)
+
+// value is one scalar of an output, and its place there.
+type value struct {
+	yamlfile.Value
+	label
+	text, output string
+	// item tells apart the machines of one output: a position in a list, or a key of a map.
+	item string
+	// name is the key, if that is the item.
+	name string
+	// inObject means that the value is a field of a machine, not a machine of its own.
+	inObject bool
+}
+
+// scalars returns all that a value holds.
+func (v value) scalars() (found []value) {
+	switch {
+	case v.IsList():
+		for i, item := range v.Items() {
+			next := v
+			if next.Value = item; v.name == "" && !v.inObject {
+				next.item += "#" + strconv.Itoa(i)
+			}
+			found = append(found, next.scalars()...)
+		}
+	case v.IsMapping():
+		for _, field := range v.Fields() {
+			found = append(found, v.enter(field).scalars()...)
+		}
+	case v.item == "" && !v.inObject && strings.Contains(v.Text(), ","): // as join() writes a list
+		for i, part := range strings.Split(v.Text(), ",") {
+			v.text, v.item = strings.TrimSpace(part), "#"+strconv.Itoa(i)
+			found = append(found, v)
+		}
+	default:
+		v.text = v.Text()
+		found = append(found, v)
+	}
+	return found
+}
+
+func (v value) enter(field yamlfile.Field) value {
+	next, key := v, field.Key.Text()
+	next.Value = field.Value
+	switch {
+	case v.inObject || isObject(v.Value):
+		next.inObject = true
+		if next.label = v.with(key); !isField(key) && next.holds == v.holds {
+			next.holds = unrelated
+		}
+		if !next.mentions(otherThings...) {
+			next.subject = v.subject
+		}
+	case namesMachine(key, field.Value):
+		next.item, next.name = strings.ToLower(key), key
+	case isIndex(key):
+		next.item += "#" + key
+	default:
+		next.label = v.with(key)
+	}
+	return next
+}
+
+func isIndex(key string) bool {
+	_, err := strconv.ParseUint(key, 10, 32)
+	return err == nil
+}
+
+// isObject reports whether a mapping describes one machine.
+func isObject(v yamlfile.Value) bool {
+	return slices.ContainsFunc(v.Fields(), func(f yamlfile.Field) bool { return isField(f.Key.Text()) && f.Value.IsScalar() })
+}
+
+// namesMachine tells the key of a map of machines from that of a group, such as "workers".
+func namesMachine(key string, v yamlfile.Value) bool {
+	switch l := (label{}).with(key); {
+	case !listing.IsName(key), isField(key):
+		return false
+	case v.IsList():
+		return strings.ContainsAny(key, "0123456789") && l.holds == anything && !slices.ContainsFunc(v.Items(), yamlfile.Value.IsMapping)
+	default:
+		return isObject(v) || v.IsScalar() && l.holds == anything
+	}
+}
