@@ -1,0 +1,4 @@
+cluster:
+  network:
+    cni:
+      name: none
