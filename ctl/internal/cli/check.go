@@ -20,8 +20,8 @@ func newCheck() *cobra.Command {
 from profiles or the spec's rules. It passes only if every node is there and every path is as expected.`,
 		Example: `  probemeshctl check --profile kubeadm,flannel --inventory hosts.ini --mesh 192.0.2.1 --token-file operator.token
 
-  # With nothing installed on the hosts.
-  probemeshctl check --profile kubeadm --inventory hosts.ini --ssh
+  # With nothing installed on the hosts. Kubespray's folder says what to check.
+  probemeshctl check --ssh --inventory inventory/prod
 
   # New nodes against a running cluster.
   kubectl get nodes -o json | probemeshctl check --profile kubeadm -i - -i new.ini --only candidate
@@ -61,6 +61,7 @@ addresses and paths. It sends no probe either way.`,
 		if err != nil {
 			return err
 		}
+		planned.Facts = job.facts
 		json, err := render.PlanJSON(planned)
 		if err != nil {
 			return err
@@ -80,7 +81,7 @@ func (j *job) addGateFlags() {
 }
 
 func (j *job) addInventoryFlag() {
-	j.cmd.Flags().StringSliceVarP(&j.files.Inventories, "inventory", "i", nil, "`files` that list the nodes: Ansible, Kubernetes, kubeadm, OpenShift, CSV; - is standard input")
+	j.cmd.Flags().StringSliceVarP(&j.files.Inventories, "inventory", "i", nil, "`files` that list the nodes: Ansible (or its folder), Kubernetes, kubeadm, OpenShift, CSV; - is standard input")
 }
 
 // readFiles puts what the spec, the profiles and the inventories say in the request.
@@ -91,6 +92,7 @@ func (j *job) readFiles() error {
 	case j.files.Empty() && len(j.request.GetPorts()) == 0:
 		return errors.New("there is nothing to check; give --profile with --inventory, or a spec with -f, or --port")
 	}
+	j.files.Narrowed = !j.isGate || len(j.request.GetPorts()) > 0
 	gathered, err := j.files.Read(j.cmd.InOrStdin())
 	if err != nil {
 		return err
@@ -98,7 +100,7 @@ func (j *job) readFiles() error {
 	if !j.isGate { // The other commands look only between the nodes.
 		gathered.Spec.Endpoints = nil
 	}
-	if j.hosts = gathered.Hosts; j.request.GetPair() == nil {
+	if j.hosts, j.facts = gathered.Hosts, gathered.Facts; j.request.GetPair() == nil {
 		j.request.Spec = gathered.Spec
 	}
 	return nil

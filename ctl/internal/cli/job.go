@@ -35,6 +35,7 @@ type job struct {
 	args    []string // its own, without the lists that follow --ssh
 	files   specmerge.Files
 	hosts   []listing.Host // those that the files list
+	facts   []*pb.Fact
 	isGate  bool
 
 	expected                    []string

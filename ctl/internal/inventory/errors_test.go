@@ -94,9 +94,9 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestPathsThatAreNoInventory(t *testing.T) {
-	writeFiles(t, "dir/hosts", "n1")
+	writeFiles(t, "dir/prod/hosts", "n1")
 	_, err := Load([]string{"dir"}, nil)
-	expectError(t, err, "dir: it is a directory; name the inventory file in it, or "+pipeFromAnsible)
+	expectError(t, err, "dir: the folder holds no Ansible inventory, only prod; name the file or the folder that lists the hosts")
 	_, err = Load([]string{"absent"}, nil)
 	expectError(t, err, "absent: no such file or directory")
 	_, err = loadText(strings.Repeat("#", MostBytes+1))

@@ -4,7 +4,6 @@ package inventory
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -36,23 +35,33 @@ func Load(paths []string, stdin io.Reader) (listing.Listing, error) {
 		if slices.Contains(paths[:i], path) {
 			continue
 		}
-		s, err := open(path, stdin)
-		if err != nil {
-			return listing.Listing{}, fmt.Errorf("%s: %w", s.name, err)
-		}
-		l, err := s.read()
+		name, l, err := readPath(path, stdin)
 		if err != nil {
 			return listing.Listing{}, err
 		}
 		if l.APIPort != 0 {
 			if port != 0 && port != l.APIPort {
-				return listing.Listing{}, fmt.Errorf("%s: the API port is %d here and %d in %s; make them agree, or leave one file out", s.name, l.APIPort, port, portFrom)
+				return listing.Listing{}, fmt.Errorf("%s: the API port is %d here and %d in %s; make them agree, or leave one file out", name, l.APIPort, port, portFrom)
 			}
-			port, portFrom = l.APIPort, s.name
+			port, portFrom = l.APIPort, name
 		}
 		listings = append(listings, l)
 	}
 	return merge(listings)
+}
+
+// readPath returns what a file or a folder says, and its name for messages.
+func readPath(path string, stdin io.Reader) (name string, l listing.Listing, err error) {
+	if info, statErr := os.Stat(path); statErr == nil && info.IsDir() && path != stdinPath {
+		l, err = readFolder(path)
+		return path, l, err
+	}
+	s, err := open(path, stdin)
+	if err != nil {
+		return s.name, l, fmt.Errorf("%s: %w", s.name, err)
+	}
+	l, err = s.read()
+	return s.name, l, err
 }
 
 func open(path string, stdin io.Reader) (s source, err error) {
@@ -61,9 +70,6 @@ func open(path string, stdin io.Reader) (s source, err error) {
 		s.text, err = textfile.Decode(stdin, MostBytes)
 	} else {
 		s.name, s.dir = path, filepath.Dir(path)
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			return s, errors.New("it is a directory; name the inventory file in it, or " + pipeFromAnsible)
-		}
 		s.text, err = textfile.Read(path, MostBytes)
 	}
 	s.text = bytes.ReplaceAll(bytes.ReplaceAll(s.text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))

@@ -130,7 +130,6 @@ var samples = map[string][]string{
 		"192.0.2.12 other=192.0.2.12 roles=agent,client,k3s_cluster,worker ssh=agent@192.0.2.12:22",
 		"pods 10.42.0.0/16", "pods fd00:42::/56",
 		"testdata/k3s.yml:31: passed over proxy, as a bastion, a load balancer or the local machine and no node of the cluster",
-		"testdata/k3s.yml:6: api_endpoint is ignored, as only Ansible can evaluate or decrypt it; write the value out to have it used",
 	},
 	"hosts.txt": {
 		"n1.example.com aka=n1 ip=192.0.2.1,2001:db8::1 ssh=@192.0.2.1:22",

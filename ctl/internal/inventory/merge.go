@@ -39,6 +39,8 @@ func merge(listings []listing.Listing) (listing.Listing, error) {
 		all.Endpoints = append(all.Endpoints, l.Endpoints...)
 		all.ClusterRanges = addBy(all.ClusterRanges, l.ClusterRanges, func(r *pb.ClusterRange) string { return fmt.Sprint(r.Cidr, r.Kind) })
 		all.APIPort = cmp.Or(all.APIPort, l.APIPort)
+		all.Deployment.Add(l.Deployment)
+		all.Facts = append(all.Facts, l.Facts...)
 	}
 	// One file may join a cluster that another only sets up.
 	ofCluster := slices.DeleteFunc(slices.Clone(all.Endpoints), func(e *pb.ExternalEndpoint) bool { return !e.OfCluster })
@@ -86,6 +88,7 @@ func (m *machine) host(ruling *record) listing.Host {
 			host.Addresses = listing.Add(host.Addresses, r.Addresses...)
 		}
 		host.PublicAddresses = listing.Add(host.PublicAddresses, r.PublicAddresses...)
+		host.LoginAddress = cmp.Or(host.LoginAddress, r.LoginAddress)
 		for _, nic := range r.Nics {
 			addNic(host, nic)
 		}
@@ -114,6 +117,7 @@ func (m *machine) login() (login listing.Login) {
 		}
 		login.User, login.KeyFile = cmp.Or(login.User, r.Login.User), cmp.Or(login.KeyFile, r.Login.KeyFile)
 		login.Port = cmp.Or(login.Port, r.Login.Port)
+		login.Route, login.NoSudo = cmp.Or(login.Route, r.Login.Route), login.NoSudo || r.Login.NoSudo
 	}
 	login.Host = cmp.Or(login.Host, byName)
 	return login

@@ -22,6 +22,8 @@ type Files struct {
 	Spec        string
 	Profiles    []string
 	Inventories []string
+	// Narrowed means that the command asks for certain ports, or only for the nodes, and so for no profile that it does not name.
+	Narrowed bool
 }
 
 // Gathered is what the files say.
@@ -29,6 +31,8 @@ type Gathered struct {
 	Spec *pb.Spec
 	// Hosts is the spec's nodes, with their logins, which no report holds.
 	Hosts []listing.Host
+	// Facts is for a plan alone, since it tells of the logins too.
+	Facts []*pb.Fact
 }
 
 // Empty reports whether there is nothing to read.
@@ -53,12 +57,18 @@ func (f Files) Read(stdin io.Reader) (g Gathered, err error) {
 			return g, err
 		}
 	}
+	if err := deploy(g.Spec, &listed, f.Narrowed); err != nil {
+		return g, err
+	}
 	own := each.Map(g.Spec.GetNodes(), func(record *pb.NodeRecord) listing.Host { return listing.Host{NodeRecord: record} })
 	if g.Hosts, err = inventory.MergeHosts(own, listed.Hosts); err != nil {
 		return g, err
 	}
 	g.Spec.Nodes = each.Map(g.Hosts, func(host listing.Host) *pb.NodeRecord { return host.NodeRecord })
 	add(g.Spec, listed)
+	movePorts(g.Spec, listed.Deployment)
+	spareEtcdHosts(g.Spec)
+	g.Facts = factsOf(listed)
 	return g, nil
 }
 

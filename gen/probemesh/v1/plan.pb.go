@@ -43,7 +43,9 @@ type Plan struct {
 	// The spec as it was read.
 	Spec *Spec `protobuf:"bytes,9,opt,name=spec,proto3" json:"spec,omitempty"`
 	// What the sample would cover, if the request asks for one and the plan is exact.
-	Coverage      *Coverage `protobuf:"bytes,10,opt,name=coverage,proto3" json:"coverage,omitempty"`
+	Coverage *Coverage `protobuf:"bytes,10,opt,name=coverage,proto3" json:"coverage,omitempty"`
+	// What the inventories say of the cluster and of the way to its hosts. probemeshctl adds them.
+	Facts         []*Fact `protobuf:"bytes,11,rep,name=facts,proto3" json:"facts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -148,6 +150,77 @@ func (x *Plan) GetCoverage() *Coverage {
 	return nil
 }
 
+func (x *Plan) GetFacts() []*Fact {
+	if x != nil {
+		return x.Facts
+	}
+	return nil
+}
+
+// Fact is one thing that was read from an inventory.
+type Fact struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What it is about, such as "API port".
+	Subject string `protobuf:"bytes,1,opt,name=subject,proto3" json:"subject,omitempty"`
+	// What was read.
+	Value string `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	// Where it was written, as "hosts.ini:12", or whose default it is.
+	Origin        string `protobuf:"bytes,3,opt,name=origin,proto3" json:"origin,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Fact) Reset() {
+	*x = Fact{}
+	mi := &file_probemesh_v1_plan_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fact) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fact) ProtoMessage() {}
+
+func (x *Fact) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_plan_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fact.ProtoReflect.Descriptor instead.
+func (*Fact) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_plan_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Fact) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *Fact) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *Fact) GetOrigin() string {
+	if x != nil {
+		return x.Origin
+	}
+	return ""
+}
+
 // PlannedNode is one node's part in a plan.
 type PlannedNode struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -171,7 +244,7 @@ type PlannedNode struct {
 
 func (x *PlannedNode) Reset() {
 	*x = PlannedNode{}
-	mi := &file_probemesh_v1_plan_proto_msgTypes[1]
+	mi := &file_probemesh_v1_plan_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -183,7 +256,7 @@ func (x *PlannedNode) String() string {
 func (*PlannedNode) ProtoMessage() {}
 
 func (x *PlannedNode) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_plan_proto_msgTypes[1]
+	mi := &file_probemesh_v1_plan_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -196,7 +269,7 @@ func (x *PlannedNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlannedNode.ProtoReflect.Descriptor instead.
 func (*PlannedNode) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_plan_proto_rawDescGZIP(), []int{1}
+	return file_probemesh_v1_plan_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *PlannedNode) GetName() string {
@@ -263,7 +336,7 @@ type PlannedRule struct {
 
 func (x *PlannedRule) Reset() {
 	*x = PlannedRule{}
-	mi := &file_probemesh_v1_plan_proto_msgTypes[2]
+	mi := &file_probemesh_v1_plan_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -275,7 +348,7 @@ func (x *PlannedRule) String() string {
 func (*PlannedRule) ProtoMessage() {}
 
 func (x *PlannedRule) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_plan_proto_msgTypes[2]
+	mi := &file_probemesh_v1_plan_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -288,7 +361,7 @@ func (x *PlannedRule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlannedRule.ProtoReflect.Descriptor instead.
 func (*PlannedRule) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_plan_proto_rawDescGZIP(), []int{2}
+	return file_probemesh_v1_plan_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *PlannedRule) GetRule() *Rule {
@@ -316,7 +389,7 @@ var File_probemesh_v1_plan_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x17probemesh/v1/plan.proto\x12\fprobemesh.v1\x1a\x17probemesh/v1/host.proto\x1a\x19probemesh/v1/report.proto\x1a\x17probemesh/v1/spec.proto\"\x9c\x03\n" +
+	"\x17probemesh/v1/plan.proto\x12\fprobemesh.v1\x1a\x17probemesh/v1/host.proto\x1a\x19probemesh/v1/report.proto\x1a\x17probemesh/v1/spec.proto\"\xc6\x03\n" +
 	"\x04Plan\x12/\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x19.probemesh.v1.PlannedNodeR\x05nodes\x12/\n" +
 	"\x05rules\x18\x02 \x03(\v2\x19.probemesh.v1.PlannedRuleR\x05rules\x12\x14\n" +
@@ -330,7 +403,12 @@ const file_probemesh_v1_plan_proto_rawDesc = "" +
 	"\x05paths\x18\b \x01(\rR\x05paths\x12&\n" +
 	"\x04spec\x18\t \x01(\v2\x12.probemesh.v1.SpecR\x04spec\x122\n" +
 	"\bcoverage\x18\n" +
-	" \x01(\v2\x16.probemesh.v1.CoverageR\bcoverage\"\xe8\x01\n" +
+	" \x01(\v2\x16.probemesh.v1.CoverageR\bcoverage\x12(\n" +
+	"\x05facts\x18\v \x03(\v2\x12.probemesh.v1.FactR\x05facts\"N\n" +
+	"\x04Fact\x12\x18\n" +
+	"\asubject\x18\x01 \x01(\tR\asubject\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\x12\x16\n" +
+	"\x06origin\x18\x03 \x01(\tR\x06origin\"\xe8\x01\n" +
 	"\vPlannedNode\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05roles\x18\x02 \x03(\tR\x05roles\x12\x1c\n" +
@@ -356,36 +434,38 @@ func file_probemesh_v1_plan_proto_rawDescGZIP() []byte {
 	return file_probemesh_v1_plan_proto_rawDescData
 }
 
-var file_probemesh_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_probemesh_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_probemesh_v1_plan_proto_goTypes = []any{
 	(*Plan)(nil),        // 0: probemesh.v1.Plan
-	(*PlannedNode)(nil), // 1: probemesh.v1.PlannedNode
-	(*PlannedRule)(nil), // 2: probemesh.v1.PlannedRule
-	(*Endpoint)(nil),    // 3: probemesh.v1.Endpoint
-	(*Exclusion)(nil),   // 4: probemesh.v1.Exclusion
-	(*Row)(nil),         // 5: probemesh.v1.Row
-	(*Spec)(nil),        // 6: probemesh.v1.Spec
-	(*Coverage)(nil),    // 7: probemesh.v1.Coverage
-	(NodeState)(0),      // 8: probemesh.v1.NodeState
-	(Presence)(0),       // 9: probemesh.v1.Presence
-	(*Rule)(nil),        // 10: probemesh.v1.Rule
+	(*Fact)(nil),        // 1: probemesh.v1.Fact
+	(*PlannedNode)(nil), // 2: probemesh.v1.PlannedNode
+	(*PlannedRule)(nil), // 3: probemesh.v1.PlannedRule
+	(*Endpoint)(nil),    // 4: probemesh.v1.Endpoint
+	(*Exclusion)(nil),   // 5: probemesh.v1.Exclusion
+	(*Row)(nil),         // 6: probemesh.v1.Row
+	(*Spec)(nil),        // 7: probemesh.v1.Spec
+	(*Coverage)(nil),    // 8: probemesh.v1.Coverage
+	(NodeState)(0),      // 9: probemesh.v1.NodeState
+	(Presence)(0),       // 10: probemesh.v1.Presence
+	(*Rule)(nil),        // 11: probemesh.v1.Rule
 }
 var file_probemesh_v1_plan_proto_depIdxs = []int32{
-	1,  // 0: probemesh.v1.Plan.nodes:type_name -> probemesh.v1.PlannedNode
-	2,  // 1: probemesh.v1.Plan.rules:type_name -> probemesh.v1.PlannedRule
-	3,  // 2: probemesh.v1.Plan.endpoints:type_name -> probemesh.v1.Endpoint
-	4,  // 3: probemesh.v1.Plan.exclusions:type_name -> probemesh.v1.Exclusion
-	5,  // 4: probemesh.v1.Plan.rows:type_name -> probemesh.v1.Row
-	6,  // 5: probemesh.v1.Plan.spec:type_name -> probemesh.v1.Spec
-	7,  // 6: probemesh.v1.Plan.coverage:type_name -> probemesh.v1.Coverage
-	8,  // 7: probemesh.v1.PlannedNode.state:type_name -> probemesh.v1.NodeState
-	9,  // 8: probemesh.v1.PlannedNode.presence:type_name -> probemesh.v1.Presence
-	10, // 9: probemesh.v1.PlannedRule.rule:type_name -> probemesh.v1.Rule
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	2,  // 0: probemesh.v1.Plan.nodes:type_name -> probemesh.v1.PlannedNode
+	3,  // 1: probemesh.v1.Plan.rules:type_name -> probemesh.v1.PlannedRule
+	4,  // 2: probemesh.v1.Plan.endpoints:type_name -> probemesh.v1.Endpoint
+	5,  // 3: probemesh.v1.Plan.exclusions:type_name -> probemesh.v1.Exclusion
+	6,  // 4: probemesh.v1.Plan.rows:type_name -> probemesh.v1.Row
+	7,  // 5: probemesh.v1.Plan.spec:type_name -> probemesh.v1.Spec
+	8,  // 6: probemesh.v1.Plan.coverage:type_name -> probemesh.v1.Coverage
+	1,  // 7: probemesh.v1.Plan.facts:type_name -> probemesh.v1.Fact
+	9,  // 8: probemesh.v1.PlannedNode.state:type_name -> probemesh.v1.NodeState
+	10, // 9: probemesh.v1.PlannedNode.presence:type_name -> probemesh.v1.Presence
+	11, // 10: probemesh.v1.PlannedRule.rule:type_name -> probemesh.v1.Rule
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_plan_proto_init() }
@@ -402,7 +482,7 @@ func file_probemesh_v1_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_plan_proto_rawDesc), len(file_probemesh_v1_plan_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -395,8 +395,11 @@ type NodeRecord struct {
 	// The addresses at which its peers reach it through one-to-one NAT, at most one of each family.
 	// The host need not hold them.
 	PublicAddresses []string `protobuf:"bytes,11,rep,name=public_addresses,json=publicAddresses,proto3" json:"public_addresses,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The address at which an installer logs in to it, if that is the only one that its inventory
+	// gives. It must lead to the host, which need not hold it.
+	LoginAddress  string `protobuf:"bytes,12,opt,name=login_address,json=loginAddress,proto3" json:"login_address,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeRecord) Reset() {
@@ -504,6 +507,13 @@ func (x *NodeRecord) GetPublicAddresses() []string {
 		return x.PublicAddresses
 	}
 	return nil
+}
+
+func (x *NodeRecord) GetLoginAddress() string {
+	if x != nil {
+		return x.LoginAddress
+	}
+	return ""
 }
 
 // NicRecord is what an inventory says of one network card.
@@ -1113,7 +1123,7 @@ const file_probemesh_v1_spec_proto_rawDesc = "" +
 	"\x04cidr\x18\x02 \x01(\tR\x04cidr\x12\x14\n" +
 	"\x05roles\x18\x03 \x03(\tR\x05roles\x12\x10\n" +
 	"\x03mtu\x18\x04 \x01(\rR\x03mtu\x12\x16\n" +
-	"\x06origin\x18\x05 \x01(\tR\x06origin\"\xe4\x02\n" +
+	"\x06origin\x18\x05 \x01(\tR\x06origin\"\x89\x03\n" +
 	"\n" +
 	"NodeRecord\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
@@ -1127,7 +1137,8 @@ const file_probemesh_v1_spec_proto_rawDesc = "" +
 	"\x06origin\x18\t \x01(\tR\x06origin\x12\x12\n" +
 	"\x04zone\x18\n" +
 	" \x01(\tR\x04zone\x12)\n" +
-	"\x10public_addresses\x18\v \x03(\tR\x0fpublicAddresses\"\x83\x01\n" +
+	"\x10public_addresses\x18\v \x03(\tR\x0fpublicAddresses\x12#\n" +
+	"\rlogin_address\x18\f \x01(\tR\floginAddress\"\x83\x01\n" +
 	"\tNicRecord\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03mac\x18\x02 \x01(\tR\x03mac\x12\x1c\n" +

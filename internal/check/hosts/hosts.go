@@ -19,6 +19,7 @@ var Check = check.Check{
 		{Rank: check.HostSetup, Find: missingAddresses},
 		{Rank: check.HostSetup, Find: vanishedAddresses},
 		{Rank: check.HostSetup, Find: inventoryMismatches},
+		{Rank: check.HostSetup, Find: wrongLoginAddresses},
 		{Rank: check.HostSetup, Find: clusterRangeOverlaps},
 
 		{Rank: check.Identity, Find: localPeerAddresses},
@@ -40,7 +41,7 @@ var Check = check.Check{
 		{Rank: check.Health, Find: skewedClocks},
 	},
 	Caveats: func(c *check.Case) []check.Caveat {
-		return slices.Concat(unreadClocks(c), vagueClocks(c), addressesLeftOut(c), translatedAddresses(c), changedAddresses(c), expiredStandIns(c), pacedSweep(c), pacedARP(c))
+		return slices.Concat(unprovenLoginAddresses(c), unreadClocks(c), vagueClocks(c), addressesLeftOut(c), translatedAddresses(c), changedAddresses(c), expiredStandIns(c), pacedSweep(c), pacedARP(c))
 	},
 }
 

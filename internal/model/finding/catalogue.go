@@ -113,7 +113,7 @@ var Catalogue = []Entry{
 	},
 	{
 		InventoryMismatch, "Error, or a warning where an inspection could not have known better.",
-		"An inventory's record of a network card differs from the host: another MAC, an address that the card lacks, or a checked address that hardware inspection did not record. An inspection sees no bond or VLAN, and has a lease of its own on the provisioning network.",
+		"An inventory's record of a network card differs from the host: another MAC, an address that the card lacks, or a checked address that hardware inspection did not record. An inspection sees no bond or VLAN, and has a lease of its own on the provisioning network. Or the node's `ansible_host` is another node's address, or one in its own subnet that it does not hold.",
 		"Correct the record, or inspect the machine again.",
 	},
 	{

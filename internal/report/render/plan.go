@@ -35,6 +35,7 @@ var (
 // Plan returns what a run would probe and bind.
 func Plan(plan *pb.Plan, style Style) string {
 	p := newPage(style)
+	p.plannedFacts(plan.GetFacts())
 	p.plannedNodes(plan.GetNodes())
 	p.plannedRules(plan.GetRules())
 	p.section("Also", specRows(plan.GetSpec()))

@@ -30,7 +30,7 @@ func IsVault(text []byte) bool {
 // readBeside reads the group_vars and host_vars in a directory.
 func (inv *inventory) readBeside(dir string) error {
 	var groups, hosts []*member
-	for _, g := range slices.SortedFunc(maps.Values(inv.groups), byName) {
+	for _, g := range inv.sortedGroups() {
 		groups = append(groups, &g.member)
 	}
 	for _, h := range inv.order {
@@ -97,6 +97,7 @@ func (inv *inventory) readVariableFile(into variables, path string) error {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	if IsVault(text) {
+		inv.sealed = true
 		inv.result.Remark(path, "passed over, as ansible-vault encrypted it")
 		return nil
 	}

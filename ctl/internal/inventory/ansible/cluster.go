@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,32 +22,37 @@ const (
 // say of the cluster as a whole.
 type cluster struct {
 	*listing.Listing
-	taken    map[string]bool
-	portFrom string
+	taken map[string]bool
 }
 
 func (c *cluster) take(s *scope) {
-	port := c.takeAPIPort(s)
-	if s.vars["openshift_deployment_type"].text != "" || s.vars["openshift_master_cluster_hostname"].text != "" {
+	port := c.takeAPIPort(s, "kube_apiserver_port", "api_port", "openshift_master_api_port")
+	if s.has("openshift_deployment_type", "openshift_master_cluster_hostname") {
 		port = cmp.Or(port, openShift3APIPort)
 	}
-	for _, name := range []string{"loadbalancer_apiserver", "api_endpoint", "apiserver_endpoint", "rke2_api_ip", "openshift_master_cluster_hostname"} {
-		c.takeEndpoint(s, name, cmp.Or(port, kubernetesAPIPort))
+	port = cmp.Or(port, kubernetesAPIPort)
+	c.takeBalancer(s, port)
+	for _, name := range []string{"api_endpoint", "apiserver_endpoint", "rke2_api_ip", "rke2_kubernetes_api_server_host", "openshift_master_cluster_hostname"} {
+		c.takeEndpoint(s, name, port)
 	}
 
 	c.takeVIP(s, "apiserver_endpoint")
 	c.takeVIP(s, "openshift_master_cluster_vip")
+	if s.flag("rke2_ha_mode", false) && (s.flag("rke2_ha_mode_keepalived", true) || s.flag("rke2_ha_mode_kubevip", false)) {
+		c.takeVIP(s, "rke2_api_ip")
+	}
 	if s.flag("kube_vip_enabled", true) {
 		c.takeVIP(s, "kube_vip_address")
 	}
 
 	c.takeRanges(s, "cluster_cidr", "service_cidr")
+	c.takeRanges(s, "rke2_cluster_cidr", "rke2_service_cidr")
 	c.takeRanges(s, "osm_cluster_network_cidr", "openshift_portal_net")
 	// Kubespray's sample sets the ranges of both families, whichever are in use.
 	if s.flag("ipv4_stack", true) {
 		c.takeRanges(s, "kube_pods_subnet", "kube_service_addresses")
 	}
-	if s.flag("ipv6_stack", s.flag("enable_dual_stack_networks", false)) {
+	if s.hasIPv6() {
 		c.takeRanges(s, "kube_pods_subnet_ipv6", "kube_service_addresses_ipv6")
 	}
 }
@@ -58,38 +64,56 @@ func (c *cluster) isNew(fact string) bool {
 	return !repeated
 }
 
-func (c *cluster) takeAPIPort(s *scope) uint16 {
-	name, v := s.get("kube_apiserver_port", "api_port", "openshift_master_api_port")
+func (c *cluster) takeAPIPort(s *scope, names ...string) uint16 {
+	name, v := s.get(names...)
 	switch port := s.port(name); {
 	case port == 0:
 	case c.APIPort == 0:
-		c.APIPort, c.portFrom = port, v.origin
+		c.APIPort, s.inv.portFrom = port, v.origin
+		c.Learn("API port", strconv.Itoa(int(port)), v.origin)
 	case c.APIPort != port && s.err == nil:
-		s.err = fmt.Errorf("%s: the API port is %d here and %d at %s; make them agree, or give each cluster its own inventory", v.origin, port, c.APIPort, c.portFrom)
+		s.err = fmt.Errorf("%s: the API port is %d here and %d at %s; make them agree, or give each cluster its own inventory", v.origin, port, c.APIPort, s.inv.portFrom)
 	}
 	return c.APIPort
 }
 
-func (c *cluster) takeEndpoint(s *scope, name string, port uint16) {
-	host, v := s.host(name), s.vars[name]
-	if host == "" || listing.IsLocal(host) {
+// takeBalancer prefers the address of Kubespray's balancer to its name, which the playbook may be the first to make known.
+func (c *cluster) takeBalancer(s *scope, port uint16) {
+	const balancer, domain = "loadbalancer_apiserver", "apiserver_loadbalancer_domain_name"
+	if !s.has(balancer) {
 		return
 	}
-	if v.port != "" {
-		var ok bool
-		if port, ok = listing.ParsePort(v.port); !ok {
-			s.refuse(name+".port", v, "a port from 1 to 65535")
-		}
-	}
-	url := "tcp://" + net.JoinHostPort(strings.ToLower(host), strconv.Itoa(int(port)))
-	if c.isNew(name + host + v.port) {
-		c.Endpoints = append(c.Endpoints, &pb.ExternalEndpoint{From: []string{"all"}, Url: url, OfCluster: true, Origin: v.origin})
+	name, _ := s.get(balancer+".address", balancer, domain)
+	c.takeEndpoint(s, name, cmp.Or(s.port(balancer+".port"), port))
+	if host := s.hostName(domain); host != "" && name != domain {
+		c.Learn("API name", host+", checked by its address", s.value(domain).origin)
 	}
 }
 
+func (c *cluster) takeEndpoint(s *scope, name string, port uint16) {
+	host := s.hostName(name)
+	url := "tcp://" + net.JoinHostPort(strings.ToLower(host), strconv.Itoa(int(port)))
+	if host == "" || listing.IsLocal(host) || !c.isNew(name+host) {
+		return
+	}
+	origin := s.value(name).origin
+	c.Learn("API address", strings.TrimPrefix(url, "tcp://"), origin)
+	if !c.isNode(host) || port != cmp.Or(c.APIPort, kubernetesAPIPort) { // The rules check a node's own API port.
+		c.Endpoints = append(c.Endpoints, &pb.ExternalEndpoint{From: []string{"all"}, Url: url, OfCluster: true, Origin: origin})
+	}
+}
+
+// isNode reports whether a name or an address is one by which the inventory knows a node.
+func (c *cluster) isNode(text string) bool {
+	return slices.ContainsFunc(c.Hosts, func(h listing.Host) bool {
+		return strings.EqualFold(h.Name, text) || slices.Contains(h.Addresses, text) || slices.Contains(h.OtherAddresses, text)
+	})
+}
+
 func (c *cluster) takeVIP(s *scope, name string) {
-	if address, ok := listing.ParseAddress(s.host(name)); ok && c.isNew(address.String()) {
+	if address, ok := listing.ParseAddress(s.hostName(name)); ok && c.isNew(address.String()) && !c.isNode(address.String()) {
 		c.VIPs = append(c.VIPs, address.String())
+		c.Learn("virtual IP", address.String(), s.value(name).origin)
 	}
 }
 

@@ -15,7 +15,8 @@ var (
 	sectionLine = regexp.MustCompile(`^\[([^:\]\s]+)(?::(\w+))?\]\s*(?:[#;].*)?$`)
 	childLine   = regexp.MustCompile(`^([^:\]\s=#]+)\s*(?:#.*)?$`)
 	hostLine    = regexp.MustCompile(`^[^\s#;=]+\s+\w+=`)
-	literal     = regexp.MustCompile(`^(?:"([^"]*)"|'([^']*)'|(.*?))(?:\s+#.*)?$`)
+	literal     = regexp.MustCompile(`^(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|(.*?))(?:\s+#.*)?$`)
+	unescape    = strings.NewReplacer(`\"`, `"`, `\'`, `'`, `\\`, `\`)
 )
 
 // HasSections reports whether a text has a line such as "[workers]".
@@ -35,8 +36,15 @@ func hasLine(text []byte, pattern *regexp.Regexp) bool {
 
 // ReadINI reads an inventory in INI form, and the group_vars and host_vars in dir unless that is empty.
 func ReadINI(file, dir string, text []byte) (listing.Listing, error) {
-	p := iniParser{inventory: newInventory(), declared: map[string]bool{"all": true, "ungrouped": true}}
-	p.section = p.groups["all"]
+	inv := newInventory()
+	if err := inv.readINI(file, text); err != nil {
+		return listing.Listing{}, err
+	}
+	return inv.list(dir)
+}
+
+func (inv *inventory) readINI(file string, text []byte) error {
+	p := iniParser{inventory: inv, section: inv.groups["all"]}
 	number := 0
 	for line := range strings.Lines(string(text)) {
 		number++
@@ -44,23 +52,16 @@ func ReadINI(file, dir string, text []byte) (listing.Listing, error) {
 			continue
 		}
 		if err := p.parse(line, fmt.Sprintf("%s:%d", file, number)); err != nil {
-			return listing.Listing{}, err
+			return err
 		}
 	}
-	for _, g := range p.referred {
-		if !p.declared[g.name] {
-			return listing.Listing{}, fmt.Errorf("%s: no section lists the hosts or children of the group named here; correct the name, or add the section", g.origin)
-		}
-	}
-	return p.list(dir)
+	return nil
 }
 
 type iniParser struct {
 	*inventory
-	section  *group
-	kind     string
-	declared map[string]bool
-	referred []*group
+	section *group
+	kind    string
 }
 
 func (p *iniParser) parse(line, origin string) error {
@@ -108,12 +109,13 @@ func (p *iniParser) addChild(line, origin string) error {
 	if err != nil {
 		return err
 	}
-	child.parents[p.section], p.referred = true, append(p.referred, child)
+	p.section.adopt(child)
+	p.referred = append(p.referred, child)
 	return nil
 }
 
 func (p *iniParser) addHostLine(line, origin string) error {
-	fields, err := shellFields(line)
+	fields, err := shellFields(line, true)
 	if err != nil {
 		return fmt.Errorf("%s: %w", origin, err)
 	}
@@ -130,24 +132,22 @@ func (p *iniParser) addHostLine(line, origin string) error {
 
 // setLiteral reads a value as Ansible does: as a Python literal if it is one, and else as text.
 func (vars variables) setLiteral(name, value, origin string) {
-	if !isWanted(name) {
-		return
-	}
 	match := literal.FindStringSubmatch(strings.TrimSpace(value))
-	v := variable{text: match[1] + match[2] + match[3], origin: origin}
+	v := variable{text: unescape.Replace(match[1]+match[2]) + match[3], origin: origin}
 	switch {
 	case v.text == "None":
 		v.text = ""
+	case strings.HasPrefix(v.text, "{{"), strings.HasPrefix(v.text, "{%"):
 	case strings.HasPrefix(v.text, "{") || strings.HasPrefix(v.text, "["):
 		if documents, _ := yamlfile.Parse(origin, []byte(v.text)); len(documents) == 1 {
-			v = variableOf(documents[0], origin)
+			v = variableOf(documents[0], origin).from(origin)
 		}
 	}
 	vars[strings.ToLower(name)] = v
 }
 
-// shellFields splits a line as Python's shlex does. A "#" outside quotes ends it, even within a word.
-func shellFields(line string) ([]string, error) {
+// shellFields splits a line as Python's shlex does. With comments, a "#" outside quotes ends it, even within a word.
+func shellFields(line string, comments bool) ([]string, error) {
 	var fields []string
 	var field strings.Builder
 	var quote rune
@@ -173,7 +173,7 @@ func shellFields(line string) ([]string, error) {
 			field.WriteRune(r)
 		case r == '"' || r == '\'':
 			quote = r
-		case r == '#':
+		case r == '#' && comments:
 			end()
 			return fields, nil
 		case unicode.IsSpace(r):

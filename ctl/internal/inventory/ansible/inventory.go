@@ -1,5 +1,5 @@
 // Package ansible reads Ansible's inventories: INI, YAML, and the JSON of `ansible-inventory --list`.
-// Unlike Ansible it ignores letter case. It runs nothing and renders no template.
+// Unlike Ansible it ignores letter case. It runs nothing, and renders only the simplest templates.
 package ansible
 
 import (
@@ -20,13 +20,23 @@ const (
 	mostMentions = 50 * listing.MostHosts
 )
 
-// inventory is the hosts and groups of one file, by their names in lower case.
+// inventory is the hosts and groups of one file or folder, by their names in lower case.
 type inventory struct {
 	hosts    map[string]*host
 	groups   map[string]*group
 	order    []*host
 	mentions int
-	result   listing.Listing
+	// declared is the groups that have a section of their own, which those that are referred to need.
+	declared map[string]bool
+	referred []*group
+
+	dir       string // empty for standard input
+	sealed    bool   // A file of variables is encrypted.
+	kubespray bool
+	portFrom  string              // the origin of the API's port
+	unknown   map[string]variable // that only Ansible can evaluate
+	taken     map[string]bool     // the facts of the cluster that are in the result
+	result    listing.Listing
 }
 
 // member is what hosts and groups have in common.
@@ -37,12 +47,21 @@ type member struct {
 	beside       variables // from group_vars or host_vars
 }
 
-type host struct{ member }
+type host struct {
+	member
+	groups []*group    // from the one whose variables count least
+	layers []variables // likewise
+}
 
 type group struct {
 	member
 	depth    int // the longest way up to "all"; zero until it is measured
 	visiting bool
+	implied  bool // No file names it: the playbook makes it.
+
+	hosts     []*host
+	children  []*group
+	everyHost []*host // once it is asked for
 }
 
 func newMember(name, origin string) member {
@@ -51,7 +70,10 @@ func newMember(name, origin string) member {
 
 func newInventory() *inventory {
 	all := &group{member: newMember("all", ""), depth: 1}
-	return &inventory{hosts: map[string]*host{}, groups: map[string]*group{"all": all}}
+	return &inventory{
+		hosts: map[string]*host{}, groups: map[string]*group{"all": all}, declared: map[string]bool{"all": true, "ungrouped": true},
+		unknown: map[string]variable{}, taken: map[string]bool{},
+	}
 }
 
 func (inv *inventory) group(name, origin string) (*group, error) {
@@ -80,16 +102,28 @@ func (inv *inventory) addHosts(into *group, pattern, origin string, vars variabl
 			if len(inv.order) == listing.MostHosts {
 				return fmt.Errorf("%s: %w", origin, listing.ErrTooManyHosts)
 			}
-			h = &host{newMember(name, origin)}
+			h = &host{member: newMember(name, origin)}
 			inv.hosts[strings.ToLower(name)], inv.order = h, append(inv.order, h)
 			if port != 0 { // Ansible heeds a port only where the host is first named.
 				h.inline["ansible_port"] = variable{text: strconv.Itoa(int(port)), origin: origin}
 			}
 		}
-		h.parents[into] = true
+		if !h.parents[into] {
+			h.parents[into], into.hosts = true, append(into.hosts, h)
+		}
 		maps.Copy(h.inline, vars)
 	}
 	return nil
+}
+
+func (g *group) adopt(child *group) {
+	if !child.parents[g] {
+		child.parents[g], g.children = true, append(g.children, child)
+	}
+}
+
+func (inv *inventory) sortedGroups() []*group {
+	return slices.SortedFunc(maps.Values(inv.groups), byName)
 }
 
 // measure finds the depth of a group and its ancestors.
@@ -137,16 +171,13 @@ func (g *group) priority() int {
 	return 1
 }
 
-// variablesOf applies Ansible's precedence.
-func variablesOf(h *host, groups []*group) variables {
-	vars := variables{}
-	for _, g := range groups {
-		maps.Copy(vars, g.inline)
+// layersOf puts a host's variables in the order of Ansible's precedence.
+func layersOf(h *host) (layers []variables) {
+	for _, g := range h.groups {
+		layers = append(layers, g.inline)
 	}
-	for _, g := range groups {
-		maps.Copy(vars, g.beside)
+	for _, g := range h.groups {
+		layers = append(layers, g.beside)
 	}
-	maps.Copy(vars, h.inline)
-	maps.Copy(vars, h.beside)
-	return vars
+	return slices.DeleteFunc(append(layers, h.inline, h.beside), func(layer variables) bool { return len(layer) == 0 })
 }

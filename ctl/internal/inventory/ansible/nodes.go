@@ -1,61 +1,98 @@
 package ansible
 
 import (
-	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/base/secret"
+	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/words"
 )
 
 // list returns what the inventory says of the cluster and its nodes.
 func (inv *inventory) list(dir string) (listing.Listing, error) {
-	for _, g := range slices.SortedFunc(maps.Values(inv.groups), byName) {
-		if err := g.measure(); err != nil {
-			return listing.Listing{}, err
-		}
-	}
-	if dir != "" {
-		if err := inv.readBeside(dir); err != nil {
-			return listing.Listing{}, err
-		}
+	if err := inv.settle(dir); err != nil {
+		return listing.Listing{}, err
 	}
 
 	var outsiders []listing.Host
-	unknown := map[string]variable{}
-	cluster := cluster{Listing: &inv.result, taken: map[string]bool{}}
+	var scopes []*scope
+	others := map[string][]listing.Host{}
 	for _, h := range inv.order {
-		groups, err := inv.groupsOf(h)
-		if err != nil {
-			return listing.Listing{}, err
-		}
-		s := &scope{vars: variablesOf(h, groups), unknown: unknown}
+		s := &scope{inv: inv, host: h}
 		node := listing.Host{NodeRecord: &pb.NodeRecord{Name: h.name, Origin: h.origin}}
-		if !node.Join(roleNames(groups), s.isOutside(h.name)) {
+		isNode := node.Join(roleNames(h.groups), s.isOutside(h.name))
+		isNode = inv.addQualifiedRoles(node, h.groups) || isNode
+		switch system := s.otherSystem(); {
+		case system != "":
+			others[system] = append(others[system], node)
+		case !isNode:
 			outsiders = append(outsiders, node)
-			continue
+		default:
+			s.describe(&node)
+			scopes, inv.result.Hosts = append(scopes, s), append(inv.result.Hosts, node)
 		}
-		s.describe(&node)
+	}
+	cluster := cluster{Listing: &inv.result, taken: inv.taken}
+	for _, s := range scopes {
 		if cluster.take(s); s.err != nil {
 			return listing.Listing{}, s.err
 		}
-		inv.result.Hosts = append(inv.result.Hosts, node)
 	}
 
 	inv.result.PassOver(outsiders, "a bastion, a load balancer or the local machine")
-	for _, name := range slices.Sorted(maps.Keys(unknown)) {
-		inv.result.Remark(unknown[name].origin, "%s is ignored, as only Ansible can evaluate or decrypt it; write the value out to have it used", name)
+	for _, system := range slices.Sorted(maps.Keys(others)) {
+		names := each.Map(others[system], func(h listing.Host) string { return h.Name })
+		inv.result.Remark(others[system][0].Origin, "passed over %s, as %s, on which no agent runs", words.List(names), system)
 	}
+	if err := inv.readInstaller(); err != nil {
+		return listing.Listing{}, err
+	}
+	inv.remarkOnLookalikes()
+	for _, name := range slices.Sorted(maps.Keys(inv.unknown)) {
+		inv.result.Remark(inv.unknown[name].origin, "%s is ignored, as only Ansible can evaluate or decrypt it; write the value out to have it used", name)
+	}
+	inv.dropSharedAddresses()
 	listing.DropSharedHints(inv.result.Hosts)
 	return inv.result, listing.CheckDistinct(inv.result.Hosts)
 }
 
+// settle gives each host its groups and variables, once all files are read.
+func (inv *inventory) settle(dir string) (err error) {
+	inv.dir = dir
+	for _, g := range inv.referred {
+		if !inv.declared[g.name] {
+			return fmt.Errorf("%s: no section lists the hosts or children of the group named here; correct the name, or add the section", g.origin)
+		}
+	}
+	if err := inv.addKubesprayGroups(); err != nil {
+		return err
+	}
+	for _, g := range inv.sortedGroups() {
+		if err := g.measure(); err != nil {
+			return err
+		}
+	}
+	if dir != "" {
+		if err := inv.readBeside(dir); err != nil {
+			return err
+		}
+	}
+	for _, h := range inv.order {
+		if h.groups, err = inv.groupsOf(h); err != nil {
+			return err
+		}
+		h.layers = layersOf(h)
+	}
+	return nil
+}
+
 func roleNames(groups []*group) (names []string) {
 	for _, g := range groups {
-		if g.name != "all" && g.name != "ungrouped" {
+		if g.name != "all" && g.name != "ungrouped" && !g.implied {
 			names = append(names, g.name)
 		}
 	}
@@ -65,28 +102,49 @@ func roleNames(groups []*group) (names []string) {
 
 // isOutside reports whether a host is no node unless a group makes it one.
 func (s *scope) isOutside(name string) bool {
-	connection := strings.TrimPrefix(strings.ToLower(s.vars["ansible_connection"].text), "ansible.builtin.")
-	forwarded := s.vars["ansible_host"].text != "" || s.vars["ansible_port"].text != ""
-	return connection == "local" || listing.IsLocal(name) && !forwarded || strings.EqualFold(name, "bastion")
+	forwarded := s.value("ansible_host").text != "" || s.value("ansible_port").text != "" && s.value("ansible_port").text != "22"
+	return s.connection() == "local" || listing.IsLocal(name) && !forwarded || strings.EqualFold(name, "bastion")
 }
 
 func (s *scope) describe(node *listing.Host) {
 	for _, name := range []string{"ip", "ip6", "openshift_ip"} {
 		node.Addresses = listing.Add(node.Addresses, s.address(name))
 	}
-	// Where both forms are set, Ansible's SSH connection takes the old one.
-	node.Login = listing.Login{
-		Host:    cmp.Or(s.host("ansible_ssh_host", "ansible_host"), node.Name),
-		User:    s.text("ansible_ssh_user", "ansible_user"),
-		Port:    s.port("ansible_ssh_port", "ansible_port"),
-		KeyFile: s.text("ansible_ssh_private_key_file", "ansible_private_key_file"),
-	}
-	if strings.ContainsAny(node.Login.KeyFile, "\n") || strings.HasPrefix(node.Login.KeyFile, "-----") || secret.HasKey(node.Login.KeyFile) {
-		node.Login.KeyFile = "" // The key itself.
+	node.Login = s.login()
+	if address, ok := listing.ParseAddress(node.Login.Host); ok && address.IsGlobalUnicast() && node.Addresses == nil && node.Login.Host != node.Name {
+		node.LoginAddress = address.String()
 	}
 	node.AlsoKnownAs(node.Name)
 	node.AlsoKnownAs(node.Login.Host)
 	for _, name := range []string{"access_ip", "access_ip6", "openshift_public_ip", "openshift_hostname", "kube_override_hostname"} {
-		node.AlsoKnownAs(s.host(name))
+		node.AlsoKnownAs(s.hostName(name))
+	}
+	for _, name := range []string{"access_ip", "access_ip6"} {
+		if address, ok := listing.ParseAddress(s.hostName(name)); ok && address.IsGlobalUnicast() && !slices.Contains(node.Addresses, address.String()) {
+			node.PublicAddresses = listing.Add(node.PublicAddresses, address.String())
+		}
+	}
+}
+
+// dropSharedAddresses takes from nodes the addresses that stand for several of them: one whose ports
+// are forwarded to their SSH servers, and one behind which they all hide.
+func (inv *inventory) dropSharedAddresses() {
+	for _, shared := range each.GroupBy(inv.result.Hosts, func(h listing.Host) string { return h.Login.Host }) {
+		if len(each.Distinct(shared.Items, func(h listing.Host) uint16 { return h.Login.Port })) > 1 {
+			for _, h := range shared.Items {
+				h.LoginAddress = ""
+			}
+		}
+	}
+	behindNAT := each.Where(inv.result.Hosts, func(h listing.Host) bool { return h.PublicAddresses != nil })
+	for _, shared := range each.GroupBy(behindNAT, func(h listing.Host) string { return h.PublicAddresses[0] }) {
+		if len(shared.Items) == 1 {
+			continue
+		}
+		for _, h := range shared.Items {
+			h.PublicAddresses = nil
+		}
+		inv.result.Remark(shared.Items[1].Origin, "the access_ip %s is ignored, as %s share it; give each its own", shared.Key,
+			words.List(each.Map(shared.Items, func(h listing.Host) string { return h.Name })))
 	}
 }

@@ -21,23 +21,30 @@ func Recognises(documents []yamlfile.Value) bool {
 // Read reads the documents that Recognises does, and the group_vars and host_vars in dir unless that is empty.
 func Read(documents []yamlfile.Value, dir string) (listing.Listing, error) {
 	inv := newInventory()
+	if err := inv.readDocuments(documents); err != nil {
+		return listing.Listing{}, err
+	}
+	return inv.list(dir)
+}
+
+func (inv *inventory) readDocuments(documents []yamlfile.Value) error {
 	for _, document := range documents {
 		if !document.IsMapping() {
-			return listing.Listing{}, document.Errorf("this document is no Ansible inventory, unlike the first; give it a file of its own")
+			return document.Errorf("this document is no Ansible inventory, unlike the first; give it a file of its own")
 		}
 		for _, top := range document.Fields() {
 			if strings.EqualFold(top.Key.Text(), "_meta") {
 				continue
 			}
 			if _, err := inv.readGroup(top); err != nil {
-				return listing.Listing{}, err
+				return err
 			}
 		}
 		for _, entry := range document.Get("_meta", "hostvars").Fields() {
 			inv.readHostVariables(entry)
 		}
 	}
-	return inv.list(dir)
+	return nil
 }
 
 // readHostVariables adds no host: one that no group lists is none to Ansible either.
@@ -56,9 +63,11 @@ func (inv *inventory) readHostVariables(entry yamlfile.Field) {
 
 func (inv *inventory) readGroup(definition yamlfile.Field) (*group, error) {
 	g, err := inv.group(definition.Key.Text(), definition.Key.Origin())
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
+	}
+	inv.declared[g.name] = true
+	switch {
 	case definition.Value.IsList(): // Inventory scripts may give a group so.
 		return g, inv.readHosts(g, definition.Value)
 	case definition.Value.IsScalar():
@@ -102,7 +111,7 @@ func (inv *inventory) readChildren(g *group, children yamlfile.Value) error {
 		if err != nil {
 			return err
 		}
-		child.parents[g] = true
+		g.adopt(child)
 	}
 	return nil
 }

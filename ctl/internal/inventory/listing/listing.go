@@ -12,7 +12,7 @@ const (
 	Etcd         = "etcd"
 )
 
-// Listing is what one or more inventories say. Apart from Host.Unproven, it never holds a secret.
+// Listing is what one or more inventories say. Apart from Host.Unproven and Route.Options, it never holds a secret.
 type Listing struct {
 	Hosts         []Host
 	Networks      []*pb.Network
@@ -20,7 +20,10 @@ type Listing struct {
 	Endpoints     []*pb.ExternalEndpoint
 	ClusterRanges []*pb.ClusterRange
 	// APIPort is where the Kubernetes API listens on the control plane. Zero if nothing says.
-	APIPort uint16
+	APIPort    uint16
+	Deployment Deployment
+	// Facts is what was read of the cluster and of the way to its hosts, and where.
+	Facts []*pb.Fact
 	// Remarks are sentences on what a file lacks or what was passed over, each beginning with its origin.
 	Remarks []string
 }
@@ -38,4 +41,14 @@ type Host struct {
 type Login struct {
 	Host, User, KeyFile string
 	Port                uint16
+	// NoSudo means that the inventory forbids becoming root.
+	NoSudo bool
+	Route  *Route
+}
+
+// Route is what ssh needs beside an account to get to a host.
+type Route struct {
+	// Options is arguments for ssh, which may hold a command to run, and its password.
+	Options []string
+	Bastion *Login
 }

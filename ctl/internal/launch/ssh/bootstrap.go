@@ -19,9 +19,13 @@ var script string
 const mostRemarks = 64
 
 // bootstrap is this side of the dialogue with bootstrap.sh. When it succeeds, the guest is serving.
-func (c *Client) bootstrap(s *session, token trust.Agent, login *pb.Login) error {
-	mark := rand.Text()
-	settings := fmt.Sprintf("mark=%s name=%s sudo=%s argument=%s\n", mark, stdioconn.FolderPrefix+rand.Text(), c.options.Sudo, stdioconn.Argument)
+func (c *Client) bootstrap(s *session, token trust.Agent, noSudo bool, login *pb.Login) error {
+	mark, sudo := rand.Text(), c.options.Sudo
+	forbidden := noSudo && sudo == SudoAuto
+	if forbidden {
+		sudo = SudoNever
+	}
+	settings := fmt.Sprintf("mark=%s name=%s sudo=%s argument=%s\n", mark, stdioconn.FolderPrefix+rand.Text(), sudo, stdioconn.Argument)
 	_ = s.send([]byte(settings + script)) // If it has ended, what it printed is still to be read.
 
 	var payload []byte
@@ -42,6 +46,9 @@ func (c *Client) bootstrap(s *session, token trust.Agent, login *pb.Login) error
 		case "send":
 			err = s.send(payload)
 		case "unprivileged":
+			if forbidden {
+				rest = "ansible_become is false; --ssh-sudo always overrides it"
+			}
 			if login.Unprivileged = printable(rest); c.options.Sudo == SudoAlways {
 				err = failure{pb.LoginFailure_LOGIN_FAILURE_SUDO, []string{rest}}
 			}

@@ -53,20 +53,25 @@ func sessionOverrides(program string) []string {
 // arguments leaves host keys, identities and the way to the host to the user's configuration. It
 // overrides only what would prompt, garble the stream or outlast the run.
 func (c *Client) arguments(target Target) []string {
-	o, args := c.options, append([]string{"-T", "-a", "-x"}, c.overrides...)
+	o, args := c.options, slices.Clone(c.overrides)
 	for _, option := range []string{
 		"BatchMode=yes", "LogLevel=ERROR", "ClearAllForwardings=yes", "RemoteCommand=none", "PermitLocalCommand=no", "ControlMaster=no",
 		"ServerAliveInterval=10", "ServerAliveCountMax=3", fmt.Sprintf("ConnectTimeout=%d", o.Timeout/time.Second),
 	} {
 		args = append(args, "-o", option)
 	}
-	for _, flag := range [][2]string{{"-F", o.ConfigFile}, {"-l", target.User}, {"-i", target.KeyFile}, {"-i", o.KeyFile}} {
+	for _, flag := range [][2]string{{"-l", target.User}, {"-i", target.KeyFile}, {"-i", o.KeyFile}} {
 		if flag[1] != "" {
 			args = append(args, flag[:]...)
 		}
 	}
 	if target.Port != 0 {
 		args = append(args, "-p", strconv.Itoa(int(target.Port)))
+	}
+	// Of two values for an -o the first counts, and of two for these flags the last.
+	args = append(append(args, c.routeOptions(target.Route)...), "-T", "-a", "-x")
+	if o.ConfigFile != "" {
+		args = append(args, "-F", o.ConfigFile)
 	}
 	return append(args, "--", target.Host, "sh") // One word means the same to every login shell.
 }

@@ -120,7 +120,7 @@ func (c *Client) visit(ctx context.Context, target Target, login *pb.Login) (*rp
 		return nil, err
 	}
 	operator := trust.NewOperator() // Each host gets a token that is good for no other.
-	if err := c.bootstrap(s, operator.Agent(), login); err != nil {
+	if err := c.bootstrap(s, operator.Agent(), target.NoSudo, login); err != nil {
 		return nil, s.abandon(err)
 	}
 	s.watchdog.Stop()

@@ -112,6 +112,11 @@ func (t Target) check() error {
 	if !hostSyntax.MatchString(t.Host) {
 		return errors.New("that cannot be a host for ssh; give a name or an address, and no password")
 	}
+	if t.Route != nil && t.Route.Bastion != nil {
+		if err := (Target{Login: *t.Route.Bastion}).check(); err != nil {
+			return fmt.Errorf("its bastion: %w", err)
+		}
+	}
 	return checkUser(t.User)
 }
 

@@ -1,0 +1,156 @@
+package ansible
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/yamlfile"
+)
+
+// K3s and RKE2 take the same options. The playbooks that hand them on are k3s-io/k3s-ansible,
+// rancherfederal/rke2-ansible and lablabs/ansible-role-rke2.
+
+var uncheckedOptions = []string{
+	"node-external-ip", "advertise-address", "advertise-port", "supervisor-port", "flannel-iface", "flannel-conf",
+	"flannel-external-ip", "datastore-endpoint", "embedded-registry", "vpn-auth", "vpn-auth-file",
+}
+
+// options gathers the settings in variables that hold flags, YAML as text, or a mapping. The last wins.
+func (s *scope) options(names ...string) variables {
+	options := variables{}
+	for _, name := range names {
+		v := s.value(name)
+		for _, part := range append([]variable{v}, v.items...) {
+			switch {
+			case part.opaque:
+				s.ignore(name, part)
+			case strings.HasPrefix(strings.TrimSpace(part.text), "--"):
+				maps.Copy(options, s.flags(name, part))
+			case part.text != "":
+				documents, err := yamlfile.Parse(name, []byte(part.text))
+				if err != nil {
+					s.refuse(name, part, "valid YAML")
+				}
+				for _, document := range documents {
+					maps.Copy(options, variableOf(document, "").from(part.origin).fields)
+				}
+			default:
+				maps.Copy(options, part.fields)
+			}
+		}
+	}
+	return options
+}
+
+func (s *scope) flags(name string, v variable) variables {
+	fields, err := shellFields(v.text, false)
+	if err != nil {
+		s.refuse(name, v, "a list of flags, with its quotes closed")
+	}
+	flags := variables{}
+	for i, field := range fields {
+		flag, isFlag := strings.CutPrefix(field, "--")
+		flag, value, hasValue := strings.Cut(flag, "=")
+		switch {
+		case !isFlag:
+			continue
+		case hasValue:
+		case i+1 < len(fields) && !strings.HasPrefix(fields[i+1], "-"):
+			value = fields[i+1]
+		default:
+			value = "true"
+		}
+		flags[strings.ToLower(flag)] = variable{text: value, origin: v.origin}
+	}
+	return flags
+}
+
+// adopt reads the options in the named variables of servers and of agents. Those of the first server
+// become readable as its variables.
+func (in *installer) adopt(ofServers, ofAgents []string) {
+	for _, node := range in.Hosts {
+		s, names := &scope{inv: in.inv, host: in.inv.hosts[strings.ToLower(node.Name)]}, ofAgents
+		if slices.Contains(node.Roles, listing.ControlPlane) {
+			names = ofServers
+		}
+		s.host.layers = append(slices.Clip(s.host.layers), s.options(names...))
+		s.takeNodeIP(node)
+		for _, name := range uncheckedOptions {
+			in.remarkIfOn(name, s.value(name))
+		}
+		in.err = cmp.Or(in.err, s.err)
+	}
+
+	c := cluster{Listing: in.Listing, taken: in.inv.taken}
+	c.takeRanges(in.scope, "cluster-cidr", "service-cidr")
+	c.takeAPIPort(in.scope, "https-listen-port")
+	in.moveNodePorts(in.get("service-node-port-range"))
+	in.defaultRange(pb.ClusterRangeKind_CLUSTER_RANGE_KIND_PODS, "10.42.0.0/16", "cluster-cidr", "cluster_cidr", "rke2_cluster_cidr")
+	in.defaultRange(pb.ClusterRangeKind_CLUSTER_RANGE_KIND_SERVICES, "10.43.0.0/16", "service-cidr", "service_cidr", "rke2_service_cidr")
+}
+
+func (s *scope) takeNodeIP(node listing.Host) {
+	_, v := s.get("node-ip")
+	for text := range strings.FieldsSeq(strings.ReplaceAll(v.text, ",", " ")) {
+		if address, ok := listing.ParseAddress(text); !ok {
+			s.refuse("node-ip", v, "an IP address")
+		} else if !address.IsUnspecified() {
+			node.Addresses, node.LoginAddress = listing.Add(node.Addresses, address.String()), ""
+		}
+	}
+}
+
+func (in *installer) readK3s(origin string) {
+	in.is("k3s-ansible", "k3s-base", origin)
+	in.groups, in.prefixes = []string{"k3s_cluster"}, []string{"flannel_", "calico_", "cilium_"}
+	in.adopt([]string{"k3s_server", "server_config_yaml", "extra_server_args"}, []string{"k3s_agent", "agent_config_yaml", "extra_agent_args"})
+
+	backend := in.choice("flannel-backend", "vxlan")
+	if _, unread := in.inv.unknown["extra_server_args"]; unread && backend.origin == "" {
+		in.unsupported("flags that cannot be read", in.value("extra_server_args"))
+		return
+	}
+	switch backend.text {
+	case "vxlan":
+		in.use(backend.origin, "flannel")
+	case "host-gw", "ipsec":
+		in.use(backend.origin, "flannel-"+backend.text)
+	case "wireguard-native", "wireguard":
+		in.use(backend.origin, "flannel-wireguard")
+		if strings.Contains(in.text("cluster-cidr", "cluster_cidr"), ":") {
+			in.use(backend.origin, "flannel-wireguard-ipv6")
+		}
+	default:
+		in.unsupported("flannel-backend", backend)
+	}
+}
+
+func (in *installer) readRKE2(origin string) {
+	in.is("rke2-ansible", "rke2-base", origin)
+	in.groups = []string{"rke2_cluster"}
+	shared := []string{"rke2_config", "cluster_rke2_config", "group_rke2_config", "host_rke2_config"}
+	in.adopt(slices.Concat(shared, []string{"rke2_server_options"}), slices.Concat(shared, []string{"rke2_agent_options"}))
+	in.notChecked("rke2_bind_address", "rke2_api_private_ip")
+
+	name := "rke2_cni"
+	if in.has("cni") {
+		name = "cni"
+	}
+	plugin := in.choice(name, "canal")
+	switch strings.TrimPrefix(strings.ReplaceAll(plugin.text, " ", ""), "multus,") {
+	case "canal":
+		in.use(plugin.origin, "rke2")
+	case "calico":
+		in.use(plugin.origin, "calico-vxlan", "calico-typha")
+	case "cilium":
+		in.use(plugin.origin, "cilium")
+	case "flannel":
+		in.use(plugin.origin, "rke2-flannel")
+	default:
+		in.unsupported(name, plugin)
+	}
+}
