@@ -111,6 +111,8 @@ func TestOtherShapesOfTheSameFiles(t *testing.T) {
 		outputs("masterIp", `"192.0.2.1"`, "workerIPs", `"192.0.2.2, 192.0.2.3"`, "node_subnet", `"192.0.2.0/24"`):                            byAddress,
 		outputs("all_ips", `["192.0.2.1", "192.0.2.2", "192.0.2.3"]`, "k3s_servers", `["192.0.2.1"]`, "agents", `["192.0.2.2", "192.0.2.3"]`): byAddress,
 		outputs("cluster", `{"masters": ["192.0.2.1"], "workers": ["192.0.2.2", "192.0.2.3"]}`):                                               byAddress,
+		outputs("cluster", `{"name": "east", "master_ip": "192.0.2.1", "workers": ["192.0.2.2", "192.0.2.3"]}`):                               byAddress,
+		outputs("cluster_name", `"east"`, "node_ip", `"192.0.2.2"`, "node_ips", `["192.0.2.1", "192.0.2.2"]`):                                 "192.0.2.1= 192.0.2.2=",
 		outputs("server_ips", `["192.0.2.1", "192.0.2.2"]`):                                                                                   "192.0.2.1= 192.0.2.2=",
 		outputs("master1_ip", `"192.0.2.1"`, "worker_1_ip", `"192.0.2.2"`, "worker_2_ip", `"192.0.2.3"`):                                      byAddress,
 		outputs("vm_ips", `{"k8s-master-1": "192.0.2.1", "k8s-worker-1": "192.0.2.2", "lb-1": "192.0.2.9"}`):                                  "k8s-master-1=control-plane k8s-worker-1=worker",
@@ -135,6 +137,7 @@ func TestInstallersFilesThatCannotBeTrusted(t *testing.T) {
 	const k0s = "apiVersion: k0sctl.k0sproject.io/v1beta1\nkind: Cluster\nspec:\n  hosts:\n"
 	for text, want := range map[string]string{
 		outputs("worker_ips", `["192.0.2.1", "192.0.2.2"]`, "worker_public_ips", `["203.0.113.2"]`): "stdin:2: worker_ips and worker_public_ips seem to list the same machines",
+		outputs("masters", `{"a": "192.0.2.1"}`, "workers", `{"a": "192.0.2.2"}`):                   "stdin:2: masters and workers have different addresses in one place",
 		outputs("nodes", `{"pool1": ["192.0.2.1", "192.0.2.2"]}`):                                   "stdin:1: nodes has several addresses under one key",
 		`{"worker_ips": {"sensitive": true, "type": "string", "value": "192.0.2.1"}}`:               "stdin:1: no output gives the addresses of nodes",
 		"worker_ips = [\n  \"192.0.2.1\",\n]":                                                       "stdin: it looks like Terraform's own syntax",

@@ -185,7 +185,9 @@ func (r *reader) routeThrough(bastion, keyFile yamlfile.Value, usualUser string)
 
 // addListed adds a host of an installer's list, which goes by its address if it has no name.
 func (r *reader) addListed(host listing.Host, at yamlfile.Value, reach string) error {
-	host.Origin = at.Origin()
+	if host.Origin = at.Origin(); listing.IsName(reach) && !listing.IsLocal(reach) {
+		host.Name = cmp.Or(host.Name, reach)
+	}
 	if host.Name = cmp.Or(slices.Concat([]string{host.Name}, host.Addresses, []string{reach}, host.OtherAddresses)...); host.Name == "" {
 		return at.Errorf("this host has no name or address; give it one")
 	}

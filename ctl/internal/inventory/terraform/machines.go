@@ -35,6 +35,7 @@ func (v value) place() string {
 
 // machinesOf unites the values that have one place, and then the machines that share an address or a name.
 func machinesOf(values []value) ([]machine, error) {
+	values = withoutRepeats(values)
 	if err := checkAligned(values); err != nil {
 		return nil, err
 	}
@@ -65,6 +66,15 @@ func machinesOf(values []value) ([]machine, error) {
 	return machines, nil
 }
 
+// withoutRepeats drops a lone address that a list of the same machines has too, as "master_ip" beside "master_ips".
+func withoutRepeats(values []value) []value {
+	inLists := map[[2]string]bool{}
+	for _, v := range each.Where(values, func(v value) bool { return v.item != "" }) {
+		inLists[[2]string{v.owner(), v.text}] = true
+	}
+	return each.Where(values, func(v value) bool { return v.item != "" || !inLists[[2]string{v.owner(), v.text}] })
+}
+
 func (m machine) marks() (marks []string) {
 	for _, v := range m {
 		if address, ok := v.address(); ok {
@@ -77,10 +87,14 @@ func (m machine) marks() (marks []string) {
 	return marks
 }
 
-// isOtherThan reports whether one output lists the two apart, as it does machines behind one NAT.
+// isOtherThan reports whether the two are listed apart or differ in their private addresses, as machines behind one NAT do.
 func (m machine) isOtherThan(other machine) bool {
 	return slices.ContainsFunc(m, func(a value) bool {
-		return slices.ContainsFunc(other, func(b value) bool { return a.output == b.output && a.owner() == b.owner() && a.item != b.item })
+		return slices.ContainsFunc(other, func(b value) bool {
+			bothPrivate := a.holds == privateAddresses && b.holds == privateAddresses && a.isAddress() && b.isAddress()
+			return a.output == b.output && a.owner() == b.owner() && a.item != b.item ||
+				bothPrivate && a.text != b.text && strings.Contains(a.text, ":") == strings.Contains(b.text, ":")
+		})
 	})
 }
 
@@ -103,20 +117,25 @@ func checkAligned(values []value) error {
 	return nil
 }
 
-// checkIsOne refuses a key with a list of addresses, which may be a pool's as well as a machine's.
+// checkIsOne refuses what may be several machines: a key with a list of addresses, or a key or a
+// position that has another address of the same kind in another output.
 func (m machine) checkIsOne() error {
 	type slot struct {
-		output string
-		holds  holding
-		is6    bool
+		holds holding
+		is6   bool
 	}
-	taken := map[slot]bool{}
-	for _, v := range each.Where(m, func(v value) bool { return v.isAddress() && !v.inObject }) {
-		s := slot{v.output, v.holds, strings.Contains(v.text, ":")}
-		if taken[s] {
+	taken := map[slot]value{}
+	for _, v := range each.Where(m, value.isAddress) {
+		s := slot{v.holds, strings.Contains(v.text, ":")}
+		switch first, ok := taken[s]; {
+		case !ok:
+			taken[s] = v
+		case first.text == v.text:
+		case first.output != v.output:
+			return v.Errorf("%s and %s have different addresses in one place, which may be one machine or two; output a map from each node's own name to its addresses", first.output, v.output)
+		case !v.inObject || first.owner() != v.owner():
 			return v.Errorf("%s has several addresses under one key, which may be one machine or several; output one address for each node", v.output)
 		}
-		taken[s] = true
 	}
 	return nil
 }

@@ -82,7 +82,7 @@ func (r *reader) take(v value) (ofNode bool) {
 	prefix, err := netip.ParsePrefix(v.text)
 	isRange := err == nil && prefix == prefix.Masked() && !prefix.IsSingleIP()
 	switch {
-	case v.holds == unrelated:
+	case v.holds == unrelated, v.holds == names && v.item == "" && len(v.subject) == 0: // as "cluster_name"
 	case isRange && v.mentions("pod"):
 		r.ClusterRanges = append(r.ClusterRanges, &pb.ClusterRange{Cidr: prefix.String(), Kind: pb.ClusterRangeKind_CLUSTER_RANGE_KIND_PODS, Origin: v.Origin()})
 	case isRange && v.mentions("service", "svc"):

@@ -78,7 +78,14 @@ func isIndex(key string) bool {
 
 // isObject reports whether a mapping describes one machine.
 func isObject(v yamlfile.Value) bool {
-	return slices.ContainsFunc(v.Fields(), func(f yamlfile.Field) bool { return isField(f.Key.Text()) && f.Value.IsScalar() })
+	describes := func(f yamlfile.Field) bool { return isField(f.Key.Text()) && f.Value.IsScalar() }
+	listsOthers := func(f yamlfile.Field) bool {
+		l := label{}.with(f.Key.Text())
+		_, isAddress := listing.ParseAddress(f.Value.Text())
+		several := f.Value.IsList() || f.Value.IsMapping()
+		return len(l.groups(true)) > 0 && (several || isAddress) && !isField(f.Key.Text()) || several && l.holds == anything && l.mentions(machineWords...)
+	}
+	return slices.ContainsFunc(v.Fields(), describes) && !slices.ContainsFunc(v.Fields(), listsOthers)
 }
 
 // namesMachine tells the key of a map of machines from that of a group, such as "workers".

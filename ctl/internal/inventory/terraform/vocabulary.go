@@ -44,7 +44,7 @@ var (
 	otherThings = strings.Fields("dns ntp nfs db database gateway gw nat lb elb nlb alb balancer loadbalancer haproxy bastion jump jumphost jumpbox " +
 		"api apiserver endpoint ingress bmc ipmi nameserver router vpn")
 
-	camelHump = regexp.MustCompile(`([a-z0-9])([A-Z][a-z])`)
+	camelHump = regexp.MustCompile(`([a-z])([A-Z])`)
 	wordGap   = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
