@@ -81,7 +81,7 @@ func (j *job) addGateFlags() {
 }
 
 func (j *job) addInventoryFlag() {
-	j.cmd.Flags().StringSliceVarP(&j.files.Inventories, "inventory", "i", nil, "`files` that list the nodes: Ansible (or its folder), Kubernetes, kubeadm, OpenShift, CSV; - is standard input")
+	j.cmd.Flags().StringSliceVarP(&j.files.Inventories, "inventory", "i", nil, "`files` that list the nodes: Ansible (or its folder), Kubernetes, kubeadm, OpenShift, Talos, k0sctl, RKE1, Terraform, CSV; - is standard input")
 }
 
 // readFiles puts what the spec, the profiles and the inventories say in the request.

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
+	"github.com/probemesh/probemesh/ctl/internal/launch/ssh"
 	"github.com/probemesh/probemesh/ctl/internal/specmerge"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/command"
@@ -143,6 +144,8 @@ func (j *job) runner() (runner, error) {
 		return a.runner()
 	case a.server != "":
 		return nil, errors.New("--ssh logs in from here, so it cannot go with --server (or PROBEMESH_SERVER); give --mesh with the address of any agent instead")
+	case len(a.ssh.entries)+len(j.hosts) == 0 && slices.Contains(j.request.GetSpec().GetProfiles(), "talos-base"):
+		return nil, errors.New("--ssh has no hosts, and Talos has no SSH; " + ssh.ReachingTalos)
 	case len(a.mesh) == 0:
 		return a.ssh.visitor(new(run.Coordinator), j.hosts, j.request.GetPair())
 	}

@@ -43,6 +43,12 @@ func readFolder(dir string) (listing.Listing, error) {
 		}
 	}
 
+	if !found {
+		if files := installerFiles(dir, passedOver); files != nil {
+			return readInstallerFolder(dir, files, passedOver)
+		}
+	}
+
 	whole := source{name: dir}
 	switch {
 	case !found && passedOver == nil:

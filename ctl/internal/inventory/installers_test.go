@@ -39,7 +39,7 @@ func TestInstallersFiles(t *testing.T) {
 			"192.0.2.3 other=192.0.2.3 roles=worker", "192.0.2.4 other=192.0.2.4 roles=worker",
 			"endpoint tcp://192.0.2.100:6443[all] true", "pods 10.69.0.0/16", "vip 192.0.2.100",
 			"talconfig.yaml:6 text:4: KubeSpan carries the cluster's traffic, and the other ports are checked outside it as well",
-			"patches/cni.yaml:4: the pod network's ports are not checked, as Talos does not set the plug-in up; add its profile with --profile, or its ports with -f",
+			"patches/cni.yaml:4: this gives no profile for the pod network, as Talos does not set the plug-in up; its ports are checked only if --profile or -f has them",
 			"profile talos-base from talconfig.yaml:1", "rule [51820/udp]",
 		},
 		"controlplane.yaml": {
@@ -155,4 +155,17 @@ func TestInstallersFilesThatCannotBeTrusted(t *testing.T) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
 		}
 	}
+}
+
+func TestAFolderOfMachineConfigurations(t *testing.T) {
+	writeFiles(t, "talos/a1.yaml", "machine: {type: controlplane, network: {hostname: a1}}",
+		"talos/b1.yaml", "machine: {type: worker, network: {hostname: b1}}", "talos/secrets.yaml", "secrets: {token: hunter2}")
+	l, err := Load([]string{"talos"}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, describeDeployment(l), []string{
+		"a1 roles=control-plane", "b1 roles=worker", "talos: read a1.yaml and b1.yaml, and passed over secrets.yaml",
+		"profile talos-base from talos/a1.yaml:1", "profile talos from Talos's default",
+	})
 }

@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	podNetworks = []string{"calico", "cilium", "flannel"}
+	podNetworks = []string{"calico", "cilium", "flannel", familyOf("kube-router")}
 	// kubeadmBased is the installers whose etcd hosts need run no kubelet.
 	kubeadmBased = []string{"kubeadm", "kubespray"}
 )

@@ -18,7 +18,7 @@ const (
 	services = pb.ClusterRangeKind_CLUSTER_RANGE_KIND_SERVICES
 
 	windowsRemark  = "passed over %s, as a Windows host, on which no agent runs"
-	unknownPlugIn  = "the pod network's ports are not checked, as %s; add its profile with --profile, or its ports with -f"
+	unknownPlugIn  = "this gives no profile for the pod network, as %s; its ports are checked only if --profile or -f has them"
 	notUnderstood  = "%s bears on the network, and is not understood; add what it needs with -f"
 	usualNodePorts = 30000
 )

@@ -16,7 +16,8 @@ import (
 	"github.com/probemesh/probemesh/internal/base/each"
 )
 
-const reachingTalos = "in a running cluster, start the agents with `kubectl apply -k deploy/kubernetes/base` and give --mesh NODE in place of --ssh; " +
+// ReachingTalos says what to do in place of logging in to Talos nodes.
+const ReachingTalos = "in a running cluster, start the agents with `kubectl apply -k deploy/kubernetes/base` and give --mesh NODE in place of --ssh; " +
 	"before the install, boot the machines into a live Linux and name them with --ssh USER@HOST,..."
 
 // Target is a host to log in to.
@@ -41,7 +42,7 @@ func (t Target) String() string {
 // hosts. An entry that names a listed host takes from it what it does not say itself.
 func Targets(entries []string, listed []listing.Host) ([]Target, error) {
 	if i := slices.IndexFunc(listed, func(h listing.Host) bool { return h.WithoutSSH }); i >= 0 && len(entries) == 0 {
-		return nil, fmt.Errorf("%s: %s runs Talos, which has no SSH; %s", listed[i].GetOrigin(), listed[i].GetName(), reachingTalos)
+		return nil, fmt.Errorf("%s: %s runs Talos, which has no SSH; %s", listed[i].GetOrigin(), listed[i].GetName(), ReachingTalos)
 	}
 	targets := each.Map(listed, targetOf)
 	if len(entries) > 0 {
