@@ -68,7 +68,7 @@ func readSource(path string, stdin io.Reader) (source, error) {
 	if err != nil {
 		return source{}, fmt.Errorf("%s: cannot read the spec: %w", path, err)
 	}
-	return source{path, text, func(name string) ([]byte, error) {
+	return source{path, textfile.Unpaste(text), func(name string) ([]byte, error) {
 		if !filepath.IsAbs(name) {
 			name = filepath.Join(filepath.Dir(path), name)
 		}

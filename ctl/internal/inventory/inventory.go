@@ -73,5 +73,6 @@ func open(path string, stdin io.Reader) (s source, err error) {
 		s.text, err = textfile.Read(path, MostBytes)
 	}
 	s.text = bytes.ReplaceAll(bytes.ReplaceAll(s.text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	s.text = textfile.Unpaste(s.text)
 	return s, err
 }

@@ -35,6 +35,8 @@ func TestSheetsAsPeopleKeepThem(t *testing.T) {
 		{header + "Control plane,,\na,192.0.2.1,master\nb,192.0.2.2,\nWorkers,,\nc,192.0.2.3,", three, "taken for a heading"},
 		{"name,ip\n--- Master nodes (2) ---,\na,192.0.2.1\nb,192.0.2.2\nWorkers:\nc,192.0.2.3\nLoad balancers,\nd,192.0.2.4", three, "passed over d"},
 		{header + "Rack 1,,\na,192.0.2.1,master\nServers,,\nb,192.0.2.2,", "a=control-plane b=", "a heading that names no role"},
+		{"cores,ip,name\n(n),-,-\n,,Masters\n4,192.0.2.1,a\n4,192.0.2.2,b\n8,,Workers\n8,192.0.2.3,c\n16,,Total", three, "as a total"},
+		{"name,role\na,ｍａｓｔｅｒ\nb,master\nc,worker", three, ""},
 		{"name,ip\na,192.0.2.1\nnode2,\ndb,", "a= node2= db=", ""},
 
 		{header + "a,192.0.2.1,master\nb,192.0.2.2,ditto\nc,192.0.2.3,worker", three, ""},
@@ -74,5 +76,14 @@ func TestSheetsThatCouldMeanTwoThings(t *testing.T) {
 		if _, err := loadText(text); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
 		}
+	}
+}
+
+func TestWhatPastingAddsIsIgnored(t *testing.T) {
+	for _, text := range []string{
+		"```yaml\nall:\n  hosts: {a: {}}\n```\n", "all:\n\u00a0\u00a0hosts:\u00a0{a: {}}",
+		"// exported\n{\"all\": {\"hosts\": {\"a\": {}}}}", "\x1b[32ma\x1b[0m",
+	} {
+		expect(t, describeHosts(mustLoad(t, text).Hosts), []string{"a"})
 	}
 }

@@ -28,7 +28,7 @@ func Parse(file string, text []byte) ([]Value, error) {
 		case errors.Is(err, io.EOF):
 			return documents, nil
 		case err != nil:
-			return nil, syntaxError(file, err)
+			return nil, syntaxError(file, flush, err)
 		}
 		root := Value{file, &document}.child(document.Content[0])
 		if _, err := (&checker{file: file, sizes: map[*yaml.Node]int{}}).check(&document); err != nil {
@@ -42,7 +42,7 @@ func Parse(file string, text []byte) ([]Value, error) {
 
 var lineOfError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
-func syntaxError(file string, err error) error {
+func syntaxError(file, text string, err error) error {
 	message := err.Error()
 	if match := lineOfError.FindStringSubmatch(message); match != nil {
 		if message = message[len(match[0]):]; match[1] != "" {
@@ -51,6 +51,9 @@ func syntaxError(file string, err error) error {
 	}
 	if strings.HasPrefix(message, "unknown anchor") { // The name that it quotes may be a password.
 		message = "a value that begins with * names no anchor"
+	}
+	if strings.Contains(message, "cannot start any token") && strings.Contains(text, "\n\t") {
+		message += " (YAML is indented with spaces, and the file has tabs)"
 	}
 	return fmt.Errorf("%s: not valid YAML or JSON: %s; check the indentation, quotes and brackets near there", file, message)
 }

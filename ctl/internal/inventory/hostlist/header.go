@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 )
 
@@ -202,7 +204,7 @@ func isComment(row []string) bool {
 func trimmed(row []string) []string {
 	cells := make([]string, len(row))
 	for i, cell := range row {
-		cells[i] = strings.TrimSpace(cell)
+		cells[i] = strings.TrimSpace(norm.NFKC.String(cell)) // Full-width letters and split accents are the plain ones.
 	}
 	return cells
 }

@@ -20,7 +20,7 @@ var (
 
 // rolesIn returns the roles that someone wrote in a cell.
 func rolesIn(cell string) (roles []string) {
-	cell = twoWordRoles.Replace(strings.ReplaceAll(strings.ToLower(cell), "\u00a0", " "))
+	cell = twoWordRoles.Replace(strings.ToLower(cell))
 	for _, phrase := range roleSeparator.Split(bracketed.ReplaceAllString(cell, " "), -1) {
 		roles = append(roles, rolesInPhrase(phrase)...)
 	}

@@ -45,7 +45,7 @@ func newSheet(t Table, rows []row, l *listing.Listing) *sheet {
 }
 
 func (s *sheet) read(r row) error {
-	if s.isCommentedOut(r) {
+	if s.isCommentedOut(r) || s.above == nil && isFiller(r.cells) {
 		return nil
 	}
 	if isHeading, err := s.readHeading(r); isHeading || err != nil {
@@ -107,22 +107,58 @@ func loneCell(cells []string) (string, bool) { return cells[0], isEmpty(cells[1:
 var (
 	// hostlike matches what has an address, a domain or a separator in it, as a mistyped row has.
 	hostlike    = regexp.MustCompile(`\w\.\w|:\w*:|[;|\t]|\w,\w`)
+	total       = regexp.MustCompile(`(?i)^((sub|grand )?totals?|sum)(:.*)?$`)
 	numbered    = regexp.MustCompile(`\d`)
 	errLoneCell = errors.New("the row has one cell, which may be a host or a heading; give the host its address, or put # before the heading")
 )
 
+// headingCell returns the place of the one cell that a row has in the columns that are read, or failing
+// that of its first if it has no other. It is -1 if there is none that could be a heading.
+func (s *sheet) headingCell(cells []string) (at int, amongOthers bool) {
+	if _, isLone := loneCell(cells); isLone {
+		return 0, false
+	}
+	at = -1
+	for i, cell := range cells {
+		switch {
+		case cell == "":
+		case i < len(s.columns) && s.columns[i] == ignored:
+			amongOthers = true
+		case at >= 0 || i >= len(s.columns) || !s.columns[i].identifies():
+			return -1, false
+		default:
+			at = i
+		}
+	}
+	return at, amongOthers
+}
+
+// isFiller reports whether a row has only blanks and units, such as "-" and "(GB)".
+func isFiller(cells []string) bool {
+	return all(cells, func(cell string) bool {
+		return slices.Contains(blanks, strings.ToLower(cell)) || strings.Trim(bracketed.ReplaceAllString(cell, ""), "-=") == "" && !hostlike.MatchString(cell)
+	})
+}
+
 // readHeading begins a section at a row such as "Workers,,".
 func (s *sheet) readHeading(r row) (isHeading bool, err error) {
-	text, isLone := loneCell(r.cells)
-	if !isLone || len(s.columns) == 1 || hostlike.MatchString(text) {
+	at, amongOthers := s.headingCell(r.cells)
+	if at < 0 || len(s.columns) == 1 || hostlike.MatchString(r.cells[at]) {
 		return false, nil
+	}
+	text := r.cells[at]
+	if s.detailed && total.MatchString(text) {
+		s.listing.Remark(r.origin, "passed over this row, as a total")
+		return true, nil
 	}
 	title := strings.TrimFunc(text, func(r rune) bool { return strings.ContainsRune("-=*:[] ", r) })
 	groups := slices.DeleteFunc(rolesIn(title), func(role string) bool { return !listing.IsName(role) })
 	known := slices.ContainsFunc(groups, isKnown)
-	capital := strings.IndexFunc(text, unicode.IsUpper) == 0
-	switch mayBeHost := s.columns[0].identifies(); {
-	case !mayBeHost:
+	capital := strings.IndexFunc(text, func(r rune) bool { return unicode.IsLetter(r) && !unicode.IsLower(r) }) == 0
+	switch {
+	case amongOthers && !known:
+		return false, nil
+	case !s.columns[at].identifies():
 	case numbered.MatchString(bracketed.ReplaceAllString(text, "")) && (known || listing.IsName(text)):
 		return false, nil // "node3" is a host, and "node 3" a mistyped one.
 	case !listing.IsName(text), known && strings.HasSuffix(strings.ToLower(text), "s"):

@@ -24,7 +24,7 @@ var (
 )
 
 func isK0sctl(v yamlfile.Value) bool {
-	return (object{v, v.Get("kind").Text()}).is("Cluster", "k0sctl.k0sproject.io") && (v.Get("spec", "hosts").Present() || hasGroup(v, "k0sctl.k0sproject.io"))
+	return hasGroup(v, "k0sctl.k0sproject.io") || !v.Get("apiVersion").Present() && says(v.Get("kind"), "Cluster") && v.Get("spec", "hosts").IsList()
 }
 
 func isK0sConfig(v yamlfile.Value) bool { return hasGroup(v, "k0s.k0sproject.io") }

@@ -34,7 +34,7 @@ func ReadTable(file string, text []byte) (listing.Listing, error) {
 	number := 0
 	for line := range strings.Lines(string(text)) {
 		number++
-		line = strings.TrimSpace(strings.ReplaceAll(line, "\u00a0", " "))
+		line = strings.TrimSpace(line)
 		origin, cells := fmt.Sprintf("%s:%d", file, number), strings.Fields(line)
 		switch {
 		case tableHeader.MatchString(line):
