@@ -83,7 +83,7 @@ func TestSilentNameServer(t *testing.T) {
 	for _, n := range l.Nodes() {
 		n.SetEtc("resolv.conf", "nameserver "+lab.Mgmt(254), "nameserver "+lab.Data(1))
 	}
-	ctl.Report("check", endpoints(l, "tcp://api.test:6443")...).WantPass()
+	ctl.Report("check", endpoints(l, "tcp://api.test:6443")...).WantPass().WantWarnings(lab.Finding{Code: "dns-failure", Text: "every look-up waits"})
 }
 
 func TestSourceOfTheCLibrary(t *testing.T) {

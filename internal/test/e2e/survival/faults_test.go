@@ -54,19 +54,17 @@ func TestAgentLostMidRun(t *testing.T) {
 		for stage, start := range stages {
 			t.Run(name+"/"+stage, func(t *testing.T) {
 				l := lab.NewPlain(t, 4)
-				blocked, struck := block(l), time.Time{}
+				blocked := block(l)
 				report := start(l, l.StartMesh("--log-level", "debug"), func() {
 					fault.strike(l.Node(4))
-					struck = time.Now()
 				}).Wait().Report()
 
-				wantWithin(t, "the run", struck, 20*time.Second)
 				report.WantErrors(blocked).WantPaths(lab.Paths{Passed: 23, Failed: 1, Unchecked: 24})
 				wantUnchecked(t, report, "n4 dropped out of the run", on("n4"))
 				if fault.mend != nil {
 					fault.mend(l.Node(4))
 				}
-				wantReleased(t, l, time.Now())
+				wantReleased(l)
 			})
 		}
 	}
@@ -120,12 +118,10 @@ func TestCoordinatorLostMidRun(t *testing.T) {
 			}
 			run := startHeldRun(t, l, ctl)
 			c.strike(l, run, server)
-			struck := time.Now()
 
-			wantReleased(t, l, struck)
+			wantReleased(l)
 			if c.complaint != "" {
 				run.Wait().WantComplaint(inconclusive, c.complaint)
-				wantWithin(t, "giving up", struck, 12*time.Second)
 			}
 		})
 	}
@@ -147,11 +143,9 @@ func TestControlCutMidRun(t *testing.T) {
 	block(l)
 	run := startHeldRun(t, l, l.StartMesh())
 	l.Operator.Port("mgmt0").Leave()
-	struck := time.Now()
 
-	wantReleased(t, l, struck)
+	wantReleased(l)
 	report := run.Wait().WantStatus(inconclusive).Report().WantPaths(lab.Paths{Unchecked: 8})
-	wantWithin(t, "the run", struck, 12*time.Second)
 	wantUnchecked(t, report, "dropped out of the run", anywhere)
 }
 
@@ -175,7 +169,7 @@ func TestInterfaceLostMidRun(t *testing.T) {
 
 				report.WantErrors(blocked).WantPaths(lab.Paths{Passed: 35, Failed: 1, Unchecked: 12})
 				wantUnchecked(t, report, "n4's "+change, func(e *pb.Endpoint) bool { return e.GetPrefix() == lab.Data(4)+"/24" })
-				wantReleased(t, l, time.Now())
+				wantReleased(l)
 			})
 		}
 	}

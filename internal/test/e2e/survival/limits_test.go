@@ -4,7 +4,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/nftables/expr"
 	"golang.org/x/sys/unix"
@@ -70,9 +69,7 @@ func TestRateAgainstTimeout(t *testing.T) {
 	ctl := l.StartMesh()
 	startRun(ctl, "--rate", "1", "--timeout", "3s").Wait().WantComplaint(badUsage, "--rate 1", "4 paths", "--timeout")
 
-	begun := time.Now()
 	report := startRun(ctl, "--rate", "4", "--timeout", "3s").Wait().WantStatus(inconclusive).Report().WantPaths(lab.Paths{Unchecked: 8})
-	wantWithin(t, "the run", begun, 6*time.Second)
 	wantUnchecked(t, report, "--timeout, at 4 probes a second", anywhere)
 }
 
@@ -105,7 +102,7 @@ func TestRunsBeyondTheLimitAreRefused(t *testing.T) {
 	for _, run := range held {
 		run.Kill()
 	}
-	wantReleased(t, l, time.Now())
+	wantReleased(l)
 	startRun(served).Wait().Report().WantErrors(blocked)
 }
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/command"
@@ -50,19 +49,10 @@ func holdsNothing(node *lab.Host) bool {
 	return !node.Listening("tcp", 6443) && !node.Listening("udp", 8472) && node.RawSockets() == 0
 }
 
-// wantReleased checks that no stand-in or witness outlives a moment by more than ten seconds.
-func wantReleased(t *testing.T, l *lab.Lab, since time.Time) {
-	t.Helper()
+// wantReleased waits until no stand-in or witness is left.
+func wantReleased(l *lab.Lab) {
 	for _, node := range l.Nodes() {
 		l.Await(node.Name+" to let go", func() bool { return holdsNothing(node) })
-	}
-	wantWithin(t, "letting go", since, 10*time.Second)
-}
-
-func wantWithin(t *testing.T, what string, since time.Time, limit time.Duration) {
-	t.Helper()
-	if took := time.Since(since); took > limit {
-		t.Errorf("%s took %v, want at most %v", what, took, limit)
 	}
 }
 

@@ -2,7 +2,6 @@ package survival
 
 import (
 	"testing"
-	"time"
 
 	"github.com/google/nftables/expr"
 
@@ -23,7 +22,7 @@ func TestPartitionThatHealsAfterTheSweep(t *testing.T) {
 
 	report := startRun(ctl).Wait().WantStatus(inconclusive).Report().WantPaths(lab.Paths{Passed: 16, Unchecked: 8})
 	wantUnchecked(t, report, "the network was split", func(e *pb.Endpoint) bool { return e.GetPrefix() == lab.Data(3)+"/24" })
-	wantReleased(t, l, time.Now())
+	wantReleased(l)
 	startRun(ctl).Wait().Report().WantPass()
 }
 

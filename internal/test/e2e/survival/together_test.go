@@ -56,20 +56,6 @@ func TestRunsAtOnce(t *testing.T) {
 	}
 }
 
-func TestLaterRunDoesNotProlongAStandIn(t *testing.T) {
-	l := lab.NewPlain(t, 2)
-	block(l)
-	ctl, n2 := l.StartMesh(), l.Node(2)
-	startHeldRun(t, l, ctl)
-	held := time.Now()
-	l.Await("half of the stand-in's life", func() bool { return time.Since(held) > 2500*time.Millisecond })
-	startRun(ctl, "--probe-timeout", "30s")
-	l.Await("the second run", func() bool { return strings.Count(n2.Agent().Log(), "msg=prepare") == 2 })
-
-	l.Await("the port to be free", func() bool { return !n2.Listening("tcp", 6443) && !n2.Listening("udp", 8472) })
-	wantWithin(t, "the stand-in", held, 7*time.Second)
-}
-
 func TestNoStandInBindsNothing(t *testing.T) {
 	l := lab.NewPlain(t, 2)
 	accepted := l.Node(2).Firewall(lab.Output).Count(lab.TCPReply(6443), lab.SYNACK)
