@@ -125,6 +125,7 @@ func TestOtherShapesOfTheSameFiles(t *testing.T) {
 		"NAME\tSTATUS\tROLES\tAGE\tVERSION\na1\tReady\tmaster\t1d\tv1.30.1\nb1\tReady\t<none>\t1d\tv1.30.1":                byName,
 		"a1 Ready master 1d v1.30.1+k3s1 192.0.2.1 <none> Debian 12\nb1 Unknown <none> 1d v1.30.1 <none> <none> Debian 12": byName,
 
+		"nodes: [{address: a1, role: [ｃontrolplane]}, {address: b1, role: [worker.]}]":                                                  byName,
 		"version: v1alpha1\nmachine: {type: worker}":                                                                                    "",
 		"machine: {type: init, network: {hostname: a1}}\n---\nmachine: {type: worker, network: {hostname: b1}}":                         byName,
 		"node: 192.0.2.1\nmetadata: {type: MachineConfigs.config.talos.dev, id: v1alpha1}\nspec: |\n  machine:\n    type: controlplane": "192.0.2.1=control-plane",

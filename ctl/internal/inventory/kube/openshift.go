@@ -127,7 +127,7 @@ func (r *reader) agentConfig(o object) error {
 func (r *reader) openShiftHost(host, name yamlfile.Value, provisioning []netip.Prefix) *pb.NodeRecord {
 	record := &pb.NodeRecord{Origin: host.Origin()}
 	if role := host.Get("role"); says(role, "master", "control-plane", "worker", "arbiter") {
-		record.Roles = addRole(nil, role.Text())
+		record.Roles = addRole(nil, wordOf(role))
 	} else if !says(role, "", "auto-assign") {
 		r.remark(role, "this role is not master, worker or arbiter, so it is left out")
 	}

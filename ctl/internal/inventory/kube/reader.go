@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/words"
@@ -133,9 +135,14 @@ func appendNew(list []string, items ...string) []string {
 	return list
 }
 
-// says reports whether a value is one of the words, whatever its letter case.
+// says reports whether a value is one of the words, whatever its letter case or width, and with a full stop or without.
 func says(v yamlfile.Value, choices ...string) bool {
-	return slices.ContainsFunc(choices, func(choice string) bool { return strings.EqualFold(v.Text(), choice) })
+	word := wordOf(v)
+	return slices.ContainsFunc(choices, func(choice string) bool { return strings.EqualFold(word, choice) })
+}
+
+func wordOf(v yamlfile.Value) string {
+	return strings.TrimSuffix(norm.NFKC.String(v.Text()), ".")
 }
 
 // These tools read YAML 1.1, which has more words for a boolean.

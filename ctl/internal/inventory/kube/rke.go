@@ -59,7 +59,7 @@ func (r *reader) rkeNode(node, cluster yamlfile.Value, route *listing.Route) (er
 		if !says(role, "controlplane", listing.Etcd, listing.Worker) {
 			return role.Errorf("this is no role that RKE knows; write controlplane, etcd or worker")
 		}
-		host.Roles = addRole(host.Roles, role.Text())
+		host.Roles = addRole(host.Roles, wordOf(role))
 	}
 	if host.Login, err = r.loginOf(node, rkeKeyFile(node, cluster)); err != nil {
 		return err
