@@ -13,12 +13,15 @@ import (
 )
 
 var (
-	podNetworks = []string{"calico", "cilium", "flannel"}
+	podNetworks = []string{"calico", "cilium", "flannel", "kube-router"}
 	// kubeadmBased is the installers whose etcd hosts need run no kubelet.
 	kubeadmBased = []string{"kubeadm", "kubespray"}
 )
 
 func familyOf(profile string) string {
+	if slices.Contains(podNetworks, profile) {
+		return profile
+	}
 	family, _, _ := strings.Cut(profile, "-")
 	return family
 }
@@ -144,7 +147,8 @@ func movePorts(s *pb.Spec, d listing.Deployment) {
 	}
 }
 
-// spareEtcdHosts keeps the ports of the kubelet, the API and the pod network from hosts that run only etcd.
+// spareEtcdHosts keeps the ports of the kubelet and the API from hosts that run only etcd. The plan
+// then keeps those of the pod network from them too.
 func spareEtcdHosts(s *pb.Spec) {
 	if !slices.ContainsFunc(s.GetProfiles(), func(name string) bool { return slices.Contains(kubeadmBased, name) }) {
 		return
@@ -164,8 +168,7 @@ func spareEtcdHosts(s *pb.Spec) {
 		return
 	}
 	narrow := func(origin string, selectors *[]string) {
-		family := profileOf(origin)
-		if slices.Equal(*selectors, []string{"all"}) && slices.Contains(slices.Concat(kubeadmBased, podNetworks, []string{"metallb"}), family) {
+		if slices.Equal(*selectors, []string{"all"}) && slices.Contains(kubeadmBased, profileOf(origin)) {
 			*selectors = slices.Clone(nodes)
 		}
 	}

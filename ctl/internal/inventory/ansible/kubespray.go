@@ -2,6 +2,7 @@ package ansible
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -46,13 +47,15 @@ func (in *installer) readKubespray() {
 	in.groups = []string{kubesprayCluster, "k8s-cluster", "calico_rr", "calico-rr"}
 
 	plugin := in.choice("kube_network_plugin", "calico")
-	switch in.prefixes = []string{plugin.text + "_"}; plugin.text {
+	switch in.prefixes = []string{strings.ReplaceAll(plugin.text, "-", "_") + "_"}; plugin.text {
 	case "calico":
 		in.readCalico(plugin.origin)
 	case "flannel":
 		in.readFlannel(plugin.origin)
 	case "cilium":
 		in.readCilium(plugin.origin)
+	case "kube-router":
+		in.use(plugin.origin, "kube-router")
 	default:
 		in.unsupported("kube_network_plugin", plugin)
 	}
@@ -92,7 +95,7 @@ func (in *installer) readCalico(origin string) {
 	usesIPIP := ipip.text != "never"
 	switch {
 	case usesIPIP:
-		in.use(ipip.origin, "calico")
+		in.use(ipip.origin, "calico-ipip")
 	case backend.text == "bird":
 		in.use(backend.origin, "calico-bgp")
 	}

@@ -145,7 +145,7 @@ func (in *installer) readRKE2(origin string) {
 	case "canal":
 		in.use(plugin.origin, "rke2")
 	case "calico":
-		in.use(plugin.origin, "calico-vxlan", "calico-typha")
+		in.use(plugin.origin, "rke2-calico")
 	case "cilium":
 		in.use(plugin.origin, "cilium")
 	case "flannel":
