@@ -100,6 +100,9 @@ func (s *sshAccess) visitor(c *run.Coordinator, listed []listing.Host, pair *pb.
 		return nil, err
 	}
 	for _, target := range targets {
+		if target.Record.GetLoginAddress() == target.Host { // The login shows where it leads.
+			target.Record.LoginAddress = ""
+		}
 		c.Guests = append(c.Guests, run.Guest{
 			Record: target.Record, Host: target.Host, Port: target.Port,
 			Visit: func(ctx context.Context) (*rpc.Conn, *pb.Login) { return client.Visit(ctx, target) },

@@ -20,9 +20,8 @@ type foreignLogin struct {
 	origin string
 }
 
-// foreignLogins leaves out the nodes that were logged in to, since that proves their addresses.
 func foreignLogins(c *check.Case) (logins []foreignLogin) {
-	for _, n := range each.Where(c.Nodes, func(n *evidence.Node) bool { return n.Reached() && n.GetLogin() == nil }) {
+	for _, n := range each.Where(c.Nodes, (*evidence.Node).Reached) {
 		member := c.Member(n)
 		for _, record := range member.Records {
 			addr, err := netip.ParseAddr(record.GetLoginAddress())

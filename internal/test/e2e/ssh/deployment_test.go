@@ -1,8 +1,6 @@
 package ssh
 
 import (
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/probemesh/probemesh/internal/test/lab"
@@ -10,19 +8,13 @@ import (
 
 func TestKubespraysFolderIsEnough(t *testing.T) {
 	s := newSite(t, 3, "")
-	key, err := os.ReadFile(lab.SSHKey)
-	if err != nil {
-		t.Fatal(err)
-	}
-	dir := filepath.Dir(s.WriteFile("config", knownHosts+"IdentityFile none\n"))
+	s.WriteFile("config", knownHosts+"IdentityFile none\n")
 	s.serve(1, 22)
 	s.serve(2, 22)
 	s.serve(3, 2222)
 	s.Node(2).Firewall(lab.Input).Drop(lab.UDP(8472))
-	if err := os.MkdirAll(filepath.Join(dir, "prod/group_vars"), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	s.WriteFile("prod/.it's a key", string(key))
+	s.Operator.Must("mkdir", "-p", "prod/group_vars")
+	s.Operator.Must("cp", lab.SSHKey, "prod/.it's a key")
 	// The operator has a route to the bastion alone.
 	s.WriteFile("prod/inventory.ini", `bastion ansible_host=192.0.2.3 ansible_port=2222
 [kube_control_plane]
