@@ -66,6 +66,8 @@ var refusals = map[string]string{
 	"a ip=192.0.2.1\nb ip=192.0.2.1":   "stdin:2: b has the address 192.0.2.1, and so has a (stdin:1); correct one of them, or list the machine under one name",
 	"a api_port=1\nb api_port=2":       "stdin:2: the API port is 2 here and 1 at stdin:1; make them agree, or give each cluster its own inventory",
 
+	"[kube_control_plane]\nn1 calico_ipip_mode=Nevr": "stdin:2: the value of calico_ipip_mode is not Always, CrossSubnet or Never; correct it",
+
 	"all:\n  host:\n    n1:":             "stdin:2: the group all may hold only hosts, children and vars; check this key's spelling and indentation",
 	"all:\n  hosts:\n    n1: hunter2":    `stdin:3: a host may hold only variables, as in "ansible_host: 192.0.2.1"; check the indentation`,
 	"all:\n  vars:\n    token: *hunter2": "stdin: not valid YAML or JSON: a value that begins with * names no anchor; check the indentation, quotes and brackets near there",

@@ -396,7 +396,7 @@ type NodeRecord struct {
 	// The host need not hold them.
 	PublicAddresses []string `protobuf:"bytes,11,rep,name=public_addresses,json=publicAddresses,proto3" json:"public_addresses,omitempty"`
 	// The address at which an installer logs in to it, if that is the only one that its inventory
-	// gives. It must lead to the host, which need not hold it.
+	// gives. It must lead to the host, which need not hold it. It is empty where the run logs in there.
 	LoginAddress  string `protobuf:"bytes,12,opt,name=login_address,json=loginAddress,proto3" json:"login_address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -2,6 +2,7 @@ package ansible
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
@@ -86,7 +87,7 @@ func (s *scope) hasIPv6() bool {
 }
 
 func (in *installer) readCalico(origin string) {
-	ipip, vxlan := in.choice("calico_ipip_mode", "never"), in.choice("calico_vxlan_mode", "always")
+	ipip, vxlan := in.calicoMode("calico_ipip_mode", "never"), in.calicoMode("calico_vxlan_mode", "always")
 	backend := in.choice("calico_network_backend", "vxlan")
 	if ipip.opaque || vxlan.opaque {
 		in.unsupported("a mode of Calico that cannot be read", variable{origin: cmp.Or(ipip.origin, vxlan.origin)})
@@ -121,6 +122,14 @@ func (in *installer) readCalico(origin string) {
 	if reflectors := in.inv.filled("calico_rr", "calico-rr"); reflectors != nil {
 		in.Remark(reflectors.origin, "BGP is checked between all nodes, though with route reflectors only the paths to and from those are needed")
 	}
+}
+
+func (in *installer) calicoMode(name, otherwise string) variable {
+	mode := in.choice(name, otherwise)
+	if !mode.opaque && !slices.Contains([]string{"always", "crosssubnet", "never"}, mode.text) {
+		in.refuse(name, mode, "Always, CrossSubnet or Never")
+	}
+	return mode
 }
 
 // useWireGuard adds a profile for each family of the pods, since each has its own port.

@@ -17,7 +17,7 @@ const (
 
 var (
 	placeholder = regexp.MustCompile(`(?s)\{\{(.*?)\}\}`)
-	token       = regexp.MustCompile(`'[^'\\]*'|"[^"\\]*"|\w+|\S`)
+	token       = regexp.MustCompile(`'[^'\\]*'|"[^"\\]*"|\w+|[^\s\pZ]`)
 	secretName  = regexp.MustCompile(`pass|pwd|secret|token|vault|credential`)
 	// connectionName matches the names that begin as facts do, and that only an inventory sets.
 	connectionName = regexp.MustCompile(`^ansible_(ssh_)?(host|user|port|private_key_file)$`)

@@ -20,7 +20,7 @@ func (c *Client) routeOptions(route *listing.Route) []string {
 	case route.Bastion == nil:
 		return route.Options
 	}
-	return slices.Concat(route.Options, []string{"-o", "ProxyCommand=" + c.proxyCommand(*route.Bastion)})
+	return slices.Concat([]string{"-o", "ProxyCommand=" + c.proxyCommand(*route.Bastion)}, route.Options)
 }
 
 // proxyCommand goes through a bastion. ProxyJump could not offer it a key.

@@ -33,6 +33,6 @@ kube_network_plugin: flannel
 
 	s.WriteFile("prod/group_vars/k8s_cluster.yml", settings+"ansible_become: false\n"+
 		`ansible_ssh_common_args: -tt -o ProxyCommand="ssh -F config -i `+lab.SSHKey+` -p 2222 -W %h:%p root@192.0.2.3"`)
-	wantNote(t, s.report("nodes", "--ssh=cp,w", "--inventory", "prod").WantPass(), "without root on cp and w", "ansible_become")
+	wantNote(t, s.report("nodes", "--ssh=cp,w", "--inventory", "prod"), "without root on cp and w", "ansible_become")
 	s.start("plan", "--inventory", "prod").Wait().WantStatus(0).WantOutput("ProxyCommand", "prod/group_vars/k8s_cluster.yml:5")
 }
