@@ -179,3 +179,11 @@ func TestOnlyOptionsGoToSSH(t *testing.T) {
 	l := mustLoad(t, "[all]\nw\n[all:vars]\n"+`ansible_ssh_common_args="-4 -oPort=1 -o ProxyCommand=\"ssh -W %h:%p jump\""`)
 	expect(t, l.Hosts[0].Login.Route.Options, []string{"-4", "-oPort=1", "-o", "ProxyCommand=ssh -W %h:%p jump"})
 }
+
+func TestAPlaybooksOwnVariablesAreNotPassedOverInSilence(t *testing.T) {
+	writeFiles(t, "inventory/hosts", "[kube_control_plane]\ncp", "group_vars/all.yml", "kube_network_plugin: cilium")
+	l, err := Load([]string{"inventory"}, nil)
+	if err != nil || len(l.Remarks) != 1 || !strings.HasPrefix(l.Remarks[0], "group_vars: passed over") {
+		t.Errorf("got %q, %v", l.Remarks, err)
+	}
+}

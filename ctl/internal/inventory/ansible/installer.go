@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -57,6 +59,7 @@ func (inv *inventory) readInstaller() error {
 	in.findBystanders()
 	in.remarkOnDifferences()
 	in.remarkOnTheRest()
+	in.remarkOnPlaybookVariables()
 	return s.err
 }
 
@@ -188,6 +191,15 @@ func (in *installer) remarkOnTheRest() {
 		if inForce && !in.asked[name] && networkSetting.MatchString(name) && !localSetting.MatchString(name) {
 			in.notChecked(name)
 		}
+	}
+}
+
+// remarkOnPlaybookVariables names the group_vars above the inventory's folder. They count only for a
+// playbook that lies beside them, and which one is run cannot be known.
+func (in *installer) remarkOnPlaybookVariables() {
+	above := filepath.Join(in.inv.dir, "..", "group_vars")
+	if _, err := os.Stat(above); err == nil && in.inv.dir != "" {
+		in.Remark(above, "passed over, as it is not beside the inventory; if the playbook takes network settings from it, move them there")
 	}
 }
 
