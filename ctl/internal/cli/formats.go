@@ -18,9 +18,10 @@ const (
 	markdownFormat format = "markdown"
 	csvFormat      format = "csv"
 	htmlFormat     format = "html"
+	scriptFormat   format = "script"
 )
 
-var formats = []format{textFormat, jsonFormat, junitFormat, markdownFormat, csvFormat, htmlFormat}
+var formats = []format{textFormat, jsonFormat, junitFormat, markdownFormat, csvFormat, htmlFormat, scriptFormat}
 
 func (f *format) String() string { return string(*f) }
 func (*format) Type() string     { return "format" }
@@ -58,7 +59,7 @@ func (ts *targets) Set(list string) (err error) {
 		t := target{format(strings.ToLower(name)), file}
 		switch {
 		case !slices.Contains(formats, t.format):
-			err = cmp.Or(err, fmt.Errorf("%q is no format; want text or json, or for CI junit, markdown, csv or html, each alone or as FORMAT=FILE", name))
+			err = cmp.Or(err, fmt.Errorf("%q is no format; want text, json or script, or for CI junit, markdown, csv or html, each alone or as FORMAT=FILE", name))
 		case hasFile && file == "":
 			err = cmp.Or(err, errors.New("no file follows the =; is a variable unset?"))
 		default:

@@ -41,7 +41,7 @@ var errUnfinished = errors.New("the run has not ended, or was killed")
 // and however it ends, none is left holding an earlier run's result.
 func newOutput(cmd *cobra.Command) *output {
 	o := &output{cmd: cmd, noReport: func() bool { return false }}
-	cmd.Flags().VarP(&o.targets, "output", "o", "text, json, junit, markdown, csv or html; repeat as `FORMAT[=FILE]` to write several (default text)")
+	cmd.Flags().VarP(&o.targets, "output", "o", "text, json, junit, markdown, csv, html or script; repeat as `FORMAT[=FILE]` to write several (default text)")
 	o.watchUsage()
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		run := cmd.RunE
@@ -207,6 +207,8 @@ func (o *output) render(w io.Writer, s sink, ev *evidence.Evidence) error {
 		return page.Write(w, ev)
 	case s.format == jsonFormat:
 		return render.WriteJSON(w, ev.Report)
+	case s.format == scriptFormat:
+		text = render.Script(ev)
 	case s.format == junitFormat:
 		text = render.JUnit(ev.Report)
 	case s.format == markdownFormat:

@@ -66,11 +66,14 @@ func Sets(matches ...*pb.FirewallMatch) (lines []string) {
 func RuleRemedy(general string, p port.Port, matches ...*pb.FirewallMatch) string {
 	match, sets := matches[0], setsOf(matches)
 	held := slices.IndexFunc(sets, func(set each.Group[string, *pb.SetMembership]) bool { return set.Items[0].GetPresent() })
+	keeper, managed := Keeper(match)
 	switch {
 	case match.GetEntry() != nil:
 		return fmt.Sprintf("Run %s. The entry has outlived its rule, and lasts while packets keep coming.", forgetEntry(match.GetEntry()))
 	case match.GetManager() == pb.FirewallManager_FIREWALL_MANAGER_KUBE_PROXY, match.GetNodePort() == pb.NodePortUse_NODE_PORT_USE_SERVED:
 		return "kube-proxy does that for a Service. See that the Service has ready endpoints that this node can reach, and that kube-proxy is running."
+	case managed:
+		return keeper
 	case match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_REDIRECT:
 		return fmt.Sprintf("Remove that rule, or mend what it forwards to; %s lists the chain.%s", ListChain(match), forgetRedirected(match, p))
 	case match.GetManager() == pb.FirewallManager_FIREWALL_MANAGER_FAIL2BAN:

@@ -3,16 +3,15 @@ package sweep
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/words"
 	"github.com/probemesh/probemesh/internal/check"
+	"github.com/probemesh/probemesh/internal/check/mend"
 	"github.com/probemesh/probemesh/internal/check/say"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/finding"
-	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 func describeBlocks(c *check.Case, blocks []block) *finding.Finding {
@@ -21,11 +20,13 @@ func describeBlocks(c *check.Case, blocks []block) *finding.Finding {
 	var lost []*evidence.Probe
 	for _, b := range blocks {
 		lost, f.Evidence = append(lost, b.Items...), append(f.Evidence, say.Rule(b.Items[0].Firewall())...)
+		f.Commands = append(f.Commands, mend.Block(c, b.Items)...)
 	}
+	f.Commands = each.Unique(f.Commands)
 	if links := each.Distinct(lost, func(p *evidence.Probe) *pb.Link { return p.EndAt(filter.Node).Link }); len(links) == 1 {
 		f.Where.Interface = links[0].GetName()
 	}
-	f.Message, f.Remedy = blockMessage(c, filter, lost), say.RuleRemedy(blockRemedy(c, filter, lost), lost[0].Port, matchesOf(lost)...)
+	f.Message, f.Remedy = blockMessage(c, filter, lost), say.RuleRemedy(blockRemedy(filter, lost, len(f.Commands) > 0), lost[0].Port, matchesOf(lost)...)
 	f.Evidence = append(each.Unique(f.Evidence), say.Sets(matchesOf(lost)...)...)
 	f.Evidence = append(f.Evidence, blockEvidence(filter, lost)...)
 	if evidence.Blocks(lost[0].Firewall()) && slices.ContainsFunc(lost, func(p *evidence.Probe) bool { return c.Swept(p.Path) }) {
@@ -108,40 +109,21 @@ func blockEvidence(filter evidence.Filter, lost []*evidence.Probe) []string {
 	return []string{seen}
 }
 
-func blockRemedy(c *check.Case, filter evidence.Filter, lost []*evidence.Probe) string {
+func blockRemedy(filter evidence.Filter, lost []*evidence.Probe, hasCommands bool) string {
 	const otherFilters = "Look at the host's other filters: tc and eBPF programs, IPsec policy"
-	var ranges, additions []string
-	for _, r := range each.Where(say.RangesOf(c.Policy, lost), func(r port.Range) bool { return r.First != 0 }) {
-		ranges, additions = append(ranges, r.Carrier().String()), append(additions, "--add-port="+r.Carrier().String())
-	}
-	for _, p := range each.Where(lost, func(p *evidence.Probe) bool { return p.Port.IsBare() }) {
-		additions = append(additions, fmt.Sprintf("--add-protocol=%d", p.Port.IPProtocol(p.Source.Addr().Is4())))
-	}
-	match, ofRequests := lost[0].Firewall(), !lost[0].LastSeen.OnReturn()
-	firewalld, ufw := match.GetManager() == pb.FirewallManager_FIREWALL_MANAGER_FIREWALLD, match.GetManager() == pb.FirewallManager_FIREWALL_MANAGER_UFW
+	match := lost[0].Firewall()
 	switch {
-	case filter.Rule == "" && len(additions) == 0:
+	case filter.Rule == "" && !slices.ContainsFunc(lost, func(p *evidence.Probe) bool { return !p.Port.IsICMP() }):
 		return otherFilters + ", and the icmp_echo_ignore_all sysctl."
 	case filter.Rule == "":
 		return otherFilters + "."
-	case firewalld && filter.Inbound && ofRequests && len(additions) > 0:
-		return "Run `firewall-cmd --permanent " + strings.Join(each.Unique(additions), " ") +
-			" && firewall-cmd --reload` for the interface's zone, and remove any rich rule against it."
-	case firewalld:
+	case hasCommands:
+		return "Accept this traffic ahead of that rule. The commands do so for the peers that need it, and save the change; `-o script` gathers them."
+	case match.GetManager() == pb.FirewallManager_FIREWALL_MANAGER_FIREWALLD:
 		return "Change that rule with firewall-cmd; `firewall-cmd --list-all-policies` and `--list-all-zones` show its source."
-	case ufw && ofRequests && len(ranges) > 0:
-		return "Run `" + ufwAllow(filter, each.Unique(ranges)) + "`."
-	case ufw:
+	case match.GetManager() == pb.FirewallManager_FIREWALL_MANAGER_UFW:
 		return "Change that rule with ufw, or in /etc/ufw/before.rules."
 	default:
 		return fmt.Sprintf("Accept this traffic ahead of that rule, or remove it; %s lists the chain. Save the change.", say.ListChain(match))
 	}
-}
-
-func ufwAllow(filter evidence.Filter, ranges []string) string {
-	command := "ufw prepend allow out "
-	if filter.Inbound {
-		command = "ufw prepend allow "
-	}
-	return strings.Join(each.Map(ranges, func(ports string) string { return command + strings.ReplaceAll(ports, "-", ":") }), " && ")
 }

@@ -44,6 +44,7 @@ type Finding struct {
 	Message  string   `json:"message"`
 	Evidence []string `json:"evidence"`
 	Remedy   string   `json:"remedy"`
+	Commands []string `json:"commands,omitempty"` // with a comment before each node's
 	Waived   string   `json:"waived,omitempty"`
 	Paths    uint32   `json:"paths"`
 }
@@ -85,7 +86,7 @@ func findingsOf(report *pb.Report) []Finding {
 		return Finding{
 			Key: fmt.Sprint(key, " ", alike[key]), Code: words.Clean(f.GetCode()), Fails: diagnose.Fails(f, report.GetRequest()),
 			Node: words.Clean(f.GetNode()), Message: words.Clean(f.GetMessage()), Evidence: each.Map(f.GetEvidence(), words.Clean),
-			Remedy: words.Clean(f.GetRemedy()), Waived: words.Clean(f.GetWaived()), Paths: f.GetPaths(),
+			Remedy: words.Clean(f.GetRemedy()), Commands: render.CommandLines(f), Waived: words.Clean(f.GetWaived()), Paths: f.GetPaths(),
 		}
 	})
 }

@@ -33,6 +33,7 @@ const findingBody = (finding) => [
   finding.waived && el("p.warning", "Waived: ", finding.waived),
   el("ul", (finding.evidence ?? []).map((line) => el("li", line))),
   el("p", "→ ", finding.remedy?.split(/`([^`]+)`/).map((part, i) => (i % 2 ? el("code", part) : part))),
+  finding.commands && el("pre.commands", finding.commands.join("\n")),
 ];
 
 // drawTable shows what went wrong first, if it cannot show all.
