@@ -18,7 +18,7 @@ import (
 // How each format begins, for the report of oneWayBlock.
 var openings = map[format]string{
 	textFormat: "10.20.0.0/16", jsonFormat: "{", junitFormat: "<?xml", markdownFormat: "## ✗ probemesh: FAIL", csvFormat: "kind,",
-	htmlFormat: "<!doctype html>",
+	htmlFormat: "<!doctype html>", scriptFormat: "#!/bin/sh",
 }
 
 // explainTo shows the report of oneWayBlock.
@@ -57,7 +57,7 @@ func TestOneFormatGoesToStandardOutput(t *testing.T) {
 	inFolderWith(t)
 	for flags, want := range map[string]format{
 		"": textFormat, "-o JSON": jsonFormat, "-o json -o text": textFormat, "-o text -o csv": csvFormat, "-o json=r": textFormat,
-		"-o html": htmlFormat, "-o json=r,junit": junitFormat, "-o markdown=/dev/stdout": markdownFormat, "-o csv=-": csvFormat, "-o csv -o json=/dev/null,text=/dev/null": csvFormat,
+		"-o html": htmlFormat, "-o script": scriptFormat, "-o json=r,junit": junitFormat, "-o markdown=/dev/stdout": markdownFormat, "-o csv=-": csvFormat, "-o csv -o json=/dev/null,text=/dev/null": csvFormat,
 	} {
 		if status, stdout, stderr := explainTo(t, flags); status != command.StatusFail || !strings.HasPrefix(stdout, openings[want]) {
 			t.Errorf("%q: status %d\n%s%s", flags, status, stdout, stderr)

@@ -22,14 +22,20 @@ var (
 // firewalld adds rich rules of the first priority, to the running firewall and to the saved one.
 // A reload would lose what other programs have added since the last.
 func firewalld(match *pb.FirewallMatch, device string, openings []opening) (lines []string) {
-	for _, o := range openings {
-		lookUp, place := firewalldPlace(match, device, o.inbound)
-		if place == "" || o.answers {
+	// firewall-cmd is slow to start, so one call adds several rules.
+	const mostRules = 14
+	requests := each.Where(openings, func(o opening) bool { return !o.answers })
+	for _, group := range each.GroupBy(requests, func(o opening) string { return fmt.Sprint(o.inbound, o.peers) }) {
+		first := group.Items[0]
+		lookUp, place := firewalldPlace(match, device, first.inbound)
+		if place == "" {
 			continue
 		}
-		lines = append(lines, lookUp+forEachPeer(o, func(peer string) string {
-			return fmt.Sprintf("for keep in '' --permanent; do firewall-cmd $keep %s %s; done", place, strings.Join(richRules(o, peer), " "))
-		}))
+		rules := slices.Concat(each.Map(group.Items, richRules)...)
+		for some := range slices.Chunk(rules, mostRules) {
+			lines = append(lines, fmt.Sprintf("%sfor peer in %s; do for keep in '' --permanent; do firewall-cmd $keep %s %s; done; done",
+				lookUp, strings.Join(first.peers, " "), place, strings.Join(some, " ")))
+		}
 	}
 	return lines
 }
@@ -55,7 +61,8 @@ func firewalldPlace(match *pb.FirewallMatch, device string, inbound bool) (lookU
 	return "zone=$(firewall-cmd " + query + " 2>/dev/null) || zone=$(firewall-cmd --get-default-zone); ", `--zone="$zone"`
 }
 
-func richRules(o opening, peer string) []string {
+// richRules returns the options that add an opening for $peer.
+func richRules(o opening) []string {
 	family, end := "ipv6", "destination"
 	if o.ipv4 {
 		family = "ipv4"
@@ -71,6 +78,6 @@ func richRules(o opening, peer string) []string {
 		elements = each.Map(o.ports("-"), func(ports string) string { return "port port=" + ports + " protocol=" + o.protocol() })
 	}
 	return each.Map(elements, func(element string) string {
-		return fmt.Sprintf(`--add-rich-rule="rule priority=-32768 family=%s %s address=%s %s accept"`, family, end, peer, element)
+		return fmt.Sprintf(`--add-rich-rule="rule priority=-32768 family=%s %s address=$peer %s accept"`, family, end, element)
 	})
 }

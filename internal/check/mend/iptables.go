@@ -34,8 +34,8 @@ type xtChain struct {
 	files       []string
 }
 
-// insert returns a line for each opening, and one that saves them all. They are of one IP version.
-func (x xtChain) insert(openings []opening) (lines []string) {
+// insert returns the lines that add and save some openings of one IP version.
+func (x xtChain) insert(openings []opening) []string {
 	program, backend := "ip6tables", "nft"
 	if openings[0].ipv4 {
 		program = "iptables"
@@ -43,20 +43,12 @@ func (x xtChain) insert(openings []opening) (lines []string) {
 	if x.legacy {
 		backend = "legacy"
 	}
-	var saved []string
-	for _, o := range openings {
-		rule := x.name + " " + xtRule(o)
-		// A host with only one backend may have no name for it but the plain one.
-		lines = append(lines, fmt.Sprintf(`xt=$(command -v %[1]s-%[2]s || echo %[1]s); "$xt" -w -t %[3]s -C %[4]s 2>/dev/null || "$xt" -w -t %[3]s -I %[4]s`,
-			program, backend, x.table, rule))
-		saved = append(saved, "'-I "+rule+"'")
-	}
-	add := fmt.Sprintf(`sed -i --follow-symlinks -e '/^[*]%s/,/^COMMIT/{' -e "/^COMMIT/i $rule" -e '}' "$file"`, x.table)
-	for some := range slices.Chunk(saved, 4) { // as many as surely fit in a line
-		lines = append(lines, fmt.Sprintf(`%s; if grep -qs '^[*]%s' "$file"; then for rule in %s; do grep -qxF -e "$rule" "$file" || %s; done; else %s; fi`,
-			firstFile(x.files...), x.table, strings.Join(some, " "), add, notSaved("no boot file of "+program+" has this table")))
-	}
-	return lines
+	// A host with only one backend may have no name for it but the plain one.
+	lookUp := fmt.Sprintf(`xt="$(command -v %[1]s-%[2]s || echo %[1]s) -w -t %[3]s"; %[4]s`, program, backend, x.table, firstFile(x.files...))
+	const apply = `$xt -C $rule 2>/dev/null || $xt -I $rule`
+	save := fmt.Sprintf(`grep -qsxF -e "-I $rule" "$file" || if grep -qs '^[*]%[1]s' "$file"; `+
+		`then sed -i --follow-symlinks -e '/^[*]%[1]s/,/^COMMIT/{' -e "/^COMMIT/i -I $rule" -e '}' "$file"; else %[2]s; fi`, x.table, notSaved)
+	return forEachRule(each.Map(openings, func(o opening) string { return x.name + " " + xtRule(o) }), lookUp, apply, save)
 }
 
 func xtRule(o opening) string {

@@ -4,6 +4,7 @@
 package mend
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -72,20 +73,28 @@ func chainsOf(match *pb.FirewallMatch) []string {
 
 func baseChain(match *pb.FirewallMatch) string { return chainsOf(match)[0] }
 
-// forEachPeer returns a line that runs a command for each of an opening's peers.
-func forEachPeer(o opening, command func(peer string) string) string {
-	if len(o.peers) == 1 {
-		return command(o.peers[0])
+// forEachRule returns lines that apply and save rules, which hold no single quote. Each line begins
+// with its rules, since they are what an operator reviews, and fits the 4,096 bytes that a terminal takes.
+func forEachRule(rules []string, lookUp, apply, save string) (lines []string) {
+	const mostBytes = 3000
+	for len(rules) > 0 {
+		n := 1
+		for n < len(rules) && len(strings.Join(rules[:n+1], "' '")) <= mostBytes {
+			n++
+		}
+		lines = append(lines, fmt.Sprintf("for rule in '%s'; do %s; %s; %s; done", strings.Join(rules[:n], "' '"), lookUp, apply, save))
+		rules = rules[n:]
 	}
-	return "for peer in " + strings.Join(o.peers, " ") + "; do " + command("$peer") + "; done"
+	return lines
 }
 
-// notSaved returns a command that owns up to a rule which the next boot will lose.
-func notSaved(why string) string {
-	return "echo 'In effect, but not saved: " + why + ". Add the rule to whatever loads this firewall.' >&2"
-}
+// notSaved owns up to a rule that the next boot will lose.
+const notSaved = `echo "not saved, add it to what loads this firewall: $rule" >&2`
 
 // firstFile returns a command that sets $file to the first of some files that exists, or to nothing.
 func firstFile(paths ...string) string {
+	if len(paths) == 1 {
+		return "file=" + paths[0]
+	}
 	return "file=$(ls " + strings.Join(paths, " ") + " 2>/dev/null | head -n 1)"
 }

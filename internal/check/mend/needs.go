@@ -14,6 +14,9 @@ import (
 // VRRP is probed from node to node, and is mostly sent to these groups (RFC 9568, section 5.1).
 var vrrpGroup4, vrrpGroup6 = netip.MustParseAddr("224.0.0.18"), netip.MustParseAddr("ff02::12")
 
+// mostListed is how many peers are listed at most. For more, an operator wants a subnet or a set.
+const mostListed = 256
+
 // side is an address of the filtering host, in its part as a server or as a client.
 type side struct {
 	own             *evidence.Endpoint
@@ -36,15 +39,44 @@ func openingsFor(c *check.Case, lost []*evidence.Probe) []opening {
 	}
 	var needs []need
 	for _, group := range each.GroupBy(lost, sideOf) {
-		s, stopped := group.Key, each.Set(each.Map(group.Items, check.PathOf))
-		ranges := rangesOf(c, group.Items)
-		for _, peer := range c.Endpoints {
-			if peer.Node != s.own.Node && peer.Network == s.own.Network && peer.Addr().Is4() == s.own.Addr().Is4() {
-				needs = append(needs, s.needsOf(c, peer, ranges, stopped)...)
-			}
+		s, ranges := group.Key, rangesOf(c, group.Items)
+		peers, few := s.peers(c, ranges)
+		if !few {
+			return nil
+		}
+		for _, peer := range peers {
+			needs = append(needs, s.needsOf(c, peer, ranges, filter)...)
 		}
 	}
+	if len(each.Distinct(needs, func(n need) netip.Addr { return n.peer })) > mostListed {
+		return nil
+	}
 	return pack(needs)
+}
+
+// peers returns the addresses that may need some ports. In a sample, which can have thousands of
+// nodes, it gives up early if the rules name too many.
+func (s side) peers(c *check.Case, ranges []port.Range) (peers []*evidence.Endpoint, few bool) {
+	named, own := map[string]bool{}, c.Member(s.own.Node)
+	for _, rule := range c.Policy.Rules {
+		near, far := rule.Sources, rule.Destinations
+		if s.serves {
+			near, far = far, near
+		}
+		concerned := slices.ContainsFunc(rule.Ranges, func(r port.Range) bool { return slices.ContainsFunc(ranges, r.Overlaps) })
+		if !concerned || !near[own] || evidence.Bars(rule.GetExpect()) {
+			continue
+		}
+		if c.Policy.Sample > 0 && len(far) > mostListed+1 {
+			return nil, false
+		}
+		for member := range far {
+			named[member.GetName()] = true
+		}
+	}
+	return each.Where(c.Endpoints, func(peer *evidence.Endpoint) bool {
+		return named[peer.Node.GetName()] && peer.Node != s.own.Node && peer.Network == s.own.Network && peer.Addr().Is4() == s.own.Addr().Is4()
+	}), true
 }
 
 // rangesOf returns the ports of some probes, each with the whole range that it is a sample of.
@@ -71,7 +103,7 @@ func isAskedOf(c *check.Case, probes []*evidence.Probe, r port.Range) bool {
 }
 
 // needsOf returns the parts of some ranges that a peer needs and was not seen to have.
-func (s side) needsOf(c *check.Case, peer *evidence.Endpoint, ranges []port.Range, stopped map[evidence.Path]bool) (needs []need) {
+func (s side) needsOf(c *check.Case, peer *evidence.Endpoint, ranges []port.Range, filter evidence.Filter) (needs []need) {
 	pair := s.pairWith(peer)
 	tried := c.Between(pair)
 	if len(tried) == 0 && c.Policy.Sample == 0 {
@@ -79,7 +111,7 @@ func (s side) needsOf(c *check.Case, peer *evidence.Endpoint, ranges []port.Rang
 	}
 	rules := c.Policy.Between(pair)
 	for _, r := range ranges {
-		fails := func(path evidence.Path) bool { return r.Contains(path.Port) && (stopped[path] || !c.Works(path)) }
+		fails := func(path evidence.Path) bool { return r.Contains(path.Port) && mayBeStoppedBy(c, path, filter) }
 		if len(tried) > 0 && !slices.ContainsFunc(tried, fails) {
 			continue
 		}
@@ -96,6 +128,24 @@ func (s side) needsOf(c *check.Case, peer *evidence.Endpoint, ranges []port.Rang
 		}
 	}
 	return needs
+}
+
+// mayBeStoppedBy reports whether a filter stops a path, or may do behind some other fault. A path that
+// another rule of the host stops is left to that rule's finding, which may be waived or about a ban.
+func mayBeStoppedBy(c *check.Case, path evidence.Path, filter evidence.Filter) bool {
+	var byOther bool
+	for _, p := range c.On(path) {
+		if !p.LastSeen.Filtered() {
+			continue
+		}
+		switch other := p.Filter(); {
+		case other == filter:
+			return true
+		case other.Node == filter.Node && other.Inbound == filter.Inbound:
+			byOther = true
+		}
+	}
+	return !byOther && !c.Works(path)
 }
 
 // wouldExpose reports whether the spec wants some of the ports blocked between the peer and another address of the host.

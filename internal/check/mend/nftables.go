@@ -7,34 +7,29 @@ import (
 	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/check/say"
 )
 
 // nftables accepts at the head of the base chain that leads to the rule. An accept in a table of our
 // own would not keep this one from dropping the packet.
-func nftables(match *pb.FirewallMatch, openings []opening) (lines []string) {
+func nftables(match *pb.FirewallMatch, openings []opening) []string {
 	if !slices.Contains([]string{"inet", "ip", "ip6"}, match.GetFamily()) || !say.IsNftName(match.GetTable()) || !say.IsNftName(baseChain(match)) {
 		return nil
 	}
 	table := match.GetFamily() + " " + match.GetTable()
 	chain := table + " " + baseChain(match)
-	var saved []string
-	for _, o := range openings {
-		rule := chain + " " + nftRule(o)
+	rules := each.Map(openings, func(o opening) string {
 		// nft rewrites a rule as it lists it, so a rule is known again by its comment.
-		comment := fmt.Sprintf("%s %.4x", mark, sha256.Sum256([]byte(rule)))
-		insert := fmt.Sprintf(`'insert rule %s comment "%s"'`, rule, comment)
-		lines = append(lines, fmt.Sprintf("nft list chain %s | grep -F '%s' >/dev/null || nft %s", chain, comment, insert))
-		saved = append(saved, insert)
-	}
+		rule := chain + " " + nftRule(o)
+		return fmt.Sprintf(`insert rule %s comment "%s %.4x"`, rule, mark, sha256.Sum256([]byte(rule)))
+	})
+	apply := fmt.Sprintf(`nft list chain %s | grep -F "${rule#* comment }" >/dev/null || nft "$rule"`, chain)
 	// A line for a chain that the boot file does not make would have the host start with no firewall.
 	// So a dry run first loads the file as if the table were not there yet.
 	loads := fmt.Sprintf(`[ -f "$file" ] && { echo 'delete table %s'; cat "$file"; echo; echo "$rule"; } | nft --check -f - 2>/dev/null`, table)
-	for some := range slices.Chunk(saved, 4) { // as many as surely fit in a line
-		lines = append(lines, fmt.Sprintf(`%s; for rule in %s; do grep -qsxF "$rule" "$file" || if %s; then { echo; echo "$rule"; } >>"$file"; else %s; fi; done`,
-			firstFile("/etc/nftables.conf", "/etc/sysconfig/nftables.conf"), strings.Join(some, " "), loads, notSaved("nftables.conf does not make this chain")))
-	}
-	return lines
+	save := fmt.Sprintf(`grep -qsxF "$rule" "$file" || if %s; then { echo; echo "$rule"; } >>"$file"; else %s; fi`, loads, notSaved)
+	return forEachRule(rules, firstFile("/etc/nftables.conf", "/etc/sysconfig/nftables.conf"), apply, save)
 }
 
 func nftRule(o opening) string {

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// mostPeers keeps a line well under the 4,096 bytes that a terminal takes.
+	// mostPeers keeps a rule short enough for one line.
 	mostPeers = 32
 	// mostRanges fits the 15 numbers of iptables' multiport match, where a range takes two.
 	mostRanges = 7

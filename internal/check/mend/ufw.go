@@ -63,3 +63,11 @@ func ufwRule(o opening, peer string) string {
 	}
 	return fmt.Sprintf("allow out proto %s to %s%s", protocol, peer, ports)
 }
+
+// forEachPeer returns a line that runs a command for each of an opening's peers.
+func forEachPeer(o opening, command func(peer string) string) string {
+	if len(o.peers) == 1 {
+		return command(o.peers[0])
+	}
+	return "for peer in " + strings.Join(o.peers, " ") + "; do " + command("$peer") + "; done"
+}

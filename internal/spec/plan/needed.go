@@ -18,7 +18,9 @@ func (p *Policy) Between(pair evidence.Pair) (rules RuleSet) {
 	source, destination := p.Member(pair.From.Node.GetName()), p.Member(pair.To.Node.GetName())
 	for i := range p.Rules {
 		rule := &p.Rules[i]
-		covers := func(e *evidence.Endpoint) bool { return slices.ContainsFunc([]netip.Addr{e.Addr(), e.Held()}, rule.covers) }
+		covers := func(e *evidence.Endpoint) bool {
+			return slices.ContainsFunc([]netip.Addr{e.Addr(), e.Held()}, rule.covers)
+		}
 		if rule.Sources[source] && rule.Destinations[destination] && covers(pair.From) && covers(pair.To) {
 			rules = append(rules, rule)
 		}
@@ -46,11 +48,15 @@ func (rules RuleSet) Needed(within port.Range) (open, blocked []port.Range) {
 		if len(asking) == 0 {
 			continue
 		}
+		shutsTunnel := func(r *Rule) bool { // A firewall cannot tell a tunnel from its UDP port.
+			return r.GetExpect() == pb.Expectation_EXPECTATION_BLOCKED &&
+				slices.ContainsFunc(r.Ranges, func(ports port.Range) bool { return ports != ports.Carrier() && ports.Carrier().Contains(p) })
+		}
 		switch expect := slices.MaxFunc(asking, func(a, b *Rule) int { return a.outranks(*b, p) }).GetExpect(); {
+		case expect == pb.Expectation_EXPECTATION_BLOCKED, slices.ContainsFunc(rules, shutsTunnel):
+			blocked = append(blocked, part)
 		case !evidence.Bars(expect):
 			open = append(open, part)
-		case expect == pb.Expectation_EXPECTATION_BLOCKED:
-			blocked = append(blocked, part)
 		}
 	}
 	return open, blocked
