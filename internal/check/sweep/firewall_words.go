@@ -111,14 +111,18 @@ func blockEvidence(filter evidence.Filter, lost []*evidence.Probe) []string {
 
 func blockRemedy(filter evidence.Filter, lost []*evidence.Probe, hasCommands bool) string {
 	const otherFilters = "Look at the host's other filters: tc and eBPF programs, IPsec policy"
+	const byCommands = "Accept this traffic ahead of that rule, as the commands do; `-o script` gathers them."
 	match := lost[0].Firewall()
+	plainRules := match.GetManager() == pb.FirewallManager_FIREWALL_MANAGER_NFTABLES || match.GetManager() == pb.FirewallManager_FIREWALL_MANAGER_IPTABLES
 	switch {
 	case filter.Rule == "" && !slices.ContainsFunc(lost, func(p *evidence.Probe) bool { return !p.Port.IsICMP() }):
 		return otherFilters + ", and the icmp_echo_ignore_all sysctl."
 	case filter.Rule == "":
 		return otherFilters + "."
+	case hasCommands && plainRules:
+		return fmt.Sprintf("%s %s lists the chain.", byCommands, say.ListChain(match))
 	case hasCommands:
-		return "Accept this traffic ahead of that rule. The commands do so for the peers that need it, and save the change; `-o script` gathers them."
+		return byCommands
 	case match.GetManager() == pb.FirewallManager_FIREWALL_MANAGER_FIREWALLD:
 		return "Change that rule with firewall-cmd; `firewall-cmd --list-all-policies` and `--list-all-zones` show its source."
 	case match.GetManager() == pb.FirewallManager_FIREWALL_MANAGER_UFW:

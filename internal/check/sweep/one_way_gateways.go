@@ -33,6 +33,10 @@ func oneWayGateways(c *check.Case) (found []*finding.Finding) {
 		}
 		way, rule := halved[0].Way(), oneWayRule(n, halved[0])
 		back, _ := halved[0].Receiver()
+		remedy := fmt.Sprintf("Route both directions the same way, or accept this traffic on %s ahead of that rule; %s lists the chain.", n.GetName(), say.ListChain(rule))
+		if _, managed := say.Keeper(rule); managed {
+			remedy = "Route both directions the same way. That rule is the cluster's own, which undoes any change to it."
+		}
 		found = append(found, &finding.Finding{
 			Code: finding.FirewallBlock, Where: finding.Place{Node: n.GetName()}, Claims: halved,
 			Message: fmt.Sprintf("%s's stateful firewall drops %s that it forwards, because the routes are asymmetric", n.GetName(), say.PortsAsAsked(c.Policy, halved)),
@@ -41,7 +45,7 @@ func oneWayGateways(c *check.Case) (found []*finding.Finding) {
 				fmt.Sprintf("%s sends back by %s.", way.To.Node.GetName(), say.Route(way.To.Node.Host, back.GetHop(), way.From.Addr())),
 				"The rule was found by reading the ruleset. No packet was followed to it.",
 			}),
-			Remedy: fmt.Sprintf("Route both directions the same way, or accept this traffic on %s ahead of that rule; %s lists the chain.", n.GetName(), say.ListChain(rule)),
+			Remedy: remedy,
 		})
 	}
 	return found

@@ -15,7 +15,7 @@ const ownEtc = `mkdir /run/upper /run/work
 	rm -rf /etc/iptables /etc/sysconfig /etc/nftables.conf; mkdir /etc/iptables
 `
 
-// firewall is a real one on n1, which lets nothing in or out but on the management network.
+// firewall is a real one on n1, which stops traffic both ways, except on the management network.
 type firewall struct {
 	name  string
 	needs []string
@@ -61,6 +61,8 @@ var firewalls = []firewall{
 		name: "firewalld", needs: []string{"firewalld", "dbus-daemon"}, reload: "firewall-cmd --reload", list: "nft list ruleset; cat /etc/firewalld/zones/*.xml",
 		start: `echo '<zone target="ACCEPT"><interface name="mgmt0"/></zone>' >/etc/firewalld/zones/trusted.xml
 			echo '<zone><interface name="eth0"/><rule priority="-5"><port port="2379" protocol="tcp"/><drop/></rule></zone>' >/etc/firewalld/zones/work.xml
+			echo '<policy target="CONTINUE"><ingress-zone name="HOST"/><egress-zone name="work"/>
+				<rule family="ipv4"><port port="2379" protocol="tcp"/><drop/></rule></policy>' >/etc/firewalld/policies/out.xml
 			mkdir /run/dbus; echo '<busconfig><listen>unix:path=/run/dbus/system_bus_socket</listen><policy context="default">
 				<allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/></policy></busconfig>' >/run/bus.conf`,
 	},
