@@ -59,7 +59,7 @@ func (ts *targets) Set(list string) (err error) {
 		t := target{format(strings.ToLower(name)), file}
 		switch {
 		case !slices.Contains(formats, t.format):
-			err = cmp.Or(err, fmt.Errorf("%q is no format; want text, json or script, or for CI junit, markdown, csv or html, each alone or as FORMAT=FILE", name))
+			err = cmp.Or(err, fmt.Errorf("%q is no format; want text or json, script for the remedies, or for CI junit, markdown, csv or html, each alone or as FORMAT=FILE", name))
 		case hasFile && file == "":
 			err = cmp.Or(err, errors.New("no file follows the =; is a variable unset?"))
 		default:
