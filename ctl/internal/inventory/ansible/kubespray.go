@@ -2,6 +2,8 @@ package ansible
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -46,13 +48,15 @@ func (in *installer) readKubespray() {
 	in.groups = []string{kubesprayCluster, "k8s-cluster", "calico_rr", "calico-rr"}
 
 	plugin := in.choice("kube_network_plugin", "calico")
-	switch in.prefixes = []string{plugin.text + "_"}; plugin.text {
+	switch in.prefixes = []string{strings.ReplaceAll(plugin.text, "-", "_") + "_"}; plugin.text {
 	case "calico":
 		in.readCalico(plugin.origin)
 	case "flannel":
 		in.readFlannel(plugin.origin)
 	case "cilium":
 		in.readCilium(plugin.origin)
+	case "kube-router":
+		in.use(plugin.origin, "kube-router")
 	default:
 		in.unsupported("kube_network_plugin", plugin)
 	}
@@ -83,7 +87,7 @@ func (s *scope) hasIPv6() bool {
 }
 
 func (in *installer) readCalico(origin string) {
-	ipip, vxlan := in.choice("calico_ipip_mode", "never"), in.choice("calico_vxlan_mode", "always")
+	ipip, vxlan := in.calicoMode("calico_ipip_mode", "never"), in.calicoMode("calico_vxlan_mode", "always")
 	backend := in.choice("calico_network_backend", "vxlan")
 	if ipip.opaque || vxlan.opaque {
 		in.unsupported("a mode of Calico that cannot be read", variable{origin: cmp.Or(ipip.origin, vxlan.origin)})
@@ -92,7 +96,7 @@ func (in *installer) readCalico(origin string) {
 	usesIPIP := ipip.text != "never"
 	switch {
 	case usesIPIP:
-		in.use(ipip.origin, "calico")
+		in.use(ipip.origin, "calico-ipip")
 	case backend.text == "bird":
 		in.use(backend.origin, "calico-bgp")
 	}
@@ -118,6 +122,14 @@ func (in *installer) readCalico(origin string) {
 	if reflectors := in.inv.filled("calico_rr", "calico-rr"); reflectors != nil {
 		in.Remark(reflectors.origin, "BGP is checked between all nodes, though with route reflectors only the paths to and from those are needed")
 	}
+}
+
+func (in *installer) calicoMode(name, otherwise string) variable {
+	mode := in.choice(name, otherwise)
+	if !mode.opaque && !slices.Contains([]string{"always", "crosssubnet", "never"}, mode.text) {
+		in.refuse(name, mode, "Always, CrossSubnet or Never")
+	}
+	return mode
 }
 
 // useWireGuard adds a profile for each family of the pods, since each has its own port.
