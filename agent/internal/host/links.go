@@ -32,7 +32,9 @@ func Links() ([]*pb.Link, error) {
 		links[i] = describeLink(device)
 		links[i].Addresses = byLink[device.Attrs().Index]
 		if len(links[i].Addresses) > 0 {
-			links[i].ReversePathFilter = reversePathFilter(device.Attrs().Name)
+			name := device.Attrs().Name
+			links[i].ReversePathFilter = reversePathFilter(name)
+			links[i].ArpFilter, links[i].ArpIgnore = ipv4Setting(name, "arp_filter") != 0, ipv4Setting(name, "arp_ignore")
 		}
 	}
 	addLACPDetails(links)
@@ -50,6 +52,7 @@ func describeLink(device netlink.Link) *pb.Link {
 		Mtu:     uint32(attrs.MTU),
 		Up:      attrs.Flags&net.FlagUp != 0,
 		Carrier: attrs.RawFlags&unix.IFF_LOWER_UP != 0,
+		NoArp:   attrs.RawFlags&unix.IFF_NOARP != 0,
 		Master:  uint32(attrs.MasterIndex),
 		Tunnel:  describeTunnel(device),
 	}
@@ -122,10 +125,14 @@ func describeAddress(address netlink.Addr) *pb.Address {
 	return described
 }
 
-// reversePathFilter applies the kernel's rule: the larger of the "all" and the device's setting.
-func reversePathFilter(name string) pb.ReversePathFilter {
+// ipv4Setting applies the kernel's rule: the larger of the "all" and the device's setting.
+func ipv4Setting(device, setting string) uint32 {
 	const conf = "/proc/sys/net/ipv4/conf/"
-	switch max(readNumber(conf+"all/rp_filter"), readNumber(conf+name+"/rp_filter")) {
+	return uint32(max(readNumber(conf+"all/"+setting), readNumber(conf+device+"/"+setting)))
+}
+
+func reversePathFilter(name string) pb.ReversePathFilter {
+	switch ipv4Setting(name, "rp_filter") {
 	case 0:
 		return pb.ReversePathFilter_REVERSE_PATH_FILTER_UNSPECIFIED
 	case 1:

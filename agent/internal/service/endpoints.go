@@ -50,6 +50,7 @@ func (a *Agent) CheckEndpoints(ctx context.Context, request *pb.CheckEndpointsRe
 	attempts := make([]*pb.EndpointAttempt, len(calls))
 	pace, sockets := probe.NewPace(request.GetRate(), a.shared().pace), a.shared().sockets
 	var calling errgroup.Group
+	hairpins := newHairpinWatch(calls)
 	for i, call := range calls {
 		if attempts[i] = (&pb.EndpointAttempt{Skipped: a.whyForbidden(call.Address)}); attempts[i].GetSkipped() != "" {
 			continue
@@ -59,12 +60,20 @@ func (a *Agent) CheckEndpoints(ctx context.Context, request *pb.CheckEndpointsRe
 		}
 		calling.Go(func() error {
 			defer sockets.Release(1)
+			defer hairpins.startIfSlow(call).Stop()
 			attempts[i].Exchange = exchange.Do(ctx, call)
 			return nil
 		})
 	}
-	if _ = calling.Wait(); ctx.Err() != nil {
+	_ = calling.Wait()
+	cameBack := hairpins.finish()
+	if ctx.Err() != nil {
 		return nil, ctx.Err()
+	}
+	for i, attempt := range attempts {
+		if to, seen := cameBack[calls[i].Address]; seen && attempt.GetExchange().GetConnectMicros() == 0 {
+			attempt.CameBackTo = to.String()
+		}
 	}
 	response := &pb.CheckEndpointsResponse{Attempts: attempts}
 	return response, internal(examineConnections(calls, arrivals, response))

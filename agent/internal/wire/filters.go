@@ -134,6 +134,17 @@ func (i Interest) SYNACKs(family int) Filter {
 	return assemble(header, when(tcpFlags, is(FlagSYN|FlagACK), i.onPorts(pb.Protocol_PROTOCOL_TCP, transport(0, 2), accept)))
 }
 
+// SYNFilter returns the packet socket filter for the first packet of every connection.
+func SYNFilter() Filter {
+	syn := func(protocol code) code {
+		return when(protocol, is(unix.IPPROTO_TCP), when(tcpFlags, is(FlagSYN), accept))
+	}
+	return assemble(
+		when(etherType, is(unix.ETH_P_IP), code{bpf.LoadMemShift{Off: 0}}, syn(at(9, 1))),
+		when(etherType, is(unix.ETH_P_IPV6), transportAt(ipv6Header), syn(at(6, 1))),
+	)
+}
+
 // SparingFilter returns the filter for a probe's TCP socket. It drops every SYN-ACK but a stand-in's,
 // so the kernel cannot complete a handshake with anything else, however late the agent is.
 func SparingFilter() Filter {

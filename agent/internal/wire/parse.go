@@ -82,6 +82,16 @@ func (m Mark) ParseSegment(s Segment) (Packet, bool) {
 	return Packet{Flow: flow, Tag: tag}, marked || empty
 }
 
+// FlowOf returns the flow of any IP packet, which need not be a probe.
+func FlowOf(packet []byte) (Flow, bool) {
+	segment, ok := parseIP(packet)
+	if !ok {
+		return Flow{}, false
+	}
+	flow, _, ok := segment.recognise()
+	return flow, ok
+}
+
 func parseIP(packet []byte) (Segment, bool) {
 	switch {
 	case len(packet) >= ipv4Header && packet[0]>>4 == 4:

@@ -724,7 +724,13 @@ type Link struct {
 	// Set on a VXLAN, Geneve or IP-in-IP device.
 	Tunnel *Tunnel `protobuf:"bytes,20,opt,name=tunnel,proto3" json:"tunnel,omitempty"`
 	// Set on a VRF device: its routing table.
-	VrfTable      uint32 `protobuf:"varint,25,opt,name=vrf_table,json=vrfTable,proto3" json:"vrf_table,omitempty"`
+	VrfTable uint32 `protobuf:"varint,25,opt,name=vrf_table,json=vrfTable,proto3" json:"vrf_table,omitempty"`
+	// The arp_filter sysctl is in effect.
+	ArpFilter bool `protobuf:"varint,30,opt,name=arp_filter,json=arpFilter,proto3" json:"arp_filter,omitempty"`
+	// The value of the arp_ignore sysctl in effect.
+	ArpIgnore uint32 `protobuf:"varint,31,opt,name=arp_ignore,json=arpIgnore,proto3" json:"arp_ignore,omitempty"`
+	// The device has the NOARP flag.
+	NoArp         bool `protobuf:"varint,32,opt,name=no_arp,json=noArp,proto3" json:"no_arp,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -904,6 +910,27 @@ func (x *Link) GetVrfTable() uint32 {
 		return x.VrfTable
 	}
 	return 0
+}
+
+func (x *Link) GetArpFilter() bool {
+	if x != nil {
+		return x.ArpFilter
+	}
+	return false
+}
+
+func (x *Link) GetArpIgnore() uint32 {
+	if x != nil {
+		return x.ArpIgnore
+	}
+	return 0
+}
+
+func (x *Link) GetNoArp() bool {
+	if x != nil {
+		return x.NoArp
+	}
+	return false
 }
 
 // Tunnel is how a device wraps its packets.
@@ -1932,7 +1959,7 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\x12token_fingerprints\x18\x0e \x03(\tR\x11tokenFingerprints\x12\x16\n" +
 	"\x06steers\x18\x0f \x01(\bR\x06steers\x12%\n" +
 	"\x0estate_declared\x18\x10 \x01(\bR\rstateDeclared\x12>\n" +
-	"\rrouting_rules\x18\x14 \x03(\v2\x19.probemesh.v1.RoutingRuleR\froutingRules\"\xe9\x05\n" +
+	"\rrouting_rules\x18\x14 \x03(\v2\x19.probemesh.v1.RoutingRuleR\froutingRules\"\xbe\x06\n" +
 	"\x04Link\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12*\n" +
@@ -1957,7 +1984,12 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\x0flacp_heard_from\x18\x12 \x01(\tR\rlacpHeardFrom\x12'\n" +
 	"\x0fcarrier_changes\x18\x13 \x01(\rR\x0ecarrierChanges\x12,\n" +
 	"\x06tunnel\x18\x14 \x01(\v2\x14.probemesh.v1.TunnelR\x06tunnel\x12\x1b\n" +
-	"\tvrf_table\x18\x19 \x01(\rR\bvrfTable\"\x86\x01\n" +
+	"\tvrf_table\x18\x19 \x01(\rR\bvrfTable\x12\x1d\n" +
+	"\n" +
+	"arp_filter\x18\x1e \x01(\bR\tarpFilter\x12\x1d\n" +
+	"\n" +
+	"arp_ignore\x18\x1f \x01(\rR\tarpIgnore\x12\x15\n" +
+	"\x06no_arp\x18  \x01(\bR\x05noArp\"\x86\x01\n" +
 	"\x06Tunnel\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\tR\bprotocol\x12\x1a\n" +
 	"\bexternal\x18\x02 \x01(\bR\bexternal\x12\x12\n" +

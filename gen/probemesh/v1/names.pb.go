@@ -782,7 +782,9 @@ type EndpointAttempt struct {
 	// The rule that is certain to stop the connection on the node that holds the address, if one is.
 	HolderFirewall *FirewallMatch `protobuf:"bytes,7,opt,name=holder_firewall,json=holderFirewall,proto3" json:"holder_firewall,omitempty"`
 	// Set if no connection came about, and the host's own rule sent it on with a source that does not suit its new way.
-	StraySource   *StraySource `protobuf:"bytes,20,opt,name=stray_source,json=straySource,proto3" json:"stray_source,omitempty"`
+	StraySource *StraySource `protobuf:"bytes,20,opt,name=stray_source,json=straySource,proto3" json:"stray_source,omitempty"`
+	// Set if no connection came about, and the host's own SYN came in from the network: the address and port that it then had.
+	CameBackTo    string `protobuf:"bytes,21,opt,name=came_back_to,json=cameBackTo,proto3" json:"came_back_to,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -871,6 +873,13 @@ func (x *EndpointAttempt) GetStraySource() *StraySource {
 		return x.StraySource
 	}
 	return nil
+}
+
+func (x *EndpointAttempt) GetCameBackTo() string {
+	if x != nil {
+		return x.CameBackTo
+	}
+	return ""
 }
 
 // StraySource is a source address that the kernel chose for a destination which was then rewritten.
@@ -1147,7 +1156,7 @@ const file_probemesh_v1_names_proto_rawDesc = "" +
 	"\x16CheckEndpointsResponse\x129\n" +
 	"\battempts\x18\x01 \x03(\v2\x1d.probemesh.v1.EndpointAttemptR\battempts\x127\n" +
 	"\barrivals\x18\x02 \x03(\v2\x1b.probemesh.v1.FirewallMatchR\barrivals\x12.\n" +
-	"\tways_back\x18\x14 \x03(\v2\x11.probemesh.v1.HopR\bwaysBack\"\x84\x03\n" +
+	"\tways_back\x18\x14 \x03(\v2\x11.probemesh.v1.HopR\bwaysBack\"\xa6\x03\n" +
 	"\x0fEndpointAttempt\x122\n" +
 	"\bexchange\x18\x01 \x01(\v2\x16.probemesh.v1.ExchangeR\bexchange\x12\x18\n" +
 	"\askipped\x18\x02 \x01(\tR\askipped\x12#\n" +
@@ -1156,7 +1165,9 @@ const file_probemesh_v1_names_proto_rawDesc = "" +
 	"\x10firewall_inbound\x18\x05 \x01(\bR\x0ffirewallInbound\x12\x16\n" +
 	"\x06source\x18\x06 \x01(\tR\x06source\x12D\n" +
 	"\x0fholder_firewall\x18\a \x01(\v2\x1b.probemesh.v1.FirewallMatchR\x0eholderFirewall\x12<\n" +
-	"\fstray_source\x18\x14 \x01(\v2\x19.probemesh.v1.StraySourceR\vstraySource\"\xba\x01\n" +
+	"\fstray_source\x18\x14 \x01(\v2\x19.probemesh.v1.StraySourceR\vstraySource\x12 \n" +
+	"\fcame_back_to\x18\x15 \x01(\tR\n" +
+	"cameBackTo\"\xba\x01\n" +
 	"\vStraySource\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12 \n" +
 	"\vdestination\x18\x02 \x01(\tR\vdestination\x12%\n" +

@@ -136,7 +136,7 @@ func heldAddresses(n *evidence.Node) string {
 func whyUnusable(address topology.Address) string {
 	switch {
 	case address.Has(pb.AddressFlag_ADDRESS_FLAG_DAD_FAILED):
-		return "dadfailed: another machine holds it"
+		return "dadfailed: another machine held it when it was added"
 	case topology.Running(address.Link):
 		return "tentative: duplicate address detection has not finished"
 	default:

@@ -38,13 +38,13 @@ func loopingEndpoints(visits []*visit) (found []*finding.Finding) {
 
 // whyLoops says why a visit never left its node, or returns "" if it did or was not meant to.
 func (d *directory) whyLoops(v *visit) string {
-	link := v.Node.Host.LinkOf(v.Addr)
+	link, holders := v.Node.Host.LinkOf(v.Addr), d.answeringFor(v.Addr)
 	switch {
 	case v.Addr.IsLoopback() && d.meantForCaller(v):
 		return ""
 	case v.Addr.IsLoopback():
 		return "the name leads to loopback"
-	case link != nil && (len(d.holders[v.Addr]) > 1 || d.holdsVirtually(v.Node, v.Addr)):
+	case link != nil && v.Node.Host.Barred(v.Addr) == nil && (len(holders) > 1 || d.holdsVirtually(v.Node, v.Addr)):
 		return "the address is on its own " + link.GetName()
 	case link == nil && v.redirected() && len(v.GetFirewall().GetRedirectedTo()) < 2 && leadsToHost(v.GetFirewall().GetRule(), v.Node.Host):
 		return "its firewall turns the connection back, in " + evidence.RuleText(v.GetFirewall())

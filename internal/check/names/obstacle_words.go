@@ -56,8 +56,12 @@ func (d *directory) wordObstacle(o obstacle, visits []*visit, states map[netip.A
 			Evidence: each.Distinct(visits, func(v *visit) string {
 				return fmt.Sprintf("To %s: %s.", v.Addr, say.Route(v.Node.Host, v.GetHop(), v.Addr))
 			}),
-			Remedy: "Add or correct the route. Move a container network that covers the address to another range.",
+			Remedy: routeRemedy(v),
 		}
+	case turnedBack:
+		return hairpinFinding(visits, service)
+	case addressUnusable:
+		return unusableFinding(o.node, visits, service)
 	case holderFirewall:
 		return &finding.Finding{
 			Code: finding.FirewallBlock, Where: finding.Place{}.Ingress(), Remedy: say.RuleRemedy(acceptTraffic, v.target.Port, v.GetHolderFirewall()),
@@ -86,6 +90,17 @@ func (d *directory) wordObstacle(o obstacle, visits []*visit, states map[netip.A
 		f := exchanges.FindingOf(v.GetExchange(), service, from)
 		f.Evidence = append(f.Evidence, exchanges.SparedLine(spared))
 		return f
+	}
+}
+
+func routeRemedy(v *visit) string {
+	switch {
+	case v.unroutable():
+		return "Add a route to the address. If a route or a routing rule discards it, remove that, and correct the program that installs it."
+	case v.Node.Host.Captor(v.exit()) != nil:
+		return say.MoveToMaster(v.exit(), v.Node.Host.Captor(v.exit()))
+	default:
+		return "Add or correct the route. Move a container network that covers the address to another range."
 	}
 }
 

@@ -28,6 +28,8 @@ const (
 	ownLinkDown
 	ownRoute
 	// Beyond it.
+	turnedBack // by a balancer of which the caller is a backend
+	addressUnusable
 	holderFirewall
 	addressVacant
 	portClosed
@@ -114,6 +116,10 @@ func (d *directory) obstacleOf(v *visit, state socketState) obstacle {
 		return obstacle{ownLinkDown, v.Node, v.downLink().GetName()}
 	case v.routeFlaw() != "":
 		return obstacle{ownRoute, v.Node, v.routeFlaw()}
+	case v.cameBack():
+		return obstacle{turnedBack, nil, v.service()}
+	case noneConnected && !state.refused && d.heldInVain(v.Addr):
+		return obstacle{addressUnusable, d.holders[v.Addr][0], v.Addr.String()}
 	case d.remoteHolder(v) != nil && v.fitsHolderFirewall():
 		return obstacle{holderFirewall, d.remoteHolder(v), evidence.RuleText(v.GetHolderFirewall())}
 	case v.refused() && (noneConnected || v.loop != ""):
@@ -173,6 +179,8 @@ func (v *visit) routeFlaw() string {
 		return "it has " + say.DeadEnd(v.GetHop().GetError())
 	case exit == nil || exit.GetKind() == pb.LinkKind_LINK_KIND_LOOPBACK || v.refused():
 		return ""
+	case v.nextHopSilent() && v.Node.Host.Captor(exit) != nil:
+		return "its route leaves by " + exit.GetName() + ", which is a port of " + v.Node.Host.Captor(exit).GetName()
 	case v.Node.Host.Reach(exit) == topology.Internal && exit.GetKind() != pb.LinkKind_LINK_KIND_TUNNEL: // A tunnel may be a VPN.
 		return "its route leads into " + exit.GetName() + ", and not to the network"
 	case v.gateway() != "" && v.nextHopSilent():
@@ -199,10 +207,16 @@ func (d *directory) accountsFor(f knownFault, kind obstacleKind, v *visit) bool 
 	holder := slices.IndexFunc(d.holders[v.Addr], func(n *evidence.Node) bool { return n.GetName() == f.Where.Node })
 	onCaller, onHolder, filters := f.Where.Node == v.Node.GetName(), holder >= 0, f.Code == finding.FirewallBlock
 	switch {
+	case (kind == wayBlocked || kind == ownRoute) && f.cutsOff(v):
+		return true
 	case kind == ownFirewall:
 		return filters && onCaller && f.concerns(v.target.Port) && f.cites(v.GetFirewall())
 	case kind == holderFirewall:
 		return filters && onHolder && f.cites(v.GetHolderFirewall())
+	case kind == addressUnusable:
+		return onHolder && f.Code == finding.AddressMissing && slices.Contains(d.Member(d.holders[v.Addr][holder]).Declared, v.Addr)
+	case kind == ownRoute && f.Code == finding.RouteConflict:
+		return onCaller && v.Node.Host.Captor(v.exit()) != nil && f.Where.Interface == v.exit().GetName()
 	case kind == portClosed:
 		closes := filters || f.Code == finding.ServiceAbsent || f.Code == finding.ServiceMisbound
 		return closes && onHolder && f.concerns(v.target.Port)
@@ -232,6 +246,16 @@ func (f knownFault) anyPart(has func(*finding.Finding) bool) bool {
 
 func (f knownFault) concerns(p port.Port) bool {
 	return f.anyPart(func(part *finding.Finding) bool { return part.Concerns(p) })
+}
+
+// cutsOff reports whether the fault has kept all probes from going the way of a visit.
+func (f knownFault) cutsOff(v *visit) bool {
+	goesWithVisit := func(way evidence.Pair) bool { return way.From.Node == v.Node && way.To.Addr() == v.Addr }
+	sameWay := func(p *evidence.Probe) bool {
+		alike := p.Port == v.target.Port && goesWithVisit(p.Pair()) || p.LastSeen.Stalled() && (goesWithVisit(p.Pair()) || goesWithVisit(p.Way()))
+		return alike && !p.Padded() && !f.c.Works(check.PathOf(p))
+	}
+	return f.anyPart(func(part *finding.Finding) bool { return slices.ContainsFunc(part.Claims, sameWay) })
 }
 
 func (f knownFault) cites(rule *pb.FirewallMatch) bool {

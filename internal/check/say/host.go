@@ -110,3 +110,11 @@ func SlaveState(slave *pb.Link) string {
 	}
 	return slave.GetName() + " " + state + "."
 }
+
+// MoveToMaster is the remedy for an address that was left on a port.
+func MoveToMaster(port, master *pb.Link) string {
+	if master.GetKind() == pb.LinkKind_LINK_KIND_OPEN_VSWITCH { // The master is the datapath, which all its bridges share.
+		return fmt.Sprintf("Move the addresses and routes of %s to its Open vSwitch bridge, or take it out of that bridge.", port.GetName())
+	}
+	return fmt.Sprintf("Move the addresses and routes of %[1]s to %[2]s, or take %[1]s out of %[2]s.", port.GetName(), master.GetName())
+}

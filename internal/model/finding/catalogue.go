@@ -98,7 +98,7 @@ var Catalogue = []Entry{
 	},
 	{
 		AddressMissing, always,
-		"A node lacks its declared address, or has no usable one in a required network, or none of the family that its peers have. A tentative or dadfailed address is not usable.",
+		"A node lacks its declared address, or has no usable one in a required network, or none of the family that its peers have. A tentative or dadfailed address is not usable, as a node's or as an endpoint's.",
 		"Configure the address, or choose others with --network or --interface.",
 	},
 	{
@@ -123,7 +123,7 @@ var Catalogue = []Entry{
 	},
 	{
 		RouteConflict, always,
-		"A host has no route to its peers, or its route discards the packets, leads into a container network or the wrong uplink, or names a gateway that does not answer or a card without carrier. Or a routing rule diverts its packets, or those that arrive for it. Or it holds a peer's address on a device of its own. Or the pod or service range overlaps a subnet of the nodes.",
+		"A host has no route to its peers, or its route discards the packets, leads into a container network or the wrong uplink, or names a gateway that does not answer, a card without carrier or a port of a bridge. Or arp_filter, arp_ignore or the NOARP flag keeps it from answering ARP. Or a routing rule diverts its packets, or those that arrive for it. Or it holds a peer's address on a device of its own. Or the pod or service range overlaps a subnet of the nodes.",
 		"Add or correct the route or the rule. Move a container network that overlaps the nodes to another range.",
 	},
 	{
@@ -208,7 +208,7 @@ var Catalogue = []Entry{
 	},
 	{
 		NetworkBlock, "Error, or a warning if only fragments are lost.",
-		"Requests, answers or ARP leave one host and never reach the other, even if something on the way answers in its place. The node is the host that the losses share, or for one pair the sender of the lost packets. With an endpoint, only the caller's side is seen.",
+		"Requests, answers or ARP leave one host and never reach the other, even if something on the way answers in its place. The node is the host that the losses share, or for one pair the sender of the lost packets. With an endpoint, only the caller's side is seen, which shows a balancer that hands a backend its own connection.",
 		"Check the ACLs, security groups and firewalls between the hosts.",
 	},
 	{

@@ -75,8 +75,26 @@ func (h *Host) LinkOf(addr netip.Addr) *pb.Link {
 	return nil
 }
 
+// Barred returns an address of the host, if it has failed duplicate address detection.
+func (h *Host) Barred(addr netip.Addr) *Address {
+	for _, address := range h.Addresses {
+		if address.Addr() == addr && address.Has(pb.AddressFlag_ADDRESS_FLAG_DAD_FAILED) {
+			return &address
+		}
+	}
+	return nil
+}
+
 // Members returns the slaves of a bond, or the ports of a bridge or team.
 func (h *Host) Members(master *pb.Link) []*pb.Link { return h.members[master.GetIndex()] }
+
+// Captor returns the bridge, bond or switch that takes all the frames which arrive on a link, or nil.
+func (h *Host) Captor(link *pb.Link) *pb.Link {
+	if master := h.LinkAt(link.GetMaster()); link.GetMaster() != 0 && master.GetVrfTable() == 0 && master.GetDriver() != "vrf" {
+		return master
+	}
+	return nil
+}
 
 // HasMAC reports whether any of the host's devices has a hardware address.
 func (h *Host) HasMAC(mac string) bool {
