@@ -128,7 +128,7 @@ func describeAddress(address netlink.Addr) *pb.Address {
 // ipv4Setting applies the kernel's rule: the larger of the "all" and the device's setting.
 func ipv4Setting(device, setting string) uint32 {
 	const conf = "/proc/sys/net/ipv4/conf/"
-	return uint32(max(readNumber(conf+"all/"+setting), readNumber(conf+device+"/"+setting)))
+	return max(readNumber(conf+"all/"+setting), readNumber(conf+device+"/"+setting))
 }
 
 func reversePathFilter(name string) pb.ReversePathFilter {

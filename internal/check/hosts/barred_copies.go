@@ -27,7 +27,7 @@ func barredCopies(c *check.Case) (found []*finding.Finding) {
 			Code: finding.AddressDuplicate, Where: finding.On(on), Claims: group.Items,
 			Message:  fmt.Sprintf("%s has %s's address %s too, as dadfailed", on, group.Key.of.Node.GetName(), address.Addr()),
 			Evidence: []string{"While it has, it ignores the answers to neighbour discovery for that address."},
-			Remedy:   fmt.Sprintf("Run %s on %s.", shell.Command{"ip", "address", "del", address.Prefix.String(), "dev", address.Link.GetName()}, on.Node.GetName()),
+			Remedy:   fmt.Sprintf("Run %s on %s.", shell.Command{"ip", "address", "del", address.String(), "dev", address.Link.GetName()}, on.Node.GetName()),
 		})
 	}
 	return found

@@ -31,6 +31,6 @@ func unusableFinding(holder *evidence.Node, visits []*visit, service string) *fi
 			callerList(visits) + " could not connect.",
 		},
 		Remedy: fmt.Sprintf("See that no other machine holds it, run %s, and add it again. Have a virtual IP added with nodad.",
-			shell.Command{"ip", "address", "del", address.Prefix.String(), "dev", address.Link.GetName()}),
+			shell.Command{"ip", "address", "del", address.String(), "dev", address.Link.GetName()}),
 	}
 }
