@@ -75,7 +75,10 @@ func (e erratic) explains(c *check.Case, p *evidence.Probe, isRateLimit bool) bo
 	case c.Dead(p.Channel(), check.ManyFlows): // A channel with few flows may look dead by chance.
 		return !isRateLimit && e.loss.Share() >= nearlyAll
 	case p.Padded(): // Sizes are judged apart. But the run's own search for one exhausts a rate limit.
-		return isRateLimit && p.Size() <= c.Largest(p.Pair())
+		if isRateLimit {
+			return p.Size() <= c.Largest(p.Pair())
+		}
+		return e.loss.Share() >= nearlyAll
 	default:
 		return true
 	}

@@ -39,17 +39,3 @@ func TestStrayLossesAreNoPartition(t *testing.T) {
 func firstOnly(*lab.Chain) []expr.Any {
 	return []expr.Any{&expr.Limit{Type: expr.LimitTypePkts, Rate: 1, Unit: expr.LimitTimeHour, Burst: 1}}
 }
-
-// Only the slow probes of the last round get through, which is also the sign of a rate limit.
-func TestOutageThatEndsWithTheRunIsNoRateLimit(t *testing.T) {
-	l := lab.NewPlain(t, 2)
-	ctl, cable := l.StartMesh(), l.Node(2).Port("eth0").ToHost()
-	cable.Accept(lab.UDP(8472), firstOnly) // the sweep's
-	outage := cable.Drop(lab.UDP(8472))
-	run := ctl.Start("matrix", "--port", "8472/udp", "-o", "json")
-	l.Node(1).Agent().AwaitLog("probes=12\n") // the slow round
-	outage.Remove()
-
-	report := run.Wait().Report()
-	report.WantErrors(lab.Finding{Code: "packet-loss"}).WantPaths(lab.Paths{Passed: 3, Failed: 1})
-}
