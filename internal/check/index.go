@@ -80,6 +80,9 @@ func (x *Index) tells(p *evidence.Probe) bool {
 	if p.LastSeen == evidence.Unsent || p.Disturbed() || p.Trace.GetChosenSource() != "" {
 		return false
 	}
+	if p.Port.IsICMP() && p.Borrowed() && p.LastSeen.Filtered() { // A host may limit echoes that nobody asked it to take.
+		return false
+	}
 	return !p.Crafted() && !p.Padded() || !x.distrusted[p.Path]
 }
 

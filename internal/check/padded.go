@@ -17,9 +17,9 @@ func Paddable(ev *evidence.Evidence, path evidence.Path) bool {
 func (p *Planner) Paddable(path evidence.Path) bool { return Paddable(p.Evidence, path) }
 
 // FullSize is the largest packet that the source would send. A neighbour with a smaller MTU gets
-// it all the same, since nothing on a segment can object.
+// it all the same, since nothing on a segment can object, unless it gets only TCP's answers.
 func FullSize(path evidence.Path) int {
-	if path.Source.OnLinkWith(path.Destination) {
+	if path.Source.OnLinkWith(path.Destination) && !path.Pair().OnlyAnswers() {
 		return min(int(path.Source.MTU()), largestProbe)
 	}
 	return CommonSize(path)

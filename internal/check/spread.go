@@ -90,11 +90,14 @@ func scatter(peers []*evidence.Endpoint, own uint32) iter.Seq[*evidence.Endpoint
 	}
 }
 
-// Gentlest passes over counted ports, then over SYN proxies, then over real services, which may log each
-// probe, and then over ICMP, which has no flows and is often rate limited, unless there is nothing else.
+// Gentlest passes over counted ports, then over borrowed ones, then over SYN proxies, then over real services,
+// which may log each probe, and then over ICMP, which has no flows and is often rate limited, unless there is nothing else.
 func Gentlest(paths []evidence.Path) []evidence.Path {
 	if uncounted := each.Where(paths, func(path evidence.Path) bool { return !path.Counted() }); len(uncounted) > 0 {
 		paths = uncounted
+	}
+	if slices.ContainsFunc(paths, func(path evidence.Path) bool { return path.HasFlows() && !path.Borrowed() }) {
+		paths = each.Where(paths, func(path evidence.Path) bool { return !path.Borrowed() })
 	}
 	if direct := each.Where(paths, func(path evidence.Path) bool { return !path.Proxied() }); len(direct) > 0 {
 		paths = direct

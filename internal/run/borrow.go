@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -17,8 +18,9 @@ import (
 // closed, and an echo, which a host that closes every port often still admits.
 var borrowable = []port.Port{port.TCP(rpc.AgentPort), port.ICMP}
 
-// sweepAndBorrow sweeps the plan. A pair that has only counted ports cannot be sent the many probes
-// that show rare loss, size and slaves, so it tries the borrowable ones too, and keeps those that work.
+// sweepAndBorrow sweeps the plan. Some pairs try the borrowable ports too, and keep those that work.
+// Counted ports cannot be sent the many probes that show rare loss, size and slaves. A UDP service
+// cannot be sent a full-size packet. A way that carries only answers has no path to send one on.
 func (r *run) sweepAndBorrow(ctx context.Context, ev *evidence.Evidence, planned plan.Plan) {
 	wanted := wantedLoans(ev)
 	if len(wanted) > 0 {
@@ -32,17 +34,16 @@ func (r *run) sweepAndBorrow(ctx context.Context, ev *evidence.Evidence, planned
 }
 
 func wantedLoans(ev *evidence.Evidence) (paths []evidence.Path) {
-	for pair := range ev.Pairs() {
-		if len(pair.To.Node.GetCountedPorts()) == 0 {
-			continue
+	wanting := slices.Collect(ev.AnswerWays())
+	for pair, ports := range ev.Pairs() {
+		if onlyCounted(pair, ports) || takesNoPadding(pair, ports) {
+			wanting = append(wanting, pair)
 		}
-		own := ev.Between(pair)
-		takesFlows := func(path evidence.Path) bool { return path.Port.Number != 0 && !path.Counted() }
-		if !own[0].Witnessed() || !slices.ContainsFunc(own, evidence.Path.Counted) || slices.ContainsFunc(own, takesFlows) {
-			continue
-		}
+	}
+	slices.SortStableFunc(wanting, func(a, b evidence.Pair) int { return cmp.Compare(a.To.Position, b.To.Position) })
+	for _, pair := range wanting {
 		for _, p := range borrowable {
-			if path := (evidence.Path{Source: pair.From, Destination: pair.To, Port: p}); ev.Demand(path) == nil {
+			if path := pair.On(p); path.Witnessed() && ev.Demand(path) == nil {
 				paths = append(paths, path)
 			}
 		}
@@ -50,7 +51,20 @@ func wantedLoans(ev *evidence.Evidence) (paths []evidence.Path) {
 	return paths
 }
 
-// rowsOf packs paths that are in the order of their pairs.
+// onlyCounted reports whether all of a pair's flows are counted.
+func onlyCounted(pair evidence.Pair, ports []port.Port) bool {
+	counted := func(p port.Port) bool { return pair.On(p).Counted() }
+	takesFlows := func(p port.Port) bool { return pair.On(p).HasFlows() && !counted(p) }
+	return slices.ContainsFunc(ports, counted) && !slices.ContainsFunc(ports, takesFlows)
+}
+
+// takesNoPadding reports whether a pair will carry large packets, and none of its paths may be sent one.
+func takesNoPadding(pair evidence.Pair, ports []port.Port) bool {
+	takesPadding := func(p port.Port) bool { return p.IsTCP() || p.MayBePadded() && !pair.On(p).MustBeEmpty() }
+	return !slices.ContainsFunc(ports, takesPadding) && (slices.ContainsFunc(ports, port.Port.MayBePadded) || pair.CarriesAnswers())
+}
+
+// rowsOf packs paths that are in the order of their destinations.
 func rowsOf(paths []evidence.Path) (rows []*pb.Row) {
 	type origin struct {
 		source *evidence.Endpoint

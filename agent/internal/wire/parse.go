@@ -23,6 +23,7 @@ type Packet struct {
 	Proxy      bool       // It is the SYN-ACK of a SYN proxy, which has no window until the destination has answered.
 	Unmarked   bool       // It is a SYN that Parse did not recognise. Only its flow can show it to be a probe.
 	ClampedMSS uint16     // in a crafted SYN whose MSS was lowered
+	OfferedMSS uint16     // in a SYN-ACK
 	ErrorFrom  netip.Addr // in an ICMP error
 	MTU        uint32     // in a "too big" error
 	// LaterFragment says that it continues the probe with its tag. It has no flow.
@@ -156,7 +157,7 @@ func (m Mark) parseTCP(flow Flow, data []byte) (Packet, bool) {
 		return probe, !probe.Unmarked
 	case FlagSYN | FlagACK:
 		return Packet{Flow: flow.Reverse(), Answer: pb.AnswerKind_ANSWER_KIND_ACCEPT, Tag: acknowledged - 1,
-			Sequence: sequence, StandIn: window == StandInWindow, Proxy: window == 0}, true
+			Sequence: sequence, StandIn: window == StandInWindow, Proxy: window == 0, OfferedMSS: leadingMSS(data)}, true
 	case FlagRST | FlagACK:
 		return Packet{Flow: flow.Reverse(), Answer: pb.AnswerKind_ANSWER_KIND_RESET, Tag: acknowledged - 1}, true
 	default:

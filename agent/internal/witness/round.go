@@ -144,6 +144,7 @@ func sighting(events []event) *pb.Sighting {
 		s.Unmarked = s.Unmarked || e.Unmarked
 		s.Vlan = max(s.Vlan, uint32(e.vlan))
 		s.ClampedMss = max(s.ClampedMss, uint32(e.ClampedMSS))
+		s.OfferedMss = max(s.OfferedMss, uint32(e.OfferedMSS))
 		if e.device != "" && !slices.Contains(s.Interfaces, e.device) {
 			s.Interfaces = append(s.Interfaces, e.device)
 		}

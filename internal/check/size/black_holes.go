@@ -88,7 +88,7 @@ func blackHole(c *check.Case, hole *cut.Cut, limit evidence.Limit) *finding.Find
 	if c.Largest(sample.Pair()) >= limit.Vanished {
 		f.Evidence = append(f.Evidence, "Other flows carry larger packets, so one of several parallel paths is narrow.")
 	}
-	if mss := clampedMSS(c, sample.Pair()); mss > 0 && mss+tcpOverhead(sample.Source) <= limit.Carried && !checksDatagrams(c, sample.Pair()) {
+	if mss, fits := clampedMSS(c, hole, limit); fits {
 		f.Harmless = true
 		f.Evidence = append(f.Evidence, fmt.Sprintf("The network clamps the MSS to %d, so TCP is safe. UDP and overlays are not.", mss))
 		return f
@@ -136,24 +136,4 @@ func describeBlackHole(hole *cut.Cut, sample *evidence.Probe, limit evidence.Lim
 		f.Evidence = append(f.Evidence, `No ICMP "too big" comes back, so path MTU discovery cannot help.`)
 	}
 	return f
-}
-
-func clampedMSS(c *check.Case, way evidence.Pair) (mss int) {
-	for _, l := range c.LegsFrom[way.From] {
-		if l.To == way.To && !l.Reply {
-			mss = max(mss, int(l.Probe.Trace.GetAtDestination().GetRequest().GetClampedMss()))
-		}
-	}
-	return mss
-}
-
-func checksDatagrams(c *check.Case, way evidence.Pair) bool {
-	return slices.ContainsFunc(c.Between(way), func(path evidence.Path) bool { return path.Port.IsOneWay() })
-}
-
-func tcpOverhead(e *evidence.Endpoint) int {
-	if e.Addr().Is4() {
-		return 40
-	}
-	return 60
 }

@@ -20,6 +20,8 @@ const (
 	laddersPerSide = 3
 	// retries is how many more full-size packets a pair gets when its first has vanished.
 	retries = 2
+	// flowsPerCarrier is the fewest full-size packets of each IP protocol that an address sends, and is sent.
+	flowsPerCarrier = 2
 )
 
 type sizer struct {
@@ -57,10 +59,20 @@ func (s sizer) survey() {
 		}
 		return check.FullSizeFlows * s.Effort
 	}
-	s.TopUp(budget, s.Paddable, func(path evidence.Path) {
+	had := map[carriage]int{}
+	send := func(path evidence.Path) {
 		s.AddFullSize(path)
 		sized[path.Pair()] = true
-	})
+		for _, side := range check.SidesOf(path) {
+			had[carriage{side, carrierOf(path.Port)}]++
+		}
+	}
+	s.TopUp(budget, s.Paddable, send)
+	for _, carrier := range s.carriers() { // The gentlest paths may all be of one protocol, and another may go another way.
+		s.TopUp(func(side check.Side) int { return flowsPerCarrier - had[carriage{side, carrier}] }, func(path evidence.Path) bool {
+			return carrierOf(path.Port) == carrier && !path.Borrowed() && !path.Counted() && !path.Proxied() && s.Paddable(path)
+		}, send)
+	}
 
 	chosen := map[*evidence.Endpoint]port.Port{} // Most of an address's peers have the same choice.
 	for pair, ports := range s.Pairs() {
@@ -78,6 +90,32 @@ func (s sizer) survey() {
 		}
 		s.AddRoutine(path)
 	}
+	for way := range s.AnswerWays() {
+		if path, found := s.pathFor(way); found {
+			s.AddRoutine(path)
+		}
+	}
+}
+
+// carriage is one IP protocol on one side.
+type carriage struct {
+	check.Side
+	carrier pb.Protocol
+}
+
+func carrierOf(p port.Port) pb.Protocol { return p.Carrier().Protocol }
+
+// carriers returns the run's IP protocols, but for ICMP: many firewalls stop large echoes alone.
+func (s sizer) carriers() []pb.Protocol {
+	var protocols []pb.Protocol
+	for _, r := range s.Report.GetRows() {
+		for _, p := range port.FromProtos(r.GetPorts()) {
+			if p.MayBePadded() && !p.IsICMP() && !slices.Contains(protocols, carrierOf(p)) {
+				protocols = append(protocols, carrierOf(p))
+			}
+		}
+	}
+	return protocols
 }
 
 func (s sizer) pathFor(pair evidence.Pair) (path evidence.Path, found bool) {

@@ -25,17 +25,23 @@ func proveSize(c *check.Case) check.Question {
 	missed := missedPairs(c)
 	return func(path evidence.Path) check.Answer {
 		switch {
-		case len(missed) > 0 && missed[path.Pair()]:
+		case needsOneOf(missed, path):
 			return check.Open("the fate of a full-size packet was not witnessed; run again")
-		case len(inDoubt) == 0 || !inDoubt[path.Pair()]:
+		case !needsOneOf(inDoubt, path):
 			return check.NotAsked
-		case path.Counted():
+		case path.Counted() && inDoubt[path.Pair()]:
 			return check.Open(fmt.Sprintf("a full-size packet was lost, and %s counts connections to %s, so it was not repeated; add a port that it does not count",
 				path.Destination.Node.GetName(), path.Port))
 		default:
 			return check.Open("no full-size packet got through, and too few were lost to tell why; run again")
 		}
 	}
+}
+
+// needsOneOf reports whether a path's requests go one of some ways, or its answers do, and no other path stands for that way.
+func needsOneOf(ways map[evidence.Pair]bool, path evidence.Path) bool {
+	back := path.Pair().Reverse()
+	return len(ways) > 0 && (ways[path.Pair()] || ways[back] && path.Port.IsTCP() && back.OnlyAnswers())
 }
 
 // missedPairs returns those that could take a full-size packet, and of which none was seen to arrive or to be lost.
@@ -50,10 +56,16 @@ func missedPairs(c *check.Case) map[evidence.Pair]bool {
 		}
 	}
 	due := func(path evidence.Path) bool { return check.Paddable(c.Evidence, path) && !path.Counted() }
-	for pair := range c.Pairs() {
-		if pair.ProvedSize() == 0 && !seen[pair] && slices.ContainsFunc(c.Between(pair), due) {
-			missed[pair] = true
+	note := func(way evidence.Pair) {
+		if way.ProvedSize() == 0 && !seen[way] && slices.ContainsFunc(c.Between(way), due) {
+			missed[way] = true
 		}
+	}
+	for pair := range c.Pairs() {
+		note(pair)
+	}
+	for way := range c.AnswerWays() {
+		note(way)
 	}
 	return missed
 }
@@ -77,6 +89,10 @@ func caveats(c *check.Case) (notes []check.Caveat) {
 	if unsized := unsizedSources(c); len(unsized) > 0 {
 		notes = append(notes, check.Note("Packet size was not checked from %s: a real service is handed no data, and some firewalls refuse a padded SYN. Add icmp or a free UDP port.",
 			words.List(each.Distinct(unsized, func(e *evidence.Endpoint) string { return e.Device().String() }))))
+	}
+	if paths := unsizedAnswers(c); len(paths) > 0 {
+		notes = append(notes, check.Note("The size of answers was not checked from %s to %s: no path that way took a full-size packet. Allow icmp that way, or add a rule for a port that is open.",
+			say.Destinations(paths), say.Sources(paths)))
 	}
 	narrow := each.Where(c.Telling, func(p *evidence.Probe) bool { return p.ReportedMTU() > 0 })
 	for _, alike := range each.GroupBy(narrow, (*evidence.Probe).ReportedMTU) {
@@ -103,4 +119,21 @@ func unsizedSources(c *check.Case) []*evidence.Endpoint {
 			return pair.ProvedSize() == 0 && slices.ContainsFunc(c.Between(pair), sizable)
 		})
 	})
+}
+
+// unsizedAnswers returns a working path for each way that carries only answers, and of which nothing is known of large ones.
+func unsizedAnswers(c *check.Case) (paths []evidence.Path) {
+	if !c.SizedEveryPair() {
+		return nil
+	}
+	blamed := each.Set(each.Map(each.Where(c.Losses, func(p *evidence.Probe) bool { return p.Padded() && c.Claimant(p) != nil }), (*evidence.Probe).Pair))
+	answered := func(path evidence.Path) bool {
+		return path.Port.IsTCP() && path.Witnessed() && !path.Interrupted() && !path.Borrowed() && c.Swept(path)
+	}
+	for way := range c.AnswerWays() {
+		if c.Largest(way) == 0 && !blamed[way] {
+			paths = append(paths, each.AtMost(1, each.Where(c.Between(way.Reverse()), answered))...)
+		}
+	}
+	return paths
 }

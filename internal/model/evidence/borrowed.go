@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"iter"
 	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -10,9 +11,26 @@ import (
 
 var askedByNoRule = new(pb.Demand)
 
-// Borrowed reports whether a path only takes the further probes of a pair whose own ports count
-// connections. It has passed the sweep. Rules treat it as needed, and it gets no verdict.
+// Borrowed reports whether a path only takes the further probes of a pair that has no path of its
+// own for them. It has passed the sweep. Rules treat it as needed, and it gets no verdict.
 func (p Path) Borrowed() bool { return slices.Contains(p.Source.borrowed[p.Destination], p.Port) }
+
+// CarriesAnswers reports whether a needed TCP path is answered by a way.
+func (p Pair) CarriesAnswers() bool { return slices.ContainsFunc(p.Reverse().row().needed, port.Port.IsTCP) }
+
+// OnlyAnswers reports whether a way carries answers, and has no needed path of its own.
+func (p Pair) OnlyAnswers() bool { return len(p.row().needed) == 0 && p.CarriesAnswers() }
+
+// AnswerWays yields the ways that carry only answers. Those may be large, as a certificate is.
+func (ev *Evidence) AnswerWays() iter.Seq[Pair] {
+	return func(yield func(Pair) bool) {
+		for pair := range ev.Pairs() {
+			if back := pair.Reverse(); back.OnlyAnswers() && !yield(back) {
+				return
+			}
+		}
+	}
+}
 
 func (ev *Evidence) addBorrowed(message *pb.Row) bool {
 	destinations := spans.Set(message.GetDestinations())

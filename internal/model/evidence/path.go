@@ -32,6 +32,9 @@ type Pair struct{ From, To *Endpoint }
 // Reverse returns the way back.
 func (p Pair) Reverse() Pair { return Pair{p.To, p.From} }
 
+// On returns the pair's path to a port.
+func (p Pair) On(to port.Port) Path { return Path{p.From, p.To, to} }
+
 // Pair returns the way of the path's requests.
 func (p Path) Pair() Pair { return Pair{p.Source, p.Destination} }
 
