@@ -880,7 +880,9 @@ type Sighting struct {
 	// It is only the last packet of a handshake, and no crafted follow-up.
 	EndsHandshake bool `protobuf:"varint,7,opt,name=ends_handshake,json=endsHandshake,proto3" json:"ends_handshake,omitempty"`
 	// It came in with a wrong checksum. It does not count as admitted.
-	BadChecksum   bool `protobuf:"varint,9,opt,name=bad_checksum,json=badChecksum,proto3" json:"bad_checksum,omitempty"`
+	BadChecksum bool `protobuf:"varint,9,opt,name=bad_checksum,json=badChecksum,proto3" json:"bad_checksum,omitempty"`
+	// The maximum segment size in a SYN-ACK.
+	OfferedMss    uint32 `protobuf:"varint,10,opt,name=offered_mss,json=offeredMss,proto3" json:"offered_mss,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -969,6 +971,13 @@ func (x *Sighting) GetBadChecksum() bool {
 		return x.BadChecksum
 	}
 	return false
+}
+
+func (x *Sighting) GetOfferedMss() uint32 {
+	if x != nil {
+		return x.OfferedMss
+	}
+	return 0
 }
 
 // Hop is the kernel's answer to "how would you reach that address from this one?".
@@ -1863,7 +1872,7 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"\aproxied\x18\x0e \x01(\bR\aproxied\x12%\n" +
 	"\x0elater_fragment\x18\x0f \x01(\bR\rlaterFragment\x12&\n" +
 	"\x04drop\x18\x16 \x01(\v2\x12.probemesh.v1.DropR\x04drop\x12<\n" +
-	"\fipsec_policy\x18\x17 \x01(\v2\x19.probemesh.v1.IpsecPolicyR\vipsecPolicy\"\x80\x02\n" +
+	"\fipsec_policy\x18\x17 \x01(\v2\x19.probemesh.v1.IpsecPolicyR\vipsecPolicy\"\xa1\x02\n" +
 	"\bSighting\x12\x1e\n" +
 	"\n" +
 	"interfaces\x18\x01 \x03(\tR\n" +
@@ -1876,7 +1885,10 @@ const file_probemesh_v1_probe_proto_rawDesc = "" +
 	"clampedMss\x12\x1a\n" +
 	"\bunmarked\x18\x06 \x01(\bR\bunmarked\x12%\n" +
 	"\x0eends_handshake\x18\a \x01(\bR\rendsHandshake\x12!\n" +
-	"\fbad_checksum\x18\t \x01(\bR\vbadChecksum\"\xeb\x01\n" +
+	"\fbad_checksum\x18\t \x01(\bR\vbadChecksum\x12\x1f\n" +
+	"\voffered_mss\x18\n" +
+	" \x01(\rR\n" +
+	"offeredMss\"\xeb\x01\n" +
 	"\x03Hop\x12.\n" +
 	"\x05error\x18\x01 \x01(\x0e2\x18.probemesh.v1.RouteErrorR\x05error\x120\n" +
 	"\bnext_hop\x18\x02 \x01(\v2\x15.probemesh.v1.NextHopR\anextHop\x12\x10\n" +

@@ -592,7 +592,7 @@ type Report struct {
 	// How long the run waited, to keep to the rate of ARP and neighbour discovery.
 	ArpWait *durationpb.Duration `protobuf:"bytes,24,opt,name=arp_wait,json=arpWait,proto3" json:"arp_wait,omitempty"`
 	// Paths that nobody asked for, and that get no verdict. They worked, and took the further probes
-	// of pairs whose own ports count connections.
+	// of pairs that have no path of their own for those.
 	Borrowed []*Row `protobuf:"bytes,25,rep,name=borrowed,proto3" json:"borrowed,omitempty"`
 	// The full-size packets that arrived, beside those in traces.
 	Sizes         []*SizeProof `protobuf:"bytes,26,rep,name=sizes,proto3" json:"sizes,omitempty"`

@@ -20,8 +20,8 @@ const (
 	laddersPerSide = 3
 	// retries is how many more full-size packets a pair gets when its first has vanished.
 	retries = 2
-	// flowsPerCarrier is the fewest full-size packets of each IP protocol that an address sends, and is sent.
-	flowsPerCarrier = 2
+	// flowsPerProtocol is the fewest full-size packets of TCP, and of UDP, that an address sends, and is sent.
+	flowsPerProtocol = 2
 )
 
 type sizer struct {
@@ -64,13 +64,13 @@ func (s sizer) survey() {
 		s.AddFullSize(path)
 		sized[path.Pair()] = true
 		for _, side := range check.SidesOf(path) {
-			had[carriage{side, carrierOf(path.Port)}]++
+			had[carriage{side, path.Port.Protocol}]++
 		}
 	}
 	s.TopUp(budget, s.Paddable, send)
-	for _, carrier := range s.carriers() { // The gentlest paths may all be of one protocol, and another may go another way.
-		s.TopUp(func(side check.Side) int { return flowsPerCarrier - had[carriage{side, carrier}] }, func(path evidence.Path) bool {
-			return carrierOf(path.Port) == carrier && !path.Borrowed() && !path.Counted() && !path.Proxied() && s.Paddable(path)
+	for _, protocol := range s.plainProtocols() { // The gentlest paths may all be of one protocol, and another may go another way.
+		s.TopUp(func(side check.Side) int { return flowsPerProtocol - had[carriage{side, protocol}] }, func(path evidence.Path) bool {
+			return path.Port.Protocol == protocol && !path.Borrowed() && !path.Counted() && !path.Proxied() && s.Paddable(path)
 		}, send)
 	}
 
@@ -97,21 +97,19 @@ func (s sizer) survey() {
 	}
 }
 
-// carriage is one IP protocol on one side.
+// carriage is one protocol on one side.
 type carriage struct {
 	check.Side
-	carrier pb.Protocol
+	protocol pb.Protocol
 }
 
-func carrierOf(p port.Port) pb.Protocol { return p.Carrier().Protocol }
-
-// carriers returns the run's IP protocols, but for ICMP: many firewalls stop large echoes alone.
-func (s sizer) carriers() []pb.Protocol {
-	var protocols []pb.Protocol
-	for _, r := range s.Report.GetRows() {
-		for _, p := range port.FromProtos(r.GetPorts()) {
-			if p.MayBePadded() && !p.IsICMP() && !slices.Contains(protocols, carrierOf(p)) {
-				protocols = append(protocols, carrierOf(p))
+// plainProtocols returns TCP and UDP, if the run has them. Tunnels send their own full-size packets,
+// and many firewalls stop large echoes alone.
+func (s sizer) plainProtocols() (protocols []pb.Protocol) {
+	for _, row := range s.Report.GetRows() {
+		for _, p := range port.FromProtos(row.GetPorts()) {
+			if (p.IsTCP() || p.IsUDP()) && !slices.Contains(protocols, p.Protocol) {
+				protocols = append(protocols, p.Protocol)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package size
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/probemesh/probemesh/internal/check/say"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/finding"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // proveSize leaves open the paths of a pair that has lost a full-size packet and carried none as
@@ -121,17 +123,18 @@ func unsizedSources(c *check.Case) []*evidence.Endpoint {
 	})
 }
 
-// unsizedAnswers returns a working path for each way that carries only answers, and of which nothing is known of large ones.
+// unsizedAnswers returns a working path for each way that carries only answers, and may not carry full-size ones.
 func unsizedAnswers(c *check.Case) (paths []evidence.Path) {
 	if !c.SizedEveryPair() {
 		return nil
 	}
+	reported := newReports(c.Losses)
 	blamed := each.Set(each.Map(each.Where(c.Losses, func(p *evidence.Probe) bool { return p.Padded() && c.Claimant(p) != nil }), (*evidence.Probe).Pair))
 	answered := func(path evidence.Path) bool {
 		return path.Port.IsTCP() && path.Witnessed() && !path.Interrupted() && !path.Borrowed() && c.Swept(path)
 	}
 	for way := range c.AnswerWays() {
-		if c.Largest(way) == 0 && !blamed[way] {
+		if c.Largest(way) < cmp.Or(reported.mtuFor(way), check.CommonSize(way.On(port.ICMP))) && !blamed[way] {
 			paths = append(paths, each.AtMost(1, each.Where(c.Between(way.Reverse()), answered))...)
 		}
 	}

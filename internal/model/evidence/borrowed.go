@@ -16,7 +16,9 @@ var askedByNoRule = new(pb.Demand)
 func (p Path) Borrowed() bool { return slices.Contains(p.Source.borrowed[p.Destination], p.Port) }
 
 // CarriesAnswers reports whether a needed TCP path is answered by a way.
-func (p Pair) CarriesAnswers() bool { return slices.ContainsFunc(p.Reverse().row().needed, port.Port.IsTCP) }
+func (p Pair) CarriesAnswers() bool {
+	return slices.ContainsFunc(p.Reverse().row().needed, port.Port.IsTCP)
+}
 
 // OnlyAnswers reports whether a way carries answers, and has no needed path of its own.
 func (p Pair) OnlyAnswers() bool { return len(p.row().needed) == 0 && p.CarriesAnswers() }

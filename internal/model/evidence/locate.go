@@ -91,6 +91,8 @@ func locateAnswer(trace *pb.Trace) Location {
 		return ReplyWrongMAC
 	case !from.GetAnswer().GetAdmitted() && trace.GetMethod() != pb.Method_METHOD_FRAME: // No firewall expects a frame's answer.
 		return ReturnFilter
+	case trace.GetThroughProxy() && trace.GetOutcome() == pb.Outcome_OUTCOME_TIMEOUT: // What came was the proxy's own answer.
+		return WireBack
 	default:
 		return Delivered
 	}

@@ -109,6 +109,13 @@ func TestBlackHoleBehindSYNProxy(t *testing.T) {
 	acrossRouter(l.StartMesh()).WantErrors(lab.Finding{Code: "mtu-blackhole", Node: "n2"})
 }
 
+func TestAnswersLostBehindSYNProxy(t *testing.T) {
+	l := behindRouter(t)
+	proxySYNs(l.Router(), "forward")
+	l.Router().Nft("table inet lose { chain in { type filter hook prerouting priority -400; ip saddr " + lab.Routed(2) + " tcp sport 6443 drop; }; }")
+	acrossRouter(l.StartMesh()).WantErrors(lab.Finding{Code: "network-block", Node: "n2", Text: "answers"})
+}
+
 func TestSYNProxyOnTheHost(t *testing.T) {
 	l := behindRouter(t)
 	proxySYNs(l.Node(2), "input")

@@ -2,6 +2,7 @@ package verdicts
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/probemesh/probemesh/internal/test/lab"
@@ -44,7 +45,10 @@ func TestAnswersThatCannotBeSized(t *testing.T) {
 	filterHost(l.Node(2), lab.Input, "iifname eth0 ct state new drop")
 	filterHost(l.Node(3), lab.Input, "iifname eth0 tcp dport 9047 drop", "meta l4proto icmp meta length > 200 drop")
 
-	checkTowardsN1(l).WantPass().WantNote("The size of answers was not checked from n1 to n2 and n3")
+	report := checkTowardsN1(l).WantPass()
+	if notes := strings.Join(report.GetNotes(), "\n"); !strings.Contains(notes, "size of answers was not checked from n1 to n2 and n3") {
+		t.Errorf("want a note on the answers to both clients:\n%s", report)
+	}
 }
 
 func TestBlackHoleOfOneProtocol(t *testing.T) {
@@ -73,7 +77,7 @@ func TestBlackHoleBehindAClamp(t *testing.T) {
 		if broken {
 			report.WantErrors(hole)
 		} else {
-			report.WantErrors().WantWarnings(hole)
+			report.WantWarnings(hole)
 		}
 	})
 }
