@@ -20,7 +20,8 @@ func OwnersWanted(report *pb.Report, n *pb.Node) []*pb.PortState {
 }
 
 func blamesService(f *pb.Finding, n *pb.Node, state *pb.PortState) bool {
-	if code := finding.Code(f.GetCode()); code != finding.ServiceMisbound && code != finding.ServiceStalled || f.GetNode() != n.GetName() {
+	aboutServices := []finding.Code{finding.ServiceMisbound, finding.ServiceStalled, finding.PortTaken}
+	if !slices.Contains(aboutServices, finding.Code(f.GetCode())) || f.GetNode() != n.GetName() {
 		return false
 	}
 	held := port.FromProto(state.GetPort())

@@ -33,6 +33,7 @@ func Links() ([]*pb.Link, error) {
 		links[i].Addresses = byLink[device.Attrs().Index]
 		if len(links[i].Addresses) > 0 {
 			links[i].ReversePathFilter = reversePathFilter(device.Attrs().Name)
+			links[i].AcceptRa = readNumber("/proc/sys/net/ipv6/conf/" + device.Attrs().Name + "/accept_ra")
 		}
 	}
 	addLACPDetails(links)

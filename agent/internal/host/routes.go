@@ -56,6 +56,7 @@ func describeRoute(route netlink.Route, names map[int]string) *pb.Route {
 		Source:      addrText(route.Src),
 		Metric:      uint32(route.Priority),
 		Mtu:         uint32(route.MTU),
+		Advertised:  route.Protocol == unix.RTPROT_RA,
 	}
 	if route.LinkIndex != 0 {
 		described.NextHops = []*pb.NextHop{{Interface: names[route.LinkIndex], Gateway: addrText(gatewayOf(route))}}

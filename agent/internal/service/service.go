@@ -65,6 +65,7 @@ func (a *Agent) DescribeHost(_ context.Context, request *pb.DescribeHostRequest)
 	if !request.GetWithoutState() {
 		described.State, described.StateDeclared = a.state(), a.State != pb.NodeState_NODE_STATE_UNSPECIFIED
 		described.Steers = standin.CanSteer()
+		described.Hostname, described.MachineId = host.Hostname(), host.MachineID(a.HostEtc)
 	}
 	if a.Tokens != nil {
 		described.TokenFingerprints = a.Tokens()

@@ -67,7 +67,7 @@ func add(s *pb.Spec, listed listing.Listing) {
 		s.Networks = listed.Networks
 	}
 	s.Vips = listing.Add(s.Vips, listed.VIPs...)
-	s.Endpoints = append(s.Endpoints, listed.Endpoints...)
+	s.Endpoints = append(s.Endpoints, withTLS(listed.Endpoints)...)
 	s.ClusterRanges = append(s.ClusterRanges, listed.ClusterRanges...)
 	s.Remarks = listed.Remarks
 	if listed.APIPort != 0 {

@@ -525,7 +525,11 @@ type Host struct {
 	// The agent was told its state, and did not guess it.
 	StateDeclared bool `protobuf:"varint,16,opt,name=state_declared,json=stateDeclared,proto3" json:"state_declared,omitempty"`
 	// The policy routing rules of both families, each in the kernel's order. Empty if they are not known.
-	RoutingRules  []*RoutingRule `protobuf:"bytes,20,rep,name=routing_rules,json=routingRules,proto3" json:"routing_rules,omitempty"`
+	RoutingRules []*RoutingRule `protobuf:"bytes,20,rep,name=routing_rules,json=routingRules,proto3" json:"routing_rules,omitempty"`
+	// The kernel's host name.
+	Hostname *Identifier `protobuf:"bytes,30,opt,name=hostname,proto3" json:"hostname,omitempty"`
+	// A keyed hash of /etc/machine-id, which is confidential itself.
+	MachineId     *Identifier `protobuf:"bytes,31,opt,name=machine_id,json=machineId,proto3" json:"machine_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -679,6 +683,75 @@ func (x *Host) GetRoutingRules() []*RoutingRule {
 	return nil
 }
 
+func (x *Host) GetHostname() *Identifier {
+	if x != nil {
+		return x.Hostname
+	}
+	return nil
+}
+
+func (x *Host) GetMachineId() *Identifier {
+	if x != nil {
+		return x.MachineId
+	}
+	return nil
+}
+
+// Identifier is a value by which a cluster tells its hosts apart.
+type Identifier struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The value.
+	Value string `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	// Stands for where it is kept. Hosts that share this, as containers may, see one value and are no clones.
+	Keeper        string `protobuf:"bytes,2,opt,name=keeper,proto3" json:"keeper,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Identifier) Reset() {
+	*x = Identifier{}
+	mi := &file_probemesh_v1_host_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Identifier) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Identifier) ProtoMessage() {}
+
+func (x *Identifier) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_host_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Identifier.ProtoReflect.Descriptor instead.
+func (*Identifier) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Identifier) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *Identifier) GetKeeper() string {
+	if x != nil {
+		return x.Keeper
+	}
+	return ""
+}
+
 // Link is a network device.
 type Link struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -724,14 +797,16 @@ type Link struct {
 	// Set on a VXLAN, Geneve or IP-in-IP device.
 	Tunnel *Tunnel `protobuf:"bytes,20,opt,name=tunnel,proto3" json:"tunnel,omitempty"`
 	// Set on a VRF device: its routing table.
-	VrfTable      uint32 `protobuf:"varint,25,opt,name=vrf_table,json=vrfTable,proto3" json:"vrf_table,omitempty"`
+	VrfTable uint32 `protobuf:"varint,25,opt,name=vrf_table,json=vrfTable,proto3" json:"vrf_table,omitempty"`
+	// The accept_ra sysctl. Zero on a device without addresses.
+	AcceptRa      uint32 `protobuf:"varint,30,opt,name=accept_ra,json=acceptRa,proto3" json:"accept_ra,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[1]
+	mi := &file_probemesh_v1_host_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -743,7 +818,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[1]
+	mi := &file_probemesh_v1_host_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -756,7 +831,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{1}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Link) GetIndex() uint32 {
@@ -906,6 +981,13 @@ func (x *Link) GetVrfTable() uint32 {
 	return 0
 }
 
+func (x *Link) GetAcceptRa() uint32 {
+	if x != nil {
+		return x.AcceptRa
+	}
+	return 0
+}
+
 // Tunnel is how a device wraps its packets.
 type Tunnel struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -925,7 +1007,7 @@ type Tunnel struct {
 
 func (x *Tunnel) Reset() {
 	*x = Tunnel{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[2]
+	mi := &file_probemesh_v1_host_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -937,7 +1019,7 @@ func (x *Tunnel) String() string {
 func (*Tunnel) ProtoMessage() {}
 
 func (x *Tunnel) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[2]
+	mi := &file_probemesh_v1_host_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -950,7 +1032,7 @@ func (x *Tunnel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tunnel.ProtoReflect.Descriptor instead.
 func (*Tunnel) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{2}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Tunnel) GetProtocol() string {
@@ -1001,7 +1083,7 @@ type Vlan struct {
 
 func (x *Vlan) Reset() {
 	*x = Vlan{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[3]
+	mi := &file_probemesh_v1_host_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1013,7 +1095,7 @@ func (x *Vlan) String() string {
 func (*Vlan) ProtoMessage() {}
 
 func (x *Vlan) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[3]
+	mi := &file_probemesh_v1_host_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1026,7 +1108,7 @@ func (x *Vlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Vlan.ProtoReflect.Descriptor instead.
 func (*Vlan) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{3}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Vlan) GetId() uint32 {
@@ -1056,7 +1138,7 @@ type Address struct {
 
 func (x *Address) Reset() {
 	*x = Address{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[4]
+	mi := &file_probemesh_v1_host_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1068,7 +1150,7 @@ func (x *Address) String() string {
 func (*Address) ProtoMessage() {}
 
 func (x *Address) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[4]
+	mi := &file_probemesh_v1_host_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1081,7 +1163,7 @@ func (x *Address) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Address.ProtoReflect.Descriptor instead.
 func (*Address) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{4}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Address) GetPrefix() string {
@@ -1123,7 +1205,7 @@ type Bond struct {
 
 func (x *Bond) Reset() {
 	*x = Bond{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[5]
+	mi := &file_probemesh_v1_host_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1135,7 +1217,7 @@ func (x *Bond) String() string {
 func (*Bond) ProtoMessage() {}
 
 func (x *Bond) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[5]
+	mi := &file_probemesh_v1_host_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1148,7 +1230,7 @@ func (x *Bond) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bond.ProtoReflect.Descriptor instead.
 func (*Bond) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{5}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Bond) GetMode() BondMode {
@@ -1226,7 +1308,7 @@ type Slave struct {
 
 func (x *Slave) Reset() {
 	*x = Slave{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[6]
+	mi := &file_probemesh_v1_host_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1238,7 +1320,7 @@ func (x *Slave) String() string {
 func (*Slave) ProtoMessage() {}
 
 func (x *Slave) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[6]
+	mi := &file_probemesh_v1_host_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1251,7 +1333,7 @@ func (x *Slave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slave.ProtoReflect.Descriptor instead.
 func (*Slave) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{6}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Slave) GetStandby() bool {
@@ -1312,7 +1394,7 @@ type Lacp struct {
 
 func (x *Lacp) Reset() {
 	*x = Lacp{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[7]
+	mi := &file_probemesh_v1_host_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1324,7 +1406,7 @@ func (x *Lacp) String() string {
 func (*Lacp) ProtoMessage() {}
 
 func (x *Lacp) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[7]
+	mi := &file_probemesh_v1_host_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1337,7 +1419,7 @@ func (x *Lacp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lacp.ProtoReflect.Descriptor instead.
 func (*Lacp) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{7}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Lacp) GetAggregator() uint32 {
@@ -1402,7 +1484,7 @@ type SwitchPort struct {
 
 func (x *SwitchPort) Reset() {
 	*x = SwitchPort{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[8]
+	mi := &file_probemesh_v1_host_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1414,7 +1496,7 @@ func (x *SwitchPort) String() string {
 func (*SwitchPort) ProtoMessage() {}
 
 func (x *SwitchPort) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[8]
+	mi := &file_probemesh_v1_host_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1427,7 +1509,7 @@ func (x *SwitchPort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SwitchPort.ProtoReflect.Descriptor instead.
 func (*SwitchPort) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{8}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SwitchPort) GetSystem() string {
@@ -1460,14 +1542,16 @@ type Route struct {
 	// The metric.
 	Metric uint32 `protobuf:"varint,6,opt,name=metric,proto3" json:"metric,omitempty"`
 	// The route's own MTU, if it has one.
-	Mtu           uint32 `protobuf:"varint,7,opt,name=mtu,proto3" json:"mtu,omitempty"`
+	Mtu uint32 `protobuf:"varint,7,opt,name=mtu,proto3" json:"mtu,omitempty"`
+	// It was learnt from a router advertisement.
+	Advertised    bool `protobuf:"varint,8,opt,name=advertised,proto3" json:"advertised,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Route) Reset() {
 	*x = Route{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[9]
+	mi := &file_probemesh_v1_host_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1479,7 +1563,7 @@ func (x *Route) String() string {
 func (*Route) ProtoMessage() {}
 
 func (x *Route) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[9]
+	mi := &file_probemesh_v1_host_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1492,7 +1576,7 @@ func (x *Route) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Route.ProtoReflect.Descriptor instead.
 func (*Route) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{9}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Route) GetDestination() string {
@@ -1544,6 +1628,13 @@ func (x *Route) GetMtu() uint32 {
 	return 0
 }
 
+func (x *Route) GetAdvertised() bool {
+	if x != nil {
+		return x.Advertised
+	}
+	return false
+}
+
 // RoutingRule is a line of `ip rule`. A selector that is empty or zero matches every packet.
 type RoutingRule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1587,7 +1678,7 @@ type RoutingRule struct {
 
 func (x *RoutingRule) Reset() {
 	*x = RoutingRule{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[10]
+	mi := &file_probemesh_v1_host_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1599,7 +1690,7 @@ func (x *RoutingRule) String() string {
 func (*RoutingRule) ProtoMessage() {}
 
 func (x *RoutingRule) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[10]
+	mi := &file_probemesh_v1_host_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1612,7 +1703,7 @@ func (x *RoutingRule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RoutingRule.ProtoReflect.Descriptor instead.
 func (*RoutingRule) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{10}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RoutingRule) GetPriority() uint32 {
@@ -1747,7 +1838,7 @@ type NumberRange struct {
 
 func (x *NumberRange) Reset() {
 	*x = NumberRange{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[11]
+	mi := &file_probemesh_v1_host_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1759,7 +1850,7 @@ func (x *NumberRange) String() string {
 func (*NumberRange) ProtoMessage() {}
 
 func (x *NumberRange) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[11]
+	mi := &file_probemesh_v1_host_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1772,7 +1863,7 @@ func (x *NumberRange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NumberRange.ProtoReflect.Descriptor instead.
 func (*NumberRange) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{11}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *NumberRange) GetFirst() uint32 {
@@ -1802,7 +1893,7 @@ type NextHop struct {
 
 func (x *NextHop) Reset() {
 	*x = NextHop{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[12]
+	mi := &file_probemesh_v1_host_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1814,7 +1905,7 @@ func (x *NextHop) String() string {
 func (*NextHop) ProtoMessage() {}
 
 func (x *NextHop) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[12]
+	mi := &file_probemesh_v1_host_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1827,7 +1918,7 @@ func (x *NextHop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NextHop.ProtoReflect.Descriptor instead.
 func (*NextHop) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{12}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *NextHop) GetInterface() string {
@@ -1859,7 +1950,7 @@ type KernelTable struct {
 
 func (x *KernelTable) Reset() {
 	*x = KernelTable{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[13]
+	mi := &file_probemesh_v1_host_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1871,7 +1962,7 @@ func (x *KernelTable) String() string {
 func (*KernelTable) ProtoMessage() {}
 
 func (x *KernelTable) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[13]
+	mi := &file_probemesh_v1_host_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1884,7 +1975,7 @@ func (x *KernelTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KernelTable.ProtoReflect.Descriptor instead.
 func (*KernelTable) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{13}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *KernelTable) GetKind() KernelTableKind {
@@ -1912,7 +2003,7 @@ var File_probemesh_v1_host_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\n" +
-	"\x17probemesh/v1/host.proto\x12\fprobemesh.v1\"\xea\x04\n" +
+	"\x17probemesh/v1/host.proto\x12\fprobemesh.v1\"\xd9\x05\n" +
 	"\x04Host\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\binstance\x18\x02 \x01(\tR\binstance\x12\x18\n" +
@@ -1932,7 +2023,14 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\x12token_fingerprints\x18\x0e \x03(\tR\x11tokenFingerprints\x12\x16\n" +
 	"\x06steers\x18\x0f \x01(\bR\x06steers\x12%\n" +
 	"\x0estate_declared\x18\x10 \x01(\bR\rstateDeclared\x12>\n" +
-	"\rrouting_rules\x18\x14 \x03(\v2\x19.probemesh.v1.RoutingRuleR\froutingRules\"\xe9\x05\n" +
+	"\rrouting_rules\x18\x14 \x03(\v2\x19.probemesh.v1.RoutingRuleR\froutingRules\x124\n" +
+	"\bhostname\x18\x1e \x01(\v2\x18.probemesh.v1.IdentifierR\bhostname\x127\n" +
+	"\n" +
+	"machine_id\x18\x1f \x01(\v2\x18.probemesh.v1.IdentifierR\tmachineId\":\n" +
+	"\n" +
+	"Identifier\x12\x14\n" +
+	"\x05value\x18\x01 \x01(\tR\x05value\x12\x16\n" +
+	"\x06keeper\x18\x02 \x01(\tR\x06keeper\"\x86\x06\n" +
 	"\x04Link\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12*\n" +
@@ -1957,7 +2055,8 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\x0flacp_heard_from\x18\x12 \x01(\tR\rlacpHeardFrom\x12'\n" +
 	"\x0fcarrier_changes\x18\x13 \x01(\rR\x0ecarrierChanges\x12,\n" +
 	"\x06tunnel\x18\x14 \x01(\v2\x14.probemesh.v1.TunnelR\x06tunnel\x12\x1b\n" +
-	"\tvrf_table\x18\x19 \x01(\rR\bvrfTable\"\x86\x01\n" +
+	"\tvrf_table\x18\x19 \x01(\rR\bvrfTable\x12\x1b\n" +
+	"\taccept_ra\x18\x1e \x01(\rR\bacceptRa\"\x86\x01\n" +
 	"\x06Tunnel\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\tR\bprotocol\x12\x1a\n" +
 	"\bexternal\x18\x02 \x01(\bR\bexternal\x12\x12\n" +
@@ -2006,7 +2105,7 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\n" +
 	"SwitchPort\x12\x16\n" +
 	"\x06system\x18\x01 \x01(\tR\x06system\x12\x12\n" +
-	"\x04port\x18\x02 \x01(\tR\x04port\"\xc9\x01\n" +
+	"\x04port\x18\x02 \x01(\tR\x04port\"\xe9\x01\n" +
 	"\x05Route\x12 \n" +
 	"\vdestination\x18\x01 \x01(\tR\vdestination\x12\x14\n" +
 	"\x05table\x18\x02 \x01(\rR\x05table\x12\x12\n" +
@@ -2014,7 +2113,10 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\tnext_hops\x18\x04 \x03(\v2\x15.probemesh.v1.NextHopR\bnextHops\x12\x16\n" +
 	"\x06source\x18\x05 \x01(\tR\x06source\x12\x16\n" +
 	"\x06metric\x18\x06 \x01(\rR\x06metric\x12\x10\n" +
-	"\x03mtu\x18\a \x01(\rR\x03mtu\"\x8b\x05\n" +
+	"\x03mtu\x18\a \x01(\rR\x03mtu\x12\x1e\n" +
+	"\n" +
+	"advertised\x18\b \x01(\bR\n" +
+	"advertised\"\x8b\x05\n" +
 	"\vRoutingRule\x12\x1a\n" +
 	"\bpriority\x18\x01 \x01(\rR\bpriority\x12\x12\n" +
 	"\x04ipv6\x18\x02 \x01(\bR\x04ipv6\x12\x16\n" +
@@ -2113,7 +2215,7 @@ func file_probemesh_v1_host_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_host_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_probemesh_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_probemesh_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_probemesh_v1_host_proto_goTypes = []any{
 	(NodeState)(0),         // 0: probemesh.v1.NodeState
 	(LinkKind)(0),          // 1: probemesh.v1.LinkKind
@@ -2123,48 +2225,51 @@ var file_probemesh_v1_host_proto_goTypes = []any{
 	(RoutingAction)(0),     // 5: probemesh.v1.RoutingAction
 	(KernelTableKind)(0),   // 6: probemesh.v1.KernelTableKind
 	(*Host)(nil),           // 7: probemesh.v1.Host
-	(*Link)(nil),           // 8: probemesh.v1.Link
-	(*Tunnel)(nil),         // 9: probemesh.v1.Tunnel
-	(*Vlan)(nil),           // 10: probemesh.v1.Vlan
-	(*Address)(nil),        // 11: probemesh.v1.Address
-	(*Bond)(nil),           // 12: probemesh.v1.Bond
-	(*Slave)(nil),          // 13: probemesh.v1.Slave
-	(*Lacp)(nil),           // 14: probemesh.v1.Lacp
-	(*SwitchPort)(nil),     // 15: probemesh.v1.SwitchPort
-	(*Route)(nil),          // 16: probemesh.v1.Route
-	(*RoutingRule)(nil),    // 17: probemesh.v1.RoutingRule
-	(*NumberRange)(nil),    // 18: probemesh.v1.NumberRange
-	(*NextHop)(nil),        // 19: probemesh.v1.NextHop
-	(*KernelTable)(nil),    // 20: probemesh.v1.KernelTable
+	(*Identifier)(nil),     // 8: probemesh.v1.Identifier
+	(*Link)(nil),           // 9: probemesh.v1.Link
+	(*Tunnel)(nil),         // 10: probemesh.v1.Tunnel
+	(*Vlan)(nil),           // 11: probemesh.v1.Vlan
+	(*Address)(nil),        // 12: probemesh.v1.Address
+	(*Bond)(nil),           // 13: probemesh.v1.Bond
+	(*Slave)(nil),          // 14: probemesh.v1.Slave
+	(*Lacp)(nil),           // 15: probemesh.v1.Lacp
+	(*SwitchPort)(nil),     // 16: probemesh.v1.SwitchPort
+	(*Route)(nil),          // 17: probemesh.v1.Route
+	(*RoutingRule)(nil),    // 18: probemesh.v1.RoutingRule
+	(*NumberRange)(nil),    // 19: probemesh.v1.NumberRange
+	(*NextHop)(nil),        // 20: probemesh.v1.NextHop
+	(*KernelTable)(nil),    // 21: probemesh.v1.KernelTable
 }
 var file_probemesh_v1_host_proto_depIdxs = []int32{
 	0,  // 0: probemesh.v1.Host.state:type_name -> probemesh.v1.NodeState
-	8,  // 1: probemesh.v1.Host.links:type_name -> probemesh.v1.Link
-	16, // 2: probemesh.v1.Host.routes:type_name -> probemesh.v1.Route
-	20, // 3: probemesh.v1.Host.tables:type_name -> probemesh.v1.KernelTable
-	17, // 4: probemesh.v1.Host.routing_rules:type_name -> probemesh.v1.RoutingRule
-	1,  // 5: probemesh.v1.Link.kind:type_name -> probemesh.v1.LinkKind
-	10, // 6: probemesh.v1.Link.vlan:type_name -> probemesh.v1.Vlan
-	12, // 7: probemesh.v1.Link.bond:type_name -> probemesh.v1.Bond
-	13, // 8: probemesh.v1.Link.slave:type_name -> probemesh.v1.Slave
-	11, // 9: probemesh.v1.Link.addresses:type_name -> probemesh.v1.Address
-	3,  // 10: probemesh.v1.Link.reverse_path_filter:type_name -> probemesh.v1.ReversePathFilter
-	15, // 11: probemesh.v1.Link.switch_port:type_name -> probemesh.v1.SwitchPort
-	9,  // 12: probemesh.v1.Link.tunnel:type_name -> probemesh.v1.Tunnel
-	2,  // 13: probemesh.v1.Address.flags:type_name -> probemesh.v1.AddressFlag
-	4,  // 14: probemesh.v1.Bond.mode:type_name -> probemesh.v1.BondMode
-	14, // 15: probemesh.v1.Slave.lacp:type_name -> probemesh.v1.Lacp
-	19, // 16: probemesh.v1.Route.next_hops:type_name -> probemesh.v1.NextHop
-	18, // 17: probemesh.v1.RoutingRule.source_ports:type_name -> probemesh.v1.NumberRange
-	18, // 18: probemesh.v1.RoutingRule.destination_ports:type_name -> probemesh.v1.NumberRange
-	18, // 19: probemesh.v1.RoutingRule.users:type_name -> probemesh.v1.NumberRange
-	5,  // 20: probemesh.v1.RoutingRule.action:type_name -> probemesh.v1.RoutingAction
-	6,  // 21: probemesh.v1.KernelTable.kind:type_name -> probemesh.v1.KernelTableKind
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	9,  // 1: probemesh.v1.Host.links:type_name -> probemesh.v1.Link
+	17, // 2: probemesh.v1.Host.routes:type_name -> probemesh.v1.Route
+	21, // 3: probemesh.v1.Host.tables:type_name -> probemesh.v1.KernelTable
+	18, // 4: probemesh.v1.Host.routing_rules:type_name -> probemesh.v1.RoutingRule
+	8,  // 5: probemesh.v1.Host.hostname:type_name -> probemesh.v1.Identifier
+	8,  // 6: probemesh.v1.Host.machine_id:type_name -> probemesh.v1.Identifier
+	1,  // 7: probemesh.v1.Link.kind:type_name -> probemesh.v1.LinkKind
+	11, // 8: probemesh.v1.Link.vlan:type_name -> probemesh.v1.Vlan
+	13, // 9: probemesh.v1.Link.bond:type_name -> probemesh.v1.Bond
+	14, // 10: probemesh.v1.Link.slave:type_name -> probemesh.v1.Slave
+	12, // 11: probemesh.v1.Link.addresses:type_name -> probemesh.v1.Address
+	3,  // 12: probemesh.v1.Link.reverse_path_filter:type_name -> probemesh.v1.ReversePathFilter
+	16, // 13: probemesh.v1.Link.switch_port:type_name -> probemesh.v1.SwitchPort
+	10, // 14: probemesh.v1.Link.tunnel:type_name -> probemesh.v1.Tunnel
+	2,  // 15: probemesh.v1.Address.flags:type_name -> probemesh.v1.AddressFlag
+	4,  // 16: probemesh.v1.Bond.mode:type_name -> probemesh.v1.BondMode
+	15, // 17: probemesh.v1.Slave.lacp:type_name -> probemesh.v1.Lacp
+	20, // 18: probemesh.v1.Route.next_hops:type_name -> probemesh.v1.NextHop
+	19, // 19: probemesh.v1.RoutingRule.source_ports:type_name -> probemesh.v1.NumberRange
+	19, // 20: probemesh.v1.RoutingRule.destination_ports:type_name -> probemesh.v1.NumberRange
+	19, // 21: probemesh.v1.RoutingRule.users:type_name -> probemesh.v1.NumberRange
+	5,  // 22: probemesh.v1.RoutingRule.action:type_name -> probemesh.v1.RoutingAction
+	6,  // 23: probemesh.v1.KernelTable.kind:type_name -> probemesh.v1.KernelTableKind
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_host_proto_init() }
@@ -2172,14 +2277,14 @@ func file_probemesh_v1_host_proto_init() {
 	if File_probemesh_v1_host_proto != nil {
 		return
 	}
-	file_probemesh_v1_host_proto_msgTypes[10].OneofWrappers = []any{}
+	file_probemesh_v1_host_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_host_proto_rawDesc), len(file_probemesh_v1_host_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -332,7 +332,7 @@ const (
 	ExclusionReason_EXCLUSION_REASON_VIRTUAL ExclusionReason = 6
 	// The spec excludes it.
 	ExclusionReason_EXCLUSION_REASON_EXCLUDED ExclusionReason = 7
-	// The node is declared to have another address in that subnet.
+	// The cluster is declared to use another address of the node.
 	ExclusionReason_EXCLUSION_REASON_NOT_DECLARED ExclusionReason = 8
 	// It has peers, and no rule asks for a path to or from them.
 	ExclusionReason_EXCLUSION_REASON_NO_RULE ExclusionReason = 9

@@ -379,8 +379,8 @@ type NodeRecord struct {
 	Roles []string `protobuf:"bytes,3,rep,name=roles,proto3" json:"roles,omitempty"`
 	// Whether it belongs to the cluster yet. This overrides its agent's view.
 	State NodeState `protobuf:"varint,4,opt,name=state,proto3,enum=probemesh.v1.NodeState" json:"state,omitempty"`
-	// The addresses that the cluster will know it by. The host must have each, and in its subnet no
-	// other is checked.
+	// The addresses that the cluster will know it by. The host must have each, and its others
+	// are not checked unless they are asked for.
 	Addresses []string `protobuf:"bytes,5,rep,name=addresses,proto3" json:"addresses,omitempty"`
 	// Addresses that only help to recognise it, such as the one for SSH. The host may lack them.
 	OtherAddresses []string `protobuf:"bytes,6,rep,name=other_addresses,json=otherAddresses,proto3" json:"other_addresses,omitempty"`

@@ -95,7 +95,9 @@ func (d *directory) ledAstray(f flawedName) (astray []finding.Visit) {
 func (d *directory) flawsOf(name string, answers []*answer) (flawed []flawedName) {
 	owner := d.owners[name]
 	answers, looped := withoutOwnView(answers, owner)
-	if len(looped) > 0 {
+	// Debian puts every host's own name on loopback. That matters only where its peers use the name.
+	knownToPeers := slices.ContainsFunc(addressesIn(answers), func(addr netip.Addr) bool { return d.holds(owner, addr) })
+	if len(looped) > 0 && knownToPeers {
 		flawed = append(flawed, flawedName{ownOnLoopback, name, owner, looped, answers})
 	}
 	if flaw, wrong := d.wrongAnswers(answers, owner); len(wrong) > 0 {

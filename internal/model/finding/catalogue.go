@@ -42,6 +42,7 @@ const (
 	ServiceMisbound     Code = "service-misbound"
 	ServiceAbsent       Code = "service-absent"
 	ServiceStalled      Code = "service-stalled"
+	PortTaken           Code = "port-taken"
 	TLSInvalid          Code = "tls-invalid"
 	Latency             Code = "latency"
 	ClockSkew           Code = "clock-skew"
@@ -92,13 +93,13 @@ var Catalogue = []Entry{
 		"Allow programs in one of those folders, or install the agent and give --mesh.",
 	},
 	{
-		NameConflict, always,
-		"Two agents answer to one name. Only the first takes part in runs.",
-		"Give each host a name of its own, or start its agent with --name.",
+		NameConflict, "Error, or a warning for a machine-id, and for a hostname that the cluster may not go by.",
+		"Two agents answer to one name, and only the first takes part in runs. Or hosts share a hostname or a machine-id, as clones do.",
+		"Give each host a name and a machine-id of its own. An agent takes another name with --name.",
 	},
 	{
-		AddressMissing, always,
-		"A node lacks its declared address, or has no usable one in a required network, or none of the family that its peers have. A tentative or dadfailed address is not usable.",
+		AddressMissing, "Error, or a warning where it is not certain that the cluster needs the family.",
+		"A node lacks its declared address, or has no usable one in a required network, or none of a family that its peers or the pod and service ranges have. A tentative or dadfailed address is not usable.",
 		"Configure the address, or choose others with --network or --interface.",
 	},
 	{
@@ -122,8 +123,8 @@ var Catalogue = []Entry{
 		"Correct the prefix length.",
 	},
 	{
-		RouteConflict, always,
-		"A host has no route to its peers, or its route discards the packets, leads into a container network or the wrong uplink, or names a gateway that does not answer or a card without carrier. Or a routing rule diverts its packets, or those that arrive for it. Or it holds a peer's address on a device of its own. Or the pod or service range overlaps a subnet of the nodes.",
+		RouteConflict, "Error, or a warning for a route that the cluster may do without.",
+		"A host has no route to its peers, or its route discards the packets, leads into a container network or the wrong uplink, or names a gateway that does not answer or a card without carrier. Or a routing rule diverts its packets, or those that arrive for it. Or it holds a peer's address on a device of its own. Or the pod or service range overlaps a subnet of the nodes. Or a router stands between host-gw nodes, no route covers the service range, or a default route will go when forwarding comes on.",
 		"Add or correct the route or the rule. Move a container network that overlaps the nodes to another range.",
 	},
 	{
@@ -250,6 +251,11 @@ var Catalogue = []Entry{
 		ServiceStalled, always,
 		"The network delivers, and the service does not answer: its accept queue stays full, or it accepts and then leaves a TLS handshake or an HTTP request unanswered.",
 		"See whether the service is hung or overloaded.",
+	},
+	{
+		PortTaken, "Error, or a warning for a tunnel device whose socket the network plug-in can share.",
+		"On a node that is declared a candidate, a process or a tunnel device already holds a port that a Kubernetes platform, its network plug-in or another profile's service will need.",
+		"Stop the process or delete the device. If the node has joined already, declare it joined.",
 	},
 	{
 		TLSInvalid, always,

@@ -87,6 +87,7 @@ func (p *Policy) Draft() (*Draft, error) {
 	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_EXCLUDED,
 		func(e *endpoint) bool { return contains(p.excluded, e.Addr()) && !d.names(e.host, e.Link) })
 	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_NOT_DECLARED, (*endpoint).besideDeclared)
+	d.exclude(pb.ExclusionReason_EXCLUSION_REASON_NOT_DECLARED, d.outsideCluster())
 	d.excludeUnused()
 	for _, e := range d.endpoints {
 		e.translate()
