@@ -21,7 +21,7 @@ func OwnersWanted(report *pb.Report, n *pb.Node) []*pb.PortState {
 
 func blamesService(f *pb.Finding, n *pb.Node, state *pb.PortState) bool {
 	aboutServices := []finding.Code{finding.ServiceMisbound, finding.ServiceStalled, finding.PortTaken}
-	if !slices.Contains(aboutServices, finding.Code(f.GetCode())) || f.GetNode() != n.GetName() {
+	if !slices.Contains(aboutServices, finding.Code(f.GetCode())) || f.GetNode() != n.GetName() || f.GetInterface() != "" { // A device has no process.
 		return false
 	}
 	held := port.FromProto(state.GetPort())

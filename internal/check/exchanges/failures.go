@@ -76,8 +76,19 @@ func symptomOf(c *check.Case, f failure) symptom {
 	}
 	if f.fault.inService() {
 		s.server, s.port = f.server(), f.Port
+		s.known = cmp.Or(s.known, takenPort(c, f))
 	}
 	return s
+}
+
+// takenPort returns the finding that what listens is not the service at all, or nil.
+func takenPort(c *check.Case, f failure) *finding.Finding {
+	for _, fault := range c.Faults() {
+		if fault.Code == finding.PortTaken && fault.Where.Node == f.server().GetName() && fault.Concerns(f.Port) {
+			return fault
+		}
+	}
+	return nil
 }
 
 // claimantBehind returns the fault that lost probes as it would the failed exchange's packets, or nil.

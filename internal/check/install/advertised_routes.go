@@ -7,6 +7,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/shell"
 	"github.com/probemesh/probemesh/internal/base/words"
 	"github.com/probemesh/probemesh/internal/check"
 	"github.com/probemesh/probemesh/internal/check/say"
@@ -24,9 +25,13 @@ func advertisedDefaults(c *check.Case) []*finding.Finding {
 	}
 	var nodes []*evidence.Node
 	var links []*pb.Link
+	var commands []finding.Command
 	for _, n := range podHosts(c) {
 		if doomed := doomedDefault(n); len(doomed) > 0 && !c.Member(n).Joined() && mayForwardIPv6(c, n) {
 			nodes, links = append(nodes, n), append(links, doomed...)
+			for _, link := range each.Unique(doomed) {
+				commands = append(commands, keepAdvertisements(n, link))
+			}
 		}
 	}
 	if len(nodes) == 0 {
@@ -38,6 +43,7 @@ func advertisedDefaults(c *check.Case) []*finding.Finding {
 		Message:  fmt.Sprintf("the IPv6 default route of %s will go when the cluster turns IPv6 forwarding on", say.Nodes(nodes)),
 		Evidence: []string{fmt.Sprintf("It comes from router advertisements on %s, where accept_ra is 1. A host that forwards heeds them only with 2.", words.List(names))},
 		Remedy:   "Set net.ipv6.conf.INTERFACE.accept_ra to 2 in /etc/sysctl.d, or configure a static default route.",
+		Commands: commands,
 	}
 	if len(names) == 1 {
 		f.Where.Interface = names[0]
@@ -47,6 +53,13 @@ func advertisedDefaults(c *check.Case) []*finding.Finding {
 		f.Evidence = append(f.Evidence, "Other nodes are reached by that route.")
 	}
 	return []*finding.Finding{f}
+}
+
+// keepAdvertisements spells the sysctl with slashes, since a VLAN's name has a dot.
+func keepAdvertisements(n *evidence.Node, link *pb.Link) finding.Command {
+	setting := shell.Quote("net/ipv6/conf/" + link.GetName() + "/accept_ra=2")
+	file := shell.Quote("/etc/sysctl.d/90-accept-ra-" + link.GetName() + ".conf")
+	return finding.Command{Node: n.GetName(), Line: fmt.Sprintf(`sysctl -w %s && printf '%%s\n' %[1]s >%s`, setting, file)}
 }
 
 // doomedDefault returns the links of a node's default routes, unless one of those will stay.

@@ -51,22 +51,26 @@ func lackingFamilies(c *check.Case) (found []*finding.Finding) {
 			continue
 		}
 		if len(holders) == 0 && len(lacking) > 0 {
-			found = append(found, f.lackedBy(lacking, why, true))
+			found = append(found, f.lackedBy(c, lacking, why, true))
 			continue
 		}
 		why = append(why, fmt.Sprintf("%s %s one.", say.Nodes(holders), words.Agree(len(holders), "has", "have")))
 		for _, n := range lacking {
-			found = append(found, f.lackedBy([]*evidence.Node{n}, why, len(ranges) == 0 || 2*len(holders) < len(nodes)))
+			found = append(found, f.lackedBy(c, []*evidence.Node{n}, why, len(ranges) == 0 || 2*len(holders) < len(nodes)))
 		}
 	}
 	return found
 }
 
-func (f family) lackedBy(nodes []*evidence.Node, why []string, harmless bool) *finding.Finding {
+func (f family) lackedBy(c *check.Case, nodes []*evidence.Node, why []string, harmless bool) *finding.Finding {
+	otherwise := "declare the nodes' addresses or give --network"
+	if len(c.Policy.RangesOfFamily(f.is4)) > 0 {
+		otherwise = "take its ranges out"
+	}
 	return &finding.Finding{
 		Code: finding.AddressMissing, Where: among(nodes), Harmless: harmless,
 		Message:  fmt.Sprintf("%s %s no %s address", say.Nodes(nodes), words.Agree(len(nodes), "has", "have"), f.name),
 		Evidence: slices.Clone(why),
-		Remedy:   fmt.Sprintf("Configure one. If the cluster does not use %s, declare the nodes' addresses or give --network.", f.name),
+		Remedy:   fmt.Sprintf("Configure one. If the cluster does not use %s, %s.", f.name, otherwise),
 	}
 }

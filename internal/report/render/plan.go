@@ -26,7 +26,7 @@ var (
 		pb.ExclusionReason_EXCLUSION_REASON_NO_PEER:         "no peer on its subnet or routes",
 		pb.ExclusionReason_EXCLUSION_REASON_VIRTUAL:         "a virtual IP",
 		pb.ExclusionReason_EXCLUSION_REASON_EXCLUDED:        "the spec excludes it",
-		pb.ExclusionReason_EXCLUSION_REASON_NOT_DECLARED:    "the cluster is declared to use another address",
+		pb.ExclusionReason_EXCLUSION_REASON_NOT_DECLARED:    "the node is declared or taken to use another address",
 		pb.ExclusionReason_EXCLUSION_REASON_NO_RULE:         "no rule asks for a path to or from it",
 		pb.ExclusionReason_EXCLUSION_REASON_UNUSED:          "the host's own traffic does not use it",
 	}

@@ -18,7 +18,9 @@ func (p *Policy) Between(pair evidence.Pair) (rules RuleSet) {
 	source, destination := p.Member(pair.From.Node.GetName()), p.Member(pair.To.Node.GetName())
 	for i := range p.Rules {
 		rule := &p.Rules[i]
-		covers := func(e *evidence.Endpoint) bool { return slices.ContainsFunc([]netip.Addr{e.Addr(), e.Held()}, rule.covers) }
+		covers := func(e *evidence.Endpoint) bool {
+			return slices.ContainsFunc([]netip.Addr{e.Addr(), e.Held()}, rule.covers)
+		}
 		if rule.Sources[source] && rule.Destinations[destination] && covers(pair.From) && covers(pair.To) {
 			rules = append(rules, rule)
 		}

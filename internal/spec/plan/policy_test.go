@@ -24,7 +24,7 @@ func TestAddressesThatASpecLeavesOut(t *testing.T) {
 	report, err := fixture.Run(hosts, &pb.Request{Spec: written.Spec(`
 vips: [10.0.0.100]
 exclude: [10.1.0.0/16]
-nodes: [{name: a, address: 10.0.0.11}]
+nodes: [{name: a, address: [10.0.0.11, 10.2.0.1]}]
 rules: [{from: a, to: b, ports: [80], network: 10.0.0.0/15}]`)})
 	if err != nil {
 		t.Fatal(err)

@@ -188,7 +188,7 @@ func TestMachineThatNeverCameUp(t *testing.T) {
 	failed := lab.Finding{Code: "node-missing", Node: "c", Text: "InstanceProvisionFailed"}
 
 	wantNote(t, l.Ctl().Report("check", flags...).WantErrors(failed), "b and n1 took no part", "no mesh")
-	l.StartMesh().Report("check", flags...).WantErrors(failed).WantPaths(lab.Paths{Passed: 4})
+	l.StartMesh().Report("check", flags...).WantErrors(failed).WantPaths(lab.Paths{Passed: 2})
 }
 
 func TestCheckWaitsForARecordsAgent(t *testing.T) {
@@ -211,7 +211,7 @@ func TestPlanIsExactAndSendsNothing(t *testing.T) {
 	if err := protojson.Unmarshal([]byte(served.Run("plan", append(flags, "-o", "json")...).WantStatus(pass).Stdout), plan); err != nil {
 		t.Fatal(err)
 	}
-	ctl.Run("plan", flags...).WantStatus(pass).WantOutput("n1 eth0 "+lab.Data(101)+"/24: the node is declared", "n4: 10250/tcp")
+	ctl.Run("plan", flags...).WantStatus(pass).WantOutput("n1 eth0 "+lab.Data(101)+"/24", "the node is declared", "n4: 10250/tcp")
 	if sent.Packets() > 0 {
 		t.Error("plan sent a probe")
 	}

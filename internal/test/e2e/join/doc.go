@@ -1,0 +1,2 @@
+// Package join tests the way from a deployment's own files to a pass.
+package join
