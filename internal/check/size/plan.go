@@ -20,6 +20,8 @@ const (
 	laddersPerSide = 3
 	// retries is how many more full-size packets a pair gets when its first has vanished.
 	retries = 2
+	// flowsPerProtocol is the fewest full-size packets of TCP, and of UDP, that an address sends, and is sent.
+	flowsPerProtocol = 2
 )
 
 type sizer struct {
@@ -57,10 +59,20 @@ func (s sizer) survey() {
 		}
 		return check.FullSizeFlows * s.Effort
 	}
-	s.TopUp(budget, s.Paddable, func(path evidence.Path) {
+	had := map[carriage]int{}
+	send := func(path evidence.Path) {
 		s.AddFullSize(path)
 		sized[path.Pair()] = true
-	})
+		for _, side := range check.SidesOf(path) {
+			had[carriage{side, path.Port.Protocol}]++
+		}
+	}
+	s.TopUp(budget, s.Paddable, send)
+	for _, protocol := range s.plainProtocols() { // The gentlest paths may all be of one protocol, and another may go another way.
+		s.TopUp(func(side check.Side) int { return flowsPerProtocol - had[carriage{side, protocol}] }, func(path evidence.Path) bool {
+			return path.Port.Protocol == protocol && !path.Borrowed() && !path.Counted() && !path.Proxied() && s.Paddable(path)
+		}, send)
+	}
 
 	chosen := map[*evidence.Endpoint]port.Port{} // Most of an address's peers have the same choice.
 	for pair, ports := range s.Pairs() {
@@ -78,6 +90,30 @@ func (s sizer) survey() {
 		}
 		s.AddRoutine(path)
 	}
+	for way := range s.AnswerWays() {
+		if path, found := s.pathFor(way); found {
+			s.AddRoutine(path)
+		}
+	}
+}
+
+// carriage is one protocol on one side.
+type carriage struct {
+	check.Side
+	protocol pb.Protocol
+}
+
+// plainProtocols returns TCP and UDP, if the run has them. Tunnels send their own full-size packets,
+// and many firewalls stop large echoes alone.
+func (s sizer) plainProtocols() (protocols []pb.Protocol) {
+	for _, row := range s.Report.GetRows() {
+		for _, p := range port.FromProtos(row.GetPorts()) {
+			if (p.IsTCP() || p.IsUDP()) && !slices.Contains(protocols, p.Protocol) {
+				protocols = append(protocols, p.Protocol)
+			}
+		}
+	}
+	return protocols
 }
 
 func (s sizer) pathFor(pair evidence.Pair) (path evidence.Path, found bool) {
