@@ -101,6 +101,8 @@ func (a Answer) Settled() bool { return a.proved || a.notAsked }
 type Caveat struct {
 	// Note is whole sentences for the report, or empty.
 	Note string
+	// Routine says that a sound run has the note every time, so that only JSON shows it.
+	Routine bool
 	// Blocking says that what was not checked had been asked for, so that the run cannot pass.
 	Blocking bool
 	// Unchecks is the paths that cannot pass, and Why the reason, as a clause.
@@ -112,6 +114,11 @@ type Caveat struct {
 
 // Note returns a caveat that only informs.
 func Note(format string, args ...any) Caveat { return Caveat{Note: fmt.Sprintf(format, args...)} }
+
+// Routine returns a caveat on a limit that every such run has.
+func Routine(format string, args ...any) Caveat {
+	return Caveat{Note: fmt.Sprintf(format, args...), Routine: true}
+}
 
 // Unchecked returns a caveat on something that was not checked, which keeps the run from passing if it was asked for.
 func Unchecked(asked bool, format string, args ...any) Caveat {

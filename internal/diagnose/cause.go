@@ -21,6 +21,7 @@ type cause struct {
 	// What decide makes of it.
 	isError bool
 	waived  string
+	lapsed  string // the waiver that would excuse it, had it not expired
 	remark  string // why it is only a warning in this run
 	paths   uint32
 	peers   map[string]bool
@@ -88,7 +89,7 @@ func (c *cause) proto(label func(port.Port) string) *pb.Finding {
 	for _, part := range c.parts {
 		lines = append(lines, part.Evidence...)
 	}
-	lines = each.Where(append(lines, c.remark), func(line string) bool { return line != "" })
+	lines = each.Where(append(lines, c.remark, c.lapsed), func(line string) bool { return line != "" })
 	peers := slices.SortedFunc(maps.Keys(c.peers), words.CompareNames)
 	message := &pb.Finding{
 		Code: string(c.Code), Severity: pb.Severity_SEVERITY_WARNING, Waived: words.Clean(c.waived), Paths: c.paths,

@@ -16,6 +16,7 @@ type outcome struct {
 	verdicts []*pb.PathVerdict
 	visits   []*pb.EndpointResult
 	notes    []string
+	routine  []uint32 // positions in notes
 }
 
 // decide is the only way to a verdict, a severity or a result. A path passes when no finding
@@ -47,6 +48,9 @@ func decide(c *check.Case, checks []check.Check, caveats []check.Caveat) outcome
 	o := outcome{findings: each.Map(ordered, func(cause *cause) *pb.Finding { return cause.proto(c.PortLabel) })}
 	o.verdicts, o.visits = rulings.protos(ordered)
 	for _, caveat := range slices.Concat(idleWaivers, sideNetworks(c, o.verdicts), caveats) {
+		if caveat.Routine {
+			o.routine = append(o.routine, uint32(len(o.notes)))
+		}
 		if caveat.Note != "" {
 			o.notes = append(o.notes, words.Clean(caveat.Note))
 		}

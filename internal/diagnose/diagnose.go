@@ -52,7 +52,8 @@ func Conclude(report *pb.Report) error {
 	}
 
 	outcome := decide(c, checks, caveats)
-	report.Summary, report.Findings, report.Notes = outcome.summary, outcome.findings, outcome.notes
+	report.Summary, report.Findings = outcome.summary, outcome.findings
+	report.Notes, report.RoutineNotes = outcome.notes, outcome.routine
 	report.Verdicts, report.EndpointResults = outcome.verdicts, outcome.visits
 	nameOwners(report)
 	if !report.GetRequest().GetMembersOnly() {

@@ -1,8 +1,11 @@
 package diagnose
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
@@ -55,21 +58,39 @@ func waive(c *check.Case, causes []*cause) (idle []check.Caveat) {
 			idle = append(idle, check.Note("The waiver at %s does nothing: what is unexplained could be any fault, and cannot be waived.", waiver.GetOrigin()))
 		case len(matched) == 0:
 			idle = append(idle, check.Note("The waiver of %s at %s matches no finding.", waiver.GetCode(), waiver.GetOrigin()))
+		case hasExpired(waiver, c.Report):
+			for _, cause := range each.Where(matched, func(cause *cause) bool { return cause.waived == "" }) {
+				cause.lapsed = fmt.Sprintf("Its waiver at %s expired on %s: %s", waiver.GetOrigin(), waiver.GetExpires(), waiver.GetReason())
+			}
 		default:
 			for _, cause := range matched {
-				cause.isError, cause.waived = false, waiver.GetReason()
+				cause.isError, cause.waived, cause.lapsed = false, waiver.GetReason(), ""
 			}
 		}
 	}
 	return idle
 }
 
-// matches holds a waiver to all of a finding's ports, so that one known fault hides no new one.
+// hasExpired goes by the run's own time, so that a saved report keeps its verdict.
+func hasExpired(waiver *pb.Waiver, report *pb.Report) bool {
+	return waiver.GetExpires() != "" && waiver.GetExpires() < report.GetStarted().AsTime().Format(time.DateOnly)
+}
+
+// coversPeers reports whether a finding has peers, and the selectors include them all.
+func coversPeers(c *check.Case, selectors []string, cause *cause) bool {
+	allowed := c.Policy.Select(selectors...)
+	peers := each.Where(slices.Collect(maps.Keys(cause.peers)), func(name string) bool { return name != cause.Where.Node })
+	return len(peers) > 0 && !slices.ContainsFunc(peers, func(name string) bool { return !allowed[c.Policy.Member(name)] })
+}
+
+// matches holds a waiver to all of a finding's ports and peers, so that one known fault hides no new one.
 func matches(c *check.Case, waiver *pb.Waiver, cause *cause) bool {
 	switch {
 	case !strings.EqualFold(waiver.GetCode(), string(cause.Code)):
 		return false
 	case waiver.GetNode() != "" && !c.Policy.Select(waiver.GetNode())[c.Policy.Member(cause.Where.Node)]:
+		return false
+	case len(waiver.GetPeers()) > 0 && !coversPeers(c, waiver.GetPeers(), cause):
 		return false
 	case waiver.GetInterface() != "" && waiver.GetInterface() != cause.Where.Interface:
 		return false

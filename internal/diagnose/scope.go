@@ -27,6 +27,9 @@ func scopeCaveats(c *check.Case) (caveats []check.Caveat) {
 	for _, note := range slices.Concat(c.Policy.CoverageNotes(c.Report.GetCoverage()), c.Policy.Notes()) {
 		caveats = append(caveats, check.Caveat{Note: note})
 	}
+	for _, note := range c.Policy.RoutineNotes() {
+		caveats = append(caveats, check.Routine("%s", note))
+	}
 	for _, rule := range idleRules(c) {
 		caveats = append(caveats, check.Unchecked(true,
 			"The rule at %s got no path; `probemeshctl plan` with the same flags shows which addresses are left out.", rule.GetOrigin()))

@@ -82,6 +82,7 @@ func (c *Coordinator) Run(ctx context.Context, request *pb.Request, progress fun
 	}
 	defer r.hangUp()
 
+	called := time.Now()
 	started, err := r.muster(ctx)
 	if noMesh, ok := errors.AsType[NoMeshError](err); ok && r.enrolWithoutMesh(noMesh) {
 		started, err = time.Now(), nil
@@ -89,9 +90,13 @@ func (c *Coordinator) Run(ctx context.Context, request *pb.Request, progress fun
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
+	deadline := started.Add(r.timeout)
+	if len(r.Guests) > 0 { // The logins are part of the time that a run takes, and not of its timeout.
+		started = called
+	}
 	r.report.Started = timestamppb.New(started)
 	if err = r.checkDescriptors(); err == nil && !request.GetMembersOnly() {
-		err = r.probe(ctx, started.Add(r.timeout))
+		err = r.probe(ctx, deadline)
 	}
 	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return nil, err

@@ -44,7 +44,7 @@ func (r *run) checkARPWait(node *evidence.Node, wait time.Duration) error {
 	if needed <= r.timeout {
 		return nil
 	}
-	who := "the coordinator's host"
+	who := "the machine that runs the check"
 	if node != nil {
 		who = node.GetName()
 	}

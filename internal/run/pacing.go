@@ -17,7 +17,7 @@ func (r *run) spareTables(ev *evidence.Evidence) error {
 	sweep := pacing.GetSweep().AsDuration()
 	if needed := sweep + sweep/3; pacing.GetTable() != nil && needed > r.timeout {
 		names := evidence.KernelTables[pacing.GetTable().GetKind()]
-		return RequestError{fmt.Errorf("the sweep must be spread over %s, or it would overflow %s's %s of %d entries, and --timeout is %s; "+
+		return RequestError{fmt.Errorf("the probes must be spread over %s, or they would overflow %s's %s of %d entries, and --timeout is %s; "+
 			"raise %s on the nodes, give --timeout %s, or check fewer pairs with %s",
 			sweep.Round(time.Second), pacing.GetNode(), names.Name, pacing.GetTable().GetLimit(), r.timeout,
 			names.Sysctl, needed.Truncate(time.Minute)+2*time.Minute, r.scope.FewerPairs())}

@@ -125,6 +125,15 @@ func duration(text string) (*durationpb.Duration, error) {
 	return durationpb.New(d), nil
 }
 
+// day takes the year first, since 05/06/2027 is May to some and June to others.
+func day(text string) (string, error) {
+	date, err := time.Parse("2006-1-2", strings.NewReplacer("/", "-", ".", "-").Replace(text))
+	if err != nil {
+		return "", fmt.Errorf("%q is not a day; write the year, month and day, such as 2027-05-31", text)
+	}
+	return date.Format(time.DateOnly), nil
+}
+
 // percentage demands the sign, since 0.5 could be half or one in two hundred.
 func percentage(text string) (*float64, error) {
 	number, signed := strings.CutSuffix(text, "%")

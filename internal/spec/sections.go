@@ -13,7 +13,7 @@ var (
 	roleKeys    = []string{"name", "otherwise", "required"}
 	ruleKeys    = []string{"from", "to", "ports", "network", "expect", "purpose", "ca"}
 	limitKeys   = []string{"latency", "loss", "clockSkew"}
-	waiverKeys  = []string{"code", "node", "interface", "ports", "reason"}
+	waiverKeys  = []string{"code", "node", "peer", "interface", "ports", "expires", "reason"}
 
 	states = map[string]pb.NodeState{
 		"candidate": pb.NodeState_NODE_STATE_CANDIDATE,
@@ -136,6 +136,8 @@ func (r *reader) waiver(f field) *pb.Waiver {
 	return &pb.Waiver{
 		Code:      one(r, o.need("code", "mtu-mismatch"), findingCode),
 		Node:      one(r, o.get("node"), name),
+		Peers:     filter(r, o.get("peer"), selector),
+		Expires:   one(r, o.get("expires"), day),
 		Interface: one(r, o.get("interface"), name),
 		Ports:     filter(r, o.get("ports"), portRange),
 		Reason:    one(r, o.need("reason", "the switch is replaced in May"), prose),

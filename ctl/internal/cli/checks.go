@@ -75,7 +75,7 @@ for each source address and in both directions. SRC may be narrowed to an interf
 	job := newJob(cmd)
 	job.addInventoryFlag()
 	job.addProbeFlags()
-	pcap := cmd.Flags().String("pcap", "", "save the witnessed probe packets, and no others, to this `file` (pcapng)")
+	pcap := cmd.Flags().String("pcap", "", "save the captured probe packets, and no others, to this `file` (pcapng)")
 	cmd.RunE = func(*cobra.Command, []string) error {
 		args := job.args
 		source, device, narrowed := strings.Cut(args[0], ":")

@@ -17,8 +17,8 @@ var stageNames = map[pb.Stage]string{
 	pb.Stage_STAGE_DISCOVER: "waiting for the mesh",
 	pb.Stage_STAGE_LOGIN:    "starting agents by SSH",
 	pb.Stage_STAGE_DESCRIBE: "reading the hosts",
-	pb.Stage_STAGE_SWEEP:    "sweeping",
-	pb.Stage_STAGE_TRACE:    "tracing",
+	pb.Stage_STAGE_SWEEP:    "trying every path",
+	pb.Stage_STAGE_TRACE:    "looking closer",
 	pb.Stage_STAGE_DIAGNOSE: "diagnosing",
 }
 

@@ -557,7 +557,7 @@ type Report struct {
 	Id string `protobuf:"bytes,6,opt,name=id,proto3" json:"id,omitempty"`
 	// When it began.
 	Started *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=started,proto3" json:"started,omitempty"`
-	// How long it took, without the wait for the mesh.
+	// How long it took, with the logins by SSH, and without the wait for a mesh.
 	Duration *durationpb.Duration `protobuf:"bytes,8,opt,name=duration,proto3" json:"duration,omitempty"`
 	// What was asked.
 	Request *Request `protobuf:"bytes,9,opt,name=request,proto3" json:"request,omitempty"`
@@ -595,7 +595,10 @@ type Report struct {
 	// of pairs whose own ports count connections.
 	Borrowed []*Row `protobuf:"bytes,25,rep,name=borrowed,proto3" json:"borrowed,omitempty"`
 	// The full-size packets that arrived, beside those in traces.
-	Sizes         []*SizeProof `protobuf:"bytes,26,rep,name=sizes,proto3" json:"sizes,omitempty"`
+	Sizes []*SizeProof `protobuf:"bytes,26,rep,name=sizes,proto3" json:"sizes,omitempty"`
+	// The positions in notes of those that a sound run has every time, such as that pod traffic is
+	// not checked. They qualify a pass, and the formats for people leave them out.
+	RoutineNotes  []uint32 `protobuf:"varint,40,rep,packed,name=routine_notes,json=routineNotes,proto3" json:"routine_notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -808,6 +811,13 @@ func (x *Report) GetBorrowed() []*Row {
 func (x *Report) GetSizes() []*SizeProof {
 	if x != nil {
 		return x.Sizes
+	}
+	return nil
+}
+
+func (x *Report) GetRoutineNotes() []uint32 {
+	if x != nil {
+		return x.RoutineNotes
 	}
 	return nil
 }
@@ -2555,7 +2565,8 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xe9\t\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\x8e\n" +
+	"\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\asummary\x18\x02 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x121\n" +
@@ -2585,7 +2596,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x06pacing\x18\x17 \x01(\v2\x14.probemesh.v1.PacingR\x06pacing\x124\n" +
 	"\barp_wait\x18\x18 \x01(\v2\x19.google.protobuf.DurationR\aarpWait\x12-\n" +
 	"\bborrowed\x18\x19 \x03(\v2\x11.probemesh.v1.RowR\bborrowed\x12-\n" +
-	"\x05sizes\x18\x1a \x03(\v2\x17.probemesh.v1.SizeProofR\x05sizes\"\xe6\x01\n" +
+	"\x05sizes\x18\x1a \x03(\v2\x17.probemesh.v1.SizeProofR\x05sizes\x12#\n" +
+	"\rroutine_notes\x18( \x03(\rR\froutineNotes\"\xe6\x01\n" +
 	"\x06Pacing\x121\n" +
 	"\x06stride\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06stride\x123\n" +
 	"\astagger\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\astagger\x12/\n" +

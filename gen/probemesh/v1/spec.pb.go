@@ -948,7 +948,11 @@ type Waiver struct {
 	// Why the finding is accepted. It is required.
 	Reason string `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
 	// Where it was written.
-	Origin        string `protobuf:"bytes,6,opt,name=origin,proto3" json:"origin,omitempty"`
+	Origin string `protobuf:"bytes,6,opt,name=origin,proto3" json:"origin,omitempty"`
+	// Selectors that include all of the finding's peers.
+	Peers []string `protobuf:"bytes,7,rep,name=peers,proto3" json:"peers,omitempty"`
+	// The last day on which it holds, in UTC, such as "2027-05-31".
+	Expires       string `protobuf:"bytes,8,opt,name=expires,proto3" json:"expires,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1021,6 +1025,20 @@ func (x *Waiver) GetReason() string {
 func (x *Waiver) GetOrigin() string {
 	if x != nil {
 		return x.Origin
+	}
+	return ""
+}
+
+func (x *Waiver) GetPeers() []string {
+	if x != nil {
+		return x.Peers
+	}
+	return nil
+}
+
+func (x *Waiver) GetExpires() string {
+	if x != nil {
+		return x.Expires
 	}
 	return ""
 }
@@ -1162,14 +1180,16 @@ const file_probemesh_v1_spec_proto_rawDesc = "" +
 	"\n" +
 	"clock_skew\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\tclockSkew\x12%\n" +
 	"\x0elatency_origin\x18\x04 \x01(\tR\rlatencyOriginB\a\n" +
-	"\x05_loss\"\x94\x01\n" +
+	"\x05_loss\"\xc4\x01\n" +
 	"\x06Waiver\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x1c\n" +
 	"\tinterface\x18\x03 \x01(\tR\tinterface\x12\x14\n" +
 	"\x05ports\x18\x04 \x03(\tR\x05ports\x12\x16\n" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x16\n" +
-	"\x06origin\x18\x06 \x01(\tR\x06origin\"n\n" +
+	"\x06origin\x18\x06 \x01(\tR\x06origin\x12\x14\n" +
+	"\x05peers\x18\a \x03(\tR\x05peers\x12\x18\n" +
+	"\aexpires\x18\b \x01(\tR\aexpires\"n\n" +
 	"\fClusterRange\x12\x12\n" +
 	"\x04cidr\x18\x01 \x01(\tR\x04cidr\x122\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1e.probemesh.v1.ClusterRangeKindR\x04kind\x12\x16\n" +

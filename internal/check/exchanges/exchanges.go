@@ -7,6 +7,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/words"
 	"github.com/probemesh/probemesh/internal/check"
 	"github.com/probemesh/probemesh/internal/check/say"
 	"github.com/probemesh/probemesh/internal/model/evidence"
@@ -41,7 +42,7 @@ func proveByTrouble(c *check.Case, path evidence.Path) check.Answer {
 	case fault == Untried:
 		return check.Open("the agent on " + source + " could not make the exchange: " + cmp.Or(x.GetError(), "it gave no result"))
 	case c.Service(path).GetStandInExpired():
-		return check.Open("the stand-in on " + destination + " ran out of time before the exchange; check fewer ports or nodes at a time")
+		return check.Open("the test listener on " + destination + " ran out of time before the exchange; check fewer ports or nodes at a time")
 	case fault == Unconnected:
 		return check.Open("a probe got through, and the exchange could not connect: " + x.GetError())
 	case fault != Sound:
@@ -82,8 +83,12 @@ func caveats(c *check.Case) []check.Caveat {
 		}
 		servers[r][path.Destination.Node] = true
 	}
-	return each.Map(order, func(r remark) check.Caveat {
-		return check.Note(r.format, r.label, say.Nodes(each.Where(c.Nodes, func(n *evidence.Node) bool { return servers[r][n] })))
+	type note struct{ format, nodes string }
+	alike := each.GroupBy(order, func(r remark) note {
+		return note{r.format, say.Nodes(each.Where(c.Nodes, func(n *evidence.Node) bool { return servers[r][n] }))}
+	})
+	return each.Map(alike, func(group each.Group[note, remark]) check.Caveat {
+		return check.Note(group.Key.format, words.List(each.Map(group.Items, func(r remark) string { return r.label })), group.Key.nodes)
 	})
 }
 
@@ -93,9 +98,9 @@ func remarkOn(c *check.Case, path evidence.Path) string {
 	case c.Speech(path) == pb.Speech_SPEECH_UNSPECIFIED || !c.Works(path):
 		return ""
 	case unattended(c, path):
-		return "No exchange was made with %s on %s, where nothing listens and no stand-in answered. The paths were judged as TCP."
+		return "No exchange was made with %s on %s, where nothing listens. The paths were judged as TCP."
 	case path.StoodIn() && mustVerify(c, path):
-		return "No certificate was verified for %s on %s: a stand-in held the port."
+		return "No certificate was verified for %s on %s: a test listener held the port."
 	case c.Answered(path) && c.Service(path).GetSample().GetTlsAlert() != "":
 		return "%s on %s answers with a TLS alert. That proves the path, and not that the service is ready."
 	default:

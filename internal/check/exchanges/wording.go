@@ -90,9 +90,9 @@ func interception(x *pb.Exchange, service, clients string) *finding.Finding {
 	case x.GetError() != "":
 		came += ": " + x.GetError()
 	}
-	return worded(finding.NetworkBlock, fmt.Sprintf("connections from %s to %s open, and the stand-in's answer does not come back", clients, service),
+	return worded(finding.NetworkBlock, fmt.Sprintf("connections from %s to %s open, and the test listener's answer does not come back", clients, service),
 		"Look for a proxy, or a firewall that reads the data, on the way, and exempt the cluster's traffic. If the node is very busy, raise --probe-timeout.",
-		"A stand-in held the port, and always gives the same answer. Instead, "+came+".")
+		"A test listener held the port, and always gives the same answer. Instead, "+came+".")
 }
 
 func worded(code finding.Code, message, remedy string, lines ...string) *finding.Finding {

@@ -22,7 +22,7 @@ func expiredStandIns(c *check.Case) []check.Caveat {
 	if len(late) == 0 {
 		return nil
 	}
-	return []check.Caveat{check.Note("The sweep outlasted the stand-ins on %s. "+
+	return []check.Caveat{check.Note("The run outlasted the test listeners on %s. "+
 		"Later probes met closed ports, which cannot show that a connection survives its handshake.", say.Nodes(late))}
 }
 
@@ -34,7 +34,7 @@ func pacedSweep(c *check.Case) []check.Caveat {
 		return nil
 	}
 	return []check.Caveat{check.Note(
-		"The sweep was spread over %s, so that it would not overflow %s's %s of %d entries. For a quicker run, raise %s or use %s.",
+		"The probes were spread over %s, so that they would not overflow %s's %s of %d entries. For a quicker run, raise %s or use %s.",
 		pacing.GetSweep().AsDuration().Round(time.Second), pacing.GetNode(), names.Name, pacing.GetTable().GetLimit(), names.Sysctl, c.Policy.FewerPairs())}
 }
 

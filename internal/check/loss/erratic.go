@@ -209,7 +209,7 @@ func lossLimit(c *check.Case) []check.Caveat {
 	fresh := float64(each.Count(c.Legs, func(l evidence.Leg) bool { return l.AsTraffic() && c.Delivers(l.Channel()) && isFresh(l) }))
 	switch {
 	case fresh == 0:
-		return []check.Caveat{check.Unchecked(true, "Loss was not checked against its limit: no packet was witnessed at both ends.")}
+		return []check.Caveat{check.Unchecked(true, "Loss was not checked against its limit: no packet was captured at both ends.")}
 	case limits.Loss*fresh < stats.FewestLosses:
 		return []check.Caveat{check.Note("Loss was measured on %.0f packets, too few to show a rate under %s; the limit is %s. --thorough sends more.",
 			fresh, say.Share(min(stats.FewestLosses/fresh, 1)), say.Share(limits.Loss))}

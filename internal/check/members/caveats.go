@@ -28,7 +28,7 @@ func unprivilegedLogins(c *check.Case) (caveats []check.Caveat) {
 func relayedNodes(c *check.Case) (caveats []check.Caveat) {
 	contacted := each.Where(c.Nodes, func(n *evidence.Node) bool { return n.Reached() && len(n.GetContacts()) > 0 })
 	for _, group := range byReason(contacted, func(n *evidence.Node) string { return relaysOf(n.GetContacts()[0]) }) {
-		caveats = append(caveats, check.Note("%s did not answer the coordinator directly, and %s reached through %s.",
+		caveats = append(caveats, check.Note("%s did not answer directly, and %s reached through %s.",
 			say.Nodes(group.Items), words.Agree(len(group.Items), "was", "were"), group.Key))
 	}
 	return caveats

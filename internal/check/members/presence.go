@@ -108,7 +108,7 @@ func unreachableNodes(c *check.Case) (found []*finding.Finding) {
 			Code: finding.NodeUnreachable, Where: finding.Place{Node: n.GetName()},
 			Message:  n.GetName() + " is a member of the mesh, and its agent cannot be reached",
 			Evidence: waysTried(n),
-			Remedy: "Check that the host is up and its agent runs, and that its control port is open to the coordinator or to another node. " +
+			Remedy: "Check that the host is up and its agent runs, and that its control port is open to the machine that runs the check, or to another node. " +
 				"If it is gone for good, `probemeshctl forget` removes it.",
 		})
 	}

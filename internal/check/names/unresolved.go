@@ -35,7 +35,7 @@ func unusedNames(d *directory) []check.Caveat {
 	if len(unknown) == 0 || inUse || d.Policy.Spec == nil || len(d.Policy.Rules) == 0 {
 		return nil
 	}
-	return []check.Caveat{check.Note("No node was found to know another by name (%s). That matters only if the cluster uses names.", unknown[0].GetDetail())}
+	return []check.Caveat{check.Routine("No node was found to know another by name (%s). That matters only if the cluster uses names.", unknown[0].GetDetail())}
 }
 
 // unresolvedPeers returns the failed look-ups of other nodes' names, and whether any such look-up succeeded.
@@ -76,7 +76,7 @@ func unaskedNames(d *directory) (caveats []check.Caveat) {
 		caveats = append(caveats, check.Note("Not looked up on %s, since %s: %s.", say.Nodes(askers(reason.Items)), reason.Key, nameList(reason.Items)))
 	}
 	if named := d.Policy.NodesNamed(); len(d.answers) > 0 && named < len(d.Nodes) {
-		caveats = append(caveats, check.Note("Each node looked up the names of %d of the %d nodes: its own, and those next in order.", named, len(d.Nodes)))
+		caveats = append(caveats, check.Routine("Each node looked up the names of %d of the %d nodes: its own, and those next in order.", named, len(d.Nodes)))
 	}
 	return caveats
 }

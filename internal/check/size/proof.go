@@ -26,7 +26,7 @@ func proveSize(c *check.Case) check.Question {
 	return func(path evidence.Path) check.Answer {
 		switch {
 		case len(missed) > 0 && missed[path.Pair()]:
-			return check.Open("the fate of a full-size packet was not witnessed; run again")
+			return check.Open("no capture shows whether a full-size packet arrived; run again")
 		case len(inDoubt) == 0 || !inDoubt[path.Pair()]:
 			return check.NotAsked
 		case path.Counted():

@@ -93,7 +93,7 @@ func whyUnverified(c *check.Case, b bond, slave *pb.Link, egress, ingress bool) 
 	case spared:
 		return "It hears the peers' broadcasts, so it is cabled to the right network.", probeStandby
 	case egress:
-		return "No probe that it sent was witnessed by a peer.", failOver
+		return "No probe that it sent was captured by a peer.", failOver
 	case b.Standby(slave):
 		return noBroadcast, failOver
 	default:

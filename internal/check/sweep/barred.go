@@ -86,7 +86,7 @@ func whyNotShownBlocked(c *check.Case, doubt evidence.Doubt) string {
 		case pb.FirewallAction_FIREWALL_ACTION_LIMIT:
 			return p.Filter().Node.GetName() + " does not block it, but limits its rate"
 		case pb.FirewallAction_FIREWALL_ACTION_REDIRECT:
-			return p.Filter().Node.GetName() + " does not block it, but forwards it to where no witness can follow"
+			return p.Filter().Node.GetName() + " does not block it, but forwards it to where it cannot be followed"
 		default:
 		}
 	}
@@ -108,7 +108,7 @@ func whyUnnoticed(c *check.Case, doubt evidence.Doubt) string {
 	listening := doubt.Port.IsTCP() && (doubt.Destination.Served(doubt.Port) || standIn)
 	switch {
 	case !witnessed && !listening:
-		return destination.GetName() + " had neither a listener nor a witness for it; give its agent CAP_NET_RAW"
+		return destination.GetName() + " neither listens for it nor could capture it; give its agent CAP_NET_RAW"
 	case len(probes) == 0 && doubt.Admitted:
 		return destination.GetName() + " admitted the probe" + untraced
 	case len(probes) == 0 && destination.GetTallyIncomplete():

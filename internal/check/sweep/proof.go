@@ -51,7 +51,7 @@ func whyUnproved(c *check.Case, path evidence.Path, doubt evidence.Doubt) string
 		return "nothing was seen to follow its handshake, and the port on " + destination.GetName() +
 			" had closed when it was tried again; `probemeshctl probe` checks one pair"
 	default:
-		return "it did not pass the sweep, and could not be witnessed"
+		return "its first probe failed, and no further one could be captured"
 	}
 }
 
@@ -73,7 +73,7 @@ func whyUntried(path evidence.Path, outcome pb.Outcome) string {
 	unsent := "the agent on " + source.GetName() + " could not send the probe"
 	switch {
 	case outcome == pb.Outcome_OUTCOME_UNSPECIFIED:
-		return "the sweep has no result for it"
+		return "its probe has no result"
 	case outcome == pb.Outcome_OUTCOME_FORBIDDEN:
 		return "the agent on " + source.GetName() + " may not probe it; see its --allow-cidr and --allow-port"
 	case outcome == pb.Outcome_OUTCOME_UNSAFE:
@@ -121,7 +121,7 @@ func distrustedPaths(c *check.Case) []check.Caveat {
 	if len(paths) == 0 {
 		return nil
 	}
-	return []check.Caveat{check.Note("On some paths from %s connections work and crafted packets are stopped, so few flows were checked there.", say.Sources(paths))}
+	return []check.Caveat{check.Note("On some paths from %s connections work and probes from a raw socket are stopped, so few flows were checked there.", say.Sources(paths))}
 }
 
 // busyHosts excuses the SYNs that a service's full queue made its host ignore, on paths that work.

@@ -96,6 +96,6 @@ func secondWays(c *check.Case) []check.Caveat {
 	if len(passed) == 0 {
 		return nil
 	}
-	return []check.Caveat{check.Note("Of each pair's probes of %s, only those that went first can show a stateful firewall between the hosts, "+
+	return []check.Caveat{check.Routine("Of each pair's probes of %s, only those that went first can show a stateful firewall between the hosts, "+
 		"and only if none had passed it in the ten minutes before.", words.List(port.Strings(passed)))}
 }

@@ -50,7 +50,7 @@ func (p *Probe) Story() string {
 		return strings.NewReplacer("SOURCE", p.Source.Node.GetName(), "DESTINATION", p.Destination.Node.GetName()).Replace(story) + p.dropStory()
 	}
 	if p.LastSeen == Unplaced {
-		return fmt.Sprintf("%s, and no witness could tell more", outcomeStories[p.Trace.GetOutcome()])
+		return fmt.Sprintf("%s, and no capture could tell more", outcomeStories[p.Trace.GetOutcome()])
 	}
 	return outcomeStories[p.Trace.GetOutcome()]
 }

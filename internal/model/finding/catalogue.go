@@ -84,7 +84,7 @@ var Catalogue = []Entry{
 	{
 		NodeUnreachable, always,
 		"A member of the mesh does not answer on any of its addresses, directly or through other nodes. The evidence lists each way tried. An agent that was stopped with SIGTERM has left, and is not reported. Under --ssh, the login failed, and the evidence has what ssh said.",
-		"Check that the host is up, that its agent runs, and that its control port is open to the coordinator or to another node. If it is gone for good, `probemeshctl forget` removes it.",
+		"Check that the host is up, that its agent runs, and that its control port is open to the machine that runs the check, or to another node. If it is gone for good, `probemeshctl forget` removes it.",
 	},
 	{
 		AgentDenied, always,

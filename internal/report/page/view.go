@@ -65,7 +65,7 @@ func NewView(ev *evidence.Evidence) View {
 		ID: words.Clean(report.GetId()), Started: started, Ended: started.Add(report.GetDuration().AsDuration()),
 		Result: enumWord(cmp.Or(report.GetSummary().GetResult(), pb.Result_RESULT_INCONCLUSIVE)), Totals: render.Totals(report),
 		Sampled: plan.Partial(report.GetCoverage()), Findings: findingsOf(report),
-		Unchecked: render.Unchecked(report), Notes: each.Map(report.GetNotes(), words.Clean), Endpoints: render.EndpointLines(report),
+		Unchecked: render.Unchecked(report), Notes: each.Map(render.Notes(report), words.Clean), Endpoints: render.EndpointLines(report),
 		Nodes: each.Map(ev.Nodes, func(n *evidence.Node) Node {
 			return Node{words.Clean(n.GetName()), !n.Reached(), nodeFacts(n), render.InterfaceLines(n), slaves[n]}
 		}),

@@ -5,29 +5,16 @@ import (
 	"time"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/words"
 )
 
-const (
-	evidenceIndent = 4
-	// crowd is how many hosts must share a cause for it to be printed once.
-	crowd = 3
-)
+const evidenceIndent = 4
 
-// conclusions writes what ends every view: the findings, what was not checked, and the verdict.
-func (p *page) conclusions(report *pb.Report) {
-	sameCause := func(f *pb.Finding) string {
-		return fmt.Sprint(f.GetCode(), f.GetSeverity(), f.GetDirection(), f.GetInterface(), f.GetPorts(), f.GetRemedy(), f.GetWaived())
-	}
-	for _, group := range each.GroupBy(report.GetFindings(), sameCause) {
-		if len(group.Items) >= crowd && group.Items[0].GetNode() != "" {
-			p.finding(group.Items[0], group.Items[1:])
-			continue
-		}
-		for _, finding := range group.Items {
-			p.finding(finding, nil)
-		}
+// opening writes what begins every view: the verdict, its causes, and what was not checked.
+func (p *page) opening(report *pb.Report) {
+	p.verdict(report)
+	for _, e := range entriesOf(report) {
+		p.entry(e)
 	}
 
 	p.gap()
@@ -39,14 +26,24 @@ func (p *page) conclusions(report *pb.Report) {
 	if len(reasons) > mostReasons {
 		p.wrap(plain.f("-o json gives %d more reasons.", len(reasons)-mostReasons), yellow.of("? "))
 	}
-	for _, note := range report.GetNotes() {
+}
+
+// closing writes the notes, and the verdict again: the end is what a terminal shows, and what `tail` reads.
+func (p *page) closing(report *pb.Report) {
+	p.gap()
+	for _, note := range Notes(report) {
 		p.wrap(plain.of(note), faint.of("note: "))
 	}
+	p.verdict(report)
+}
+
+func (p *page) verdict(report *pb.Report) {
 	p.gap()
 	p.wrap(plain.of(totals(report)), verdictWord(report), spaces(gutter))
 }
 
-func (p *page) finding(f *pb.Finding, alike []*pb.Finding) {
+func (p *page) entry(e entry) {
+	f := e.first()
 	p.gap()
 	mark, code := red.of("✗ "), faint.of(f.GetCode())
 	if !isError(f) {
@@ -60,16 +57,16 @@ func (p *page) finding(f *pb.Finding, alike []*pb.Finding) {
 			p.line(spaces(mark.width()), headline)
 		}
 	}
-	if len(alike) > 0 {
-		p.wrap(bold.f("and likewise on %s", words.List(each.Map(alike, (*pb.Finding).GetNode))), spaces(mark.width()))
+	for _, line := range e.others() {
+		p.wrap(bold.of(line), spaces(mark.width()))
 	}
 	if isWaived(f) {
 		p.wrap(plain.of(f.GetWaived()), spaces(evidenceIndent), yellow.of("waived: "))
 	}
-	for _, line := range f.GetEvidence() {
+	for _, line := range e.evidence() {
 		p.wrap(plain.of(line), spaces(evidenceIndent))
 	}
-	p.wrap(plain.of(f.GetRemedy()), spaces(evidenceIndent-2), bold.of("→ "))
+	p.wrap(plain.of(e.remedy()), spaces(evidenceIndent-2), bold.of("→ "))
 }
 
 func duration(d time.Duration) string {

@@ -78,7 +78,7 @@ func pathsPassed(run *pb.RunEntry) string {
 func (p *page) findingChange(d *pb.Diff, change *pb.FindingChange) {
 	f := change.GetFinding()
 	if fate := change.GetFate(); fate == pb.Fate_FATE_APPEARED || fate == pb.Fate_FATE_CHANGED {
-		p.finding(f, nil)
+		p.entry(entry{findings: []*pb.Finding{f}})
 	} else {
 		p.wrap(plain.f("%s (%s)", f.GetMessage(), f.GetCode()), spaces(2))
 	}

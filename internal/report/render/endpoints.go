@@ -95,6 +95,9 @@ func endpointCases(report *pb.Report) []testCase {
 		if c.standing == idle {
 			c.message = "It need not answer yet."
 		}
+		if c.standing == failing { // Only a finding fails an endpoint.
+			return c.explained()
+		}
 		return c
 	})
 }

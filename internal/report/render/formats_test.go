@@ -106,11 +106,11 @@ func TestWarningsFailOnlyOnRequestAndNeverWhenWaived(t *testing.T) {
 		strict   bool
 		waived   string
 		result   pb.Result
-		failures int // of the verdict, the rule and the finding
+		failures int // of the verdict and the finding
 		totals   string
 	}{
 		{false, "", pb.Result_RESULT_PASS, 0, ", 1 warning, "},
-		{true, "", pb.Result_RESULT_FAIL, 3, ", 1 warning with --fail-on warning, "},
+		{true, "", pb.Result_RESULT_FAIL, 2, ", 1 warning with --fail-on warning, "},
 		{true, "known", pb.Result_RESULT_PASS, 0, "unchecked, 1 waived finding, "},
 	} {
 		report := gate()

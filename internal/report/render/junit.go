@@ -55,37 +55,64 @@ type testCase struct {
 	seconds     float64
 }
 
-// JUnit returns a report as test results: a case for the verdict, and for each rule, endpoint and finding.
+// JUnit returns a report as test results: a case for the verdict, and for each rule, endpoint and cause.
 // What is unchecked is an error, since CI systems count a skipped case as a pass.
 func JUnit(report *pb.Report) string {
 	cases := []testCase{{
 		suite: "run", name: "verdict", standing: runStanding(report), message: verdictWord(report).text + ": " + totals(report),
-		details: slices.Concat(uncheckedPaths(report), report.GetNotes()), seconds: report.GetDuration().AsDuration().Seconds(),
+		details: slices.Concat(uncheckedPaths(report), Notes(report)), seconds: report.GetDuration().AsDuration().Seconds(),
 	}}
-	for _, result := range report.GetRuleResults() {
+	for _, result := range shownRules(report) {
 		details := each.Map(causesOf(report, result), func(f *pb.Finding) string { return f.GetCode() + ": " + f.GetMessage() })
 		if len(result.GetAbsent()) > 0 {
 			details = append(details, "Absent: "+words.List(result.GetAbsent()))
 		}
-		cases = append(cases, testCase{
+		c := testCase{
 			suite: "rules", name: ruleName(result.GetRule()), standing: ruleStanding(report, result),
 			message: "Paths: " + tally(result), details: append(details, "Asked for by "+result.GetRule().GetOrigin()),
-		})
+		}
+		if isExplained(report, result) {
+			c = c.explained()
+		}
+		cases = append(cases, c)
 	}
 	cases = append(cases, endpointCases(report)...)
-	for _, f := range report.GetFindings() {
+	for _, e := range entriesOf(report) {
+		f := e.first()
 		message := f.GetMessage()
+		if e.folded() {
+			message += fmt.Sprintf(" (one of %s)", words.Count(len(nodesOf(e.findings)), "node"))
+		}
 		if isWaived(f) {
 			message = fmt.Sprintf("Waived (%s): %s", f.GetWaived(), message)
 		} else if !isError(f) {
 			message = "Warning: " + message
 		}
 		cases = append(cases, testCase{
-			suite: "findings", name: findingName(f), standing: findingStanding(report, f),
-			message: message, details: slices.Concat(f.GetEvidence(), []string{"Remedy: " + f.GetRemedy()}),
+			suite: "findings", name: caseName(e), standing: findingStanding(report, f),
+			message: message, details: slices.Concat(e.others(), e.evidence(), []string{"Remedy: " + e.remedy()}),
 		})
 	}
 	return junit(cases)
+}
+
+// explained skips the case of a rule or an endpoint whose trouble a finding reports, so that each cause is one failure.
+func (c testCase) explained() testCase {
+	c.standing, c.message = tolerated, c.message+". The cause is among the findings."
+	return c
+}
+
+// isExplained reports whether findings that fail the run say all that is wrong with a rule.
+func isExplained(report *pb.Report, result *pb.RuleResult) bool {
+	switch ruleStanding(report, result) {
+	case failing:
+		return len(result.GetFindings()) > 0
+	case undecided:
+		atFault := each.Set(nodesOf(each.Where(report.GetFindings(), isError)))
+		return result.GetUnchecked() == 0 && !slices.ContainsFunc(result.GetAbsent(), func(node string) bool { return !atFault[node] })
+	default:
+		return false
+	}
 }
 
 // JUnitOfError returns the test results of a run that ended without a report.
@@ -98,9 +125,14 @@ func SaysNoReport(head string) bool {
 	return strings.Contains(head, `<error message="NO REPORT: `) || strings.HasPrefix(head, noReportHeading())
 }
 
-// findingName is made of the cause's place, and of nothing that was measured.
-func findingName(f *pb.Finding) string {
-	parts := []string{f.GetCode(), f.GetNode(), f.GetInterface()}
+// caseName is made of the cause's place, and of nothing that was measured.
+func caseName(e entry) string {
+	f := e.first()
+	node := f.GetNode()
+	if e.folded() {
+		node = "(several nodes)"
+	}
+	parts := []string{f.GetCode(), node, f.GetInterface()}
 	if f.GetDirection() != pb.Direction_DIRECTION_UNSPECIFIED {
 		parts = append(parts, enumWord(f.GetDirection()))
 	}

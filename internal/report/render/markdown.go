@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
@@ -17,10 +18,10 @@ const sectionSize = 96 << 10
 func Markdown(ev *evidence.Evidence) string {
 	report := ev.Report
 	bullet := func(text string) string { return "- " + prose(text) + "\n" }
-	text := fmt.Sprintf("## %s probemesh: %s\n\n%s\n", runStanding(report).mark().text, verdictWord(report).text, totals(report)) +
-		section("Findings", "", each.Map(report.GetFindings(), func(f *pb.Finding) string { return markdownFinding(report, f) })) +
+	text := fmt.Sprintf("## %s probemesh: %s\n\n%s\n", runStanding(report).mark().text, verdictWord(report).text, totals(report)) + runLine(report) +
+		section("Findings", "", each.Map(entriesOf(report), func(e entry) string { return markdownEntry(report, e) })) +
 		section("Rules", tableRow("", ruleHeads)+strings.Repeat("|---", 1+len(ruleHeads))+"|\n",
-			each.Map(report.GetRuleResults(), func(result *pb.RuleResult) string {
+			each.Map(shownRules(report), func(result *pb.RuleResult) string {
 				return tableRow(ruleStanding(report, result).mark().text, ruleCells(result))
 			}))
 	text += markdownEndpoints(report)
@@ -34,7 +35,15 @@ func Markdown(ev *evidence.Evidence) string {
 			return codeBlock(p.String()) + "\n"
 		}))
 	}
-	return text + section("Not looked at, and other notes", "", each.Map(slices.Concat(uncheckedPaths(report), report.GetNotes()), bullet))
+	return text + section("Not looked at, and other notes", "", each.Map(slices.Concat(uncheckedPaths(report), Notes(report)), bullet))
+}
+
+// runLine says which run a summary is of, since it outlives the job's log.
+func runLine(report *pb.Report) string {
+	if report.GetId() == "" {
+		return ""
+	}
+	return fmt.Sprintf("\nRun %s, started %s UTC\n", prose(report.GetId()), report.GetStarted().AsTime().Format(time.DateTime))
 }
 
 // MarkdownOfError returns the summary of a run that ended without a report.
@@ -60,21 +69,25 @@ func section(title, head string, items []string) string {
 	return strings.TrimRight(text.String(), "\n") + "\n"
 }
 
-func markdownFinding(report *pb.Report, f *pb.Finding) string {
+func markdownEntry(report *pb.Report, e entry) string {
 	const mostEvidence = 20
+	f, lines := e.first(), e.evidence()
 	var text strings.Builder
 	fmt.Fprintf(&text, "#### %s %s (%s)\n\n", findingStanding(report, f).mark().text, prose(f.GetMessage()), codeSpan(inert(f.GetCode())))
+	for _, line := range e.others() {
+		fmt.Fprintf(&text, "%s\n\n", prose(line))
+	}
 	if isWaived(f) {
 		fmt.Fprintf(&text, "- **Waived:** %s\n", prose(f.GetWaived()))
 	}
-	for i, line := range f.GetEvidence() {
+	for i, line := range lines {
 		if i == mostEvidence {
-			fmt.Fprintf(&text, "- and %d more\n", len(f.GetEvidence())-i)
+			fmt.Fprintf(&text, "- and %d more\n", len(lines)-i)
 			break
 		}
 		fmt.Fprintf(&text, "- %s\n", prose(line))
 	}
-	fmt.Fprintf(&text, "- **Remedy:** %s\n\n", prose(f.GetRemedy()))
+	fmt.Fprintf(&text, "- **Remedy:** %s\n\n", prose(e.remedy()))
 	return text.String()
 }
 

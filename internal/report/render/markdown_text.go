@@ -10,8 +10,11 @@ const longestProse = 1000
 
 var (
 	// A token is a command in backquotes, with the punctuation after it, or else a word.
-	proseToken = regexp.MustCompile("`([^`]+)`([.,;:]?)(?: |$)|[^ ]+")
-	plainWord  = regexp.MustCompile(`^[("]?[\pL\pN]+(?:[-./,'][\pL\pN]+)*[%)",.;:]*$`)
+	proseToken = regexp.MustCompile("`([^`]+)`(\\)?[.,;:]?)(?: |$)|[^ ]+")
+	// Between letters or digits, none of these signs is markup. A flag or a path may begin a word.
+	plainWord = regexp.MustCompile(`^[("]*(?:--?|/)?[\pL\pN]+(?:(?:[-./,'_+=:]|="|/\.|=/)[\pL\pN]+)*[%)",.;:/]*$|^[{}][,.;]?$`)
+	// The punctuation around a word is the sentence's, and stays outside its code span.
+	punctuated = regexp.MustCompile(`^(\(?)([^()]+?)(\)?[,.;]?)$`)
 	listMarker = regexp.MustCompile(`^\d+[.)]$`)
 )
 
@@ -26,13 +29,27 @@ func prose(text string) string {
 		switch word, command, punctuation := token[0], token[1], token[2]; {
 		case command != "":
 			parts = append(parts, codeSpan(command)+punctuation)
-		case !plainWord.MatchString(word), strings.Contains(strings.ToLower(word), "www."), i == 0 && listMarker.MatchString(word):
+		case i == 0 && listMarker.MatchString(word):
 			parts = append(parts, codeSpan(word))
+		case couldBeMarkup(word):
+			parts = append(parts, spanWithin(word))
 		default:
 			parts = append(parts, word)
 		}
 	}
 	return strings.Join(parts, " ")
+}
+
+// couldBeMarkup counts colons because two of them may enclose the name of an emoji.
+func couldBeMarkup(word string) bool {
+	return !plainWord.MatchString(word) || strings.Count(word, ":") > 1 || strings.Contains(strings.ToLower(word), "www.")
+}
+
+func spanWithin(word string) string {
+	if parts := punctuated.FindStringSubmatch(word); parts != nil {
+		return parts[1] + codeSpan(parts[2]) + parts[3]
+	}
+	return codeSpan(word)
 }
 
 func codeSpan(text string) string {

@@ -21,6 +21,7 @@ const (
 // and the figures of each measure.
 func Matrix(ev *evidence.Evidence, slaves bool, style Style, measures ...Measure) string {
 	p, legend := newPage(style), legend{}
+	p.opening(ev.Report)
 	for _, network := range networksOf(ev) {
 		p.network(ev, network, legend)
 	}
@@ -38,7 +39,7 @@ func Matrix(ev *evidence.Evidence, slaves bool, style Style, measures ...Measure
 		p.rules(ev.Report)
 		p.endpoints(ev.Report)
 	}
-	p.conclusions(ev.Report)
+	p.closing(ev.Report)
 	return p.String()
 }
 

@@ -32,11 +32,16 @@ func wantPrefix(t *testing.T, got, want string) {
 	}
 }
 
+func wantMatrix(t *testing.T, report *pb.Report, want string) {
+	t.Helper()
+	wantCount(t, Matrix(load(t, report), false, Style{}), "\n\n"+want, 1)
+}
+
 func TestMatrixMarksAsymmetryAndKeepsAbsentNodes(t *testing.T) {
 	report := fixture.Report(fixture.Flat(3), "6443")
 	report.Nodes = append(report.Nodes, &pb.Node{Name: "n4", Presence: pb.Presence_PRESENCE_MISSING})
 	fixture.LoseOnWire(report, 0, 2, 0)
-	wantPrefix(t, Matrix(load(t, report), false, Style{}), `10.20.0.0/16   6443/tcp
+	wantMatrix(t, report, `10.20.0.0/16   6443/tcp
 
 from \ to   n1  n2  n3  n4
 n1          ·   ✓   ✗*  ?
@@ -50,7 +55,7 @@ n4          ?   ?   ?   ·
 
 func TestMatrixFoldsWhatIsAlike(t *testing.T) {
 	report := fixture.Report(fixture.Flat(200), "6443")
-	wantPrefix(t, Matrix(load(t, report), false, Style{}), "10.20.0.0/16   6443/tcp\n\n✓ All 200 nodes reach each other.\n")
+	wantMatrix(t, report, "10.20.0.0/16   6443/tcp\n\n✓ All 200 nodes reach each other.\n")
 
 	for from := range 200 {
 		if from != 41 {
@@ -58,7 +63,7 @@ func TestMatrixFoldsWhatIsAlike(t *testing.T) {
 		}
 	}
 	fixture.LoseOnWire(report, 6, 150, 0)
-	wantPrefix(t, Matrix(load(t, report), false, Style{}), `10.20.0.0/16   6443/tcp
+	wantMatrix(t, report, `10.20.0.0/16   6443/tcp
 
 from \ to   n7  n42  n151  n1 +196
 n7          ·    ✗*   ✗*      ✓

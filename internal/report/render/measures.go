@@ -82,7 +82,7 @@ func sizeGauge(ev *evidence.Evidence) gauge {
 }
 
 func lossGauge(ev *evidence.Evidence) gauge {
-	g := gauge{"Packets lost between the hosts, of those witnessed", "some were lost", map[evidence.Pair]reading{}}
+	g := gauge{"Packets lost between the hosts, of those seen leaving", "some were lost", map[evidence.Pair]reading{}}
 	var legs []evidence.Leg
 	for _, p := range ev.Probes {
 		if p.Ordinary() && p.Trace.GetPurpose() != pb.Purpose_PURPOSE_REPEAT { // Repeats are chosen by how their flow fared.

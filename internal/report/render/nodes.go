@@ -14,6 +14,9 @@ import (
 // Nodes returns the view of the members, with their interfaces and bonds.
 func Nodes(ev *evidence.Evidence, style Style) string {
 	p := newPage(style)
+	if len(ev.Report.GetFindings()) > 0 { // Otherwise the list is what was asked for.
+		p.opening(ev.Report)
+	}
 	for _, n := range ev.Nodes {
 		p.gap()
 		if !n.Reached() {
@@ -31,7 +34,7 @@ func Nodes(ev *evidence.Evidence, style Style) string {
 		p.wrap(plain.of(strings.Join(facts, ", ")), bold.of(n.GetName()), spaces(gutter))
 		p.table(gutter, interfaceRows(n.Host))
 	}
-	p.conclusions(ev.Report)
+	p.closing(ev.Report)
 	return p.String()
 }
 

@@ -124,9 +124,19 @@ func specRows(spec *pb.Spec) (rows [][]span) {
 		add(kind, "%s", reserved.GetCidr())
 	}
 	for _, waiver := range spec.GetWaivers() {
-		add("waiver", "%s %s: %s", waiver.GetCode(), waiver.GetNode(), waiver.GetReason())
+		add("waiver", "%s %s%s: %s", waiver.GetCode(), waiver.GetNode(), waiverTerms(waiver), waiver.GetReason())
 	}
 	return rows
+}
+
+func waiverTerms(waiver *pb.Waiver) (terms string) {
+	if len(waiver.GetPeers()) > 0 {
+		terms += " with " + selectors(waiver.GetPeers())
+	}
+	if waiver.GetExpires() != "" {
+		terms += " until " + waiver.GetExpires()
+	}
+	return terms
 }
 
 // pathRows gives each source a line for each set of destinations and each expectation.
@@ -170,5 +180,5 @@ func (p *page) plannedBinds(nodes []*pb.PlannedNode) {
 	if len(rows) == 0 && len(nodes) > 0 {
 		rows = [][]span{{plain.of("nothing")}}
 	}
-	p.section("Bound for a few seconds at most, on declared candidates that cannot steer", rows)
+	p.section("Bound for a few seconds at most, on declared candidates where the kernel offers no other way to answer", rows)
 }

@@ -17,6 +17,7 @@ import (
 // Probe returns the view of one pair: each way and each source address step by step, then the slaves.
 func Probe(ev *evidence.Evidence, style Style) string {
 	p, pair := newPage(style), ev.Report.GetRequest().GetPair()
+	p.opening(ev.Report)
 	verdicts := pathVerdicts(ev)
 	paths := slices.Collect(ev.Paths())
 	for _, from := range []string{pair.GetSource(), pair.GetDestination()} {
@@ -44,7 +45,7 @@ func Probe(ev *evidence.Evidence, style Style) string {
 		}
 	}
 	p.slaveSummaries(ev, pair)
-	p.conclusions(ev.Report)
+	p.closing(ev.Report)
 	return p.String()
 }
 
@@ -60,7 +61,7 @@ func pathVerdicts(ev *evidence.Evidence) func(evidence.Path) *pb.PathVerdict {
 	}
 }
 
-// telling returns the probe that best shows how a path fares, or nil if none was witnessed.
+// telling returns the probe that best shows how a path fares, or nil if none was captured.
 func telling(ev *evidence.Evidence, path evidence.Path, verdict pb.Verdict) *evidence.Probe {
 	probes := each.Where(ev.On(path), func(probe *evidence.Probe) bool { return probe.Ordinary() && probe.LastSeen != evidence.Unsent })
 	if len(probes) == 0 {
@@ -78,7 +79,7 @@ func holder(path evidence.Path) string {
 	case path.Destination.Served(path.Port):
 		return "the service"
 	case path.Destination.Node.Port(path.Port).GetStandIn():
-		return "a stand-in"
+		return "a test listener"
 	case path.Destination.Node.Port(path.Port).GetMaybeServed():
 		return "the host, or whatever it forwards the port to"
 	default:

@@ -59,9 +59,17 @@ func tally(result *pb.RuleResult) string {
 	return cmp.Or(strings.Join(parts, ", "), "none selected")
 }
 
+// shownRules leaves out the rules that select no path. One that the user wrote stays, unless
+// --only explains it: it may be a mistake.
+func shownRules(report *pb.Report) []*pb.RuleResult {
+	return each.Where(report.GetRuleResults(), func(result *pb.RuleResult) bool {
+		return ruleStanding(report, result) != idle || !result.GetRule().GetFromProfile() && len(report.GetRequest().GetOnly()) == 0
+	})
+}
+
 // rules writes a table of the rules, or a sentence for each where the page is too narrow for one.
 func (p *page) rules(report *pb.Report) {
-	results := report.GetRuleResults()
+	results := shownRules(report)
 	if len(results) == 0 {
 		return
 	}

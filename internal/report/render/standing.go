@@ -84,8 +84,9 @@ func verdictWord(report *pb.Report) span {
 // totals is the rest of the verdict.
 func totals(report *pb.Report) string {
 	summary, request := report.GetSummary(), report.GetRequest()
-	errors, waived := each.Count(report.GetFindings(), isError), each.Count(report.GetFindings(), isWaived)
-	warnings := len(report.GetFindings()) - errors - waived
+	entries := each.Map(entriesOf(report), entry.first)
+	errors, waived := each.Count(entries, isError), each.Count(entries, isWaived)
+	warnings := len(entries) - errors - waived
 	var parts []string
 	add := func(n int, part string) {
 		if n > 0 {
@@ -106,7 +107,7 @@ func totals(report *pb.Report) string {
 		parts = append(parts, paths+" passed")
 	}
 	add(int(summary.GetUnchecked()), fmt.Sprintf("%d unchecked", summary.GetUnchecked()))
-	add(errors, words.Count(errors, "cause"))
+	add(errors, words.Count(errors, "cause")+spread(each.Where(report.GetFindings(), isError), errors))
 	if errors == 0 && request.GetFailOnWarning() {
 		add(warnings, words.Count(warnings, "warning")+" with --fail-on warning")
 	} else {
@@ -120,6 +121,14 @@ func totals(report *pb.Report) string {
 		parts = append(parts, "a sample of "+plan.Share(report.GetCoverage())+" of pairs that can miss a fault on a single pair")
 	}
 	return strings.Join(append(parts, duration(report.GetDuration().AsDuration())), ", ")
+}
+
+// spread says how many nodes have the causes, if there are more findings than causes.
+func spread(findings []*pb.Finding, causes int) string {
+	if len(findings) == causes {
+		return ""
+	}
+	return " on " + words.Count(each.Count(nodesOf(findings), func(node string) bool { return node != "" }), "node")
 }
 
 // uncheckedPaths returns a sentence for each reason that paths were not judged.

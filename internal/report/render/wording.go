@@ -26,12 +26,22 @@ func Totals(report *pb.Report) string { return totals(report) }
 // Unchecked returns a sentence for each reason that paths were not judged.
 func Unchecked(report *pb.Report) []string { return each.Map(uncheckedPaths(report), words.Clean) }
 
+// Notes returns those that a person should read: all but the routine ones, which a sound run has every time.
+func Notes(report *pb.Report) (notes []string) {
+	for i, note := range report.GetNotes() {
+		if !slices.Contains(report.GetRoutineNotes(), uint32(i)) {
+			notes = append(notes, note)
+		}
+	}
+	return notes
+}
+
 // Holder says what answers at the end of a path.
 func Holder(path evidence.Path) string { return words.Clean(holder(path)) }
 
 // RuleLines gives each rule's from, to, ports, expectation, paths and purpose.
 func RuleLines(report *pb.Report) []Line {
-	return each.Map(report.GetRuleResults(), func(r *pb.RuleResult) Line { return newLine(ruleStanding(report, r), ruleCells(r)...) })
+	return each.Map(shownRules(report), func(r *pb.RuleResult) Line { return newLine(ruleStanding(report, r), ruleCells(r)...) })
 }
 
 // EndpointLines gives each endpoint's URL, callers, address, the source of its name, and result.

@@ -9,7 +9,7 @@ import "fmt"
 
 var (
 	reasonStalled = fmt.Sprintf("%d exchanges in a row had waited in vain for the service", MostStalls)
-	reasonSpent   = fmt.Sprintf("the service had had its %d follow-ups for this run", FollowUps)
+	reasonSpent   = fmt.Sprintf("the service had had the %d packets after a handshake that a run may send it", FollowUps)
 )
 
 // Budget holds the budgets of one run's services. It is not safe for concurrent use.

@@ -25,14 +25,6 @@ func (p *Policy) Notes() (notes []string) {
 		}
 		notes = append(notes, "No cluster port is checked, only "+control+". Name the cluster's with "+flags+".")
 	}
-	for _, r := range each.Where(p.Ranges, p.Sampled) {
-		also := ""
-		if slices.ContainsFunc(p.Rules, func(rule Rule) bool { return evidence.Bars(rule.GetExpect()) && slices.Contains(rule.Ranges, r) }) {
-			also = fmt.Sprintf(", and up to %d on which something listens", mostExposed)
-		}
-		notes = append(notes, fmt.Sprintf("Of the %d ports in %s, %d unused ones are probed, spread from the first to the last%s. --whole-ranges probes them all.",
-			r.Len(), r, RangeSample, also))
-	}
 	if p.Only != nil {
 		notes = append(notes, fmt.Sprintf("Only the paths to and from %s are checked.", words.List(p.Names(p.Only))))
 	}
@@ -44,6 +36,30 @@ func (p *Policy) Notes() (notes []string) {
 	if len(unlisted) > 0 && len(p.Spec.GetNodes()) > 0 {
 		notes = append(notes, fmt.Sprintf("In the mesh and in no file, and checked by their agents' --role: %s.", words.List(each.Map(unlisted, (*roster.Member).GetName))))
 	}
+	for _, c := range p.clashes(func(r Rule) bool { return !r.Written() }) {
+		notes = append(notes, fmt.Sprintf("%s lets %s be blocked, and %s needs %s open, as from %s to %s. A port named by its number decides before a range, and then your rule.",
+			c.barring.GetOrigin(), c.barred, c.needing.GetOrigin(), c.needed, c.source.GetName(), c.destination.GetName()))
+	}
+	idle := each.Where(p.Members, func(m *roster.Member) bool { return !p.Needs(m) && !p.calls(m) })
+	if len(idle) > 0 && p.Only == nil && len(p.Members) > 1 {
+		notes = append(notes, fmt.Sprintf("No rule asks for a path to or from %s.", words.List(each.Map(idle, (*roster.Member).GetName))))
+	}
+	return notes
+}
+
+// RoutineNotes says what holds of every run of the policy, however sound.
+func (p *Policy) RoutineNotes() (notes []string) {
+	for _, r := range each.Where(p.Ranges, p.Sampled) {
+		also := ""
+		if slices.ContainsFunc(p.Rules, func(rule Rule) bool { return evidence.Bars(rule.GetExpect()) && slices.Contains(rule.Ranges, r) }) {
+			also = fmt.Sprintf(", and up to %d on which something listens", mostExposed)
+		}
+		notes = append(notes, fmt.Sprintf("Of the %d ports in %s, %d unused ones are probed, spread from the first to the last%s. --whole-ranges probes them all.",
+			r.Len(), r, RangeSample, also))
+	}
+	if p.Spec == nil {
+		return notes
+	}
 	var matches []string
 	for _, m := range p.Members {
 		if name, found := m.Misnamed(); found {
@@ -52,14 +68,6 @@ func (p *Policy) Notes() (notes []string) {
 	}
 	if len(matches) > 0 {
 		notes = append(notes, "Records whose agent has another name: "+words.List(matches)+".")
-	}
-	for _, c := range p.clashes(func(r Rule) bool { return !r.Written() }) {
-		notes = append(notes, fmt.Sprintf("%s lets %s be blocked, and %s needs %s open, as from %s to %s. A port named by its number decides before a range, and then your rule.",
-			c.barring.GetOrigin(), c.barred, c.needing.GetOrigin(), c.needed, c.source.GetName(), c.destination.GetName()))
-	}
-	idle := each.Where(p.Members, func(m *roster.Member) bool { return !p.Needs(m) && !p.calls(m) })
-	if len(idle) > 0 && p.Only == nil && len(p.Members) > 1 {
-		notes = append(notes, fmt.Sprintf("No rule asks for a path to or from %s.", words.List(each.Map(idle, (*roster.Member).GetName))))
 	}
 	if len(p.Rules) == 0 {
 		return notes

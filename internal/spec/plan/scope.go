@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
@@ -102,6 +103,9 @@ func (s *Scope) parseAddresses(*pb.Request) (err error) {
 		}
 		if waiver.GetCode() == "" || waiver.GetReason() == "" {
 			return fmt.Errorf("%s: a waiver needs a code and a reason", waiver.GetOrigin())
+		}
+		if _, err := time.Parse(time.DateOnly, waiver.GetExpires()); err != nil && waiver.GetExpires() != "" {
+			return fmt.Errorf("%s: a waiver expires on a day such as 2027-05-31, not %q", waiver.GetOrigin(), waiver.GetExpires())
 		}
 	}
 	return nil

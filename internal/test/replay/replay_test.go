@@ -3,6 +3,7 @@ package replay
 import (
 	"flag"
 	"os"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -16,6 +17,8 @@ import (
 )
 
 var update = flag.Bool("update", false, "strip new recordings and rewrite the expected reports; understand each difference before keeping it")
+
+var jargon = regexp.MustCompile(`(?i)\b(witness|stand-in|sweep|crafted|coordinator|follow-up|steer)\w*`)
 
 func TestReplay(t *testing.T) {
 	for _, r := range recordings(t) {
@@ -31,6 +34,9 @@ func TestReplay(t *testing.T) {
 			want, err := os.ReadFile(r.stem + ".txt")
 			if err != nil {
 				t.Fatal(err)
+			}
+			if word := jargon.FindString(got); word != "" {
+				t.Errorf("%q is a word of the implementation; use the operator's", word)
 			}
 			if diff := cmp.Diff(string(want), got); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)

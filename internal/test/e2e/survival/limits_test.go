@@ -52,7 +52,7 @@ func TestSlowSweepOutlastsBoundStandIns(t *testing.T) {
 	blocked := block(l)
 	report := startRun(l.StartMesh("--state", "candidate"), "--port", "5000-5249,8080/http", "--whole-ranges", "--rate", "90").Wait().Report()
 	report.WantErrors(blocked)
-	if !strings.Contains(strings.Join(report.GetNotes(), " "), "outlasted the stand-ins") {
+	if !strings.Contains(strings.Join(report.GetNotes(), " "), "outlasted the test listeners") {
 		t.Errorf("no note says that the stand-ins expired:\n%s", report)
 	}
 }
