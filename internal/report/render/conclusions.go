@@ -67,6 +67,7 @@ func (p *page) entry(e entry) {
 		p.wrap(plain.of(line), spaces(evidenceIndent))
 	}
 	p.wrap(plain.of(e.remedy()), spaces(evidenceIndent-2), bold.of("→ "))
+	p.commands(e.findings)
 }
 
 func duration(d time.Duration) string {

@@ -160,3 +160,21 @@ func TestJUnitSkipsOnlyTheRulesThatAFindingExplains(t *testing.T) {
 		}
 	}
 }
+
+func TestAFoldedCauseKeepsEachNodesCommands(t *testing.T) {
+	long := "allow " + strings.Repeat("192.0.2.1 ", 20) + "end"
+	report := gate()
+	report.Findings, report.Verdicts, report.RuleResults = nil, nil, nil
+	for _, c := range []*pb.Command{{Node: "n1", Command: long}, {Node: "n2", Command: "allow 192.0.2.9"}, {Node: "n3", Command: long}} {
+		f := blocked(c.GetNode(), "22/tcp", "policy DROP", "n4")
+		f.Commands = []*pb.Command{c}
+		report.Findings = append(report.Findings, f)
+	}
+	ev := asConcluded(t, report)
+	for _, text := range []string{Matrix(ev, false, Style{}), Markdown(ev), parseJUnit(t, JUnit(report)).Suites[1].Cases[0].Failure.Text} {
+		text = strings.ReplaceAll(text, "\n    ", "\n")
+		wantCount(t, text, "# as root on n1, n3\n"+long+"\n", 1)
+		wantCount(t, text, "# as root on n2\nallow 192.0.2.9", 1)
+		wantCount(t, text, "# as root", 2)
+	}
+}

@@ -90,7 +90,7 @@ func JUnit(report *pb.Report) string {
 		}
 		cases = append(cases, testCase{
 			suite: "findings", name: caseName(e), standing: findingStanding(report, f),
-			message: message, details: slices.Concat(e.others(), e.evidence(), []string{"Remedy: " + e.remedy()}),
+			message: message, details: slices.Concat(e.others(), e.evidence(), []string{"Remedy: " + e.remedy()}, slices.Concat(commandBlocks(e.findings)...)),
 		})
 	}
 	return junit(cases)
