@@ -17,7 +17,7 @@ import (
 
 // How each format begins, for the report of oneWayBlock.
 var openings = map[format]string{
-	textFormat: "10.20.0.0/16", jsonFormat: "{", junitFormat: "<?xml", markdownFormat: "## ✗ probemesh: FAIL", csvFormat: "kind,",
+	textFormat: "FAIL  ", jsonFormat: "{", junitFormat: "<?xml", markdownFormat: "## ✗ probemesh: FAIL", csvFormat: "kind,",
 	htmlFormat: "<!doctype html>",
 }
 

@@ -40,7 +40,7 @@ func TestWhatStopsAnEndpoint(t *testing.T) {
 			lab.Finding{Code: "service-absent", Node: "n1", Text: "refuses"},
 			lab.Finding{Code: "service-absent", Text: "no machine answers"})
 	wantText(t, shown(l, report, "text"), "--allow-port", "7 of 10 paths affected")
-	wantText(t, shown(l, report, "junit"), `<testsuite name="probemesh.endpoints" tests="4" failures="3" errors="1"`)
+	wantText(t, shown(l, report, "junit"), `<testsuite name="probemesh.endpoints" tests="4" failures="0" errors="1" time="0.000" skipped="3"`)
 	wantText(t, shown(l, report, "csv"), "endpoint,n2,,,tcp://198.51.100.100:6443,,198.51.100.100,6443/tcp,serving,failed,firewall-block")
 }
 
