@@ -28,7 +28,7 @@ func proveSize(c *check.Case) check.Question {
 	return func(path evidence.Path) check.Answer {
 		switch {
 		case needsOneOf(missed, path):
-			return check.Open("the fate of a full-size packet was not witnessed; run again")
+			return check.Open("no capture shows whether a full-size packet arrived; run again")
 		case !needsOneOf(inDoubt, path):
 			return check.NotAsked
 		case path.Counted() && inDoubt[path.Pair()]:
