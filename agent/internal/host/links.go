@@ -35,6 +35,7 @@ func Links() ([]*pb.Link, error) {
 			name := device.Attrs().Name
 			links[i].ReversePathFilter = reversePathFilter(name)
 			links[i].ArpFilter, links[i].ArpIgnore = ipv4Setting(name, "arp_filter") != 0, ipv4Setting(name, "arp_ignore")
+			links[i].AcceptRa = readNumber("/proc/sys/net/ipv6/conf/" + name + "/accept_ra")
 		}
 	}
 	addLACPDetails(links)
