@@ -20,6 +20,9 @@ const acceptTraffic = "Accept this traffic ahead of that rule, or remove it, wit
 func (d *directory) obstacleFinding(o obstacle, visits []*visit, states map[netip.AddrPort]socketState) *finding.Finding {
 	f := d.wordObstacle(o, visits, states)
 	f.Evidence = append(f.Evidence, d.addressLines(visits)...)
+	if target := visits[0].target; target.GetOfCluster() && o.node == nil {
+		f.Evidence = append(f.Evidence, "It is the cluster's endpoint, from "+target.GetOrigin()+".")
+	}
 	place := placeOf(visits)
 	f.Where.Peers, f.Where.Ports = place.Peers, place.Ports
 	switch inService := f.Code == finding.ServiceStalled || f.Code == finding.ServiceAbsent || f.Code == finding.TLSInvalid; {

@@ -84,9 +84,13 @@ func (c *cluster) takeBalancer(s *scope, port uint16) {
 		return
 	}
 	name, _ := s.get(balancer+".address", balancer, domain)
+	earlier := len(c.Endpoints)
 	c.takeEndpoint(s, name, cmp.Or(s.port(balancer+".port"), port))
 	if host := s.hostName(domain); host != "" && name != domain {
 		c.Learn("API name", host+", checked by its address", s.value(domain).origin)
+		for _, endpoint := range c.Endpoints[earlier:] { // A finding then has the name that the nodes' logs show.
+			endpoint.Origin += " (" + host + ")"
+		}
 	}
 }
 
