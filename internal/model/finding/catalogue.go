@@ -183,7 +183,7 @@ var Catalogue = []Entry{
 		"Correct the setting that the finding names.",
 	},
 	{
-		MTUBlackhole, "Error, or a warning if only TCP is checked and the network clamps its MSS to fit.",
+		MTUBlackhole, "Error, or a warning if only TCP is checked and the MSS that reaches the senders is clamped to fit.",
 		"Packets within the interface's MTU vanish above a size, and the sender is not told. A path that reports a smaller MTU by ICMP is no black hole.",
 		"Raise the MTU on the way, or lower the hosts' to the size that the finding gives.",
 	},
@@ -289,7 +289,7 @@ var Catalogue = []Entry{
 	},
 	{
 		DNSFailure, "Error if an endpoint's name does not resolve, otherwise a warning.",
-		"A name does not resolve, or only for programs that use glibc, or only after a wait for a dead name server. The evidence has what each source said. If no node knows another by name, there is only a note.",
+		"A name does not resolve, or only for programs that use glibc, or only after a wait for a dead name server. The evidence has what each source said. If no node knows another by name, there is only a note in JSON.",
 		"Add the name to DNS or /etc/hosts, or correct /etc/resolv.conf or /etc/nsswitch.conf, as the finding says.",
 	},
 	{
