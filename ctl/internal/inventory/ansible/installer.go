@@ -144,8 +144,8 @@ func (in *installer) moveNodePorts(name string, v variable) {
 	in.Learn("NodePorts", v.text, v.origin)
 }
 
-func (in *installer) need(origin, purpose, port string, from []string, to string) {
-	in.Deployment.Rules = append(in.Deployment.Rules, &pb.Rule{From: from, To: []string{to}, Ports: []string{port}, Purpose: purpose, Origin: origin, FromProfile: true})
+func (in *installer) needEtcd(origin, purpose, port string, from ...string) {
+	in.Deployment.Rules = append(in.Deployment.Rules, &pb.Rule{From: from, To: []string{listing.Etcd}, Ports: []string{port}, Purpose: purpose, Origin: origin, FromProfile: true})
 }
 
 // defaultRange is for a range that none of the named settings gives.

@@ -67,8 +67,8 @@ func (in *installer) readKubespray() {
 		in.move("metallb_memberlist_port", "metallb", 7946)
 	}
 	if origin := in.enabled("etcd_events_cluster_enabled"); origin != "" {
-		in.need(origin, "etcd clients, for events", "2383/tls", []string{listing.ControlPlane, listing.Etcd}, listing.Etcd)
-		in.need(origin, "etcd peers, for events", "2382/tls", []string{listing.Etcd}, listing.Etcd)
+		in.needEtcd(origin, "etcd clients, for events", "2383/tls", listing.ControlPlane, listing.Etcd)
+		in.needEtcd(origin, "etcd peers, for events", "2382/tls", listing.Etcd)
 	}
 	in.notChecked("cilium_deploy_additionally", "kube_network_plugin_multus", "kube_vip_bgp_enabled", "http_proxy", "https_proxy")
 
@@ -114,7 +114,7 @@ func (in *installer) readCalico(origin string) {
 		in.use(origin, "calico-typha")
 	}
 	if store := in.choice("calico_datastore", "kdd"); store.text == "etcd" {
-		in.need(store.origin, "Calico's datastore", "2379/tls", []string{listing.ControlPlane, listing.Worker}, listing.Etcd)
+		in.needEtcd(store.origin, "Calico's datastore", "2379/tls", listing.ControlPlane, listing.Worker)
 	}
 	in.move("calico_vxlan_port", "calico", 4789)
 	in.move("calico_bgp_listen_port", "calico", 179)
@@ -176,6 +176,6 @@ func (in *installer) readCilium(origin string) {
 		in.unsupported("cilium_encryption_type", kind)
 	}
 	if store := in.choice("cilium_identity_allocation_mode", "crd"); store.text == "kvstore" {
-		in.need(store.origin, "Cilium's identities", "2379/tls", []string{listing.ControlPlane, listing.Worker}, listing.Etcd)
+		in.needEtcd(store.origin, "Cilium's identities", "2379/tls", listing.ControlPlane, listing.Worker)
 	}
 }

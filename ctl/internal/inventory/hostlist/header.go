@@ -158,7 +158,7 @@ func (t Table) fitsFirstRow() bool {
 	top.text = t.text[:min(len(t.text), headerBytes)]
 	rows, _ := top.rows("") // Without rows it is no header.
 	for _, r := range rows {
-		switch _, isLone := loneCell(r.cells); {
+		switch isLone := hasOneCell(r.cells); {
 		case isComment(r.cells):
 		case len(r.cells) == len(t.columns) && len(r.cells) > 1 && isLone:
 			return true

@@ -93,7 +93,7 @@ func (s *sheet) isCommentedOut(r row) bool {
 	if !isComment(r.cells) && !namesHost {
 		return false
 	}
-	if _, isLone := loneCell(bare); !isLone {
+	if !hasOneCell(bare) {
 		if host, _, err := s.parseRow(bare, r.origin); err == nil {
 			s.commented = append(s.commented, host)
 		}
@@ -101,8 +101,8 @@ func (s *sheet) isCommentedOut(r row) bool {
 	return true
 }
 
-// loneCell returns the first cell of a row that has no other.
-func loneCell(cells []string) (string, bool) { return cells[0], isEmpty(cells[1:]) }
+// hasOneCell reports whether a row has nothing after its first cell.
+func hasOneCell(cells []string) bool { return isEmpty(cells[1:]) }
 
 var (
 	// hostlike matches what has an address, a domain or a separator in it, as a mistyped row has.
@@ -115,7 +115,7 @@ var (
 // headingCell returns the place of the one cell that a row has in the columns that are read, or failing
 // that of its first if it has no other. It is -1 if there is none that could be a heading.
 func (s *sheet) headingCell(cells []string) (at int, amongOthers bool) {
-	if _, isLone := loneCell(cells); isLone {
+	if hasOneCell(cells) {
 		return 0, false
 	}
 	at = -1

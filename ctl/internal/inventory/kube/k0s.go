@@ -8,6 +8,7 @@ import (
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/yamlfile"
 )
 
@@ -78,10 +79,7 @@ func (r *reader) k0sHost(v yamlfile.Value) (err error) {
 		r.remark(v, windowsRemark, "this entry")
 		return nil
 	}
-	var flags string
-	for _, flag := range v.Get("installFlags").Items() {
-		flags += flag.Text() + " "
-	}
+	flags := strings.Join(each.Map(v.Get("installFlags").Items(), yamlfile.Value.Text), " ")
 	host := listing.Host{NodeRecord: &pb.NodeRecord{Name: r.hostname(v.Get("hostname"))}}
 	switch role := v.Get("role"); {
 	case says(role, listing.Worker):
