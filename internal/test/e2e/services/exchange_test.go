@@ -101,5 +101,5 @@ func TestCertificatesAreVerifiedWhereThereIsACA(t *testing.T) {
 		lab.Finding{Code: "tls-invalid", Node: "n1", Port: "2379/tls", Text: "has expired"},
 		lab.Finding{Code: "tls-invalid", Node: "n2", Port: "2379/tls", Text: "not signed by"},
 	).WantPaths(lab.Paths{Passed: 6, Failed: 6})
-	wantNote(t, report, "No certificate was verified for 6443/tls on n3")
+	wantNote(t, report, "No certificate was verified for 6443/tls and 2379/tls on n3")
 }

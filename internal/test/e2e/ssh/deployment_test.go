@@ -29,7 +29,10 @@ ansible_ssh_private_key_file: "{{ inventory_dir }}/.it's a key"
 kube_network_plugin: flannel
 `
 	s.WriteFile("prod/group_vars/k8s_cluster.yml", settings+"ansible_become: true")
-	s.report("check", "--ssh", "--inventory", "prod", "--probe-timeout", "300ms").WantErrors(lab.Finding{Code: "firewall-block", Node: "w", Port: "8472/vxlan"})
+	noRoute := lab.Finding{Code: "route-conflict", Text: "no route for the service range"}
+	s.report("check", "--ssh", "--inventory", "prod", "--probe-timeout", "300ms").
+		WantErrors(lab.Finding{Code: "firewall-block", Node: "w", Port: "8472/vxlan"}).
+		WantWarnings(noRoute, noRoute)
 
 	s.WriteFile("prod/group_vars/k8s_cluster.yml", settings+"ansible_become: false\n"+
 		`ansible_ssh_common_args: -tt -o ProxyCommand="ssh -F config -i `+lab.SSHKey+` -p 2222 -W %h:%p root@192.0.2.3"`)
