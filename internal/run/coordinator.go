@@ -63,6 +63,9 @@ type run struct {
 	report            *pb.Report
 	recorder          evidence.Recorder // of the report, from the plan on
 	agents            map[string]*agent // those that were reached, by name
+	// pods has the agents of the probe pods that were reached, by their node's name. The node of such
+	// an agent stands for the pod, and is not in the report.
+	pods map[string]*agent
 
 	// What spares the hosts and their switch ports, from the plan on.
 	syns       *ration.Ledger

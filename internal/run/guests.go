@@ -34,6 +34,9 @@ type Guest struct {
 	// Visit starts the agent, which leaves when the connection is closed. If there is no
 	// connection, the login says why.
 	Visit func(context.Context) (*rpc.Conn, *pb.Login)
+	// VisitPod does the same for an agent without privilege in the host's probe pod. If there is no
+	// connection, the pod says why. It is nil if the host has no probe pod.
+	VisitPod func(context.Context) (*rpc.Conn, *pb.ProbePod)
 }
 
 // visit is what has come of a guest so far.

@@ -53,6 +53,22 @@ const (
 	LoginFailure_LOGIN_FAILURE_FAPOLICYD LoginFailure = 12
 	// Root was demanded, and sudo refuses.
 	LoginFailure_LOGIN_FAILURE_SUDO LoginFailure = 13
+	// The Node runs another system than Linux.
+	LoginFailure_LOGIN_FAILURE_NOT_LINUX LoginFailure = 50
+	// The Node's kubelet has stopped reporting to the API server.
+	LoginFailure_LOGIN_FAILURE_KUBELET_SILENT LoginFailure = 51
+	// The API server did not accept the pod.
+	LoginFailure_LOGIN_FAILURE_NOT_ADMITTED LoginFailure = 52
+	// The Node did not take the pod, or evicted it.
+	LoginFailure_LOGIN_FAILURE_NOT_SCHEDULED LoginFailure = 53
+	// The Node cannot pull the image.
+	LoginFailure_LOGIN_FAILURE_IMAGE LoginFailure = 54
+	// The pod got no sandbox. For a probe pod, that is mostly the network plug-in's failure.
+	LoginFailure_LOGIN_FAILURE_SANDBOX LoginFailure = 55
+	// The pod runs, and the API server cannot start a command in it through the kubelet.
+	LoginFailure_LOGIN_FAILURE_EXEC LoginFailure = 56
+	// The pod was still starting when the wait ended.
+	LoginFailure_LOGIN_FAILURE_PENDING LoginFailure = 57
 )
 
 // Enum value maps for LoginFailure.
@@ -72,6 +88,14 @@ var (
 		11: "LOGIN_FAILURE_SELINUX",
 		12: "LOGIN_FAILURE_FAPOLICYD",
 		13: "LOGIN_FAILURE_SUDO",
+		50: "LOGIN_FAILURE_NOT_LINUX",
+		51: "LOGIN_FAILURE_KUBELET_SILENT",
+		52: "LOGIN_FAILURE_NOT_ADMITTED",
+		53: "LOGIN_FAILURE_NOT_SCHEDULED",
+		54: "LOGIN_FAILURE_IMAGE",
+		55: "LOGIN_FAILURE_SANDBOX",
+		56: "LOGIN_FAILURE_EXEC",
+		57: "LOGIN_FAILURE_PENDING",
 	}
 	LoginFailure_value = map[string]int32{
 		"LOGIN_FAILURE_UNSPECIFIED":    0,
@@ -88,6 +112,14 @@ var (
 		"LOGIN_FAILURE_SELINUX":        11,
 		"LOGIN_FAILURE_FAPOLICYD":      12,
 		"LOGIN_FAILURE_SUDO":           13,
+		"LOGIN_FAILURE_NOT_LINUX":      50,
+		"LOGIN_FAILURE_KUBELET_SILENT": 51,
+		"LOGIN_FAILURE_NOT_ADMITTED":   52,
+		"LOGIN_FAILURE_NOT_SCHEDULED":  53,
+		"LOGIN_FAILURE_IMAGE":          54,
+		"LOGIN_FAILURE_SANDBOX":        55,
+		"LOGIN_FAILURE_EXEC":           56,
+		"LOGIN_FAILURE_PENDING":        57,
 	}
 )
 
@@ -118,10 +150,10 @@ func (LoginFailure) EnumDescriptor() ([]byte, []int) {
 	return file_probemesh_v1_login_proto_rawDescGZIP(), []int{0}
 }
 
-// Login is the attempt to start a guest agent on a host by SSH.
+// Login is the attempt to start a guest agent on a host, by SSH or in a pod.
 type Login struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Where ssh was sent, as [user@]host[:port].
+	// Where ssh was sent, as [user@]host[:port], or the pod, as namespace/name.
 	Target string `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
 	// Why the host takes no part. Unspecified if it does.
 	Failure LoginFailure `protobuf:"varint,2,opt,name=failure,proto3,enum=probemesh.v1.LoginFailure" json:"failure,omitempty"`
@@ -130,7 +162,9 @@ type Login struct {
 	// The port on which the host took the connection. Zero if it does not tell.
 	Port uint32 `protobuf:"varint,4,opt,name=port,proto3" json:"port,omitempty"`
 	// Why the agent does not run as root. Empty if it does.
-	Unprivileged  string `protobuf:"bytes,5,opt,name=unprivileged,proto3" json:"unprivileged,omitempty"`
+	Unprivileged string `protobuf:"bytes,5,opt,name=unprivileged,proto3" json:"unprivileged,omitempty"`
+	// The agent runs in a pod, which the Kubernetes API started.
+	InPod         bool `protobuf:"varint,50,opt,name=in_pod,json=inPod,proto3" json:"in_pod,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -200,17 +234,25 @@ func (x *Login) GetUnprivileged() string {
 	return ""
 }
 
+func (x *Login) GetInPod() bool {
+	if x != nil {
+		return x.InPod
+	}
+	return false
+}
+
 var File_probemesh_v1_login_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_login_proto_rawDesc = "" +
 	"\n" +
-	"\x18probemesh/v1/login.proto\x12\fprobemesh.v1\"\xa7\x01\n" +
+	"\x18probemesh/v1/login.proto\x12\fprobemesh.v1\"\xbe\x01\n" +
 	"\x05Login\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x124\n" +
 	"\afailure\x18\x02 \x01(\x0e2\x1a.probemesh.v1.LoginFailureR\afailure\x12\x18\n" +
 	"\areasons\x18\x03 \x03(\tR\areasons\x12\x12\n" +
 	"\x04port\x18\x04 \x01(\rR\x04port\x12\"\n" +
-	"\funprivileged\x18\x05 \x01(\tR\funprivileged*\x96\x03\n" +
+	"\funprivileged\x18\x05 \x01(\tR\funprivileged\x12\x15\n" +
+	"\x06in_pod\x182 \x01(\bR\x05inPod*\xfd\x04\n" +
 	"\fLoginFailure\x12\x1d\n" +
 	"\x19LOGIN_FAILURE_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13LOGIN_FAILURE_OTHER\x10\x01\x12\x16\n" +
@@ -226,7 +268,15 @@ const file_probemesh_v1_login_proto_rawDesc = "" +
 	"\x12\x19\n" +
 	"\x15LOGIN_FAILURE_SELINUX\x10\v\x12\x1b\n" +
 	"\x17LOGIN_FAILURE_FAPOLICYD\x10\f\x12\x16\n" +
-	"\x12LOGIN_FAILURE_SUDO\x10\rB=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
+	"\x12LOGIN_FAILURE_SUDO\x10\r\x12\x1b\n" +
+	"\x17LOGIN_FAILURE_NOT_LINUX\x102\x12 \n" +
+	"\x1cLOGIN_FAILURE_KUBELET_SILENT\x103\x12\x1e\n" +
+	"\x1aLOGIN_FAILURE_NOT_ADMITTED\x104\x12\x1f\n" +
+	"\x1bLOGIN_FAILURE_NOT_SCHEDULED\x105\x12\x17\n" +
+	"\x13LOGIN_FAILURE_IMAGE\x106\x12\x19\n" +
+	"\x15LOGIN_FAILURE_SANDBOX\x107\x12\x16\n" +
+	"\x12LOGIN_FAILURE_EXEC\x108\x12\x19\n" +
+	"\x15LOGIN_FAILURE_PENDING\x109B=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
 
 var (
 	file_probemesh_v1_login_proto_rawDescOnce sync.Once

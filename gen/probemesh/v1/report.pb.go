@@ -1621,7 +1621,7 @@ type Node struct {
 	Solicitations []*Solicitation `protobuf:"bytes,10,rep,name=solicitations,proto3" json:"solicitations,omitempty"`
 	// The positions in the spec's nodes of the records that describe it.
 	Records []uint32 `protobuf:"varint,11,rep,packed,name=records,proto3" json:"records,omitempty"`
-	// How its guest agent was started, if it was to be reached by SSH.
+	// How its guest agent was started, if it was to be reached by SSH or through the Kubernetes API.
 	Login *Login `protobuf:"bytes,12,opt,name=login,proto3" json:"login,omitempty"`
 	// The seed whose gossip does not reach it, if it answered all the same.
 	UnheardBy string `protobuf:"bytes,13,opt,name=unheard_by,json=unheardBy,proto3" json:"unheard_by,omitempty"`
@@ -1643,8 +1643,10 @@ type Node struct {
 	Drops *DropWatch `protobuf:"bytes,29,opt,name=drops,proto3" json:"drops,omitempty"`
 	// The name servers that do not answer it, ahead of one that does.
 	SilentNameServers []string `protobuf:"bytes,24,rep,name=silent_name_servers,json=silentNameServers,proto3" json:"silent_name_servers,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Its probe pod. Absent if none was asked for.
+	ProbePod      *ProbePod `protobuf:"bytes,50,opt,name=probe_pod,json=probePod,proto3" json:"probe_pod,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -1827,6 +1829,13 @@ func (x *Node) GetDrops() *DropWatch {
 func (x *Node) GetSilentNameServers() []string {
 	if x != nil {
 		return x.SilentNameServers
+	}
+	return nil
+}
+
+func (x *Node) GetProbePod() *ProbePod {
+	if x != nil {
+		return x.ProbePod
 	}
 	return nil
 }
@@ -2629,7 +2638,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\x8e\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\x8e\n" +
 	"\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
@@ -2735,7 +2744,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
 	"\n" +
-	"\b_finding\"\xc6\a\n" +
+	"\b_finding\"\xfb\a\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\bpresence\x18\x02 \x01(\x0e2\x16.probemesh.v1.PresenceR\bpresence\x121\n" +
@@ -2762,7 +2771,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\rcounted_ports\x18\x13 \x03(\v2\x12.probemesh.v1.PortR\fcountedPorts\x12<\n" +
 	"\frule_reading\x18\x1e \x01(\v2\x19.probemesh.v1.RuleReadingR\vruleReading\x12-\n" +
 	"\x05drops\x18\x1d \x01(\v2\x17.probemesh.v1.DropWatchR\x05drops\x12.\n" +
-	"\x13silent_name_servers\x18\x18 \x03(\tR\x11silentNameServers\"Q\n" +
+	"\x13silent_name_servers\x18\x18 \x03(\tR\x11silentNameServers\x123\n" +
+	"\tprobe_pod\x182 \x01(\v2\x16.probemesh.v1.ProbePodR\bprobePod\"Q\n" +
 	"\aContact\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x16\n" +
@@ -2946,11 +2956,12 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(*Proxies)(nil),               // 44: probemesh.v1.Proxies
 	(*RuleReading)(nil),           // 45: probemesh.v1.RuleReading
 	(*DropWatch)(nil),             // 46: probemesh.v1.DropWatch
-	(Expectation)(0),              // 47: probemesh.v1.Expectation
-	(Speech)(0),                   // 48: probemesh.v1.Speech
-	(Outcome)(0),                  // 49: probemesh.v1.Outcome
-	(Method)(0),                   // 50: probemesh.v1.Method
-	(*Testimony)(nil),             // 51: probemesh.v1.Testimony
+	(*ProbePod)(nil),              // 47: probemesh.v1.ProbePod
+	(Expectation)(0),              // 48: probemesh.v1.Expectation
+	(Speech)(0),                   // 49: probemesh.v1.Speech
+	(Outcome)(0),                  // 50: probemesh.v1.Outcome
+	(Method)(0),                   // 51: probemesh.v1.Method
+	(*Testimony)(nil),             // 52: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
 	12, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
@@ -3000,28 +3011,29 @@ var file_probemesh_v1_report_proto_depIdxs = []int32{
 	36, // 44: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
 	45, // 45: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
 	46, // 46: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
-	19, // 47: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 48: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	36, // 49: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	25, // 50: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	24, // 51: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	22, // 52: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
-	6,  // 53: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
-	47, // 54: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	48, // 55: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	36, // 56: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	49, // 57: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	36, // 58: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	7,  // 59: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	50, // 60: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	49, // 61: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	51, // 62: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	51, // 63: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	64, // [64:64] is the sub-list for method output_type
-	64, // [64:64] is the sub-list for method input_type
-	64, // [64:64] is the sub-list for extension type_name
-	64, // [64:64] is the sub-list for extension extendee
-	0,  // [0:64] is the sub-list for field type_name
+	47, // 47: probemesh.v1.Node.probe_pod:type_name -> probemesh.v1.ProbePod
+	19, // 48: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 49: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	36, // 50: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	25, // 51: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	24, // 52: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	22, // 53: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
+	6,  // 54: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
+	48, // 55: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	49, // 56: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	36, // 57: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	50, // 58: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	36, // 59: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	7,  // 60: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	51, // 61: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	50, // 62: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	52, // 63: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	52, // 64: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	65, // [65:65] is the sub-list for method output_type
+	65, // [65:65] is the sub-list for method input_type
+	65, // [65:65] is the sub-list for extension type_name
+	65, // [65:65] is the sub-list for extension extendee
+	0,  // [0:65] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -3029,6 +3041,7 @@ func file_probemesh_v1_report_proto_init() {
 	if File_probemesh_v1_report_proto != nil {
 		return
 	}
+	file_probemesh_v1_cluster_proto_init()
 	file_probemesh_v1_drops_proto_init()
 	file_probemesh_v1_exchange_proto_init()
 	file_probemesh_v1_firewall_proto_init()

@@ -70,7 +70,10 @@ type Request struct {
 	// Which sample. Without it the coordinator draws one, and enters it here in the report.
 	SampleSeed *uint32 `protobuf:"varint,22,opt,name=sample_seed,json=sampleSeed,proto3,oneof" json:"sample_seed,omitempty"`
 	// The most ARP and neighbour discovery frames a second on one switch port. Zero is the default.
-	ArpRate       uint32 `protobuf:"varint,23,opt,name=arp_rate,json=arpRate,proto3" json:"arp_rate,omitempty"`
+	ArpRate uint32 `protobuf:"varint,23,opt,name=arp_rate,json=arpRate,proto3" json:"arp_rate,omitempty"`
+	// The cluster whose API starts the agents. Absent without --kube. The coordinator enters it here
+	// in the report once the agents have started, and before it plans.
+	Cluster       *Cluster `protobuf:"bytes,50,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -266,6 +269,13 @@ func (x *Request) GetArpRate() uint32 {
 	return 0
 }
 
+func (x *Request) GetCluster() *Cluster {
+	if x != nil {
+		return x.Cluster
+	}
+	return nil
+}
+
 // Pair is the two ends of a single check.
 type Pair struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -334,7 +344,7 @@ var File_probemesh_v1_request_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x1aprobemesh/v1/request.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17probemesh/v1/spec.proto\"\xbc\x06\n" +
+	"\x1aprobemesh/v1/request.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a\x17probemesh/v1/spec.proto\"\xed\x06\n" +
 	"\aRequest\x12!\n" +
 	"\fmembers_only\x18\x01 \x01(\bR\vmembersOnly\x12\x14\n" +
 	"\x05ports\x18\x02 \x03(\tR\x05ports\x12\x1a\n" +
@@ -362,7 +372,8 @@ const file_probemesh_v1_request_proto_rawDesc = "" +
 	"\x06sample\x18\x15 \x01(\rR\x06sample\x12$\n" +
 	"\vsample_seed\x18\x16 \x01(\rH\x00R\n" +
 	"sampleSeed\x88\x01\x01\x12\x19\n" +
-	"\barp_rate\x18\x17 \x01(\rR\aarpRateB\x0e\n" +
+	"\barp_rate\x18\x17 \x01(\rR\aarpRate\x12/\n" +
+	"\acluster\x182 \x01(\v2\x15.probemesh.v1.ClusterR\aclusterB\x0e\n" +
 	"\f_sample_seed\"k\n" +
 	"\x04Pair\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12)\n" +
@@ -387,6 +398,7 @@ var file_probemesh_v1_request_proto_goTypes = []any{
 	(*Pair)(nil),                // 1: probemesh.v1.Pair
 	(*durationpb.Duration)(nil), // 2: google.protobuf.Duration
 	(*Spec)(nil),                // 3: probemesh.v1.Spec
+	(*Cluster)(nil),             // 4: probemesh.v1.Cluster
 }
 var file_probemesh_v1_request_proto_depIdxs = []int32{
 	2, // 0: probemesh.v1.Request.wait:type_name -> google.protobuf.Duration
@@ -394,11 +406,12 @@ var file_probemesh_v1_request_proto_depIdxs = []int32{
 	2, // 2: probemesh.v1.Request.probe_timeout:type_name -> google.protobuf.Duration
 	1, // 3: probemesh.v1.Request.pair:type_name -> probemesh.v1.Pair
 	3, // 4: probemesh.v1.Request.spec:type_name -> probemesh.v1.Spec
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	4, // 5: probemesh.v1.Request.cluster:type_name -> probemesh.v1.Cluster
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_request_proto_init() }
@@ -406,6 +419,7 @@ func file_probemesh_v1_request_proto_init() {
 	if File_probemesh_v1_request_proto != nil {
 		return
 	}
+	file_probemesh_v1_cluster_proto_init()
 	file_probemesh_v1_spec_proto_init()
 	file_probemesh_v1_request_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
