@@ -29,6 +29,8 @@ const (
 	AgentService_ResolveNames_FullMethodName   = "/probemesh.v1.AgentService/ResolveNames"
 	AgentService_CheckEndpoints_FullMethodName = "/probemesh.v1.AgentService/CheckEndpoints"
 	AgentService_Session_FullMethodName        = "/probemesh.v1.AgentService/Session"
+	AgentService_FindPods_FullMethodName       = "/probemesh.v1.AgentService/FindPods"
+	AgentService_PodSession_FullMethodName     = "/probemesh.v1.AgentService/PodSession"
 	AgentService_Relay_FullMethodName          = "/probemesh.v1.AgentService/Relay"
 	AgentService_ForgetMembers_FullMethodName  = "/probemesh.v1.AgentService/ForgetMembers"
 )
@@ -60,6 +62,10 @@ type AgentServiceClient interface {
 	// Session carries one run's orders, each answered in turn. The stream is the lease on the
 	// run's stand-ins and witnesses: when it ends, for any reason, they are released.
 	Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error)
+	// FindPods lists pods of the host, by its own devices and routes. It sends nothing.
+	FindPods(ctx context.Context, in *FindPodsRequest, opts ...grpc.CallOption) (*FindPodsResponse, error)
+	// PodSession is Session for the paths of the pod network.
+	PodSession(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[PodSessionRequest, PodSessionResponse], error)
 	// Relay carries bytes to and from a member's control port, for a coordinator that cannot reach it.
 	// They are a TLS stream that the relay cannot read. It ends when either side does.
 	Relay(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RelayRequest, RelayResponse], error)
@@ -179,9 +185,32 @@ func (c *agentServiceClient) Session(ctx context.Context, opts ...grpc.CallOptio
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AgentService_SessionClient = grpc.BidiStreamingClient[SessionRequest, SessionResponse]
 
+func (c *agentServiceClient) FindPods(ctx context.Context, in *FindPodsRequest, opts ...grpc.CallOption) (*FindPodsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FindPodsResponse)
+	err := c.cc.Invoke(ctx, AgentService_FindPods_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *agentServiceClient) PodSession(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[PodSessionRequest, PodSessionResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[1], AgentService_PodSession_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[PodSessionRequest, PodSessionResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AgentService_PodSessionClient = grpc.BidiStreamingClient[PodSessionRequest, PodSessionResponse]
+
 func (c *agentServiceClient) Relay(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RelayRequest, RelayResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[1], AgentService_Relay_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[2], AgentService_Relay_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -229,6 +258,10 @@ type AgentServiceServer interface {
 	// Session carries one run's orders, each answered in turn. The stream is the lease on the
 	// run's stand-ins and witnesses: when it ends, for any reason, they are released.
 	Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error
+	// FindPods lists pods of the host, by its own devices and routes. It sends nothing.
+	FindPods(context.Context, *FindPodsRequest) (*FindPodsResponse, error)
+	// PodSession is Session for the paths of the pod network.
+	PodSession(grpc.BidiStreamingServer[PodSessionRequest, PodSessionResponse]) error
 	// Relay carries bytes to and from a member's control port, for a coordinator that cannot reach it.
 	// They are a TLS stream that the relay cannot read. It ends when either side does.
 	Relay(grpc.BidiStreamingServer[RelayRequest, RelayResponse]) error
@@ -274,6 +307,12 @@ func (UnimplementedAgentServiceServer) CheckEndpoints(context.Context, *CheckEnd
 }
 func (UnimplementedAgentServiceServer) Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error {
 	return status.Error(codes.Unimplemented, "method Session not implemented")
+}
+func (UnimplementedAgentServiceServer) FindPods(context.Context, *FindPodsRequest) (*FindPodsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method FindPods not implemented")
+}
+func (UnimplementedAgentServiceServer) PodSession(grpc.BidiStreamingServer[PodSessionRequest, PodSessionResponse]) error {
+	return status.Error(codes.Unimplemented, "method PodSession not implemented")
 }
 func (UnimplementedAgentServiceServer) Relay(grpc.BidiStreamingServer[RelayRequest, RelayResponse]) error {
 	return status.Error(codes.Unimplemented, "method Relay not implemented")
@@ -471,6 +510,31 @@ func _AgentService_Session_Handler(srv interface{}, stream grpc.ServerStream) er
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AgentService_SessionServer = grpc.BidiStreamingServer[SessionRequest, SessionResponse]
 
+func _AgentService_FindPods_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FindPodsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).FindPods(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_FindPods_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).FindPods(ctx, req.(*FindPodsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AgentService_PodSession_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(AgentServiceServer).PodSession(&grpc.GenericServerStream[PodSessionRequest, PodSessionResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AgentService_PodSessionServer = grpc.BidiStreamingServer[PodSessionRequest, PodSessionResponse]
+
 func _AgentService_Relay_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(AgentServiceServer).Relay(&grpc.GenericServerStream[RelayRequest, RelayResponse]{ServerStream: stream})
 }
@@ -540,6 +604,10 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _AgentService_CheckEndpoints_Handler,
 		},
 		{
+			MethodName: "FindPods",
+			Handler:    _AgentService_FindPods_Handler,
+		},
+		{
 			MethodName: "ForgetMembers",
 			Handler:    _AgentService_ForgetMembers_Handler,
 		},
@@ -548,6 +616,12 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Session",
 			Handler:       _AgentService_Session_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "PodSession",
+			Handler:       _AgentService_PodSession_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},

@@ -1027,7 +1027,9 @@ type Tunnel struct {
 	// The outer source address, if it is fixed.
 	Local string `protobuf:"bytes,4,opt,name=local,proto3" json:"local,omitempty"`
 	// The index of the device that carries the outer packets, if it is fixed.
-	Underlay      uint32 `protobuf:"varint,5,opt,name=underlay,proto3" json:"underlay,omitempty"`
+	Underlay uint32 `protobuf:"varint,5,opt,name=underlay,proto3" json:"underlay,omitempty"`
+	// The network identifier of VXLAN or Geneve, if it is fixed.
+	Vni           uint32 `protobuf:"varint,60,opt,name=vni,proto3" json:"vni,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1093,6 +1095,13 @@ func (x *Tunnel) GetLocal() string {
 func (x *Tunnel) GetUnderlay() uint32 {
 	if x != nil {
 		return x.Underlay
+	}
+	return 0
+}
+
+func (x *Tunnel) GetVni() uint32 {
+	if x != nil {
+		return x.Vni
 	}
 	return 0
 }
@@ -2088,13 +2097,14 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\n" +
 	"arp_ignore\x18\x1f \x01(\rR\tarpIgnore\x12\x15\n" +
 	"\x06no_arp\x18  \x01(\bR\x05noArp\x12\x1b\n" +
-	"\taccept_ra\x18( \x01(\rR\bacceptRa\"\x86\x01\n" +
+	"\taccept_ra\x18( \x01(\rR\bacceptRa\"\x98\x01\n" +
 	"\x06Tunnel\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\tR\bprotocol\x12\x1a\n" +
 	"\bexternal\x18\x02 \x01(\bR\bexternal\x12\x12\n" +
 	"\x04ipv6\x18\x03 \x01(\bR\x04ipv6\x12\x14\n" +
 	"\x05local\x18\x04 \x01(\tR\x05local\x12\x1a\n" +
-	"\bunderlay\x18\x05 \x01(\rR\bunderlay\"7\n" +
+	"\bunderlay\x18\x05 \x01(\rR\bunderlay\x12\x10\n" +
+	"\x03vni\x18< \x01(\rR\x03vni\"7\n" +
 	"\x04Vlan\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x1f\n" +
 	"\vservice_tag\x18\x02 \x01(\bR\n" +

@@ -598,7 +598,11 @@ type Report struct {
 	Sizes []*SizeProof `protobuf:"bytes,26,rep,name=sizes,proto3" json:"sizes,omitempty"`
 	// The positions in notes of those that a sound run has every time, such as that pod traffic is
 	// not checked. They qualify a pass, and the formats for people leave them out.
-	RoutineNotes  []uint32 `protobuf:"varint,40,rep,packed,name=routine_notes,json=routineNotes,proto3" json:"routine_notes,omitempty"`
+	RoutineNotes []uint32 `protobuf:"varint,40,rep,packed,name=routine_notes,json=routineNotes,proto3" json:"routine_notes,omitempty"`
+	// The paths of the pod network. Absent if the run did not look at it.
+	Pods *PodNetwork `protobuf:"bytes,60,opt,name=pods,proto3" json:"pods,omitempty"`
+	// How they fared, those that passed too. This is a conclusion.
+	PodVerdicts   []*PodVerdict `protobuf:"bytes,61,rep,name=pod_verdicts,json=podVerdicts,proto3" json:"pod_verdicts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -822,6 +826,111 @@ func (x *Report) GetRoutineNotes() []uint32 {
 	return nil
 }
 
+func (x *Report) GetPods() *PodNetwork {
+	if x != nil {
+		return x.Pods
+	}
+	return nil
+}
+
+func (x *Report) GetPodVerdicts() []*PodVerdict {
+	if x != nil {
+		return x.PodVerdicts
+	}
+	return nil
+}
+
+// PodVerdict is paths of the pod network, from one end on one port, that share a verdict and its cause.
+type PodVerdict struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The source's position in PodNetwork.ends.
+	Source uint32 `protobuf:"varint,1,opt,name=source,proto3" json:"source,omitempty"`
+	// The destinations there, written as in Row.
+	Destinations []uint32 `protobuf:"varint,2,rep,packed,name=destinations,proto3" json:"destinations,omitempty"`
+	// The port.
+	Port *Port `protobuf:"bytes,3,opt,name=port,proto3" json:"port,omitempty"`
+	// The verdict. Unspecified for paths that were tried unasked and showed nothing, which do not count.
+	Verdict Verdict `protobuf:"varint,4,opt,name=verdict,proto3,enum=probemesh.v1.Verdict" json:"verdict,omitempty"`
+	// For paths that fail, the position of their cause in Report.findings.
+	Finding *uint32 `protobuf:"varint,5,opt,name=finding,proto3,oneof" json:"finding,omitempty"`
+	// For paths that neither pass nor fail, why.
+	Reason        string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PodVerdict) Reset() {
+	*x = PodVerdict{}
+	mi := &file_probemesh_v1_report_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PodVerdict) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PodVerdict) ProtoMessage() {}
+
+func (x *PodVerdict) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_report_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PodVerdict.ProtoReflect.Descriptor instead.
+func (*PodVerdict) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *PodVerdict) GetSource() uint32 {
+	if x != nil {
+		return x.Source
+	}
+	return 0
+}
+
+func (x *PodVerdict) GetDestinations() []uint32 {
+	if x != nil {
+		return x.Destinations
+	}
+	return nil
+}
+
+func (x *PodVerdict) GetPort() *Port {
+	if x != nil {
+		return x.Port
+	}
+	return nil
+}
+
+func (x *PodVerdict) GetVerdict() Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return Verdict_VERDICT_UNSPECIFIED
+}
+
+func (x *PodVerdict) GetFinding() uint32 {
+	if x != nil && x.Finding != nil {
+		return *x.Finding
+	}
+	return 0
+}
+
+func (x *PodVerdict) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // Pacing spreads a sweep over time.
 type Pacing struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -841,7 +950,7 @@ type Pacing struct {
 
 func (x *Pacing) Reset() {
 	*x = Pacing{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[1]
+	mi := &file_probemesh_v1_report_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -853,7 +962,7 @@ func (x *Pacing) String() string {
 func (*Pacing) ProtoMessage() {}
 
 func (x *Pacing) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[1]
+	mi := &file_probemesh_v1_report_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -866,7 +975,7 @@ func (x *Pacing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pacing.ProtoReflect.Descriptor instead.
 func (*Pacing) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{1}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Pacing) GetStride() *durationpb.Duration {
@@ -925,7 +1034,7 @@ type Coverage struct {
 
 func (x *Coverage) Reset() {
 	*x = Coverage{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[2]
+	mi := &file_probemesh_v1_report_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -937,7 +1046,7 @@ func (x *Coverage) String() string {
 func (*Coverage) ProtoMessage() {}
 
 func (x *Coverage) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[2]
+	mi := &file_probemesh_v1_report_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -950,7 +1059,7 @@ func (x *Coverage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Coverage.ProtoReflect.Descriptor instead.
 func (*Coverage) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{2}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Coverage) GetPairs() uint64 {
@@ -1023,7 +1132,7 @@ type EndpointResult struct {
 
 func (x *EndpointResult) Reset() {
 	*x = EndpointResult{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[3]
+	mi := &file_probemesh_v1_report_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1035,7 +1144,7 @@ func (x *EndpointResult) String() string {
 func (*EndpointResult) ProtoMessage() {}
 
 func (x *EndpointResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[3]
+	mi := &file_probemesh_v1_report_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1048,7 +1157,7 @@ func (x *EndpointResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointResult.ProtoReflect.Descriptor instead.
 func (*EndpointResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{3}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *EndpointResult) GetEndpoint() uint32 {
@@ -1135,7 +1244,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[4]
+	mi := &file_probemesh_v1_report_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1147,7 +1256,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[4]
+	mi := &file_probemesh_v1_report_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1160,7 +1269,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{4}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Summary) GetNodes() uint32 {
@@ -1226,7 +1335,7 @@ type RuleResult struct {
 
 func (x *RuleResult) Reset() {
 	*x = RuleResult{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[5]
+	mi := &file_probemesh_v1_report_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1238,7 +1347,7 @@ func (x *RuleResult) String() string {
 func (*RuleResult) ProtoMessage() {}
 
 func (x *RuleResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[5]
+	mi := &file_probemesh_v1_report_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1251,7 +1360,7 @@ func (x *RuleResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RuleResult.ProtoReflect.Descriptor instead.
 func (*RuleResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{5}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RuleResult) GetRule() *Rule {
@@ -1331,7 +1440,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[6]
+	mi := &file_probemesh_v1_report_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1343,7 +1452,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[6]
+	mi := &file_probemesh_v1_report_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1356,7 +1465,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{6}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Finding) GetCode() string {
@@ -1463,7 +1572,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[7]
+	mi := &file_probemesh_v1_report_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1475,7 +1584,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[7]
+	mi := &file_probemesh_v1_report_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1488,7 +1597,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Command) GetNode() string {
@@ -1526,7 +1635,7 @@ type PathVerdict struct {
 
 func (x *PathVerdict) Reset() {
 	*x = PathVerdict{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[8]
+	mi := &file_probemesh_v1_report_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1538,7 +1647,7 @@ func (x *PathVerdict) String() string {
 func (*PathVerdict) ProtoMessage() {}
 
 func (x *PathVerdict) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[8]
+	mi := &file_probemesh_v1_report_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1551,7 +1660,7 @@ func (x *PathVerdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PathVerdict.ProtoReflect.Descriptor instead.
 func (*PathVerdict) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{8}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PathVerdict) GetSource() uint32 {
@@ -1651,7 +1760,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[9]
+	mi := &file_probemesh_v1_report_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1663,7 +1772,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[9]
+	mi := &file_probemesh_v1_report_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1676,7 +1785,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{9}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Node) GetName() string {
@@ -1855,7 +1964,7 @@ type Contact struct {
 
 func (x *Contact) Reset() {
 	*x = Contact{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[10]
+	mi := &file_probemesh_v1_report_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1867,7 +1976,7 @@ func (x *Contact) String() string {
 func (*Contact) ProtoMessage() {}
 
 func (x *Contact) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[10]
+	mi := &file_probemesh_v1_report_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1880,7 +1989,7 @@ func (x *Contact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contact.ProtoReflect.Descriptor instead.
 func (*Contact) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{10}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Contact) GetAddress() string {
@@ -1925,7 +2034,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[11]
+	mi := &file_probemesh_v1_report_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1937,7 +2046,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[11]
+	mi := &file_probemesh_v1_report_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1950,7 +2059,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{11}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Endpoint) GetNode() string {
@@ -2008,7 +2117,7 @@ type Exclusion struct {
 
 func (x *Exclusion) Reset() {
 	*x = Exclusion{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[12]
+	mi := &file_probemesh_v1_report_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2020,7 +2129,7 @@ func (x *Exclusion) String() string {
 func (*Exclusion) ProtoMessage() {}
 
 func (x *Exclusion) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[12]
+	mi := &file_probemesh_v1_report_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2033,7 +2142,7 @@ func (x *Exclusion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exclusion.ProtoReflect.Descriptor instead.
 func (*Exclusion) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{12}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Exclusion) GetEndpoint() *Endpoint {
@@ -2081,7 +2190,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[13]
+	mi := &file_probemesh_v1_report_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2093,7 +2202,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[13]
+	mi := &file_probemesh_v1_report_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2106,7 +2215,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{13}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Row) GetSource() uint32 {
@@ -2194,7 +2303,7 @@ type Proof struct {
 
 func (x *Proof) Reset() {
 	*x = Proof{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[14]
+	mi := &file_probemesh_v1_report_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2206,7 +2315,7 @@ func (x *Proof) String() string {
 func (*Proof) ProtoMessage() {}
 
 func (x *Proof) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[14]
+	mi := &file_probemesh_v1_report_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2219,7 +2328,7 @@ func (x *Proof) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Proof.ProtoReflect.Descriptor instead.
 func (*Proof) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{14}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Proof) GetPorts() []uint32 {
@@ -2258,7 +2367,7 @@ type SizeProof struct {
 
 func (x *SizeProof) Reset() {
 	*x = SizeProof{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[15]
+	mi := &file_probemesh_v1_report_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2270,7 +2379,7 @@ func (x *SizeProof) String() string {
 func (*SizeProof) ProtoMessage() {}
 
 func (x *SizeProof) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[15]
+	mi := &file_probemesh_v1_report_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2283,7 +2392,7 @@ func (x *SizeProof) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SizeProof.ProtoReflect.Descriptor instead.
 func (*SizeProof) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{15}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SizeProof) GetSource() uint32 {
@@ -2322,7 +2431,7 @@ type Demand struct {
 
 func (x *Demand) Reset() {
 	*x = Demand{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[16]
+	mi := &file_probemesh_v1_report_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2334,7 +2443,7 @@ func (x *Demand) String() string {
 func (*Demand) ProtoMessage() {}
 
 func (x *Demand) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[16]
+	mi := &file_probemesh_v1_report_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2347,7 +2456,7 @@ func (x *Demand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Demand.ProtoReflect.Descriptor instead.
 func (*Demand) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{16}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Demand) GetExpect() Expectation {
@@ -2388,7 +2497,7 @@ type Doubt struct {
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[17]
+	mi := &file_probemesh_v1_report_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2400,7 +2509,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[17]
+	mi := &file_probemesh_v1_report_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2413,7 +2522,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{17}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Doubt) GetPort() *Port {
@@ -2487,7 +2596,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[18]
+	mi := &file_probemesh_v1_report_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2499,7 +2608,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[18]
+	mi := &file_probemesh_v1_report_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2512,7 +2621,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{18}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Trace) GetSource() uint32 {
@@ -2638,7 +2747,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\x8e\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x17probemesh/v1/pods.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xf9\n" +
 	"\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
@@ -2670,7 +2779,19 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\barp_wait\x18\x18 \x01(\v2\x19.google.protobuf.DurationR\aarpWait\x12-\n" +
 	"\bborrowed\x18\x19 \x03(\v2\x11.probemesh.v1.RowR\bborrowed\x12-\n" +
 	"\x05sizes\x18\x1a \x03(\v2\x17.probemesh.v1.SizeProofR\x05sizes\x12#\n" +
-	"\rroutine_notes\x18( \x03(\rR\froutineNotes\"\xe6\x01\n" +
+	"\rroutine_notes\x18( \x03(\rR\froutineNotes\x12,\n" +
+	"\x04pods\x18< \x01(\v2\x18.probemesh.v1.PodNetworkR\x04pods\x12;\n" +
+	"\fpod_verdicts\x18= \x03(\v2\x18.probemesh.v1.PodVerdictR\vpodVerdicts\"\xe4\x01\n" +
+	"\n" +
+	"PodVerdict\x12\x16\n" +
+	"\x06source\x18\x01 \x01(\rR\x06source\x12\"\n" +
+	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12&\n" +
+	"\x04port\x18\x03 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12/\n" +
+	"\averdict\x18\x04 \x01(\x0e2\x15.probemesh.v1.VerdictR\averdict\x12\x1d\n" +
+	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
+	"\n" +
+	"\b_finding\"\xe6\x01\n" +
 	"\x06Pacing\x121\n" +
 	"\x06stride\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06stride\x123\n" +
 	"\astagger\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\astagger\x12/\n" +
@@ -2907,7 +3028,7 @@ func file_probemesh_v1_report_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_report_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
-var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_probemesh_v1_report_proto_goTypes = []any{
 	(Result)(0),                   // 0: probemesh.v1.Result
 	(Severity)(0),                 // 1: probemesh.v1.Severity
@@ -2918,122 +3039,128 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(ProofKind)(0),                // 6: probemesh.v1.ProofKind
 	(Purpose)(0),                  // 7: probemesh.v1.Purpose
 	(*Report)(nil),                // 8: probemesh.v1.Report
-	(*Pacing)(nil),                // 9: probemesh.v1.Pacing
-	(*Coverage)(nil),              // 10: probemesh.v1.Coverage
-	(*EndpointResult)(nil),        // 11: probemesh.v1.EndpointResult
-	(*Summary)(nil),               // 12: probemesh.v1.Summary
-	(*RuleResult)(nil),            // 13: probemesh.v1.RuleResult
-	(*Finding)(nil),               // 14: probemesh.v1.Finding
-	(*Command)(nil),               // 15: probemesh.v1.Command
-	(*PathVerdict)(nil),           // 16: probemesh.v1.PathVerdict
-	(*Node)(nil),                  // 17: probemesh.v1.Node
-	(*Contact)(nil),               // 18: probemesh.v1.Contact
-	(*Endpoint)(nil),              // 19: probemesh.v1.Endpoint
-	(*Exclusion)(nil),             // 20: probemesh.v1.Exclusion
-	(*Row)(nil),                   // 21: probemesh.v1.Row
-	(*Proof)(nil),                 // 22: probemesh.v1.Proof
-	(*SizeProof)(nil),             // 23: probemesh.v1.SizeProof
-	(*Demand)(nil),                // 24: probemesh.v1.Demand
-	(*Doubt)(nil),                 // 25: probemesh.v1.Doubt
-	(*Trace)(nil),                 // 26: probemesh.v1.Trace
-	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
-	(*Request)(nil),               // 29: probemesh.v1.Request
-	(*CapturedPacket)(nil),        // 30: probemesh.v1.CapturedPacket
-	(*ServiceRecord)(nil),         // 31: probemesh.v1.ServiceRecord
-	(*NameAnswer)(nil),            // 32: probemesh.v1.NameAnswer
-	(*EndpointCheck)(nil),         // 33: probemesh.v1.EndpointCheck
-	(*KernelTable)(nil),           // 34: probemesh.v1.KernelTable
-	(*Rule)(nil),                  // 35: probemesh.v1.Rule
+	(*PodVerdict)(nil),            // 9: probemesh.v1.PodVerdict
+	(*Pacing)(nil),                // 10: probemesh.v1.Pacing
+	(*Coverage)(nil),              // 11: probemesh.v1.Coverage
+	(*EndpointResult)(nil),        // 12: probemesh.v1.EndpointResult
+	(*Summary)(nil),               // 13: probemesh.v1.Summary
+	(*RuleResult)(nil),            // 14: probemesh.v1.RuleResult
+	(*Finding)(nil),               // 15: probemesh.v1.Finding
+	(*Command)(nil),               // 16: probemesh.v1.Command
+	(*PathVerdict)(nil),           // 17: probemesh.v1.PathVerdict
+	(*Node)(nil),                  // 18: probemesh.v1.Node
+	(*Contact)(nil),               // 19: probemesh.v1.Contact
+	(*Endpoint)(nil),              // 20: probemesh.v1.Endpoint
+	(*Exclusion)(nil),             // 21: probemesh.v1.Exclusion
+	(*Row)(nil),                   // 22: probemesh.v1.Row
+	(*Proof)(nil),                 // 23: probemesh.v1.Proof
+	(*SizeProof)(nil),             // 24: probemesh.v1.SizeProof
+	(*Demand)(nil),                // 25: probemesh.v1.Demand
+	(*Doubt)(nil),                 // 26: probemesh.v1.Doubt
+	(*Trace)(nil),                 // 27: probemesh.v1.Trace
+	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
+	(*Request)(nil),               // 30: probemesh.v1.Request
+	(*CapturedPacket)(nil),        // 31: probemesh.v1.CapturedPacket
+	(*ServiceRecord)(nil),         // 32: probemesh.v1.ServiceRecord
+	(*NameAnswer)(nil),            // 33: probemesh.v1.NameAnswer
+	(*EndpointCheck)(nil),         // 34: probemesh.v1.EndpointCheck
+	(*PodNetwork)(nil),            // 35: probemesh.v1.PodNetwork
 	(*Port)(nil),                  // 36: probemesh.v1.Port
-	(*Host)(nil),                  // 37: probemesh.v1.Host
-	(*PortState)(nil),             // 38: probemesh.v1.PortState
-	(*Claim)(nil),                 // 39: probemesh.v1.Claim
-	(*Beacon)(nil),                // 40: probemesh.v1.Beacon
-	(*Solicitation)(nil),          // 41: probemesh.v1.Solicitation
-	(*Login)(nil),                 // 42: probemesh.v1.Login
-	(*Clock)(nil),                 // 43: probemesh.v1.Clock
-	(*Proxies)(nil),               // 44: probemesh.v1.Proxies
-	(*RuleReading)(nil),           // 45: probemesh.v1.RuleReading
-	(*DropWatch)(nil),             // 46: probemesh.v1.DropWatch
-	(*ProbePod)(nil),              // 47: probemesh.v1.ProbePod
-	(Expectation)(0),              // 48: probemesh.v1.Expectation
-	(Speech)(0),                   // 49: probemesh.v1.Speech
-	(Outcome)(0),                  // 50: probemesh.v1.Outcome
-	(Method)(0),                   // 51: probemesh.v1.Method
-	(*Testimony)(nil),             // 52: probemesh.v1.Testimony
+	(*KernelTable)(nil),           // 37: probemesh.v1.KernelTable
+	(*Rule)(nil),                  // 38: probemesh.v1.Rule
+	(*Host)(nil),                  // 39: probemesh.v1.Host
+	(*PortState)(nil),             // 40: probemesh.v1.PortState
+	(*Claim)(nil),                 // 41: probemesh.v1.Claim
+	(*Beacon)(nil),                // 42: probemesh.v1.Beacon
+	(*Solicitation)(nil),          // 43: probemesh.v1.Solicitation
+	(*Login)(nil),                 // 44: probemesh.v1.Login
+	(*Clock)(nil),                 // 45: probemesh.v1.Clock
+	(*Proxies)(nil),               // 46: probemesh.v1.Proxies
+	(*RuleReading)(nil),           // 47: probemesh.v1.RuleReading
+	(*DropWatch)(nil),             // 48: probemesh.v1.DropWatch
+	(*ProbePod)(nil),              // 49: probemesh.v1.ProbePod
+	(Expectation)(0),              // 50: probemesh.v1.Expectation
+	(Speech)(0),                   // 51: probemesh.v1.Speech
+	(Outcome)(0),                  // 52: probemesh.v1.Outcome
+	(Method)(0),                   // 53: probemesh.v1.Method
+	(*Testimony)(nil),             // 54: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
-	12, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
-	14, // 1: probemesh.v1.Report.findings:type_name -> probemesh.v1.Finding
-	16, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
-	27, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
-	28, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
-	29, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
-	17, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
-	19, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
-	20, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
-	21, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
-	26, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
-	30, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
-	13, // 12: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
-	31, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
-	32, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
-	33, // 15: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
-	11, // 16: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
-	10, // 17: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
-	9,  // 18: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
-	28, // 19: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
-	21, // 20: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
-	23, // 21: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
-	28, // 22: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
-	28, // 23: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
-	28, // 24: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
-	34, // 25: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
-	3,  // 26: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
-	0,  // 27: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
-	35, // 28: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
-	1,  // 29: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
-	2,  // 30: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
-	15, // 31: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
-	36, // 32: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 33: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
-	4,  // 34: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	18, // 35: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	37, // 36: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	38, // 37: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	39, // 38: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	40, // 39: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	41, // 40: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	42, // 41: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	43, // 42: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
-	44, // 43: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
-	36, // 44: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
-	45, // 45: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
-	46, // 46: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
-	47, // 47: probemesh.v1.Node.probe_pod:type_name -> probemesh.v1.ProbePod
-	19, // 48: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 49: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	36, // 50: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	25, // 51: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	24, // 52: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	22, // 53: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
-	6,  // 54: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
-	48, // 55: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	49, // 56: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	36, // 57: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	50, // 58: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	36, // 59: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	7,  // 60: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	51, // 61: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	50, // 62: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	52, // 63: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	52, // 64: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	65, // [65:65] is the sub-list for method output_type
-	65, // [65:65] is the sub-list for method input_type
-	65, // [65:65] is the sub-list for extension type_name
-	65, // [65:65] is the sub-list for extension extendee
-	0,  // [0:65] is the sub-list for field type_name
+	13, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
+	15, // 1: probemesh.v1.Report.findings:type_name -> probemesh.v1.Finding
+	17, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
+	28, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
+	29, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
+	30, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
+	18, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
+	20, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
+	21, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
+	22, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
+	27, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
+	31, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
+	14, // 12: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
+	32, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
+	33, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
+	34, // 15: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
+	12, // 16: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
+	11, // 17: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
+	10, // 18: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
+	29, // 19: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
+	22, // 20: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
+	24, // 21: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
+	35, // 22: probemesh.v1.Report.pods:type_name -> probemesh.v1.PodNetwork
+	9,  // 23: probemesh.v1.Report.pod_verdicts:type_name -> probemesh.v1.PodVerdict
+	36, // 24: probemesh.v1.PodVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 25: probemesh.v1.PodVerdict.verdict:type_name -> probemesh.v1.Verdict
+	29, // 26: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
+	29, // 27: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
+	29, // 28: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
+	37, // 29: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
+	3,  // 30: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
+	0,  // 31: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
+	38, // 32: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
+	1,  // 33: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
+	2,  // 34: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
+	16, // 35: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
+	36, // 36: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 37: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
+	4,  // 38: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
+	19, // 39: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	39, // 40: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	40, // 41: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	41, // 42: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	42, // 43: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	43, // 44: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	44, // 45: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	45, // 46: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
+	46, // 47: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
+	36, // 48: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
+	47, // 49: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
+	48, // 50: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
+	49, // 51: probemesh.v1.Node.probe_pod:type_name -> probemesh.v1.ProbePod
+	20, // 52: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 53: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	36, // 54: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	26, // 55: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	25, // 56: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	23, // 57: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
+	6,  // 58: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
+	50, // 59: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	51, // 60: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	36, // 61: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	52, // 62: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	36, // 63: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	7,  // 64: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	53, // 65: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	52, // 66: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	54, // 67: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	54, // 68: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	69, // [69:69] is the sub-list for method output_type
+	69, // [69:69] is the sub-list for method input_type
+	69, // [69:69] is the sub-list for extension type_name
+	69, // [69:69] is the sub-list for extension extendee
+	0,  // [0:69] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -3049,19 +3176,21 @@ func file_probemesh_v1_report_proto_init() {
 	file_probemesh_v1_inspection_proto_init()
 	file_probemesh_v1_login_proto_init()
 	file_probemesh_v1_names_proto_init()
+	file_probemesh_v1_pods_proto_init()
 	file_probemesh_v1_probe_proto_init()
 	file_probemesh_v1_request_proto_init()
 	file_probemesh_v1_spec_proto_init()
-	file_probemesh_v1_report_proto_msgTypes[3].OneofWrappers = []any{}
+	file_probemesh_v1_report_proto_msgTypes[1].OneofWrappers = []any{}
 	file_probemesh_v1_report_proto_msgTypes[4].OneofWrappers = []any{}
-	file_probemesh_v1_report_proto_msgTypes[8].OneofWrappers = []any{}
+	file_probemesh_v1_report_proto_msgTypes[5].OneofWrappers = []any{}
+	file_probemesh_v1_report_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_report_proto_rawDesc), len(file_probemesh_v1_report_proto_rawDesc)),
 			NumEnums:      8,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

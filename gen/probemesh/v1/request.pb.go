@@ -73,7 +73,9 @@ type Request struct {
 	ArpRate uint32 `protobuf:"varint,23,opt,name=arp_rate,json=arpRate,proto3" json:"arp_rate,omitempty"`
 	// The cluster whose API starts the agents. Absent without --kube. The coordinator enters it here
 	// in the report once the agents have started, and before it plans.
-	Cluster       *Cluster `protobuf:"bytes,50,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Cluster *Cluster `protobuf:"bytes,50,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Also send from addresses in the pod ranges that nothing holds yet.
+	ProbeForeign  bool `protobuf:"varint,60,opt,name=probe_foreign,json=probeForeign,proto3" json:"probe_foreign,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -276,6 +278,13 @@ func (x *Request) GetCluster() *Cluster {
 	return nil
 }
 
+func (x *Request) GetProbeForeign() bool {
+	if x != nil {
+		return x.ProbeForeign
+	}
+	return false
+}
+
 // Pair is the two ends of a single check.
 type Pair struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -344,7 +353,7 @@ var File_probemesh_v1_request_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x1aprobemesh/v1/request.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a\x17probemesh/v1/spec.proto\"\xed\x06\n" +
+	"\x1aprobemesh/v1/request.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a\x17probemesh/v1/spec.proto\"\x92\a\n" +
 	"\aRequest\x12!\n" +
 	"\fmembers_only\x18\x01 \x01(\bR\vmembersOnly\x12\x14\n" +
 	"\x05ports\x18\x02 \x03(\tR\x05ports\x12\x1a\n" +
@@ -373,7 +382,8 @@ const file_probemesh_v1_request_proto_rawDesc = "" +
 	"\vsample_seed\x18\x16 \x01(\rH\x00R\n" +
 	"sampleSeed\x88\x01\x01\x12\x19\n" +
 	"\barp_rate\x18\x17 \x01(\rR\aarpRate\x12/\n" +
-	"\acluster\x182 \x01(\v2\x15.probemesh.v1.ClusterR\aclusterB\x0e\n" +
+	"\acluster\x182 \x01(\v2\x15.probemesh.v1.ClusterR\acluster\x12#\n" +
+	"\rprobe_foreign\x18< \x01(\bR\fprobeForeignB\x0e\n" +
 	"\f_sample_seed\"k\n" +
 	"\x04Pair\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12)\n" +
