@@ -52,7 +52,8 @@ type Packet struct {
 
 	// The rest is for packets that this package supposes.
 	redirected bool // Its destination has just been rewritten.
-	forwarded  bool // It comes in, and leaves by a device that is not known.
+	forwarded  bool // It comes in, and leaves by out, which is zero if it is not known.
+	out        Device
 	resolution resolution
 	open       openBits
 }

@@ -158,27 +158,23 @@ func (w *walk) length() bits {
 
 // deviceIndex returns the index of the input or the output interface. Only a forwarded packet has both.
 func (w *walk) deviceIndex(side Direction) bits {
-	switch {
-	case side == Outbound && w.stage.Base.Hook == rules.Forward:
-		return unknown(4)
-	case side != w.packet.Direction:
+	switch device, has := w.deviceAt(side); {
+	case !has:
 		return hostOrder(0, 0)
-	case w.stage.device.Index == 0:
+	case device.Index == 0:
 		return unknown(4)
 	default:
-		return hostOrder(uint32(w.stage.device.Index), 0)
+		return hostOrder(uint32(device.Index), 0)
 	}
 }
 
 func (w *walk) deviceName(side Direction) bits {
-	switch {
-	case side == Outbound && w.stage.Base.Hook == rules.Forward:
-		return unknown(unix.IFNAMSIZ)
-	case side != w.packet.Direction:
+	switch device, has := w.deviceAt(side); {
+	case !has:
 		return exactly().resized(unix.IFNAMSIZ)
-	case w.stage.device.Name == "":
+	case device.Name == "":
 		return unknown(unix.IFNAMSIZ)
 	default:
-		return exactly([]byte(w.stage.device.Name)...).resized(unix.IFNAMSIZ)
+		return exactly([]byte(device.Name)...).resized(unix.IFNAMSIZ)
 	}
 }

@@ -40,7 +40,11 @@ func (p Packet) request() Packet {
 		return p
 	}
 	request := Packet{Direction: Inbound, Protocol: p.Protocol, Source: p.Destination, Destination: p.Source, Devices: p.Devices}
-	if p.Direction == Inbound {
+	switch {
+	case p.forwarded && len(p.Devices) > 0:
+		request.Devices = []Device{p.out}
+		request = request.Onward(p.Devices[len(p.Devices)-1])
+	case p.Direction == Inbound:
 		request.Direction = Outbound
 	}
 	if p.port().IsICMP() {

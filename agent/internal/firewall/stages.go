@@ -48,6 +48,8 @@ func (r *Ruleset) stages(p Packet) []stage {
 		return slices.Concat(early, r.hooked(p, second, top), onDevices)
 	case p.redirected:
 		return slices.Concat(early, r.hooked(p, second, top))
+	case p.out != Device{}:
+		return slices.Concat(onDevices, early, r.hooked(p, second, top), r.hooked(p, rules.Postrouting, top), r.hooked(p, rules.Egress, p.out))
 	default:
 		return slices.Concat(onDevices, early, r.hooked(p, second, top))
 	}

@@ -23,9 +23,13 @@ func describeTunnel(device netlink.Link) *pb.Tunnel {
 	}
 	switch d := device.(type) {
 	case *netlink.Vxlan:
-		return tunnel(port.VXLAN(uint16(d.Port)), d.FlowBased, uint32(d.VtepDevIndex), d.SrcAddr, d.Group)
+		described := tunnel(port.VXLAN(uint16(d.Port)), d.FlowBased, uint32(d.VtepDevIndex), d.SrcAddr, d.Group)
+		described.Vni = uint32(d.VxlanId)
+		return described
 	case *netlink.Geneve:
-		return tunnel(port.Geneve(d.Dport), d.FlowBased, 0, nil, d.Remote)
+		described := tunnel(port.Geneve(d.Dport), d.FlowBased, 0, nil, d.Remote)
+		described.Vni = d.ID
+		return described
 	case *netlink.Iptun:
 		return tunnel(port.IPIP, d.FlowBased, uint32(d.ParentIndex), d.Local)
 	case *netlink.Ip6tnl:

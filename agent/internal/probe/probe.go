@@ -39,6 +39,7 @@ type Probe struct {
 
 	// HalfOpened says that a SYN-ACK came, which TCP was not shown.
 	HalfOpened bool
+	Connected  bool // An echo's handshake was completed.
 	Outcome    pb.Outcome
 	Tag        uint32
 	RoundTrip  time.Duration

@@ -9,6 +9,7 @@ import (
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/finding"
 	"github.com/probemesh/probemesh/internal/model/port"
+	"github.com/probemesh/probemesh/internal/model/topology"
 )
 
 // overlay is a tunnel device of a kind that the run checks.
@@ -39,11 +40,8 @@ func (o overlay) mayUse(e *evidence.Endpoint) bool {
 // overlaysOf leaves out the devices whose MTU does not decide what they send.
 func overlaysOf(n *evidence.Node) (overlays []overlay) {
 	for _, link := range n.GetHost().GetLinks() {
-		if link.GetTunnel() == nil || !link.GetUp() || link.GetTunnel().GetExternal() {
-			continue
-		}
-		if r, err := port.Parse(link.GetTunnel().GetProtocol()); err == nil {
-			overlays = append(overlays, overlay{evidence.Device{Node: n, Link: link}, port.Port{Protocol: r.Protocol, Number: r.First}})
+		if tunnel, ok := topology.TunnelPort(link); ok && link.GetUp() && !link.GetTunnel().GetExternal() {
+			overlays = append(overlays, overlay{evidence.Device{Node: n, Link: link}, tunnel})
 		}
 	}
 	return overlays
