@@ -119,9 +119,13 @@ func (w *walk) connectionField(field rules.Conntrack, s state) bits {
 	if field.Reply != (direction == 1) {
 		source, destination = destination, source
 	}
+	asItCame := w.packet.original.IsValid() && !field.Reply && direction == 0
+	if asItCame {
+		destination = w.packet.original
+	}
 	hasPorts := w.packet.port().HasNumber()
 	switch key := field.Key; {
-	case s.translated != mark{}, w.packet.open != openBits{}:
+	case s.translated != mark{} && !asItCame, w.packet.open != openBits{}:
 	case key == unix.NFT_CT_SRC_IP, key == unix.NFT_CT_SRC_IP6:
 		return exactly(source.Addr().AsSlice()...)
 	case key == unix.NFT_CT_DST_IP, key == unix.NFT_CT_DST_IP6:

@@ -51,8 +51,9 @@ type Packet struct {
 	NodePort bool
 
 	// The rest is for packets that this package supposes.
-	redirected bool // Its destination has just been rewritten.
-	forwarded  bool // It comes in, and leaves by a device that is not known.
+	redirected bool           // Its destination has just been rewritten.
+	forwarded  bool           // It comes in, and leaves by a device that is not known.
+	original   netip.AddrPort // The destination that it had before, if that is known.
 	resolution resolution
 	open       openBits
 }

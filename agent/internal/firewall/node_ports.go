@@ -54,8 +54,7 @@ func (w *walk) lacksEndpoints() bool {
 			_, byRoute := rules.Subject(statement).(rules.FIB)
 			return byRoute
 		})
-		saysSo := strings.HasSuffix(s.rule.Comment, " has no endpoints") || strings.HasSuffix(s.rule.Comment, " has no local endpoints")
-		return saysSo && isKubeProxyChain(s.chain) && (onAnyLocalAddress || w.tookRuleIn(nodePortsChain))
+		return saysNoEndpoints(s.rule) && isKubeProxyChain(s.chain) && (onAnyLocalAddress || w.tookRuleIn(nodePortsChain))
 	})
 }
 

@@ -80,7 +80,7 @@ func targetText(target netip.AddrPort) string {
 // beyond follows a packet on from the rule that has redirected it.
 func (w *walk) beyond(s stop, devices []Device) *walk {
 	packet := w.packet
-	packet.Destination, packet.Devices, packet.redirected = s.target, devices, true
+	packet.original, packet.Destination, packet.Devices, packet.redirected = packet.Destination, s.target, devices, true
 	packet.forwarded = packet.Direction == Inbound && !slices.Contains(w.ruleset.addresses, s.target.Addr())
 	start := s.path.state
 	start.translated = hostOrder(rules.StatusDNAT, 0).mark()

@@ -57,9 +57,11 @@ func (r *Ruleset) newWalk(packet Packet) *walk {
 	return w
 }
 
-func (w *walk) run(start paths) {
+func (w *walk) run(start paths) { w.runThrough(w.ruleset.stages(w.packet), start) }
+
+func (w *walk) runThrough(stages []stage, start paths) {
 	w.start, w.passed = start, start
-	for _, w.stage = range w.ruleset.stages(w.packet) {
+	for _, w.stage = range stages {
 		arriving := w.passed
 		w.passed = nil
 		for _, p := range arriving {

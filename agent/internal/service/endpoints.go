@@ -52,7 +52,7 @@ func (a *Agent) CheckEndpoints(ctx context.Context, request *pb.CheckEndpointsRe
 	var calling errgroup.Group
 	hairpins := newHairpinWatch(calls)
 	for i, call := range calls {
-		if attempts[i] = (&pb.EndpointAttempt{Skipped: a.whyForbidden(call.Address)}); attempts[i].GetSkipped() != "" {
+		if attempts[i] = (&pb.EndpointAttempt{Skipped: a.whyForbidden(call.Address.Addr(), port.TCP(call.Address.Port()))}); attempts[i].GetSkipped() != "" {
 			continue
 		}
 		if !pace.Await(ctx) || sockets.Acquire(ctx, 1) != nil {
@@ -126,11 +126,11 @@ func parseArrivals(arrivals []*pb.EndpointArrival) ([]firewall.Packet, error) {
 	return packets, nil
 }
 
-func (a *Agent) whyForbidden(address netip.AddrPort) string {
+func (a *Agent) whyForbidden(addr netip.Addr, p port.Port) string {
 	switch {
-	case !(guard.Policy{}).AllowsAddr(address.Addr()):
+	case !(guard.Policy{}).AllowsAddr(addr):
 		return "no agent probes a cloud metadata address, or one that is not unicast"
-	case !a.Policy.Allows(address.Addr(), port.TCP(address.Port())):
+	case !a.Policy.Allows(addr, p):
 		return "the agent may not probe it; see its --allow-cidr and --allow-port"
 	default:
 		return ""

@@ -3605,7 +3605,7 @@ var File_probemesh_v1_agent_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
+	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a#probemesh/v1/cluster_services.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
 	"\x12ListMembersRequest\"E\n" +
 	"\x13ListMembersResponse\x12.\n" +
 	"\amembers\x18\x01 \x03(\v2\x14.probemesh.v1.MemberR\amembers\"u\n" +
@@ -3850,7 +3850,8 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\vdestination\x18\x03 \x01(\tR\vdestination\x12&\n" +
 	"\x04port\x18\x04 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\x10\n" +
 	"\x03tag\x18\x05 \x01(\aR\x03tag\x125\n" +
-	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\xfa\a\n" +
+	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\x8a\n" +
+	"\n" +
 	"\fAgentService\x12R\n" +
 	"\vListMembers\x12 .probemesh.v1.ListMembersRequest\x1a!.probemesh.v1.ListMembersResponse\x12U\n" +
 	"\fDescribeHost\x12!.probemesh.v1.DescribeHostRequest\x1a\".probemesh.v1.DescribeHostResponse\x12U\n" +
@@ -3861,7 +3862,10 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\tReadClock\x12\x1e.probemesh.v1.ReadClockRequest\x1a\x1f.probemesh.v1.ReadClockResponse\x12R\n" +
 	"\vReadProxies\x12 .probemesh.v1.ReadProxiesRequest\x1a!.probemesh.v1.ReadProxiesResponse\x12U\n" +
 	"\fResolveNames\x12!.probemesh.v1.ResolveNamesRequest\x1a\".probemesh.v1.ResolveNamesResponse\x12[\n" +
-	"\x0eCheckEndpoints\x12#.probemesh.v1.CheckEndpointsRequest\x1a$.probemesh.v1.CheckEndpointsResponse\x12J\n" +
+	"\x0eCheckEndpoints\x12#.probemesh.v1.CheckEndpointsRequest\x1a$.probemesh.v1.CheckEndpointsResponse\x12T\n" +
+	"\vAnswerCalls\x12 .probemesh.v1.AnswerCallsRequest\x1a!.probemesh.v1.AnswerCallsResponse0\x01\x12U\n" +
+	"\fCallServices\x12!.probemesh.v1.CallServicesRequest\x1a\".probemesh.v1.CallServicesResponse\x12a\n" +
+	"\x10ReadServiceRules\x12%.probemesh.v1.ReadServiceRulesRequest\x1a&.probemesh.v1.ReadServiceRulesResponse\x12J\n" +
 	"\aSession\x12\x1c.probemesh.v1.SessionRequest\x1a\x1d.probemesh.v1.SessionResponse(\x010\x01\x12D\n" +
 	"\x05Relay\x12\x1a.probemesh.v1.RelayRequest\x1a\x1b.probemesh.v1.RelayResponse(\x010\x01\x12X\n" +
 	"\rForgetMembers\x12\".probemesh.v1.ForgetMembersRequest\x1a#.probemesh.v1.ForgetMembersResponseB=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
@@ -3880,84 +3884,90 @@ func file_probemesh_v1_agent_proto_rawDescGZIP() []byte {
 
 var file_probemesh_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
 var file_probemesh_v1_agent_proto_goTypes = []any{
-	(*ListMembersRequest)(nil),     // 0: probemesh.v1.ListMembersRequest
-	(*ListMembersResponse)(nil),    // 1: probemesh.v1.ListMembersResponse
-	(*Member)(nil),                 // 2: probemesh.v1.Member
-	(*GossipMeta)(nil),             // 3: probemesh.v1.GossipMeta
-	(*GossipState)(nil),            // 4: probemesh.v1.GossipState
-	(*LostMember)(nil),             // 5: probemesh.v1.LostMember
-	(*EndedLife)(nil),              // 6: probemesh.v1.EndedLife
-	(*RelayRequest)(nil),           // 7: probemesh.v1.RelayRequest
-	(*RelayResponse)(nil),          // 8: probemesh.v1.RelayResponse
-	(*ForgetMembersRequest)(nil),   // 9: probemesh.v1.ForgetMembersRequest
-	(*ForgetMembersResponse)(nil),  // 10: probemesh.v1.ForgetMembersResponse
-	(*DescribeHostRequest)(nil),    // 11: probemesh.v1.DescribeHostRequest
-	(*DescribeHostResponse)(nil),   // 12: probemesh.v1.DescribeHostResponse
-	(*LookUpRoutesRequest)(nil),    // 13: probemesh.v1.LookUpRoutesRequest
-	(*LookUpRoutesResponse)(nil),   // 14: probemesh.v1.LookUpRoutesResponse
-	(*InspectPortsRequest)(nil),    // 15: probemesh.v1.InspectPortsRequest
-	(*InspectPortsResponse)(nil),   // 16: probemesh.v1.InspectPortsResponse
-	(*FindOwnersRequest)(nil),      // 17: probemesh.v1.FindOwnersRequest
-	(*FindOwnersResponse)(nil),     // 18: probemesh.v1.FindOwnersResponse
-	(*ReadClockRequest)(nil),       // 19: probemesh.v1.ReadClockRequest
-	(*ReadClockResponse)(nil),      // 20: probemesh.v1.ReadClockResponse
-	(*ReadProxiesRequest)(nil),     // 21: probemesh.v1.ReadProxiesRequest
-	(*ReadProxiesResponse)(nil),    // 22: probemesh.v1.ReadProxiesResponse
-	(*SessionRequest)(nil),         // 23: probemesh.v1.SessionRequest
-	(*SessionResponse)(nil),        // 24: probemesh.v1.SessionResponse
-	(*PrepareOrder)(nil),           // 25: probemesh.v1.PrepareOrder
-	(*NeighborList)(nil),           // 26: probemesh.v1.NeighborList
-	(*NeighborCosts)(nil),          // 27: probemesh.v1.NeighborCosts
-	(*SourceLimit)(nil),            // 28: probemesh.v1.SourceLimit
-	(*CountedSource)(nil),          // 29: probemesh.v1.CountedSource
-	(*PrepareResult)(nil),          // 30: probemesh.v1.PrepareResult
-	(*SweepOrder)(nil),             // 31: probemesh.v1.SweepOrder
-	(*SweepRow)(nil),               // 32: probemesh.v1.SweepRow
-	(*SweepResult)(nil),            // 33: probemesh.v1.SweepResult
-	(*SweepRowResult)(nil),         // 34: probemesh.v1.SweepRowResult
-	(*AwaitOrder)(nil),             // 35: probemesh.v1.AwaitOrder
-	(*TallyOrder)(nil),             // 36: probemesh.v1.TallyOrder
-	(*TallyResult)(nil),            // 37: probemesh.v1.TallyResult
-	(*Admission)(nil),              // 38: probemesh.v1.Admission
-	(*TraceOrder)(nil),             // 39: probemesh.v1.TraceOrder
-	(*ProbeOrder)(nil),             // 40: probemesh.v1.ProbeOrder
-	(*TraceResult)(nil),            // 41: probemesh.v1.TraceResult
-	(*FlowList)(nil),               // 42: probemesh.v1.FlowList
-	(*ReserveOrder)(nil),           // 43: probemesh.v1.ReserveOrder
-	(*ReserveResult)(nil),          // 44: probemesh.v1.ReserveResult
-	(*ShieldOrder)(nil),            // 45: probemesh.v1.ShieldOrder
-	(*ShieldResult)(nil),           // 46: probemesh.v1.ShieldResult
-	(*WatchDropsOrder)(nil),        // 47: probemesh.v1.WatchDropsOrder
-	(*CollectOrder)(nil),           // 48: probemesh.v1.CollectOrder
-	(*CollectResult)(nil),          // 49: probemesh.v1.CollectResult
-	(*SentProbe)(nil),              // 50: probemesh.v1.SentProbe
-	(*ReceivedProbe)(nil),          // 51: probemesh.v1.ReceivedProbe
-	(*durationpb.Duration)(nil),    // 52: google.protobuf.Duration
-	(*Host)(nil),                   // 53: probemesh.v1.Host
-	(*Hop)(nil),                    // 54: probemesh.v1.Hop
-	(*Port)(nil),                   // 55: probemesh.v1.Port
-	(*PortState)(nil),              // 56: probemesh.v1.PortState
-	(*PortOwners)(nil),             // 57: probemesh.v1.PortOwners
-	(ClockSync)(0),                 // 58: probemesh.v1.ClockSync
-	(*Proxies)(nil),                // 59: probemesh.v1.Proxies
-	(*ExchangeOrder)(nil),          // 60: probemesh.v1.ExchangeOrder
-	(*ExchangeResult)(nil),         // 61: probemesh.v1.ExchangeResult
-	(*RuleReading)(nil),            // 62: probemesh.v1.RuleReading
-	(Outcome)(0),                   // 63: probemesh.v1.Outcome
-	(*Solicitation)(nil),           // 64: probemesh.v1.Solicitation
-	(Method)(0),                    // 65: probemesh.v1.Method
-	(*Frame)(nil),                  // 66: probemesh.v1.Frame
-	(*Claim)(nil),                  // 67: probemesh.v1.Claim
-	(*Beacon)(nil),                 // 68: probemesh.v1.Beacon
-	(*KernelTable)(nil),            // 69: probemesh.v1.KernelTable
-	(*CapturedPacket)(nil),         // 70: probemesh.v1.CapturedPacket
-	(*NeighborBlock)(nil),          // 71: probemesh.v1.NeighborBlock
-	(*DropWatch)(nil),              // 72: probemesh.v1.DropWatch
-	(*Testimony)(nil),              // 73: probemesh.v1.Testimony
-	(*ResolveNamesRequest)(nil),    // 74: probemesh.v1.ResolveNamesRequest
-	(*CheckEndpointsRequest)(nil),  // 75: probemesh.v1.CheckEndpointsRequest
-	(*ResolveNamesResponse)(nil),   // 76: probemesh.v1.ResolveNamesResponse
-	(*CheckEndpointsResponse)(nil), // 77: probemesh.v1.CheckEndpointsResponse
+	(*ListMembersRequest)(nil),       // 0: probemesh.v1.ListMembersRequest
+	(*ListMembersResponse)(nil),      // 1: probemesh.v1.ListMembersResponse
+	(*Member)(nil),                   // 2: probemesh.v1.Member
+	(*GossipMeta)(nil),               // 3: probemesh.v1.GossipMeta
+	(*GossipState)(nil),              // 4: probemesh.v1.GossipState
+	(*LostMember)(nil),               // 5: probemesh.v1.LostMember
+	(*EndedLife)(nil),                // 6: probemesh.v1.EndedLife
+	(*RelayRequest)(nil),             // 7: probemesh.v1.RelayRequest
+	(*RelayResponse)(nil),            // 8: probemesh.v1.RelayResponse
+	(*ForgetMembersRequest)(nil),     // 9: probemesh.v1.ForgetMembersRequest
+	(*ForgetMembersResponse)(nil),    // 10: probemesh.v1.ForgetMembersResponse
+	(*DescribeHostRequest)(nil),      // 11: probemesh.v1.DescribeHostRequest
+	(*DescribeHostResponse)(nil),     // 12: probemesh.v1.DescribeHostResponse
+	(*LookUpRoutesRequest)(nil),      // 13: probemesh.v1.LookUpRoutesRequest
+	(*LookUpRoutesResponse)(nil),     // 14: probemesh.v1.LookUpRoutesResponse
+	(*InspectPortsRequest)(nil),      // 15: probemesh.v1.InspectPortsRequest
+	(*InspectPortsResponse)(nil),     // 16: probemesh.v1.InspectPortsResponse
+	(*FindOwnersRequest)(nil),        // 17: probemesh.v1.FindOwnersRequest
+	(*FindOwnersResponse)(nil),       // 18: probemesh.v1.FindOwnersResponse
+	(*ReadClockRequest)(nil),         // 19: probemesh.v1.ReadClockRequest
+	(*ReadClockResponse)(nil),        // 20: probemesh.v1.ReadClockResponse
+	(*ReadProxiesRequest)(nil),       // 21: probemesh.v1.ReadProxiesRequest
+	(*ReadProxiesResponse)(nil),      // 22: probemesh.v1.ReadProxiesResponse
+	(*SessionRequest)(nil),           // 23: probemesh.v1.SessionRequest
+	(*SessionResponse)(nil),          // 24: probemesh.v1.SessionResponse
+	(*PrepareOrder)(nil),             // 25: probemesh.v1.PrepareOrder
+	(*NeighborList)(nil),             // 26: probemesh.v1.NeighborList
+	(*NeighborCosts)(nil),            // 27: probemesh.v1.NeighborCosts
+	(*SourceLimit)(nil),              // 28: probemesh.v1.SourceLimit
+	(*CountedSource)(nil),            // 29: probemesh.v1.CountedSource
+	(*PrepareResult)(nil),            // 30: probemesh.v1.PrepareResult
+	(*SweepOrder)(nil),               // 31: probemesh.v1.SweepOrder
+	(*SweepRow)(nil),                 // 32: probemesh.v1.SweepRow
+	(*SweepResult)(nil),              // 33: probemesh.v1.SweepResult
+	(*SweepRowResult)(nil),           // 34: probemesh.v1.SweepRowResult
+	(*AwaitOrder)(nil),               // 35: probemesh.v1.AwaitOrder
+	(*TallyOrder)(nil),               // 36: probemesh.v1.TallyOrder
+	(*TallyResult)(nil),              // 37: probemesh.v1.TallyResult
+	(*Admission)(nil),                // 38: probemesh.v1.Admission
+	(*TraceOrder)(nil),               // 39: probemesh.v1.TraceOrder
+	(*ProbeOrder)(nil),               // 40: probemesh.v1.ProbeOrder
+	(*TraceResult)(nil),              // 41: probemesh.v1.TraceResult
+	(*FlowList)(nil),                 // 42: probemesh.v1.FlowList
+	(*ReserveOrder)(nil),             // 43: probemesh.v1.ReserveOrder
+	(*ReserveResult)(nil),            // 44: probemesh.v1.ReserveResult
+	(*ShieldOrder)(nil),              // 45: probemesh.v1.ShieldOrder
+	(*ShieldResult)(nil),             // 46: probemesh.v1.ShieldResult
+	(*WatchDropsOrder)(nil),          // 47: probemesh.v1.WatchDropsOrder
+	(*CollectOrder)(nil),             // 48: probemesh.v1.CollectOrder
+	(*CollectResult)(nil),            // 49: probemesh.v1.CollectResult
+	(*SentProbe)(nil),                // 50: probemesh.v1.SentProbe
+	(*ReceivedProbe)(nil),            // 51: probemesh.v1.ReceivedProbe
+	(*durationpb.Duration)(nil),      // 52: google.protobuf.Duration
+	(*Host)(nil),                     // 53: probemesh.v1.Host
+	(*Hop)(nil),                      // 54: probemesh.v1.Hop
+	(*Port)(nil),                     // 55: probemesh.v1.Port
+	(*PortState)(nil),                // 56: probemesh.v1.PortState
+	(*PortOwners)(nil),               // 57: probemesh.v1.PortOwners
+	(ClockSync)(0),                   // 58: probemesh.v1.ClockSync
+	(*Proxies)(nil),                  // 59: probemesh.v1.Proxies
+	(*ExchangeOrder)(nil),            // 60: probemesh.v1.ExchangeOrder
+	(*ExchangeResult)(nil),           // 61: probemesh.v1.ExchangeResult
+	(*RuleReading)(nil),              // 62: probemesh.v1.RuleReading
+	(Outcome)(0),                     // 63: probemesh.v1.Outcome
+	(*Solicitation)(nil),             // 64: probemesh.v1.Solicitation
+	(Method)(0),                      // 65: probemesh.v1.Method
+	(*Frame)(nil),                    // 66: probemesh.v1.Frame
+	(*Claim)(nil),                    // 67: probemesh.v1.Claim
+	(*Beacon)(nil),                   // 68: probemesh.v1.Beacon
+	(*KernelTable)(nil),              // 69: probemesh.v1.KernelTable
+	(*CapturedPacket)(nil),           // 70: probemesh.v1.CapturedPacket
+	(*NeighborBlock)(nil),            // 71: probemesh.v1.NeighborBlock
+	(*DropWatch)(nil),                // 72: probemesh.v1.DropWatch
+	(*Testimony)(nil),                // 73: probemesh.v1.Testimony
+	(*ResolveNamesRequest)(nil),      // 74: probemesh.v1.ResolveNamesRequest
+	(*CheckEndpointsRequest)(nil),    // 75: probemesh.v1.CheckEndpointsRequest
+	(*AnswerCallsRequest)(nil),       // 76: probemesh.v1.AnswerCallsRequest
+	(*CallServicesRequest)(nil),      // 77: probemesh.v1.CallServicesRequest
+	(*ReadServiceRulesRequest)(nil),  // 78: probemesh.v1.ReadServiceRulesRequest
+	(*ResolveNamesResponse)(nil),     // 79: probemesh.v1.ResolveNamesResponse
+	(*CheckEndpointsResponse)(nil),   // 80: probemesh.v1.CheckEndpointsResponse
+	(*AnswerCallsResponse)(nil),      // 81: probemesh.v1.AnswerCallsResponse
+	(*CallServicesResponse)(nil),     // 82: probemesh.v1.CallServicesResponse
+	(*ReadServiceRulesResponse)(nil), // 83: probemesh.v1.ReadServiceRulesResponse
 }
 var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
@@ -4050,23 +4060,29 @@ var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	21, // 87: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
 	74, // 88: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
 	75, // 89: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
-	23, // 90: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	7,  // 91: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
-	9,  // 92: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
-	1,  // 93: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	12, // 94: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	14, // 95: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	16, // 96: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	18, // 97: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
-	20, // 98: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
-	22, // 99: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
-	76, // 100: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
-	77, // 101: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
-	24, // 102: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	8,  // 103: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
-	10, // 104: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
-	93, // [93:105] is the sub-list for method output_type
-	81, // [81:93] is the sub-list for method input_type
+	76, // 90: probemesh.v1.AgentService.AnswerCalls:input_type -> probemesh.v1.AnswerCallsRequest
+	77, // 91: probemesh.v1.AgentService.CallServices:input_type -> probemesh.v1.CallServicesRequest
+	78, // 92: probemesh.v1.AgentService.ReadServiceRules:input_type -> probemesh.v1.ReadServiceRulesRequest
+	23, // 93: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	7,  // 94: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,  // 95: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,  // 96: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12, // 97: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14, // 98: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16, // 99: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18, // 100: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
+	20, // 101: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
+	22, // 102: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
+	79, // 103: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
+	80, // 104: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
+	81, // 105: probemesh.v1.AgentService.AnswerCalls:output_type -> probemesh.v1.AnswerCallsResponse
+	82, // 106: probemesh.v1.AgentService.CallServices:output_type -> probemesh.v1.CallServicesResponse
+	83, // 107: probemesh.v1.AgentService.ReadServiceRules:output_type -> probemesh.v1.ReadServiceRulesResponse
+	24, // 108: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	8,  // 109: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10, // 110: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	96, // [96:111] is the sub-list for method output_type
+	81, // [81:96] is the sub-list for method input_type
 	81, // [81:81] is the sub-list for extension type_name
 	81, // [81:81] is the sub-list for extension extendee
 	0,  // [0:81] is the sub-list for field type_name
@@ -4077,6 +4093,7 @@ func file_probemesh_v1_agent_proto_init() {
 	if File_probemesh_v1_agent_proto != nil {
 		return
 	}
+	file_probemesh_v1_cluster_services_proto_init()
 	file_probemesh_v1_drops_proto_init()
 	file_probemesh_v1_exchange_proto_init()
 	file_probemesh_v1_firewall_proto_init()

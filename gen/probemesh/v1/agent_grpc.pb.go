@@ -19,18 +19,21 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	AgentService_ListMembers_FullMethodName    = "/probemesh.v1.AgentService/ListMembers"
-	AgentService_DescribeHost_FullMethodName   = "/probemesh.v1.AgentService/DescribeHost"
-	AgentService_LookUpRoutes_FullMethodName   = "/probemesh.v1.AgentService/LookUpRoutes"
-	AgentService_InspectPorts_FullMethodName   = "/probemesh.v1.AgentService/InspectPorts"
-	AgentService_FindOwners_FullMethodName     = "/probemesh.v1.AgentService/FindOwners"
-	AgentService_ReadClock_FullMethodName      = "/probemesh.v1.AgentService/ReadClock"
-	AgentService_ReadProxies_FullMethodName    = "/probemesh.v1.AgentService/ReadProxies"
-	AgentService_ResolveNames_FullMethodName   = "/probemesh.v1.AgentService/ResolveNames"
-	AgentService_CheckEndpoints_FullMethodName = "/probemesh.v1.AgentService/CheckEndpoints"
-	AgentService_Session_FullMethodName        = "/probemesh.v1.AgentService/Session"
-	AgentService_Relay_FullMethodName          = "/probemesh.v1.AgentService/Relay"
-	AgentService_ForgetMembers_FullMethodName  = "/probemesh.v1.AgentService/ForgetMembers"
+	AgentService_ListMembers_FullMethodName      = "/probemesh.v1.AgentService/ListMembers"
+	AgentService_DescribeHost_FullMethodName     = "/probemesh.v1.AgentService/DescribeHost"
+	AgentService_LookUpRoutes_FullMethodName     = "/probemesh.v1.AgentService/LookUpRoutes"
+	AgentService_InspectPorts_FullMethodName     = "/probemesh.v1.AgentService/InspectPorts"
+	AgentService_FindOwners_FullMethodName       = "/probemesh.v1.AgentService/FindOwners"
+	AgentService_ReadClock_FullMethodName        = "/probemesh.v1.AgentService/ReadClock"
+	AgentService_ReadProxies_FullMethodName      = "/probemesh.v1.AgentService/ReadProxies"
+	AgentService_ResolveNames_FullMethodName     = "/probemesh.v1.AgentService/ResolveNames"
+	AgentService_CheckEndpoints_FullMethodName   = "/probemesh.v1.AgentService/CheckEndpoints"
+	AgentService_AnswerCalls_FullMethodName      = "/probemesh.v1.AgentService/AnswerCalls"
+	AgentService_CallServices_FullMethodName     = "/probemesh.v1.AgentService/CallServices"
+	AgentService_ReadServiceRules_FullMethodName = "/probemesh.v1.AgentService/ReadServiceRules"
+	AgentService_Session_FullMethodName          = "/probemesh.v1.AgentService/Session"
+	AgentService_Relay_FullMethodName            = "/probemesh.v1.AgentService/Relay"
+	AgentService_ForgetMembers_FullMethodName    = "/probemesh.v1.AgentService/ForgetMembers"
 )
 
 // AgentServiceClient is the client API for AgentService service.
@@ -57,6 +60,12 @@ type AgentServiceClient interface {
 	ResolveNames(ctx context.Context, in *ResolveNamesRequest, opts ...grpc.CallOption) (*ResolveNamesResponse, error)
 	// CheckEndpoints has exchanges with what runs no agent, within the agent's guards.
 	CheckEndpoints(ctx context.Context, in *CheckEndpointsRequest, opts ...grpc.CallOption) (*CheckEndpointsResponse, error)
+	// AnswerCalls answers CallServices on a port, until the stream ends. An agent on a joined node refuses.
+	AnswerCalls(ctx context.Context, in *AnswerCallsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[AnswerCallsResponse], error)
+	// CallServices puts questions to a cluster's Services and their backends, within the agent's guards.
+	CallServices(ctx context.Context, in *CallServicesRequest, opts ...grpc.CallOption) (*CallServicesResponse, error)
+	// ReadServiceRules says what the host would do with connections to Services. It sends nothing.
+	ReadServiceRules(ctx context.Context, in *ReadServiceRulesRequest, opts ...grpc.CallOption) (*ReadServiceRulesResponse, error)
 	// Session carries one run's orders, each answered in turn. The stream is the lease on the
 	// run's stand-ins and witnesses: when it ends, for any reason, they are released.
 	Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error)
@@ -166,9 +175,48 @@ func (c *agentServiceClient) CheckEndpoints(ctx context.Context, in *CheckEndpoi
 	return out, nil
 }
 
+func (c *agentServiceClient) AnswerCalls(ctx context.Context, in *AnswerCallsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[AnswerCallsResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[0], AgentService_AnswerCalls_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[AnswerCallsRequest, AnswerCallsResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AgentService_AnswerCallsClient = grpc.ServerStreamingClient[AnswerCallsResponse]
+
+func (c *agentServiceClient) CallServices(ctx context.Context, in *CallServicesRequest, opts ...grpc.CallOption) (*CallServicesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CallServicesResponse)
+	err := c.cc.Invoke(ctx, AgentService_CallServices_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *agentServiceClient) ReadServiceRules(ctx context.Context, in *ReadServiceRulesRequest, opts ...grpc.CallOption) (*ReadServiceRulesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReadServiceRulesResponse)
+	err := c.cc.Invoke(ctx, AgentService_ReadServiceRules_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *agentServiceClient) Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[0], AgentService_Session_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[1], AgentService_Session_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -181,7 +229,7 @@ type AgentService_SessionClient = grpc.BidiStreamingClient[SessionRequest, Sessi
 
 func (c *agentServiceClient) Relay(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RelayRequest, RelayResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[1], AgentService_Relay_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[2], AgentService_Relay_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -226,6 +274,12 @@ type AgentServiceServer interface {
 	ResolveNames(context.Context, *ResolveNamesRequest) (*ResolveNamesResponse, error)
 	// CheckEndpoints has exchanges with what runs no agent, within the agent's guards.
 	CheckEndpoints(context.Context, *CheckEndpointsRequest) (*CheckEndpointsResponse, error)
+	// AnswerCalls answers CallServices on a port, until the stream ends. An agent on a joined node refuses.
+	AnswerCalls(*AnswerCallsRequest, grpc.ServerStreamingServer[AnswerCallsResponse]) error
+	// CallServices puts questions to a cluster's Services and their backends, within the agent's guards.
+	CallServices(context.Context, *CallServicesRequest) (*CallServicesResponse, error)
+	// ReadServiceRules says what the host would do with connections to Services. It sends nothing.
+	ReadServiceRules(context.Context, *ReadServiceRulesRequest) (*ReadServiceRulesResponse, error)
 	// Session carries one run's orders, each answered in turn. The stream is the lease on the
 	// run's stand-ins and witnesses: when it ends, for any reason, they are released.
 	Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error
@@ -271,6 +325,15 @@ func (UnimplementedAgentServiceServer) ResolveNames(context.Context, *ResolveNam
 }
 func (UnimplementedAgentServiceServer) CheckEndpoints(context.Context, *CheckEndpointsRequest) (*CheckEndpointsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CheckEndpoints not implemented")
+}
+func (UnimplementedAgentServiceServer) AnswerCalls(*AnswerCallsRequest, grpc.ServerStreamingServer[AnswerCallsResponse]) error {
+	return status.Error(codes.Unimplemented, "method AnswerCalls not implemented")
+}
+func (UnimplementedAgentServiceServer) CallServices(context.Context, *CallServicesRequest) (*CallServicesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CallServices not implemented")
+}
+func (UnimplementedAgentServiceServer) ReadServiceRules(context.Context, *ReadServiceRulesRequest) (*ReadServiceRulesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadServiceRules not implemented")
 }
 func (UnimplementedAgentServiceServer) Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error {
 	return status.Error(codes.Unimplemented, "method Session not implemented")
@@ -464,6 +527,53 @@ func _AgentService_CheckEndpoints_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AgentService_AnswerCalls_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(AnswerCallsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AgentServiceServer).AnswerCalls(m, &grpc.GenericServerStream[AnswerCallsRequest, AnswerCallsResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AgentService_AnswerCallsServer = grpc.ServerStreamingServer[AnswerCallsResponse]
+
+func _AgentService_CallServices_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CallServicesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).CallServices(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_CallServices_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).CallServices(ctx, req.(*CallServicesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AgentService_ReadServiceRules_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReadServiceRulesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).ReadServiceRules(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_ReadServiceRules_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).ReadServiceRules(ctx, req.(*ReadServiceRulesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _AgentService_Session_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(AgentServiceServer).Session(&grpc.GenericServerStream[SessionRequest, SessionResponse]{ServerStream: stream})
 }
@@ -540,11 +650,24 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _AgentService_CheckEndpoints_Handler,
 		},
 		{
+			MethodName: "CallServices",
+			Handler:    _AgentService_CallServices_Handler,
+		},
+		{
+			MethodName: "ReadServiceRules",
+			Handler:    _AgentService_ReadServiceRules_Handler,
+		},
+		{
 			MethodName: "ForgetMembers",
 			Handler:    _AgentService_ForgetMembers_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "AnswerCalls",
+			Handler:       _AgentService_AnswerCalls_Handler,
+			ServerStreams: true,
+		},
 		{
 			StreamName:    "Session",
 			Handler:       _AgentService_Session_Handler,

@@ -650,7 +650,11 @@ type NetworkPolicy struct {
 	// It restricts what those pods receive.
 	Ingress bool `protobuf:"varint,5,opt,name=ingress,proto3" json:"ingress,omitempty"`
 	// It restricts what those pods send.
-	Egress        bool `protobuf:"varint,6,opt,name=egress,proto3" json:"egress,omitempty"`
+	Egress bool `protobuf:"varint,6,opt,name=egress,proto3" json:"egress,omitempty"`
+	// What it lets them receive.
+	IngressRules []*PolicyRule `protobuf:"bytes,70,rep,name=ingress_rules,json=ingressRules,proto3" json:"ingress_rules,omitempty"`
+	// What it lets them send.
+	EgressRules   []*PolicyRule `protobuf:"bytes,71,rep,name=egress_rules,json=egressRules,proto3" json:"egress_rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -727,6 +731,166 @@ func (x *NetworkPolicy) GetEgress() bool {
 	return false
 }
 
+func (x *NetworkPolicy) GetIngressRules() []*PolicyRule {
+	if x != nil {
+		return x.IngressRules
+	}
+	return nil
+}
+
+func (x *NetworkPolicy) GetEgressRules() []*PolicyRule {
+	if x != nil {
+		return x.EgressRules
+	}
+	return nil
+}
+
+// PolicyRule is one rule of a NetworkPolicy, with its selectors applied to the pods that a run calls.
+type PolicyRule struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It names no peer, and so allows any.
+	AnyPeer bool `protobuf:"varint,1,opt,name=any_peer,json=anyPeer,proto3" json:"any_peer,omitempty"`
+	// Its selectors take in the probe pods.
+	ProbePods bool `protobuf:"varint,2,opt,name=probe_pods,json=probePods,proto3" json:"probe_pods,omitempty"`
+	// Its selectors take in the pods of cluster DNS.
+	DnsPods bool `protobuf:"varint,3,opt,name=dns_pods,json=dnsPods,proto3" json:"dns_pods,omitempty"`
+	// Its ipBlocks.
+	Blocks []*PolicyBlock `protobuf:"bytes,4,rep,name=blocks,proto3" json:"blocks,omitempty"`
+	// It names no port, and so allows any.
+	AnyPort bool `protobuf:"varint,5,opt,name=any_port,json=anyPort,proto3" json:"any_port,omitempty"`
+	// Its TCP and UDP ports, each written N/proto or N-M/proto. Named ports are left out unless a DNS pod has them.
+	Ports         []string `protobuf:"bytes,6,rep,name=ports,proto3" json:"ports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PolicyRule) Reset() {
+	*x = PolicyRule{}
+	mi := &file_probemesh_v1_cluster_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PolicyRule) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PolicyRule) ProtoMessage() {}
+
+func (x *PolicyRule) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_cluster_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PolicyRule.ProtoReflect.Descriptor instead.
+func (*PolicyRule) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_cluster_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *PolicyRule) GetAnyPeer() bool {
+	if x != nil {
+		return x.AnyPeer
+	}
+	return false
+}
+
+func (x *PolicyRule) GetProbePods() bool {
+	if x != nil {
+		return x.ProbePods
+	}
+	return false
+}
+
+func (x *PolicyRule) GetDnsPods() bool {
+	if x != nil {
+		return x.DnsPods
+	}
+	return false
+}
+
+func (x *PolicyRule) GetBlocks() []*PolicyBlock {
+	if x != nil {
+		return x.Blocks
+	}
+	return nil
+}
+
+func (x *PolicyRule) GetAnyPort() bool {
+	if x != nil {
+		return x.AnyPort
+	}
+	return false
+}
+
+func (x *PolicyRule) GetPorts() []string {
+	if x != nil {
+		return x.Ports
+	}
+	return nil
+}
+
+// PolicyBlock is a prefix, less some others.
+type PolicyBlock struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The prefix.
+	Prefix string `protobuf:"bytes,1,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	// What it leaves out.
+	Except        []string `protobuf:"bytes,2,rep,name=except,proto3" json:"except,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PolicyBlock) Reset() {
+	*x = PolicyBlock{}
+	mi := &file_probemesh_v1_cluster_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PolicyBlock) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PolicyBlock) ProtoMessage() {}
+
+func (x *PolicyBlock) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_cluster_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PolicyBlock.ProtoReflect.Descriptor instead.
+func (*PolicyBlock) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_cluster_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *PolicyBlock) GetPrefix() string {
+	if x != nil {
+		return x.Prefix
+	}
+	return ""
+}
+
+func (x *PolicyBlock) GetExcept() []string {
+	if x != nil {
+		return x.Except
+	}
+	return nil
+}
+
 // ClusterGap is a part of the cluster that the run could not read or make.
 type ClusterGap struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -740,7 +904,7 @@ type ClusterGap struct {
 
 func (x *ClusterGap) Reset() {
 	*x = ClusterGap{}
-	mi := &file_probemesh_v1_cluster_proto_msgTypes[8]
+	mi := &file_probemesh_v1_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -752,7 +916,7 @@ func (x *ClusterGap) String() string {
 func (*ClusterGap) ProtoMessage() {}
 
 func (x *ClusterGap) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_cluster_proto_msgTypes[8]
+	mi := &file_probemesh_v1_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -765,7 +929,7 @@ func (x *ClusterGap) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterGap.ProtoReflect.Descriptor instead.
 func (*ClusterGap) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_cluster_proto_rawDescGZIP(), []int{8}
+	return file_probemesh_v1_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ClusterGap) GetPart() ClusterPart {
@@ -807,7 +971,7 @@ type ProbePod struct {
 
 func (x *ProbePod) Reset() {
 	*x = ProbePod{}
-	mi := &file_probemesh_v1_cluster_proto_msgTypes[9]
+	mi := &file_probemesh_v1_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -819,7 +983,7 @@ func (x *ProbePod) String() string {
 func (*ProbePod) ProtoMessage() {}
 
 func (x *ProbePod) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_cluster_proto_msgTypes[9]
+	mi := &file_probemesh_v1_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -832,7 +996,7 @@ func (x *ProbePod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProbePod.ProtoReflect.Descriptor instead.
 func (*ProbePod) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_cluster_proto_rawDescGZIP(), []int{9}
+	return file_probemesh_v1_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ProbePod) GetName() string {
@@ -939,14 +1103,28 @@ const file_probemesh_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"ClusterDns\x126\n" +
 	"\aservice\x18\x01 \x01(\v2\x1c.probemesh.v1.ClusterServiceR\aservice\x12\x16\n" +
-	"\x06domain\x18\x02 \x01(\tR\x06domain\"\xcb\x01\n" +
+	"\x06domain\x18\x02 \x01(\tR\x06domain\"\xc7\x02\n" +
 	"\rNetworkPolicy\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12,\n" +
 	"\x12selects_probe_pods\x18\x03 \x01(\bR\x10selectsProbePods\x12(\n" +
 	"\x10selects_dns_pods\x18\x04 \x01(\bR\x0eselectsDnsPods\x12\x18\n" +
 	"\aingress\x18\x05 \x01(\bR\aingress\x12\x16\n" +
-	"\x06egress\x18\x06 \x01(\bR\x06egress\"S\n" +
+	"\x06egress\x18\x06 \x01(\bR\x06egress\x12=\n" +
+	"\ringress_rules\x18F \x03(\v2\x18.probemesh.v1.PolicyRuleR\fingressRules\x12;\n" +
+	"\fegress_rules\x18G \x03(\v2\x18.probemesh.v1.PolicyRuleR\vegressRules\"\xc5\x01\n" +
+	"\n" +
+	"PolicyRule\x12\x19\n" +
+	"\bany_peer\x18\x01 \x01(\bR\aanyPeer\x12\x1d\n" +
+	"\n" +
+	"probe_pods\x18\x02 \x01(\bR\tprobePods\x12\x19\n" +
+	"\bdns_pods\x18\x03 \x01(\bR\adnsPods\x121\n" +
+	"\x06blocks\x18\x04 \x03(\v2\x19.probemesh.v1.PolicyBlockR\x06blocks\x12\x19\n" +
+	"\bany_port\x18\x05 \x01(\bR\aanyPort\x12\x14\n" +
+	"\x05ports\x18\x06 \x03(\tR\x05ports\"=\n" +
+	"\vPolicyBlock\x12\x16\n" +
+	"\x06prefix\x18\x01 \x01(\tR\x06prefix\x12\x16\n" +
+	"\x06except\x18\x02 \x03(\tR\x06except\"S\n" +
 	"\n" +
 	"ClusterGap\x12-\n" +
 	"\x04part\x18\x01 \x01(\x0e2\x19.probemesh.v1.ClusterPartR\x04part\x12\x16\n" +
@@ -981,7 +1159,7 @@ func file_probemesh_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_probemesh_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_probemesh_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_probemesh_v1_cluster_proto_goTypes = []any{
 	(ClusterPart)(0),           // 0: probemesh.v1.ClusterPart
 	(*Cluster)(nil),            // 1: probemesh.v1.Cluster
@@ -992,10 +1170,12 @@ var file_probemesh_v1_cluster_proto_goTypes = []any{
 	(*ClusterBackend)(nil),     // 6: probemesh.v1.ClusterBackend
 	(*ClusterDns)(nil),         // 7: probemesh.v1.ClusterDns
 	(*NetworkPolicy)(nil),      // 8: probemesh.v1.NetworkPolicy
-	(*ClusterGap)(nil),         // 9: probemesh.v1.ClusterGap
-	(*ProbePod)(nil),           // 10: probemesh.v1.ProbePod
-	(LoginFailure)(0),          // 11: probemesh.v1.LoginFailure
-	(*Host)(nil),               // 12: probemesh.v1.Host
+	(*PolicyRule)(nil),         // 9: probemesh.v1.PolicyRule
+	(*PolicyBlock)(nil),        // 10: probemesh.v1.PolicyBlock
+	(*ClusterGap)(nil),         // 11: probemesh.v1.ClusterGap
+	(*ProbePod)(nil),           // 12: probemesh.v1.ProbePod
+	(LoginFailure)(0),          // 13: probemesh.v1.LoginFailure
+	(*Host)(nil),               // 14: probemesh.v1.Host
 }
 var file_probemesh_v1_cluster_proto_depIdxs = []int32{
 	2,  // 0: probemesh.v1.Cluster.nodes:type_name -> probemesh.v1.ClusterNode
@@ -1003,19 +1183,22 @@ var file_probemesh_v1_cluster_proto_depIdxs = []int32{
 	7,  // 2: probemesh.v1.Cluster.dns:type_name -> probemesh.v1.ClusterDns
 	4,  // 3: probemesh.v1.Cluster.own:type_name -> probemesh.v1.ClusterService
 	8,  // 4: probemesh.v1.Cluster.policies:type_name -> probemesh.v1.NetworkPolicy
-	9,  // 5: probemesh.v1.Cluster.gaps:type_name -> probemesh.v1.ClusterGap
+	11, // 5: probemesh.v1.Cluster.gaps:type_name -> probemesh.v1.ClusterGap
 	3,  // 6: probemesh.v1.ClusterNode.plugin_addresses:type_name -> probemesh.v1.PluginAddress
 	5,  // 7: probemesh.v1.ClusterService.ports:type_name -> probemesh.v1.ClusterServicePort
 	6,  // 8: probemesh.v1.ClusterService.backends:type_name -> probemesh.v1.ClusterBackend
 	4,  // 9: probemesh.v1.ClusterDns.service:type_name -> probemesh.v1.ClusterService
-	0,  // 10: probemesh.v1.ClusterGap.part:type_name -> probemesh.v1.ClusterPart
-	11, // 11: probemesh.v1.ProbePod.failure:type_name -> probemesh.v1.LoginFailure
-	12, // 12: probemesh.v1.ProbePod.host:type_name -> probemesh.v1.Host
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	9,  // 10: probemesh.v1.NetworkPolicy.ingress_rules:type_name -> probemesh.v1.PolicyRule
+	9,  // 11: probemesh.v1.NetworkPolicy.egress_rules:type_name -> probemesh.v1.PolicyRule
+	10, // 12: probemesh.v1.PolicyRule.blocks:type_name -> probemesh.v1.PolicyBlock
+	0,  // 13: probemesh.v1.ClusterGap.part:type_name -> probemesh.v1.ClusterPart
+	13, // 14: probemesh.v1.ProbePod.failure:type_name -> probemesh.v1.LoginFailure
+	14, // 15: probemesh.v1.ProbePod.host:type_name -> probemesh.v1.Host
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_cluster_proto_init() }
@@ -1031,7 +1214,7 @@ func file_probemesh_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_cluster_proto_rawDesc), len(file_probemesh_v1_cluster_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

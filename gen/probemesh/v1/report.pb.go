@@ -581,6 +581,8 @@ type Report struct {
 	Services []*ServiceRecord `protobuf:"bytes,18,rep,name=services,proto3" json:"services,omitempty"`
 	// What the names of nodes and of the spec's endpoints mean on the nodes.
 	Names []*NameAnswer `protobuf:"bytes,19,rep,name=names,proto3" json:"names,omitempty"`
+	// What the probe pods found of the cluster's Services and DNS. The conclusions are in endpoint_results.
+	ServiceSurvey *ServiceSurvey `protobuf:"bytes,70,opt,name=service_survey,json=serviceSurvey,proto3" json:"service_survey,omitempty"`
 	// The attempts to reach the spec's endpoints.
 	EndpointChecks []*EndpointCheck `protobuf:"bytes,20,rep,name=endpoint_checks,json=endpointChecks,proto3" json:"endpoint_checks,omitempty"`
 	// How they fared. This is a conclusion.
@@ -762,6 +764,13 @@ func (x *Report) GetServices() []*ServiceRecord {
 func (x *Report) GetNames() []*NameAnswer {
 	if x != nil {
 		return x.Names
+	}
+	return nil
+}
+
+func (x *Report) GetServiceSurvey() *ServiceSurvey {
+	if x != nil {
+		return x.ServiceSurvey
 	}
 	return nil
 }
@@ -999,10 +1008,12 @@ func (x *Coverage) GetGroupsSampled() bool {
 // counts as a path.
 type EndpointResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The endpoint's position in the spec.
+	// The endpoint's position in the spec. A cluster's Services come after the spec's endpoints.
 	Endpoint uint32 `protobuf:"varint,1,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
-	// Its URL.
+	// Its URL, or for a cluster's Service what it is, such as "NodePort, UDP".
 	Url string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	// The port. It is set only for a cluster's Service, which the callers' probe pods have called.
+	ServicePort *Port `protobuf:"bytes,70,opt,name=service_port,json=servicePort,proto3" json:"service_port,omitempty"`
 	// The address. Empty if its name gave none.
 	Address string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
 	// The node that holds the address, or "itself" if it loops back to each caller. Empty if none does.
@@ -1063,6 +1074,13 @@ func (x *EndpointResult) GetUrl() string {
 		return x.Url
 	}
 	return ""
+}
+
+func (x *EndpointResult) GetServicePort() *Port {
+	if x != nil {
+		return x.ServicePort
+	}
+	return nil
 }
 
 func (x *EndpointResult) GetAddress() string {
@@ -2638,7 +2656,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\x8e\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a#probemesh/v1/cluster_services.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xd2\n" +
 	"\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
@@ -2662,7 +2680,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\amembers\x18\x10 \x01(\rR\amembers\x12;\n" +
 	"\frule_results\x18\x11 \x03(\v2\x18.probemesh.v1.RuleResultR\vruleResults\x127\n" +
 	"\bservices\x18\x12 \x03(\v2\x1b.probemesh.v1.ServiceRecordR\bservices\x12.\n" +
-	"\x05names\x18\x13 \x03(\v2\x18.probemesh.v1.NameAnswerR\x05names\x12D\n" +
+	"\x05names\x18\x13 \x03(\v2\x18.probemesh.v1.NameAnswerR\x05names\x12B\n" +
+	"\x0eservice_survey\x18F \x01(\v2\x1b.probemesh.v1.ServiceSurveyR\rserviceSurvey\x12D\n" +
 	"\x0fendpoint_checks\x18\x14 \x03(\v2\x1b.probemesh.v1.EndpointCheckR\x0eendpointChecks\x12G\n" +
 	"\x10endpoint_results\x18\x15 \x03(\v2\x1c.probemesh.v1.EndpointResultR\x0fendpointResults\x122\n" +
 	"\bcoverage\x18\x16 \x01(\v2\x16.probemesh.v1.CoverageR\bcoverage\x12,\n" +
@@ -2684,10 +2703,11 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\fsubnet_pairs\x18\x04 \x01(\rR\vsubnetPairs\x12\x1d\n" +
 	"\n" +
 	"zone_pairs\x18\x05 \x01(\rR\tzonePairs\x12%\n" +
-	"\x0egroups_sampled\x18\x06 \x01(\bR\rgroupsSampled\"\x92\x02\n" +
+	"\x0egroups_sampled\x18\x06 \x01(\bR\rgroupsSampled\"\xc9\x02\n" +
 	"\x0eEndpointResult\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\rR\bendpoint\x12\x10\n" +
-	"\x03url\x18\x02 \x01(\tR\x03url\x12\x18\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\x125\n" +
+	"\fservice_port\x18F \x01(\v2\x12.probemesh.v1.PortR\vservicePort\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x16\n" +
 	"\x06holder\x18\x04 \x01(\tR\x06holder\x12\x16\n" +
 	"\x06origin\x18\x05 \x01(\tR\x06origin\x12\x14\n" +
@@ -2942,26 +2962,27 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(*CapturedPacket)(nil),        // 30: probemesh.v1.CapturedPacket
 	(*ServiceRecord)(nil),         // 31: probemesh.v1.ServiceRecord
 	(*NameAnswer)(nil),            // 32: probemesh.v1.NameAnswer
-	(*EndpointCheck)(nil),         // 33: probemesh.v1.EndpointCheck
-	(*KernelTable)(nil),           // 34: probemesh.v1.KernelTable
-	(*Rule)(nil),                  // 35: probemesh.v1.Rule
+	(*ServiceSurvey)(nil),         // 33: probemesh.v1.ServiceSurvey
+	(*EndpointCheck)(nil),         // 34: probemesh.v1.EndpointCheck
+	(*KernelTable)(nil),           // 35: probemesh.v1.KernelTable
 	(*Port)(nil),                  // 36: probemesh.v1.Port
-	(*Host)(nil),                  // 37: probemesh.v1.Host
-	(*PortState)(nil),             // 38: probemesh.v1.PortState
-	(*Claim)(nil),                 // 39: probemesh.v1.Claim
-	(*Beacon)(nil),                // 40: probemesh.v1.Beacon
-	(*Solicitation)(nil),          // 41: probemesh.v1.Solicitation
-	(*Login)(nil),                 // 42: probemesh.v1.Login
-	(*Clock)(nil),                 // 43: probemesh.v1.Clock
-	(*Proxies)(nil),               // 44: probemesh.v1.Proxies
-	(*RuleReading)(nil),           // 45: probemesh.v1.RuleReading
-	(*DropWatch)(nil),             // 46: probemesh.v1.DropWatch
-	(*ProbePod)(nil),              // 47: probemesh.v1.ProbePod
-	(Expectation)(0),              // 48: probemesh.v1.Expectation
-	(Speech)(0),                   // 49: probemesh.v1.Speech
-	(Outcome)(0),                  // 50: probemesh.v1.Outcome
-	(Method)(0),                   // 51: probemesh.v1.Method
-	(*Testimony)(nil),             // 52: probemesh.v1.Testimony
+	(*Rule)(nil),                  // 37: probemesh.v1.Rule
+	(*Host)(nil),                  // 38: probemesh.v1.Host
+	(*PortState)(nil),             // 39: probemesh.v1.PortState
+	(*Claim)(nil),                 // 40: probemesh.v1.Claim
+	(*Beacon)(nil),                // 41: probemesh.v1.Beacon
+	(*Solicitation)(nil),          // 42: probemesh.v1.Solicitation
+	(*Login)(nil),                 // 43: probemesh.v1.Login
+	(*Clock)(nil),                 // 44: probemesh.v1.Clock
+	(*Proxies)(nil),               // 45: probemesh.v1.Proxies
+	(*RuleReading)(nil),           // 46: probemesh.v1.RuleReading
+	(*DropWatch)(nil),             // 47: probemesh.v1.DropWatch
+	(*ProbePod)(nil),              // 48: probemesh.v1.ProbePod
+	(Expectation)(0),              // 49: probemesh.v1.Expectation
+	(Speech)(0),                   // 50: probemesh.v1.Speech
+	(Outcome)(0),                  // 51: probemesh.v1.Outcome
+	(Method)(0),                   // 52: probemesh.v1.Method
+	(*Testimony)(nil),             // 53: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
 	12, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
@@ -2979,61 +3000,63 @@ var file_probemesh_v1_report_proto_depIdxs = []int32{
 	13, // 12: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
 	31, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
 	32, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
-	33, // 15: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
-	11, // 16: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
-	10, // 17: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
-	9,  // 18: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
-	28, // 19: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
-	21, // 20: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
-	23, // 21: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
-	28, // 22: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
-	28, // 23: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
-	28, // 24: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
-	34, // 25: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
-	3,  // 26: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
-	0,  // 27: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
-	35, // 28: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
-	1,  // 29: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
-	2,  // 30: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
-	15, // 31: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
-	36, // 32: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 33: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
-	4,  // 34: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	18, // 35: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	37, // 36: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	38, // 37: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	39, // 38: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	40, // 39: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	41, // 40: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	42, // 41: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	43, // 42: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
-	44, // 43: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
-	36, // 44: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
-	45, // 45: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
-	46, // 46: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
-	47, // 47: probemesh.v1.Node.probe_pod:type_name -> probemesh.v1.ProbePod
-	19, // 48: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 49: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	36, // 50: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	25, // 51: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	24, // 52: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	22, // 53: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
-	6,  // 54: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
-	48, // 55: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	49, // 56: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	36, // 57: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	50, // 58: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	36, // 59: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	7,  // 60: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	51, // 61: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	50, // 62: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	52, // 63: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	52, // 64: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	65, // [65:65] is the sub-list for method output_type
-	65, // [65:65] is the sub-list for method input_type
-	65, // [65:65] is the sub-list for extension type_name
-	65, // [65:65] is the sub-list for extension extendee
-	0,  // [0:65] is the sub-list for field type_name
+	33, // 15: probemesh.v1.Report.service_survey:type_name -> probemesh.v1.ServiceSurvey
+	34, // 16: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
+	11, // 17: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
+	10, // 18: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
+	9,  // 19: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
+	28, // 20: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
+	21, // 21: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
+	23, // 22: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
+	28, // 23: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
+	28, // 24: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
+	28, // 25: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
+	35, // 26: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
+	36, // 27: probemesh.v1.EndpointResult.service_port:type_name -> probemesh.v1.Port
+	3,  // 28: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
+	0,  // 29: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
+	37, // 30: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
+	1,  // 31: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
+	2,  // 32: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
+	15, // 33: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
+	36, // 34: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 35: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
+	4,  // 36: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
+	18, // 37: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	38, // 38: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	39, // 39: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	40, // 40: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	41, // 41: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	42, // 42: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	43, // 43: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	44, // 44: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
+	45, // 45: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
+	36, // 46: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
+	46, // 47: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
+	47, // 48: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
+	48, // 49: probemesh.v1.Node.probe_pod:type_name -> probemesh.v1.ProbePod
+	19, // 50: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 51: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	36, // 52: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	25, // 53: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	24, // 54: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	22, // 55: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
+	6,  // 56: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
+	49, // 57: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	50, // 58: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	36, // 59: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	51, // 60: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	36, // 61: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	7,  // 62: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	52, // 63: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	51, // 64: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	53, // 65: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	53, // 66: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	67, // [67:67] is the sub-list for method output_type
+	67, // [67:67] is the sub-list for method input_type
+	67, // [67:67] is the sub-list for extension type_name
+	67, // [67:67] is the sub-list for extension extendee
+	0,  // [0:67] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -3042,6 +3065,7 @@ func file_probemesh_v1_report_proto_init() {
 		return
 	}
 	file_probemesh_v1_cluster_proto_init()
+	file_probemesh_v1_cluster_services_proto_init()
 	file_probemesh_v1_drops_proto_init()
 	file_probemesh_v1_exchange_proto_init()
 	file_probemesh_v1_firewall_proto_init()
