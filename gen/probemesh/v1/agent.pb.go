@@ -3605,7 +3605,7 @@ var File_probemesh_v1_agent_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a#probemesh/v1/cluster_services.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
+	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a#probemesh/v1/cluster_services.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x17probemesh/v1/pods.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
 	"\x12ListMembersRequest\"E\n" +
 	"\x13ListMembersResponse\x12.\n" +
 	"\amembers\x18\x01 \x03(\v2\x14.probemesh.v1.MemberR\amembers\"u\n" +
@@ -3850,8 +3850,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\vdestination\x18\x03 \x01(\tR\vdestination\x12&\n" +
 	"\x04port\x18\x04 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\x10\n" +
 	"\x03tag\x18\x05 \x01(\aR\x03tag\x125\n" +
-	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\x8a\n" +
-	"\n" +
+	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\xaa\v\n" +
 	"\fAgentService\x12R\n" +
 	"\vListMembers\x12 .probemesh.v1.ListMembersRequest\x1a!.probemesh.v1.ListMembersResponse\x12U\n" +
 	"\fDescribeHost\x12!.probemesh.v1.DescribeHostRequest\x1a\".probemesh.v1.DescribeHostResponse\x12U\n" +
@@ -3866,7 +3865,10 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\vAnswerCalls\x12 .probemesh.v1.AnswerCallsRequest\x1a!.probemesh.v1.AnswerCallsResponse0\x01\x12U\n" +
 	"\fCallServices\x12!.probemesh.v1.CallServicesRequest\x1a\".probemesh.v1.CallServicesResponse\x12a\n" +
 	"\x10ReadServiceRules\x12%.probemesh.v1.ReadServiceRulesRequest\x1a&.probemesh.v1.ReadServiceRulesResponse\x12J\n" +
-	"\aSession\x12\x1c.probemesh.v1.SessionRequest\x1a\x1d.probemesh.v1.SessionResponse(\x010\x01\x12D\n" +
+	"\aSession\x12\x1c.probemesh.v1.SessionRequest\x1a\x1d.probemesh.v1.SessionResponse(\x010\x01\x12I\n" +
+	"\bFindPods\x12\x1d.probemesh.v1.FindPodsRequest\x1a\x1e.probemesh.v1.FindPodsResponse\x12S\n" +
+	"\n" +
+	"PodSession\x12\x1f.probemesh.v1.PodSessionRequest\x1a .probemesh.v1.PodSessionResponse(\x010\x01\x12D\n" +
 	"\x05Relay\x12\x1a.probemesh.v1.RelayRequest\x1a\x1b.probemesh.v1.RelayResponse(\x010\x01\x12X\n" +
 	"\rForgetMembers\x12\".probemesh.v1.ForgetMembersRequest\x1a#.probemesh.v1.ForgetMembersResponseB=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
 
@@ -3963,11 +3965,15 @@ var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*AnswerCallsRequest)(nil),       // 76: probemesh.v1.AnswerCallsRequest
 	(*CallServicesRequest)(nil),      // 77: probemesh.v1.CallServicesRequest
 	(*ReadServiceRulesRequest)(nil),  // 78: probemesh.v1.ReadServiceRulesRequest
-	(*ResolveNamesResponse)(nil),     // 79: probemesh.v1.ResolveNamesResponse
-	(*CheckEndpointsResponse)(nil),   // 80: probemesh.v1.CheckEndpointsResponse
-	(*AnswerCallsResponse)(nil),      // 81: probemesh.v1.AnswerCallsResponse
-	(*CallServicesResponse)(nil),     // 82: probemesh.v1.CallServicesResponse
-	(*ReadServiceRulesResponse)(nil), // 83: probemesh.v1.ReadServiceRulesResponse
+	(*FindPodsRequest)(nil),          // 79: probemesh.v1.FindPodsRequest
+	(*PodSessionRequest)(nil),        // 80: probemesh.v1.PodSessionRequest
+	(*ResolveNamesResponse)(nil),     // 81: probemesh.v1.ResolveNamesResponse
+	(*CheckEndpointsResponse)(nil),   // 82: probemesh.v1.CheckEndpointsResponse
+	(*AnswerCallsResponse)(nil),      // 83: probemesh.v1.AnswerCallsResponse
+	(*CallServicesResponse)(nil),     // 84: probemesh.v1.CallServicesResponse
+	(*ReadServiceRulesResponse)(nil), // 85: probemesh.v1.ReadServiceRulesResponse
+	(*FindPodsResponse)(nil),         // 86: probemesh.v1.FindPodsResponse
+	(*PodSessionResponse)(nil),       // 87: probemesh.v1.PodSessionResponse
 }
 var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
@@ -4064,25 +4070,29 @@ var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	77, // 91: probemesh.v1.AgentService.CallServices:input_type -> probemesh.v1.CallServicesRequest
 	78, // 92: probemesh.v1.AgentService.ReadServiceRules:input_type -> probemesh.v1.ReadServiceRulesRequest
 	23, // 93: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	7,  // 94: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
-	9,  // 95: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
-	1,  // 96: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	12, // 97: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	14, // 98: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	16, // 99: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	18, // 100: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
-	20, // 101: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
-	22, // 102: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
-	79, // 103: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
-	80, // 104: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
-	81, // 105: probemesh.v1.AgentService.AnswerCalls:output_type -> probemesh.v1.AnswerCallsResponse
-	82, // 106: probemesh.v1.AgentService.CallServices:output_type -> probemesh.v1.CallServicesResponse
-	83, // 107: probemesh.v1.AgentService.ReadServiceRules:output_type -> probemesh.v1.ReadServiceRulesResponse
-	24, // 108: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	8,  // 109: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
-	10, // 110: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
-	96, // [96:111] is the sub-list for method output_type
-	81, // [81:96] is the sub-list for method input_type
+	79, // 94: probemesh.v1.AgentService.FindPods:input_type -> probemesh.v1.FindPodsRequest
+	80, // 95: probemesh.v1.AgentService.PodSession:input_type -> probemesh.v1.PodSessionRequest
+	7,  // 96: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,  // 97: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,  // 98: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12, // 99: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14, // 100: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16, // 101: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18, // 102: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
+	20, // 103: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
+	22, // 104: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
+	81, // 105: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
+	82, // 106: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
+	83, // 107: probemesh.v1.AgentService.AnswerCalls:output_type -> probemesh.v1.AnswerCallsResponse
+	84, // 108: probemesh.v1.AgentService.CallServices:output_type -> probemesh.v1.CallServicesResponse
+	85, // 109: probemesh.v1.AgentService.ReadServiceRules:output_type -> probemesh.v1.ReadServiceRulesResponse
+	24, // 110: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	86, // 111: probemesh.v1.AgentService.FindPods:output_type -> probemesh.v1.FindPodsResponse
+	87, // 112: probemesh.v1.AgentService.PodSession:output_type -> probemesh.v1.PodSessionResponse
+	8,  // 113: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10, // 114: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	98, // [98:115] is the sub-list for method output_type
+	81, // [81:98] is the sub-list for method input_type
 	81, // [81:81] is the sub-list for extension type_name
 	81, // [81:81] is the sub-list for extension extendee
 	0,  // [0:81] is the sub-list for field type_name
@@ -4100,6 +4110,7 @@ func file_probemesh_v1_agent_proto_init() {
 	file_probemesh_v1_host_proto_init()
 	file_probemesh_v1_inspection_proto_init()
 	file_probemesh_v1_names_proto_init()
+	file_probemesh_v1_pods_proto_init()
 	file_probemesh_v1_probe_proto_init()
 	file_probemesh_v1_agent_proto_msgTypes[7].OneofWrappers = []any{
 		(*RelayRequest_Address)(nil),
