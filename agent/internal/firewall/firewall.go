@@ -54,6 +54,7 @@ type Packet struct {
 	redirected bool // Its destination has just been rewritten.
 	forwarded  bool // It comes in, and leaves by out, which is zero if it is not known.
 	out        Device
+	original   netip.AddrPort // The destination that it had before, if that is known.
 	resolution resolution
 	open       openBits
 }

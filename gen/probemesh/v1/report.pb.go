@@ -581,6 +581,8 @@ type Report struct {
 	Services []*ServiceRecord `protobuf:"bytes,18,rep,name=services,proto3" json:"services,omitempty"`
 	// What the names of nodes and of the spec's endpoints mean on the nodes.
 	Names []*NameAnswer `protobuf:"bytes,19,rep,name=names,proto3" json:"names,omitempty"`
+	// What the probe pods found of the cluster's Services and DNS. The conclusions are in endpoint_results.
+	ServiceSurvey *ServiceSurvey `protobuf:"bytes,70,opt,name=service_survey,json=serviceSurvey,proto3" json:"service_survey,omitempty"`
 	// The attempts to reach the spec's endpoints.
 	EndpointChecks []*EndpointCheck `protobuf:"bytes,20,rep,name=endpoint_checks,json=endpointChecks,proto3" json:"endpoint_checks,omitempty"`
 	// How they fared. This is a conclusion.
@@ -766,6 +768,13 @@ func (x *Report) GetServices() []*ServiceRecord {
 func (x *Report) GetNames() []*NameAnswer {
 	if x != nil {
 		return x.Names
+	}
+	return nil
+}
+
+func (x *Report) GetServiceSurvey() *ServiceSurvey {
+	if x != nil {
+		return x.ServiceSurvey
 	}
 	return nil
 }
@@ -1108,10 +1117,12 @@ func (x *Coverage) GetGroupsSampled() bool {
 // counts as a path.
 type EndpointResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The endpoint's position in the spec.
+	// The endpoint's position in the spec. A cluster's Services come after the spec's endpoints.
 	Endpoint uint32 `protobuf:"varint,1,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
-	// Its URL.
+	// Its URL, or for a cluster's Service what it is, such as "NodePort, UDP".
 	Url string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	// The port. It is set only for a cluster's Service, which the callers' probe pods have called.
+	ServicePort *Port `protobuf:"bytes,70,opt,name=service_port,json=servicePort,proto3" json:"service_port,omitempty"`
 	// The address. Empty if its name gave none.
 	Address string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
 	// The node that holds the address, or "itself" if it loops back to each caller. Empty if none does.
@@ -1172,6 +1183,13 @@ func (x *EndpointResult) GetUrl() string {
 		return x.Url
 	}
 	return ""
+}
+
+func (x *EndpointResult) GetServicePort() *Port {
+	if x != nil {
+		return x.ServicePort
+	}
+	return nil
 }
 
 func (x *EndpointResult) GetAddress() string {
@@ -2747,8 +2765,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x17probemesh/v1/pods.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xf9\n" +
-	"\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a#probemesh/v1/cluster_services.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x17probemesh/v1/pods.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xbd\v\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\asummary\x18\x02 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x121\n" +
@@ -2771,7 +2788,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\amembers\x18\x10 \x01(\rR\amembers\x12;\n" +
 	"\frule_results\x18\x11 \x03(\v2\x18.probemesh.v1.RuleResultR\vruleResults\x127\n" +
 	"\bservices\x18\x12 \x03(\v2\x1b.probemesh.v1.ServiceRecordR\bservices\x12.\n" +
-	"\x05names\x18\x13 \x03(\v2\x18.probemesh.v1.NameAnswerR\x05names\x12D\n" +
+	"\x05names\x18\x13 \x03(\v2\x18.probemesh.v1.NameAnswerR\x05names\x12B\n" +
+	"\x0eservice_survey\x18F \x01(\v2\x1b.probemesh.v1.ServiceSurveyR\rserviceSurvey\x12D\n" +
 	"\x0fendpoint_checks\x18\x14 \x03(\v2\x1b.probemesh.v1.EndpointCheckR\x0eendpointChecks\x12G\n" +
 	"\x10endpoint_results\x18\x15 \x03(\v2\x1c.probemesh.v1.EndpointResultR\x0fendpointResults\x122\n" +
 	"\bcoverage\x18\x16 \x01(\v2\x16.probemesh.v1.CoverageR\bcoverage\x12,\n" +
@@ -2805,10 +2823,11 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\fsubnet_pairs\x18\x04 \x01(\rR\vsubnetPairs\x12\x1d\n" +
 	"\n" +
 	"zone_pairs\x18\x05 \x01(\rR\tzonePairs\x12%\n" +
-	"\x0egroups_sampled\x18\x06 \x01(\bR\rgroupsSampled\"\x92\x02\n" +
+	"\x0egroups_sampled\x18\x06 \x01(\bR\rgroupsSampled\"\xc9\x02\n" +
 	"\x0eEndpointResult\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\rR\bendpoint\x12\x10\n" +
-	"\x03url\x18\x02 \x01(\tR\x03url\x12\x18\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\x125\n" +
+	"\fservice_port\x18F \x01(\v2\x12.probemesh.v1.PortR\vservicePort\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x16\n" +
 	"\x06holder\x18\x04 \x01(\tR\x06holder\x12\x16\n" +
 	"\x06origin\x18\x05 \x01(\tR\x06origin\x12\x14\n" +
@@ -3064,27 +3083,28 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(*CapturedPacket)(nil),        // 31: probemesh.v1.CapturedPacket
 	(*ServiceRecord)(nil),         // 32: probemesh.v1.ServiceRecord
 	(*NameAnswer)(nil),            // 33: probemesh.v1.NameAnswer
-	(*EndpointCheck)(nil),         // 34: probemesh.v1.EndpointCheck
-	(*PodNetwork)(nil),            // 35: probemesh.v1.PodNetwork
-	(*Port)(nil),                  // 36: probemesh.v1.Port
-	(*KernelTable)(nil),           // 37: probemesh.v1.KernelTable
-	(*Rule)(nil),                  // 38: probemesh.v1.Rule
-	(*Host)(nil),                  // 39: probemesh.v1.Host
-	(*PortState)(nil),             // 40: probemesh.v1.PortState
-	(*Claim)(nil),                 // 41: probemesh.v1.Claim
-	(*Beacon)(nil),                // 42: probemesh.v1.Beacon
-	(*Solicitation)(nil),          // 43: probemesh.v1.Solicitation
-	(*Login)(nil),                 // 44: probemesh.v1.Login
-	(*Clock)(nil),                 // 45: probemesh.v1.Clock
-	(*Proxies)(nil),               // 46: probemesh.v1.Proxies
-	(*RuleReading)(nil),           // 47: probemesh.v1.RuleReading
-	(*DropWatch)(nil),             // 48: probemesh.v1.DropWatch
-	(*ProbePod)(nil),              // 49: probemesh.v1.ProbePod
-	(Expectation)(0),              // 50: probemesh.v1.Expectation
-	(Speech)(0),                   // 51: probemesh.v1.Speech
-	(Outcome)(0),                  // 52: probemesh.v1.Outcome
-	(Method)(0),                   // 53: probemesh.v1.Method
-	(*Testimony)(nil),             // 54: probemesh.v1.Testimony
+	(*ServiceSurvey)(nil),         // 34: probemesh.v1.ServiceSurvey
+	(*EndpointCheck)(nil),         // 35: probemesh.v1.EndpointCheck
+	(*PodNetwork)(nil),            // 36: probemesh.v1.PodNetwork
+	(*Port)(nil),                  // 37: probemesh.v1.Port
+	(*KernelTable)(nil),           // 38: probemesh.v1.KernelTable
+	(*Rule)(nil),                  // 39: probemesh.v1.Rule
+	(*Host)(nil),                  // 40: probemesh.v1.Host
+	(*PortState)(nil),             // 41: probemesh.v1.PortState
+	(*Claim)(nil),                 // 42: probemesh.v1.Claim
+	(*Beacon)(nil),                // 43: probemesh.v1.Beacon
+	(*Solicitation)(nil),          // 44: probemesh.v1.Solicitation
+	(*Login)(nil),                 // 45: probemesh.v1.Login
+	(*Clock)(nil),                 // 46: probemesh.v1.Clock
+	(*Proxies)(nil),               // 47: probemesh.v1.Proxies
+	(*RuleReading)(nil),           // 48: probemesh.v1.RuleReading
+	(*DropWatch)(nil),             // 49: probemesh.v1.DropWatch
+	(*ProbePod)(nil),              // 50: probemesh.v1.ProbePod
+	(Expectation)(0),              // 51: probemesh.v1.Expectation
+	(Speech)(0),                   // 52: probemesh.v1.Speech
+	(Outcome)(0),                  // 53: probemesh.v1.Outcome
+	(Method)(0),                   // 54: probemesh.v1.Method
+	(*Testimony)(nil),             // 55: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
 	13, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
@@ -3102,65 +3122,67 @@ var file_probemesh_v1_report_proto_depIdxs = []int32{
 	14, // 12: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
 	32, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
 	33, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
-	34, // 15: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
-	12, // 16: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
-	11, // 17: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
-	10, // 18: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
-	29, // 19: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
-	22, // 20: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
-	24, // 21: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
-	35, // 22: probemesh.v1.Report.pods:type_name -> probemesh.v1.PodNetwork
-	9,  // 23: probemesh.v1.Report.pod_verdicts:type_name -> probemesh.v1.PodVerdict
-	36, // 24: probemesh.v1.PodVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 25: probemesh.v1.PodVerdict.verdict:type_name -> probemesh.v1.Verdict
-	29, // 26: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
-	29, // 27: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
-	29, // 28: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
-	37, // 29: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
-	3,  // 30: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
-	0,  // 31: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
-	38, // 32: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
-	1,  // 33: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
-	2,  // 34: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
-	16, // 35: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
-	36, // 36: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 37: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
-	4,  // 38: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	19, // 39: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	39, // 40: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	40, // 41: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	41, // 42: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	42, // 43: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	43, // 44: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	44, // 45: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	45, // 46: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
-	46, // 47: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
-	36, // 48: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
-	47, // 49: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
-	48, // 50: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
-	49, // 51: probemesh.v1.Node.probe_pod:type_name -> probemesh.v1.ProbePod
-	20, // 52: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 53: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	36, // 54: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	26, // 55: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	25, // 56: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	23, // 57: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
-	6,  // 58: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
-	50, // 59: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	51, // 60: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	36, // 61: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	52, // 62: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	36, // 63: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	7,  // 64: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	53, // 65: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	52, // 66: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	54, // 67: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	54, // 68: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	69, // [69:69] is the sub-list for method output_type
-	69, // [69:69] is the sub-list for method input_type
-	69, // [69:69] is the sub-list for extension type_name
-	69, // [69:69] is the sub-list for extension extendee
-	0,  // [0:69] is the sub-list for field type_name
+	34, // 15: probemesh.v1.Report.service_survey:type_name -> probemesh.v1.ServiceSurvey
+	35, // 16: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
+	12, // 17: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
+	11, // 18: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
+	10, // 19: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
+	29, // 20: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
+	22, // 21: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
+	24, // 22: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
+	36, // 23: probemesh.v1.Report.pods:type_name -> probemesh.v1.PodNetwork
+	9,  // 24: probemesh.v1.Report.pod_verdicts:type_name -> probemesh.v1.PodVerdict
+	37, // 25: probemesh.v1.PodVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 26: probemesh.v1.PodVerdict.verdict:type_name -> probemesh.v1.Verdict
+	29, // 27: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
+	29, // 28: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
+	29, // 29: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
+	38, // 30: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
+	37, // 31: probemesh.v1.EndpointResult.service_port:type_name -> probemesh.v1.Port
+	3,  // 32: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
+	0,  // 33: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
+	39, // 34: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
+	1,  // 35: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
+	2,  // 36: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
+	16, // 37: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
+	37, // 38: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 39: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
+	4,  // 40: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
+	19, // 41: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	40, // 42: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	41, // 43: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	42, // 44: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	43, // 45: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	44, // 46: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	45, // 47: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	46, // 48: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
+	47, // 49: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
+	37, // 50: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
+	48, // 51: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
+	49, // 52: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
+	50, // 53: probemesh.v1.Node.probe_pod:type_name -> probemesh.v1.ProbePod
+	20, // 54: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 55: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	37, // 56: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	26, // 57: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	25, // 58: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	23, // 59: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
+	6,  // 60: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
+	51, // 61: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	52, // 62: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	37, // 63: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	53, // 64: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	37, // 65: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	7,  // 66: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	54, // 67: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	53, // 68: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	55, // 69: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	55, // 70: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	71, // [71:71] is the sub-list for method output_type
+	71, // [71:71] is the sub-list for method input_type
+	71, // [71:71] is the sub-list for extension type_name
+	71, // [71:71] is the sub-list for extension extendee
+	0,  // [0:71] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -3169,6 +3191,7 @@ func file_probemesh_v1_report_proto_init() {
 		return
 	}
 	file_probemesh_v1_cluster_proto_init()
+	file_probemesh_v1_cluster_services_proto_init()
 	file_probemesh_v1_drops_proto_init()
 	file_probemesh_v1_exchange_proto_init()
 	file_probemesh_v1_firewall_proto_init()
