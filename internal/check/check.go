@@ -17,6 +17,8 @@ type Check struct {
 	Rules []Rule
 	// Prove returns its question about the paths that must work, and ProveBlocked about those that must or may not.
 	Prove, ProveBlocked func(*Case) Question
+	// ProvePods returns its question about the paths of the pod network.
+	ProvePods func(*Case) func(evidence.PodPath) PodAnswer
 	// Visits returns its attempts on what runs no agent.
 	Visits func(*Case) []Visit
 	// Caveats says, once all rules have run, what it did not look at or could not tell.
@@ -65,6 +67,7 @@ const (
 	Coverage
 	Exchanges
 	Names
+	Pods
 	Endpoints
 
 	// What loses no packet.
@@ -96,6 +99,13 @@ func Open(why string) Answer { return Answer{Why: why} }
 
 // Settled reports whether the answer does not stand in the way of a pass.
 func (a Answer) Settled() bool { return a.proved || a.notAsked }
+
+// PodAnswer is an Answer about a path of the pod network.
+type PodAnswer struct {
+	Answer
+	// Optional says that the path counts only if it passes or fails.
+	Optional bool
+}
 
 // Caveat keeps a pass from being taken for more than it is.
 type Caveat struct {

@@ -15,6 +15,7 @@ type outcome struct {
 	findings []*pb.Finding
 	verdicts []*pb.PathVerdict
 	visits   []*pb.EndpointResult
+	pods     []*pb.PodVerdict
 	notes    []string
 	routine  []uint32 // positions in notes
 }
@@ -47,6 +48,7 @@ func decide(c *check.Case, checks []check.Check, caveats []check.Caveat) outcome
 		each.Where(causes, func(cause *cause) bool { return !cause.isError }))
 	o := outcome{findings: each.Map(ordered, func(cause *cause) *pb.Finding { return cause.proto(c.PortLabel) })}
 	o.verdicts, o.visits = rulings.protos(ordered)
+	o.pods = rulings.podProtos(ordered)
 	for _, caveat := range slices.Concat(idleWaivers, sideNetworks(c, o.verdicts), caveats) {
 		if caveat.Routine {
 			o.routine = append(o.routine, uint32(len(o.notes)))

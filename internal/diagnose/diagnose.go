@@ -16,6 +16,7 @@ import (
 	"github.com/probemesh/probemesh/internal/check/loss"
 	"github.com/probemesh/probemesh/internal/check/members"
 	"github.com/probemesh/probemesh/internal/check/names"
+	"github.com/probemesh/probemesh/internal/check/pods"
 	"github.com/probemesh/probemesh/internal/check/size"
 	"github.com/probemesh/probemesh/internal/check/slaves"
 	"github.com/probemesh/probemesh/internal/check/sweep"
@@ -26,7 +27,7 @@ import (
 // Checks is every kind of check, in the order in which they plan a round and their notes are shown.
 var Checks = []check.Check{
 	members.Check, hosts.Check, sweep.Check, slaves.Check, size.Check, fragments.Check, tunnels.Check, loss.Check, exchanges.Check, names.Check,
-	install.Check,
+	install.Check, pods.Check,
 }
 
 // Conclude replaces a report's summary, findings, verdicts and notes with what its evidence shows.
@@ -57,6 +58,7 @@ func Conclude(report *pb.Report) error {
 	report.Summary, report.Findings = outcome.summary, outcome.findings
 	report.Notes, report.RoutineNotes = outcome.notes, outcome.routine
 	report.Verdicts, report.EndpointResults = outcome.verdicts, outcome.visits
+	report.PodVerdicts = outcome.pods
 	nameOwners(report)
 	if !report.GetRequest().GetMembersOnly() {
 		report.RuleResults = ruleResults(c, outcome.verdicts)

@@ -38,6 +38,7 @@ type judge struct {
 
 	ofNeeded, ofBarred []check.Question
 	visits             []check.Visit
+	ofPods             func(evidence.PodPath) check.PodAnswer
 }
 
 type precedent struct {
@@ -77,6 +78,9 @@ func newJudge(c *check.Case, checks []check.Check, caveats []check.Caveat, cause
 		if kind.ProveBlocked != nil {
 			j.ofBarred = append(j.ofBarred, kind.ProveBlocked(c))
 		}
+		if kind.ProvePods != nil {
+			j.ofPods = kind.ProvePods(c)
+		}
 		if kind.Visits != nil {
 			j.visits = append(j.visits, kind.Visits(c)...)
 		}
@@ -104,6 +108,7 @@ func (j *judge) ruleOnAll() *rulings {
 	for path := range j.Barred() {
 		all.add(path, j.ruleOnBarred(path))
 	}
+	j.ruleOnPods(all)
 	failing := map[finding.Visit]*cause{}
 	for _, cause := range slices.Backward(j.causes) {
 		for _, part := range cause.parts {

@@ -20,6 +20,7 @@ type rulings struct {
 	paths   []*pathGroup
 	byKey   map[pathKey]*pathGroup
 	visited []ruledVisit
+	pods    []*podGroup
 }
 
 type pathKey struct {

@@ -28,7 +28,9 @@ func scopeCaveats(c *check.Case) (caveats []check.Caveat) {
 		caveats = append(caveats, check.Caveat{Note: note})
 	}
 	for _, note := range c.Policy.RoutineNotes() {
-		caveats = append(caveats, check.Routine("%s", note))
+		if note != plan.HostsOnly || len(c.Pods.GetRows()) == 0 {
+			caveats = append(caveats, check.Routine("%s", note))
+		}
 	}
 	for _, rule := range idleRules(c) {
 		caveats = append(caveats, check.Unchecked(true,

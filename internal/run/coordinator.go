@@ -187,6 +187,9 @@ func (r *run) probe(ctx context.Context, deadline time.Time) error {
 	r.recorder.ThinRoundTrips()
 	r.noteChanges(graced, ev)
 	r.release(ctx)
+	if err := r.checkPods(ctx, ev, planned.Policy()); err != nil {
+		return err
+	}
 	r.report.Names = names.finish()
 	r.checkEndpoints(ctx, names)
 	return nil

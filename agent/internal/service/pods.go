@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/netip"
+	"os"
 	"slices"
 
 	"google.golang.org/grpc/codes"
@@ -127,17 +128,17 @@ func (s *podSession) open(order *pb.OpenPodSession) (unable string, err error) {
 	s.agent.Log.Info("pods", "ports", port.Runs(ports), "listen", order.GetListen())
 
 	if len(addrs) == 0 {
-		if s.log, err = witness.WatchPods(s.interest, host.Names(links)); err != nil && !probe.IsShortage(err) {
-			return "its agent lacks CAP_NET_RAW", nil
+		if s.log, err = witness.WatchPods(s.interest, host.Names(links)); errors.Is(err, os.ErrPermission) {
+			return "the agent lacks CAP_NET_RAW", nil
 		}
 		return "", internal(err)
 	}
 	if s.agent.state() == pb.NodeState_NODE_STATE_JOINED || !s.agent.Policy.AllowsPort(podPort) {
-		return "its agent may not bind " + podPort.String(), nil
+		return "the agent may not bind " + podPort.String(), nil
 	}
 	s.echo, err = standin.ListenEcho(s.interest.Mark, each.Map(addrs, func(addr netip.Addr) netip.AddrPort { return netip.AddrPortFrom(addr, podPort.Number) }))
 	if err != nil {
-		return "its probe pod cannot listen: " + words.Clean(err.Error()), nil
+		return "the probe pod cannot listen: " + words.Clean(err.Error()), nil
 	}
 	return "", nil
 }

@@ -64,6 +64,7 @@ func (j *job) addProbeFlags() {
 	flags.StringSliceVar(&r.Networks, "network", nil, "keep to the addresses in this `CIDR`, of which every node must have one")
 	flags.StringSliceVar(&r.Interfaces, "interface", nil, "keep to the addresses on the interface with this `name`, whatever its kind")
 	flags.BoolVar(&r.AllAddresses, "all-addresses", false, "pair every address with every other, whatever the subnets and routes say")
+	flags.BoolVar(&r.ProbeForeign, "probe-foreign", false, "send from unused pod addresses too, which may trip port security")
 	flags.BoolVar(&r.ProbeStandby, "probe-standby", false, "send on standby slaves too, with a new MAC, which may trip port security")
 	flags.BoolVar(&r.Thorough, "thorough", false, "send eight times the flows, to find rarer loss")
 	flags.BoolVar(&r.NoStandIn, "no-stand-in", false, "leave the free ports of candidates closed, with no test listener")

@@ -505,7 +505,7 @@ type PodTrace struct {
 	Port *Port `protobuf:"bytes,3,opt,name=port,proto3" json:"port,omitempty"`
 	// It was to have the pods' full MTU.
 	FullSize bool `protobuf:"varint,4,opt,name=full_size,json=fullSize,proto3" json:"full_size,omitempty"`
-	// It was sent from the node's own address, to compare a foreign one with.
+	// It is for comparison: from the node's own address instead of a foreign one, or a SYN with little data instead of much.
 	Control bool `protobuf:"varint,5,opt,name=control,proto3" json:"control,omitempty"`
 	// What the sender could tell.
 	Sent *SentPodProbe `protobuf:"bytes,6,opt,name=sent,proto3" json:"sent,omitempty"`

@@ -19,11 +19,19 @@ import (
 func clusterRangeOverlaps(c *check.Case) (found []*finding.Finding) {
 	for _, reserved := range c.Policy.Spec.GetClusterRanges() {
 		prefixes, _ := topology.ParseNetworks([]string{reserved.GetCidr()}) // The scope has checked it.
-		if inside := each.Where(c.Endpoints, func(e *evidence.Endpoint) bool { return e.Overlaps(prefixes[0]) }); len(inside) > 0 {
+		if inside := each.Where(c.Endpoints, func(e *evidence.Endpoint) bool { return e.Overlaps(prefixes[0]) }); len(inside) > 0 && !sharesSubnets(c, reserved, prefixes[0]) {
 			found = append(found, rangeOverlap(reserved, prefixes[0], inside))
 		}
 	}
 	return found
+}
+
+// sharesSubnets reports whether a pod range is meant to be the nodes' own: every pod that was found in
+// it is on a subnet of its node's cards, as in a cloud's native network.
+func sharesSubnets(c *check.Case, reserved *pb.ClusterRange, prefix netip.Prefix) bool {
+	pods := each.Where(c.Pods.Ends, func(e *evidence.PodEnd) bool { return e.IsPod() && prefix.Contains(e.Addr) })
+	besideItsNode := func(e *evidence.PodEnd) bool { return e.Node.OnUplink(e.Addr) }
+	return reserved.GetKind() == pb.ClusterRangeKind_CLUSTER_RANGE_KIND_PODS && len(pods) > 0 && each.Count(pods, besideItsNode) == len(pods)
 }
 
 func rangeOverlap(reserved *pb.ClusterRange, prefix netip.Prefix, inside []*evidence.Endpoint) *finding.Finding {

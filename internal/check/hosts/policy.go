@@ -41,21 +41,7 @@ func steeringRule(p *evidence.Probe) *pb.RoutingRule {
 	if leftAgainstRoute(p) {
 		return ruleOnMarks(host, packet, host.Link(leftBy(p)))
 	}
-	return ruleBehind(host, packet, p.Sender().GetHop(), host.TableOf(from.Link))
-}
-
-// ruleBehind names a rule only if it agrees with the kernel's own answer.
-func ruleBehind(host *topology.Host, packet topology.Packet, hop *pb.Hop, usual uint32) *pb.RoutingRule {
-	decision := host.Decide(packet)
-	discards := decision.Route.GetType() != "unicast" && !decision.Local
-	switch rule := decision.Rule; {
-	case rule.GetAction() == pb.RoutingAction_ROUTING_ACTION_LOOKUP_VRF || decision.Local || decision.Route.GetTable() == usual:
-		return nil
-	case hop.GetNextHop() == nil && discards, hop.GetNextHop() != nil && hop.GetTable() == decision.Route.GetTable():
-		return rule
-	default:
-		return nil
-	}
+	return host.RuleBehind(packet, p.Sender().GetHop(), host.TableOf(from.Link))
 }
 
 // ruleOnMarks returns the rule for marked packets whose table leads to the device that one left by.
@@ -78,24 +64,16 @@ func blameRule(f *finding.Finding, route badRoute, lost []*evidence.Probe) {
 	} else {
 		f.Message += ", because of a routing rule"
 	}
-	f.Evidence = append(f.Evidence, ruleLine(rule), mainTableLine(host, lost[0].Way().To.Addr()))
-	f.Remedy = ruleRemedy(rule, host.Link(route.out), lost[0].Way().To)
-}
-
-func mainTableLine(host *topology.Host, to netip.Addr) string {
-	route := host.RouteIn(topology.MainTable, to)
-	if len(route.GetNextHops()) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("The main table has %s.", say.Route(host, &pb.Hop{Table: topology.MainTable, NextHop: route.GetNextHops()[0]}, to))
+	f.Evidence = append(f.Evidence, say.RoutingRule(rule), say.MainTable(host, lost[0].Way().To.Addr()))
+	f.Remedy = say.RoutingRuleRemedy(rule, host.Link(route.out), networkOf(lost[0].Way().To))
 }
 
 // describeWayBack names the rule, if there is one, that chose a receiver's way back to the sender of a lost packet.
 func describeWayBack(p *evidence.Probe) string {
 	host, packet := p.Way().To.Node.Host, asReceived(p, p.Way().To.Link)
 	packet.From, packet.To, packet.In = packet.To, packet.From, nil
-	if rule := ruleBehind(host, packet, wayBack(p), host.TableOf(p.Way().To.Link)); rule != nil {
-		return ruleLine(rule)
+	if rule := host.RuleBehind(packet, wayBack(p), host.TableOf(p.Way().To.Link)); rule != nil {
+		return say.RoutingRule(rule)
 	}
 	return ""
 }
@@ -119,7 +97,7 @@ func divertedArrivals(c *check.Case) (found []*finding.Finding) {
 		f := &finding.Finding{
 			Code: finding.RouteConflict, Where: finding.On(d.Device).Ingress(), Claims: slices.Concat(group.Items, stalledBehind(c, d, group.Items)),
 			Message:  fmt.Sprintf("%s: a routing rule takes away what arrives for %s before the host sees it as its own", d.Device, group.Items[0].Way().To.Held()),
-			Evidence: []string{ruleLine(d.rule)},
+			Evidence: []string{say.RoutingRule(d.rule)},
 			Remedy:   restoreLocalRule(d),
 		}
 		if d.noLocalRule {

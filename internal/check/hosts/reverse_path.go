@@ -3,7 +3,6 @@ package hosts
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
@@ -89,11 +88,6 @@ func reversePathFilter(at evidence.Device, discarded []*evidence.Probe) *finding
 			fmt.Sprintf("The way back to %s is %s.", sender, say.Route(at.Node.Host, wayBack(discarded[0]), sender)),
 			describeWayBack(discarded[0]),
 		},
-		Remedy: fmt.Sprintf("Route the answers through %s. If the asymmetry is meant, run %s.", shell.Quote(link), loosenReversePath(link)),
+		Remedy: fmt.Sprintf("Route the answers through %s. If the asymmetry is meant, run %s.", shell.Quote(link), say.LoosenReversePath(link)),
 	}
-}
-
-// loosenReversePath writes the dots of an interface's name as slashes, as sysctl wants them.
-func loosenReversePath(link string) shell.Command {
-	return shell.Command{"sysctl", "-w", "net.ipv4.conf." + strings.ReplaceAll(link, ".", "/") + ".rp_filter=2"}
 }

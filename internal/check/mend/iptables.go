@@ -17,14 +17,17 @@ func iptables(match *pb.FirewallMatch, openings []opening) (lines []string) {
 		return nil
 	}
 	for _, family := range each.GroupBy(openings, func(o opening) bool { return o.ipv4 }) {
-		// Where Debian, Red Hat and Arch keep the rules for the next boot.
-		files := []string{"/etc/iptables/rules.v6", "/etc/sysconfig/ip6tables", "/etc/iptables/ip6tables.rules"}
-		if family.Key {
-			files = []string{"/etc/iptables/rules.v4", "/etc/sysconfig/iptables", "/etc/iptables/iptables.rules"}
-		}
-		lines = append(lines, xtChain{match.GetLegacy(), table, chain, files}.insert(family.Items)...)
+		lines = append(lines, xtChain{match.GetLegacy(), table, chain, bootFiles(family.Key)}.insert(family.Items)...)
 	}
 	return lines
+}
+
+// bootFiles is where Debian, Red Hat and Arch keep the rules for the next boot.
+func bootFiles(ipv4 bool) []string {
+	if ipv4 {
+		return []string{"/etc/iptables/rules.v4", "/etc/sysconfig/iptables", "/etc/iptables/iptables.rules"}
+	}
+	return []string{"/etc/iptables/rules.v6", "/etc/sysconfig/ip6tables", "/etc/iptables/ip6tables.rules"}
 }
 
 // xtChain is a chain of iptables or ip6tables, with the files that may restore it.
@@ -36,8 +39,13 @@ type xtChain struct {
 
 // insert returns the lines that add and save some openings of one IP version.
 func (x xtChain) insert(openings []opening) []string {
+	return x.add(openings[0].ipv4, `$xt -I $rule`, each.Map(openings, xtRule))
+}
+
+// add returns the lines that apply some rules by a command, and save them.
+func (x xtChain) add(ipv4 bool, command string, rules []string) []string {
 	program, backend := "ip6tables", "nft"
-	if openings[0].ipv4 {
+	if ipv4 {
 		program = "iptables"
 	}
 	if x.legacy {
@@ -45,10 +53,10 @@ func (x xtChain) insert(openings []opening) []string {
 	}
 	// A host with only one backend may have no name for it but the plain one.
 	lookUp := fmt.Sprintf(`xt="$(command -v %[1]s-%[2]s || echo %[1]s) -w -t %[3]s"; %[4]s`, program, backend, x.table, firstFile(x.files...))
-	const apply = `$xt -C $rule 2>/dev/null || $xt -I $rule`
+	apply := `$xt -C $rule 2>/dev/null || ` + command
 	save := fmt.Sprintf(`grep -qsxF -e "-I $rule" "$file" || if grep -qs '^[*]%[1]s' "$file"; `+
 		`then sed -i --follow-symlinks -e '/^[*]%[1]s/,/^COMMIT/{' -e "/^COMMIT/i -I $rule" -e '}' "$file"; else %[2]s; fi`, x.table, notSaved)
-	return forEachRule(each.Map(openings, func(o opening) string { return x.name + " " + xtRule(o) }), lookUp, apply, save)
+	return forEachRule(each.Map(rules, func(rule string) string { return x.name + " " + rule }), lookUp, apply, save)
 }
 
 func xtRule(o opening) string {

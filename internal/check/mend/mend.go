@@ -41,10 +41,12 @@ func Block(c *check.Case, lost []*evidence.Probe) []finding.Command {
 	return each.Map(each.Unique(lines), func(line string) finding.Command { return finding.Command{Node: node.GetName(), Line: line} })
 }
 
-// mayOverrule reports whether a rule is the operator's own, and simply does not admit a packet.
-func mayOverrule(match *pb.FirewallMatch) bool {
+func mayOverrule(match *pb.FirewallMatch) bool { return !match.GetForwarded() && isOperators(match) }
+
+// isOperators reports whether a rule is the operator's own, and simply does not admit a packet.
+func isOperators(match *pb.FirewallMatch) bool {
 	banned := slices.ContainsFunc(match.GetSets(), (*pb.SetMembership).GetPresent)
-	if _, managed := say.Keeper(match); managed || banned || match.GetForwarded() || match.GetOneWay() {
+	if _, managed := say.Keeper(match); managed || banned || match.GetOneWay() {
 		return false
 	}
 	return evidence.Blocks(match)

@@ -14,14 +14,18 @@ import (
 // nftables accepts at the head of the base chain that leads to the rule. An accept in a table of our
 // own would not keep this one from dropping the packet.
 func nftables(match *pb.FirewallMatch, openings []opening) []string {
+	return nftInsert(match, each.Map(openings, nftRule))
+}
+
+func nftInsert(match *pb.FirewallMatch, statements []string) []string {
 	if !slices.Contains([]string{"inet", "ip", "ip6"}, match.GetFamily()) || !say.IsNftName(match.GetTable()) || !say.IsNftName(baseChain(match)) {
 		return nil
 	}
 	table := match.GetFamily() + " " + match.GetTable()
 	chain := table + " " + baseChain(match)
-	rules := each.Map(openings, func(o opening) string {
+	rules := each.Map(statements, func(statement string) string {
 		// nft rewrites a rule as it lists it, so a rule is known again by its comment.
-		rule := chain + " " + nftRule(o)
+		rule := chain + " " + statement
 		return fmt.Sprintf(`insert rule %s comment "%s %.4x"`, rule, mark, sha256.Sum256([]byte(rule)))
 	})
 	apply := fmt.Sprintf(`nft list chain %s | grep -F "${rule#* comment }" >/dev/null || nft "$rule"`, chain)

@@ -118,3 +118,20 @@ func MoveToMaster(port, master *pb.Link) string {
 	}
 	return fmt.Sprintf("Move the addresses and routes of %[1]s to %[2]s, or take %[1]s out of %[2]s.", port.GetName(), master.GetName())
 }
+
+// Filter names a tc filter or a BPF program.
+func Filter(f *pb.DeviceFilter) string {
+	var parts []string
+	if f.GetClassifier() != "" {
+		parts = append(parts, fmt.Sprintf("%s filter at pref %d", f.GetClassifier(), f.GetPreference()))
+	} else if f.GetHook() != pb.DeviceHook_DEVICE_HOOK_XDP {
+		parts = append(parts, "tcx link")
+	}
+	if f.GetName() != "" {
+		parts = append(parts, f.GetName())
+	}
+	if f.GetProgram() != 0 {
+		parts = append(parts, fmt.Sprintf("BPF program %d", f.GetProgram()))
+	}
+	return strings.Join(parts, ", ")
+}

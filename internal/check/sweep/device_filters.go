@@ -11,6 +11,7 @@ import (
 	"github.com/probemesh/probemesh/internal/base/shell"
 	"github.com/probemesh/probemesh/internal/base/words"
 	"github.com/probemesh/probemesh/internal/check"
+	"github.com/probemesh/probemesh/internal/check/say"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/finding"
 )
@@ -180,27 +181,11 @@ var hookNames = map[pb.DeviceHook]string{onXDP: "XDP", onIngress: "ingress", onE
 // line lists what runs on the hook.
 func (h hook) line() string {
 	place := fmt.Sprintf("%s %s %s", h.node.GetName(), h.device, hookNames[h.where])
-	filters := each.Unique(each.Map(h.filters(), filterText))
+	filters := each.Unique(each.Map(h.filters(), say.Filter))
 	if len(filters) == 0 {
 		return "The filters on " + place + " could not be read."
 	}
 	return fmt.Sprintf("On %s: %s.", place, strings.Join(filters, "; "))
-}
-
-func filterText(f *pb.DeviceFilter) string {
-	var parts []string
-	if f.GetClassifier() != "" {
-		parts = append(parts, fmt.Sprintf("%s filter at pref %d", f.GetClassifier(), f.GetPreference()))
-	} else if f.GetHook() != onXDP {
-		parts = append(parts, "tcx link")
-	}
-	if f.GetName() != "" {
-		parts = append(parts, f.GetName())
-	}
-	if f.GetProgram() != 0 {
-		parts = append(parts, fmt.Sprintf("BPF program %d", f.GetProgram()))
-	}
-	return strings.Join(parts, ", ")
 }
 
 // commands returns one that shows the hook's filters, and one that removes its filter if it has

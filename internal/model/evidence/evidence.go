@@ -23,6 +23,8 @@ type Evidence struct {
 	Probes []*Probe
 	// Fragmented is the datagrams that were sent in fragments. They say nothing of their paths, and are in no other list.
 	Fragmented []*Probe
+	// Pods is the pod network. It has no paths if the run did not look at it.
+	Pods *Pods
 
 	era      era
 	doubts   map[pathKey]trouble
@@ -166,7 +168,7 @@ func index(report *pb.Report) (*Evidence, error) {
 		}
 	}
 	ev.addTraces(report.GetTraces())
-	return ev, nil
+	return ev, ev.addPods()
 }
 
 func (ev *Evidence) has(position uint32) bool { return int64(position) < int64(len(ev.Endpoints)) }

@@ -46,3 +46,9 @@ func (r Recorder) AddSizes(proofs []*pb.SizeProof) {
 		}
 	}
 }
+
+// PlanPods enters the pod network in the report, or indexes it afresh.
+func (r Recorder) PlanPods(network *pb.PodNetwork) error {
+	r.Report.Pods = network
+	return r.addPods()
+}

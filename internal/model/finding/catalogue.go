@@ -33,6 +33,9 @@ const (
 	FirewallBlock       Code = "firewall-block"
 	KernelDrop          Code = "kernel-drop"
 	ChecksumError       Code = "checksum-error"
+	ForwardingOff       Code = "forwarding-off"
+	OverlayMismatch     Code = "overlay-mismatch"
+	SourceFiltered      Code = "source-filtered"
 	NetworkBlock        Code = "network-block"
 	Partition           Code = "partition"
 	FlowLoss            Code = "flow-loss"
@@ -206,6 +209,21 @@ var Catalogue = []Entry{
 		ChecksumError, always,
 		"Packets arrive with a wrong checksum, and are discarded. The sender is named, or the receiver if several senders' packets are wrong only there.",
 		"Turn that card's checksum offload off with `ethtool -K`. If that does not help, suspect what rewrites packets on the way.",
+	},
+	{
+		ForwardingOff, always,
+		"A node has pods, and a sysctl keeps it from forwarding their packets.",
+		"Set the sysctl, as the finding's command does, and find what turned it off.",
+	},
+	{
+		OverlayMismatch, always,
+		"A tunnel of the pod network has another endpoint, MAC, VNI or port for a peer than the peer has. The node is the one with the wrong entry, or the peer if all others have the same. Or the plug-in chose a node address that the others cannot use.",
+		"Restart the network plug-in's pod on that node, or tell the plug-in which interface to use.",
+	},
+	{
+		SourceFiltered, "Error, or a warning under --probe-foreign if the pod network is to use a tunnel.",
+		"The network carries a host's own address, and drops the packets from or to its pods' addresses.",
+		"Allow the pod range on the host's port, as by turning a cloud's source/destination check off, or use an overlay.",
 	},
 	{
 		NetworkBlock, "Error, or a warning if only fragments are lost.",

@@ -38,6 +38,9 @@ type Finding struct {
 	Masks PathSet
 	// Visits is the attempts on the spec's endpoints that it fails.
 	Visits []Visit
+	// PodClaims is the lost probes of the pod network that it explains, and PodPaths the paths there that it makes unsafe.
+	PodClaims []*evidence.PodProbe
+	PodPaths  []evidence.PodPath
 
 	// Joins, if set, says that this is no fault of its own, but more symptoms of an earlier finding.
 	// That one gets its evidence, peers, ports, claims, paths and visits.

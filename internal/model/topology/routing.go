@@ -138,3 +138,17 @@ func (h *Host) localTableOf(link *pb.Link) uint32 {
 	}
 	return LocalTable
 }
+
+// RuleBehind returns the rule that kept a packet from its usual table, if that agrees with the kernel's own answer.
+func (h *Host) RuleBehind(packet Packet, hop *pb.Hop, usual uint32) *pb.RoutingRule {
+	decision := h.Decide(packet)
+	discards := decision.Route.GetType() != "unicast" && !decision.Local
+	switch rule := decision.Rule; {
+	case rule.GetAction() == pb.RoutingAction_ROUTING_ACTION_LOOKUP_VRF || decision.Local || decision.Route.GetTable() == usual:
+		return nil
+	case hop.GetNextHop() == nil && discards, hop.GetNextHop() != nil && hop.GetTable() == decision.Route.GetTable():
+		return rule
+	default:
+		return nil
+	}
+}

@@ -73,5 +73,8 @@ func (p *Policy) RoutineNotes() (notes []string) {
 	if len(p.Rules) == 0 {
 		return notes
 	}
-	return append(notes, "Only traffic between the hosts' own addresses is checked: not the pod traffic that they forward, Services or network policies.")
+	return append(notes, HostsOnly)
 }
+
+// HostsOnly is the routine note of a run that finds no pod network to check.
+const HostsOnly = "Only traffic between the hosts' own addresses is checked: not the pod traffic that they forward, Services or network policies."
