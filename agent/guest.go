@@ -27,17 +27,19 @@ import (
 // tokenWait is how long a guest waits for its token. After that, gRPC notices a silent peer.
 const tokenWait = 20 * time.Second
 
-// newGuestCommand is the agent as probemeshctl --ssh starts it: with no port and no gossip.
+// newGuestCommand is the agent as probemeshctl --ssh or --kube starts it: with no port and no gossip.
 func newGuestCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "probemesh-agent " + stdioconn.Argument,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return runGuest(cmd.Context(), slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})))
-		},
+	cmd := &cobra.Command{Use: "probemesh-agent " + stdioconn.Argument}
+	state := cmd.Flags().String("state", "", "`candidate|joined`")
+	hostEtc := cmd.Flags().String("host-etc", "", "in a container, the `folder` with the host's hosts and resolv.conf")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
+		return runGuest(cmd.Context(), states[*state], *hostEtc, log)
 	}
+	return cmd
 }
 
-func runGuest(ctx context.Context, log *slog.Logger) error {
+func runGuest(ctx context.Context, state pb.NodeState, hostEtc string, log *slog.Logger) error {
 	removeCopy(os.Args[0])
 	name, err := os.Hostname()
 	if err != nil {
@@ -62,7 +64,7 @@ func runGuest(ctx context.Context, log *slog.Logger) error {
 
 	agent := &service.Agent{
 		Name: name, Instance: rand.Text(), Members: func() []*pb.Member { return nil }, Switches: new(linkpartner.Listener), Log: log,
-		Drops: tracepoint,
+		State: state, HostEtc: hostEtc, Drops: tracepoint,
 	}
 	server := rpc.NewServer(token.Identity(), log)
 	pb.RegisterAgentServiceServer(server, agent)

@@ -28,7 +28,7 @@ import (
 
 func main() {
 	keepModest()
-	if len(os.Args) == 2 && os.Args[1] == stdioconn.Argument {
+	if len(os.Args) >= 2 && os.Args[1] == stdioconn.Argument {
 		os.Exit(command.Main(newGuestCommand()))
 	}
 	os.Exit(command.Main(newCommand()))

@@ -19,6 +19,8 @@ func scopeCaveats(c *check.Case) (caveats []check.Caveat) {
 	case len(c.Nodes) > 1 && len(c.Report.GetRows()) == 0: // Endpoints that answer do not make up for that.
 		caveats = append(caveats, check.Caveat{Blocking: true})
 	case len(c.Nodes) != 1 || !c.Nodes[0].Reached():
+	case c.Nodes[0].GetLogin().GetInPod():
+		caveats = append(caveats, check.Note("The cluster has one node, so there is no path between nodes to check."))
 	case c.Nodes[0].GetLogin() != nil:
 		caveats = append(caveats, check.Note("There is one host, so there is no path to check. Name the others after --ssh."))
 	default:

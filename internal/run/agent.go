@@ -37,7 +37,7 @@ type agent struct {
 // slowest at each step, so one that is frozen must leave the others time to finish.
 func (r *run) watch(ctx context.Context) {
 	silence := min(max(r.timeout/2, shortestSilence), rpc.LongestSilence)
-	for _, a := range r.agents {
+	for _, a := range r.everyAgent() {
 		go func() {
 			if err := rpc.Watch(ctx, a.conn, silence); err != nil {
 				a.silent.Store(&err)
@@ -124,7 +124,7 @@ func (r *run) onNodes(ev *evidence.Evidence, stage pb.Stage, do func(*evidence.N
 // release ends the sessions, and waits so that no port is still held when the run returns.
 func (r *run) release(ctx context.Context) {
 	var sessions sync.WaitGroup
-	for _, a := range r.agents {
+	for _, a := range r.everyAgent() {
 		sessions.Go(a.endSession)
 	}
 	ctx, cancel := context.WithTimeout(ctx, releaseWait)

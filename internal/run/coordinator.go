@@ -105,6 +105,7 @@ func (c *Coordinator) Run(ctx context.Context, request *pb.Request, progress fun
 		return nil, err
 	}
 
+	r.notePodInterruptions()
 	r.progress(&pb.Progress{Stage: pb.Stage_STAGE_DIAGNOSE})
 	if err := r.conclude(ctx); err != nil {
 		return nil, err
@@ -193,7 +194,7 @@ func (r *run) probe(ctx context.Context, deadline time.Time) error {
 }
 
 func (r *run) hangUp() {
-	for _, a := range r.agents {
+	for _, a := range r.everyAgent() {
 		a.conn.Close()
 	}
 	r.conns.close()

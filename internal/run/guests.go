@@ -29,8 +29,8 @@ const (
 // Guest is a host on which an agent can be started for one run.
 type Guest struct {
 	Record *pb.NodeRecord // nil if no file lists it; it then goes by its own host name
-	Host   string
-	Port   uint16 // zero if not given
+	Host   string         // empty for an agent in a pod, whose host is not dialled
+	Port   uint16         // zero if not given; for an agent in a pod, the kubelet's
 	// Visit starts the agent, which leaves when the connection is closed. If there is no
 	// connection, the login says why.
 	Visit func(context.Context) (*rpc.Conn, *pb.Login)
@@ -63,6 +63,7 @@ func (r *run) muster(ctx context.Context) (time.Time, error) {
 			if err == nil {
 				err = r.keepPair(visits)
 			}
+			r.seatPods(ctx, visits)
 			return time.Now(), cmp.Or(ctx.Err(), err)
 		}
 		select {
@@ -173,15 +174,23 @@ func (v *visit) try(ctx context.Context) {
 	}
 	v.host, v.mismatch = cmp.Or(met.host, new(pb.Host)), met.mismatch
 	v.host.Name, v.host.ControlPort = cmp.Or(v.Record.GetName(), words.Clean(v.host.GetName()), v.Host), cmp.Or(v.login.GetPort(), sshPort)
+	if v.login.GetInPod() {
+		v.host.ControlPort = uint32(v.Port)
+	}
 }
 
 // dismissUnseated ends the guests that take no part in the run.
 func (r *run) dismissUnseated(visits []*visit) {
 	for _, v := range visits {
-		if a := r.agents[v.host.GetName()]; v.conn != nil && (a == nil || a.conn != v.conn) {
+		if v.conn != nil && !r.seated(v) {
 			v.conn.Close()
 		}
 	}
+}
+
+func (r *run) seated(v *visit) bool {
+	a := r.agents[v.host.GetName()]
+	return a != nil && a.conn == v.conn
 }
 
 // guestsConcerned spares the other hosts a login, if it is clear which two a pair means.

@@ -25,6 +25,7 @@ type access struct {
 	mesh              []string
 	server, tokenFile string
 	ssh               sshAccess
+	kube              kubeAccess
 }
 
 func (a *access) addFlags(flags *pflag.FlagSet) {
@@ -38,7 +39,7 @@ func (a *access) given() bool { return len(a.mesh) > 0 || a.server != "" || a.ss
 
 func (a *access) runner() (runner, error) {
 	if (len(a.mesh) > 0) == (a.server != "") {
-		return nil, errors.New("give either --mesh with the address of any agent, or --server with that of a probemesh-server (or PROBEMESH_MESH, or PROBEMESH_SERVER), or --ssh with hosts that run no agent")
+		return nil, errors.New("give either --mesh with the address of any agent, or --server with that of a probemesh-server (or PROBEMESH_MESH, or PROBEMESH_SERVER), or --ssh with hosts that run no agent, or --kube for a running cluster")
 	}
 	if a.server == "" {
 		return a.embedded()

@@ -23,8 +23,11 @@ from profiles or the spec's rules. It passes only if every node is there and eve
   # With nothing installed on the hosts. Kubespray's folder says what to check.
   probemeshctl check --ssh --inventory inventory/prod
 
+  # A running cluster, with its pod network, Services and DNS.
+  probemeshctl check --kube
+
   # New nodes against a running cluster.
-  kubectl get nodes -o json | probemeshctl check --profile kubeadm -i - -i new.ini --only candidate
+  probemeshctl check --kube --profile kubeadm --ssh -i new.ini --only candidate
 
   # Rules of your own, with reports for the CI system.
   probemeshctl check -f probemesh.yaml --fail-on warning -o junit=probemesh.xml -o markdown=summary.md`,
@@ -45,7 +48,7 @@ func newPlan() *cobra.Command {
 		Short: "Show what check would probe and bind, and send nothing",
 		Long: `plan takes check's flags, and shows the nodes, the rules and the ports that would be bound. It needs
 no mesh and no token. Given a mesh or --ssh, it asks agents about their hosts and lists the exact
-addresses and paths. It sends no probe either way.`,
+addresses and paths. With --kube it only reads the API. It sends no probe either way.`,
 		Example: `  probemeshctl plan --profile kubeadm,flannel --inventory hosts.ini
   probemeshctl plan -f probemesh.yaml --mesh 192.0.2.1 --token-file operator.token`,
 		Args: command.NoArgs,
@@ -56,7 +59,11 @@ addresses and paths. It sends no probe either way.`,
 	job.addSampleFlags()
 	job.output.onlyTextOrJSON()
 	cmd.Flags().Lookup("output").Usage = "text or json, as `FORMAT[=FILE]` (default text)"
+	manifests := cmd.Flags().Bool("manifests", false, "with --kube, print the objects that a run would create instead, as YAML")
 	cmd.RunE = func(*cobra.Command, []string) error {
+		if *manifests {
+			return job.printManifests()
+		}
 		planned, err := job.plan()
 		if err != nil {
 			return err
@@ -97,6 +104,7 @@ func (j *job) readFiles() error {
 	if err != nil {
 		return err
 	}
+	j.deriveNeeds(gathered.Spec)
 	if !j.isGate { // The other commands look only between the nodes.
 		gathered.Spec.Endpoints = nil
 	}
@@ -110,7 +118,7 @@ func (j *job) plan() (*pb.Plan, error) {
 	if err := j.complete(); err != nil {
 		return nil, err
 	}
-	if !j.access.given() {
+	if !j.access.given() || j.access.kube.on { // A plan makes no pods.
 		return plan.Outline(j.request)
 	}
 	runner, err := j.runner()

@@ -50,6 +50,7 @@ func newJob(cmd *cobra.Command) *job {
 	flags.SortFlags = false
 	j.access.addFlags(flags)
 	j.access.ssh.addFlags(flags)
+	j.access.kube.addFlags(flags)
 	j.access.ssh.acceptLists(cmd, &j.args)
 	flags.StringSliceVar(&j.expected, "expect-nodes", nil, "fail unless this many nodes, or these, are there (`COUNT|NAME,...`)")
 	flags.DurationVar(&j.wait, "wait", 0, fmt.Sprintf("how long to wait for the mesh and the expected nodes (default %s if any are)", usualWait))
@@ -97,7 +98,7 @@ func (j *job) tidyLists() (err error) {
 	return err
 }
 
-var narrowingFlags = []string{"port", "network", "interface", "expect-nodes", "spec", "profile", "inventory", "only"}
+var narrowingFlags = []string{"port", "network", "interface", "expect-nodes", "spec", "profile", "inventory", "only", "kubeconfig", "context", "namespace"}
 
 // complete puts the flags that need reading into the request.
 func (j *job) complete() error {
@@ -110,6 +111,9 @@ func (j *job) complete() error {
 	}
 	if j.cmd.Flags().Changed("sample-seed") {
 		r.SampleSeed = &j.sampleSeed
+	}
+	if err := j.readCluster(); err != nil {
+		return err
 	}
 	if err := j.readFiles(); err != nil {
 		return err
@@ -125,7 +129,7 @@ func (j *job) complete() error {
 		}
 	}
 	// Agents take a while to join. A host that SSH cannot reach is reported at once.
-	if len(j.expected)+len(r.GetSpec().GetNodes()) > 0 && !j.access.ssh.on && !j.cmd.Flags().Changed("wait") {
+	if len(j.expected)+len(r.GetSpec().GetNodes()) > 0 && !j.access.ssh.on && !j.access.kube.on && !j.cmd.Flags().Changed("wait") {
 		j.wait = usualWait
 	}
 	r.Wait, r.Timeout = durationpb.New(j.wait), durationpb.New(j.timeout)
@@ -140,6 +144,8 @@ func (j *job) complete() error {
 func (j *job) runner() (runner, error) {
 	a := &j.access
 	switch {
+	case a.kube.on:
+		return j.clusterRunner()
 	case !a.ssh.on:
 		return a.runner()
 	case a.server != "":
@@ -165,12 +171,17 @@ func (j *job) run() (*pb.Report, error) {
 		return nil, err
 	}
 	meter := newMeter(j.cmd.ErrOrStderr())
-	if served, ok := runner.(server); ok {
-		served.warn = func(text string) {
-			meter.clear()
-			j.cmd.PrintErrf("%s: warning: %s\n", j.cmd.Root().Name(), words.Clean(text))
-		}
-		runner = served
+	warn := func(text string) {
+		meter.clear()
+		j.cmd.PrintErrf("%s: warning: %s\n", j.cmd.Root().Name(), words.Clean(text))
+	}
+	switch r := runner.(type) {
+	case server:
+		r.warn = warn
+		runner = r
+	case clusterRunner:
+		r.warn = warn
+		runner = r
 	}
 	report, err := runner.Run(j.cmd.Context(), j.request, meter.show)
 	meter.clear()

@@ -15,7 +15,7 @@ const (
 
 var stageNames = map[pb.Stage]string{
 	pb.Stage_STAGE_DISCOVER: "waiting for the mesh",
-	pb.Stage_STAGE_LOGIN:    "starting agents by SSH",
+	pb.Stage_STAGE_LOGIN:    "starting agents",
 	pb.Stage_STAGE_DESCRIBE: "reading the hosts",
 	pb.Stage_STAGE_SWEEP:    "trying every path",
 	pb.Stage_STAGE_TRACE:    "looking closer",

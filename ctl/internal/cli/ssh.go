@@ -40,7 +40,7 @@ func (s *sshAccess) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar((*string)(&o.Sudo), "ssh-sudo", string(ssh.SudoAuto), "run the agent with sudo: `auto|always|never`")
 	flags.IntVar(&o.Parallel, "ssh-parallel", ssh.DefaultParallel, "`number` of hosts to set up at once")
 	flags.DurationVar(&o.Timeout, "ssh-timeout", ssh.DefaultTimeout, "how long a host has to answer SSH")
-	flags.StringVar(&o.AgentDir, "agent-dir", "", "`folder` with the agents that --ssh copies (default: beside this program)")
+	flags.StringVar(&o.AgentDir, "agent-dir", "", "`folder` with the agents that --ssh and --kube copy (default: beside this program)")
 }
 
 func (*sshAccess) Type() string     { return "hosts" }

@@ -50,6 +50,9 @@ func Load(paths []string, stdin io.Reader) (listing.Listing, error) {
 	return merge(listings)
 }
 
+// Unite merges listings as Load does those of files.
+func Unite(listings ...listing.Listing) (listing.Listing, error) { return merge(listings) }
+
 // readPath returns what a file or a folder says, and its name for messages.
 func readPath(path string, stdin io.Reader) (name string, l listing.Listing, err error) {
 	if info, statErr := os.Stat(path); statErr == nil && info.IsDir() && path != stdinPath {

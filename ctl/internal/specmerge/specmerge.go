@@ -22,6 +22,8 @@ type Files struct {
 	Specs       []string
 	Profiles    []string
 	Inventories []string
+	// Cluster is what the API of a running cluster says, if it was asked.
+	Cluster *listing.Listing
 	// Narrowed means that the command asks for certain ports, or only for the nodes, and so for no profile that it does not name.
 	Narrowed bool
 }
@@ -36,7 +38,9 @@ type Gathered struct {
 }
 
 // Empty reports whether there is nothing to read.
-func (f Files) Empty() bool { return len(f.Specs)+len(f.Profiles)+len(f.Inventories) == 0 }
+func (f Files) Empty() bool {
+	return len(f.Specs)+len(f.Profiles)+len(f.Inventories) == 0 && f.Cluster == nil
+}
 
 // Read gives the spec file the last word, where an inventory says otherwise.
 func (f Files) Read(stdin io.Reader) (g Gathered, err error) {
@@ -52,6 +56,11 @@ func (f Files) Read(stdin io.Reader) (g Gathered, err error) {
 	var listed listing.Listing
 	if len(f.Inventories) > 0 {
 		if listed, err = inventory.Load(f.Inventories, stdin); err != nil {
+			return g, err
+		}
+	}
+	if f.Cluster != nil {
+		if listed, err = inventory.Unite(*f.Cluster, listed); err != nil {
 			return g, err
 		}
 	}

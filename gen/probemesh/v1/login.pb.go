@@ -53,8 +53,6 @@ const (
 	LoginFailure_LOGIN_FAILURE_FAPOLICYD LoginFailure = 12
 	// Root was demanded, and sudo refuses.
 	LoginFailure_LOGIN_FAILURE_SUDO LoginFailure = 13
-	// The Node runs another system than Linux.
-	LoginFailure_LOGIN_FAILURE_NOT_LINUX LoginFailure = 50
 	// The Node's kubelet has stopped reporting to the API server.
 	LoginFailure_LOGIN_FAILURE_KUBELET_SILENT LoginFailure = 51
 	// The API server did not accept the pod.
@@ -88,7 +86,6 @@ var (
 		11: "LOGIN_FAILURE_SELINUX",
 		12: "LOGIN_FAILURE_FAPOLICYD",
 		13: "LOGIN_FAILURE_SUDO",
-		50: "LOGIN_FAILURE_NOT_LINUX",
 		51: "LOGIN_FAILURE_KUBELET_SILENT",
 		52: "LOGIN_FAILURE_NOT_ADMITTED",
 		53: "LOGIN_FAILURE_NOT_SCHEDULED",
@@ -112,7 +109,6 @@ var (
 		"LOGIN_FAILURE_SELINUX":        11,
 		"LOGIN_FAILURE_FAPOLICYD":      12,
 		"LOGIN_FAILURE_SUDO":           13,
-		"LOGIN_FAILURE_NOT_LINUX":      50,
 		"LOGIN_FAILURE_KUBELET_SILENT": 51,
 		"LOGIN_FAILURE_NOT_ADMITTED":   52,
 		"LOGIN_FAILURE_NOT_SCHEDULED":  53,
@@ -252,7 +248,7 @@ const file_probemesh_v1_login_proto_rawDesc = "" +
 	"\areasons\x18\x03 \x03(\tR\areasons\x12\x12\n" +
 	"\x04port\x18\x04 \x01(\rR\x04port\x12\"\n" +
 	"\funprivileged\x18\x05 \x01(\tR\funprivileged\x12\x15\n" +
-	"\x06in_pod\x182 \x01(\bR\x05inPod*\xfd\x04\n" +
+	"\x06in_pod\x182 \x01(\bR\x05inPod*\xe0\x04\n" +
 	"\fLoginFailure\x12\x1d\n" +
 	"\x19LOGIN_FAILURE_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13LOGIN_FAILURE_OTHER\x10\x01\x12\x16\n" +
@@ -268,8 +264,7 @@ const file_probemesh_v1_login_proto_rawDesc = "" +
 	"\x12\x19\n" +
 	"\x15LOGIN_FAILURE_SELINUX\x10\v\x12\x1b\n" +
 	"\x17LOGIN_FAILURE_FAPOLICYD\x10\f\x12\x16\n" +
-	"\x12LOGIN_FAILURE_SUDO\x10\r\x12\x1b\n" +
-	"\x17LOGIN_FAILURE_NOT_LINUX\x102\x12 \n" +
+	"\x12LOGIN_FAILURE_SUDO\x10\r\x12 \n" +
 	"\x1cLOGIN_FAILURE_KUBELET_SILENT\x103\x12\x1e\n" +
 	"\x1aLOGIN_FAILURE_NOT_ADMITTED\x104\x12\x1f\n" +
 	"\x1bLOGIN_FAILURE_NOT_SCHEDULED\x105\x12\x17\n" +

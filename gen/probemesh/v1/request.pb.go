@@ -71,8 +71,7 @@ type Request struct {
 	SampleSeed *uint32 `protobuf:"varint,22,opt,name=sample_seed,json=sampleSeed,proto3,oneof" json:"sample_seed,omitempty"`
 	// The most ARP and neighbour discovery frames a second on one switch port. Zero is the default.
 	ArpRate uint32 `protobuf:"varint,23,opt,name=arp_rate,json=arpRate,proto3" json:"arp_rate,omitempty"`
-	// The cluster whose API starts the agents. Absent without --kube. The coordinator enters it here
-	// in the report once the agents have started, and before it plans.
+	// The cluster whose API starts the agents. Absent without --kube.
 	Cluster       *Cluster `protobuf:"bytes,50,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

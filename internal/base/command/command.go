@@ -92,6 +92,11 @@ func Alternatives(flags *pflag.FlagSet, names ...string) {
 	}
 }
 
+// Variable returns the name of the variable that stands for a flag.
+func Variable(flag string) string {
+	return "PROBEMESH_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
 // applyEnvironment gives each flag that the command line leaves out the value of its variable.
 func applyEnvironment(flags *pflag.FlagSet) error {
 	given := map[string]bool{"help": true, "version": true}
@@ -106,7 +111,7 @@ func applyEnvironment(flags *pflag.FlagSet) error {
 		if given[flag.Name] {
 			return
 		}
-		name := "PROBEMESH_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		name := Variable(flag.Name)
 		if value := os.Getenv(name); value != "" {
 			if err := flags.Set(flag.Name, value); err != nil {
 				errs = append(errs, fmt.Errorf("%s: %w", name, err))

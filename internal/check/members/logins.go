@@ -48,7 +48,7 @@ var loginFailures = map[pb.LoginFailure]struct {
 func failedLogins(c *check.Case) (found []*finding.Finding) {
 	for _, n := range c.Nodes {
 		login := n.GetLogin()
-		if login.GetFailure() == pb.LoginFailure_LOGIN_FAILURE_UNSPECIFIED {
+		if login.GetFailure() == pb.LoginFailure_LOGIN_FAILURE_UNSPECIFIED || login.GetInPod() {
 			continue
 		}
 		kind := cmp.Or(loginFailures[login.GetFailure()], loginFailures[pb.LoginFailure_LOGIN_FAILURE_OTHER])

@@ -14,9 +14,10 @@ var Check = check.Check{
 		{Rank: check.Presence, Find: missingNodes},
 		{Rank: check.Presence, Find: unreachableNodes},
 		{Rank: check.Presence, Find: failedLogins},
+		{Rank: check.Presence, Find: failedPods},
 		{Rank: check.Presence, Find: nameConflicts},
 	},
 	Caveats: func(c *check.Case) []check.Caveat {
-		return slices.Concat(unprivilegedLogins(c), relayedNodes(c), unheardNodes(c), interruptedNodes(c), nodesWithoutCapture(c))
+		return slices.Concat(unprivilegedLogins(c), relayedNodes(c), unheardNodes(c), interruptedNodes(c), interruptedPods(c), nodesWithoutCapture(c))
 	},
 }

@@ -65,6 +65,9 @@ func whoIsPresent(c *check.Case) string {
 }
 
 func howToJoin(c *check.Case) string {
+	if c.Report.GetRequest().GetCluster() != nil {
+		return "It is no Node of the cluster. To check a host before it joins, give --ssh too."
+	}
 	if slices.ContainsFunc(c.Nodes, func(n *evidence.Node) bool { return n.GetLogin() != nil }) {
 		return "Add it to the list after --ssh. With no list, every host of the inventory is logged in to."
 	}

@@ -80,6 +80,9 @@ func Script(ev *evidence.Evidence) string {
 // sshDestination returns a word by which ssh reaches a node: as this run did, or else by its name.
 func sshDestination(node *evidence.Node) string {
 	target := cmp.Or(node.GetLogin().GetTarget(), node.GetName())
+	if node.GetLogin().GetInPod() {
+		target = node.GetName()
+	}
 	if hasPort := strings.Count(target, ":") == 1 || strings.Contains(target, "]:"); hasPort {
 		target = "ssh://" + target
 	}

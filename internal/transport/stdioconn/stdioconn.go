@@ -1,5 +1,5 @@
-// Package stdioconn holds what probemeshctl and a guest agent agree on. A guest is an agent that SSH
-// starts for one run. It reads a line with its token, and then serves gRPC on its standard streams.
+// Package stdioconn holds what probemeshctl and a guest agent agree on. A guest is an agent that SSH or
+// an exec in a pod starts for one run. It reads a line with its token, and then serves gRPC on its standard streams.
 package stdioconn
 
 import (

@@ -71,13 +71,13 @@ func (c *Client) bootstrap(s *session, token trust.Agent, noSudo bool, login *pb
 
 func (c *Client) payloadFor(description string) ([]byte, error) {
 	packing, platform, _ := strings.Cut(description, " ")
-	agent, err := c.agents.agentFor(platform)
+	agent, err := c.agents.ForPlatform(platform)
 	switch {
 	case err != nil:
 		return nil, failure{pb.LoginFailure_LOGIN_FAILURE_NO_BINARY, []string{err.Error()}}
 	case packing == "gzip":
-		return agent.gzipped(), nil
+		return agent.Gzipped(), nil
 	default:
-		return agent.plain, nil
+		return agent.Plain, nil
 	}
 }

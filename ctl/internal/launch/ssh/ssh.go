@@ -6,19 +6,16 @@ package ssh
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/probemesh/probemesh/ctl/internal/launch"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/transport/rpc"
-	"github.com/probemesh/probemesh/internal/transport/stdioconn"
 	"github.com/probemesh/probemesh/internal/transport/trust"
 )
 
@@ -75,7 +72,7 @@ type Client struct {
 	options   Options
 	program   string
 	overrides []string
-	agents    *shelf
+	agents    *launch.Shelf
 	slots     chan struct{}
 	sessions  sync.WaitGroup
 }
@@ -89,7 +86,7 @@ func NewClient(options Options) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--ssh: %w; install the OpenSSH client", err)
 	}
-	agents, err := newShelf(options.AgentDir)
+	agents, err := launch.NewShelf(options.AgentDir)
 	if err != nil {
 		return nil, err
 	}
@@ -125,14 +122,7 @@ func (c *Client) visit(ctx context.Context, target Target, login *pb.Login) (*rp
 	}
 	s.watchdog.Stop()
 
-	carrier, _ := stdioconn.Conn(s.output, s)
-	var used atomic.Bool
-	conn, err := rpc.DialVia(func(context.Context) (net.Conn, error) {
-		if used.Swap(true) {
-			return nil, errors.New("its SSH session ended")
-		}
-		return carrier, nil
-	}, operator.Identity().DialAgent())
+	conn, err := launch.Dial(operator, s.output, s, "its SSH session ended")
 	if err != nil {
 		return nil, s.abandon(err)
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 // ReachingTalos says what to do in place of logging in to Talos nodes.
-const ReachingTalos = "in a running cluster, start the agents with `kubectl apply -k deploy/kubernetes/base` and give --mesh NODE in place of --ssh; " +
+const ReachingTalos = "in a running cluster, give --kube in place of --ssh; " +
 	"before the install, boot the machines into a live Linux and name each with --ssh USER@HOST"
 
 // Target is a host to log in to.

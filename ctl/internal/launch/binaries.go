@@ -1,4 +1,6 @@
-package ssh
+// Package launch holds what the ways of starting guest agents share: finding the program for a
+// host, and connecting to it over its standard streams.
+package launch
 
 import (
 	"bytes"
@@ -32,21 +34,21 @@ var architectures = map[string]architecture{
 	"s390x":   {"s390x", elf.EM_S390},
 }
 
-// binary is an agent, ready to send.
-type binary struct {
-	plain   []byte
-	gzipped func() []byte
+// Binary is an agent, ready to send.
+type Binary struct {
+	Plain   []byte
+	Gzipped func() []byte
 }
 
-// shelf finds the agents on this machine, and packs each once.
-type shelf struct {
+// Shelf finds the agents on this machine, and packs each once.
+type Shelf struct {
 	folders []string
-	loaders map[string]func() (binary, error) // keyed like architectures
+	loaders map[string]func() (Binary, error) // keyed like architectures
 }
 
-// newShelf looks in the folder that is given, or else around this program.
-func newShelf(given string) (*shelf, error) {
-	s := &shelf{folders: []string{given}, loaders: map[string]func() (binary, error){}}
+// NewShelf looks in the folder that is given, or else around this program.
+func NewShelf(given string) (*Shelf, error) {
+	s := &Shelf{folders: []string{given}, loaders: map[string]func() (Binary, error){}}
 	if given == "" {
 		self, err := os.Executable()
 		if err == nil {
@@ -60,21 +62,31 @@ func newShelf(given string) (*shelf, error) {
 		return nil, fmt.Errorf("--agent-dir: %w; name the folder that holds %s", err, agentName)
 	}
 	for machine, arch := range architectures {
-		s.loaders[machine] = sync.OnceValues(func() (binary, error) { return s.load(arch) })
+		s.loaders[machine] = sync.OnceValues(func() (Binary, error) { return s.load(arch) })
 	}
 	return s, nil
 }
 
-// agentFor takes what `uname -sm` says.
-func (s *shelf) agentFor(platform string) (binary, error) {
+// ForPlatform takes what `uname -sm` says.
+func (s *Shelf) ForPlatform(platform string) (Binary, error) {
 	system, machine, _ := strings.Cut(platform, " ")
 	if system != "Linux" || s.loaders[machine] == nil {
-		return binary{}, fmt.Errorf("the host is %s, on which the agent does not run", platform)
+		return Binary{}, fmt.Errorf("the host is %s, on which the agent does not run", platform)
 	}
 	return s.loaders[machine]()
 }
 
-func (s *shelf) load(arch architecture) (binary, error) {
+// ForArchitecture takes a processor of Linux by its name in Go, as a Node gives it.
+func (s *Shelf) ForArchitecture(name string) (Binary, error) {
+	for machine, arch := range architectures {
+		if arch.name == name {
+			return s.loaders[machine]()
+		}
+	}
+	return Binary{}, fmt.Errorf("the host's processor is %q, on which the agent does not run", name)
+}
+
+func (s *Shelf) load(arch architecture) (Binary, error) {
 	own, unfit := agentName+"-linux-"+arch.name, ""
 	for _, folder := range s.folders {
 		// `make build` renews only the plain name, so the other may be stale.
@@ -87,11 +99,11 @@ func (s *shelf) load(arch architecture) (binary, error) {
 			case !runsOn(content, arch):
 				unfit += "; " + path + " is not a program for it"
 			default:
-				return binary{content, sync.OnceValue(func() []byte { return pack(content) })}, nil
+				return Binary{content, sync.OnceValue(func() []byte { return pack(content) })}, nil
 			}
 		}
 	}
-	return binary{}, fmt.Errorf("the host needs %s, which is not in %s%s", own, words.List(s.folders), unfit)
+	return Binary{}, fmt.Errorf("the host needs %s, which is not in %s%s", own, words.List(s.folders), unfit)
 }
 
 func runsOn(program []byte, arch architecture) bool {
