@@ -126,3 +126,6 @@ func (l *Lab) WriteFile(name, text string) string {
 	}
 	return name
 }
+
+// Cleanup has f called when the test ends.
+func (l *Lab) Cleanup(f func()) { l.t.Cleanup(f) }

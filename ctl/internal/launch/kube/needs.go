@@ -21,16 +21,21 @@ func (c *Cluster) Needs(s *pb.Spec) {
 	}
 	kubelets := each.GroupBy(c.nodes, node.kubeletPort)
 	for _, alike := range kubelets {
-		rule := func(expect pb.Expectation, to ...string) *pb.Rule {
-			return &pb.Rule{
-				From: []string{callers}, To: to, Ports: []string{strconv.Itoa(int(alike.Key))}, Expect: expect,
+		add := func(from string, to []string, expect pb.Expectation) {
+			s.Rules = append(s.Rules, &pb.Rule{
+				From: []string{from}, To: to, Ports: []string{strconv.Itoa(int(alike.Key))}, Expect: expect,
 				Purpose: "kubelet", Origin: "the Nodes' status", FromProfile: true,
-			}
+			})
 		}
+		serving := []string{"joined"}
 		if len(kubelets) > 1 {
-			s.Rules = append(s.Rules, rule(pb.Expectation_EXPECTATION_SERVING, each.Map(alike.Items, func(n node) string { return n.Name })...))
+			serving = each.Map(alike.Items, func(n node) string { return n.Name })
 		} else {
-			s.Rules = append(s.Rules, rule(pb.Expectation_EXPECTATION_OPEN, "all"), rule(pb.Expectation_EXPECTATION_SERVING, "joined"))
+			add(callers, []string{"candidate"}, pb.Expectation_EXPECTATION_OPEN)
+		}
+		add(callers, serving, pb.Expectation_EXPECTATION_SERVING)
+		if callers != "all" { // Workers may be kept from each other's kubelets. Where they are not, pods are tried there.
+			add("joined", serving, pb.Expectation_EXPECTATION_EITHER)
 		}
 	}
 

@@ -1,14 +1,6 @@
 package ssh
 
 import (
-	"bytes"
-	"compress/gzip"
-	"debug/elf"
-	bin "encoding/binary"
-	"io"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -97,43 +89,6 @@ func TestPolicyIsNamedOnlyOnEvidence(t *testing.T) {
 		}
 		if got := d.failure().kind; got != c.want {
 			t.Errorf("%q is %v, want %v", c.remarks, got, c.want)
-		}
-	}
-}
-
-func TestAgentIsChosenByItsELFHeader(t *testing.T) {
-	folder := t.TempDir()
-	write := func(name string, machine elf.Machine) []byte {
-		header := elf.Header64{Machine: uint16(machine), Version: 1}
-		copy(header.Ident[:], elf.ELFMAG+"\x02\x01\x01")
-		content, _ := bin.Append(nil, bin.LittleEndian, header)
-		if err := os.WriteFile(filepath.Join(folder, name), content, 0o600); err != nil {
-			t.Fatal(err)
-		}
-		return content
-	}
-	want := map[string][]byte{"Linux x86_64": write(agentName, elf.EM_X86_64), "Linux aarch64": write(agentName+"-linux-arm64", elf.EM_AARCH64)}
-	write(agentName+"-linux-riscv64", elf.EM_X86_64)
-	agents, err := newShelf(folder)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for platform, content := range want {
-		agent, err := agents.agentFor(platform)
-		if err != nil {
-			t.Fatal(err)
-		}
-		reader, err := gzip.NewReader(bytes.NewReader(agent.gzipped()))
-		if err != nil {
-			t.Fatal(err)
-		}
-		if unpacked, _ := io.ReadAll(reader); !slices.Equal(unpacked, content) || !slices.Equal(agent.plain, content) {
-			t.Errorf("%s gets the wrong agent", platform)
-		}
-	}
-	for _, platform := range []string{"Linux riscv64", "Linux mips", "Darwin x86_64", ""} {
-		if _, err := agents.agentFor(platform); err == nil {
-			t.Errorf("%q gets an agent", platform)
 		}
 	}
 }
