@@ -157,6 +157,9 @@ func TestForget(t *testing.T) {
 	l := lab.NewPlain(t, 4)
 	ctl := l.StartMesh()
 	_, served := startServer(l)
+	// An agent that first hears of a node after its crash takes it for alive, and will not forget it.
+	n2 := gossipAt(t, l, lab.Mgmt(2))
+	l.Await("n2 to hear of the others", func() bool { return n2.alive("n3") && n2.alive("n4") })
 	l.Node(3).Agent().Kill()
 	l.Node(4).Agent().Kill()
 
