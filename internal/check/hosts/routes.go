@@ -55,7 +55,7 @@ func routeConflicts(c *check.Case) (found []*finding.Finding) {
 		if route.rule != nil {
 			blameRule(f, route, group.Items)
 		}
-		if discarded := discardedFor(c, route); len(discarded) > 0 {
+		if discarded := discardedFor(c, route, group.Items); len(discarded) > 0 {
 			f.Claims = slices.Concat(f.Claims, discarded, stalledByFilter(c, discarded))
 			f.Evidence = append(f.Evidence, "With no way back, rp_filter also discards what arrives from them.")
 		}
@@ -162,11 +162,15 @@ func onlyFramesPassGateway(c *check.Case, p *evidence.Probe) bool {
 }
 
 // discardedFor returns the packets that rp_filter discarded because a route leads nowhere.
-func discardedFor(c *check.Case, route badRoute) []*evidence.Probe {
+func discardedFor(c *check.Case, route badRoute, unrouted []*evidence.Probe) []*evidence.Probe {
 	if route.fault != deadEnd && route.fault != intoInternalDevice {
 		return nil
 	}
-	return c.Unclaimed(func(p *evidence.Probe) bool { return p.Way().To.Node == route.node && failsReversePath(p) })
+	// A rule on ports leaves the plain way back open, so only the kernel's word shows its part.
+	ways := each.Set(each.Map(unrouted, (*evidence.Probe).Way))
+	return c.Unclaimed(func(p *evidence.Probe) bool {
+		return p.Way().To.Node == route.node && (failsReversePath(p) || p.DroppedByReversePath() && ways[p.Way().Reverse()])
+	})
 }
 
 func routeConflict(route badRoute, lost []*evidence.Probe) *finding.Finding {

@@ -94,6 +94,9 @@ func blackHole(c *check.Case, hole *cut.Cut, limit evidence.Limit) *finding.Find
 		return f
 	}
 
+	if f.Joins = deafness(c, hole.Probes); f.Joins != nil {
+		f.Evidence = []string{fmt.Sprintf(`A router's ICMP "too big" is lost in the same way, so %s.`, f.Message)}
+	}
 	f.SizeLimit = limit.Carried
 	ways := each.Set(each.Map(hole.Probes, (*evidence.Probe).Pair))
 	f.Affects = func(path evidence.Path) bool { return path.Takes(func(way evidence.Pair) bool { return ways[way] }) }
@@ -122,9 +125,6 @@ func describeBlackHole(hole *cut.Cut, sample *evidence.Probe, limit evidence.Lim
 	if hub, egress, ingress := hole.Hub(); hub != nil && (hole.Edges() > 2 || hole.Edges() > 1 && egress != ingress) {
 		f.Remedy += " Start at " + say.SwitchPort(sample.EndAt(hub).Cables()...) + "."
 	}
-	drewTooBig := func(p *evidence.Probe) bool {
-		return p.Trace.GetAtSource().GetAnswerKind() == pb.AnswerKind_ANSWER_KIND_TOO_BIG
-	}
 	switch {
 	case slices.ContainsFunc(hole.Probes, drewTooBig):
 		f.Evidence = append(f.Evidence, `A router sends ICMP "too big", and the sender's own firewall drops it.`)
@@ -136,4 +136,23 @@ func describeBlackHole(hole *cut.Cut, sample *evidence.Probe, limit evidence.Lim
 		f.Evidence = append(f.Evidence, `No ICMP "too big" comes back, so path MTU discovery cannot help.`)
 	}
 	return f
+}
+
+func drewTooBig(p *evidence.Probe) bool {
+	return p.Trace.GetAtSource().GetAnswerKind() == pb.AnswerKind_ANSWER_KIND_TOO_BIG
+}
+
+// deafness returns the fault, if there is one, by which the only sender of some probes takes in
+// nothing at all, and so no router's error either.
+func deafness(c *check.Case, vanished []*evidence.Probe) *finding.Finding {
+	senders := each.Distinct(vanished, func(p *evidence.Probe) *evidence.Endpoint { return p.Source })
+	if len(senders) > 1 || !slices.ContainsFunc(vanished, drewTooBig) {
+		return nil
+	}
+	heard := func(peer *evidence.Endpoint) bool { return c.AnyWorks(evidence.Pair{From: peer, To: senders[0]}) }
+	fault := c.Found(senders[0].Device(), finding.FirewallBlock, finding.RouteConflict)
+	if fault == nil || fault.Harmless || fault.Where.Direction != pb.Direction_DIRECTION_INGRESS || slices.ContainsFunc(c.Endpoints, heard) {
+		return nil
+	}
+	return fault
 }

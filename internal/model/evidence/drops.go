@@ -62,6 +62,9 @@ func (p *Probe) DroppedByXDP() bool { return p.Drop().GetByXdp() }
 // DroppedByIPsec reports whether the kernel says that an IPsec policy did.
 func (p *Probe) DroppedByIPsec() bool { return p.Drop().GetReason() == "XFRM_POLICY" }
 
+// DroppedByReversePath reports whether the kernel says that rp_filter dropped it.
+func (p *Probe) DroppedByReversePath() bool { return p.Drop().GetReason() == "IP_RPFILTER" }
+
 // ClearsFirewall reports whether the kernel gives another reason for the loss than netfilter.
 func (p *Probe) ClearsFirewall() bool {
 	return p.Drop() != nil && p.Drop().GetReason() != "NETFILTER_DROP"

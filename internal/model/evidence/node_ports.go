@@ -23,7 +23,11 @@ func ReachedKubeProxy(trace *pb.Trace) bool {
 }
 
 // SweptInVain reports whether the sweep's probe vanished on a path that has worked since. The sweep
-// counts only what a host admits, and so misses what reaches kube-proxy.
+// counts only what a host admits from the sender's own address, and so misses what reaches kube-proxy
+// or has been given another source.
 func (ev *Evidence) SweptInVain(doubt Doubt) bool {
-	return doubt.Vanished() && ev.Works(doubt.Path) && !slices.ContainsFunc(ev.On(doubt.Path), func(p *Probe) bool { return ReachedKubeProxy(p.Trace) })
+	uncounted := func(p *Probe) bool {
+		return ReachedKubeProxy(p.Trace) || p.Port.IsOneWay() && p.Trace.GetSeenSource() != ""
+	}
+	return doubt.Vanished() && ev.Works(doubt.Path) && !slices.ContainsFunc(ev.On(doubt.Path), uncounted)
 }
