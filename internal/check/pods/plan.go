@@ -299,7 +299,9 @@ func (p *planner) mayCallKubelet(from *evidence.Node, to *station) bool {
 	}
 	address := addrOf(p.network.GetEnds()[to.self].GetAddress())
 	return from == to.Node || slices.ContainsFunc(p.between[[2]*evidence.Node{from, to.Node}], func(pair evidence.Pair) bool {
-		return pair.To.Addr() == address && p.Needed(pair.On(Kubelet)) && p.Works(pair.On(Kubelet))
+		path := pair.On(Kubelet)
+		allowed := p.Demand(path) != nil && p.Demand(path).GetExpect() != pb.Expectation_EXPECTATION_BLOCKED
+		return pair.To.Addr() == address && allowed && p.Works(path)
 	})
 }
 

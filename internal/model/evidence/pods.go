@@ -146,6 +146,19 @@ func (n *Pods) Works(path PodPath) bool {
 	return n.Reached(path, false) || slices.ContainsFunc(n.On(path), func(p *PodProbe) bool { return p.Stage == PodDelivered && !p.Trace.GetControl() })
 }
 
+// PodVerdicts returns each path of the pod network with its verdict. The report must have been diagnosed.
+func (ev *Evidence) PodVerdicts() iter.Seq2[PodPath, *pb.PodVerdict] {
+	return func(yield func(PodPath, *pb.PodVerdict) bool) {
+		for _, verdict := range ev.Report.GetPodVerdicts() {
+			for destination := range spans.Set(verdict.GetDestinations()).All() {
+				if !yield(ev.Pods.PathAt(verdict.GetSource(), destination, verdict.GetPort()), verdict) {
+					return
+				}
+			}
+		}
+	}
+}
+
 func (ev *Evidence) addPods() error {
 	n := &Pods{PodNetwork: ev.Report.GetPods(), rows: map[podRowKey]*pb.PodRow{}, byPath: map[PodPath][]*PodProbe{}}
 	ev.Pods = n
@@ -168,6 +181,11 @@ func (ev *Evidence) addPods() error {
 			return errors.New("a row of the pod network names ends that the report does not have")
 		}
 		n.rows[podRowKey{n.Ends[row.GetSource()], port.FromProto(row.GetPort())}] = row
+	}
+	for _, verdict := range ev.Report.GetPodVerdicts() {
+		if !has(verdict.GetSource(), verdict.GetDestinations()) {
+			return errors.New("a verdict on the pod network names ends that the report does not have")
+		}
 	}
 	for _, trace := range n.GetTraces() {
 		if !has(trace.GetSource()) || !has(trace.GetDestination()) {

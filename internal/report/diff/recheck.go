@@ -78,6 +78,7 @@ func (r *recheck) doubtAbout(finding uint32) string {
 	tally := map[pb.Verdict]int{}
 	r.countPaths(r.failures[finding], tally)
 	r.countEndpointCalls(finding, tally)
+	r.countPodPaths(finding, tally)
 	failed, unchecked := tally[pb.Verdict_VERDICT_FAILED]+tally[pb.Verdict_VERDICT_PARTIAL], tally[pb.Verdict_VERDICT_UNCHECKED]
 	all := words.Count(failed+unchecked+tally[pb.Verdict_VERDICT_PASSED], "path")
 	switch {

@@ -144,6 +144,7 @@ func asksAsMuch(request, earlier *pb.Request) bool {
 			each.Map(s.GetNetworks(), (*pb.Network).GetCidr))
 	}
 	return (earlier.GetMembersOnly() || !request.GetMembersOnly()) && (earlier.GetSpec() == nil || request.GetSpec() != nil) &&
+		(request.GetProbeForeign() || !earlier.GetProbeForeign()) &&
 		len(without(declared(earlier.GetSpec()), declared(request.GetSpec()))) == 0 &&
 		within((*pb.Request).GetNetworks) && within((*pb.Request).GetInterfaces) && within((*pb.Request).GetOnly) && within(ends)
 }

@@ -29,6 +29,7 @@ type View struct {
 	Unchecked []string      `json:"unchecked"`
 	Notes     []string      `json:"notes"`
 	Rules     []render.Line `json:"rules"`
+	Pods      []render.Line `json:"pods"`
 	Endpoints []render.Line `json:"endpoints"`
 	Nodes     []Node        `json:"nodes"`
 	Paths
@@ -70,7 +71,7 @@ func NewView(ev *evidence.Evidence) View {
 		Nodes: each.Map(ev.Nodes, func(n *evidence.Node) Node {
 			return Node{words.Clean(n.GetName()), !n.Reached(), nodeFacts(n), render.InterfaceLines(n), slaves[n]}
 		}),
-		Paths: pathsOf(ev),
+		Paths: pathsOf(ev), Pods: render.PodLines(ev),
 	}
 	if report.GetRequest().GetSpec() != nil {
 		view.Rules = render.RuleLines(report)

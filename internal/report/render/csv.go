@@ -37,7 +37,7 @@ var csvHead = record{
 // for each path. It takes a writer because the rows grow with the square of the nodes.
 func CSV(w io.Writer, ev *evidence.Evidence) error {
 	table := csv.NewWriter(w)
-	for _, records := range []iter.Seq[record]{slices.Values(pathlessRecords(ev)), pathRecords(ev), slices.Values(endpointRecords(ev.Report))} {
+	for _, records := range []iter.Seq[record]{slices.Values(pathlessRecords(ev)), pathRecords(ev), podRecords(ev), slices.Values(endpointRecords(ev.Report))} {
 		for r := range records {
 			if err := table.Write([]string{
 				r.kind, r.source.node, r.source.device, r.source.address, r.destination.node, r.destination.device, r.destination.address,

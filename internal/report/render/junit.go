@@ -76,6 +76,7 @@ func JUnit(report *pb.Report) string {
 		}
 		cases = append(cases, c)
 	}
+	cases = append(cases, podCases(report)...)
 	cases = append(cases, endpointCases(report)...)
 	for _, e := range entriesOf(report) {
 		f := e.first()

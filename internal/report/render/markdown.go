@@ -34,6 +34,7 @@ func Markdown(ev *evidence.Evidence) string {
 			p.legend(legend)
 			return codeBlock(p.String()) + "\n"
 		}))
+		text += markdownPods(ev)
 	}
 	return text + section("Not looked at, and other notes", "", each.Map(slices.Concat(uncheckedPaths(report), Notes(report)), bullet))
 }

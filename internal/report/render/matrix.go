@@ -25,6 +25,7 @@ func Matrix(ev *evidence.Evidence, slaves bool, style Style, measures ...Measure
 	for _, network := range networksOf(ev) {
 		p.network(ev, network, legend)
 	}
+	p.podNetwork(ev, legend)
 	if slaves {
 		p.slaveGrids(ev, legend)
 	}
@@ -47,25 +48,34 @@ func Matrix(ev *evidence.Evidence, slaves bool, style Style, measures ...Measure
 type matrix struct {
 	nodes []*evidence.Node
 	cells [][]pb.Verdict
-	// selective says that rules chose the paths, so a pass may be of one that is blocked.
-	selective bool
+	// allPass is the sentence that stands for a matrix of nothing but passes. It takes the count of nodes.
+	allPass string
 }
 
-func newMatrix(ev *evidence.Evidence, network network) matrix {
-	// A node that is absent may have belonged here, so it stays in sight.
-	m := matrix{selective: ev.Report.GetRequest().GetSpec() != nil, nodes: each.Where(ev.Nodes, func(n *evidence.Node) bool {
-		return !n.Reached() || slices.ContainsFunc(n.Endpoints, func(e *evidence.Endpoint) bool { return e.Network == network.name })
-	})}
+// clear gives the matrix cells without a verdict, but for those of absent nodes. It returns each node's position.
+func (m *matrix) clear(absent func(*evidence.Node) bool) map[*evidence.Node]int {
 	index := map[*evidence.Node]int{}
 	for i, from := range m.nodes {
 		index[from] = i
 		m.cells = append(m.cells, each.Map(m.nodes, func(to *evidence.Node) pb.Verdict {
-			if from != to && (!from.Reached() || !to.Reached()) {
+			if from != to && (absent(from) || absent(to)) {
 				return pb.Verdict_VERDICT_UNCHECKED
 			}
 			return pb.Verdict_VERDICT_UNSPECIFIED
 		}))
 	}
+	return index
+}
+
+func newMatrix(ev *evidence.Evidence, network network) matrix {
+	// A node that is absent may have belonged here, so it stays in sight.
+	m := matrix{allPass: "All %d nodes reach each other.", nodes: each.Where(ev.Nodes, func(n *evidence.Node) bool {
+		return !n.Reached() || slices.ContainsFunc(n.Endpoints, func(e *evidence.Endpoint) bool { return e.Network == network.name })
+	})}
+	if ev.Report.GetRequest().GetSpec() != nil { // Rules chose the paths, so a pass may be of one that is blocked.
+		m.allPass = "Between all %d nodes, every path is as the rules expect."
+	}
+	index := m.clear(func(n *evidence.Node) bool { return !n.Reached() })
 	worsen := func(from, to *evidence.Endpoint, verdict pb.Verdict) {
 		if from.Network == network.name {
 			cell := &m.cells[index[from.Node]][index[to.Node]]
@@ -92,7 +102,7 @@ func (m matrix) twins(a, b int) bool {
 			return false
 		}
 	}
-	return m.cells[a][b] == m.cells[b][a]
+	return m.cells[a][b] == m.cells[b][a] && m.cells[a][a] == m.cells[b][b]
 }
 
 // classes returns the nodes of each row. When folding, twins share one, and the largest comes last.
@@ -113,12 +123,8 @@ func (p *page) matrix(m matrix, legend legend) {
 	names := each.Map(m.nodes, func(n *evidence.Node) string { return n.GetName() })
 	room := min(p.columnsThatFit(each.Map(names, func(name string) string { return fmt.Sprintf("%s +%d", name, len(names)) })), mostRows)
 	classes := m.classes(len(names) > min(room, mostUnfolded))
-	if len(classes) == 1 && len(names) > 1 && m.cells[0][1] == pb.Verdict_VERDICT_PASSED {
-		sentence := plain.f("All %d nodes reach each other.", len(names))
-		if m.selective {
-			sentence = plain.f("Between all %d nodes, every path is as the rules expect.", len(names))
-		}
-		p.wrap(sentence, marks[pb.Verdict_VERDICT_PASSED], spaces(1))
+	if len(classes) == 1 && len(names) > 1 && m.cells[0][1] == pb.Verdict_VERDICT_PASSED && m.cells[0][0] <= pb.Verdict_VERDICT_PASSED {
+		p.wrap(plain.f(m.allPass, len(names)), marks[pb.Verdict_VERDICT_PASSED], spaces(1))
 		return
 	}
 	hidden := 0

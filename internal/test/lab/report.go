@@ -138,6 +138,12 @@ func (r Report) String() string {
 			fmt.Fprintf(&text, "unchecked: %s\n", reason)
 		}
 	}
+	for _, verdict := range r.GetPodVerdicts() {
+		if reason := verdict.GetReason(); reason != "" && !slices.Contains(reasons, reason) {
+			reasons = append(reasons, reason)
+			fmt.Fprintf(&text, "unproved in the pod network: %s\n", reason)
+		}
+	}
 	for _, note := range r.GetNotes() {
 		fmt.Fprintf(&text, "note: %s\n", note)
 	}

@@ -147,6 +147,16 @@ func failedPaths(report *pb.Report) (egress, ingress map[string]int) {
 			ingress[endpoints[destination].GetNode()]++
 		}
 	}
+	ends := report.GetPods().GetEnds()
+	for _, verdict := range report.GetPodVerdicts() {
+		if verdict.GetVerdict() < pb.Verdict_VERDICT_PARTIAL {
+			continue
+		}
+		for destination := range spans.Set(verdict.GetDestinations()).All() {
+			egress[ends[verdict.GetSource()].GetNode()]++
+			ingress[ends[destination].GetNode()]++
+		}
+	}
 	for _, result := range report.GetEndpointResults() {
 		if result.GetVerdict() >= pb.Verdict_VERDICT_PARTIAL {
 			for _, node := range result.GetNodes() {

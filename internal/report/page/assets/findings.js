@@ -11,6 +11,7 @@ function drawFindings() {
   fill($("notes"), unchecked.map((text) => el("p", mark("unchecked"), text)), moreUnchecked, run.notes.map((text) => el("p.faint", "Note: ", text)));
 
   drawTable("rules", "Rules", ["from", "to", "ports", "expect", "paths", "purpose"], run.rules);
+  drawTable("pods", "Pod network", ["kind", "from", "to", "paths", "result"], run.pods);
   drawTable("endpoints", "Endpoints", ["endpoint", "from", "reaches", "name from", "result"], run.endpoints);
 }
 
