@@ -43,6 +43,7 @@ func (p *page) podNetwork(ev *evidence.Evidence, legend legend) {
 		return !n.Reached() || n.GetProbePod() != nil && n.GetProbePod().GetHost() == nil
 	})
 	var kinds []string
+	var tried []*pb.Verdict
 	for path, verdict := range ev.PodVerdicts() {
 		if kind := podKind(path); !slices.Contains(kinds, kind) {
 			kinds = append(kinds, kind)
@@ -50,7 +51,11 @@ func (p *page) podNetwork(ev *evidence.Evidence, legend legend) {
 		if path.Crosses() || verdict.GetVerdict() > pb.Verdict_VERDICT_PASSED || len(m.nodes) == 1 {
 			cell := &m.cells[index[path.Source.Node]][index[path.Destination.Node]]
 			*cell = max(*cell, verdict.GetVerdict())
+			tried = append(tried, cell)
 		}
+	}
+	for _, cell := range tried { // No path counts, and yet some were asked for.
+		*cell = cmp.Or(*cell, pb.Verdict_VERDICT_UNCHECKED)
 	}
 	p.gap()
 	p.wrap(plain.of(strings.Join(kinds, ", ")), bold.of("pod network"), spaces(3))
