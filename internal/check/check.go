@@ -7,6 +7,7 @@ import (
 
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/finding"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // Check is one kind of question that a run asks. Any of its parts may be nil.
@@ -66,6 +67,7 @@ const (
 	Exchanges
 	Names
 	Endpoints
+	Services
 
 	// What loses no packet.
 	Health
@@ -125,7 +127,7 @@ func Unchecked(asked bool, format string, args ...any) Caveat {
 	return Caveat{Note: fmt.Sprintf(format, args...), Blocking: asked}
 }
 
-// Visit is an attempt on one of the spec's endpoints. It fails if a finding lists it.
+// Visit is an attempt on one of the spec's endpoints, or on a cluster's Service. It fails if a finding lists it.
 type Visit struct {
 	finding.Visit
 	Answer Answer
@@ -133,4 +135,6 @@ type Visit struct {
 	Optional bool
 	// What the report shows of it.
 	URL, Holder, Origin, Detail string
+	// ServicePort is set for a call to a cluster's Service.
+	ServicePort port.Port
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/probemesh/probemesh/internal/check/loss"
 	"github.com/probemesh/probemesh/internal/check/members"
 	"github.com/probemesh/probemesh/internal/check/names"
+	"github.com/probemesh/probemesh/internal/check/services"
 	"github.com/probemesh/probemesh/internal/check/size"
 	"github.com/probemesh/probemesh/internal/check/slaves"
 	"github.com/probemesh/probemesh/internal/check/sweep"
@@ -26,7 +27,7 @@ import (
 // Checks is every kind of check, in the order in which they plan a round and their notes are shown.
 var Checks = []check.Check{
 	members.Check, hosts.Check, sweep.Check, slaves.Check, size.Check, fragments.Check, tunnels.Check, loss.Check, exchanges.Check, names.Check,
-	install.Check,
+	services.Check, install.Check,
 }
 
 // Conclude replaces a report's summary, findings, verdicts and notes with what its evidence shows.

@@ -98,6 +98,9 @@ func (all *rulings) protos(causes []*cause) (verdicts []*pb.PathVerdict, visits 
 			Nodes:   say.Names(each.Map(alike.Items, func(v ruledVisit) *evidence.Node { return v.Node })),
 			Verdict: v.verdict, Finding: positionOf(v.cause),
 		}
+		if v.ServicePort.Valid() {
+			result.ServicePort = v.ServicePort.Proto()
+		}
 		if v.Addr.IsValid() {
 			result.Address = v.Addr.String()
 		}

@@ -189,6 +189,7 @@ func (r *run) probe(ctx context.Context, deadline time.Time) error {
 	r.release(ctx)
 	r.report.Names = names.finish()
 	r.checkEndpoints(ctx, names)
+	r.checkServices(ctx)
 	return nil
 }
 

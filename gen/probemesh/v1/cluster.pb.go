@@ -108,7 +108,10 @@ type Cluster struct {
 	// The NetworkPolicies that select the probe pods or the pods of cluster DNS.
 	Policies []*NetworkPolicy `protobuf:"bytes,8,rep,name=policies,proto3" json:"policies,omitempty"`
 	// What the API would not tell or do. A part that is listed here is unknown, and not absent.
-	Gaps          []*ClusterGap `protobuf:"bytes,9,rep,name=gaps,proto3" json:"gaps,omitempty"`
+	Gaps []*ClusterGap `protobuf:"bytes,9,rep,name=gaps,proto3" json:"gaps,omitempty"`
+	// A second Service of the probe pods, which leads each to the one on its own node. Absent if it
+	// could not be made.
+	LocalService  *ClusterService `protobuf:"bytes,10,opt,name=local_service,json=localService,proto3" json:"local_service,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -202,6 +205,13 @@ func (x *Cluster) GetPolicies() []*NetworkPolicy {
 func (x *Cluster) GetGaps() []*ClusterGap {
 	if x != nil {
 		return x.Gaps
+	}
+	return nil
+}
+
+func (x *Cluster) GetLocalService() *ClusterService {
+	if x != nil {
+		return x.LocalService
 	}
 	return nil
 }
@@ -1059,7 +1069,7 @@ var File_probemesh_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x1aprobemesh/v1/cluster.proto\x12\fprobemesh.v1\x1a\x17probemesh/v1/host.proto\x1a\x18probemesh/v1/login.proto\"\xfe\x02\n" +
+	"\x1aprobemesh/v1/cluster.proto\x12\fprobemesh.v1\x1a\x17probemesh/v1/host.proto\x1a\x18probemesh/v1/login.proto\"\xc1\x03\n" +
 	"\aCluster\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12/\n" +
@@ -1069,7 +1079,9 @@ const file_probemesh_v1_cluster_proto_rawDesc = "" +
 	"\x03own\x18\x06 \x01(\v2\x1c.probemesh.v1.ClusterServiceR\x03own\x12\x19\n" +
 	"\bpod_port\x18\a \x01(\rR\apodPort\x127\n" +
 	"\bpolicies\x18\b \x03(\v2\x1b.probemesh.v1.NetworkPolicyR\bpolicies\x12,\n" +
-	"\x04gaps\x18\t \x03(\v2\x18.probemesh.v1.ClusterGapR\x04gaps\"\x83\x02\n" +
+	"\x04gaps\x18\t \x03(\v2\x18.probemesh.v1.ClusterGapR\x04gaps\x12A\n" +
+	"\rlocal_service\x18\n" +
+	" \x01(\v2\x1c.probemesh.v1.ClusterServiceR\flocalService\"\x83\x02\n" +
 	"\vClusterNode\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
@@ -1184,21 +1196,22 @@ var file_probemesh_v1_cluster_proto_depIdxs = []int32{
 	4,  // 3: probemesh.v1.Cluster.own:type_name -> probemesh.v1.ClusterService
 	8,  // 4: probemesh.v1.Cluster.policies:type_name -> probemesh.v1.NetworkPolicy
 	11, // 5: probemesh.v1.Cluster.gaps:type_name -> probemesh.v1.ClusterGap
-	3,  // 6: probemesh.v1.ClusterNode.plugin_addresses:type_name -> probemesh.v1.PluginAddress
-	5,  // 7: probemesh.v1.ClusterService.ports:type_name -> probemesh.v1.ClusterServicePort
-	6,  // 8: probemesh.v1.ClusterService.backends:type_name -> probemesh.v1.ClusterBackend
-	4,  // 9: probemesh.v1.ClusterDns.service:type_name -> probemesh.v1.ClusterService
-	9,  // 10: probemesh.v1.NetworkPolicy.ingress_rules:type_name -> probemesh.v1.PolicyRule
-	9,  // 11: probemesh.v1.NetworkPolicy.egress_rules:type_name -> probemesh.v1.PolicyRule
-	10, // 12: probemesh.v1.PolicyRule.blocks:type_name -> probemesh.v1.PolicyBlock
-	0,  // 13: probemesh.v1.ClusterGap.part:type_name -> probemesh.v1.ClusterPart
-	13, // 14: probemesh.v1.ProbePod.failure:type_name -> probemesh.v1.LoginFailure
-	14, // 15: probemesh.v1.ProbePod.host:type_name -> probemesh.v1.Host
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	4,  // 6: probemesh.v1.Cluster.local_service:type_name -> probemesh.v1.ClusterService
+	3,  // 7: probemesh.v1.ClusterNode.plugin_addresses:type_name -> probemesh.v1.PluginAddress
+	5,  // 8: probemesh.v1.ClusterService.ports:type_name -> probemesh.v1.ClusterServicePort
+	6,  // 9: probemesh.v1.ClusterService.backends:type_name -> probemesh.v1.ClusterBackend
+	4,  // 10: probemesh.v1.ClusterDns.service:type_name -> probemesh.v1.ClusterService
+	9,  // 11: probemesh.v1.NetworkPolicy.ingress_rules:type_name -> probemesh.v1.PolicyRule
+	9,  // 12: probemesh.v1.NetworkPolicy.egress_rules:type_name -> probemesh.v1.PolicyRule
+	10, // 13: probemesh.v1.PolicyRule.blocks:type_name -> probemesh.v1.PolicyBlock
+	0,  // 14: probemesh.v1.ClusterGap.part:type_name -> probemesh.v1.ClusterPart
+	13, // 15: probemesh.v1.ProbePod.failure:type_name -> probemesh.v1.LoginFailure
+	14, // 16: probemesh.v1.ProbePod.host:type_name -> probemesh.v1.Host
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_cluster_proto_init() }

@@ -171,7 +171,7 @@ func commonEnd(failed []failure) finding.Place {
 			continue
 		}
 		place := finding.Place{Node: n.GetName()}
-		if failed[0].fault.losesReply() {
+		if failed[0].fault.LosesReply() {
 			return place.Facing(asServer > 0, asClient > 0)
 		}
 		return place.Facing(asClient > 0, asServer > 0)

@@ -31,7 +31,9 @@ const (
 )
 
 func (f Fault) saysNothing() bool { return f == Untried || f == Unconfirmed || f == Unconnected }
-func (f Fault) losesReply() bool  { return f == largeReplyLost || f == replyHasGap }
+
+// LosesReply reports whether the service answered, and the network lost some of that.
+func (f Fault) LosesReply() bool { return f == largeReplyLost || f == replyHasGap }
 
 func (f Fault) inService() bool {
 	return f == serviceSilent || f == serviceHangsUp || f == serviceForeign || f == certificateInvalid

@@ -42,6 +42,7 @@ const (
 	ServiceMisbound     Code = "service-misbound"
 	ServiceAbsent       Code = "service-absent"
 	ServiceStalled      Code = "service-stalled"
+	ServiceRules        Code = "service-rules"
 	PortTaken           Code = "port-taken"
 	TLSInvalid          Code = "tls-invalid"
 	Latency             Code = "latency"
@@ -244,13 +245,18 @@ var Catalogue = []Entry{
 	},
 	{
 		ServiceAbsent, always,
-		"A rule expects a port to be serving, and nothing listens on it. For a profile's rule, one of the node's checked addresses is enough. Or an endpoint refuses connections, or no machine holds its address. Or TLS or HTTP was asked for, and the port answers in another protocol.",
+		"A rule expects a port to be serving, and nothing listens on it. For a profile's rule, one of the node's checked addresses is enough. Or an endpoint refuses connections, or no machine holds its address. Or TLS or HTTP was asked for, and the port answers in another protocol. Or the Service of cluster DNS has no ready endpoint, or a DNS pod or an API server refuses connections.",
 		"Start the service, or correct the node's role or state, or the protocol.",
 	},
 	{
 		ServiceStalled, always,
-		"The network delivers, and the service does not answer: its accept queue stays full, or it accepts and then leaves a TLS handshake or an HTTP request unanswered.",
+		"The network delivers, and the service does not answer: its accept queue stays full, or it accepts and then leaves a TLS handshake or an HTTP request unanswered. Or a DNS pod is silent.",
 		"See whether the service is hung or overloaded.",
+	},
+	{
+		ServiceRules, always,
+		"A node does not pass pods' connections to a Service on as it should. Its rules are missing or out of date, or its bridge carries the answers past them, or a pod cannot reach itself through a Service. Where a BPF program handles Services, the finding says only what the calls show.",
+		"See that kube-proxy, or what replaces it, runs on the node and reaches the API. For a bridge, the finding gives the command.",
 	},
 	{
 		PortTaken, "Error, or a warning for a tunnel device whose socket the network plug-in can share.",
@@ -284,12 +290,12 @@ var Catalogue = []Entry{
 	},
 	{
 		DNSMismatch, "Error, or a warning if it is only a node's own name on loopback, or all agree on an address outside the cluster's network.",
-		"Nodes resolve a name differently, a node's name leads to another machine, or localhost is not loopback. The evidence has each answer, with the line or the server that gave it. Answers that share an address agree.",
+		"Nodes resolve a name differently, a node's name leads to another machine, or localhost is not loopback. The evidence has each answer, with the line or the server that gave it. Answers that share an address agree. Or a DNS pod gives another address for the API's name.",
 		"Correct the line of /etc/hosts or the DNS record that the finding names.",
 	},
 	{
-		DNSFailure, "Error if an endpoint's name does not resolve, otherwise a warning.",
-		"A name does not resolve, or only for programs that use glibc, or only after a wait for a dead name server. The evidence has what each source said. If no node knows another by name, there is only a note in JSON.",
+		DNSFailure, "Error if an endpoint's name does not resolve, or the API's in a pod, otherwise a warning.",
+		"A name does not resolve, or only for programs that use glibc, or only after a wait for a dead name server. The evidence has what each source said. If no node knows another by name, there is only a note in JSON. Or a DNS pod, or the name server that a node gives its pods, does not know the API's name.",
 		"Add the name to DNS or /etc/hosts, or correct /etc/resolv.conf or /etc/nsswitch.conf, as the finding says.",
 	},
 	{

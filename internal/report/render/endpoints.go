@@ -10,6 +10,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 func endpointStanding(report *pb.Report, result *pb.EndpointResult) standing {
@@ -34,12 +35,15 @@ func reached(result *pb.EndpointResult) string {
 }
 
 func resultsByEndpoint(report *pb.Report) []each.Group[uint32, *pb.EndpointResult] {
-	return each.GroupBy(report.GetEndpointResults(), (*pb.EndpointResult).GetEndpoint)
+	return each.GroupBy(shownResults(report), (*pb.EndpointResult).GetEndpoint)
 }
 
 // endpoints writes, for each endpoint, which machine each node reaches under it.
 func (p *page) endpoints(report *pb.Report) {
 	for _, group := range resultsByEndpoint(report) {
+		if isService(group.Items[0]) {
+			continue
+		}
 		// What went wrong is the last to be left out.
 		results := slices.Clone(group.Items)
 		if len(results) > mostRows {
@@ -74,7 +78,7 @@ func foldNodes(mark span, result *pb.EndpointResult, outcome string) [][]span {
 func markdownEndpoints(report *pb.Report) string {
 	heads := []string{"endpoint", "from", "reaches", "name from", "result"}
 	return section("Endpoints", tableRow("", heads)+strings.Repeat("|---", 1+len(heads))+"|\n",
-		each.Map(report.GetEndpointResults(), func(result *pb.EndpointResult) string {
+		each.Map(shownResults(report), func(result *pb.EndpointResult) string {
 			return tableRow(endpointStanding(report, result).mark().text,
 				[]string{result.GetUrl(), words.List(result.GetNodes()), reached(result), result.GetOrigin(), result.GetDetail()})
 		}))
@@ -87,6 +91,8 @@ func endpointCases(report *pb.Report) []testCase {
 		for _, result := range group.Items {
 			c.standing = max(c.standing, endpointStanding(report, result))
 			c.details = append(c.details, fmt.Sprintf("From %s to %s: %s", words.List(result.GetNodes()), reached(result), result.GetDetail()))
+		}
+		for _, result := range each.Where(report.GetEndpointResults(), func(r *pb.EndpointResult) bool { return r.GetEndpoint() == group.Key }) {
 			paths[result.GetVerdict()] += uint32(len(result.GetNodes()))
 		}
 		c.message = "Paths: " + tally(&pb.RuleResult{
@@ -94,6 +100,11 @@ func endpointCases(report *pb.Report) []testCase {
 		})
 		if c.standing == idle {
 			c.message = "It need not answer yet."
+		}
+		if isService(group.Items[0]) {
+			if c.suite = "services"; c.standing == idle {
+				c.message = "It need not answer."
+			}
 		}
 		if c.standing == failing { // Only a finding fails an endpoint.
 			return c.explained()
@@ -107,6 +118,9 @@ func endpointRecords(report *pb.Report) (records []record) {
 	for _, result := range each.Where(report.GetEndpointResults(), func(r *pb.EndpointResult) bool { return r.GetVerdict() != pb.Verdict_VERDICT_UNSPECIFIED }) {
 		r := record{kind: "endpoint", destination: place{node: cell(result.GetUrl()), address: cell(result.GetAddress())}, port: portOfURL(result.GetUrl()),
 			expect: expectationWord(pb.Expectation_EXPECTATION_SERVING), outcome: outcome{verdict: enumWord(result.GetVerdict()), detail: cell(result.GetDetail())}}
+		if isService(result) {
+			r.kind, r.port = "service", port.FromProto(result.GetServicePort()).String()
+		}
 		if result.Finding != nil {
 			r.outcome = causedBy(report.GetFindings()[result.GetFinding()], r.verdict)
 		}

@@ -39,6 +39,7 @@ func Matrix(ev *evidence.Evidence, slaves bool, style Style, measures ...Measure
 		p.rules(ev.Report)
 		p.endpoints(ev.Report)
 	}
+	p.services(ev.Report)
 	p.closing(ev.Report)
 	return p.String()
 }

@@ -45,6 +45,7 @@ func Probe(ev *evidence.Evidence, style Style) string {
 		}
 	}
 	p.slaveSummaries(ev, pair)
+	p.services(ev.Report)
 	p.closing(ev.Report)
 	return p.String()
 }

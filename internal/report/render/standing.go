@@ -134,13 +134,14 @@ func spread(findings []*pb.Finding, causes int) string {
 // uncheckedPaths returns a sentence for each reason that paths were not judged.
 func uncheckedPaths(report *pb.Report) []string {
 	unchecked := each.Where(report.GetVerdicts(), func(v *pb.PathVerdict) bool { return v.GetVerdict() == pb.Verdict_VERDICT_UNCHECKED })
-	return each.Map(each.GroupBy(unchecked, (*pb.PathVerdict).GetReason), func(group each.Group[string, *pb.PathVerdict]) string {
+	lines := each.Map(each.GroupBy(unchecked, (*pb.PathVerdict).GetReason), func(group each.Group[string, *pb.PathVerdict]) string {
 		paths := 0
 		for _, verdict := range group.Items {
 			paths += spans.Set(verdict.GetDestinations()).Len()
 		}
 		return fmt.Sprintf("%s unchecked: %s.", words.Count(paths, "path"), group.Key)
 	})
+	return append(lines, uncheckedServices(report)...)
 }
 
 // enumWord returns "missing" for PRESENCE_MISSING.

@@ -46,7 +46,7 @@ func RuleLines(report *pb.Report) []Line {
 
 // EndpointLines gives each endpoint's URL, callers, address, the source of its name, and result.
 func EndpointLines(report *pb.Report) []Line {
-	return each.Map(report.GetEndpointResults(), func(r *pb.EndpointResult) Line {
+	return each.Map(shownResults(report), func(r *pb.EndpointResult) Line {
 		return newLine(endpointStanding(report, r), r.GetUrl(), words.List(r.GetNodes()), reached(r), r.GetOrigin(), r.GetDetail())
 	})
 }
