@@ -154,6 +154,10 @@ func (j *judge) blameRule(c Call, on *pod) verdict {
 	if on == nil || !evidence.Blocks(on.translation(c).GetBlock()) {
 		return verdict{}
 	}
+	// kube-proxy drops what goes to no Service, which is no fault of the firewall's.
+	if on.translation(c).GetBlock().GetManager() == pb.FirewallManager_FIREWALL_MANAGER_KUBE_PROXY && c.kind == nameServer {
+		return verdict{}
+	}
 	return verdict{cause: cause{kind: firewallRule, node: on.name, subject: evidence.RuleText(on.translation(c).GetBlock())}, detail: j.outcome(c)}
 }
 
@@ -162,8 +166,8 @@ func (j *judge) excuse(c Call, denying []string) verdict {
 	switch {
 	case len(denying) > 0:
 		return unchecked("%s", netpol.Why(denying))
-	case netpol.Unknown(j.cluster) && c.timedOut():
-		return unchecked("no answer, and the NetworkPolicies are not known")
+	case netpol.Unknown(j.cluster) && !c.connected():
+		return unchecked("it fails, and the NetworkPolicies are not known")
 	default:
 		return verdict{}
 	}

@@ -226,8 +226,15 @@ func (j *judge) whyNameServer(c Call) verdict {
 			}
 		}
 	}
-	if c.connected() {
-		return j.blame(c, nameServerFails, p.name)
+	fault := j.blame(c, nameServerFails, p.name)
+	if !j.dns.addr.IsValid() && !c.StaysOnNode() { // No node is to blame for a Service that is gone.
+		fault.cause.node, fault.cause.backend = "", c.addr
 	}
-	return cmp.Or(j.behindFault(p.name), j.blameRule(c, p), j.blame(c, nameServerFails, p.name))
+	if c.connected() {
+		return fault
+	}
+	if !j.hasPodNetwork(p, c.port) {
+		return j.behindPodNetwork(j.ring(p, c.port)...)
+	}
+	return cmp.Or(j.behindFault(p.name), j.blameRule(c, p), fault)
 }

@@ -245,8 +245,11 @@ func (j *judge) failedNameServer(node string, calls []Call) *finding.Finding {
 	c := calls[0]
 	f := &finding.Finding{
 		Code: finding.DNSFailure, Evidence: j.observations(calls),
-		Message: fmt.Sprintf("pods on %s are given the name server %s, which does not resolve %s", node, c.addr, j.apiName()),
+		Message: fmt.Sprintf("pods on %s are given the name server %s, which does not resolve %s", callerList(calls), c.addr, j.apiName()),
 		Remedy:  "Correct clusterDNS in that node's kubelet configuration. If the address is meant for a cache on each node, start the cache there.",
+	}
+	if node == "" {
+		f.Remedy = "No DNS Service was found at that address. Deploy cluster DNS there, or correct clusterDNS in the kubelets' configuration."
 	}
 	if c.StaysOnNode() {
 		f.Message = fmt.Sprintf("the DNS cache of %s, at %s, does not resolve %s", node, c.addr, j.apiName())

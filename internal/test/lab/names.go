@@ -3,6 +3,7 @@ package lab
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"net/netip"
@@ -51,18 +52,37 @@ func (h *Host) SetEtc(name string, lines ...string) {
 // Zone is the addresses of full names, without the last dot.
 type Zone map[string][]string
 
-// ServeDNS answers from a zone on an address of the host, until the test ends. With inTurn, each
-// answer has only the next of a name's addresses.
-func (h *Host) ServeDNS(address string, zone Zone, inTurn bool) {
+// NameServer is a DNS server on a host.
+type NameServer struct {
+	questions atomic.Uint32
+	sockets   []io.Closer
+}
+
+// Questions returns how many it has got.
+func (s *NameServer) Questions() int { return int(s.questions.Load()) }
+
+// Stop closes its ports.
+func (s *NameServer) Stop() {
+	for _, socket := range s.sockets {
+		socket.Close()
+	}
+}
+
+// ServeDNS answers from a zone on an address of the host, by UDP and TCP, until the test ends. With
+// inTurn, each answer has only the next of a name's addresses.
+func (h *Host) ServeDNS(address string, zone Zone, inTurn bool) *NameServer {
 	h.lab.t.Helper()
 	var conn net.PacketConn
 	var err error
 	h.Do(func() { conn, err = net.ListenPacket("udp", net.JoinHostPort(address, "53")) })
 	h.check(err, "opening the DNS port")
-	h.lab.t.Cleanup(func() { conn.Close() })
+	listener := h.Listen(address, 53)
+	s := &NameServer{sockets: []io.Closer{conn, listener}}
+	h.lab.t.Cleanup(s.Stop)
 
 	var turn atomic.Uint32
-	server := &dns.Server{PacketConn: conn, Handler: dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
+	handler := dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
+		s.questions.Add(1)
 		question, reply := query.Question[0], new(dns.Msg).SetReply(query)
 		addresses, known := zone[strings.TrimSuffix(question.Name, ".")]
 		if !known {
@@ -80,6 +100,9 @@ func (h *Host) ServeDNS(address string, zone Zone, inTurn bool) {
 			reply.Answer = reply.Answer[int(turn.Add(1))%len(reply.Answer):][:1]
 		}
 		_ = w.WriteMsg(reply) // The client may have gone.
-	})}
-	go func() { _ = server.ActivateAndServe() }() // It ends when the port is closed.
+	})
+	for _, server := range []*dns.Server{{PacketConn: conn, Handler: handler}, {Listener: listener, Handler: handler}} {
+		go func() { _ = server.ActivateAndServe() }() // It ends when the port is closed.
+	}
+	return s
 }
