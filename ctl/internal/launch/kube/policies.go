@@ -146,7 +146,9 @@ func selects(selector *metav1.LabelSelector, set labels.Set) bool {
 
 func (p policyPort) describe(dns *party) (ranges []string) {
 	protocol := cmp.Or(p.Protocol, corev1.ProtocolTCP)
-	between := func(first, last int32) string { return fmt.Sprintf("%d-%d/%s", first, last, strings.ToLower(string(protocol))) }
+	between := func(first, last int32) string {
+		return fmt.Sprintf("%d-%d/%s", first, last, strings.ToLower(string(protocol)))
+	}
 	switch {
 	case protocol == corev1.ProtocolSCTP:
 	case p.Port == nil:

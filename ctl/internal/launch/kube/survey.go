@@ -28,6 +28,9 @@ func (l *Launch) survey(ctx context.Context) {
 	if err := l.findDNS(ctx, probed[0].probe); err != nil {
 		l.gap(pb.ClusterPart_CLUSTER_PART_DNS, err)
 	}
+	if err := l.findPolicies(ctx); err != nil {
+		l.gap(pb.ClusterPart_CLUSTER_PART_POLICIES, err)
+	}
 }
 
 // findDNS goes by what a kubelet has told a probe pod.

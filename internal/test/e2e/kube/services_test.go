@@ -32,6 +32,7 @@ func newServed(t *testing.T, network func(*lab.Lab, ...int) lab.Pods) served {
 	t.Helper()
 	l := lab.NewPlain(t, 3)
 	c := served{Lab: l, api: kubeapi.Start(l), dnsPods: map[int]*lab.Host{}}
+	c.api.TakeOverServices()
 	c.nodes = c.api.AddPlainNodes(network(l, 1, 2, 3))
 	for k := 1; k <= 2; k++ {
 		node := l.Node(k)
@@ -73,7 +74,9 @@ func (c served) sound() served {
 
 // olderRules is what a proxy has that stopped before the run.
 func (c served) olderRules(k int) []kubeapi.Rule {
-	return each.Where(c.api.Rules(c.nodes[k]), func(r kubeapi.Rule) bool { return r.ClusterIP == kubeapi.APIClusterIP || r.ClusterIP == kubeapi.DNSClusterIP })
+	return each.Where(c.api.Rules(c.nodes[k]), func(r kubeapi.Rule) bool {
+		return r.ClusterIP == kubeapi.APIClusterIP || r.ClusterIP == kubeapi.DNSClusterIP
+	})
 }
 
 func (c served) check(args ...string) lab.Report { return c.api.Ctl().Report("check", args...) }
@@ -287,7 +290,7 @@ func TestAPolicyAgainstDNSIsNoFaultAndNoPass(t *testing.T) {
 		c.Node(k).Firewall(lab.Forward).Reject(lab.To(dnsAddress(k)))
 	}
 	report := c.check()
-	report.Run.WantStatus(2).WantOutput("the NetworkPolicy kube-system/deny does not allow it")
+	report.Run.WantStatus(3).WantOutput("the NetworkPolicy kube-system/deny does not allow it")
 	if len(report.GetFindings()) > 0 {
 		t.Errorf("want no finding:\n%s", report)
 	}

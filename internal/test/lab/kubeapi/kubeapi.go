@@ -6,7 +6,7 @@
 //	api.AddPlainNodes(l.BridgedPods(1, 2))
 //	api.Ctl().Report("check").WantPass()
 //
-// It programs no network: the test builds the pods' hosts, and the rules of any Service.
+// The test builds the pods' hosts. Their Services and DNS work, unless it takes those over.
 package kubeapi
 
 import (
@@ -68,6 +68,10 @@ type API struct {
 	jobs     map[string]bool
 	created  []string
 	onCreate func(resource string)
+
+	rules   []Rule // of the Services that no run has made
+	proxied int    // how many nodes Ctl has given their rules
+	manual  bool
 }
 
 // Start serves an API with no Nodes until the test ends, and writes the kubeconfig.
@@ -91,6 +95,7 @@ users: [{name: lab, user: {token: %s}}]
 
 // Ctl returns probemeshctl --kube on the operator's workstation.
 func (a *API) Ctl() lab.Ctl {
+	a.runServices()
 	return a.lab.Operator.Ctl("--kube", "--kubeconfig", Kubeconfig, "--image", AgentImage)
 }
 

@@ -21,11 +21,20 @@ type Rule struct {
 	Backends               []string
 }
 
-// RunServices makes every Service work on the nodes so far, for the tests that are about something
+// TakeOverServices leaves the nodes' rules and DNS to the test.
+func (a *API) TakeOverServices() { a.manual = true }
+
+// runServices makes every Service work on the nodes so far, for the tests that are about something
 // else. The DNS server is on the operator's workstation.
-func (a *API) RunServices() {
-	a.lab.Operator.ServeDNS(lab.Mgmt(254), lab.Zone{APIName: {APIClusterIP}}, false)
-	a.AddDNS(Backend{Address: lab.Mgmt(254)})
+func (a *API) runServices() {
+	if a.manual || a.proxied == len(a.nodes) {
+		return
+	}
+	if a.proxied == 0 {
+		a.lab.Operator.ServeDNS(lab.Mgmt(254), lab.Zone{APIName: {APIClusterIP}}, false)
+		a.AddDNS(Backend{Address: lab.Mgmt(254)})
+	}
+	a.proxied = len(a.nodes)
 	for _, n := range a.nodes {
 		n.Prepare()
 		n.LoadIptables(a.Rules(n))
@@ -68,8 +77,7 @@ func (a *API) noteRules(clusterIP string, ports []ServicePort, backends []Backen
 	}
 }
 
-// LoadIptables replaces the node's nat table, and the chains of a proxy in its filter table, with
-// rules in the manner of kube-proxy.
+// LoadIptables gives the node rules in the manner of kube-proxy, in place of any earlier ones.
 func (n *Node) LoadIptables(rules []Rule) {
 	var chains, nat, filter strings.Builder
 	for i, r := range rules {
@@ -93,7 +101,7 @@ func (n *Node) LoadIptables(rules []Rule) {
 				service, chance, endpoint, backend, r.Protocol, r.Target)
 		}
 	}
-	n.load("iptables-nft-restore", fmt.Sprintf(`*nat
+	n.load(fmt.Sprintf(`*nat
 :KUBE-SERVICES -
 :KUBE-NODEPORTS -
 :KUBE-MARK-MASQ -
@@ -110,12 +118,12 @@ func (n *Node) LoadIptables(rules []Rule) {
 COMMIT
 `, &chains, lab.PodNetwork, lab.Mgmt(254), &nat))
 	if filter.Len() > 0 {
-		n.load("iptables-nft-restore", fmt.Sprintf("*filter\n:KUBE-SERVICES -\n-A FORWARD -m conntrack --ctstate NEW -j KUBE-SERVICES\n%sCOMMIT\n", &filter), "--noflush")
+		n.load(fmt.Sprintf("*filter\n:KUBE-SERVICES -\n-A FORWARD -m conntrack --ctstate NEW -j KUBE-SERVICES\n%sCOMMIT\n", &filter))
 	}
 }
 
-func (n *Node) load(program, rules string, args ...string) {
-	n.Host.Must("sh", append([]string{"-c", `rules=$1; shift; printf %s "$rules" | "$@"`, "sh", rules, program}, args...)...)
+func (n *Node) load(rules string) {
+	n.Host.Must("sh", "-c", `printf %s "$0" | iptables-nft-restore --noflush`, rules)
 }
 
 // LoadNftables is LoadIptables for kube-proxy's mode of that name. It adds a table that the node must not have yet.

@@ -35,6 +35,7 @@ func (a *API) AddService(namespace, name, clusterIP string, ports []ServicePort,
 	a.Serve("/api/v1/namespaces/"+namespace+"/services", corev1.ServiceList{Items: []corev1.Service{service}})
 	a.Serve("/api/v1/namespaces/"+namespace+"/services/"+name, service)
 	a.Serve(slicesKey(namespace, name), endpointSlices(&service, backends))
+	a.noteRules(clusterIP, ports, backends)
 }
 
 // AddDNS adds kube-system/kube-dns at DNSClusterIP.
