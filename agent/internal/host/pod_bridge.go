@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
-	"github.com/probemesh/probemesh/internal/base/words"
 )
 
 // PodBridge describes a bridge, and the port on which it has last heard a MAC.
@@ -41,10 +40,8 @@ func PodBridge(bridge *pb.Link, mac string, ipv6 bool) (*pb.PodBridge, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the options of a port of %s: %w", bridge.GetName(), err)
 	}
-	described.Port = words.Clean(unix.ByteSliceToString(nested(port, unix.IFLA_IFNAME)))
 	hairpin := nested(port, unix.IFLA_LINKINFO, unix.IFLA_INFO_SLAVE_DATA, unix.IFLA_BRPORT_MODE)
-	promiscuous := slices.ContainsFunc(nested(attributes, unix.IFLA_PROMISCUITY), func(b byte) bool { return b != 0 })
-	described.NoHairpin = slices.Equal(hairpin, []byte{0}) && !promiscuous
+	described.NoHairpin = slices.Equal(hairpin, []byte{0})
 	return described, nil
 }
 

@@ -1016,10 +1016,8 @@ type PodBridge struct {
 	SkipsNetfilter bool `protobuf:"varint,2,opt,name=skips_netfilter,json=skipsNetfilter,proto3" json:"skips_netfilter,omitempty"`
 	// The br_netfilter module is not loaded.
 	LacksModule bool `protobuf:"varint,3,opt,name=lacks_module,json=lacksModule,proto3" json:"lacks_module,omitempty"`
-	// The probe pod's port, if it is known.
-	Port string `protobuf:"bytes,4,opt,name=port,proto3" json:"port,omitempty"`
-	// A frame cannot get back to that port: hairpin mode is off, and the bridge is not promiscuous.
-	NoHairpin     bool `protobuf:"varint,5,opt,name=no_hairpin,json=noHairpin,proto3" json:"no_hairpin,omitempty"`
+	// The probe pod's port is known to have hairpin mode off.
+	NoHairpin     bool `protobuf:"varint,4,opt,name=no_hairpin,json=noHairpin,proto3" json:"no_hairpin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1073,13 +1071,6 @@ func (x *PodBridge) GetLacksModule() bool {
 		return x.LacksModule
 	}
 	return false
-}
-
-func (x *PodBridge) GetPort() string {
-	if x != nil {
-		return x.Port
-	}
-	return ""
 }
 
 func (x *PodBridge) GetNoHairpin() bool {
@@ -1348,14 +1339,13 @@ const file_probemesh_v1_cluster_services_proto_rawDesc = "" +
 	"\bbackends\x18\x03 \x03(\tR\bbackends\x12)\n" +
 	"\x10backends_omitted\x18\x04 \x01(\bR\x0fbackendsOmitted\x121\n" +
 	"\x05block\x18\x05 \x01(\v2\x1b.probemesh.v1.FirewallMatchR\x05block\x12!\n" +
-	"\fkeeps_source\x18\x06 \x01(\bR\vkeepsSource\"\x9e\x01\n" +
+	"\fkeeps_source\x18\x06 \x01(\bR\vkeepsSource\"\x8a\x01\n" +
 	"\tPodBridge\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
 	"\x0fskips_netfilter\x18\x02 \x01(\bR\x0eskipsNetfilter\x12!\n" +
-	"\flacks_module\x18\x03 \x01(\bR\vlacksModule\x12\x12\n" +
-	"\x04port\x18\x04 \x01(\tR\x04port\x12\x1d\n" +
+	"\flacks_module\x18\x03 \x01(\bR\vlacksModule\x12\x1d\n" +
 	"\n" +
-	"no_hairpin\x18\x05 \x01(\bR\tnoHairpin\"r\n" +
+	"no_hairpin\x18\x04 \x01(\bR\tnoHairpin\"r\n" +
 	"\rServiceSurvey\x12.\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x18.probemesh.v1.NodeSurveyR\x05nodes\x121\n" +
 	"\x06waited\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x06waited\"\xa8\x01\n" +

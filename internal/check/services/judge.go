@@ -233,16 +233,16 @@ func (j *judge) mostBackendsAreAbsent() bool {
 
 func (j *judge) whyHairpin(c Call) verdict {
 	p := c.from
-	t, ordinary := p.translation(c), first(j.own.callsFrom(p, clusterIP))
+	t := p.translation(c)
 	switch {
-	case t.GetState() == present && p.refusesHairpin():
-		return j.blame(c, noHairpin, p.name)
-	case len(j.pods) > 1 && ordinary.from != nil && !j.succeeded(ordinary):
-		return j.verdictOn(ordinary)
+	case len(j.pods) > 1 && j.withClusterIP(p, c) != verdict{}:
+		return j.withClusterIP(p, c)
 	case !j.hasPodNetwork(p, c.port):
 		return j.behindPodNetwork(j.ring(p, c.port)...)
 	case t.GetState() != present && hasAnyRules(p) && !j.isBypassed(p) && !stops(t):
 		return j.blame(c, rulesMissing, p.name)
+	case t.GetState() == present && p.refusesHairpin() && len(j.denialsAmongProbePods(c)) == 0:
+		return j.blame(c, noHairpin, p.name)
 	}
 	if v := cmp.Or(j.excuse(c, j.denialsAmongProbePods(c)), j.behindFault(p.name)); v != (verdict{}) {
 		return v
@@ -267,15 +267,17 @@ func (j *judge) whyNodePort(c Call) verdict {
 		return j.whyHairpin(c)
 	}
 	far := j.byNode[c.holder]
-	for _, inside := range j.own.callsFrom(far, clusterIP) {
-		if inside.port.Protocol == c.port.Protocol && !j.succeeded(inside) {
-			return j.verdictOn(inside)
-		}
+	if v := j.withClusterIP(far, c); v != (verdict{}) {
+		return v
 	}
 	if control := j.between(c.from, far, c.port); !j.succeeded(control) {
 		return j.behindPodNetwork(control)
 	}
-	if v := cmp.Or(j.excuse(c, j.nodePortDenials(c)), j.whyNotTranslated(c), j.blameRule(c, c.from), j.behindFault(c.from.name, far.name)); v != (verdict{}) {
+	v := cmp.Or(j.excuse(c, j.nodePortDenials(c)), j.whyNotTranslated(c), j.blameRule(c, c.from), j.behindFault(c.from.name, far.name))
+	if !j.isProgrammed(c) { // A BPF program may translate it on the caller's node.
+		v = cmp.Or(v, j.withClusterIP(c.from, c))
+	}
+	if v != (verdict{}) {
 		return v
 	}
 	switch {
@@ -286,6 +288,17 @@ func (j *judge) whyNodePort(c Call) verdict {
 	default:
 		return j.blame(c, notExplained, "")
 	}
+}
+
+// withClusterIP returns the verdict on a pod's call to the ClusterIP, by the protocol of another
+// call, or the zero verdict if that has succeeded.
+func (j *judge) withClusterIP(p *pod, like Call) verdict {
+	for _, c := range j.own.callsFrom(p, clusterIP) {
+		if c.port.Protocol == like.port.Protocol && !j.succeeded(c) {
+			return j.verdictOn(c)
+		}
+	}
+	return verdict{}
 }
 
 // outcome says in a few words what came of a call.

@@ -7,6 +7,7 @@ package services
 
 import (
 	"slices"
+	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
@@ -85,18 +86,19 @@ func visits(c *check.Case) []check.Visit {
 }
 
 var gapSubjects = map[pb.ClusterPart]string{
-	pb.ClusterPart_CLUSTER_PART_API:         "The API's Service is not checked in full.",
-	pb.ClusterPart_CLUSTER_PART_DNS:         "Cluster DNS is not checked in full.",
-	pb.ClusterPart_CLUSTER_PART_OWN_SERVICE: "Services are not checked in full.",
-	pb.ClusterPart_CLUSTER_PART_NODE_PORT:   "NodePorts are not checked.",
+	pb.ClusterPart_CLUSTER_PART_API:         "The API's Service is not checked in full",
+	pb.ClusterPart_CLUSTER_PART_DNS:         "Cluster DNS is not checked in full",
+	pb.ClusterPart_CLUSTER_PART_OWN_SERVICE: "Services are not checked in full",
+	pb.ClusterPart_CLUSTER_PART_NODE_PORT:   "NodePorts are not checked",
 }
 
 func caveats(c *check.Case) (caveats []check.Caveat) {
 	for _, gap := range c.Report.GetRequest().GetCluster().GetGaps() {
+		reason := strings.TrimSuffix(gap.GetReason(), ".")
 		if subject := gapSubjects[gap.GetPart()]; subject != "" {
-			caveats = append(caveats, check.Unchecked(true, "%s %s", subject, gap.GetReason()))
+			caveats = append(caveats, check.Unchecked(true, "%s: %s.", subject, reason))
 		} else {
-			caveats = append(caveats, check.Note("The NetworkPolicies are not known, so what one could block is left unchecked. %s", gap.GetReason()))
+			caveats = append(caveats, check.Note("The NetworkPolicies are not known, so what one could block is left unchecked: %s.", reason))
 		}
 	}
 	for _, n := range c.Report.GetServiceSurvey().GetNodes() {

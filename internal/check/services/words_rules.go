@@ -119,9 +119,10 @@ func (j *judge) failedHairpin(p *pod) *finding.Finding {
 	}
 	if bridge := p.GetRules().GetBridge(); p.refusesHairpin() {
 		f.Where.Interface = bridge.GetName()
-		f.Evidence = append(f.Evidence, fmt.Sprintf("The pod's port on %s has hairpin mode off, and the bridge is not promiscuous.", bridge.GetName()))
-		f.Remedy = `Set "hairpinMode": true for the bridge in /etc/cni/net.d, which holds for new pods. The command mends those that run, until the next boot.`
-		f.Commands = []finding.Command{{Node: p.name, Line: "ip link set dev " + shell.Quote(bridge.GetName()) + " promisc on"}}
+		f.Evidence = append(f.Evidence, fmt.Sprintf("The pod's port on %s has hairpin mode off.", bridge.GetName()))
+		f.Remedy = `Set "hairpinMode": true for the bridge in /etc/cni/net.d, which holds for new pods. The command mends those that run.`
+		ports := "ip -br link show master " + shell.Quote(bridge.GetName()) + " type veth | cut -d@ -f1"
+		f.Commands = []finding.Command{{Node: p.name, Line: ports + " | xargs -I{} ip link set dev {} type bridge_slave hairpin on"}}
 	}
 	return f
 }

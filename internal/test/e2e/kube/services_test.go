@@ -139,7 +139,7 @@ func TestSoundServicesPassWithinTheirBudget(t *testing.T) {
 		"junit":    {`classname="probemesh.services" name="API Service, TCP"`},
 		"html":     {"ClusterIP, UDP"},
 	} {
-		c.Operator.Ctl().Run("explain", saved, "-o", format).WantStatus(0).WantOutput(texts...)
+		c.Operator.Run(c.CtlPath(), "explain", saved, "-o", format).WantStatus(0).WantOutput(texts...)
 	}
 }
 
@@ -148,9 +148,9 @@ func TestAProxyThatIsBehindIsWaitedFor(t *testing.T) {
 	c.serveDNS(1, 2)
 	c.proxy(1, 3)
 	c.nodes[2].LoadIptables(c.olderRules(2))
-	lost := c.Node(2).Firewall(lab.Forward).Count(lab.To(kubeapi.ClusterIP))
+	lost := c.nodes[2].Pod.Firewall(lab.Output).Count(lab.To(kubeapi.ClusterIP))
 	run := c.api.Ctl().Start("check", "-o", "json")
-	c.Await("more than a round of calls that are not translated", func() bool { return lost.Packets() > 48 })
+	c.Await("more than a round of calls that are not translated", func() bool { return lost.Packets() > 64 })
 	c.proxy(2)
 	run.Wait().Report().WantPass()
 }
@@ -160,6 +160,7 @@ func TestNodesWithStaleRulesOrNone(t *testing.T) {
 	c.serveDNS(1, 2)
 	c.proxy(1)
 	c.nodes[2].LoadNftables(c.olderRules(2))
+	c.nodes[3].LoadIptables(nil)
 	c.check().WantErrors(
 		lab.Finding{Code: "service-rules", Node: "n2", Text: "They do have the API's Service and the DNS Service"},
 		lab.Finding{Code: "service-rules", Node: "n3", Text: "n3 has no Service rules"})

@@ -32,11 +32,13 @@ type Node struct {
 
 	// KubeletService is set by AddNode.
 	KubeletService *lab.Service
+
+	nodePorts *nodePorts
 }
 
 // AddNode returns the node, which the test may change between runs.
 func (a *API) AddNode(n Node) *Node {
-	n.KubeletService = n.Host.ServeTCP(KubeletPort)
+	n.KubeletService, n.nodePorts = n.Host.ServeTCP(KubeletPort), new(nodePorts)
 	a.change(func() { a.nodes = append(a.nodes, &n) })
 	return &n
 }

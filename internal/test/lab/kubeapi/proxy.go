@@ -3,6 +3,9 @@ package kubeapi
 import (
 	"fmt"
 	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/test/lab"
@@ -77,9 +80,43 @@ func (a *API) noteRules(clusterIP string, ports []ServicePort, backends []Backen
 	}
 }
 
+// nodePorts is a node's rules for the NodePort. They wait for its Service, since a run takes no port that is forwarded already.
+type nodePorts struct {
+	mu          sync.Mutex
+	wanted      bool
+	add, remove func()
+}
+
+// switchNodePorts needs the lock.
+func (a *API) switchNodePorts(service *corev1.Service, wanted bool) {
+	for _, n := range each.Where(a.nodes, func(*Node) bool { return service.Spec.Ports[0].NodePort != 0 }) {
+		p := n.nodePorts
+		p.mu.Lock()
+		if p.wanted = wanted; p.add != nil && wanted {
+			p.add()
+		} else if p.add != nil {
+			p.remove()
+		}
+		p.mu.Unlock()
+	}
+}
+
+// set adds them at once on a host that is no Node.
+func (p *nodePorts) set(add, remove func()) {
+	if p == nil {
+		add()
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.add, p.remove = add, remove; p.wanted {
+		add()
+	}
+}
+
 // LoadIptables gives the node rules in the manner of kube-proxy, in place of any earlier ones.
 func (n *Node) LoadIptables(rules []Rule) {
-	var chains, nat, filter strings.Builder
+	var chains, nat, ports, filter strings.Builder
 	for i, r := range rules {
 		to, service := fmt.Sprintf("-p %s -d %s --dport %d", r.Protocol, r.ClusterIP, r.Port), fmt.Sprint("KUBE-SVC-", i)
 		if len(r.Backends) == 0 {
@@ -89,7 +126,8 @@ func (n *Node) LoadIptables(rules []Rule) {
 		fmt.Fprintf(&chains, ":%s -\n:KUBE-EXT-%d -\n", service, i)
 		fmt.Fprintf(&nat, "-A KUBE-SERVICES %s -j %s\n-A %[2]s ! -s %[3]s %[1]s -j KUBE-MARK-MASQ\n", to, service, lab.PodNetwork)
 		if r.NodePort != 0 {
-			fmt.Fprintf(&nat, "-A KUBE-NODEPORTS -p %s --dport %d -j KUBE-EXT-%d\n-A KUBE-EXT-%[3]d -j KUBE-MARK-MASQ\n-A KUBE-EXT-%[3]d -j %s\n", r.Protocol, r.NodePort, i, service)
+			fmt.Fprintf(&ports, "-A KUBE-NODEPORTS -p %s --dport %d -j KUBE-EXT-%d\n", r.Protocol, r.NodePort, i)
+			fmt.Fprintf(&nat, "-A KUBE-EXT-%d -j KUBE-MARK-MASQ\n-A KUBE-EXT-%[1]d -j %s\n", i, service)
 		}
 		for j, backend := range r.Backends {
 			endpoint, chance := fmt.Sprintf("KUBE-SEP-%d-%d", i, j), ""
@@ -117,6 +155,7 @@ func (n *Node) LoadIptables(rules []Rule) {
 %s-A KUBE-SERVICES -m addrtype --dst-type LOCAL -j KUBE-NODEPORTS
 COMMIT
 `, &chains, lab.PodNetwork, lab.Mgmt(254), &nat))
+	n.nodePorts.set(func() { n.load("*nat\n" + ports.String() + "COMMIT\n") }, func() { n.load("*nat\n:KUBE-NODEPORTS -\nCOMMIT\n") })
 	if filter.Len() > 0 {
 		n.load(fmt.Sprintf("*filter\n:KUBE-SERVICES -\n-A FORWARD -m conntrack --ctstate NEW -j KUBE-SERVICES\n%sCOMMIT\n", &filter))
 	}
@@ -128,7 +167,7 @@ func (n *Node) load(rules string) {
 
 // LoadNftables is LoadIptables for kube-proxy's mode of that name. It adds a table that the node must not have yet.
 func (n *Node) LoadNftables(rules []Rule) {
-	var text strings.Builder
+	var text, ports strings.Builder
 	add := func(format string, args ...any) { fmt.Fprintf(&text, "add "+format+"\n", args...) }
 	for i, r := range rules {
 		key := fmt.Sprintf("%s . %s . %d", r.ClusterIP, r.Protocol, r.Port)
@@ -147,7 +186,7 @@ func (n *Node) LoadNftables(rules []Rule) {
 		if r.NodePort != 0 {
 			add("chain ip kube-proxy external-%d", i)
 			add("rule ip kube-proxy external-%d mark set mark or 0x4000 goto service-%[1]d", i)
-			add("element ip kube-proxy service-nodeports { %s . %d : goto external-%d }", r.Protocol, r.NodePort, i)
+			fmt.Fprintf(&ports, "add element ip kube-proxy service-nodeports { %s . %d : goto external-%d }\n", r.Protocol, r.NodePort, i)
 		}
 	}
 	n.Host.Nft(fmt.Sprintf(`table ip kube-proxy {
@@ -174,4 +213,5 @@ func (n *Node) LoadNftables(rules []Rule) {
 	}
 }
 %s`, n.Addresses[0], ServiceNetwork, lab.PodNetwork, lab.Mgmt(254), &text))
+	n.nodePorts.set(func() { n.Host.Nft(ports.String()) }, func() { n.Host.Nft("flush map ip kube-proxy service-nodeports") })
 }

@@ -140,6 +140,7 @@ func (a *API) store(resource string, sent []byte) (made any, refusal string) {
 	case "services":
 		if refusal = allocate(service); refusal == "" {
 			a.services[service.Name] = service
+			a.switchNodePorts(service, true)
 		}
 	case "jobs":
 		job.UID, a.jobs[job.Name] = "a-job", true
@@ -153,6 +154,7 @@ func (a *API) remove(w http.ResponseWriter, r *http.Request, resource string) {
 		case resource == "jobs" && a.jobs[name]:
 			delete(a.jobs, name)
 		case resource == "services" && a.services[name] != nil:
+			a.switchNodePorts(a.services[name], false)
 			delete(a.services, name)
 		case resource == "pods" && a.pods[name] != nil:
 			close(a.pods[name].deleted)
