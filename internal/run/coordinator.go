@@ -193,6 +193,7 @@ func (r *run) probe(ctx context.Context, deadline time.Time) error {
 	}
 	r.report.Names = names.finish()
 	r.checkEndpoints(ctx, names)
+	r.checkServices(ctx)
 	return nil
 }
 

@@ -141,7 +141,7 @@ func uncheckedPaths(report *pb.Report) []string {
 		}
 		return fmt.Sprintf("%s unchecked: %s.", words.Count(paths, "path"), group.Key)
 	})
-	return append(lines, uncheckedPodPaths(report)...)
+	return slices.Concat(lines, uncheckedPodPaths(report), uncheckedServices(report))
 }
 
 // enumWord returns "missing" for PRESENCE_MISSING.
