@@ -24,6 +24,9 @@ func scopeCaveats(c *check.Case) (caveats []check.Caveat) {
 	default:
 		caveats = append(caveats, check.Note("The mesh has one node, so there is no path to check. Start agents on the others with --join."))
 	}
+	for _, doubt := range c.Policy.Doubts() {
+		caveats = append(caveats, check.Unchecked(true, "%s", doubt))
+	}
 	for _, note := range slices.Concat(c.Policy.CoverageNotes(c.Report.GetCoverage()), c.Policy.Notes()) {
 		caveats = append(caveats, check.Caveat{Note: note})
 	}

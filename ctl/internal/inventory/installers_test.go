@@ -22,6 +22,9 @@ func describeDeployment(l listing.Listing) []string {
 	for _, rule := range d.Rules {
 		lines = append(lines, fmt.Sprint("rule ", rule.GetPorts()))
 	}
+	for _, doubt := range d.Doubts {
+		lines = append(lines, "doubt "+doubt.Remark)
+	}
 	for _, host := range l.Hosts {
 		if route := host.Login.Route; route != nil {
 			lines = append(lines, host.Name+" through "+route.Bastion.User+"@"+route.Bastion.Host)
@@ -39,8 +42,8 @@ func TestInstallersFiles(t *testing.T) {
 			"192.0.2.3 other=192.0.2.3 roles=worker", "192.0.2.4 other=192.0.2.4 roles=worker",
 			"endpoint tcp://192.0.2.100:6443[all] true", "pods 10.69.0.0/16", "vip 192.0.2.100",
 			"talconfig.yaml:6 text:4: KubeSpan carries the cluster's traffic, and the other ports are checked outside it as well",
-			"patches/cni.yaml:4: this gives no profile for the pod network, as Talos does not set the plug-in up; its ports are checked only if --profile or -f has them",
 			"profile talos-base from talconfig.yaml:1", "rule [51820/udp]",
+			"doubt patches/cni.yaml:4: the pod network's ports are not checked, as Talos does not set the plug-in up",
 		},
 		"controlplane.yaml": {
 			"cp1 ip=192.0.2.1 other=198.51.100.1 roles=control-plane",

@@ -42,6 +42,7 @@ func deploy(s *pb.Spec, listed *listing.Listing, narrowed bool) error {
 		return nil
 	}
 	ownRules := slices.ContainsFunc(s.GetRules(), func(r *pb.Rule) bool { return !r.GetFromProfile() })
+	named := slices.Clone(s.GetProfiles())
 	for _, choice := range chosen(s, d, narrowed || ownRules) {
 		if !slices.Contains(s.GetProfiles(), choice.Profile) {
 			listed.Learn("profile", choice.Profile, choice.Origin)
@@ -52,6 +53,7 @@ func deploy(s *pb.Spec, listed *listing.Listing, narrowed bool) error {
 	}
 	if !narrowed || len(s.GetProfiles()) > 0 { // Whoever names ports expects no others.
 		remarkOnUnchosen(s, listed)
+		weighDoubts(s, listed, named)
 	}
 	if !slices.Contains(s.GetProfiles(), d.Installer.Profile) {
 		return nil
@@ -86,8 +88,7 @@ func chosen(s *pb.Spec, d listing.Deployment, ownPorts bool) []listing.Choice {
 		return nil // They check something else.
 	}
 	choices := []listing.Choice{d.Installer}
-	hasPodNetwork := slices.ContainsFunc(named, func(name string) bool { return name != d.Installer.Profile && name != "metallb" })
-	if !hasPodNetwork {
+	if !hasPodNetwork(named, d) {
 		choices = append(choices, d.PodNetwork...)
 	}
 	choices = append(choices, d.AddOns...)
@@ -95,6 +96,27 @@ func chosen(s *pb.Spec, d listing.Deployment, ownPorts bool) []listing.Choice {
 		return each.Where(choices, func(c listing.Choice) bool { return !c.Default })
 	}
 	return choices
+}
+
+func hasPodNetwork(named []string, d listing.Deployment) bool {
+	return slices.ContainsFunc(named, func(name string) bool { return name != d.Installer.Profile && name != "metallb" })
+}
+
+// weighDoubts keeps a run from passing on profiles that may be the wrong ones. Whoever names the
+// installer's profile has chosen what to check, and is only told.
+func weighDoubts(s *pb.Spec, listed *listing.Listing, named []string) {
+	d := listed.Deployment
+	taken := slices.Contains(s.GetProfiles(), d.Installer.Profile) &&
+		!slices.ContainsFunc(named, func(name string) bool { return familyOf(name) == familyOf(d.Installer.Profile) })
+	for _, doubt := range d.Doubts {
+		switch {
+		case doubt.OfPodNetwork && hasPodNetwork(named, d):
+		case taken:
+			s.Doubts = append(s.Doubts, doubt.Remark)
+		default:
+			listed.Remarks = listing.Add(listed.Remarks, doubt.Remark)
+		}
+	}
 }
 
 // remarkOnUnchosen names the profiles that the files call for and that are not checked.

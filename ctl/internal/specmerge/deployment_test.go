@@ -78,7 +78,7 @@ func TestKubespraysSettingsChooseThePorts(t *testing.T) {
 	} {
 		t.Run(settings, func(t *testing.T) {
 			s := readDeployment(t, Files{}, kubesprayHosts, settings).Spec
-			if got := portsBetween(t, s, "w", "cp"); got != want || len(s.GetRemarks()) > 0 {
+			if got := portsBetween(t, s, "w", "cp"); got != want || len(s.GetRemarks())+len(s.GetDoubts()) > 0 {
 				t.Errorf("got %s, want %s; remarks: %q", got, want, s.GetRemarks())
 			}
 		})
@@ -97,7 +97,7 @@ func TestK3sAndRKE2SettingsChooseThePorts(t *testing.T) {
 	} {
 		t.Run(c.settings, func(t *testing.T) {
 			s := readDeployment(t, Files{}, c.hosts, c.settings).Spec
-			if got := portsBetween(t, s, "w", "cp"); !strings.Contains(got, c.want) || strings.Contains(got, c.not) || len(s.GetRemarks()) > 0 {
+			if got := portsBetween(t, s, "w", "cp"); !strings.Contains(got, c.want) || strings.Contains(got, c.not) || len(s.GetRemarks())+len(s.GetDoubts()) > 0 {
 				t.Errorf("got %s, want %s without %s; remarks: %q", got, c.want, c.not, s.GetRemarks())
 			}
 		})
@@ -106,8 +106,6 @@ func TestK3sAndRKE2SettingsChooseThePorts(t *testing.T) {
 
 func TestWhatIsNotUnderstoodIsSaid(t *testing.T) {
 	for _, c := range []struct{ hosts, settings, want string }{
-		{kubesprayHosts, "kube_network_plugin: kube-ovn", "main.yml:1: the pod network's ports are not checked, as no profile is known for kube_network_plugin kube-ovn"},
-		{kubesprayHosts, "kube_network_plugin: \"{{ lookup('env', 'CNI') }}\"", "main.yml:1: the pod network's ports are not checked"},
 		{kubesprayHosts, "calico_ip_auto_method: interface=eth1", "main.yml:1: calico_ip_auto_method bears on the network"},
 		{kubesprayHosts, "https_proxy: http://ann:hunter2@proxy", "main.yml:1: https_proxy bears on the network"},
 		{kubesprayHosts + "x kube_network_plugin=cilium", "", "inventory.ini:7: x has another kube_network_plugin than cp"},

@@ -167,7 +167,10 @@ type Spec struct {
 	// The ranges that the cluster keeps for pods and services. No node may have an address there.
 	ClusterRanges []*ClusterRange `protobuf:"bytes,11,rep,name=cluster_ranges,json=clusterRanges,proto3" json:"cluster_ranges,omitempty"`
 	// What the inventories lack, or had passed over, in sentences.
-	Remarks       []string `protobuf:"bytes,12,rep,name=remarks,proto3" json:"remarks,omitempty"`
+	Remarks []string `protobuf:"bytes,12,rep,name=remarks,proto3" json:"remarks,omitempty"`
+	// Why the profiles that were taken from an inventory may leave out ports that its cluster needs,
+	// in sentences. With any, a run cannot pass.
+	Doubts        []string `protobuf:"bytes,13,rep,name=doubts,proto3" json:"doubts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -282,6 +285,13 @@ func (x *Spec) GetClusterRanges() []*ClusterRange {
 func (x *Spec) GetRemarks() []string {
 	if x != nil {
 		return x.Remarks
+	}
+	return nil
+}
+
+func (x *Spec) GetDoubts() []string {
+	if x != nil {
+		return x.Doubts
 	}
 	return nil
 }
@@ -1121,7 +1131,7 @@ var File_probemesh_v1_spec_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x17probemesh/v1/spec.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17probemesh/v1/host.proto\"\x80\x04\n" +
+	"\x17probemesh/v1/spec.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17probemesh/v1/host.proto\"\x98\x04\n" +
 	"\x04Spec\x121\n" +
 	"\bnetworks\x18\x01 \x03(\v2\x15.probemesh.v1.NetworkR\bnetworks\x12\x12\n" +
 	"\x04vips\x18\x02 \x03(\tR\x04vips\x12\x18\n" +
@@ -1135,7 +1145,8 @@ const file_probemesh_v1_spec_proto_rawDesc = "" +
 	"\awaivers\x18\n" +
 	" \x03(\v2\x14.probemesh.v1.WaiverR\awaivers\x12A\n" +
 	"\x0ecluster_ranges\x18\v \x03(\v2\x1a.probemesh.v1.ClusterRangeR\rclusterRanges\x12\x18\n" +
-	"\aremarks\x18\f \x03(\tR\aremarks\"q\n" +
+	"\aremarks\x18\f \x03(\tR\aremarks\x12\x16\n" +
+	"\x06doubts\x18\r \x03(\tR\x06doubts\"q\n" +
 	"\aNetwork\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04cidr\x18\x02 \x01(\tR\x04cidr\x12\x14\n" +

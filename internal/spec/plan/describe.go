@@ -68,7 +68,7 @@ func Outline(request *pb.Request) (*pb.Plan, error) {
 }
 
 func (p *Policy) describe() *pb.Plan {
-	described := &pb.Plan{Spec: secret.HideInSpec(p.Spec), Notes: slices.Concat(p.Notes(), p.RoutineNotes())}
+	described := &pb.Plan{Spec: secret.HideInSpec(p.Spec), Notes: slices.Concat(p.Doubts(), p.Notes(), p.RoutineNotes())}
 	for _, m := range p.Members {
 		described.Nodes = append(described.Nodes, &pb.PlannedNode{Name: m.GetName(), Roles: m.Roles, State: m.State, Trouble: m.Trouble()})
 	}

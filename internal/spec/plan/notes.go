@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/words"
@@ -46,6 +47,19 @@ func (p *Policy) Notes() (notes []string) {
 		notes = append(notes, fmt.Sprintf("No rule asks for a path to or from %s.", words.List(each.Map(idle, (*roster.Member).GetName))))
 	}
 	return notes
+}
+
+// Doubts says why no run of the policy can pass, and what to give instead.
+func (p *Policy) Doubts() []string {
+	if len(p.Spec.GetDoubts()) == 0 {
+		return nil
+	}
+	advice := "The inventory does not show all the ports that the cluster needs, so the run cannot pass. Name them with --profile " +
+		strings.Join(p.Spec.GetProfiles(), ",")
+	if !slices.ContainsFunc(p.Rules, Rule.mayCarryPods) {
+		advice += " and the network plug-in's profile, such as flannel or cilium (`probemeshctl profiles` lists them),"
+	}
+	return append([]string{advice + " and any others with --port."}, p.Spec.GetDoubts()...)
 }
 
 // RoutineNotes says what holds of every run of the policy, however sound.

@@ -75,7 +75,7 @@ func (p *Policy) podNetworkNotes() []string {
 	case slices.Contains(p.Spec.GetProfiles(), "calico"):
 		return []string{"The profile calico checks BGP and IP-in-IP, as calico.yaml sets them up. " +
 			"For Calico's operator give calico-operator, for VXLAN alone calico-vxlan, and to confirm this mode calico-ipip."}
-	case p.Uses(kubernetesFamilies...) && !slices.ContainsFunc(p.Rules, Rule.mayCarryPods):
+	case p.Uses(kubernetesFamilies...) && len(p.Spec.GetDoubts()) == 0 && !slices.ContainsFunc(p.Rules, Rule.mayCarryPods):
 		return []string{"The network plug-in's ports are not checked. Add its profile, such as calico-vxlan, cilium or flannel; `probemeshctl profiles` lists them."}
 	default:
 		return nil

@@ -18,6 +18,8 @@ const (
 	openShift3APIPort = 8443
 )
 
+var apiPortNames = []string{"kube_apiserver_port", "api_port", "openshift_master_api_port"}
+
 // cluster gathers what the variables of Kubespray, the k3s and RKE2 playbooks and openshift-ansible
 // say of the cluster as a whole.
 type cluster struct {
@@ -26,7 +28,7 @@ type cluster struct {
 }
 
 func (c *cluster) take(s *scope) {
-	port := c.takeAPIPort(s, "kube_apiserver_port", "api_port", "openshift_master_api_port")
+	port := c.takeAPIPort(s, apiPortNames...)
 	if s.has("openshift_deployment_type", "openshift_master_cluster_hostname") {
 		port = cmp.Or(port, openShift3APIPort)
 	}

@@ -22,6 +22,8 @@ var (
 	// networkSetting matches the names of settings that change what the hosts send each other.
 	networkSetting = regexp.MustCompile(`port$|mtu|iface|interface|auto_method|bgp|encrypt|wireguard|tunnel|routing_mode|extra_(args|values|vars)`)
 	localSetting   = regexp.MustCompile(`health|metrics|prometheus|scrape|support$|report$|export$|packages|repo$`)
+	// podSetting matches those that choose the pod network or its ports.
+	podSetting = regexp.MustCompile(`^(calico|cilium|flannel|typha|kube_network_plugin|(rke2_)?cni$)`)
 )
 
 // installer works out what a playbook would build, from the variables of the first control plane node.
@@ -34,6 +36,8 @@ type installer struct {
 	groups []string
 	// prefixes is how the names of the settings that are in force begin.
 	prefixes []string
+	// serverOptions is the variables that hold the options of K3s's or RKE2's servers.
+	serverOptions []string
 }
 
 // readInstaller recognises a playbook by its groups and variables.
@@ -56,6 +60,7 @@ func (inv *inventory) readInstaller() error {
 	default:
 		return nil
 	}
+	in.doubtTheUnread()
 	in.findBystanders()
 	in.remarkOnDifferences()
 	in.remarkOnTheRest()
@@ -116,7 +121,9 @@ func (in *installer) unsupported(name string, v variable) {
 	if plainWord.MatchString(v.text) {
 		name += " " + v.text
 	}
-	in.Remark(v.origin, "the pod network's ports are not checked, as no profile is known for %s; add one with --profile, or the ports as rules", name)
+	if !v.opaque { // That has its own doubt.
+		in.Deployment.Doubt(v.origin, true, "the pod network's ports are not checked, as no profile is known for %s", name)
+	}
 }
 
 // move records a setting that changes the usual port of a family of profiles.
@@ -153,6 +160,22 @@ func (in *installer) defaultRange(kind pb.ClusterRangeKind, cidr string, names .
 	if !in.has(names...) {
 		in.Deployment.DefaultRanges = append(in.Deployment.DefaultRanges,
 			&pb.ClusterRange{Cidr: netip.MustParsePrefix(cidr).Masked().String(), Kind: kind, Origin: in.byDefault()})
+	}
+}
+
+// decidesPorts reports whether what is checked depends on a setting. The ranges only add warnings.
+func (in *installer) decidesPorts(path string) bool {
+	name, _, _ := strings.Cut(path, ".")
+	return in.asked[name] && !strings.HasSuffix(name, "cidr") ||
+		slices.Contains(slices.Concat(apiPortNames, []string{"loadbalancer_apiserver"}, in.serverOptions), name)
+}
+
+func (in *installer) doubtTheUnread() {
+	for _, name := range slices.Sorted(maps.Keys(in.inv.unknown)) {
+		if in.decidesPorts(name) {
+			in.Deployment.Doubt(in.inv.unknown[name].origin, podSetting.MatchString(name), unreadRemark, name)
+			delete(in.inv.unknown, name)
+		}
 	}
 }
 
@@ -198,8 +221,20 @@ func (in *installer) remarkOnTheRest() {
 // playbook that lies beside them, and which one is run cannot be known.
 func (in *installer) remarkOnPlaybookVariables() {
 	above := filepath.Join(in.inv.dir, "..", "group_vars")
-	if _, err := os.Stat(above); err == nil && in.inv.dir != "" {
-		in.Remark(above, "passed over, as it is not beside the inventory; if the playbook takes network settings from it, move them there")
+	if _, err := os.Stat(above); err != nil || in.inv.dir == "" {
+		return
+	}
+	in.Remark(above, "passed over, as it is not beside the inventory; if the playbook takes network settings from it, move them there")
+	for _, g := range in.host.groups {
+		there := member{name: g.name, beside: variables{}}
+		if newInventory().readVariablesOf([]*member{&there}, above) != nil {
+			continue // No playbook could run with it.
+		}
+		for _, name := range each.Where(slices.Sorted(maps.Keys(there.beside)), in.decidesPorts) {
+			if v := there.beside[name]; v.flat().text != in.value(name).flat().text || v.fields != nil {
+				in.Deployment.Doubt(v.origin, podSetting.MatchString(name), "%s is not read, as only a playbook that lies beside this folder takes it; move it beside the inventory", name)
+			}
+		}
 	}
 }
 

@@ -25,7 +25,7 @@ func (inv *inventory) addKubesprayGroups() error {
 		return nil
 	}
 	if inv.dir == "" && inv.filled(kubesprayCluster, "k8s-cluster") == nil {
-		inv.result.Remark(control.origin, "Kubespray's settings in group_vars/%s cannot be seen from here; give --inventory the folder", kubesprayCluster)
+		inv.result.Deployment.Doubt(control.origin, false, "Kubespray's settings in group_vars/%s cannot be seen from here; give --inventory the folder", kubesprayCluster)
 	}
 	implied := inv.groups[kubesprayCluster] == nil
 	cluster, err := inv.group(kubesprayCluster, control.origin)
@@ -90,7 +90,6 @@ func (in *installer) readCalico(origin string) {
 	ipip, vxlan := in.calicoMode("calico_ipip_mode", "never"), in.calicoMode("calico_vxlan_mode", "always")
 	backend := in.choice("calico_network_backend", "vxlan")
 	if ipip.opaque || vxlan.opaque {
-		in.unsupported("a mode of Calico that cannot be read", variable{origin: cmp.Or(ipip.origin, vxlan.origin)})
 		return
 	}
 	usesIPIP := ipip.text != "never"

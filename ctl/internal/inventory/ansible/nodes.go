@@ -12,6 +12,8 @@ import (
 	"github.com/probemesh/probemesh/internal/base/words"
 )
 
+const unreadRemark = "%s is ignored, as only Ansible can evaluate or decrypt it; write the value out to have it used"
+
 // list returns what the inventory says of the cluster and its nodes.
 func (inv *inventory) list(dir string) (listing.Listing, error) {
 	if err := inv.settle(dir); err != nil {
@@ -53,7 +55,7 @@ func (inv *inventory) list(dir string) (listing.Listing, error) {
 	}
 	inv.remarkOnLookalikes()
 	for _, name := range slices.Sorted(maps.Keys(inv.unknown)) {
-		inv.result.Remark(inv.unknown[name].origin, "%s is ignored, as only Ansible can evaluate or decrypt it; write the value out to have it used", name)
+		inv.result.Remark(inv.unknown[name].origin, unreadRemark, name)
 	}
 	inv.dropSharedAddresses()
 	listing.DropSharedHints(inv.result.Hosts)

@@ -72,6 +72,7 @@ func (s *scope) flags(name string, v variable) variables {
 // adopt reads the options in the named variables of servers and of agents. Those of the first server
 // become readable as its variables.
 func (in *installer) adopt(ofServers, ofAgents []string) {
+	in.serverOptions = ofServers
 	for _, node := range in.Hosts {
 		s, names := &scope{inv: in.inv, host: in.inv.hosts[strings.ToLower(node.Name)]}, ofAgents
 		if slices.Contains(node.Roles, listing.ControlPlane) {
@@ -104,14 +105,18 @@ func (s *scope) takeNodeIP(node listing.Host) {
 	}
 }
 
+// mayBeHidden reports whether a default may be overridden by options that cannot be read.
+func (in *installer) mayBeHidden(choice variable) bool {
+	return choice.origin == "" && slices.ContainsFunc(in.serverOptions, func(name string) bool { return in.inv.unknown[name].opaque })
+}
+
 func (in *installer) readK3s(origin string) {
 	in.is("k3s-ansible", "k3s-base", origin)
 	in.groups, in.prefixes = []string{"k3s_cluster"}, []string{"flannel_", "calico_", "cilium_"}
 	in.adopt([]string{"k3s_server", "server_config_yaml", "extra_server_args"}, []string{"k3s_agent", "agent_config_yaml", "extra_agent_args"})
 
 	backend := in.choice("flannel-backend", "vxlan")
-	if _, unread := in.inv.unknown["extra_server_args"]; unread && backend.origin == "" {
-		in.unsupported("flags that cannot be read", in.value("extra_server_args"))
+	if in.mayBeHidden(backend) {
 		return
 	}
 	switch backend.text {
@@ -141,6 +146,9 @@ func (in *installer) readRKE2(origin string) {
 		name = "cni"
 	}
 	plugin := in.choice(name, "canal")
+	if in.mayBeHidden(plugin) {
+		return
+	}
 	switch strings.TrimPrefix(strings.ReplaceAll(plugin.text, " ", ""), "multus,") {
 	case "canal":
 		in.use(plugin.origin, "rke2")

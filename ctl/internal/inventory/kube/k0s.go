@@ -167,7 +167,7 @@ func (r *reader) k0sNetwork(network yamlfile.Value) error {
 		r.remarkOnSettings(network, "calico.ipAutodetectionMethod", "calico.envVars", "calico.mtu")
 		return r.k0sCalico(provider, network.Get("calico"))
 	default:
-		r.remark(provider, unknownPlugIn, "k0s does not set this provider up")
+		r.unknownPodNetwork(provider, "k0s does not set this provider up")
 	}
 	return nil
 }
@@ -183,9 +183,9 @@ func (r *reader) k0sCalico(provider, calico yamlfile.Value) error {
 		r.podNetwork("calico-ipip", mode)
 		r.remark(mode, "mode bird is checked with IP-in-IP; if it has no tunnel, give --profile calico-bgp")
 	case mode.Text() != "" && !says(mode, "vxlan"):
-		r.remark(mode, unknownPlugIn, "this mode of Calico is not known")
+		r.unknownPodNetwork(mode, "this mode of Calico is not known")
 	case says(overlay, "Never"):
-		r.remark(overlay, unknownPlugIn, "Calico has no overlay")
+		r.unknownPodNetwork(overlay, "Calico has no overlay")
 	default:
 		r.podNetwork("calico-vxlan", provider)
 	}

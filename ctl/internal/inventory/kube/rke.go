@@ -101,7 +101,7 @@ func (r *reader) rkeNetwork(network yamlfile.Value) error {
 	case says(plugin, "weave"):
 		r.needEverywhere("Weave", plugin, "6783/tcp", "6783/udp", "6784/udp")
 	default:
-		r.remark(plugin, unknownPlugIn, "no profile is known for this plugin")
+		r.unknownPodNetwork(plugin, "no profile is known for this plugin")
 	}
 	return nil
 }
@@ -114,7 +114,7 @@ func (r *reader) rkeFlannel(plugin, backend, number yamlfile.Value) error {
 	case says(backend, "host-gw"):
 		r.podNetwork("flannel-host-gw", backend)
 	default:
-		r.remark(backend, unknownPlugIn, "no profile is known for this backend")
+		r.unknownPodNetwork(backend, "no profile is known for this backend")
 	}
 	return nil
 }

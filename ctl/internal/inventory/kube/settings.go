@@ -18,7 +18,6 @@ const (
 	services = pb.ClusterRangeKind_CLUSTER_RANGE_KIND_SERVICES
 
 	windowsRemark  = "passed over %s, as a Windows host, on which no agent runs"
-	unknownPlugIn  = "this gives no profile for the pod network, as %s; its ports are checked only if --profile or -f has them"
 	notUnderstood  = "%s bears on the network, and is not understood; add what it needs with -f"
 	usualNodePorts = 30000
 )
@@ -46,6 +45,15 @@ func (r *reader) podNetwork(profile string, setting yamlfile.Value) {
 		choice.Origin, choice.Default = r.byDefault, true
 	}
 	r.Deployment.PodNetwork = append(r.Deployment.PodNetwork, choice)
+}
+
+func (r *reader) unknownPodNetwork(setting yamlfile.Value, why string) {
+	r.Deployment.Doubt(r.origin(setting), true, "the pod network's ports are not checked, as %s", why)
+}
+
+// unfollowed is for a part of a configuration that may set anything.
+func (r *reader) unfollowed(at yamlfile.Value, why string) {
+	r.Deployment.Doubt(r.origin(at), false, "%s", why)
 }
 
 // needEverywhere asks for ports between all nodes, which no profile has.

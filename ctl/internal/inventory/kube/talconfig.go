@@ -12,10 +12,20 @@ import (
 	"github.com/probemesh/probemesh/internal/base/yamlfile"
 )
 
-const largestPatch = 8 << 20
+const (
+	largestPatch    = 8 << 20
+	jsonPatchRemark = "this JSON patch bears on the network, and is not followed; give the machine configurations that talhelper writes"
+)
 
-// networkPath matches what a JSON patch may change that bears on the network.
-var networkPath = regexp.MustCompile(`^/(machine/(network|kubelet/nodeIP)|cluster/(network|controlPlane|etcd/advertisedSubnets))`)
+// What a JSON patch may change that bears on the network, and the part of it that decides the ports.
+var (
+	networkPath = regexp.MustCompile(`^/(machine/(network|kubelet/nodeIP)|cluster/(network|controlPlane|etcd/advertisedSubnets))`)
+	portsPath   = regexp.MustCompile(`^/(machine/network/kubespan|cluster/(network(/cni|$)|controlPlane(/localAPIServerPort|$)))`)
+)
+
+func changes(patch yamlfile.Value, path *regexp.Regexp) bool {
+	return slices.ContainsFunc(patch.Items(), func(op yamlfile.Value) bool { return path.MatchString(op.Get("path").Text()) })
+}
 
 // isTalconfig recognises talhelper's talconfig.yaml.
 func isTalconfig(v yamlfile.Value) bool {
@@ -104,7 +114,7 @@ func (r *reader) talconfigNode(node yamlfile.Value, config talosConfig, interfac
 func (r *reader) patches(entry yamlfile.Value) (config talosConfig) {
 	for _, key := range []string{"inlinePatch", "configPatches"} {
 		if isSet(entry.Get(key)) {
-			r.remark(entry.Get(key), "%s is not followed; give the machine configurations that talhelper writes", key)
+			r.unfollowed(entry.Get(key), key+" is not followed; give the machine configurations that talhelper writes")
 		}
 	}
 	for _, patch := range entry.Get("patches").Items() {
@@ -117,8 +127,10 @@ func (r *reader) patches(entry yamlfile.Value) (config talosConfig) {
 		for _, document := range documents {
 			if !document.IsList() {
 				config = append(config, document)
-			} else if slices.ContainsFunc(document.Items(), func(op yamlfile.Value) bool { return networkPath.MatchString(op.Get("path").Text()) }) {
-				r.remark(patch, "this JSON patch bears on the network, and is not followed; give the machine configurations that talhelper writes")
+			} else if changes(document, portsPath) {
+				r.unfollowed(patch, jsonPatchRemark)
+			} else if changes(document, networkPath) {
+				r.remark(patch, jsonPatchRemark)
 			}
 		}
 	}
@@ -131,7 +143,7 @@ func (r *reader) patchFile(patch yamlfile.Value, path string) talosConfig {
 	}
 	documents, ok := readPatch(path)
 	if !ok {
-		r.remark(patch, "this patch's file cannot be read as YAML, so what it sets is not followed")
+		r.unfollowed(patch, "this patch's file cannot be read as YAML, so what it sets is not followed")
 	}
 	return documents
 }

@@ -101,7 +101,7 @@ func (r *reader) embedded(v yamlfile.Value) talosConfig {
 	}
 	documents, err := yamlfile.Parse(v.Origin()+" text", []byte(v.Text()))
 	if err != nil { // The parser's message is dropped, since it may quote the text.
-		r.remark(v, "this is not valid YAML, so what it sets is not followed")
+		r.unfollowed(v, "this is not valid YAML, so what it sets is not followed")
 	}
 	return documents
 }
@@ -132,7 +132,7 @@ func (r *reader) talosPodNetwork(name yamlfile.Value) {
 	if name.Text() == "" || says(name, "flannel") {
 		r.podNetwork("talos", name)
 	} else {
-		r.remark(name, unknownPlugIn, "Talos does not set the plug-in up")
+		r.unknownPodNetwork(name, "Talos does not set the plug-in up")
 	}
 }
 

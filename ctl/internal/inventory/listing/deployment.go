@@ -2,6 +2,7 @@ package listing
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -21,6 +22,22 @@ type Deployment struct {
 	DefaultRanges []*pb.ClusterRange
 	// Bystanders names the hosts that are in none of the installer's groups.
 	Bystanders []string
+	Doubts     []Doubt
+}
+
+// Doubt is a reason why the installer may need other ports than the profiles have.
+type Doubt struct {
+	// Remark is a sentence that begins with its origin.
+	Remark string
+	// OfPodNetwork means that whoever names the pod network's profile settles it.
+	OfPodNetwork bool
+}
+
+// Doubt records a doubt, unless it is known already.
+func (d *Deployment) Doubt(origin string, ofPodNetwork bool, format string, args ...any) {
+	if doubt := (Doubt{origin + ": " + fmt.Sprintf(format, args...), ofPodNetwork}); !slices.Contains(d.Doubts, doubt) {
+		d.Doubts = append(d.Doubts, doubt)
+	}
 }
 
 // Choice is a profile that an installer's files call for.
@@ -51,7 +68,7 @@ func (d *Deployment) Add(other Deployment) {
 	}
 	d.AddOns, d.Moves = append(d.AddOns, other.AddOns...), append(d.Moves, other.Moves...)
 	d.Rules, d.DefaultRanges = append(d.Rules, other.Rules...), append(d.DefaultRanges, other.DefaultRanges...)
-	d.Bystanders = append(d.Bystanders, other.Bystanders...)
+	d.Bystanders, d.Doubts = append(d.Bystanders, other.Bystanders...), append(d.Doubts, other.Doubts...)
 }
 
 // Learn records a fact for a plan to show, unless it is known already.
