@@ -188,3 +188,34 @@ apiserver_loadbalancer_domain_name: api.example.com`)
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
+
+func TestOneUnreadPartHidesNoOtherOption(t *testing.T) {
+	const fork = `node_ip: "{{ ansible_facts[iface]['ipv4']['address'] }}"
+shared: "{{ '--flannel-iface=' + iface if other_iface is not defined else '' }} --node-ip={{ node_ip }}"
+extra_server_args: >-
+  {{ shared }} {{ '--node-taint a=b:NoSchedule' if tainted else '' }}
+  {% if one_iface is defined or other_iface is defined %} --flannel-backend=none {% endif %}
+  --https-listen-port 7443
+`
+	for _, c := range []struct {
+		hosts, settings, want string
+		doubts                int
+	}{
+		{k3sHosts, "server_config_yaml: |\n  flannel-backend: wireguard-native\n  node-ip: {{ ansible_eth1.ipv4.address }}", "10250/tls 51820/udp 6443/tls", 0},
+		{k3sHosts, "server_config_yaml: |\n  tls-san:\n    - {{ vault_name }}\n  token: '{{ vault_token }}'", "10250/tls 6443/tls 8472/vxlan", 0},
+		{k3sHosts, fork, "10250/tls 7443/tls 8472/vxlan", 0},
+		{k3sHosts, fork + "metal_lb_ip_range: 192.0.2.80-192.0.2.90", "10250/tls 7443/tls 7946/tcp 7946/udp 8472/vxlan", 0},
+		{k3sHosts, fork + "other_iface: eth0", "10250/tls 7443/tls", 1},
+		{k3sHosts, "extra_server_args: --flannel-backend={{ vault_backend }}", "10250/tls 6443/tls", 1},
+		{k3sHosts, `extra_server_args: "{{ '--flannel-backend=none' if own else '' }}"`, "10250/tls 6443/tls", 1},
+		{k3sHosts, "extra_server_args: '{{ extra_server_args }} {{ extra_server_args }}'", "10250/tls 6443/tls", 1},
+		{rke2Hosts, "rke2_server_options: ['node-ip: {{ ansible_eth1.ipv4.address }}']", "10250/tls 30000-32767/tcp 6443/tls 8472/vxlan 9345/tls", 0},
+	} {
+		t.Run(c.settings, func(t *testing.T) {
+			s := readDeployment(t, Files{}, c.hosts, c.settings).Spec
+			if got := portsBetween(t, s, "w", "cp"); got != c.want || len(s.GetDoubts()) != c.doubts {
+				t.Errorf("got %s, want %s; doubts: %q", got, c.want, s.GetDoubts())
+			}
+		})
+	}
+}

@@ -23,7 +23,7 @@ var uncheckedOptions = []string{
 func (s *scope) options(names ...string) variables {
 	options := variables{}
 	for _, name := range names {
-		v := s.value(name)
+		v := s.partly(name)
 		for _, part := range append([]variable{v}, v.items...) {
 			switch {
 			case part.opaque:
@@ -41,6 +41,11 @@ func (s *scope) options(names ...string) variables {
 			default:
 				maps.Copy(options, part.fields)
 			}
+		}
+	}
+	for name, option := range options {
+		if strings.Contains(option.flat().text, unreadMark) {
+			options[name] = variable{origin: option.origin, opaque: true}
 		}
 	}
 	return options
@@ -112,8 +117,12 @@ func (in *installer) mayBeHidden(choice variable) bool {
 
 func (in *installer) readK3s(origin string) {
 	in.is("k3s-ansible", "k3s-base", origin)
-	in.groups, in.prefixes = []string{"k3s_cluster"}, []string{"flannel_", "calico_", "cilium_"}
+	in.groups, in.prefixes = []string{"k3s_cluster"}, []string{"flannel_"}
 	in.adopt([]string{"k3s_server", "server_config_yaml", "extra_server_args"}, []string{"k3s_agent", "agent_config_yaml", "extra_agent_args"})
+
+	if v, found := in.host.lookup("metal_lb_ip_range"); found { // The forks that have it always install MetalLB.
+		in.Deployment.AddOns = append(in.Deployment.AddOns, listing.Choice{Profile: "metallb", Origin: v.origin})
+	}
 
 	backend := in.choice("flannel-backend", "vxlan")
 	if in.mayBeHidden(backend) {
@@ -130,6 +139,7 @@ func (in *installer) readK3s(origin string) {
 			in.use(backend.origin, "flannel-wireguard-ipv6")
 		}
 	default:
+		in.prefixes = []string{"calico_", "cilium_"}
 		in.unsupported("flannel-backend", backend)
 	}
 }
