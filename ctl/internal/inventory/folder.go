@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/ansible"
+	"github.com/probemesh/probemesh/ctl/internal/inventory/kube"
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	"github.com/probemesh/probemesh/internal/base/words"
 	"github.com/probemesh/probemesh/internal/base/yamlfile"
@@ -97,6 +98,7 @@ func addYAML(folder ansible.Folder, s source, meant bool) (added bool, err error
 	switch documents, err := yamlfile.Parse(s.name, s.text); {
 	case err != nil && meant:
 		return false, err
+	case kube.IsInstallerFile(documents): // k0sctl's spec.hosts looks like a group.
 	case ansible.Recognises(documents):
 		return true, folder.Add(documents)
 	case len(documents) > 0 && documents[0].Get("plugin").IsScalar():

@@ -173,3 +173,12 @@ func TestAFolderOfMachineConfigurations(t *testing.T) {
 		"profile talos-base from talos/a1.yaml:1", "profile talos from Talos's default",
 	})
 }
+
+func TestAFolderWithK0sctlsFile(t *testing.T) {
+	writeFiles(t, "k0s/k0sctl.yaml", "apiVersion: k0sctl.k0sproject.io/v1beta1\nkind: Cluster\nspec: {hosts: [{role: worker, ssh: {address: b1}}]}")
+	l, err := Load([]string{"k0s"}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, []string{usualRolesOf(l), l.Deployment.Installer.Profile}, []string{"b1=worker", "k0s-base"})
+}
