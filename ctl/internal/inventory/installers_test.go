@@ -113,14 +113,19 @@ func TestOtherShapesOfTheSameFiles(t *testing.T) {
 		outputs("master_ip", `"192.0.2.1"`, "worker_ips", `["192.0.2.2", "192.0.2.3"]`, "db_server_ip", `"192.0.2.9"`):                        byAddress,
 		outputs("masterIp", `"192.0.2.1"`, "workerIPs", `"192.0.2.2, 192.0.2.3"`, "node_subnet", `"192.0.2.0/24"`):                            byAddress,
 		outputs("all_ips", `["192.0.2.1", "192.0.2.2", "192.0.2.3"]`, "k3s_servers", `["192.0.2.1"]`, "agents", `["192.0.2.2", "192.0.2.3"]`): byAddress,
-		outputs("cluster", `{"masters": ["192.0.2.1"], "workers": ["192.0.2.2", "192.0.2.3"]}`):                                               byAddress,
-		outputs("cluster", `{"name": "east", "master_ip": "192.0.2.1", "workers": ["192.0.2.2", "192.0.2.3"]}`):                               byAddress,
-		outputs("cluster_name", `"east"`, "node_ip", `"192.0.2.2"`, "node_ips", `["192.0.2.1", "192.0.2.2"]`):                                 "192.0.2.1= 192.0.2.2=",
-		outputs("server_ips", `["192.0.2.1", "192.0.2.2"]`):                                                                                   "192.0.2.1= 192.0.2.2=",
-		outputs("master1_ip", `"192.0.2.1"`, "worker_1_ip", `"192.0.2.2"`, "worker_2_ip", `"192.0.2.3"`):                                      byAddress,
-		outputs("vm_ips", `{"k8s-master-1": "192.0.2.1", "k8s-worker-1": "192.0.2.2", "lb-1": "192.0.2.9"}`):                                  "k8s-master-1=control-plane k8s-worker-1=worker",
-		outputs("masters", `{"a1": "192.0.2.1"}`, "workers", `{"b1": [["127.0.0.1"], ["192.0.2.2", "fe80::1"]]}`):                             byName,
-		outputs("nodes", `[{"name": "a1", "ip": "192.0.2.1", "role": "controlplane"}, {"name": "b1", "ip": "192.0.2.2", "role": "worker"}]`):  byName,
+		outputs("masters", `"192.0.2.1"`, "workers", `"192.0.2.2\n192.0.2.3"`):                                                                byAddress,
+		outputs("masters", `"192.0.2.1"`, "workers", `"192.0.2.2 192.0.2.3"`, "master_ssh", `"ssh root@192.0.2.1"`):                           byAddress,
+		outputs("masters", `{"a1": "192.0.2.1"}`, "workers", `{"db-1": "192.0.2.2"}`):                                                         "a1=control-plane db-1=worker",
+		`{"master_ip": {"sensitive": false, "type": "string", "value": "192.0.2.1"}, "worker_config": {"sensitive": true},
+		"master_public_ip": {"sensitive": true}}`: "192.0.2.1=control-plane",
+		outputs("cluster", `{"masters": ["192.0.2.1"], "workers": ["192.0.2.2", "192.0.2.3"]}`):                                              byAddress,
+		outputs("cluster", `{"name": "east", "master_ip": "192.0.2.1", "workers": ["192.0.2.2", "192.0.2.3"]}`):                              byAddress,
+		outputs("cluster_name", `"east"`, "node_ip", `"192.0.2.2"`, "node_ips", `["192.0.2.1", "192.0.2.2"]`):                                "192.0.2.1= 192.0.2.2=",
+		outputs("server_ips", `["192.0.2.1", "192.0.2.2"]`):                                                                                  "192.0.2.1= 192.0.2.2=",
+		outputs("master1_ip", `"192.0.2.1"`, "worker_1_ip", `"192.0.2.2"`, "worker_2_ip", `"192.0.2.3"`):                                     byAddress,
+		outputs("vm_ips", `{"k8s-master-1": "192.0.2.1", "k8s-worker-1": "192.0.2.2", "lb-1": "192.0.2.9"}`):                                 "k8s-master-1=control-plane k8s-worker-1=worker",
+		outputs("masters", `{"a1": "192.0.2.1"}`, "workers", `{"b1": [["127.0.0.1"], ["192.0.2.2", "fe80::1"]]}`):                            byName,
+		outputs("nodes", `[{"name": "a1", "ip": "192.0.2.1", "role": "controlplane"}, {"name": "b1", "ip": "192.0.2.2", "role": "worker"}]`): byName,
 		outputs("master_ip_addresses", `{"a1": {"private_ip": "192.0.2.1", "public_ip": "203.0.113.1"}}`,
 			"worker_ip_addresses", `{"b1": {"private_ip": "192.0.2.2", "public_ip": "203.0.113.1"}}`): byName,
 		`{"terraform_version": "1.9.0", "outputs": {"masters": {"value": {"a1": "192.0.2.1"}}, "workers": {"value": {"b1": "192.0.2.2"}}}}`: byName,
@@ -140,11 +145,12 @@ func TestOtherShapesOfTheSameFiles(t *testing.T) {
 func TestInstallersFilesThatCannotBeTrusted(t *testing.T) {
 	const k0s = "apiVersion: k0sctl.k0sproject.io/v1beta1\nkind: Cluster\nspec:\n  hosts:\n"
 	for text, want := range map[string]string{
-		outputs("worker_ips", `["192.0.2.1", "192.0.2.2"]`, "worker_public_ips", `["203.0.113.2"]`): "stdin:2: worker_ips and worker_public_ips seem to list the same machines",
-		outputs("masters", `{"a": "192.0.2.1"}`, "workers", `{"a": "192.0.2.2"}`):                   "stdin:2: masters and workers have different addresses in one place",
-		outputs("nodes", `{"pool1": ["192.0.2.1", "192.0.2.2"]}`):                                   "stdin:1: nodes has several addresses under one key",
-		`{"worker_ips": {"sensitive": true, "type": "string", "value": "192.0.2.1"}}`:               "stdin:1: no output gives the addresses of nodes",
-		"worker_ips = [\n  \"192.0.2.1\",\n]":                                                       "stdin: it looks like Terraform's own syntax",
+		outputs("worker_ips", `["192.0.2.1", "192.0.2.2"]`, "worker_public_ips", `["203.0.113.2"]`):                      "stdin:2: worker_ips and worker_public_ips seem to list the same machines",
+		outputs("masters", `{"a": "192.0.2.1"}`, "workers", `{"a": "192.0.2.2"}`):                                        "stdin:2: masters and workers have different addresses in one place",
+		outputs("nodes", `{"pool1": ["192.0.2.1", "192.0.2.2"]}`):                                                        "stdin:1: nodes has several addresses under one key",
+		`{"worker_ips": {"sensitive": true, "type": "string", "value": "192.0.2.1"}}`:                                    "stdin:1: no output gives the addresses of nodes",
+		`{"master_ip": {"sensitive": false, "type": "string", "value": "192.0.2.1"}, "worker_ips": {"sensitive": true}}`: "stdin:1: worker_ips is marked sensitive",
+		"worker_ips = [\n  \"192.0.2.1\",\n]":                                                                            "stdin: it looks like Terraform's own syntax",
 
 		k0s + "  - {role: hunter2, ssh: {address: 192.0.2.1}}":                  "stdin:5: this host has no role that k0sctl knows",
 		k0s + "  - {role: worker, ssh: {address: '${hunter2}'}}":                "stdin:5: this is no host name or address",
@@ -181,4 +187,11 @@ func TestAFolderWithK0sctlsFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	expect(t, []string{usualRolesOf(l), l.Deployment.Installer.Profile}, []string{"b1=worker", "k0s-base"})
+}
+
+func TestAddressesInAnOutputsProseAreRemarkedOn(t *testing.T) {
+	l := mustLoad(t, outputs("master_ip", `"192.0.2.1"`, "workers", `"b1 at 192.0.2.2"`))
+	if said := strings.Join(l.Remarks, "\n"); !strings.Contains(said, "passed over addresses in workers") {
+		t.Errorf("got %s", said)
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -44,12 +45,13 @@ type reader struct {
 // Read returns the nodes, virtual addresses and ranges among the outputs.
 func Read(documents []yamlfile.Value) (listing.Listing, error) {
 	var r reader
-	var ofNodes []value
+	var ofNodes, hidden []value
 	for _, output := range outputsOf(documents[0]) {
 		name := words.Clean(output.Key.Text())
 		top := value{Value: output.Value.Get("value"), label: label{}.with(name), output: name}
 		if flag := output.Value.Get("sensitive"); flag.Present() && !strings.EqualFold(flag.Text(), "false") {
-			r.sensitive = append(r.sensitive, name)
+			top.Value = output.Key
+			r.sensitive, hidden = append(r.sensitive, name), append(hidden, top)
 			continue
 		}
 		for _, v := range top.scalars() {
@@ -72,9 +74,26 @@ func Read(documents []yamlfile.Value) (listing.Listing, error) {
 	if len(r.Hosts) == 0 {
 		return listing.Listing{}, documents[0].Errorf("no output gives the addresses of nodes; add some that are not sensitive, with names such as control_plane_ips and worker_ips")
 	}
+	if err := checkNoneHidden(hidden, ofNodes); err != nil {
+		return listing.Listing{}, err
+	}
 	r.Remark(file, "took the nodes from %s", strings.Join(r.used, ", "))
 	return r.Listing, listing.CheckDistinct(r.Hosts)
 }
+
+// checkNoneHidden refuses to go on without the nodes of a role that only a sensitive output lists.
+func checkNoneHidden(sensitive, read []value) error {
+	for _, v := range sensitive {
+		lists := slices.Contains([]holding{addresses, publicAddresses, privateAddresses}, v.holds) && v.ofNodes() && len(v.groups(false)) > 0
+		if lists && !slices.ContainsFunc(read, func(other value) bool { return other.isAddress() && other.owner() == v.owner() }) {
+			return v.Errorf("%s is marked sensitive, so its nodes would be left out; output it with nonsensitive()", v.output)
+		}
+	}
+	return nil
+}
+
+// addressInText matches an IPv4 address among other words.
+var addressInText = regexp.MustCompile(`\b\d{1,3}(\.\d{1,3}){3}\b`)
 
 // take keeps what a value says of the cluster, and reports whether it is about a node instead.
 func (r *reader) take(v value) (ofNode bool) {
@@ -90,7 +109,9 @@ func (r *reader) take(v value) (ofNode bool) {
 	case isRange, isAddress && !address.IsGlobalUnicast():
 	case isAddress && v.holds == virtualAddresses:
 		r.VIPs = listing.Add(r.VIPs, address.String())
-	case v.ofNodes() && !(label{}).with(v.name).mentions(otherThings...):
+	case !isAddress && !v.inObject && !v.isName() && v.ofNodes() && addressInText.MatchString(v.text):
+		r.unused = listing.Add(r.unused, v.output)
+	case v.ofNodes() && (!(label{}).with(v.name).mentions(otherThings...) || v.with(v.name).mentions("worker", "agent")): // as "worker-db-1"
 		return true
 	case isAddress && !v.inObject, isAddress && v.name != "" && v.ofNodes():
 		r.unused = listing.Add(r.unused, strings.TrimSuffix(v.output+"."+words.Clean(v.name), "."))

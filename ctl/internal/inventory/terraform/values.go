@@ -1,6 +1,7 @@
 package terraform
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,8 +38,8 @@ func (v value) scalars() (found []value) {
 		for _, field := range v.Fields() {
 			found = append(found, v.enter(field).scalars()...)
 		}
-	case v.item == "" && !v.inObject && strings.Contains(v.Text(), ","): // as join() writes a list
-		for i, part := range strings.Split(v.Text(), ",") {
+	case v.item == "" && !v.inObject && len(joined(v.Text())) > 1:
+		for i, part := range joined(v.Text()) {
 			v.text, v.item = strings.TrimSpace(part), "#"+strconv.Itoa(i)
 			found = append(found, v)
 		}
@@ -47,6 +48,20 @@ func (v value) scalars() (found []value) {
 		found = append(found, v)
 	}
 	return found
+}
+
+var separator = regexp.MustCompile(`,\s*|[;\n]`)
+
+// joined returns the items of a list that join() has made a text of.
+func joined(text string) []string {
+	isWord := func(word string) bool {
+		_, isAddress := listing.ParseAddress(word)
+		return !isAddress
+	}
+	if fields := strings.Fields(text); !slices.ContainsFunc(fields, isWord) {
+		return fields
+	}
+	return separator.Split(text, -1)
 }
 
 func (v value) enter(field yamlfile.Field) value {
