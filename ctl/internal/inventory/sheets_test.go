@@ -48,6 +48,8 @@ func TestSheetsAsPeopleKeepThem(t *testing.T) {
 		{"name,role\na,worker (GPU)\nb,Worker (was a master)\nc,master [etcd]", "a=worker+gpu b=worker c=control-plane+etcd", ""},
 		{"name,role\na,Master node\nb,Control Plane #2\nc,worker-1", three, ""},
 		{"name,role\na,master & etcd\nb,etcd server\nc,worker - GPU", "a=control-plane+etcd b=etcd c=worker+gpu", ""},
+		{"name,role\na,first-master\nb,additional_masters\nc,dc2-worker", three, ""},
+		{"name,role\na,master\nb,mysql_master\nc,API VIP", "a=control-plane b=", "passed over c"},
 		{"name,role\na,master\nb,mastre", "a=control-plane b=", "did you mean master?"},
 	} {
 		t.Run(c.text, func(t *testing.T) {

@@ -3,42 +3,17 @@ package ansible
 import (
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	"github.com/probemesh/probemesh/internal/base/words"
 )
 
-var (
-	// qualifier matches a word that says which of a role's hosts a group has, and not whose they are.
-	qualifier = regexp.MustCompile(`^(additional|extra|other|more|remaining|rest|first|second|primary|secondary|main|init|initial|` +
-		`bootstrap|leader|follower|join|joining|backup|standby|ha|cluster|all|prod|production|staging|dev|test|` +
-		`gpu|cpu|arm|edge|spot|big|large|small|virtual|physical|linux|east|west|north|south|[a-z]|(dc|az|zone|rack|site|region|arm|amd)[a-z]?\d*|\d+)$`)
-	controlWord = regexp.MustCompile(`(^|[_-])(master|control[_-]?plane|cp)s?\d*($|[_-])`)
-)
-
-// usualName returns "masters" for a group such as "additional_masters", and "" for any other. The
-// masters of "mysql_masters" are another system's.
-func usualName(name string) string {
-	if listing.GroupNamed(name).Roles != nil {
-		return ""
-	}
-	parts := strings.FieldsFunc(name, func(r rune) bool { return r == '_' || r == '-' })
-	rest := strings.TrimRight(strings.Join(slices.DeleteFunc(parts, qualifier.MatchString), "_"), "0123456789")
-	roles := listing.GroupNamed(rest).Roles
-	switch {
-	case roles == nil, slices.Contains([]string{"node", "nodes", "server", "servers", "client", "clients"}, rest):
-		return "" // Any machine may be called so.
-	case slices.Contains(roles, listing.ControlPlane), slices.Contains(roles, listing.Worker), slices.Contains(roles, listing.Etcd):
-		return rest
-	}
-	return ""
-}
+var controlWord = regexp.MustCompile(`(^|[_-])(master|control[_-]?plane|cp)s?\d*($|[_-])`)
 
 // addQualifiedRoles gives a node the roles of groups such as "additional_masters", and reports whether it had any.
 func (inv *inventory) addQualifiedRoles(node listing.Host, groups []*group) (added bool) {
 	for _, g := range groups {
-		roles := listing.GroupNamed(usualName(g.name)).Roles
+		roles := listing.GroupNamed(listing.UsualName(g.name)).Roles
 		// A group that holds both kinds of node, as "prod_k8s_nodes" may, makes no worker of a master.
 		if roles == nil || slices.Contains(node.Roles, roles[0]) || roles[0] == listing.Worker && slices.Contains(node.Roles, listing.ControlPlane) {
 			continue

@@ -48,6 +48,8 @@ func rolesInPhrase(phrase string) (roles []string) {
 		roles = append(roles, word)
 		if base := ordinal.ReplaceAllString(word, ""); !isKnown(word) && isKnown(base) {
 			roles = append(roles, base)
+		} else if usual := listing.UsualName(word); usual != "" {
+			roles = append(roles, usual)
 		}
 	}
 	return roles

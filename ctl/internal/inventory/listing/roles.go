@@ -2,6 +2,7 @@ package listing
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -18,8 +19,12 @@ type Group struct {
 
 var (
 	platformPrefix = regexp.MustCompile(`^(kube|k8s|kubernetes|k3s|k0s|rke2|rke|microk8s|talos|openshift|ocp|docker_swarm|swarm|nomad|consul|ceph)_`)
-	outsideGroup   = regexp.MustCompile(`^(bastion|jump|jump_?(host|box)|(api_|external_)?(lb|load_?balancer)|haproxy)$`)
+	outsideGroup   = regexp.MustCompile(`^(bastion|jump|jump_?(host|box)|(api_|external_)?(lb|load_?balancer)|haproxy|(api_)?vip)$`)
 	membersSuffix  = regexp.MustCompile(`_(node|host)$`)
+	// qualifier matches a word that says which of a role's hosts a group has, and not whose they are.
+	qualifier = regexp.MustCompile(`^(additional|extra|other|more|remaining|rest|first|second|primary|secondary|main|init|initial|` +
+		`bootstrap|leader|follower|join|joining|backup|standby|ha|cluster|all|prod|production|staging|dev|test|` +
+		`gpu|cpu|arm|edge|spot|big|large|small|virtual|physical|linux|east|west|north|south|[a-z]|(dc|az|zone|rack|site|region|arm|amd)[a-z]?\d*|\d+)$`)
 )
 
 var usualRoles = map[string][]string{
@@ -31,6 +36,24 @@ var usualRoles = map[string][]string{
 	"etcd":  {Etcd}, "etcd_server": {Etcd}, "etcd_cluster": {Etcd},
 	"mon": {"mon"}, "osd": {"osd"}, "mds": {"mds"}, "mgr": {"mgr"}, "rgw": {"rgw"},
 	"manager": {"manager"}, "client": {"client"},
+}
+
+// UsualName returns "masters" for a group such as "additional_masters", and "" for any other. The
+// masters of "mysql_masters" are another system's.
+func UsualName(name string) string {
+	if GroupNamed(name).Roles != nil {
+		return ""
+	}
+	parts := strings.FieldsFunc(name, func(r rune) bool { return r == '_' || r == '-' })
+	rest := strings.TrimRight(strings.Join(slices.DeleteFunc(parts, qualifier.MatchString), "_"), "0123456789")
+	roles := GroupNamed(rest).Roles
+	switch {
+	case roles == nil, slices.Contains([]string{"node", "nodes", "server", "servers", "client", "clients"}, rest):
+		return "" // Any machine may be called so.
+	case slices.Contains(roles, ControlPlane), slices.Contains(roles, Worker), slices.Contains(roles, Etcd):
+		return rest
+	}
+	return ""
 }
 
 // GroupNamed interprets a name such as "kube-master", "rke2_agents" or "new_nodes".
