@@ -60,15 +60,15 @@ func TestSecretsInAFolderAreNeitherNeededNorShown(t *testing.T) {
 		"group_vars/all/vault.yml", vault,
 		"group_vars/all/main.yml", `ansible_become_password: "{{ vault_sudo }}"
 ansible_user: "{{ sealed_user | default('guess') }}"
-jump_password: hunter2
-ansible_ssh_extra_args: -o ProxyCommand="sshpass -p 'hunter2 x' nc --proxy-auth ann:hunter2 {{ jump_password }} %h"`)
+api_key: hunter2
+ansible_ssh_extra_args: -o ProxyCommand="sshpass -p 'hunter2 x' nc --proxy-auth ann:hunter2 {{ api_key }} %h"`)
 	expect(t, describe(l), []string{
 		"w roles=worker,workers ssh=@w:22",
 		"group_vars/all/vault.yml: passed over, as ansible-vault encrypted it",
 		"group_vars/all/main.yml:2: ansible_user is ignored, as only Ansible can evaluate or decrypt it; write the value out to have it used",
 		".: passed over site.yml and vault_pass, as no Ansible inventory file that can be read; give one that lists nodes its own --inventory",
 	})
-	expect(t, []string{l.Facts[0].GetValue()}, []string{`-o ProxyCommand="sshpass -p redacted nc --proxy-auth redacted redacted %h"`})
+	expect(t, []string{l.Facts[0].GetValue()}, []string{`-o ProxyCommand="sshpass -p redacted nc --proxy-auth redacted {{ api_key }} %h"`})
 	expect(t, l.Hosts[0].Login.Route.Options, []string{"-o", "ProxyCommand=sshpass -p 'hunter2 x' nc --proxy-auth ann:hunter2 hunter2 %h"})
 }
 

@@ -14,7 +14,7 @@ import (
 const valuedOptions = "BbcDEeFIiJLlmOoPpQRSWw"
 
 // passwordOption matches how the usual proxy commands take a password.
-var passwordOption = regexp.MustCompile(`(?i)(sshpass\s+-p\s*|--?[\w-]*(?:auth|pass|passwd|password|secret|token)[ =]+|\w*(?:pass|auth)=)("[^"]*"|'[^']*'|[^\s"']+)`)
+var passwordOption = regexp.MustCompile(`(?i)(sshpass\s+-p\s*|--?[\w-]*(?:auth|pass|passwd|password|secret|token)[ =]+|\w*(?:pass|auth)=)("[^"]*"|'[^']*'|\{\{.*?\}\}|[^\s"']+)`)
 
 // account returns where, as whom and with which key to log in.
 func (s *scope) account() listing.Login {

@@ -35,9 +35,7 @@ func (s *scope) has(names ...string) bool {
 }
 
 // value evaluates a variable, or a field such as "loadbalancer_apiserver.port".
-func (s *scope) value(path string) variable { return s.valueBy(&evaluation{inv: s.inv}, path) }
-
-func (s *scope) valueBy(e *evaluation, path string) variable {
+func (s *scope) value(path string) variable {
 	name, field, isField := strings.Cut(path, ".")
 	if s.asked != nil {
 		s.asked[name] = true
@@ -46,16 +44,17 @@ func (s *scope) valueBy(e *evaluation, path string) variable {
 	if !found {
 		return variable{}
 	}
-	v := e.evaluate(s.host, written)
+	v := (&evaluation{inv: s.inv}).evaluate(s.host, written)
 	if isField && !v.opaque {
 		return v.fields[field]
 	}
 	return v
 }
 
-// shown returns a variable's text without the secrets that it refers to.
+// shown returns a variable as it was written, since any that it refers to may be a secret.
 func (s *scope) shown(name string) string {
-	return s.valueBy(&evaluation{inv: s.inv, masking: true}, name).flat().text
+	written, _ := s.host.lookup(name)
+	return written.flat().text
 }
 
 // get returns the first of the named variables that is set. Its text is empty if it cannot be known.

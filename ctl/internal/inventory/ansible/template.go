@@ -18,7 +18,6 @@ const (
 var (
 	placeholder = regexp.MustCompile(`(?s)\{\{(.*?)\}\}`)
 	token       = regexp.MustCompile(`'[^'\\]*'|"[^"\\]*"|\w+|[^\s\pZ]`)
-	secretName  = regexp.MustCompile(`pass|pwd|secret|token|vault|credential`)
 	// connectionName matches the names that begin as facts do, and that only an inventory sets.
 	connectionName = regexp.MustCompile(`^ansible_(ssh_)?(host|user|port|private_key_file)$`)
 )
@@ -26,9 +25,8 @@ var (
 // evaluation renders the templates that only refer to the inventory: variables, groups and hostvars,
 // with subscripts, "~" and a few filters. Whatever else it meets is opaque. It runs nothing.
 type evaluation struct {
-	inv     *inventory
-	masking bool // puts a mark in the place of variables that are named like secrets
-	steps   int
+	inv   *inventory
+	steps int
 }
 
 func (e *evaluation) evaluate(h *host, v variable) variable {
@@ -218,8 +216,6 @@ func (x *expression) variable(h *host, name string) operand {
 	case name == "inventory_dir" && x.inv.dir != "":
 		dir, _ := filepath.Abs(x.inv.dir)
 		return textual(dir)
-	case found && x.masking && secretName.MatchString(name):
-		return textual("redacted")
 	case found:
 		return operand{variable: x.evaluate(h, v)}
 	case connectionName.MatchString(name):
