@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
@@ -165,6 +167,19 @@ func movePorts(s *pb.Spec, d listing.Deployment) {
 				r.First, r.Last = d.Moves[at].First, d.Moves[at].Last
 				rule.Ports[i] = r.String()
 			}
+		}
+	}
+}
+
+// narrowCalico keeps its tunnels and its BGP to the paths on which the installer's settings use them.
+func narrowCalico(s *pb.Spec, d listing.Deployment) {
+	for _, rule := range each.Where(s.GetRules(), (*pb.Rule).GetFromProfile) {
+		profile := strings.TrimPrefix(rule.GetOrigin(), "profile ")
+		rule.AcrossSubnets = slices.Contains(d.CrossSubnet, profile)
+		if profile == "calico-bgp" && d.Reflectors != "" {
+			back := proto.CloneOf(rule)
+			rule.To, back.From = []string{d.Reflectors}, []string{d.Reflectors}
+			s.Rules = append(s.Rules, back)
 		}
 	}
 }

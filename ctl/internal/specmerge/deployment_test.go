@@ -12,6 +12,8 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/spans"
+	"github.com/probemesh/probemesh/internal/model/port"
 	"github.com/probemesh/probemesh/internal/spec/plan"
 )
 
@@ -217,5 +219,37 @@ extra_server_args: >-
 				t.Errorf("got %s, want %s; doubts: %q", got, c.want, s.GetDoubts())
 			}
 		})
+	}
+}
+
+func TestCalicosTunnelIsCheckedWhereItIsUsed(t *testing.T) {
+	const hosts = "[kube_control_plane]\ncp\n[kube_node]\nnear\nfar\n"
+	for settings, want := range map[string]string{
+		"calico_vxlan_mode: CrossSubnet":                            "cp-far far-cp far-near near-far",
+		"{calico_ipip_mode: CrossSubnet, calico_vxlan_mode: Never}": "cp-far far-cp far-near near-far",
+		"calico_vxlan_mode: Always":                                 "cp-far cp-near far-cp far-near near-cp near-far",
+	} {
+		report := runOnSoundHosts(t, readDeployment(t, Files{}, hosts, settings).Spec, "192.0.2.1/24", "192.0.2.2/24", "198.51.100.3/24")
+		var pairs []string
+		for _, row := range report.GetRows() {
+			if slices.ContainsFunc(row.GetPorts(), func(p *pb.Port) bool { return port.FromProto(p).IsTunnel() }) {
+				for to := range spans.Set(row.GetDestinations()).All() {
+					pairs = append(pairs, report.GetEndpoints()[row.GetSource()].GetNode()+"-"+report.GetEndpoints()[to].GetNode())
+				}
+			}
+		}
+		if slices.Sort(pairs); strings.Join(pairs, " ") != want {
+			t.Errorf("%s: got %v, want %s", settings, pairs, want)
+		}
+	}
+}
+
+func TestBGPGoesOnlyToRouteReflectors(t *testing.T) {
+	for settings, meshed := range map[string]bool{"": false, "peer_with_calico_rr: false": true} {
+		s := readDeployment(t, Files{}, kubesprayHosts+"[calico_rr]\nrr", "calico_network_backend: bird\n"+settings).Spec
+		speaks := func(from, to string) bool { return strings.Contains(portsBetween(t, s, from, to), "179/tcp") }
+		if !speaks("w", "rr") || !speaks("rr", "w") || speaks("w", "cp") != meshed {
+			t.Errorf("%q: got %v", settings, s.GetRules())
+		}
 	}
 }

@@ -65,6 +65,7 @@ func (f Files) Read(stdin io.Reader) (g Gathered, err error) {
 	g.Spec.Nodes = each.Map(g.Hosts, func(host listing.Host) *pb.NodeRecord { return host.NodeRecord })
 	add(g.Spec, listed)
 	movePorts(g.Spec, listed.Deployment)
+	narrowCalico(g.Spec, listed.Deployment)
 	spareEtcdHosts(g.Spec)
 	g.Facts = factsOf(listed)
 	return g, nil

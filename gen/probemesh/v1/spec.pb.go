@@ -701,7 +701,9 @@ type Rule struct {
 	// It comes from a profile: it may select no path, and gives way to a rule that does not.
 	FromProfile bool `protobuf:"varint,8,opt,name=from_profile,json=fromProfile,proto3" json:"from_profile,omitempty"`
 	// The authorities that must have signed the certificates on its TLS ports, in PEM.
-	CaPem         string `protobuf:"bytes,9,opt,name=ca_pem,json=caPem,proto3" json:"ca_pem,omitempty"`
+	CaPem string `protobuf:"bytes,9,opt,name=ca_pem,json=caPem,proto3" json:"ca_pem,omitempty"`
+	// It asks nothing of two addresses on one subnet.
+	AcrossSubnets bool `protobuf:"varint,10,opt,name=across_subnets,json=acrossSubnets,proto3" json:"across_subnets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -797,6 +799,13 @@ func (x *Rule) GetCaPem() string {
 		return x.CaPem
 	}
 	return ""
+}
+
+func (x *Rule) GetAcrossSubnets() bool {
+	if x != nil {
+		return x.AcrossSubnets
+	}
+	return false
 }
 
 // ExternalEndpoint is something that runs no agent, such as a load balancer or a registry.
@@ -1178,7 +1187,7 @@ const file_probemesh_v1_spec_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\totherwise\x18\x02 \x03(\tR\totherwise\x12\x1a\n" +
 	"\brequired\x18\x03 \x01(\bR\brequired\x12\x16\n" +
-	"\x06origin\x18\x04 \x01(\tR\x06origin\"\xf9\x01\n" +
+	"\x06origin\x18\x04 \x01(\tR\x06origin\"\xa0\x02\n" +
 	"\x04Rule\x12\x12\n" +
 	"\x04from\x18\x01 \x03(\tR\x04from\x12\x0e\n" +
 	"\x02to\x18\x02 \x03(\tR\x02to\x12\x14\n" +
@@ -1188,7 +1197,9 @@ const file_probemesh_v1_spec_proto_rawDesc = "" +
 	"\apurpose\x18\x06 \x01(\tR\apurpose\x12\x16\n" +
 	"\x06origin\x18\a \x01(\tR\x06origin\x12!\n" +
 	"\ffrom_profile\x18\b \x01(\bR\vfromProfile\x12\x15\n" +
-	"\x06ca_pem\x18\t \x01(\tR\x05caPem\"\x86\x01\n" +
+	"\x06ca_pem\x18\t \x01(\tR\x05caPem\x12%\n" +
+	"\x0eacross_subnets\x18\n" +
+	" \x01(\bR\racrossSubnets\"\x86\x01\n" +
 	"\x10ExternalEndpoint\x12\x12\n" +
 	"\x04from\x18\x01 \x03(\tR\x04from\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x15\n" +

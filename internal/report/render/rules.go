@@ -23,10 +23,14 @@ func ruleCells(result *pb.RuleResult) []string {
 func selectors(list []string) string { return cmp.Or(strings.Join(list, ", "), "all") }
 
 func targets(rule *pb.Rule) string {
-	if rule.GetNetwork() == "" {
-		return selectors(rule.GetTo())
+	text := selectors(rule.GetTo())
+	if rule.GetNetwork() != "" {
+		text += " in " + rule.GetNetwork()
 	}
-	return selectors(rule.GetTo()) + " in " + rule.GetNetwork()
+	if rule.GetAcrossSubnets() {
+		text += " across subnets"
+	}
+	return text
 }
 
 func rulePorts(rule *pb.Rule) string {

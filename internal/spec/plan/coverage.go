@@ -52,7 +52,7 @@ func (d *Draft) countPairs() (count uint64) {
 	asked := func(a, b *node) bool {
 		for _, one := range addresses(a) {
 			for _, other := range addresses(b) {
-				if one.is4 == other.is4 && (d.demands.between(one.profile, other.profile) != nil || d.demands.between(other.profile, one.profile) != nil) {
+				if one.is4 == other.is4 && (d.demands.of(pairing{from: one.profile, to: other.profile}) != nil || d.demands.of(pairing{from: other.profile, to: one.profile}) != nil) {
 					return true
 				}
 			}

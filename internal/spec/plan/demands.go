@@ -20,6 +20,12 @@ type part struct {
 	focus    bool // it is among Only, or there is no such limit
 }
 
+// pairing is all that the rules can tell of a pair of addresses.
+type pairing struct {
+	from, to profile
+	onLink   bool
+}
+
 // asked is what the rules ask of a pair of addresses.
 type asked struct {
 	ports    []port.Port
@@ -32,12 +38,12 @@ type demands struct {
 	*Policy
 	ports     [][]port.Port // of each rule
 	parts     []part        // of each profile
-	byProfile map[[2]profile]*asked
+	byProfile map[pairing]*asked
 	byRules   map[string]*asked
 }
 
 func (p *Policy) newDemands(used map[port.Port]bool) *demands {
-	d := &demands{Policy: p, byProfile: map[[2]profile]*asked{}, byRules: map[string]*asked{}}
+	d := &demands{Policy: p, byProfile: map[pairing]*asked{}, byRules: map[string]*asked{}}
 	for _, rule := range p.Rules {
 		ports := slices.Concat(each.Map(rule.Ranges, func(r port.Range) []port.Port { return p.portsOf(r, used) })...)
 		if evidence.Bars(rule.GetExpect()) { // What must be shut off is above all what listens.
@@ -68,8 +74,12 @@ func (d *demands) profileOf(e *endpoint) profile {
 }
 
 // between returns nil if nothing is asked.
-func (d *demands) between(from, to profile) *asked {
-	key, source, destination := [2]profile{from, to}, &d.parts[from], &d.parts[to]
+func (d *demands) between(from, to *endpoint) *asked {
+	return d.of(pairing{from.profile, to.profile, from.onLinkWith(to)})
+}
+
+func (d *demands) of(key pairing) *asked {
+	source, destination := &d.parts[key.from], &d.parts[key.to]
 	result, known := d.byProfile[key]
 	if known || !source.focus && !destination.focus {
 		return result
@@ -77,6 +87,9 @@ func (d *demands) between(from, to profile) *asked {
 	applying := []byte(source.from)
 	var rules []int
 	for i := range applying {
+		if key.onLink && d.Rules[i].GetAcrossSubnets() {
+			applying[i] = 0
+		}
 		if applying[i] &= destination.to[i]; applying[i] == 1 {
 			rules = append(rules, i)
 		}

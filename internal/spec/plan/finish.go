@@ -50,7 +50,7 @@ func (d *Draft) Finish(routes Routes, used map[port.Port]bool) (Plan, error) {
 			networks.Join(source, destination)
 		}
 		source.destinations = slices.DeleteFunc(source.destinations,
-			func(destination *endpoint) bool { return d.demands.between(source.profile, destination.profile) == nil })
+			func(destination *endpoint) bool { return d.demands.between(source, destination) == nil })
 	}
 	d.excludeUnpaired(pb.ExclusionReason_EXCLUSION_REASON_NO_RULE)
 
@@ -92,7 +92,7 @@ func (d *Draft) excludeUnpaired(reason pb.ExclusionReason) {
 func (d *Draft) addRows(plan *Plan) error {
 	for _, source := range plan.ordered {
 		slices.SortFunc(source.destinations, func(a, b *endpoint) int { return cmp.Compare(a.position, b.position) })
-		for _, group := range each.GroupBy(source.destinations, func(e *endpoint) *asked { return d.demands.between(source.profile, e.profile) }) {
+		for _, group := range each.GroupBy(source.destinations, func(e *endpoint) *asked { return d.demands.between(source, e) }) {
 			var destinations spans.Set
 			for _, destination := range group.Items {
 				destinations.Add(destination.position)

@@ -21,6 +21,9 @@ func (p *Policy) Between(pair evidence.Pair) (rules RuleSet) {
 		covers := func(e *evidence.Endpoint) bool {
 			return slices.ContainsFunc([]netip.Addr{e.Addr(), e.Held()}, rule.covers)
 		}
+		if rule.GetAcrossSubnets() && pair.From.OnLinkWith(pair.To) {
+			continue
+		}
 		if rule.Sources[source] && rule.Destinations[destination] && covers(pair.From) && covers(pair.To) {
 			rules = append(rules, rule)
 		}

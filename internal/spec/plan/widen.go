@@ -120,7 +120,7 @@ func (w *Widening) Finish(routes Routes) (wider Plan, added []*pb.Row, err error
 	d.pair(routes)
 	for _, source := range wider.ordered {
 		source.destinations = slices.DeleteFunc(source.destinations, func(destination *endpoint) bool {
-			return destination.network != source.network || d.demands.between(source.profile, destination.profile) == nil
+			return destination.network != source.network || d.demands.between(source, destination) == nil
 		})
 	}
 	if err := d.addRows(&wider); err != nil {

@@ -103,6 +103,12 @@ func (in *installer) readCalico(origin string) {
 	if vxlan.text != "never" && (!usesIPIP || vxlan.origin != "") {
 		in.use(cmp.Or(vxlan.origin, origin), "calico-vxlan")
 	}
+	if ipip.text == "crosssubnet" {
+		in.TunnelAcrossSubnets("calico-ipip", ipip.origin)
+	}
+	if vxlan.text == "crosssubnet" {
+		in.TunnelAcrossSubnets("calico-vxlan", vxlan.origin)
+	}
 	if in.Deployment.PodNetwork == nil {
 		in.unsupported("Calico with no tunnel and no BGP", variable{origin: vxlan.origin})
 	}
@@ -118,8 +124,9 @@ func (in *installer) readCalico(origin string) {
 	in.move("calico_vxlan_port", "calico", 4789)
 	in.move("calico_bgp_listen_port", "calico", 179)
 	in.notChecked("peer_with_router")
-	if reflectors := in.inv.filled("calico_rr", "calico-rr"); reflectors != nil {
-		in.Remark(reflectors.origin, "BGP is checked between all nodes, though with route reflectors only the paths to and from those are needed")
+	if reflectors := in.inv.filled("calico_rr", "calico-rr"); reflectors != nil && in.flag("peer_with_calico_rr", true) {
+		in.Deployment.Reflectors = reflectors.name
+		in.Learn("route reflectors", reflectors.name, reflectors.origin)
 	}
 }
 

@@ -189,6 +189,11 @@ func (r *reader) k0sCalico(provider, calico yamlfile.Value) error {
 	default:
 		r.podNetwork("calico-vxlan", provider)
 	}
+	if overlay := calico.Get("overlay"); says(overlay, "CrossSubnet") {
+		for _, choice := range r.Deployment.PodNetwork {
+			r.TunnelAcrossSubnets(choice.Profile, overlay.Origin())
+		}
+	}
 	if wireguard := calico.Get("wireguard"); isTrue(wireguard) {
 		r.podNetwork("calico-wireguard", wireguard)
 	}

@@ -23,6 +23,10 @@ type Deployment struct {
 	// Bystanders names the hosts that are in none of the installer's groups.
 	Bystanders []string
 	Doubts     []Doubt
+	// CrossSubnet is the profiles whose tunnel is used only between subnets.
+	CrossSubnet []string
+	// Reflectors is the role of the nodes with which the others speak BGP, in place of each other.
+	Reflectors string
 }
 
 // Doubt is a reason why the installer may need other ports than the profiles have.
@@ -68,7 +72,14 @@ func (d *Deployment) Add(other Deployment) {
 	}
 	d.AddOns, d.Moves = append(d.AddOns, other.AddOns...), append(d.Moves, other.Moves...)
 	d.Rules, d.DefaultRanges = append(d.Rules, other.Rules...), append(d.DefaultRanges, other.DefaultRanges...)
+	d.CrossSubnet, d.Reflectors = append(d.CrossSubnet, other.CrossSubnet...), cmp.Or(d.Reflectors, other.Reflectors)
 	d.Bystanders, d.Doubts = append(d.Bystanders, other.Bystanders...), append(d.Doubts, other.Doubts...)
+}
+
+// TunnelAcrossSubnets records that a profile's tunnel is not used within a subnet.
+func (l *Listing) TunnelAcrossSubnets(profile, origin string) {
+	l.Deployment.CrossSubnet = append(l.Deployment.CrossSubnet, profile)
+	l.Learn("tunnel", "only between subnets", origin)
 }
 
 // Learn records a fact for a plan to show, unless it is known already.
