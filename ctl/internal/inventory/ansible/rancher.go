@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/yamlfile"
@@ -13,6 +15,8 @@ import (
 
 // K3s and RKE2 take the same options. The playbooks that hand them on are k3s-io/k3s-ansible,
 // rancherfederal/rke2-ansible and lablabs/ansible-role-rke2.
+
+const rke2SupervisorPort = "9345"
 
 var uncheckedOptions = []string{
 	"node-external-ip", "advertise-address", "advertise-port", "supervisor-port", "flannel-iface", "flannel-conf",
@@ -150,6 +154,15 @@ func (in *installer) readRKE2(origin string) {
 	shared := []string{"rke2_config", "cluster_rke2_config", "group_rke2_config", "host_rke2_config"}
 	in.adopt(slices.Concat(shared, []string{"rke2_server_options"}), slices.Concat(shared, []string{"rke2_agent_options"}))
 	in.notChecked("rke2_bind_address", "rke2_api_private_ip")
+
+	if origin := in.enabled("rke2_ha_mode"); origin != "" && in.flag("rke2_ha_mode_keepalived", true) {
+		in.Deployment.AddOns = append(in.Deployment.AddOns, listing.Choice{Profile: "keepalived", Origin: origin})
+	}
+	for _, api := range in.Endpoints { // Nodes register at the same address.
+		supervisor := proto.CloneOf(api)
+		supervisor.Url = api.GetUrl()[:strings.LastIndex(api.GetUrl(), ":")+1] + rke2SupervisorPort
+		in.Endpoints = append(in.Endpoints, supervisor)
+	}
 
 	name := "rke2_cni"
 	if in.has("cni") {
