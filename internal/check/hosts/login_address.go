@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/words"
 	"github.com/probemesh/probemesh/internal/check"
@@ -62,12 +63,21 @@ func wrongLoginAddresses(c *check.Case) (found []*finding.Finding) {
 	return found
 }
 
+func holdsLoginAddress(c *check.Case, n *evidence.Node) bool {
+	return n.Reached() && slices.ContainsFunc(c.Member(n).Records, func(record *pb.NodeRecord) bool {
+		addr, err := netip.ParseAddr(record.GetLoginAddress())
+		return err == nil && n.Host.LinkOf(addr) != nil
+	})
+}
+
 func unprovenLoginAddresses(c *check.Case) []check.Caveat {
 	unproven := each.Where(foreignLogins(c), func(l foreignLogin) bool { return l.disproof(c) == "" })
 	if len(unproven) == 0 {
 		return nil
 	}
 	named := each.Map(unproven, func(l foreignLogin) string { return fmt.Sprintf("%s (%s, %s)", l.node.GetName(), l.addr, l.origin) })
-	return []check.Caveat{{Note: "The ansible_host is no address of " + words.List(named) +
+	// NAT is mostly in front of all nodes. Among nodes that hold theirs, a slip is at least as likely.
+	standsOut := slices.ContainsFunc(c.Nodes, func(n *evidence.Node) bool { return holdsLoginAddress(c, n) })
+	return []check.Caveat{{Blocking: standsOut, Note: "The ansible_host is no address of " + words.List(named) +
 		". Whether it leads there through NAT is not checked: --ssh tries it, and an ip beside it says that it is meant."}}
 }

@@ -34,3 +34,17 @@ func TestTheLoginAddressMustLeadToTheNode(t *testing.T) {
 		}
 	}
 }
+
+func TestALoginAddressThatStandsOutIsNotPassed(t *testing.T) {
+	for other, want := range map[string]pb.Result{"192.0.2.1": pb.Result_RESULT_INCONCLUSIVE, "203.0.113.21": pb.Result_RESULT_PASS} {
+		hosts := []*pb.Host{fixture.Host("n1", fixture.NIC("eth0", "192.0.2.1/24")), fixture.Host("n2", fixture.NIC("eth0", "192.0.2.2/24"))}
+		spec := &pb.Spec{Nodes: []*pb.NodeRecord{{Name: "n1", LoginAddress: other}, {Name: "n2", LoginAddress: "203.0.113.22"}}}
+		report, err := fixture.Run(hosts, &pb.Request{Spec: spec, Ports: []string{"6443"}})
+		if err == nil {
+			err = diagnose.Conclude(report)
+		}
+		if err != nil || report.GetSummary().GetResult() != want {
+			t.Errorf("beside %s: got %v, %v", other, report.GetSummary(), err)
+		}
+	}
+}
