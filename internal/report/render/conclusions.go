@@ -13,6 +13,9 @@ const evidenceIndent = 4
 // opening writes what begins every view: the verdict, its causes, and what was not checked.
 func (p *page) opening(report *pb.Report) {
 	p.verdict(report)
+	if notesExplain(report) {
+		p.notes(report)
+	}
 	for _, e := range entriesOf(report) {
 		p.entry(e)
 	}
@@ -28,13 +31,23 @@ func (p *page) opening(report *pb.Report) {
 	}
 }
 
-// closing writes the notes, and the verdict again: the end is what a terminal shows, and what `tail` reads.
+// closing writes the notes, unless the opening has them.
 func (p *page) closing(report *pb.Report) {
+	if !notesExplain(report) {
+		p.notes(report)
+	}
+}
+
+// notesExplain reports whether only the notes can say why a run is inconclusive.
+func notesExplain(report *pb.Report) bool {
+	return runStanding(report) == undecided && report.GetSummary().GetUnchecked() == 0
+}
+
+func (p *page) notes(report *pb.Report) {
 	p.gap()
 	for _, note := range Notes(report) {
 		p.wrap(plain.of(note), faint.of("note: "))
 	}
-	p.verdict(report)
 }
 
 func (p *page) verdict(report *pb.Report) {

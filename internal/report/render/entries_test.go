@@ -178,3 +178,17 @@ func TestAFoldedCauseKeepsEachNodesCommands(t *testing.T) {
 		wantCount(t, text, "# as root", 2)
 	}
 }
+
+func TestTheNotesComeFirstWhereOnlyTheyExplainTheVerdict(t *testing.T) {
+	for result, first := range map[pb.Result]bool{pb.Result_RESULT_INCONCLUSIVE: true, pb.Result_RESULT_PASS: false} {
+		report := gate()
+		report.Findings, report.Verdicts, report.RuleResults, report.Notes = nil, nil, nil, []string{"Why."}
+		report.Summary = &pb.Summary{Result: result}
+		text := Matrix(asConcluded(t, report), false, Style{})
+		wantCount(t, text, verdictWord(report).text, 1)
+		wantCount(t, text, "note: Why.", 1)
+		if got := strings.Split(text, "\n")[2] == "note: Why."; got != first {
+			t.Errorf("got\n%s", text)
+		}
+	}
+}

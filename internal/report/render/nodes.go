@@ -14,7 +14,8 @@ import (
 // Nodes returns the view of the members, with their interfaces and bonds.
 func Nodes(ev *evidence.Evidence, style Style) string {
 	p := newPage(style)
-	if len(ev.Report.GetFindings()) > 0 { // Otherwise the list is what was asked for.
+	listFirst := len(ev.Report.GetFindings()) == 0 // It is what was asked for.
+	if !listFirst {
 		p.opening(ev.Report)
 	}
 	for _, n := range ev.Nodes {
@@ -34,7 +35,12 @@ func Nodes(ev *evidence.Evidence, style Style) string {
 		p.wrap(plain.of(strings.Join(facts, ", ")), bold.of(n.GetName()), spaces(gutter))
 		p.table(gutter, interfaceRows(n.Host))
 	}
-	p.closing(ev.Report)
+	if listFirst {
+		p.notes(ev.Report)
+		p.verdict(ev.Report)
+	} else {
+		p.closing(ev.Report)
+	}
 	return p.String()
 }
 

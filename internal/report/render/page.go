@@ -83,7 +83,13 @@ func newPage(style Style) *page {
 	return &page{Style: style}
 }
 
-func (p *page) String() string { return p.text.String() }
+// String leaves out the gap after the last paragraph.
+func (p *page) String() string {
+	if text, found := strings.CutSuffix(p.text.String(), "\n\n"); found {
+		return text + "\n"
+	}
+	return p.text.String()
+}
 
 func (p *page) line(spans ...span) {
 	var line strings.Builder
