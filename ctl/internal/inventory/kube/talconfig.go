@@ -125,11 +125,12 @@ func (r *reader) patches(entry yamlfile.Value) (config talosConfig) {
 			documents = r.embedded(patch)
 		}
 		for _, document := range documents {
-			if !document.IsList() {
+			switch {
+			case !document.IsList():
 				config = append(config, document)
-			} else if changes(document, portsPath) {
+			case changes(document, portsPath):
 				r.unfollowed(patch, jsonPatchRemark)
-			} else if changes(document, networkPath) {
+			case changes(document, networkPath):
 				r.remark(patch, jsonPatchRemark)
 			}
 		}
