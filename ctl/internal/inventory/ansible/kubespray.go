@@ -25,7 +25,7 @@ func (inv *inventory) addKubesprayGroups() error {
 		return nil
 	}
 	if inv.dir == "" && inv.filled(kubesprayCluster, "k8s-cluster") == nil {
-		inv.result.Remark(control.origin, "Kubespray's settings in group_vars/%s cannot be seen from here; give --inventory the folder", kubesprayCluster)
+		inv.result.Deployment.Doubt(control.origin, false, "Kubespray's settings in group_vars/%s cannot be seen from here; give --inventory the folder", kubesprayCluster)
 	}
 	implied := inv.groups[kubesprayCluster] == nil
 	cluster, err := inv.group(kubesprayCluster, control.origin)
@@ -90,7 +90,6 @@ func (in *installer) readCalico(origin string) {
 	ipip, vxlan := in.calicoMode("calico_ipip_mode", "never"), in.calicoMode("calico_vxlan_mode", "always")
 	backend := in.choice("calico_network_backend", "vxlan")
 	if ipip.opaque || vxlan.opaque {
-		in.unsupported("a mode of Calico that cannot be read", variable{origin: cmp.Or(ipip.origin, vxlan.origin)})
 		return
 	}
 	usesIPIP := ipip.text != "never"
@@ -103,6 +102,12 @@ func (in *installer) readCalico(origin string) {
 	// The playbook refuses both at once, so one that asks for IP-in-IP alone has the older default.
 	if vxlan.text != "never" && (!usesIPIP || vxlan.origin != "") {
 		in.use(cmp.Or(vxlan.origin, origin), "calico-vxlan")
+	}
+	if ipip.text == "crosssubnet" {
+		in.TunnelAcrossSubnets("calico-ipip", ipip.origin)
+	}
+	if vxlan.text == "crosssubnet" {
+		in.TunnelAcrossSubnets("calico-vxlan", vxlan.origin)
 	}
 	if in.Deployment.PodNetwork == nil {
 		in.unsupported("Calico with no tunnel and no BGP", variable{origin: vxlan.origin})
@@ -119,8 +124,9 @@ func (in *installer) readCalico(origin string) {
 	in.move("calico_vxlan_port", "calico", 4789)
 	in.move("calico_bgp_listen_port", "calico", 179)
 	in.notChecked("peer_with_router")
-	if reflectors := in.inv.filled("calico_rr", "calico-rr"); reflectors != nil {
-		in.Remark(reflectors.origin, "BGP is checked between all nodes, though with route reflectors only the paths to and from those are needed")
+	if reflectors := in.inv.filled("calico_rr", "calico-rr"); reflectors != nil && in.flag("peer_with_calico_rr", true) {
+		in.Deployment.Reflectors = reflectors.name
+		in.Learn("route reflectors", reflectors.name, reflectors.origin)
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/yamlfile"
@@ -13,6 +15,8 @@ import (
 
 // K3s and RKE2 take the same options. The playbooks that hand them on are k3s-io/k3s-ansible,
 // rancherfederal/rke2-ansible and lablabs/ansible-role-rke2.
+
+const rke2SupervisorPort = "9345"
 
 var uncheckedOptions = []string{
 	"node-external-ip", "advertise-address", "advertise-port", "supervisor-port", "flannel-iface", "flannel-conf",
@@ -23,7 +27,7 @@ var uncheckedOptions = []string{
 func (s *scope) options(names ...string) variables {
 	options := variables{}
 	for _, name := range names {
-		v := s.value(name)
+		v := s.partly(name)
 		for _, part := range append([]variable{v}, v.items...) {
 			switch {
 			case part.opaque:
@@ -41,6 +45,11 @@ func (s *scope) options(names ...string) variables {
 			default:
 				maps.Copy(options, part.fields)
 			}
+		}
+	}
+	for name, option := range options {
+		if strings.Contains(option.flat().text, unreadMark) {
+			options[name] = variable{origin: option.origin, opaque: true}
 		}
 	}
 	return options
@@ -72,6 +81,7 @@ func (s *scope) flags(name string, v variable) variables {
 // adopt reads the options in the named variables of servers and of agents. Those of the first server
 // become readable as its variables.
 func (in *installer) adopt(ofServers, ofAgents []string) {
+	in.serverOptions = ofServers
 	for _, node := range in.Hosts {
 		s, names := &scope{inv: in.inv, host: in.inv.hosts[strings.ToLower(node.Name)]}, ofAgents
 		if slices.Contains(node.Roles, listing.ControlPlane) {
@@ -104,14 +114,22 @@ func (s *scope) takeNodeIP(node listing.Host) {
 	}
 }
 
+// mayBeHidden reports whether a default may be overridden by options that cannot be read.
+func (in *installer) mayBeHidden(choice variable) bool {
+	return choice.origin == "" && slices.ContainsFunc(in.serverOptions, func(name string) bool { return in.inv.unknown[name].opaque })
+}
+
 func (in *installer) readK3s(origin string) {
 	in.is("k3s-ansible", "k3s-base", origin)
-	in.groups, in.prefixes = []string{"k3s_cluster"}, []string{"flannel_", "calico_", "cilium_"}
+	in.groups, in.prefixes = []string{"k3s_cluster"}, []string{"flannel_"}
 	in.adopt([]string{"k3s_server", "server_config_yaml", "extra_server_args"}, []string{"k3s_agent", "agent_config_yaml", "extra_agent_args"})
 
+	if v, found := in.host.lookup("metal_lb_ip_range"); found { // The forks that have it always install MetalLB.
+		in.Deployment.AddOns = append(in.Deployment.AddOns, listing.Choice{Profile: "metallb", Origin: v.origin})
+	}
+
 	backend := in.choice("flannel-backend", "vxlan")
-	if _, unread := in.inv.unknown["extra_server_args"]; unread && backend.origin == "" {
-		in.unsupported("flags that cannot be read", in.value("extra_server_args"))
+	if in.mayBeHidden(backend) {
 		return
 	}
 	switch backend.text {
@@ -125,6 +143,7 @@ func (in *installer) readK3s(origin string) {
 			in.use(backend.origin, "flannel-wireguard-ipv6")
 		}
 	default:
+		in.prefixes = []string{"calico_", "cilium_"}
 		in.unsupported("flannel-backend", backend)
 	}
 }
@@ -136,11 +155,23 @@ func (in *installer) readRKE2(origin string) {
 	in.adopt(slices.Concat(shared, []string{"rke2_server_options"}), slices.Concat(shared, []string{"rke2_agent_options"}))
 	in.notChecked("rke2_bind_address", "rke2_api_private_ip")
 
+	if origin := in.enabled("rke2_ha_mode"); origin != "" && in.flag("rke2_ha_mode_keepalived", true) {
+		in.Deployment.AddOns = append(in.Deployment.AddOns, listing.Choice{Profile: "keepalived", Origin: origin})
+	}
+	for _, api := range in.Endpoints { // Nodes register at the same address.
+		supervisor := proto.CloneOf(api)
+		supervisor.Url = api.GetUrl()[:strings.LastIndex(api.GetUrl(), ":")+1] + rke2SupervisorPort
+		in.Endpoints = append(in.Endpoints, supervisor)
+	}
+
 	name := "rke2_cni"
 	if in.has("cni") {
 		name = "cni"
 	}
 	plugin := in.choice(name, "canal")
+	if in.mayBeHidden(plugin) {
+		return
+	}
 	switch strings.TrimPrefix(strings.ReplaceAll(plugin.text, " ", ""), "multus,") {
 	case "canal":
 		in.use(plugin.origin, "rke2")
