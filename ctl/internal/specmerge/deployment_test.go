@@ -12,6 +12,8 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/spans"
+	"github.com/probemesh/probemesh/internal/model/port"
 	"github.com/probemesh/probemesh/internal/spec/plan"
 )
 
@@ -78,7 +80,7 @@ func TestKubespraysSettingsChooseThePorts(t *testing.T) {
 	} {
 		t.Run(settings, func(t *testing.T) {
 			s := readDeployment(t, Files{}, kubesprayHosts, settings).Spec
-			if got := portsBetween(t, s, "w", "cp"); got != want || len(s.GetRemarks()) > 0 {
+			if got := portsBetween(t, s, "w", "cp"); got != want || len(s.GetRemarks())+len(s.GetDoubts()) > 0 {
 				t.Errorf("got %s, want %s; remarks: %q", got, want, s.GetRemarks())
 			}
 		})
@@ -97,7 +99,7 @@ func TestK3sAndRKE2SettingsChooseThePorts(t *testing.T) {
 	} {
 		t.Run(c.settings, func(t *testing.T) {
 			s := readDeployment(t, Files{}, c.hosts, c.settings).Spec
-			if got := portsBetween(t, s, "w", "cp"); !strings.Contains(got, c.want) || strings.Contains(got, c.not) || len(s.GetRemarks()) > 0 {
+			if got := portsBetween(t, s, "w", "cp"); !strings.Contains(got, c.want) || strings.Contains(got, c.not) || len(s.GetRemarks())+len(s.GetDoubts()) > 0 {
 				t.Errorf("got %s, want %s without %s; remarks: %q", got, c.want, c.not, s.GetRemarks())
 			}
 		})
@@ -106,8 +108,6 @@ func TestK3sAndRKE2SettingsChooseThePorts(t *testing.T) {
 
 func TestWhatIsNotUnderstoodIsSaid(t *testing.T) {
 	for _, c := range []struct{ hosts, settings, want string }{
-		{kubesprayHosts, "kube_network_plugin: kube-ovn", "main.yml:1: the pod network's ports are not checked, as no profile is known for kube_network_plugin kube-ovn"},
-		{kubesprayHosts, "kube_network_plugin: \"{{ lookup('env', 'CNI') }}\"", "main.yml:1: the pod network's ports are not checked"},
 		{kubesprayHosts, "calico_ip_auto_method: interface=eth1", "main.yml:1: calico_ip_auto_method bears on the network"},
 		{kubesprayHosts, "https_proxy: http://ann:hunter2@proxy", "main.yml:1: https_proxy bears on the network"},
 		{kubesprayHosts + "x kube_network_plugin=cilium", "", "inventory.ini:7: x has another kube_network_plugin than cp"},
@@ -188,5 +188,79 @@ apiserver_loadbalancer_domain_name: api.example.com`)
 	got := each.Map(gathered.Facts, func(f *pb.Fact) string { return f.GetSubject() + ": " + f.GetValue() + ", " + f.GetOrigin() })
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestOneUnreadPartHidesNoOtherOption(t *testing.T) {
+	const fork = `node_ip: "{{ ansible_facts[iface]['ipv4']['address'] }}"
+shared: "{{ '--flannel-iface=' + iface if other_iface is not defined else '' }} --node-ip={{ node_ip }}"
+extra_server_args: >-
+  {{ shared }} {{ '--node-taint a=b:NoSchedule' if tainted else '' }}
+  {% if one_iface is defined or other_iface is defined %} --flannel-backend=none {% endif %}
+  --https-listen-port 7443
+`
+	for _, c := range []struct {
+		hosts, settings, want string
+		doubts                int
+	}{
+		{k3sHosts, "server_config_yaml: |\n  flannel-backend: wireguard-native\n  node-ip: {{ ansible_eth1.ipv4.address }}", "10250/tls 51820/udp 6443/tls", 0},
+		{k3sHosts, "server_config_yaml: |\n  tls-san:\n    - {{ vault_name }}\n  token: '{{ vault_token }}'", "10250/tls 6443/tls 8472/vxlan", 0},
+		{k3sHosts, fork, "10250/tls 7443/tls 8472/vxlan", 0},
+		{k3sHosts, fork + "metal_lb_ip_range: 192.0.2.80-192.0.2.90", "10250/tls 7443/tls 7946/tcp 7946/udp 8472/vxlan", 0},
+		{k3sHosts, fork + "other_iface: eth0", "10250/tls 7443/tls", 1},
+		{k3sHosts, "extra_server_args: --flannel-backend={{ vault_backend }}", "10250/tls 6443/tls", 1},
+		{k3sHosts, `extra_server_args: "{{ '--flannel-backend=none' if own else '' }}"`, "10250/tls 6443/tls", 1},
+		{k3sHosts, "extra_server_args: '{{ extra_server_args }} {{ extra_server_args }}'", "10250/tls 6443/tls", 1},
+		{rke2Hosts, "rke2_server_options: ['node-ip: {{ ansible_eth1.ipv4.address }}']", "10250/tls 30000-32767/tcp 6443/tls 8472/vxlan 9345/tls", 0},
+	} {
+		t.Run(c.settings, func(t *testing.T) {
+			s := readDeployment(t, Files{}, c.hosts, c.settings).Spec
+			if got := portsBetween(t, s, "w", "cp"); got != c.want || len(s.GetDoubts()) != c.doubts {
+				t.Errorf("got %s, want %s; doubts: %q", got, c.want, s.GetDoubts())
+			}
+		})
+	}
+}
+
+func TestCalicosTunnelIsCheckedWhereItIsUsed(t *testing.T) {
+	const hosts = "[kube_control_plane]\ncp\n[kube_node]\nnear\nfar\n"
+	for settings, want := range map[string]string{
+		"calico_vxlan_mode: CrossSubnet":                            "cp-far far-cp far-near near-far",
+		"{calico_ipip_mode: CrossSubnet, calico_vxlan_mode: Never}": "cp-far far-cp far-near near-far",
+		"calico_vxlan_mode: Always":                                 "cp-far cp-near far-cp far-near near-cp near-far",
+	} {
+		report := runOnSoundHosts(t, readDeployment(t, Files{}, hosts, settings).Spec, "192.0.2.1/24", "192.0.2.2/24", "198.51.100.3/24")
+		var pairs []string
+		for _, row := range report.GetRows() {
+			if slices.ContainsFunc(row.GetPorts(), func(p *pb.Port) bool { return port.FromProto(p).IsTunnel() }) {
+				for to := range spans.Set(row.GetDestinations()).All() {
+					pairs = append(pairs, report.GetEndpoints()[row.GetSource()].GetNode()+"-"+report.GetEndpoints()[to].GetNode())
+				}
+			}
+		}
+		if slices.Sort(pairs); strings.Join(pairs, " ") != want {
+			t.Errorf("%s: got %v, want %s", settings, pairs, want)
+		}
+	}
+}
+
+func TestBGPGoesOnlyToRouteReflectors(t *testing.T) {
+	for settings, meshed := range map[string]bool{"": false, "peer_with_calico_rr: false": true} {
+		s := readDeployment(t, Files{}, kubesprayHosts+"[calico_rr]\nrr", "calico_network_backend: bird\n"+settings).Spec
+		speaks := func(from, to string) bool { return strings.Contains(portsBetween(t, s, from, to), "179/tcp") }
+		if !speaks("w", "rr") || !speaks("rr", "w") || speaks("w", "cp") != meshed {
+			t.Errorf("%q: got %v", settings, s.GetRules())
+		}
+	}
+}
+
+func TestRKE2sSharedAddressNeedsItsSupervisorAndVRRP(t *testing.T) {
+	const shared = "rke2_ha_mode: true\nrke2_api_ip: 192.0.2.9\n"
+	for settings, vrrp := range map[string]bool{shared: true, shared + "rke2_ha_mode_keepalived: false": false} {
+		s := readDeployment(t, Files{}, "[rke2_servers]\ncp\ncp2", settings).Spec
+		urls := strings.Join(each.Map(s.GetEndpoints(), (*pb.ExternalEndpoint).GetUrl), " ")
+		if ports := portsBetween(t, s, "cp", "cp2"); urls != "tls://192.0.2.9:6443 tls://192.0.2.9:9345" || strings.Contains(ports, "vrrp") != vrrp {
+			t.Errorf("%q: got %s and %s", settings, urls, ports)
+		}
 	}
 }
