@@ -95,10 +95,14 @@ func (l *PodLog) record(copied tap.Packet) {
 		l.wake(g.Reverse())
 		return
 	}
-	sum := copied.Checksum()
 	crossed := &pb.Crossing{
 		Interface: l.names[copied.Device], Outgoing: copied.Outgoing, OtherHost: copied.OtherHost, Outer: g.Outer,
-		BadChecksum: !copied.Outgoing && (sum == wire.ChecksumWrong || sum == wire.ChecksumUnfinished),
+	}
+	if !copied.Outgoing {
+		sum := copied.Checksum()
+		crossed.BadChecksum = sum == wire.ChecksumWrong || sum == wire.ChecksumUnfinished
+		// A tunnel's own sum is right only once the inner one is finished.
+		crossed.OddChecksum = g.Outer == nil && wire.ChecksumOf(copied.Data) == wire.ChecksumWrong
 	}
 	repeated := slices.ContainsFunc(s.crossings, func(c crossing) bool { return proto.Equal(c.Crossing, crossed) })
 	if !repeated && len(s.crossings) < mostCrossings {

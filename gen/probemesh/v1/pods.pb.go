@@ -1009,8 +1009,10 @@ type Crossing struct {
 	Outer *Encapsulation `protobuf:"bytes,5,opt,name=outer,proto3" json:"outer,omitempty"`
 	// Its source address here, if NAT has changed that.
 	TranslatedSource string `protobuf:"bytes,6,opt,name=translated_source,json=translatedSource,proto3" json:"translated_source,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// It came in with a checksum that does not add up, which the kernel may have taken on trust.
+	OddChecksum   bool `protobuf:"varint,7,opt,name=odd_checksum,json=oddChecksum,proto3" json:"odd_checksum,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Crossing) Reset() {
@@ -1083,6 +1085,13 @@ func (x *Crossing) GetTranslatedSource() string {
 		return x.TranslatedSource
 	}
 	return ""
+}
+
+func (x *Crossing) GetOddChecksum() bool {
+	if x != nil {
+		return x.OddChecksum
+	}
+	return false
 }
 
 // Encapsulation is the outer headers of a packet in a tunnel.
@@ -1853,7 +1862,7 @@ const file_probemesh_v1_pods_proto_rawDesc = "" +
 	"admitsPods\x12&\n" +
 	"\x04drop\x18\n" +
 	" \x01(\v2\x12.probemesh.v1.DropR\x04drop\x124\n" +
-	"\afilters\x18\v \x03(\v2\x1a.probemesh.v1.DeviceFilterR\afilters\"\xe6\x01\n" +
+	"\afilters\x18\v \x03(\v2\x1a.probemesh.v1.DeviceFilterR\afilters\"\x89\x02\n" +
 	"\bCrossing\x12\x1c\n" +
 	"\tinterface\x18\x01 \x01(\tR\tinterface\x12\x1a\n" +
 	"\boutgoing\x18\x02 \x01(\bR\boutgoing\x12\x1d\n" +
@@ -1861,7 +1870,8 @@ const file_probemesh_v1_pods_proto_rawDesc = "" +
 	"other_host\x18\x03 \x01(\bR\totherHost\x12!\n" +
 	"\fbad_checksum\x18\x04 \x01(\bR\vbadChecksum\x121\n" +
 	"\x05outer\x18\x05 \x01(\v2\x1b.probemesh.v1.EncapsulationR\x05outer\x12+\n" +
-	"\x11translated_source\x18\x06 \x01(\tR\x10translatedSource\"\x83\x01\n" +
+	"\x11translated_source\x18\x06 \x01(\tR\x10translatedSource\x12!\n" +
+	"\fodd_checksum\x18\a \x01(\bR\voddChecksum\"\x83\x01\n" +
 	"\rEncapsulation\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12 \n" +
 	"\vdestination\x18\x02 \x01(\tR\vdestination\x12&\n" +

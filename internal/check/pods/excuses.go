@@ -119,7 +119,7 @@ func hostSideExcuse(p *evidence.PodProbe) string {
 	switch {
 	case p.Stage == evidence.PodUnwitnessed:
 		return "a capture missed packets"
-	case p.Stage == evidence.InReceivingPod && !p.Trace.GetFullSize() && !hasBadChecksum(p):
+	case p.Stage == evidence.InReceivingPod && !p.Trace.GetFullSize() && !p.Corrupted():
 		return "the pod gets the packets and does not answer"
 	case p.Stage == evidence.AtReceivingNode && mayBePolicy(p) && unresolved && p.To.IsPod() && !evidence.Blocks(match) && deadCable(p.To) == nil:
 		return "the pod does not answer its own node"

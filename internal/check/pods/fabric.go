@@ -116,10 +116,10 @@ func (in *inquiry) networkLosses(lost losses) (found []*finding.Finding) {
 
 // networkLoss takes the node that the losses share, or nil.
 func networkLoss(node *evidence.Node, some bool, lost losses) *finding.Finding {
-	p, between := lost[0], "between "+say.Nodes(nodesOf(lost))
+	p, between := lost[0], "among "+say.Nodes(nodesOf(lost))
 	f := &finding.Finding{Code: finding.NetworkBlock}
 	if node != nil {
-		f.Where, between = on(node, "", lost), fmt.Sprintf("between %s and %s", node.GetName(), peersOf(node, lost))
+		f.Where, between = on(node, "", lost), withPeers(node, lost)
 	}
 	what := "pod traffic"
 	switch tunnel := tunnelOf(p); {

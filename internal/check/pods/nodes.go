@@ -128,13 +128,9 @@ func counterpart(n *evidence.Node, tunnel *pb.Link) *pb.Link {
 	return nil
 }
 
-func hasBadChecksum(p *evidence.PodProbe) bool {
-	return slices.ContainsFunc(p.Received.GetCrossings(), (*pb.Crossing).GetBadChecksum) || strings.HasSuffix(p.Received.GetDrop().GetReason(), "_CSUM")
-}
-
 // checksums blames the sender's tunnel or card, which was to finish the sum.
 func (in *inquiry) checksums(lost losses) (found []*finding.Finding) {
-	for _, group := range groupBy(each.Where(lost, hasBadChecksum), senderOf) {
+	for _, group := range groupBy(each.Where(lost, (*evidence.PodProbe).Corrupted), senderOf) {
 		node, p := group.Key, group.Items[0]
 		device := p.Departure().GetInterface()
 		if tunnel := tunnelOf(p); tunnel != nil {

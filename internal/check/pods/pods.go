@@ -70,14 +70,14 @@ func claimants(found []*finding.Finding) map[*evidence.PodProbe]*finding.Finding
 	return claimed
 }
 
-// Between returns a look-up for the rules that come later: the fault on the way from one node, or
-// from its probe pod, to another node's pods. It gives nil where there is none.
-func Between(c *check.Case) func(from, to *evidence.Node) *finding.Finding {
-	faults, claimed := map[[2]*evidence.Node]*finding.Finding{}, claimants(c.Entries())
-	for _, p := range slices.Backward(c.Pods.Probes) {
-		if f := claimed[p]; f != nil && !f.Harmless && p.Destination.IsPod() {
-			faults[[2]*evidence.Node{p.Source.Node, p.Destination.Node}] = f
+// Policed returns, by node, why a policy accounts for what its probe pod has lost there. That
+// includes a plug-in's own kinds of policy, of which the API's NetworkPolicies say nothing.
+func Policed(c *check.Case) map[string]string {
+	in, reasons := newInquiry(c), map[string]string{}
+	for _, p := range in.faults() {
+		if node, _ := p.OnNode(); node != nil && in.policyExcuse(p) != "" {
+			reasons[node.GetName()] = in.policyExcuse(p)
 		}
 	}
-	return func(from, to *evidence.Node) *finding.Finding { return faults[[2]*evidence.Node{from, to}] }
+	return reasons
 }

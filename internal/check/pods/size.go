@@ -38,6 +38,9 @@ func tightDevice(p *evidence.PodProbe) (tight evidence.Device, fits uint32) {
 		}
 	}
 	from, to := p.From.Node, p.To.Node
+	if p.From.IsPod() {
+		consider(from, p.From.Link(), 0)
+	}
 	consider(from, outLink(p), 0)
 	consider(from, from.Host.Link(p.Sent.GetTunnel().GetHop().GetNextHop().GetInterface()), overheadOf(p))
 	consider(to, to.Host.LinkOf(carrierOf(p)), overheadOf(p))
@@ -48,19 +51,20 @@ func tightDevice(p *evidence.PodProbe) (tight evidence.Device, fits uint32) {
 
 // oversized finds the ways that carry small packets and lose those of the pods' MTU.
 func (in *inquiry) oversized(lost losses) (found []*finding.Finding) {
-	large := each.Where(lost, func(p *evidence.PodProbe) bool { return p.Trace.GetFullSize() && !hasBadChecksum(p) })
+	large := each.Where(lost, func(p *evidence.PodProbe) bool { return p.Trace.GetFullSize() && !p.Corrupted() })
 	for _, group := range each.GroupBy(large, func(p *evidence.PodProbe) bool {
 		tight, _ := tightDevice(p)
 		return tight.Node != nil
 	}) {
 		p, nodes := group.Items[0], nodesOf(group.Items)
 		size := p.Trace.GetSent().GetSize()
+		between := "among " + say.Nodes(nodes)
 		if shared := cover(group.Items); len(shared) == 1 {
-			nodes = []*evidence.Node{shared[0].Key}
+			nodes, between = []*evidence.Node{shared[0].Key}, withPeers(shared[0].Key, group.Items)
 		}
 		f := &finding.Finding{
 			Code: finding.MTUBlackhole, Where: among(nodes, group.Items),
-			Message: fmt.Sprintf("pods' packets of %d bytes vanish between %s, and small ones get through", size, say.Nodes(nodesOf(group.Items))),
+			Message: fmt.Sprintf("pods' packets of %d bytes vanish %s, and small ones get through", size, between),
 			Remedy:  "Lower the MTU in the network plug-in's settings, or raise it on the way." + restartPods,
 		}
 		if overhead := overheadOf(p); overhead > 0 {

@@ -97,3 +97,11 @@ func nodesOf(lost losses) []*evidence.Node {
 func peersOf(n *evidence.Node, lost losses) string {
 	return say.Nodes(each.Where(nodesOf(lost), func(other *evidence.Node) bool { return other != n }))
 }
+
+// withPeers returns "between n1 and n2", or "between n1 and its peers n2 and n3".
+func withPeers(n *evidence.Node, lost losses) string {
+	if len(nodesOf(lost)) > 2 {
+		return fmt.Sprintf("between %s and its peers %s", n.GetName(), peersOf(n, lost))
+	}
+	return fmt.Sprintf("between %s and %s", n.GetName(), peersOf(n, lost))
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/probemesh/probemesh/internal/check"
 	"github.com/probemesh/probemesh/internal/check/exchanges"
 	"github.com/probemesh/probemesh/internal/check/netpol"
+	"github.com/probemesh/probemesh/internal/check/pods"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/finding"
 )
@@ -61,6 +62,8 @@ type judge struct {
 	c *check.Case
 	// earlier is the faults of the underlay and the pod network, by the nodes that they may concern.
 	earlier map[string]*finding.Finding
+	// policed says, by node, what policy has stopped probes of the pod network there.
+	policed map[string]string
 	// rulesAreLive says that some node has taken up the run's Service in rules that can be read.
 	rulesAreLive bool
 	direct       map[destination][]Call // the calls that were asked, to each backend and to each live Service
@@ -74,7 +77,7 @@ func newJudge(c *check.Case) *judge {
 		return nil
 	}
 	j := &judge{
-		Survey: s, c: c, earlier: map[string]*finding.Finding{}, rulesAreLive: slices.ContainsFunc(s.pods, s.hasOwnService),
+		Survey: s, c: c, policed: pods.Policed(c), earlier: map[string]*finding.Finding{}, rulesAreLive: slices.ContainsFunc(s.pods, s.hasOwnService),
 		direct: each.Index(s.LiveCalls(), destinationOf), verdicts: map[Call]verdict{}, backends: map[destination]cause{},
 	}
 	for _, f := range slices.Backward(each.Where(c.Faults(), mayLosePackets)) {
@@ -173,11 +176,14 @@ func (j *judge) excuse(c Call, denying []string) verdict {
 	}
 }
 
-// behindFault returns the zero verdict unless an earlier finding concerns one of some nodes.
+// behindFault returns the zero verdict unless an earlier finding, or a policy that was seen at work, concerns one of some nodes.
 func (j *judge) behindFault(nodes ...string) verdict {
 	for _, node := range nodes {
 		if f := j.earlier[node]; f != nil {
 			return unchecked("hidden by the %s finding", f.Code)
+		}
+		if why := j.policed[node]; why != "" {
+			return unchecked("%s", why)
 		}
 	}
 	return verdict{}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/model/topology"
@@ -96,7 +97,8 @@ func (p *PodProbe) requestArrived() bool {
 func (p *PodProbe) answered(answer *pb.Passage) bool {
 	switch {
 	case !p.Destination.IsPod():
-		return p.Received.GetAdmitted()
+		odd := slices.ContainsFunc(p.Received.GetCrossings(), (*pb.Crossing).GetOddChecksum)
+		return p.Received.GetAdmitted() && (len(answer.GetCrossings()) > 0 || !odd && !p.failedChecksum())
 	case slices.ContainsFunc(answer.GetCrossings(), func(c *pb.Crossing) bool { return cameInBare(c) && c.GetInterface() != loopback }):
 		return true
 	default: // A BPF program may take it from the pod unseen.
@@ -108,7 +110,7 @@ func (p *PodProbe) answered(answer *pb.Passage) bool {
 func (p *PodProbe) answerArrived() bool {
 	switch p.Method() {
 	case pb.PodMethod_POD_METHOD_SYN:
-		return p.Received.GetAdmitted()
+		return p.Received.GetAdmitted() && !p.failedChecksum() // A raw socket gets it before TCP checks the sum.
 	case pb.PodMethod_POD_METHOD_CONNECT:
 		return p.Trace.GetSent().GetOutcome() == pb.Outcome_OUTCOME_REFUSED
 	default:
@@ -177,6 +179,16 @@ func (p *PodProbe) Outer() *pb.Encapsulation { return p.Departure().GetOuter() }
 // Translated reports whether NAT gave it another source on its sender's node.
 func (p *PodProbe) Translated() bool {
 	return slices.ContainsFunc(p.Sent.GetCrossings(), func(c *pb.Crossing) bool { return c.GetTranslatedSource() != "" })
+}
+
+// Corrupted reports whether a lost packet arrived with a wrong checksum.
+func (p *PodProbe) Corrupted() bool {
+	return p.failedChecksum() || slices.ContainsFunc(p.Received.GetCrossings(), (*pb.Crossing).GetOddChecksum) && p.Stage == InReceivingPod
+}
+
+// failedChecksum reports whether the receiver's node is sure to refuse the packet's checksum.
+func (p *PodProbe) failedChecksum() bool {
+	return slices.ContainsFunc(p.Received.GetCrossings(), (*pb.Crossing).GetBadChecksum) || strings.HasSuffix(p.Received.GetDrop().GetReason(), "_CSUM")
 }
 
 // Lost reports whether the probe was sent, and did not get through.

@@ -202,17 +202,17 @@ var faults = []struct {
 	{"a cloud's router that lacks one node's range", hosts, kube, func(n *network) {
 		n.byRouter().RemoveRoute(lab.Route{To: lab.PodRange(2), Via: lab.Data(2)})
 	}, lab.Finding{Code: "network-block", Node: "n2", Text: "route for each node's pods"}},
-	{"a pod MTU that the tunnel's peer cannot take", hosts, kube, func(n *network) {
-		n.bridged()
-		n.Node(2).Link("eth0").SetMTU(1400)
-		n.Node(2).Link("eth0").NoOffload()
-	}, lab.Finding{Code: "mtu-mismatch"}},
+	{"a pod whose MTU is above its cable's", nil, kube, func(n *network) {
+		n.routed()
+		n.Node(2).Link(lab.PodCable).SetMTU(1400)
+	}, lab.Finding{Code: "mtu-mismatch", Node: "n2", Text: "1400 or less"}},
 	{"a way that loses only the pods' large packets", kube, hosts, func(n *network) {
 		n.routed()
 		n.Node(2).Port("eth0").ToHost().Drop(lab.To(lab.PodNetwork), lab.LongerThan(1400))
 	}, lab.Finding{Code: "mtu-blackhole", Node: "n2", Text: "1500 bytes"}},
-	{"wrong checksums in the tunnel", nil, both, func(n *network) {
+	{"wrong checksums in the tunnel", hosts, kube, func(n *network) {
 		n.bridged()
+		n.Node(2).Link("eth0").NoChecksumOffload()
 		n.Node(2).Link(lab.PodTunnel).NoChecksumOffload()
 		n.pods[2].Link("eth0").NoChecksumOffload()
 		n.nft(2, forward+`iifname "cni0" @th,128,16 set 0x1234; }`)
@@ -255,7 +255,6 @@ func TestEachFaultIsOneFinding(t *testing.T) {
 			if podPaths(report, pb.Verdict_VERDICT_FAILED)+podPaths(report, pb.Verdict_VERDICT_PARTIAL) == 0 {
 				n.t.Errorf("no path of the pod network fails:\n%s", report)
 			}
-			n.t.Log(report)
 		})
 	}
 }

@@ -69,7 +69,6 @@ func (n *network) run(args ...string) lab.Result {
 	if n.depth == withPods {
 		if n.ctl == nil {
 			api := kubeapi.Start(n.Lab)
-			api.Deny("create services") // The lab has no proxy to make them work.
 			if nodes := api.AddPlainNodes(n.pods); n.prepare != nil {
 				n.prepare(api, nodes)
 			}
