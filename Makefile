@@ -36,7 +36,7 @@ FILES    = $(SUDO) env PREFIX='$(PREFIX)' DESTDIR='$(DESTDIR)' BUILD_DIR='$(BUIL
 # The race detector needs a C compiler, without which Go turns cgo off.
 RACE     = $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
 
-.PHONY: build agents install uninstall dist manual test test-long fuzz bench demo generate baseline lint clean help
+.PHONY: build agents install uninstall dist manual test test-long test-kubelets fuzz bench demo generate baseline lint clean help
 
 build: ## Write the three programs to bin/
 	$(STATIC) -ldflags '$(LDFLAGS)' -o $(BUILD_DIR)/probemesh-agent ./agent
@@ -72,6 +72,10 @@ test: build ## Run the tests that need no QEMU, and name those that were skipped
 test-long: ## Run every test, with bonds in QEMU and with the race detector
 	@$(if $(RACE),,echo 'cgo is off or there is no C compiler, so the race detector is not used.')
 	$(GO) run $(SUMMARY) $(GO) test -json $(RACE) -count=1 -timeout=45m $(TESTFLAGS) $(PACKAGES)
+
+test-kubelets: build ## Run probemeshctl --kube and the manifests on real kubelets, in QEMU; docs/testing.md says what that needs
+	CGO_ENABLED=0 PROBEMESH_LAB_BIN='$(abspath $(BUILD_DIR))' $(GO) test -trimpath -tags grpcnotrace,kubernetes -v -count=1 -timeout=80m \
+		$(TESTFLAGS) ./internal/test/e2e/kubelets
 
 fuzz: ## Run each fuzz target of PACKAGES for FUZZTIME; `make test` runs only their seeds
 	@$(GO) list -f '{{.Dir}}' $(PACKAGES) | while read -r dir; do \
@@ -115,4 +119,4 @@ clean: ## Remove bin/ and dist/
 	rm -rf bin dist
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)

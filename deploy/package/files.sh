@@ -7,7 +7,7 @@
 #   PREFIX, DESTDIR  as for make
 #   BUILD_DIR        what `make build agents` wrote; its programs print the shell completions
 #   PROGRAM_DIR      the programs to install, if they are for another platform than BUILD_DIR's
-#   ARCHES           the processors of the agents that probemeshctl --ssh copies
+#   ARCHES           the processors of the agents that probemeshctl --ssh and --kube copy
 set -eu
 umask 022
 
@@ -52,6 +52,9 @@ for program; do
 	put 644 "share/zsh/site-functions/_$program" "$BUILD_DIR/$program" completion zsh
 	case $program in
 	probemeshctl)
+		# kubectl finds its plug-ins by their names.
+		rm -f "$root/bin/kubectl-probemesh"
+		[ "$action" = uninstall ] || ln -s probemeshctl "$root/bin/kubectl-probemesh"
 		for arch in $ARCHES; do
 			put 755 "lib/probemesh/probemesh-agent-linux-$arch" cat "$BUILD_DIR/probemesh-agent-linux-$arch"
 		done

@@ -100,11 +100,14 @@ func (m *Mesh) Keep(ctx context.Context) {
 	go m.catchUp(ctx)
 	go m.settle(ctx)
 	var warned sync.Once
+	var rests seedRests
 	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
 		var joins sync.WaitGroup
-		for _, target := range m.absent(ctx) {
+		for _, target := range rests.due(m.absent(ctx), time.Now()) {
 			joins.Go(func() {
+				known := m.list.NumMembers()
 				_, err := m.list.Join([]string{target.String()})
+				rests.note(target, err == nil && known > 1 && m.list.NumMembers() == known && slices.Contains(m.config.Seeds, target.String()), time.Now())
 				if err != nil && isKeyMismatch(err) {
 					warned.Do(func() {
 						m.config.Log.Warn("a seed hung up on us; check that both hosts have the same agent.token", "seed", target)

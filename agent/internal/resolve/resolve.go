@@ -41,6 +41,8 @@ type Resolver struct {
 	dns      *nameServers
 
 	hostsLine string
+	// switchUnseen means that the host may have an nsswitch.conf which the agent was not given.
+	switchUnseen bool
 	// bypassed is the same servers, for questions that nsswitch.conf would not put to them.
 	bypassed *nameServers
 }
@@ -50,7 +52,10 @@ type Resolver struct {
 func New(etc string, options Options) *Resolver {
 	hostname, _ := os.Hostname()
 	if etc != "" {
-		return load(mountedEtc(etc), hostname, options)
+		r := load(mountedEtc(etc), hostname, options)
+		_, err := fs.Stat(r.root, "etc/nsswitch.conf")
+		r.switchUnseen = err != nil
+		return r
 	}
 	return load(os.DirFS("/"), hostname, options)
 }
@@ -95,6 +100,10 @@ func (r *Resolver) Lookup(ctx context.Context, name string) *pb.Resolution {
 		if a.status == success || a.final || !a.unasked && s.returnsOn[a.status] {
 			break
 		}
+	}
+	if last := tried[len(tried)-1]; last.status != success && r.switchUnseen {
+		tried = append(tried, answer{status: unavailable, unasked: true,
+			trouble: "neither the hosts file nor DNS gives it, and an agent in a container does not see which other sources nsswitch.conf has"})
 	}
 	resolution := conclude(tried)
 	resolution.Nsswitch = r.blameSwitch(ctx, name, tried)

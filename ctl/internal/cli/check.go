@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -69,6 +70,9 @@ addresses and paths. With --kube it only reads the API. It sends no probe either
 			return err
 		}
 		planned.Facts = job.facts
+		if job.access.kube.on {
+			planned.Notes[slices.Index(planned.Notes, plan.HostsNotAsked)] = job.access.kube.cluster.Intent()
+		}
 		json, err := render.PlanJSON(planned)
 		if err != nil {
 			return err
@@ -110,6 +114,8 @@ func (j *job) readFiles() error {
 	}
 	if j.hosts, j.facts = gathered.Hosts, gathered.Facts; j.request.GetPair() == nil {
 		j.request.Spec = gathered.Spec
+	} else if j.access.kube.on {
+		j.request.Spec = j.narrowToPair(gathered.Spec)
 	}
 	return nil
 }

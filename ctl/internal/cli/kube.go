@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -78,9 +79,17 @@ func (j *job) readCluster() error {
 // deriveNeeds fills a spec that has no rule.
 func (j *job) deriveNeeds(s *pb.Spec) {
 	k := &j.access.kube
-	if k.derived = k.on && j.isGate && len(s.GetRules())+len(j.request.GetPorts()) == 0; k.derived {
-		k.cluster.Needs(s)
+	if k.derived = k.on && !j.request.GetMembersOnly() && len(s.GetRules())+len(j.request.GetPorts()) == 0; k.derived {
+		k.cluster.Needs(s, j.access.ssh.on)
 	}
+}
+
+// narrowToPair keeps the addresses by which the cluster knows a pair's two nodes. The rest would count as missing.
+func (j *job) narrowToPair(s *pb.Spec) *pb.Spec {
+	s.Nodes = each.Where(s.GetNodes(), func(record *pb.NodeRecord) bool {
+		return slices.ContainsFunc(j.work().Nodes, func(end string) bool { return strings.EqualFold(end, record.GetName()) })
+	})
+	return s
 }
 
 func (j *job) work() kube.Work {

@@ -4,7 +4,20 @@ metadata:
   name: probemesh-agent
 automountServiceAccountToken: false
 ---
-# Its name leads to every agent. One that cannot reach the cluster's DNS is joined by the others.
+# Its address leads an agent to some other, on the nodes' own network. That takes the proxy for
+# Services, and neither cluster DNS nor the pod network.
+apiVersion: v1
+kind: Service
+metadata:
+  name: probemesh-seeds
+spec:
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: probemesh-agent
+  ports:
+    - {name: gossip, port: 9046}
+---
+# Its name leads to every agent, for --mesh in other pods, and for agents where no proxy runs.
 apiVersion: v1
 kind: Service
 metadata:
@@ -36,7 +49,7 @@ spec:
       serviceAccountName: probemesh-agent
       hostNetwork: true
       dnsPolicy: ClusterFirstWithHostNet # for --join alone: checks go by --host-etc
-      enableServiceLinks: false # Their variables would begin with PROBEMESH_, as flags do.
+      enableServiceLinks: true # for the address of probemesh-seeds
       nodeSelector:
         kubernetes.io/os: linux
       tolerations:
@@ -47,7 +60,7 @@ spec:
           command: [probemesh-agent]
           args:
             - --token-file=/etc/probemesh/agent.token
-            - --join=probemesh-agents
+            - --join=$(PROBEMESH_SEEDS_SERVICE_HOST),probemesh-agents
             - --name=$(NODE_NAME)
             - --advertise=$(NODE_IP)
             - --state=joined
@@ -80,7 +93,6 @@ spec:
             - {name: token, mountPath: /etc/probemesh, readOnly: true}
             - {name: hosts, mountPath: /host/etc/hosts, readOnly: true}
             - {name: resolv, mountPath: /host/etc/resolv.conf, readOnly: true}
-            - {name: nsswitch, mountPath: /host/etc/nsswitch.conf, readOnly: true}
       volumes:
         - name: token
           secret: {secretName: probemesh-agent-token, defaultMode: 0400}
@@ -89,5 +101,3 @@ spec:
           hostPath: {path: /etc/hosts, type: File}
         - name: resolv
           hostPath: {path: /etc/resolv.conf, type: File}
-        - name: nsswitch
-          hostPath: {path: /etc/nsswitch.conf, type: File}

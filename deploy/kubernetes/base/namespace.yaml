@@ -3,5 +3,5 @@ kind: Namespace
 metadata:
   name: probemesh
   labels:
-    # No lower level admits the host's network. The server would pass as restricted.
+    # No lower level admits the host's network.
     pod-security.kubernetes.io/enforce: privileged

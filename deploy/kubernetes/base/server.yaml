@@ -31,6 +31,11 @@ spec:
         app.kubernetes.io/name: probemesh-server
     spec:
       serviceAccountName: probemesh-server
+      # It must see the nodes when the pod network or cluster DNS is what has failed.
+      hostNetwork: true
+      tolerations:
+        - {key: node.kubernetes.io/not-ready, operator: Exists}
+        - {key: node.kubernetes.io/network-unavailable, operator: Exists}
       enableServiceLinks: false # Their variables would begin with PROBEMESH_, as flags do.
       nodeSelector:
         kubernetes.io/os: linux
@@ -49,11 +54,12 @@ spec:
           # As variables, these also serve `kubectl exec ... -- probemeshctl` and `probemesh-server password`.
           env:
             - {name: PROBEMESH_TOKEN_FILE, value: /etc/probemesh/token/operator.token}
-            - {name: PROBEMESH_MESH, value: probemesh-agents}
+            - name: PROBEMESH_MESH # the agent on its own node
+              valueFrom: {fieldRef: {fieldPath: status.hostIP}}
             - {name: PROBEMESH_DATA_DIR, value: /var/lib/probemesh}
           ports:
             - {name: grpc, containerPort: 9048}
-          # HTTP is on the pod's loopback, where a kubelet cannot ask /readyz. The https component opens it.
+          # HTTP is on the node's loopback. The https component opens it.
           readinessProbe:
             tcpSocket: {port: grpc}
           resources:

@@ -1,4 +1,4 @@
-# Opens the server's page and metrics to the cluster. Put tls.crt, tls.key and password in this folder.
+# Opens the server's page and metrics on port 9049 of its node and of its Service. Put tls.crt, tls.key and password in this folder.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 secretGenerator:

@@ -14,7 +14,7 @@ patches:
           security.openshift.io/scc.podSecurityLabelSync: "false"
         annotations:
           openshift.io/node-selector: "" # A default selector would keep agents off some nodes.
-  # The restricted SCC gives the server a user and a group from the namespace's range.
+  # The SCC hostnetwork-v2 gives the server a user and a group from the namespace's range.
   - target: {kind: Deployment, name: probemesh-server}
     patch: |
       - {op: remove, path: /spec/template/spec/securityContext/runAsUser}

@@ -46,3 +46,17 @@ subjects:
   - kind: ServiceAccount
     name: probemesh-agent
     namespace: probemesh
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: probemesh-server
+  namespace: probemesh
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: system:openshift:scc:hostnetwork-v2
+subjects:
+  - kind: ServiceAccount
+    name: probemesh-server
+    namespace: probemesh

@@ -33,6 +33,9 @@ func (p Plan) Describe() *pb.Plan {
 	return described
 }
 
+// HostsNotAsked is a note of every outline.
+const HostsNotAsked = "The hosts were not asked. With --mesh or --server, plan lists the exact addresses and paths."
+
 // Outline returns what can be said of a run from its request alone, without a mesh.
 func Outline(request *pb.Request) (*pb.Plan, error) {
 	scope, err := ParseScope(request)
@@ -63,7 +66,7 @@ func Outline(request *pb.Request) (*pb.Plan, error) {
 	if scope.Sample > 0 {
 		outline.Notes = append(outline.Notes, fmt.Sprintf("Each node would be checked against a sample of %s or more, which can miss a fault on a single pair.", words.Count(scope.Sample, "peer")))
 	}
-	outline.Notes = append(outline.Notes, "The hosts were not asked. With --mesh or --server, plan lists the exact addresses and paths.")
+	outline.Notes = append(outline.Notes, HostsNotAsked)
 	return outline, nil
 }
 

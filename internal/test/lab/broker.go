@@ -92,8 +92,14 @@ func (b *Broker) Binaries(flavor build.Flavor, folder *string) (err error) {
 	return err
 }
 
-// RunInGuest runs this package's test binary with flags. All calls share one guest.
-func (b *Broker) RunInGuest(flags []string, outcome *GuestOutcome) error {
+// GuestTest is a run of this package's test binary.
+type GuestTest struct {
+	Flags   []string
+	Timeout time.Duration
+}
+
+// RunInGuest runs a test there. All calls share one guest.
+func (b *Broker) RunInGuest(test GuestTest, outcome *GuestOutcome) error {
 	booted, err := b.boot()
 	if errors.Is(err, guest.ErrUnavailable) {
 		outcome.Unavailable = err.Error()
@@ -112,8 +118,8 @@ func (b *Broker) RunInGuest(flags []string, outcome *GuestOutcome) error {
 	}
 	outcome.Result, err = booted.Run(job.Job{
 		// The test's own timeout comes first, since it prints where the test was stuck.
-		Command: append([]string{b.guestTests(), "-test.timeout=" + guestTestTimeout.String()}, flags...),
-		Timeout: guestTestTimeout + time.Minute,
+		Command: append([]string{b.guestTests(), "-test.timeout=" + test.Timeout.String()}, test.Flags...),
+		Timeout: test.Timeout + time.Minute,
 		Env:     append(os.Environ(), guestVariable+"=1", BinariesVariable+"="+binaries),
 		Dir:     folder,
 	})

@@ -3,9 +3,11 @@ package lab
 import (
 	"flag"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -93,17 +95,34 @@ func With(t *testing.T, needed Drivers, body func(*Lab)) {
 	case testing.Short():
 		t.Skip("the guest is slow, and left to make test-long")
 	default:
-		runInGuest(t, missing)
+		runInGuest(t, "this kernel lacks "+strings.Join(missing, " and "), guestTestTimeout)
 	}
 }
 
-func runInGuest(t *testing.T, missing []string) {
+// InGuest is With for a test that acts on the whole machine, as a kubelet does. body runs nowhere
+// but in the guest, and any of its waits may take a fifth of the timeout.
+func InGuest(t *testing.T, timeout time.Duration, body func(*Lab)) {
+	t.Helper()
+	requireSandbox(t)
+	if os.Getenv(guestVariable) == "" {
+		runInGuest(t, "this test would change the machine", timeout)
+		return
+	}
+	if shared, _ := filepath.Glob("/sys/bus/virtio/devices/*/mount_tag"); len(shared) == 0 {
+		t.Fatalf("%s is set, and this is not the guest", guestVariable)
+	}
+	l := New(t)
+	l.patience = timeout / 5
+	body(l)
+}
+
+func runInGuest(t *testing.T, why string, timeout time.Duration) {
 	t.Helper()
 	flags := []string{"-test.v", "-test.run=" + onlyTest(t.Name(), flag.Lookup("test.run").Value.String())}
 	flags = append(flags, "-test.skip="+flag.Lookup("test.skip").Value.String())
 	var outcome GuestOutcome
 	dependOnSources()
-	if err := brokerClient().Call("Broker.RunInGuest", flags, &outcome); err != nil {
+	if err := brokerClient().Call("Broker.RunInGuest", GuestTest{flags, timeout}, &outcome); err != nil {
 		t.Fatalf("running in the guest: %v", err)
 	}
 	var err error
@@ -112,7 +131,7 @@ func runInGuest(t *testing.T, missing []string) {
 	}
 	switch {
 	case outcome.Unavailable != "":
-		t.Skipf("this kernel lacks %s, and %s", strings.Join(missing, " and "), outcome.Unavailable)
+		t.Skipf("%s, and %s", why, outcome.Unavailable)
 	case outcome.Status != 0:
 		t.Fatalf("failed in the guest:\n%s", outcome.Output)
 	case strings.Contains(outcome.Output, "--- SKIP: "):

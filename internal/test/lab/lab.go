@@ -51,17 +51,18 @@ type Lab struct {
 	// Dir is where programs run. It has operator.token and agent.token.
 	Dir string
 
-	t      T
-	nodes  []*Host
-	router *Host
-	serial int // numbers switch ports and MACs
+	t        T
+	patience time.Duration
+	nodes    []*Host
+	router   *Host
+	serial   int // numbers switch ports and MACs
 }
 
 // New returns a lab with two switches and the operator's workstation. It ends with the test.
 func New(t T) *Lab {
 	t.Helper()
 	requireSandbox(t)
-	l := &Lab{t: t, Seed: Mgmt(1)}
+	l := &Lab{t: t, patience: patience, Seed: Mgmt(1)}
 	var err error
 	l.Dir, err = os.MkdirTemp("", "probemesh-lab-")
 	l.check(err, "making the lab's folder")
@@ -91,10 +92,10 @@ const patience = 2 * time.Minute
 // Await returns once condition holds. what completes "waiting for".
 func (l *Lab) Await(what string, condition func() bool) {
 	l.t.Helper()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(l.patience)
 	for pause := time.Millisecond; !condition(); pause = min(2*pause, 100*time.Millisecond) {
 		if time.Now().After(deadline) {
-			l.t.Fatalf("gave up waiting for %s after %v", what, patience)
+			l.t.Fatalf("gave up waiting for %s after %v", what, l.patience)
 		}
 		time.Sleep(pause)
 	}

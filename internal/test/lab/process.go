@@ -154,13 +154,13 @@ func (p *Process) Wait() Result {
 	t.Helper()
 	select {
 	case <-p.ended:
-	case <-time.After(patience):
+	case <-time.After(p.host.lab.patience):
 		p.Signal(unix.SIGQUIT) // A Go program then says where it is stuck.
 		select {
 		case <-p.ended:
 		case <-time.After(5 * time.Second):
 		}
-		t.Fatalf("%s still ran after %v", p, patience)
+		t.Fatalf("%s still ran after %v", p, p.host.lab.patience)
 	}
 	p.awaited = true
 	return p.result()

@@ -151,6 +151,12 @@ func (b blueprint) localService() *corev1.Service {
 	return service
 }
 
+// Intent says what a run would do beyond its rules.
+func (c *Cluster) Intent() string {
+	return fmt.Sprintf("Nothing was created, and the hosts were not asked. A run starts two pods of %s on each node, and two Services, in the namespace %s; "+
+		"--manifests prints them. It then checks the pod network, Services and cluster DNS too.", c.client.image, c.client.namespace)
+}
+
 // Manifests returns, as YAML, the objects that a run would create.
 func (c *Cluster) Manifests(work Work) (string, error) {
 	b := c.newBlueprint(work)

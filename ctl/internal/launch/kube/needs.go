@@ -13,7 +13,9 @@ import (
 
 // Needs adds to a spec what the API shows that the cluster needs of the network between its nodes.
 // The kubelets get half-open probes, like any service that was not asked for by its protocol.
-func (c *Cluster) Needs(s *pb.Spec) {
+func (c *Cluster) Needs(s *pb.Spec, withCandidates bool) {
+	s.Remarks = append(s.Remarks, apiOrigin+": with no --profile or --port, the nodes are checked on what the cluster shows that it needs: "+
+		"the kubelet's port from each Node, the API servers from the Service kubernetes, and a tunnel that every node has")
 	callers := listing.ControlPlane
 	if !slices.ContainsFunc(c.nodes, func(n node) bool { return slices.Contains(n.record.GetRoles(), listing.ControlPlane) }) {
 		callers = "all" // Any of them may run the metrics server, or the control plane's way in.
@@ -30,7 +32,7 @@ func (c *Cluster) Needs(s *pb.Spec) {
 		serving := []string{"joined"}
 		if len(kubelets) > 1 {
 			serving = each.Map(alike.Items, func(n node) string { return n.Name })
-		} else {
+		} else if withCandidates {
 			add(callers, []string{"candidate"}, pb.Expectation_EXPECTATION_OPEN)
 		}
 		add(callers, serving, pb.Expectation_EXPECTATION_SERVING)

@@ -56,7 +56,7 @@ func TestManifests(t *testing.T) {
 		l.WriteFile("https/"+name, "only stored")
 	}
 	must(t, os.Mkdir(filepath.Join(l.Dir, "site"), 0o755))
-	l.WriteFile("site/kustomization.yaml", "resources: [../base]\ncomponents: [../https, ../volume]\n")
+	l.WriteFile("site/kustomization.yaml", "resources: [../base]\ncomponents: [../https, ../nsswitch, ../volume]\n")
 
 	kubectl := startAPIServer(l)
 	kubectl("apply", "-f", l.WriteFile("scc.yaml", sccDefinition)).WantStatus(0)
@@ -84,7 +84,7 @@ func TestManifests(t *testing.T) {
 		if (claims != "") != (folder == "site") {
 			t.Errorf("%s: only the volume component may need a StorageClass, and the server claims %q", folder, claims)
 		}
-		admit("deployment/probemesh-server", "restricted").WantStatus(0)
+		admit("deployment/probemesh-server", "").WantStatus(0)
 		if refused := admit("daemonset/probemesh-agent", "baseline"); !strings.Contains(refused.Stderr, "violates PodSecurity") {
 			t.Errorf("%s: Pod Security is not enforced, or the agent needs no privileged namespace:\n%s", folder, refused)
 		}

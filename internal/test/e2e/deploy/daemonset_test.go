@@ -77,7 +77,8 @@ func TestAgentAsTheDaemonSetRunsIt(t *testing.T) {
 			node.SetEtc("resolv.conf", "search "+domain, "nameserver "+lab.Mgmt(254))
 		}
 		node.ServeTCP(10250)
-		inLab := strings.NewReplacer("/etc/probemesh/", "", "/host/", "", "$(NODE_NAME)", node.Name, "$(NODE_IP)", lab.Mgmt(k))
+		inLab := strings.NewReplacer("/etc/probemesh/", "", "/host/", "", "$(NODE_NAME)", node.Name, "$(NODE_IP)", lab.Mgmt(k),
+			"$(PROBEMESH_SEEDS_SERVICE_HOST)", lab.Data(254)) // No proxy answers there.
 		startConfined(node, 0, container.SecurityContext.Capabilities.Add, append([]string{l.AgentPath()}, each.Map(container.Args, inLab.Replace)...))
 	}
 	l.Operator.SetEtc("resolv.conf", "search "+domain, "nameserver "+lab.Mgmt(254))

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -40,10 +41,10 @@ func TestServerAsTheDeploymentRunsItTakesUpANewSpecAndToken(t *testing.T) {
 	applyToken()
 
 	container := objectsOf(t, read(t, deployFolder, "kubernetes/base/server.yaml"), "Deployment")[0].Spec.Template.Spec.Containers[0]
-	inLab := strings.NewReplacer("/etc/probemesh/", "", "/var/lib/probemesh", "history", "probemesh-agents", l.Seed)
+	inLab := strings.NewReplacer("/etc/probemesh/", "", "/var/lib/probemesh", "history")
 	var command []string
 	for _, variable := range container.Env {
-		command = append(command, variable.Name+"="+inLab.Replace(variable.Value))
+		command = append(command, variable.Name+"="+inLab.Replace(cmp.Or(variable.Value, l.Seed))) // The other is its node's address.
 	}
 	command = append(command, l.ServerPath())
 	password := append(slices.Clone(command), "password")

@@ -36,6 +36,7 @@ func TestInstallAndUninstall(t *testing.T) {
 
 	runMake("install")
 	want := map[string]fs.FileMode{
+		"bin/kubectl-probemesh":                       fs.ModeSymlink | 0o777,
 		"lib/probemesh/probemesh-agent-linux-amd64":   0o755,
 		"lib/probemesh/probemesh-agent-linux-arm64":   0o755,
 		"lib/systemd/system/probemesh-agent.service":  0o644,
@@ -58,6 +59,9 @@ func TestInstallAndUninstall(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, files(t, stage, prefix)); diff != "" {
 		t.Errorf("installed files (-want +got):\n%s", diff)
+	}
+	if help := run(t, filepath.Join(prefix, "bin/kubectl-probemesh"), "check", "--help"); !strings.Contains(help, "kubectl probemesh check [flags]") {
+		t.Errorf("as kubectl's plug-in, its help is:\n%s", help)
 	}
 	for _, service := range []string{"probemesh-agent", "probemesh-server"} {
 		wantText(t, filepath.Join(prefix, "lib/systemd/system", service+".service"), "\nExecStart=/opt/mesh/bin/"+service)

@@ -62,8 +62,20 @@ func Tests(ctx context.Context, flavor Flavor, output string) error {
 	return run(ctx, flavor, []string{"test", "-c", "-vet=off"}, output, ".")
 }
 
+// ownTags returns the build tags of the running program, on which it depends what tests it has.
+func ownTags() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == "-tags" {
+				return setting.Value
+			}
+		}
+	}
+	return ""
+}
+
 func run(ctx context.Context, flavor Flavor, verb []string, output, target string) error {
-	flags, cgo := []string{"-race=false", "-trimpath", "-tags=grpcnotrace"}, "0"
+	flags, cgo := []string{"-race=false", "-trimpath", "-tags=grpcnotrace," + ownTags()}, "0"
 	if flavor == Race {
 		flags, cgo = []string{"-race"}, "1"
 	}

@@ -101,7 +101,7 @@ func arguments(image, initrd string) []string {
 		accelerator = "kvm"
 	}
 	return []string{
-		"-machine", "pc,accel=" + accelerator, "-cpu", "max", "-smp", strconv.Itoa(min(runtime.NumCPU(), 4)), "-m", "2G",
+		"-machine", "pc,accel=" + accelerator, "-cpu", "max", "-smp", strconv.Itoa(min(runtime.NumCPU(), 4)), "-m", "6G",
 		"-nodefaults", "-no-user-config", "-nic", "none", "-display", "none", "-no-reboot", "-serial", "stdio",
 		"-kernel", image, "-initrd", initrd,
 		// A busy machine can fail the kernel's test of its timer, and checking ciphers takes seconds.

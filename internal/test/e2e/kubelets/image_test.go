@@ -1,0 +1,74 @@
+//go:build kubernetes
+
+package kubelets
+
+import (
+	"archive/tar"
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/probemesh/probemesh/internal/test/lab/kubeapi"
+	"github.com/probemesh/probemesh/internal/test/lab/sandbox"
+)
+
+// ownImage is as deploy/Dockerfile makes it, and has the name that the manifests give it.
+const ownImage = "registry.example.com/probemesh:VERSION"
+
+// writeImages returns the archives of the only images that nodes have.
+func (c *cluster) writeImages() []string {
+	links := map[string]string{}
+	for _, applet := range strings.Fields(c.Operator.Must("busybox", "--list")) {
+		links["bin/"+applet] = "busybox"
+	}
+	delete(links, "bin/busybox")
+	own := map[string][]byte{}
+	for _, program := range []string{c.AgentPath(), c.ServerPath(), c.CtlPath()} {
+		own["bin/"+filepath.Base(program)] = c.read(program)
+	}
+	return []string{
+		c.writeImage("stock.tar", kubeapi.StockImage, c.archive(map[string][]byte{"bin/busybox": c.read(c.find("busybox"))}, links)),
+		c.writeImage("own.tar", ownImage, c.archive(own, nil)),
+	}
+}
+
+// writeImage writes an image of one layer, as `docker save` would. Its command suits a pod's sandbox.
+func (c *cluster) writeImage(file, name string, layer []byte) string {
+	config := fmt.Sprintf(`{"os": "linux", "architecture": %q, "config": {"Env": ["PATH=/bin"], "Cmd": ["sleep", "86400"]},
+		"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`, runtime.GOARCH, sha256.Sum256(layer))
+	manifest := fmt.Sprintf(`[{"RepoTags": [%q], "Config": "config", "Layers": ["layer"]}]`, name)
+	return c.WriteFile(file, string(c.archive(map[string][]byte{"layer": layer, "config": []byte(config), "manifest.json": []byte(manifest)}, nil)))
+}
+
+func (c *cluster) archive(files map[string][]byte, links map[string]string) []byte {
+	var packed bytes.Buffer
+	w := tar.NewWriter(&packed)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		c.must(w.WriteHeader(&tar.Header{Name: name, Mode: 0o755, Size: int64(len(files[name]))}))
+		_, err := w.Write(files[name])
+		c.must(err)
+	}
+	for name, target := range links {
+		c.must(w.WriteHeader(&tar.Header{Name: name, Typeflag: tar.TypeSymlink, Linkname: target}))
+	}
+	c.must(w.Close())
+	return packed.Bytes()
+}
+
+func (c *cluster) find(program string) string {
+	path, err := sandbox.LookPath(program)
+	c.must(err)
+	return path
+}
+
+func (c *cluster) read(path string) []byte {
+	content, err := os.ReadFile(path)
+	c.must(err)
+	return content
+}
