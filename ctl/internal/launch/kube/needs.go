@@ -19,7 +19,7 @@ func (c *Cluster) Needs(s *pb.Spec, withCandidates bool) {
 	callers := listing.ControlPlane
 	if !slices.ContainsFunc(c.nodes, func(n node) bool { return slices.Contains(n.record.GetRoles(), listing.ControlPlane) }) {
 		callers = "all" // Any of them may run the metrics server, or the control plane's way in.
-		s.Remarks = append(s.Remarks, apiOrigin+": no Node is of the control plane, so no probe was sent from there; the API server did reach the kubelet of each node that took part")
+		s.Remarks = append(s.Remarks, apiOrigin+": no Node is of the control plane, as in a managed cluster, so no probe is sent from there")
 	}
 	kubelets := each.GroupBy(c.nodes, node.kubeletPort)
 	for _, alike := range kubelets {

@@ -80,16 +80,16 @@ func startCluster(t *testing.T, l *lab.Lab) *cluster {
 	return c
 }
 
-// daemon keeps a program's log in a file, since all of it would bury a failure.
-func (c *cluster) daemon(h *lab.Host, program string, args ...string) *lab.Process {
-	log := h.Name + "-" + program + ".log"
+// daemon keeps a program's process ID and its log in files, since the whole log would bury a failure.
+func (c *cluster) daemon(h *lab.Host, program string, args ...string) {
+	name := h.Name + "-" + program
 	c.t.Cleanup(func() {
 		if c.t.Failed() {
-			text := c.read(filepath.Join(c.Dir, log))
-			c.t.Logf("the end of %s:\n%s", log, text[max(0, len(text)-1500):])
+			text := c.read(filepath.Join(c.Dir, name+".log"))
+			c.t.Logf("the end of the log of %s:\n%s", name, text[max(0, len(text)-1500):])
 		}
 	})
-	return h.Start("sh", slices.Concat([]string{"-c", `exec "$@" >>"$0" 2>&1`, log, program}, args)...)
+	h.Start("sh", slices.Concat([]string{"-c", `echo $$ >"$0.pid"; exec "$@" >"$0.log" 2>&1`, name, program}, args)...)
 }
 
 func (c *cluster) startAPIServer() {

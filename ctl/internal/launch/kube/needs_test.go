@@ -1,0 +1,33 @@
+package kube
+
+import (
+	"testing"
+
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+)
+
+func TestATunnelIsPlainOnlyIfItIsInUseBetweenTheNodesOwnAddresses(t *testing.T) {
+	const own, other = "192.0.2.1", "198.51.100.1"
+	for name, c := range map[string]struct {
+		tunnel    *pb.Tunnel
+		route     string
+		published string
+		want      bool
+	}{
+		"routed":                       {&pb.Tunnel{Local: own}, "198.18.2.0/24", own, true},
+		"steered by programs":          {&pb.Tunnel{External: true}, "fe80::/64", own, true},
+		"idle":                         {&pb.Tunnel{Local: own}, "fe80::/64", own, false},
+		"bound to another network":     {&pb.Tunnel{Local: other}, "198.18.2.0/24", own, false},
+		"published on another network": {new(pb.Tunnel), "198.18.2.0/24", other, false},
+	} {
+		c.tunnel.Protocol = "4789/vxlan"
+		host := &pb.Host{
+			Links:  []*pb.Link{{Index: 7, Up: true, Tunnel: c.tunnel}},
+			Routes: []*pb.Route{{Destination: c.route, Type: "unicast", NextHops: []*pb.NextHop{{Link: 7}}}},
+		}
+		facts := &pb.ClusterNode{InternalAddresses: []string{own}, PluginAddresses: []*pb.PluginAddress{{Address: c.published}}}
+		if got := len(plainTunnels(host, facts)) > 0; got != c.want {
+			t.Errorf("%s: plain is %t", name, got)
+		}
+	}
+}
