@@ -72,7 +72,7 @@ func (j *job) readCluster() error {
 	if a.kube.cluster, err = client.Read(j.cmd.Context()); err != nil {
 		return j.statusOf(err)
 	}
-	j.files.Cluster = &a.kube.cluster.Listing
+	j.files.Cluster, j.request.Cluster = &a.kube.cluster.Listing, a.kube.cluster.Facts()
 	return nil
 }
 
@@ -147,7 +147,6 @@ func (r clusterRunner) Run(ctx context.Context, request *pb.Request, progress fu
 		return nil, err
 	}
 	r.coordinator.Guests = append(r.launch.Guests(), r.coordinator.Guests...)
-	request.Cluster = r.launch.Facts()
 	if r.derived {
 		request.Spec.Rules = append(request.Spec.Rules, r.launch.TunnelRules()...)
 	}

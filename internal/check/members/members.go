@@ -18,6 +18,6 @@ var Check = check.Check{
 		{Rank: check.Presence, Find: nameConflicts},
 	},
 	Caveats: func(c *check.Case) []check.Caveat {
-		return slices.Concat(unprivilegedLogins(c), relayedNodes(c), unheardNodes(c), interruptedNodes(c), interruptedPods(c), nodesWithoutCapture(c))
+		return slices.Concat(unprivilegedLogins(c), relayedNodes(c), unheardNodes(c), interruptedNodes(c), interruptedPods(c), nodesLeftOut(c), nodesWithoutCapture(c))
 	},
 }

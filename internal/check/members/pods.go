@@ -73,3 +73,13 @@ func interruptedPods(c *check.Case) (caveats []check.Caveat) {
 	}
 	return caveats
 }
+
+// nodesLeftOut names the Nodes that can run no agent. A run with probes says so with its plan's notes.
+func nodesLeftOut(c *check.Case) (caveats []check.Caveat) {
+	if request := c.Report.GetRequest(); request.GetMembersOnly() && request.GetCluster() != nil {
+		for _, remark := range request.GetSpec().GetRemarks() {
+			caveats = append(caveats, check.Note("%s", remark))
+		}
+	}
+	return caveats
+}

@@ -84,13 +84,13 @@ var Catalogue = []Entry{
 	},
 	{
 		NodeUnreachable, always,
-		"A member of the mesh does not answer on any of its addresses, directly or through other nodes. The evidence lists each way tried. An agent that was stopped with SIGTERM has left, and is not reported. Under --ssh, the login failed, and the evidence has what ssh said.",
+		"A member of the mesh does not answer on any of its addresses, directly or through other nodes. The evidence lists each way tried. An agent that was stopped with SIGTERM has left, and is not reported. Under --ssh, the login failed, and the evidence has what ssh said. Under --kube, the node's kubelet does not report, or the API server cannot reach it.",
 		"Check that the host is up, that its agent runs, and that its control port is open to the machine that runs the check, or to another node. If it is gone for good, `probemeshctl forget` removes it.",
 	},
 	{
 		AgentDenied, always,
-		"Under --ssh, a host admits the login and would not run the agent. The evidence has each folder that was tried. noexec, SELinux, fapolicyd or sudo is named where the host shows it, and so is an agent binary that is missing for its platform.",
-		"Allow programs in one of those folders, or install the agent and give --mesh.",
+		"Under --ssh, a host admits the login and would not run the agent. The evidence has each folder that was tried. noexec, SELinux, fapolicyd or sudo is named where the host shows it, and so is an agent binary that is missing for its platform. Under --kube, a pod was refused or evicted, or got no image or sandbox, and the evidence has what the cluster said.",
+		"Allow programs in one of those folders, or install the agent and give --mesh. For a pod, mend what the cluster names.",
 	},
 	{
 		NameConflict, "Error, or a warning for a machine-id, and for a hostname that the cluster may not go by.",

@@ -121,7 +121,7 @@ func (s *Scope) checkPair(request *pb.Request) error {
 		return errors.New("a pair needs the names of two nodes; `probemeshctl nodes` lists them")
 	case strings.EqualFold(pair.GetSource(), pair.GetDestination()):
 		return fmt.Errorf("%s is both source and destination; name two different nodes", pair.GetSource())
-	case s.Spec != nil || len(s.only) > 0:
+	case s.Spec != nil && request.GetCluster() == nil || len(s.only) > 0: // A cluster's has only the two nodes.
 		return errors.New("a pair takes no spec; use `check --only NODE`")
 	}
 	return nil

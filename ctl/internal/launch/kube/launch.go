@@ -154,9 +154,6 @@ func (p *place) hasProbePod() bool {
 	return p.host.conn != nil && p.probe != nil && p.probe.conn != nil
 }
 
-// Facts returns what the API says, with the run's Services once it has started.
-func (l *Launch) Facts() *pb.Cluster { return l.facts }
-
 // Guests hands the agents over to a coordinator.
 func (l *Launch) Guests() []run.Guest {
 	return each.Map(l.places, func(p *place) run.Guest {

@@ -22,8 +22,8 @@ func TestATunnelIsPlainOnlyIfItIsInUseBetweenTheNodesOwnAddresses(t *testing.T) 
 	} {
 		c.tunnel.Protocol = "4789/vxlan"
 		host := &pb.Host{
-			Links:  []*pb.Link{{Index: 7, Up: true, Tunnel: c.tunnel}},
-			Routes: []*pb.Route{{Destination: c.route, Type: "unicast", NextHops: []*pb.NextHop{{Link: 7}}}},
+			Links:  []*pb.Link{{Name: "tunnel", Up: true, Tunnel: c.tunnel}},
+			Routes: []*pb.Route{{Destination: c.route, Type: "unicast", NextHops: []*pb.NextHop{{Interface: "tunnel"}}}},
 		}
 		facts := &pb.ClusterNode{InternalAddresses: []string{own}, PluginAddresses: []*pb.PluginAddress{{Address: c.published}}}
 		if got := len(plainTunnels(host, facts)) > 0; got != c.want {

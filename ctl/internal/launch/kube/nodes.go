@@ -194,6 +194,9 @@ func describeNode(n *corev1.Node) *pb.ClusterNode {
 	return described
 }
 
+// Facts returns what the API says. A launch adds to it as it starts.
+func (c *Cluster) Facts() *pb.Cluster { return c.facts }
+
 // Has reports whether a name is that of a Node which can run an agent.
 func (c *Cluster) Has(name string) bool {
 	return slices.ContainsFunc(c.nodes, func(n node) bool { return strings.EqualFold(n.Name, name) })

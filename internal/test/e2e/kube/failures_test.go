@@ -82,7 +82,7 @@ func TestANodeWhosePluginIsDownIsStillCheckedFromItsHost(t *testing.T) {
 func TestAWindowsNodeIsLeftOutAndNamed(t *testing.T) {
 	c := newCluster(t, 1, 2)
 	c.nodes[2].Labels = map[string]string{corev1.LabelOSStable: "windows"}
-	report := c.report("nodes").WantPass()
+	report := c.run("nodes", "-o", "json").WantStatus(0).Report()
 	if wantNote(t, report, "n2: the agent does not run on Windows"); len(report.GetNodes()) != 1 {
 		t.Errorf("it counts among the nodes:\n%s", report)
 	}

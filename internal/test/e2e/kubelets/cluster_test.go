@@ -56,11 +56,11 @@ func startCluster(t *testing.T, l *lab.Lab) *cluster {
 	l.Plain(nodeNumbers...)
 	l.PodTunnels(nodeNumbers...)
 
-	c.startAPIServer()
-	images := c.writeImages()
 	for _, k := range nodeNumbers {
-		c.startRuntime(k, images)
+		c.startRuntime(k)
 	}
+	c.loadStockImage()
+	c.startAPIServer()
 	c.until("get", "--raw", "/readyz")
 	c.daemon(l.Operator, "kube-controller-manager", "--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0", "--root-ca-file=certs/apiserver.crt",
 		"--flex-volume-plugin-dir=/run/volumes", "--controllers=garbagecollector,job,ttl-after-finished,endpointslice,serviceaccount,daemonset,deployment,replicaset")
@@ -136,16 +136,13 @@ conf_dir = "/var/lib/networks"
 const networkSettings = `{"cniVersion": "0.4.0", "name": "pods", "type": "bridge", "bridge": %q, "mtu": 1450,
 "isDefaultGateway": true, "hairpinMode": true, "ipam": {"type": "host-local", "subnet": %q}}`
 
-func (c *cluster) startRuntime(k int, images []string) {
+func (c *cluster) startRuntime(k int) {
 	node := c.Node(k)
 	node.Sysctl("net.ipv4.ip_forward", "1")
 	node.SetRoute(lab.Route{To: "0.0.0.0/0", Via: lab.Data(254)})
 	node.Must("sh", "-c", furnish, lab.PodNetwork)
 	node.Must("cp", c.WriteFile(node.Name+".conf", fmt.Sprintf(networkSettings, lab.PodBridge, lab.PodRange(k))), "/var/lib/networks/pods.conf")
 	c.daemon(node, "containerd", "--config", c.WriteFile("containerd.toml", fmt.Sprintf(runtimeSettings, kubeapi.StockImage, pluginFolder)))
-	for _, image := range images {
-		c.slowly("containerd to take an image", func() bool { return node.Run("ctr", "--namespace=k8s.io", "images", "import", image).Status == 0 })
-	}
 }
 
 // The kubelets share one tree of cgroups, so none may manage it.

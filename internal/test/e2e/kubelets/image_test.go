@@ -18,32 +18,36 @@ import (
 	"github.com/probemesh/probemesh/internal/test/lab/sandbox"
 )
 
-// ownImage is as deploy/Dockerfile makes it, and has the name that the manifests give it.
+// ownImage has no shell, like that of deploy/Dockerfile, and the name that the manifests give it.
 const ownImage = "registry.example.com/probemesh:VERSION"
 
-// writeImages returns the archives of the only images that nodes have.
-func (c *cluster) writeImages() []string {
+func (c *cluster) loadStockImage() {
 	links := map[string]string{}
 	for _, applet := range strings.Fields(c.Operator.Must("busybox", "--list")) {
 		links["bin/"+applet] = "busybox"
 	}
 	delete(links, "bin/busybox")
-	own := map[string][]byte{}
-	for _, program := range []string{c.AgentPath(), c.ServerPath(), c.CtlPath()} {
-		own["bin/"+filepath.Base(program)] = c.read(program)
-	}
-	return []string{
-		c.writeImage("stock.tar", kubeapi.StockImage, c.archive(map[string][]byte{"bin/busybox": c.read(c.find("busybox"))}, links)),
-		c.writeImage("own.tar", ownImage, c.archive(own, nil)),
-	}
+	c.load(kubeapi.StockImage, c.archive(map[string][]byte{"bin/busybox": c.read(c.find("busybox"))}, links))
 }
 
-// writeImage writes an image of one layer, as `docker save` would. Its command suits a pod's sandbox.
-func (c *cluster) writeImage(file, name string, layer []byte) string {
+func (c *cluster) loadOwnImage() {
+	programs := map[string][]byte{}
+	for _, program := range []string{c.AgentPath(), c.ServerPath()} {
+		programs["bin/"+filepath.Base(program)] = c.read(program)
+	}
+	c.load(ownImage, c.archive(programs, nil))
+}
+
+// load gives every node an image of one layer, as `docker save` writes it. Nodes can pull none.
+// Its command suits a pod's sandbox.
+func (c *cluster) load(name string, layer []byte) {
 	config := fmt.Sprintf(`{"os": "linux", "architecture": %q, "config": {"Env": ["PATH=/bin"], "Cmd": ["sleep", "86400"]},
 		"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`, runtime.GOARCH, sha256.Sum256(layer))
 	manifest := fmt.Sprintf(`[{"RepoTags": [%q], "Config": "config", "Layers": ["layer"]}]`, name)
-	return c.WriteFile(file, string(c.archive(map[string][]byte{"layer": layer, "config": []byte(config), "manifest.json": []byte(manifest)}, nil)))
+	image := c.WriteFile("image.tar", string(c.archive(map[string][]byte{"layer": layer, "config": []byte(config), "manifest.json": []byte(manifest)}, nil)))
+	for _, node := range c.Nodes() {
+		c.slowly("containerd to take an image", func() bool { return node.Run("ctr", "--namespace=k8s.io", "images", "import", image).Status == 0 })
+	}
 }
 
 func (c *cluster) archive(files map[string][]byte, links map[string]string) []byte {

@@ -109,6 +109,7 @@ func (c *cluster) saysWhyItCannotStart() {
 		return on("n1"), on("n2"), on("n3")
 	}
 	c.report("an image that cannot be pulled", "nodes", "--image=registry.test/absent:1").WantErrors(everywhere("cannot pull"))
+	c.loadOwnImage()
 	c.report("an image without a shell", "nodes", "--image="+ownImage).WantErrors(everywhere("executable file not found"))
 
 	shut := c.Node(2).Firewall(lab.Input).Drop(lab.TCP(kubeapi.KubeletPort))
@@ -148,6 +149,8 @@ func (c *cluster) manifestsComeUpWithoutPodNetwork() {
 	c.Operator.Must("cp", trust.AgentFile, trust.OperatorFile, "deploy/base")
 	c.kubectl("apply", "--validate=false", "-k", "deploy/base").WantStatus(0)
 	c.until("wait", "-n", "probemesh", "--for=condition=Available", "--timeout=1m", "deployment/probemesh-server")
-	c.kubectl("exec", "-n", "probemesh", "deployment/probemesh-server", "--",
-		"probemeshctl", "matrix", "--port=10250", "--expect-nodes=3", "--wait=5m", "--probe-timeout=3s").WantStatus(0)
+	c.Operator.Ctl("--mesh", lab.Data(1)).Report("matrix", "--port=10250", "--network", lab.DataNetwork, "--expect-nodes=3", "--wait=5m", "--probe-timeout=3s").WantPass()
+	c.slowly("the server's own run to pass", func() bool {
+		return strings.Contains(c.kubectl("logs", "-n", "probemesh", "deployment/probemesh-server").Stdout, "RESULT_PASS")
+	})
 }
