@@ -107,7 +107,7 @@ func (c *cluster) startAPIServer() {
 	c.daemon(c.Operator, "kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--cert-dir=certs", "--advertise-address="+lab.Data(254),
 		"--service-cluster-ip-range="+kubeapi.ServiceNetwork, "--token-auth-file="+c.WriteFile("tokens.csv", tokens.String()), "--authorization-mode=RBAC",
 		"--service-account-issuer=https://lab.test", "--service-account-key-file=accounts.key", "--service-account-signing-key-file=accounts.key",
-		"--kubelet-preferred-address-types=InternalIP", "--enable-priority-and-fairness=false")
+		"--kubelet-preferred-address-types=InternalIP", "--enable-priority-and-fairness=false", "--watch-cache=false", "--profiling=false")
 }
 
 // furnish gives a node the folders that it would not share with the others.
