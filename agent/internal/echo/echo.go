@@ -50,10 +50,9 @@ func Ask(conn io.ReadWriter, run uint64) (uint32, error) {
 	return binary.BigEndian.Uint32(answer[8:]), nil
 }
 
-// Serve answers a run's questions on a TCP and UDP port of a host, or of every address if that is
-// empty. It returns at once, and stops when ctx ends.
-func Serve(ctx context.Context, host string, port uint16, run uint64, number uint32) error {
-	address := net.JoinHostPort(host, fmt.Sprint(port))
+// Serve answers a run's questions on a TCP and UDP port. It returns at once, and stops when ctx ends.
+func Serve(ctx context.Context, port uint16, run uint64, number uint32) error {
+	address := fmt.Sprintf(":%d", port)
 	stream, err := net.Listen("tcp", address)
 	if err != nil {
 		return err

@@ -43,7 +43,7 @@ func (a *Agent) AnswerCalls(request *pb.AnswerCallsRequest, stream pb.AgentServi
 	}
 	defer leave()
 	a.Log.Info("answer calls", "run", fmt.Sprintf("%016x", request.GetRun()), "port", tcp.Number)
-	if err := echo.Serve(stream.Context(), "", tcp.Number, request.GetRun(), request.GetNode()); err != nil {
+	if err := echo.Serve(stream.Context(), tcp.Number, request.GetRun(), request.GetNode()); err != nil {
 		return internal(err)
 	}
 	if err := stream.Send(new(pb.AnswerCallsResponse)); err != nil {

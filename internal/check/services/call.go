@@ -62,7 +62,8 @@ func (c Call) IsLive() bool { return c.isTLS() || c.isDNS() }
 
 // StaysOnNode reports whether the caller's node answers it, as a cache on each node does.
 func (c Call) StaysOnNode() bool {
-	return (c.kind == dnsService || c.kind == nameServer) && c.from.node.LinkOf(c.addr) != nil && !known(c.from.translation(c))
+	mayBeCache := c.kind == nameServer || c.kind == dnsService && !c.from.holdsServices
+	return mayBeCache && c.from.node.LinkOf(c.addr) != nil && !known(c.from.translation(c))
 }
 
 func (c Call) isTLS() bool { return c.kind == apiService || c.kind == apiServer }

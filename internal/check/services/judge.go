@@ -12,6 +12,7 @@ import (
 	"github.com/probemesh/probemesh/internal/check"
 	"github.com/probemesh/probemesh/internal/check/exchanges"
 	"github.com/probemesh/probemesh/internal/check/netpol"
+	"github.com/probemesh/probemesh/internal/check/say"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/finding"
 )
@@ -66,6 +67,7 @@ type judge struct {
 	direct       map[destination][]Call // the calls that were asked, to each backend and to each live Service
 	verdicts     map[Call]verdict
 	backends     map[destination]cause
+	stopped      map[cause]Call // a call that each rule of a firewall stops
 }
 
 func newJudge(c *check.Case) *judge {
@@ -75,7 +77,7 @@ func newJudge(c *check.Case) *judge {
 	}
 	j := &judge{
 		Survey: s, c: c, earlier: map[string]*finding.Finding{}, rulesAreLive: slices.ContainsFunc(s.pods, s.hasOwnService),
-		direct: each.Index(s.LiveCalls(), destinationOf), verdicts: map[Call]verdict{}, backends: map[destination]cause{},
+		direct: each.Index(s.LiveCalls(), destinationOf), verdicts: map[Call]verdict{}, backends: map[destination]cause{}, stopped: map[cause]Call{},
 	}
 	for _, f := range slices.Backward(each.Where(c.Faults(), mayLosePackets)) {
 		for _, node := range nodesOf(f) {
@@ -151,14 +153,20 @@ func (j *judge) blame(c Call, kind causeKind, node string) verdict {
 
 // blameRule returns the zero verdict if the rules of a pod's node let the call through.
 func (j *judge) blameRule(c Call, on *pod) verdict {
-	if on == nil || !evidence.Blocks(on.translation(c).GetBlock()) {
+	if on == nil {
 		return verdict{}
 	}
-	// kube-proxy drops what goes to no Service, which is no fault of the firewall's.
-	if on.translation(c).GetBlock().GetManager() == pb.FirewallManager_FIREWALL_MANAGER_KUBE_PROXY && c.kind == nameServer {
+	match := on.translation(c).GetBlock()
+	_, managed := say.Keeper(match)
+	switch ofKubeProxy := match.GetManager() == pb.FirewallManager_FIREWALL_MANAGER_KUBE_PROXY; {
+	case !evidence.Blocks(match), ofKubeProxy && c.kind == nameServer: // It drops what goes to no Service.
 		return verdict{}
+	case managed && !ofKubeProxy:
+		return unchecked("a policy of the network plug-in stops it")
 	}
-	return verdict{cause: cause{kind: firewallRule, node: on.name, subject: evidence.RuleText(on.translation(c).GetBlock())}, detail: j.outcome(c)}
+	rule := cause{kind: firewallRule, node: on.name, subject: evidence.RuleText(match)}
+	j.stopped[rule] = cmp.Or(j.stopped[rule], c)
+	return verdict{cause: rule, detail: j.outcome(c)}
 }
 
 // excuse returns the zero verdict unless a policy may have stopped a call.

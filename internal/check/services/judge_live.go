@@ -128,7 +128,7 @@ func (j *judge) obstacle(c Call) verdict {
 			return v
 		}
 	}
-	if v := j.blameRule(c, c.from); v.failed() || c.refused() {
+	if v := j.blameRule(c, c.from); v != (verdict{}) || c.refused() {
 		return v
 	}
 	return j.behindFault(c.from.name, cmp.Or(c.holder, j.nodeAt(c.addr)))

@@ -23,6 +23,9 @@ var Check = check.Check{
 }
 
 func findings(c *check.Case) []*finding.Finding {
+	if c.Report.GetServiceSurvey() == nil {
+		return nil
+	}
 	j := newJudge(c)
 	if j == nil {
 		return nil

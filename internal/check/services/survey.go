@@ -33,6 +33,8 @@ type pod struct {
 	nodeAddrs   []netip.Addr
 	nameServers []netip.Addr
 	node, own   *topology.Host
+	// holdsServices says that the node has the address of every Service, as it does under IPVS.
+	holdsServices bool
 }
 
 // service is a Service in its first address family. One that the cluster lacks has no ports.
@@ -77,7 +79,8 @@ func NewSurvey(report *pb.Report) *Survey {
 			nameServers: each.AtMost(mostNameServers, each.Unique(parseAddrs(n.GetProbePod().GetNameServers()))),
 			node:        topology.NewHost(n.GetHost()), own: topology.NewHost(n.GetProbePod().GetHost()),
 		}
-		if p.nodeAddrs = p.outerAddresses(first(described[p.name])); p.GetNotAnswering() == "" {
+		p.nodeAddrs, p.holdsServices = p.outerAddresses(first(described[p.name])), p.node.LinkOf(s.api.addr) != nil
+		if p.GetNotAnswering() == "" {
 			s.pods, s.byNode[p.name] = append(s.pods, p), p
 		}
 	}

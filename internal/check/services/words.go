@@ -33,9 +33,9 @@ func (j *judge) word(of cause, calls []Call) (f *finding.Finding) {
 	case serviceEmpty:
 		f = j.emptyService(j.behind(calls[0]))
 	case backendDead:
-		f = j.deadBackend(of, calls)
+		f = j.deadBackend(of)
 	case backendWrong:
-		f = j.wrongBackend(calls)
+		f = j.wrongBackend(of)
 	case backendCutOff:
 		f = j.cutOffBackends(calls)
 	case nameServerFails:
@@ -97,40 +97,53 @@ func (j *judge) targets(calls []Call) string { return words.List(each.Distinct(c
 
 // observations has a line for each address and outcome.
 func (j *judge) observations(calls []Call) []string {
-	type seen struct {
+	type seen struct{ socket, callers, outcome string }
+	type fate struct {
 		destination
 		outcome string
 	}
-	groups := each.GroupBy(each.Where(calls, j.failed), func(c Call) seen { return seen{destinationOf(c), j.outcome(c)} })
-	return each.Map(each.AtMost(mostLines, groups), func(g each.Group[seen, Call]) string {
-		c := g.Items[0]
-		return fmt.Sprintf("From the probe pod on %s to %s by %s: %s.", callerList(g.Items), c.Socket(), c.protocol(), g.Key.outcome)
+	alike := each.GroupBy(each.Where(calls, j.failed), func(c Call) fate { return fate{destinationOf(c), j.outcome(c)} })
+	lines := each.GroupBy(alike, func(g each.Group[fate, Call]) seen {
+		return seen{g.Items[0].Socket().String(), callerList(g.Items), g.Key.outcome}
+	})
+	return each.Map(each.AtMost(mostLines, lines), func(line each.Group[seen, each.Group[fate, Call]]) string {
+		samples := each.Map(line.Items, func(g each.Group[fate, Call]) Call { return g.Items[0] })
+		return fmt.Sprintf("From %s to %s by %s: %s.", line.Key.callers, line.Key.socket, protocols(samples), line.Key.outcome)
 	})
 }
 
-// directOnly keeps the calls to backends that every run makes, so that a finding's words do not depend on chance.
+// directOnly keeps the calls to backends, whose outcome does not depend on chance.
 func directOnly(calls []Call) []Call {
 	return each.Where(calls, func(c Call) bool { return c.kind == dnsPod || c.kind == apiServer })
 }
 
+// certain leaves out the calls that have failed through a Service, if any have failed directly.
+func certain(calls []Call) []Call {
+	if direct := directOnly(calls); len(direct) > 0 {
+		return direct
+	}
+	return calls
+}
+
 func (j *judge) blockingRule(of cause, calls []Call) *finding.Finding {
 	p := j.byNode[of.node]
-	// A call that fails along with another has no rule of its own.
-	candidates := slices.Concat(calls, j.troubled())
-	stopped := candidates[slices.IndexFunc(candidates, func(c Call) bool { return j.blameRule(c, p).cause == of })]
+	stopped := j.stopped[of]
 	match := p.translation(stopped).GetBlock()
-	lines := say.Rule(match)
 	for _, earlier := range j.c.Faults() {
 		if earlier.Code == finding.FirewallBlock && earlier.Where.Node == p.name && slices.ContainsFunc(earlier.Evidence, func(line string) bool { return strings.Contains(line, of.subject) }) {
 			return &finding.Finding{Joins: earlier, Evidence: []string{"It also stops pods' connections to " + j.targets(calls) + "."}}
 		}
 	}
-	general := fmt.Sprintf("Accept this traffic ahead of that rule, or remove it; %s lists the chain. Save the change.", say.ListChain(match))
+	remedy := fmt.Sprintf("Accept this traffic ahead of that rule, or remove it; %s lists the chain. Save the change.", say.ListChain(match))
+	// To accept what is redirected would not do for a direct call, or ahead of the redirection.
+	if onlyRedirected := len(match.GetRedirectedTo()) > 0 && len(directOnly(calls)) == 0; onlyRedirected || !match.GetForwarded() || len(match.GetSets()) > 0 {
+		remedy = say.RuleRemedy(remedy, stopped.port, match)
+	}
 	return &finding.Finding{
 		Code: finding.FirewallBlock, Where: finding.Place{}.Facing(stopped.from == p, stopped.from != p),
-		Message:  fmt.Sprintf("%s's firewall stops pods' %s traffic to %s", p.name, protocols(calls), j.targets(calls)),
-		Evidence: slices.Concat(lines, j.observations(calls)),
-		Remedy:   say.RuleRemedy(general, stopped.port, match),
+		Message:  fmt.Sprintf("%s's firewall stops pods' %s traffic to %s", p.name, protocols(calls), j.targets(certain(calls))),
+		Evidence: slices.Concat(say.Rule(match), j.observations(certain(calls))),
+		Remedy:   remedy,
 	}
 }
 
@@ -168,7 +181,7 @@ func (j *judge) backendName(c Call) string {
 
 func (j *judge) shareLine(c Call) string {
 	if n := len(j.behind(c).backends); n > 1 {
-		return fmt.Sprintf("It is one of %d ready endpoints of %s, so a share of every pod's calls go to it.", n, j.behind(c).name)
+		return fmt.Sprintf("It is one of %d ready endpoints of %s, so a share of every pod's calls goes to it.", n, j.behind(c).name)
 	}
 	return fmt.Sprintf("It is the only ready endpoint of %s.", j.behind(c).name)
 }
@@ -181,8 +194,13 @@ func (j *judge) podLog(c Call) string {
 	return "its log"
 }
 
-func (j *judge) deadBackend(of cause, calls []Call) *finding.Finding {
-	direct := each.Where(directOnly(calls), func(c Call) bool { return j.obstacle(c) == verdict{} })
+// convicting returns the direct calls by which a backend was judged.
+func (j *judge) convicting(of cause) []Call {
+	return each.Where(directOnly(j.LiveCalls()), func(c Call) bool { return j.failed(c) && j.faultOfBackend(c) == of })
+}
+
+func (j *judge) deadBackend(of cause) *finding.Finding {
+	direct := each.Where(j.convicting(of), func(c Call) bool { return j.obstacle(c) == verdict{} })
 	c := cmp.Or(first(each.Where(direct, Call.connected)), direct[0])
 	f := &finding.Finding{
 		Code: finding.ServiceStalled, Message: fmt.Sprintf("%s does not answer by %s", j.backendName(c), protocols(direct)),
@@ -202,8 +220,8 @@ func (j *judge) deadBackend(of cause, calls []Call) *finding.Finding {
 	return f
 }
 
-func (j *judge) wrongBackend(calls []Call) *finding.Finding {
-	direct := directOnly(calls)
+func (j *judge) wrongBackend(of cause) *finding.Finding {
+	direct := j.convicting(of)
 	c := first(each.Where(direct, func(c Call) bool { return c.answered() && !j.succeeded(c) }))
 	f := &finding.Finding{
 		Code: finding.DNSFailure, Message: fmt.Sprintf("%s answers, and does not know %s", j.backendName(c), j.apiName()),
@@ -219,10 +237,7 @@ func (j *judge) wrongBackend(calls []Call) *finding.Finding {
 }
 
 func (j *judge) cutOffBackends(calls []Call) *finding.Finding {
-	direct := directOnly(calls)
-	if len(direct) == 0 {
-		direct = each.Where(j.bypasses(calls[0]), j.failed)
-	}
+	direct := certain(calls)
 	f := &finding.Finding{
 		Code: finding.NetworkBlock, Where: onlyOne(callers(direct)), Evidence: j.observations(direct),
 		Message: fmt.Sprintf("pods on %s do not reach %s by %s", callerList(direct), j.targets(direct), protocols(direct)),
@@ -236,7 +251,7 @@ func (j *judge) cutOffBackends(calls []Call) *finding.Finding {
 		reaching = append(reaching, each.Where(j.direct[to], j.succeeded)...)
 	}
 	if len(reaching) > 0 {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("The probe pod on %s is answered.", callerList(reaching)))
+		f.Evidence = append(f.Evidence, fmt.Sprintf("Pods on %s are answered.", callerList(reaching)))
 	}
 	return f
 }

@@ -1,6 +1,7 @@
 package services
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -14,8 +15,8 @@ import (
 
 // missingRules is for one node, or for all if it is given none.
 func (j *judge) missingRules(node string, calls []Call) *finding.Finding {
-	p := j.translator(calls[0])
-	own := each.Where(calls, func(c Call) bool { return j.translator(c) == p })
+	p := cmp.Or(j.byNode[node], j.pods[0])
+	own := each.Where(calls, func(c Call) bool { return j.verdictOn(c).cause.node == p.name })
 	f := &finding.Finding{
 		Code: finding.ServiceRules,
 		Remedy: "See that kube-proxy, or the plug-in's agent that replaces it, runs on that node and reaches the API: read its log, and restart it. " +
@@ -43,7 +44,7 @@ func (j *judge) missingRules(node string, calls []Call) *finding.Finding {
 	if slices.ContainsFunc(own, func(c Call) bool { return !c.IsLive() }) {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("It was given %s to take up the run's Services.", j.record.GetWaited().AsDuration().Round(time.Second)))
 	}
-	if len(own) == 1 && own[0].kind == hairpin && p.translation(own[0]).GetState() == noEndpoints {
+	if len(own) == 1 && own[0].kind == hairpin && p.translation(own[0]).GetState() == noEndpoints && node != "" {
 		f.Remedy = "See that kube-proxy goes by the Node's name: it takes the host's unless --hostname-override gives another."
 	}
 	return f

@@ -23,8 +23,14 @@ func shownResults(report *pb.Report) []*pb.EndpointResult {
 		standing standing
 		detail   string
 	}
+	// Where nodes call several addresses and not all is well, it matters which.
+	tangled := map[uint32]bool{}
+	for _, group := range each.GroupBy(report.GetEndpointResults(), (*pb.EndpointResult).GetEndpoint) {
+		callers := slices.Concat(each.Map(group.Items, (*pb.EndpointResult).GetNodes)...)
+		tangled[group.Key] = len(each.Unique(callers)) < len(callers) && len(each.Distinct(group.Items, (*pb.EndpointResult).GetDetail)) > 1
+	}
 	fateOf := func(r *pb.EndpointResult) fate {
-		if !isService(r) {
+		if !isService(r) || tangled[r.GetEndpoint()] {
 			return fate{alone: r}
 		}
 		return fate{endpoint: r.GetEndpoint(), standing: endpointStanding(report, r), detail: r.GetDetail()}
@@ -58,7 +64,11 @@ func (p *page) services(report *pb.Report) {
 	}
 	callers := len(report.GetServiceSurvey().GetNodes())
 	rows := [][]span{{{}, {}, {}, faint.of("at"), faint.of("from"), faint.of("result")}}
-	for _, alike := range each.GroupBy(results, rowOf) {
+	groups := each.GroupBy(results, rowOf)
+	if len(groups) > mostRows { // What went wrong is the last to be left out.
+		slices.SortStableFunc(groups, func(a, b each.Group[row, *pb.EndpointResult]) int { return int(b.Key.standing - a.Key.standing) })
+	}
+	for _, alike := range each.AtMost(mostRows, groups) {
 		protocols := each.Map(alike.Items, func(r *pb.EndpointResult) string { return enumWord(r.GetServicePort().GetProtocol()) })
 		from := alike.Items[0].GetNodes()
 		who := words.List(from)
@@ -71,6 +81,9 @@ func (p *page) services(report *pb.Report) {
 		rows = append(rows, []span{r.standing.mark(), plain.of(r.service), plain.of(strings.Join(protocols, " ")), plain.of(r.reached), plain.of(who), plain.of(r.detail)})
 	}
 	p.section("Services, from each node's probe pod", rows)
+	if len(groups) > mostRows {
+		p.wrap(faint.f("-o json has %d more rows.", len(groups)-mostRows), spaces(gutter))
+	}
 }
 
 func uncheckedServices(report *pb.Report) []string {
