@@ -94,20 +94,20 @@ func (c served) mend(report lab.Report) {
 	}
 }
 
-// wantCalls checks which calls have a verdict, each written like "n1 NodePort, TCP".
-func wantCalls(t *testing.T, report lab.Report, verdict pb.Verdict, want ...string) {
+// wantFailed checks which calls have failed, each written like "n1 NodePort, TCP".
+func wantFailed(t *testing.T, report lab.Report, want ...string) {
 	t.Helper()
 	var got []string
 	for _, result := range report.GetEndpointResults() {
 		for _, node := range result.GetNodes() {
-			if result.GetVerdict() == verdict {
+			if result.GetVerdict() == pb.Verdict_VERDICT_FAILED {
 				got = append(got, node+" "+result.GetUrl())
 			}
 		}
 	}
 	slices.Sort(got)
 	if slices.Sort(want); !slices.Equal(slices.Compact(got), want) {
-		t.Errorf("%v: got %q, want %q\n%s", verdict, got, want, report)
+		t.Errorf("failed: got %q, want %q\n%s", got, want, report)
 	}
 }
 
@@ -173,7 +173,7 @@ func TestRulesThatKeepAnEndpointWhichIsGone(t *testing.T) {
 	c.api.AddDNS(dnsBackend(1))
 	c.proxy(1, 2)
 	report := c.check().WantErrors(lab.Finding{Code: "service-rules", Node: "n3", Text: "They send the DNS Service to " + dnsAddress(2)})
-	wantCalls(t, report, pb.Verdict_VERDICT_FAILED, "n3 DNS Service, TCP", "n3 DNS Service, UDP")
+	wantFailed(t, report, "n3 DNS Service, TCP", "n3 DNS Service, UDP")
 }
 
 // translateInPod is like a BPF program on a pod's sockets: the node's rules play no part.
@@ -208,7 +208,7 @@ func TestBridgesThatBreakServices(t *testing.T) {
 	report := c.check().WantErrors(
 		lab.Finding{Code: "service-rules", Node: "n1", Interface: lab.PodBridge, Text: "bridge-nf-call-iptables is 0"},
 		lab.Finding{Code: "service-rules", Node: "n2", Interface: lab.PodBridge, Text: "hairpin mode off"})
-	wantCalls(t, report, pb.Verdict_VERDICT_FAILED, "n1 DNS Service, TCP", "n1 DNS Service, UDP", "n2 hairpin, TCP")
+	wantFailed(t, report, "n1 DNS Service, TCP", "n1 DNS Service, UDP", "n2 hairpin, TCP")
 	c.mend(report)
 	c.check().WantPass()
 }
@@ -223,7 +223,7 @@ func TestBlockedNodePorts(t *testing.T) {
 		lab.Finding{Code: "firewall-block", Node: "n2", Text: "table ip filter, chain FORWARD"},
 		lab.Finding{Code: "network-block", Node: "n3", Text: "NodePort"})
 	// The first rule stops what n1's own pod sends, too.
-	wantCalls(t, report, pb.Verdict_VERDICT_FAILED, "n1 NodePort, TCP", "n1 NodePort, UDP", "n2 NodePort, TCP", "n3 NodePort, TCP")
+	wantFailed(t, report, "n1 NodePort, TCP", "n1 NodePort, UDP", "n2 NodePort, TCP", "n3 NodePort, TCP")
 }
 
 func TestADNSServiceWithoutEndpoints(t *testing.T) {
@@ -301,7 +301,7 @@ func TestAFaultOfThePodNetworkHidesServices(t *testing.T) {
 	c := bridged(t).sound()
 	c.Node(2).Link(lab.PodTunnel).Down()
 	report := c.check()
-	wantCalls(t, report, pb.Verdict_VERDICT_FAILED)
+	wantFailed(t, report)
 	report.Run.WantOutput("VERDICT_UNCHECKED")
 	if len(report.GetFindings()) > 1 {
 		t.Errorf("want one finding:\n%s", report)
