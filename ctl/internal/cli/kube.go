@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -71,16 +72,24 @@ func (j *job) readCluster() error {
 	if a.kube.cluster, err = client.Read(j.cmd.Context()); err != nil {
 		return j.statusOf(err)
 	}
-	j.files.Cluster = &a.kube.cluster.Listing
+	j.files.Cluster, j.request.Cluster = &a.kube.cluster.Listing, a.kube.cluster.Facts()
 	return nil
 }
 
 // deriveNeeds fills a spec that has no rule.
 func (j *job) deriveNeeds(s *pb.Spec) {
 	k := &j.access.kube
-	if k.derived = k.on && j.isGate && len(s.GetRules())+len(j.request.GetPorts()) == 0; k.derived {
-		k.cluster.Needs(s)
+	if k.derived = k.on && !j.request.GetMembersOnly() && len(s.GetRules())+len(j.request.GetPorts()) == 0; k.derived {
+		k.cluster.Needs(s, j.access.ssh.on)
 	}
+}
+
+// narrowToPair keeps the addresses by which the cluster knows a pair's two nodes. The rest would count as missing.
+func (j *job) narrowToPair(s *pb.Spec) *pb.Spec {
+	s.Nodes = each.Where(s.GetNodes(), func(record *pb.NodeRecord) bool {
+		return slices.ContainsFunc(j.work().Nodes, func(end string) bool { return strings.EqualFold(end, record.GetName()) })
+	})
+	return s
 }
 
 func (j *job) work() kube.Work {
@@ -138,7 +147,6 @@ func (r clusterRunner) Run(ctx context.Context, request *pb.Request, progress fu
 		return nil, err
 	}
 	r.coordinator.Guests = append(r.launch.Guests(), r.coordinator.Guests...)
-	request.Cluster = r.launch.Facts()
 	if r.derived {
 		request.Spec.Rules = append(request.Spec.Rules, r.launch.TunnelRules()...)
 	}

@@ -33,6 +33,9 @@ func (p Plan) Describe() *pb.Plan {
 	return described
 }
 
+// HostsNotAsked is a note of every outline.
+const HostsNotAsked = "The hosts were not asked. With --mesh or --server, plan lists the exact addresses and paths."
+
 // Outline returns what can be said of a run from its request alone, without a mesh.
 func Outline(request *pb.Request) (*pb.Plan, error) {
 	scope, err := ParseScope(request)
@@ -63,12 +66,12 @@ func Outline(request *pb.Request) (*pb.Plan, error) {
 	if scope.Sample > 0 {
 		outline.Notes = append(outline.Notes, fmt.Sprintf("Each node would be checked against a sample of %s or more, which can miss a fault on a single pair.", words.Count(scope.Sample, "peer")))
 	}
-	outline.Notes = append(outline.Notes, "The hosts were not asked. With --mesh or --server, plan lists the exact addresses and paths.")
+	outline.Notes = append(outline.Notes, HostsNotAsked)
 	return outline, nil
 }
 
 func (p *Policy) describe() *pb.Plan {
-	described := &pb.Plan{Spec: secret.HideInSpec(p.Spec), Notes: slices.Concat(p.Notes(), p.RoutineNotes())}
+	described := &pb.Plan{Spec: secret.HideInSpec(p.Spec), Notes: slices.Concat(p.Doubts(), p.Notes(), p.RoutineNotes())}
 	for _, m := range p.Members {
 		described.Nodes = append(described.Nodes, &pb.PlannedNode{Name: m.GetName(), Roles: m.Roles, State: m.State, Trouble: m.Trouble()})
 	}
