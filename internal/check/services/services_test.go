@@ -175,6 +175,10 @@ func TestCauses(t *testing.T) {
 		"API servers that only their Service leads to": {
 			world{nodes: 4, dnsPods: 2, result: failing(silent, func(c Call) bool { return c.kind == apiServer })}, "", "",
 		},
+		"a DNS pod with another address for the API": {
+			world{nodes: 4, dnsPods: 2, result: failing(&pb.CallResult{Exchange: &pb.Exchange{End: pb.ExchangeEnd_EXCHANGE_END_ANSWERED}, Addresses: []string{"203.0.113.1"}}, to("198.18.2.53"))},
+			"dns-mismatch n2: the DNS pod dns2 on n2 gives 203.0.113.1 for kubernetes.default.svc.cluster.local, which is at 198.19.64.1", "",
+		},
 		"a DNS pod that was replaced during the run": {
 			world{nodes: 4, dnsPods: 2, result: failing(silent, to("198.18.2.53")), translation: func(_ string, flow *pb.ServiceFlow) *pb.Translation {
 				if flow.GetAddress() == "198.19.64.10" {

@@ -243,10 +243,6 @@ func TestOneBadDNSPodAmongSeveral(t *testing.T) {
 		"dead":     {func(*lab.Host) {}, lab.Finding{Code: "service-absent", Text: "the DNS pod coredns-2 on n2 refuses TCP and UDP"}},
 		"hung":     {func(h *lab.Host) { h.Listen("", 53); h.ServeUDP(53) }, lab.Finding{Code: "service-stalled", Text: "coredns-2 on n2 does not answer by TCP and UDP"}},
 		"ignorant": {func(h *lab.Host) { h.ServeDNS(dnsAddress(2), nil, false) }, lab.Finding{Code: "dns-failure", Text: "coredns-2 on n2 answers, and does not know"}},
-		"wrong": {
-			func(h *lab.Host) { h.ServeDNS(dnsAddress(2), lab.Zone{kubeapi.APIName: {"203.0.113.1"}}, false) },
-			lab.Finding{Code: "dns-mismatch", Text: "coredns-2 on n2 gives 203.0.113.1"},
-		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := routed(t)
@@ -262,19 +258,15 @@ func TestOneBadDNSPodAmongSeveral(t *testing.T) {
 	}
 }
 
-func TestDNSThatOneNodeCannotUse(t *testing.T) {
+func TestWhatOneNodesPodsCannotUse(t *testing.T) {
 	c := routed(t).sound()
 	c.Node(3).Firewall(lab.Forward).Drop(lab.UDP(53))
 	c.nodes[2].Pod.SetEtc("resolv.conf", "nameserver 198.19.64.99")
+	c.Node(1).Must("iptables-nft", "-t", "nat", "-D", "POSTROUTING", "2") // It masquerades what leaves the pod network.
 	c.check().WantErrors(
+		lab.Finding{Code: "network-block", Node: "n1", Text: "pods on n1 do not reach the API server"},
 		lab.Finding{Code: "firewall-block", Node: "n3", Port: "53/udp"},
 		lab.Finding{Code: "dns-failure", Node: "n2", Text: "given the name server 198.19.64.99"})
-}
-
-func TestPodsThatDoNotReachTheAPI(t *testing.T) {
-	c := routed(t).sound()
-	c.Node(2).Must("iptables-nft", "-t", "nat", "-D", "POSTROUTING", "2") // It masquerades what leaves the pod network.
-	c.check().WantErrors(lab.Finding{Code: "network-block", Node: "n2", Text: "pods on n2 do not reach the API server"})
 }
 
 func TestAPolicyAgainstDNSIsNoFaultAndNoPass(t *testing.T) {
