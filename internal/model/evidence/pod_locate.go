@@ -97,8 +97,7 @@ func (p *PodProbe) requestArrived() bool {
 func (p *PodProbe) answered(answer *pb.Passage) bool {
 	switch {
 	case !p.Destination.IsPod():
-		odd := slices.ContainsFunc(p.Received.GetCrossings(), (*pb.Crossing).GetOddChecksum)
-		return p.Received.GetAdmitted() && (len(answer.GetCrossings()) > 0 || !odd && !p.failedChecksum())
+		return p.Received.GetAdmitted() && (len(answer.GetCrossings()) > 0 || !p.Corrupted())
 	case slices.ContainsFunc(answer.GetCrossings(), func(c *pb.Crossing) bool { return cameInBare(c) && c.GetInterface() != loopback }):
 		return true
 	default: // A BPF program may take it from the pod unseen.
@@ -110,7 +109,7 @@ func (p *PodProbe) answered(answer *pb.Passage) bool {
 func (p *PodProbe) answerArrived() bool {
 	switch p.Method() {
 	case pb.PodMethod_POD_METHOD_SYN:
-		return p.Received.GetAdmitted() && !p.failedChecksum() // A raw socket gets it before TCP checks the sum.
+		return p.Received.GetAdmitted() && !p.Corrupted() // A raw socket gets it before TCP checks the sum.
 	case pb.PodMethod_POD_METHOD_CONNECT:
 		return p.Trace.GetSent().GetOutcome() == pb.Outcome_OUTCOME_REFUSED
 	default:
@@ -181,14 +180,13 @@ func (p *PodProbe) Translated() bool {
 	return slices.ContainsFunc(p.Sent.GetCrossings(), func(c *pb.Crossing) bool { return c.GetTranslatedSource() != "" })
 }
 
-// Corrupted reports whether a lost packet arrived with a wrong checksum.
+// Corrupted reports whether the packet arrived with a wrong checksum. For one that came in a tunnel,
+// the kernel's word that the sum was checked may be about the outer one.
 func (p *PodProbe) Corrupted() bool {
-	return p.failedChecksum() || slices.ContainsFunc(p.Received.GetCrossings(), (*pb.Crossing).GetOddChecksum) && p.Stage == InReceivingPod
-}
-
-// failedChecksum reports whether the receiver's node is sure to refuse the packet's checksum.
-func (p *PodProbe) failedChecksum() bool {
-	return slices.ContainsFunc(p.Received.GetCrossings(), (*pb.Crossing).GetBadChecksum) || strings.HasSuffix(p.Received.GetDrop().GetReason(), "_CSUM")
+	crossings := p.Received.GetCrossings()
+	unwrapped := slices.ContainsFunc(crossings, func(c *pb.Crossing) bool { return c.GetOuter() != nil })
+	return slices.ContainsFunc(crossings, func(c *pb.Crossing) bool { return c.GetBadChecksum() || unwrapped && c.GetOddChecksum() }) ||
+		strings.HasSuffix(p.Received.GetDrop().GetReason(), "_CSUM")
 }
 
 // Lost reports whether the probe was sent, and did not get through.
