@@ -71,7 +71,7 @@ func (l *Launch) tryToStart(ctx context.Context, n node, a *agent) (err error) {
 	}
 	defer leave()
 	command := []string{"sh", "-c", script, "sh", agentFolder, "probemesh-agent version " + version.String()}
-	s, err := l.client.exec(ctx, a.name, append(command, guestArguments[a.role]...))
+	s, err := l.client.exec(ctx, a.name, append(command, guestArguments[a.role]...), max(stallWait, l.work.Wait))
 	if err != nil {
 		return err
 	}
@@ -130,7 +130,6 @@ func (l *Launch) sendAgent(ctx context.Context, s *session, n node) error {
 
 // connect makes a first call at once, since the guest does not wait long for its handshake.
 func (a *agent) connect(ctx context.Context, s *session, operator trust.Operator) error {
-	s.watchdog.Reset(stallWait)
 	conn, err := launch.Dial(operator, s.output, s, "its pod was ended, or its exec through the API server was")
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -26,14 +27,13 @@ const (
 	chunkSize = 32 << 10
 )
 
-var errStalled = errors.New("it made no progress for " + stallWait.String())
-
 // session is a command in a pod.
 type session struct {
 	input      *io.PipeWriter
 	output     *bufio.Reader
 	complaints complaints
-	watchdog   *time.Timer
+	watchdog   *time.Timer // It hangs up on a command that makes no progress.
+	patience   time.Duration
 	hangUp     context.CancelCauseFunc
 	answered   bool // The command has been heard from.
 
@@ -41,7 +41,7 @@ type session struct {
 	err   error // may be read once it has ended
 }
 
-func (c *Client) exec(ctx context.Context, pod string, command []string) (*session, error) {
+func (c *Client) exec(ctx context.Context, pod string, command []string, patience time.Duration) (*session, error) {
 	request := c.api.Post().AbsPath(pathOf(core, c.namespace, "pods"), pod, "exec").
 		Param("container", containerName).Param("stdin", "true").Param("stdout", "true").Param("stderr", "true")
 	for _, word := range command {
@@ -62,9 +62,11 @@ func (c *Client) exec(ctx context.Context, pod string, command []string) (*sessi
 
 	stdin, input := io.Pipe()
 	output, stdout := io.Pipe()
-	s := &session{input: input, output: bufio.NewReader(output), ended: make(chan struct{})}
+	s := &session{input: input, output: bufio.NewReader(output), patience: patience, ended: make(chan struct{})}
 	ctx, s.hangUp = context.WithCancelCause(ctx)
-	s.watchdog = time.AfterFunc(stallWait, func() { s.hangUp(errStalled) })
+	s.watchdog = time.AfterFunc(patience, func() {
+		s.hangUp(fmt.Errorf("it made no progress for %s; if the cluster is only slow, give a longer --wait", patience))
+	})
 	results := make(chan error, 1)
 	go func() {
 		results <- executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: stdin, Stdout: stdout, Stderr: &s.complaints})
@@ -104,7 +106,7 @@ func (s *session) Close() error {
 // send takes as long as it must on a slow line, if the bytes keep moving.
 func (s *session) send(data []byte) error {
 	for chunk := range slices.Chunk(data, chunkSize) {
-		s.watchdog.Reset(stallWait)
+		s.watchdog.Reset(s.patience)
 		if _, err := s.Write(chunk); err != nil {
 			return s.whyEnded()
 		}
@@ -121,6 +123,7 @@ func (s *session) readLine() (string, error) {
 		return "", s.whyEnded()
 	}
 	s.answered = true
+	s.watchdog.Reset(s.patience)
 	return strings.TrimSpace(string(line)), nil
 }
 

@@ -14,12 +14,12 @@ import (
 // Needs adds to a spec what the API shows that the cluster needs of the network between its nodes.
 // The kubelets get half-open probes, like any service that was not asked for by its protocol.
 func (c *Cluster) Needs(s *pb.Spec, withCandidates bool) {
-	s.Remarks = append(s.Remarks, apiOrigin+": with no --profile or --port, the nodes are checked on what the cluster shows that it needs: "+
-		"the kubelet's port from each Node, the API servers from the Service kubernetes, and a tunnel that every node has")
+	s.Remarks = append(s.Remarks, "With no --profile or --port, the nodes are checked on what the cluster shows that it needs: "+
+		"the kubelet's port from each Node, the API servers from the Service kubernetes, and a tunnel that every node has.")
 	callers := listing.ControlPlane
 	if !slices.ContainsFunc(c.nodes, func(n node) bool { return slices.Contains(n.record.GetRoles(), listing.ControlPlane) }) {
 		callers = "all" // Any of them may run the metrics server, or the control plane's way in.
-		s.Remarks = append(s.Remarks, apiOrigin+": no Node is of the control plane, as in a managed cluster, so no probe is sent from there")
+		s.Remarks = append(s.Remarks, "No Node is of the control plane, as in a managed cluster, so no probe is sent from there.")
 	}
 	kubelets := each.GroupBy(c.nodes, node.kubeletPort)
 	for _, alike := range kubelets {

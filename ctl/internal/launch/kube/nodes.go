@@ -94,7 +94,7 @@ func (c *Cluster) list(all []*corev1.Node) error {
 	for _, group := range each.GroupBy(all, whyNoAgent) {
 		if group.Key != "" {
 			names := words.List(each.Map(group.Items, func(n *corev1.Node) string { return n.Name }))
-			c.Listing.Remark(apiOrigin, "nothing was checked from or to %s: %s", names, group.Key)
+			c.Listing.Remarks = append(c.Listing.Remarks, fmt.Sprintf("Nothing is checked from or to %s: %s.", names, group.Key))
 		}
 	}
 	for _, n := range each.Where(all, func(n *corev1.Node) bool { return whyNoAgent(n) == "" }) {

@@ -7,13 +7,9 @@ import (
 	"net/http"
 	"slices"
 	"sync"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
-
-// removeWait is how long the API server has to remove one object.
-const removeWait = 10 * time.Second
 
 // create lets a request finish once it is sent, so that no object can appear after its removal.
 func (l *Launch) create(ctx context.Context, collection, name string, object, into any) error {
@@ -44,9 +40,7 @@ func (l *Launch) removeAll(ctx context.Context, paths []string) error {
 		}
 		removals.Go(func() {
 			defer leave()
-			bounded, cancel := context.WithTimeout(ctx, removeWait)
-			defer cancel()
-			if err := l.client.remove(bounded, path); err != nil {
+			if err := l.client.remove(ctx, path); err != nil {
 				giveUp(err)
 			}
 		})

@@ -19,7 +19,7 @@ func TestCheckNeedsOnlyAKubeconfigAndAStockImage(t *testing.T) {
 	c := newCluster(t, 1, 2).withoutServices()
 	report := c.report("check", "--image", kubeapi.StockImage).WantPass()
 	wantNote(t, report, "the kubelet's port from each Node")
-	wantNote(t, report, "no Node is of the control plane")
+	wantNote(t, report, "No Node is of the control plane")
 	for k, node := range c.nodes {
 		got := report.Node(node.Host.Name)
 		if pod := got.GetProbePod(); !got.GetWitnessing() || pod.GetHost() == nil || pod.GetHost().GetRawSockets() || pod.GetAddresses()[0] != lab.Pod(k) {
@@ -73,7 +73,7 @@ func TestProbeAndNodesStartOnlyThePodsThatTheyNeed(t *testing.T) {
 func TestPlanCreatesNothing(t *testing.T) {
 	c := newCluster(t, 1, 2)
 	c.nodes[2].Edit = func(n *corev1.Node) { n.Status.NodeInfo.OperatingSystem = "windows" }
-	c.run("plan").WantStatus(0).WantOutput("n1  joined", "10250", "tcp://"+lab.Mgmt(254)+":6443", "nothing was checked from or to n2", "Windows")
+	c.run("plan").WantStatus(0).WantOutput("n1  joined", "10250", "tcp://"+lab.Mgmt(254)+":6443", "Nothing is checked from or to n2", "Windows")
 	c.run("plan", "--manifests").WantStatus(0).WantOutput("kind: Job", "kind: Service", "nodeName: n1", "hostNetwork: true", "runAsNonRoot: true")
 	c.wantNothingCreated()
 }

@@ -59,18 +59,17 @@ func startCluster(t *testing.T, l *lab.Lab) *cluster {
 	for _, k := range nodeNumbers {
 		c.startRuntime(k)
 	}
-	c.loadStockImage()
+	c.loadBusyboxImages()
 	c.startAPIServer()
 	c.until("get", "--raw", "/readyz")
 	c.daemon(l.Operator, "kube-controller-manager", "--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0", "--root-ca-file=certs/apiserver.crt",
 		"--flex-volume-plugin-dir=/run/volumes", "--controllers=garbagecollector,job,ttl-after-finished,endpointslice,serviceaccount,daemonset,deployment,replicaset")
 	for _, k := range nodeNumbers {
+		c.apply("{apiVersion: v1, kind: Node, metadata: {name: %s}, spec: {podCIDR: %s}}", c.Node(k).Name, lab.PodRange(k))
+	}
+	for _, k := range nodeNumbers {
 		c.startNode(k)
 	}
-	c.apply(dnsManifests, filepath.Dir(c.find("coredns")), kubeapi.StockImage, kubeapi.DNSClusterIP, kubeapi.APIClusterIP)
-	c.kubectl("apply", "-f", "deploy/rights.yaml").WantStatus(0)
-	c.kubectl("create", "clusterrolebinding", "read", "--clusterrole=probemesh-read", "--user="+user).WantStatus(0)
-	c.kubectl("create", "rolebinding", "run", "--clusterrole=probemesh-run", "--user="+user).WantStatus(0)
 	c.until("wait", "--for=condition=Ready", "--timeout=1m", "nodes", "--all")
 	for _, k := range nodeNumbers {
 		c.slowly("cluster DNS to answer a node", func() bool {
@@ -89,7 +88,7 @@ func (c *cluster) daemon(h *lab.Host, program string, args ...string) {
 			c.t.Logf("the end of the log of %s:\n%s", name, text[max(0, len(text)-1500):])
 		}
 	})
-	h.Start("sh", slices.Concat([]string{"-c", `echo $$ >"$0.pid"; exec "$@" >"$0.log" 2>&1`, name, program}, args)...)
+	h.Start("sh", slices.Concat([]string{"-c", `echo $$ >"$0.pid"; GOGC=400 exec "$@" >"$0.log" 2>&1`, name, program}, args)...)
 }
 
 func (c *cluster) startAPIServer() {
@@ -107,7 +106,7 @@ func (c *cluster) startAPIServer() {
 	c.daemon(c.Operator, "kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--cert-dir=certs", "--advertise-address="+lab.Data(254),
 		"--service-cluster-ip-range="+kubeapi.ServiceNetwork, "--token-auth-file="+c.WriteFile("tokens.csv", tokens.String()), "--authorization-mode=RBAC",
 		"--service-account-issuer=https://lab.test", "--service-account-key-file=accounts.key", "--service-account-signing-key-file=accounts.key",
-		"--kubelet-preferred-address-types=InternalIP", "--enable-priority-and-fairness=false", "--watch-cache=false", "--profiling=false")
+		"--kubelet-preferred-address-types=InternalIP", "--enable-priority-and-fairness=false", "--watch-cache=false", "--etcd-compaction-interval=0", "--etcd-count-metric-poll-period=0")
 }
 
 // furnish gives a node the folders that it would not share with the others.
@@ -156,15 +155,15 @@ cgroupsPerQOS: false
 enforceNodeAllocatable: []
 evictionHard: {memory.available: 1Mi}
 localStorageCapacityIsolation: false
+makeIPTablesUtilChains: false
 volumePluginDir: /var/lib/volumes
 `
 
 func (c *cluster) startNode(k int) {
 	node := c.Node(k)
-	c.apply("{apiVersion: v1, kind: Node, metadata: {name: %s}, spec: {podCIDR: %s}}", node.Name, lab.PodRange(k))
 	settings := c.WriteFile(node.Name+".yaml", fmt.Sprintf(kubeletSettings, kubeapi.DNSClusterIP))
-	c.daemon(node, "kubelet", "--kubeconfig=kubeconfig", "--config="+settings, "--node-ip="+lab.Data(k))
-	c.daemon(node, "kube-proxy", "--kubeconfig=kubeconfig", "--cluster-cidr="+lab.PodNetwork, "--conntrack-max-per-core=0")
+	c.daemon(node, "kubelet", "--kubeconfig=kubeconfig", "--config="+settings, "--node-ip="+lab.Data(k), "--housekeeping-interval=5m")
+	c.daemon(node, "kube-proxy", "--kubeconfig=kubeconfig", "--cluster-cidr="+lab.PodNetwork, "--conntrack-max-per-core=0", "--iptables-sync-period=10m")
 }
 
 const dnsManifests = `apiVersion: v1
@@ -194,7 +193,12 @@ items:
 
 func (c *cluster) kubectl(args ...string) lab.Result {
 	c.t.Helper()
-	return c.Operator.Run("kubectl", append([]string{"--kubeconfig=kubeconfig"}, args...)...)
+	var result lab.Result
+	c.Await("the API server to take a connection", func() bool { // In an emulator, it can be too busy.
+		result = c.Operator.Run("kubectl", append([]string{"--kubeconfig=kubeconfig"}, args...)...)
+		return !strings.Contains(result.Stderr, "TLS handshake timeout")
+	})
+	return result
 }
 
 func (c *cluster) apply(format string, args ...any) {

@@ -21,13 +21,16 @@ import (
 // ownImage has no shell, like that of deploy/Dockerfile, and the name that the manifests give it.
 const ownImage = "registry.example.com/probemesh:VERSION"
 
-func (c *cluster) loadStockImage() {
+func (c *cluster) loadBusyboxImages() {
 	links := map[string]string{}
 	for _, applet := range strings.Fields(c.Operator.Must("busybox", "--list")) {
 		links["bin/"+applet] = "busybox"
 	}
 	delete(links, "bin/busybox")
-	c.load(kubeapi.StockImage, c.archive(map[string][]byte{"bin/busybox": c.read(c.find("busybox"))}, links))
+	programs := map[string][]byte{"bin/busybox": c.read(c.find("busybox"))}
+	c.load(kubeapi.StockImage, c.archive(programs, links))
+	programs["bin/probemesh-agent"] = c.read(c.AgentPath())
+	c.load(kubeapi.AgentImage, c.archive(programs, links))
 }
 
 func (c *cluster) loadOwnImage() {

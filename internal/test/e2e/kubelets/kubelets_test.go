@@ -21,15 +21,15 @@ func TestOnRealKubelets(t *testing.T) {
 		c := startCluster(t, l)
 		c.passesWhenSound()
 		c.namesEachFault()
-		c.saysWhyItCannotStart()
 		c.cleansUp()
+		c.saysWhyItCannotStart()
 		c.manifestsComeUpWithoutPodNetwork()
 	})
 }
 
-// start allows for an emulator, in which an answer can take seconds.
+// start allows for an emulator, in which an answer can take seconds and a copy of the agent minutes.
 func (c *cluster) start(command string, args ...string) *lab.Process {
-	flags := []string{command, "--kube", "--kubeconfig=kubeconfig", "--context=" + user, "--wait=10m", "--timeout=10m"}
+	flags := []string{command, "--kube", "--kubeconfig=kubeconfig", "--context=" + user, "--image=" + kubeapi.AgentImage, "--wait=5m", "--timeout=10m"}
 	if command != "nodes" {
 		flags = append(flags, "--probe-timeout=3s")
 	}
@@ -57,7 +57,7 @@ func (c *cluster) wantNothingLeft() {
 }
 
 func (c *cluster) passesWhenSound() {
-	report := c.report("a sound cluster", "check").WantPass()
+	report := c.report("a sound cluster", "check", "--image="+kubeapi.StockImage).WantPass()
 	if gaps := report.GetRequest().GetCluster().GetGaps(); len(gaps) > 0 {
 		c.t.Errorf("the rights in rights.yaml do not suffice: %v", gaps)
 	}

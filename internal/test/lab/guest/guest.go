@@ -96,12 +96,13 @@ func Boot(ctx context.Context, scratch string) (g *Guest, err error) {
 }
 
 func arguments(image, initrd string) []string {
-	accelerator := "tcg"
+	// An emulator is slow at these features. With the first two, memory is copied a byte at a time.
+	accelerator, processor := "tcg", "max,erms=off,fsrm=off,la57=off,avx=off,avx2=off,pku=off,smap=off"
 	if os.Getenv(KVMVariable) != "" {
-		accelerator = "kvm"
+		accelerator, processor = "kvm", "max"
 	}
 	return []string{
-		"-machine", "pc,accel=" + accelerator, "-cpu", "max", "-smp", strconv.Itoa(min(runtime.NumCPU(), 4)), "-m", "6G",
+		"-machine", "pc,accel=" + accelerator, "-cpu", processor, "-smp", strconv.Itoa(min(runtime.NumCPU(), 4)), "-m", "6G",
 		"-nodefaults", "-no-user-config", "-nic", "none", "-display", "none", "-no-reboot", "-serial", "stdio",
 		"-kernel", image, "-initrd", initrd,
 		// A busy machine can fail the kernel's test of its timer, and checking ciphers takes seconds.
