@@ -294,8 +294,8 @@ func TestAFaultOfThePodNetworkHidesServices(t *testing.T) {
 	c.Node(2).Link(lab.PodTunnel).Down()
 	report := c.check()
 	wantFailed(t, report)
-	report.Run.WantOutput("VERDICT_UNCHECKED")
-	if len(report.GetFindings()) > 1 {
+	report.Run.WantOutput("hidden by the link-down finding")
+	if len(report.GetFindings()) != 1 {
 		t.Errorf("want one finding:\n%s", report)
 	}
 }
