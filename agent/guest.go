@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
 
 	"github.com/probemesh/probemesh/agent/internal/linkpartner"
 	"github.com/probemesh/probemesh/agent/internal/service"
@@ -30,16 +31,23 @@ const tokenWait = 20 * time.Second
 // newGuestCommand is the agent as probemeshctl --ssh or --kube starts it: with no port and no gossip.
 func newGuestCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "probemesh-agent " + stdioconn.Argument}
-	state := cmd.Flags().String("state", "", "`candidate|joined`")
-	hostEtc := cmd.Flags().String("host-etc", "", "in a container, the `folder` with the host's hosts and resolv.conf")
+	var g guest
+	cmd.Flags().StringVar(&g.state, "state", "", "`candidate|joined`")
+	cmd.Flags().StringVar(&g.hostEtc, "host-etc", "", "in a container, the `folder` with the host's hosts and resolv.conf")
+	cmd.Flags().BoolVar(&g.inPod, "in-pod", false, "allow for the delays of an exec")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
-		return runGuest(cmd.Context(), states[*state], *hostEtc, log)
+		return g.run(cmd.Context(), slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})))
 	}
 	return cmd
 }
 
-func runGuest(ctx context.Context, state pb.NodeState, hostEtc string, log *slog.Logger) error {
+// guest is what probemeshctl tells an agent that it starts.
+type guest struct {
+	state, hostEtc string
+	inPod          bool
+}
+
+func (g guest) run(ctx context.Context, log *slog.Logger) error {
 	removeCopy(os.Args[0])
 	name, err := os.Hostname()
 	if err != nil {
@@ -49,7 +57,11 @@ func runGuest(ctx context.Context, state pb.NodeState, hostEtc string, log *slog
 	if err != nil {
 		return err
 	}
-	impatient := time.AfterFunc(tokenWait, func() { os.Exit(command.StatusInconclusive) })
+	wait, options := tokenWait, []grpc.ServerOption(nil)
+	if g.inPod {
+		wait, options = rpc.ExecSilence, rpc.ServeOverExec()
+	}
+	impatient := time.AfterFunc(wait, func() { os.Exit(command.StatusInconclusive) })
 	input := bufio.NewReader(os.Stdin)
 	line, err := input.ReadSlice('\n')
 	impatient.Stop()
@@ -64,9 +76,9 @@ func runGuest(ctx context.Context, state pb.NodeState, hostEtc string, log *slog
 
 	agent := &service.Agent{
 		Name: name, Instance: rand.Text(), Members: func() []*pb.Member { return nil }, Switches: new(linkpartner.Listener), Log: log,
-		State: state, HostEtc: hostEtc, Drops: tracepoint,
+		State: states[g.state], HostEtc: g.hostEtc, Drops: tracepoint,
 	}
-	server := rpc.NewServer(token.Identity(), log)
+	server := rpc.NewServer(token.Identity(), log, options...)
 	pb.RegisterAgentServiceServer(server, agent)
 
 	conn, ended := stdioconn.Conn(input, os.Stdout)

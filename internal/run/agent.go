@@ -36,7 +36,7 @@ type agent struct {
 // watch hangs up on each agent that stops answering, until ctx ends. Every node waits for the
 // slowest at each step, so one that is frozen must leave the others time to finish.
 func (r *run) watch(ctx context.Context) {
-	silence := min(max(r.timeout/2, shortestSilence), rpc.LongestSilence)
+	silence := min(max(r.timeout/2, shortestSilence), r.overExec(rpc.LongestSilence))
 	for _, a := range r.everyAgent() {
 		go func() {
 			if err := rpc.Watch(ctx, a.conn, silence); err != nil {
@@ -127,7 +127,7 @@ func (r *run) release(ctx context.Context) {
 	for _, a := range r.everyAgent() {
 		sessions.Go(a.endSession)
 	}
-	ctx, cancel := context.WithTimeout(ctx, releaseWait)
+	ctx, cancel := context.WithTimeout(ctx, r.overExec(releaseWait))
 	defer cancel()
 	defer context.AfterFunc(ctx, r.hangUp)()
 	sessions.Wait()

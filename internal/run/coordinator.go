@@ -105,7 +105,7 @@ func (c *Coordinator) Run(ctx context.Context, request *pb.Request, progress fun
 		return nil, err
 	}
 
-	r.notePodInterruptions()
+	r.notePodInterruptions(ctx)
 	r.progress(&pb.Progress{Stage: pb.Stage_STAGE_DIAGNOSE})
 	if err := r.conclude(ctx); err != nil {
 		return nil, err

@@ -101,7 +101,7 @@ func (r *run) callRoll(ctx context.Context, visits []*visit) (complete bool, err
 	visits = outsiders(visits, r.report.GetNodes())
 	due := each.Where(visits, (*visit).due)
 	hosts := each.Map(due, func(v *visit) string { return v.Host })
-	if err := r.contactAll(ctx, pb.Stage_STAGE_LOGIN, hosts, func(i int) { due[i].try(ctx) }); err != nil {
+	if err := r.contactAll(ctx, pb.Stage_STAGE_LOGIN, hosts, func(i int) { due[i].try(ctx, r.overExec(rpc.ContactTimeout)) }); err != nil {
 		return false, err
 	}
 	for _, v := range visits {
@@ -160,11 +160,11 @@ func (v *visit) due() bool {
 	}, v.login.GetFailure())
 }
 
-func (v *visit) try(ctx context.Context) {
+func (v *visit) try(ctx context.Context, patience time.Duration) {
 	if v.conn, v.login = v.Visit(ctx); v.conn == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, rpc.ContactTimeout)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	met, err := meet(ctx, v.conn)
 	if err != nil {

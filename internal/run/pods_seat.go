@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
@@ -28,7 +29,7 @@ func meetPod(ctx context.Context, guest Guest, node *pb.Node) *agent {
 	if node.ProbePod = pod; conn == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, rpc.ContactTimeout)
+	ctx, cancel := context.WithTimeout(ctx, rpc.ExecSilence)
 	defer cancel()
 	met, err := meet(ctx, conn)
 	if err == nil {
@@ -43,14 +44,25 @@ func meetPod(ctx context.Context, guest Guest, node *pb.Node) *agent {
 	return met.newAgent(&pb.Node{Name: node.GetName(), Presence: pb.Presence_PRESENCE_REACHED, Host: met.host}, conn)
 }
 
+// overExec lengthens a wait for agents, if they are reached through a cluster's API.
+func (r *run) overExec(usual time.Duration) time.Duration {
+	if r.report.GetRequest().GetCluster() != nil {
+		return rpc.ExecSilence
+	}
+	return usual
+}
+
 // everyAgent returns those of the hosts and those of the probe pods.
 func (r *run) everyAgent() []*agent {
 	return slices.AppendSeq(slices.Collect(maps.Values(r.agents)), maps.Values(r.pods))
 }
 
 // notePodInterruptions tells the report which probe pods dropped out.
-func (r *run) notePodInterruptions() {
+func (r *run) notePodInterruptions(ctx context.Context) {
 	for name, pod := range r.pods {
+		if silent := pod.silent.Load(); silent != nil {
+			pod.interrupt(ctx, *silent)
+		}
 		r.agents[name].node.ProbePod.Interruption = pod.node.GetInterruption()
 	}
 }

@@ -101,7 +101,7 @@ func (r *Resolver) Lookup(ctx context.Context, name string) *pb.Resolution {
 			break
 		}
 	}
-	if last := tried[len(tried)-1]; last.status != success && r.switchUnseen {
+	if last := tried[len(tried)-1]; last.status != success && r.switchUnseen && r.Insist { // Only such a name can fail a run.
 		tried = append(tried, answer{status: unavailable, unasked: true,
 			trouble: "neither the hosts file nor DNS gives it, and an agent in a container does not see which other sources nsswitch.conf has"})
 	}

@@ -7,6 +7,8 @@ import (
 	"net"
 	"sync/atomic"
 
+	"google.golang.org/grpc"
+
 	"github.com/probemesh/probemesh/internal/transport/rpc"
 	"github.com/probemesh/probemesh/internal/transport/stdioconn"
 	"github.com/probemesh/probemesh/internal/transport/trust"
@@ -14,7 +16,7 @@ import (
 
 // Dial connects to a guest that has taken the operator's agent token. Its streams carry one
 // connection, and once that is over, calls fail with the words in ended.
-func Dial(operator trust.Operator, output io.Reader, input io.WriteCloser, ended string) (*rpc.Conn, error) {
+func Dial(operator trust.Operator, output io.Reader, input io.WriteCloser, ended string, options ...grpc.DialOption) (*rpc.Conn, error) {
 	carrier, _ := stdioconn.Conn(output, input)
 	var used atomic.Bool
 	return rpc.DialVia(func(context.Context) (net.Conn, error) {
@@ -22,5 +24,5 @@ func Dial(operator trust.Operator, output io.Reader, input io.WriteCloser, ended
 			return nil, errors.New(ended)
 		}
 		return carrier, nil
-	}, operator.Identity().DialAgent())
+	}, operator.Identity().DialAgent(), options...)
 }

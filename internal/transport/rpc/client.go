@@ -48,10 +48,10 @@ func Dial(address string, config *tls.Config) (*Conn, error) {
 
 // DialVia is Dial over any carrier of bytes. TLS runs end to end, so the carrier is not trusted.
 // The context that dial gets bounds only the dialling: what dial returns must outlive it.
-func DialVia(dial func(context.Context) (net.Conn, error), config *tls.Config) (*Conn, error) {
+func DialVia(dial func(context.Context) (net.Conn, error), config *tls.Config, options ...grpc.DialOption) (*Conn, error) {
 	conn := new(Conn)
 	var err error
-	conn.ClientConn, err = grpc.NewClient("passthrough:///probemesh",
+	conn.ClientConn, err = grpc.NewClient("passthrough:///probemesh", append([]grpc.DialOption{
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			socket, err := dial(ctx)
 			conn.failure.Store(&err)
@@ -62,7 +62,7 @@ func DialVia(dial func(context.Context) (net.Conn, error), config *tls.Config) (
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: keepaliveTime, Timeout: keepaliveTimeout}),
 		grpc.WithIdleTimeout(0), // An SSH session cannot be dialled again, however long --wait keeps it idle.
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(largestMessage)),
-	)
+	}, options...)...)
 	return conn, err
 }
 

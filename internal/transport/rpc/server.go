@@ -45,13 +45,15 @@ func NewServer(identity trust.Identity, log *slog.Logger, outer ...grpc.ServerOp
 		return status.Error(codes.Internal, "internal error; see the log on that host")
 	})
 
-	server := grpc.NewServer(append(slices.Clone(outer),
+	waits := []grpc.ServerOption{ // outer may change them.
+		grpc.ConnectionTimeout(handshakeTimeout),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: keepaliveTime, Timeout: keepaliveTimeout}),
+	}
+	server := grpc.NewServer(append(slices.Concat(waits, outer),
 		grpc.Creds(doorkeeper{credentials.NewTLS(identity.Serve()), identity}),
 		grpc.InTapHandle(operatorOnly(identity, log)),
 		grpc.MaxHeaderListSize(largestHeaders),
-		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.MaxRecvMsgSize(largestMessage),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: keepaliveTime, Timeout: keepaliveTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: keepaliveTime / 2, PermitWithoutStream: true}),
 		grpc.ChainUnaryInterceptor(
 			logging.UnaryServerInterceptor(logger, logged...),

@@ -26,8 +26,8 @@ const mostLines = 64
 
 // guestArguments has what the agent could not find out from inside a container.
 var guestArguments = map[role][]string{
-	onHost: {stdioconn.Argument, "--state=joined", "--host-etc=" + hostEtc},
-	probe:  {stdioconn.Argument, "--state=candidate"}, // It stands in on its free ports.
+	onHost: {stdioconn.Argument, "--in-pod", "--state=joined", "--host-etc=" + hostEtc},
+	probe:  {stdioconn.Argument, "--in-pod", "--state=candidate"}, // It stands in on its free ports.
 }
 
 // agent is one pod, and what has come of it.
@@ -130,7 +130,7 @@ func (l *Launch) sendAgent(ctx context.Context, s *session, n node) error {
 
 // connect makes a first call at once, since the guest does not wait long for its handshake.
 func (a *agent) connect(ctx context.Context, s *session, operator trust.Operator) error {
-	conn, err := launch.Dial(operator, s.output, s, "its pod was ended, or its exec through the API server was")
+	conn, err := launch.Dial(operator, s.output, s, "its pod was ended, or its exec through the API server was", rpc.OverExec()...)
 	if err != nil {
 		return err
 	}

@@ -62,6 +62,10 @@ func startCluster(t *testing.T, l *lab.Lab) *cluster {
 	c.loadBusyboxImages()
 	c.startAPIServer()
 	c.until("get", "--raw", "/readyz")
+	c.kubectl("create", "--validate=false", "-f", "deploy/rights.yaml").WantStatus(0)
+	c.kubectl("create", "clusterrolebinding", "read", "--clusterrole=probemesh-read", "--user="+user).WantStatus(0)
+	c.kubectl("create", "rolebinding", "run", "--clusterrole=probemesh-run", "--user="+user).WantStatus(0)
+	c.apply(dnsManifests, filepath.Dir(c.find("coredns")), kubeapi.StockImage, kubeapi.DNSClusterIP, kubeapi.APIClusterIP)
 	c.daemon(l.Operator, "kube-controller-manager", "--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0", "--root-ca-file=certs/apiserver.crt",
 		"--flex-volume-plugin-dir=/run/volumes", "--controllers=garbagecollector,job,ttl-after-finished,endpointslice,serviceaccount,daemonset,deployment,replicaset")
 	for _, k := range nodeNumbers {
