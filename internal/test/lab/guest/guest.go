@@ -106,7 +106,8 @@ func arguments(image, initrd string) []string {
 		"-nodefaults", "-no-user-config", "-nic", "none", "-display", "none", "-no-reboot", "-serial", "stdio",
 		"-kernel", image, "-initrd", initrd,
 		// A busy machine can fail the kernel's test of its timer, and checking ciphers takes seconds.
-		"-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests bonding.max_bonds=0",
+		// Unless it trusts the processor's clock, each reading of the time is a call to an emulated device.
+		"-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check tsc=reliable cryptomgr.notests bonding.max_bonds=0",
 		"-virtfs", "local,path=/,readonly=on,security_model=none,multidevs=remap,mount_tag=" + job.RootTag,
 		"-chardev", "socket,id=jobs,fd=3", "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=jobs",
 	}
