@@ -13,7 +13,6 @@ import (
 	"github.com/probemesh/probemesh/internal/base/spans"
 	"github.com/probemesh/probemesh/internal/check/pods"
 	"github.com/probemesh/probemesh/internal/model/evidence"
-	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 const (
@@ -240,36 +239,10 @@ func (p *podRun) questionOn(trace *pb.PodTrace) *pb.PodQuestion {
 	if path.Method() != pb.PodMethod_POD_METHOD_SYN {
 		return question
 	}
-	// A node's pods follow it among the ends. One that has none compares with the destination's own range.
+	// A node without pods compares with an address beside the destination's.
 	question.SourcePod = path.Destination.Addr.Next().String()
-	if next := int(path.Source.Position) + 1; next < len(p.Pods.Ends) && p.Pods.Ends[next].Node == path.Source.Node && p.Pods.Ends[next].IsPod() {
-		question.SourcePod = p.Pods.Ends[next].GetAddress()
+	if pod := p.Pods.FirstPodOf(path.Source); pod != nil {
+		question.SourcePod = pod.GetAddress()
 	}
 	return question
-}
-
-// foresee has each node read its rules for what the cluster's own pods would send, since the run sends nothing as them.
-func (p *podRun) foresee(ctx context.Context) {
-	const ephemeral = 50000
-	theirs := each.Where(p.Pods.Ends, func(end *evidence.PodEnd) bool { return end.Is(pb.PodEndKind_POD_END_KIND_POD) })
-	byNode := each.GroupBy(theirs, func(end *evidence.PodEnd) *evidence.Node { return end.Node })
-	inParallel(len(byNode), func(i int) {
-		var asked []*evidence.PodEnd
-		order := new(pb.ExaminePodProbes)
-		for _, pod := range byNode[i].Items {
-			peer := slices.IndexFunc(p.Pods.Ends, func(end *evidence.PodEnd) bool {
-				return end.IsPod() && end.Node != pod.Node && end.Addr.Is4() == pod.Addr.Is4()
-			})
-			if peer >= 0 {
-				asked, order.Questions = append(asked, pod), append(order.Questions, &pb.PodQuestion{
-					Sent: &pb.SentPodProbe{Source: pod.GetAddress(), SourcePort: ephemeral}, SupposedOn: pod.GetInterface(),
-					Destination: p.Pods.Ends[peer].GetAddress(), Port: port.TCP(pods.Port(p.Report.GetRequest())).Proto(),
-				})
-			}
-		}
-		accounts := p.hosts[byNode[i].Key].examine(ctx, order)
-		for j, pod := range asked {
-			pod.OutboundBlock = at(accounts, j).GetRequest().GetFirewall()
-		}
-	})
 }

@@ -109,7 +109,7 @@ func (p *podRun) close() {
 	for _, node := range p.Nodes {
 		for _, s := range []*podSession{p.probePods[node], p.hosts[node]} {
 			if s != nil && s.unable+s.failure != "" {
-				p.Pods.Absences = append(p.Pods.Absences, &pb.PodAbsence{Node: node.GetName(), Reason: cmp.Or(s.unable, s.failure)})
+				p.Pods.Absences = append(p.Pods.Absences, &pb.PodAbsence{Node: node.GetName(), Reason: cmp.Or(s.unable, s.failure), Failed: s.failure != ""})
 			}
 		}
 	}

@@ -3,7 +3,6 @@ package run
 import (
 	"context"
 	"net/netip"
-	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -24,16 +23,14 @@ func (r *run) checkPods(ctx context.Context, ev *evidence.Evidence, policy *plan
 	}
 	found, absences := r.findPods(ctx, policy, hosts)
 	network := pods.Plan(ev, policy, found)
-	if len(network.GetRows()) > 0 || slices.ContainsFunc(found, func(f pods.Found) bool { return len(f.Pods) > 0 }) || r.report.GetRequest().GetProbeForeign() {
-		network.Absences = absences
-	}
+	network.Absences = absences
 	if err := r.recorder.PlanPods(network); err != nil || len(network.GetRows()) == 0 {
 		return err
 	}
 
 	p := r.openPods(ctx, ev)
 	p.probe(ctx)
-	p.foresee(ctx)
+	p.readRules(ctx)
 	p.close()
 	r.noteGonePods(ctx, ev)
 	return r.recorder.PlanPods(network)
@@ -56,7 +53,7 @@ func (r *run) findPods(ctx context.Context, policy *plan.Policy, hosts []*eviden
 		case status.Code(errs[i]) == codes.Unimplemented:
 			absence.Reason = "the agent is of an earlier release"
 		case errs[i] != nil:
-			absence.Reason = "the agent did not list its pods: " + r.agents[node.GetName()].whyNot(ctx, errs[i])
+			absence.Reason, absence.Failed = "the pods were not listed: "+r.agents[node.GetName()].whyNot(ctx, errs[i]), true
 		case !node.Host.GetRawSockets() && len(pods.ProbePodAddresses(node)) == 0:
 			absence.Reason = "the agent lacks CAP_NET_RAW"
 		}

@@ -83,8 +83,8 @@ func (e *podExaminer) answer(log *witness.PodLog, question *pb.PodQuestion, soug
 	asked := firewall.Packet{
 		Protocol: sought.Protocol, Source: sought.Source, Destination: sought.Destination, FollowUp: sent.GetConnected(), Length: int(sent.GetSize()),
 	}
-	if question.GetSupposedOn() != "" {
-		return &pb.PodAccount{Request: &pb.Passage{Firewall: e.suppose(asked, e.host.Link(question.GetSupposedOn()))}}
+	if question.GetSupposed() {
+		return &pb.PodAccount{Request: e.suppose(asked, question.GetSupposedOn())}
 	}
 	account, lastSource := log.Account(sought, sent.GetConnected())
 	arrivedTranslated := len(account.GetRequest().GetCrossings()) > 0 && account.GetRequest().GetCrossings()[0].GetTranslatedSource() != ""
@@ -221,19 +221,28 @@ func (e *podExaminer) blame(passage *pb.Passage, packet firewall.Packet, sourceP
 	}
 }
 
-// suppose returns the rule that is certain to stop a packet from the pod behind a device, or nil.
-func (e *podExaminer) suppose(packet firewall.Packet, cable *pb.Link) *pb.FirewallMatch {
-	packet.Devices = []firewall.Device{deviceOf(cable)}
-	if bridge := e.host.Captor(cable); bridge != nil {
-		packet.Devices = append(packet.Devices, deviceOf(bridge))
+// suppose reads the routes and the rules for a packet between pods. It returns nil if it cannot tell where that comes in.
+func (e *podExaminer) suppose(packet firewall.Packet, device string) *pb.Passage {
+	source := packet.Source.Addr()
+	if device == "" {
+		back, _ := e.router.Onward(0, netip.Addr{}, source)
+		device = back.GetNextHop().GetInterface()
 	}
-	hop, _ := e.router.Onward(packet.Devices[len(packet.Devices)-1].Index, packet.Source.Addr(), packet.Destination.Addr())
-	out := e.host.Link(hop.GetNextHop().GetInterface())
-	ruleset, err := e.ruleset()
-	if cable == nil || out == nil || err != nil {
+	in := e.host.Link(device)
+	if in == nil {
 		return nil
 	}
-	return ruleset.BlockOf(packet.Onward(deviceOf(out)))
+	packet.Devices = []firewall.Device{deviceOf(in)}
+	if bridge := e.host.Captor(in); bridge != nil {
+		in, packet.Devices = bridge, append(packet.Devices, deviceOf(bridge))
+	}
+	passage := &pb.Passage{Crossings: []*pb.Crossing{{Interface: in.GetName()}}}
+	passage.Hop, passage.Route = e.router.Onward(int(in.GetIndex()), source, packet.Destination.Addr())
+	out := e.host.Link(passage.GetHop().GetNextHop().GetInterface())
+	if ruleset, err := e.ruleset(); err == nil && out != nil {
+		passage.Firewall = ruleset.BlockOf(packet.Onward(deviceOf(out)))
+	}
+	return passage
 }
 
 // tunnelEntry returns nil for a device that does not choose the endpoint by a table that can be read.

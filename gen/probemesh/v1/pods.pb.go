@@ -160,7 +160,9 @@ type PodNetwork struct {
 	// The nodes whose agents could not take part.
 	Absences []*PodAbsence `protobuf:"bytes,4,rep,name=absences,proto3" json:"absences,omitempty"`
 	// The most peers of each node, if that left some pairs out.
-	MostPeers     uint32 `protobuf:"varint,5,opt,name=most_peers,json=mostPeers,proto3" json:"most_peers,omitempty"`
+	MostPeers uint32 `protobuf:"varint,5,opt,name=most_peers,json=mostPeers,proto3" json:"most_peers,omitempty"`
+	// What nodes would do to connections between the cluster's own pods, where that is to stop or divert them.
+	Readings      []*PodReading `protobuf:"bytes,6,rep,name=readings,proto3" json:"readings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -230,6 +232,86 @@ func (x *PodNetwork) GetMostPeers() uint32 {
 	return 0
 }
 
+func (x *PodNetwork) GetReadings() []*PodReading {
+	if x != nil {
+		return x.Readings
+	}
+	return nil
+}
+
+// PodReading is what one node's rules say of a connection that was not made.
+type PodReading struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The pod that would open it.
+	Source uint32 `protobuf:"varint,1,opt,name=source,proto3" json:"source,omitempty"`
+	// The pod that it would go to.
+	Destination uint32 `protobuf:"varint,2,opt,name=destination,proto3" json:"destination,omitempty"`
+	// The rules are those of the destination's node, and not the source's.
+	AtDestination bool `protobuf:"varint,3,opt,name=at_destination,json=atDestination,proto3" json:"at_destination,omitempty"`
+	// The hop, and the firewall's rule if one is certain to stop it.
+	Passage       *Passage `protobuf:"bytes,4,opt,name=passage,proto3" json:"passage,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PodReading) Reset() {
+	*x = PodReading{}
+	mi := &file_probemesh_v1_pods_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PodReading) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PodReading) ProtoMessage() {}
+
+func (x *PodReading) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_pods_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PodReading.ProtoReflect.Descriptor instead.
+func (*PodReading) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *PodReading) GetSource() uint32 {
+	if x != nil {
+		return x.Source
+	}
+	return 0
+}
+
+func (x *PodReading) GetDestination() uint32 {
+	if x != nil {
+		return x.Destination
+	}
+	return 0
+}
+
+func (x *PodReading) GetAtDestination() bool {
+	if x != nil {
+		return x.AtDestination
+	}
+	return false
+}
+
+func (x *PodReading) GetPassage() *Passage {
+	if x != nil {
+		return x.Passage
+	}
+	return nil
+}
+
 // PodEnd is one end of paths in the pod network.
 type PodEnd struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -245,17 +327,15 @@ type PodEnd struct {
 	Mtu uint32 `protobuf:"varint,5,opt,name=mtu,proto3" json:"mtu,omitempty"`
 	// The tc filters and BPF programs on a pod's device.
 	Filters []*DeviceFilter `protobuf:"bytes,6,rep,name=filters,proto3" json:"filters,omitempty"`
-	// The node's rule that is certain to stop the pod's connections to other nodes' pods. It was read, not tried.
-	OutboundBlock *FirewallMatch `protobuf:"bytes,7,opt,name=outbound_block,json=outboundBlock,proto3" json:"outbound_block,omitempty"`
 	// The pod was deleted during the run.
-	Gone          bool `protobuf:"varint,8,opt,name=gone,proto3" json:"gone,omitempty"`
+	Gone          bool `protobuf:"varint,7,opt,name=gone,proto3" json:"gone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PodEnd) Reset() {
 	*x = PodEnd{}
-	mi := &file_probemesh_v1_pods_proto_msgTypes[1]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -267,7 +347,7 @@ func (x *PodEnd) String() string {
 func (*PodEnd) ProtoMessage() {}
 
 func (x *PodEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_pods_proto_msgTypes[1]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -280,7 +360,7 @@ func (x *PodEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodEnd.ProtoReflect.Descriptor instead.
 func (*PodEnd) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{1}
+	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *PodEnd) GetNode() string {
@@ -325,13 +405,6 @@ func (x *PodEnd) GetFilters() []*DeviceFilter {
 	return nil
 }
 
-func (x *PodEnd) GetOutboundBlock() *FirewallMatch {
-	if x != nil {
-		return x.OutboundBlock
-	}
-	return nil
-}
-
 func (x *PodEnd) GetGone() bool {
 	if x != nil {
 		return x.Gone
@@ -362,7 +435,7 @@ type PodRow struct {
 
 func (x *PodRow) Reset() {
 	*x = PodRow{}
-	mi := &file_probemesh_v1_pods_proto_msgTypes[2]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -374,7 +447,7 @@ func (x *PodRow) String() string {
 func (*PodRow) ProtoMessage() {}
 
 func (x *PodRow) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_pods_proto_msgTypes[2]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -387,7 +460,7 @@ func (x *PodRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodRow.ProtoReflect.Descriptor instead.
 func (*PodRow) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{2}
+	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *PodRow) GetSource() uint32 {
@@ -445,14 +518,16 @@ type PodAbsence struct {
 	// The node.
 	Node string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	// Why, as a clause.
-	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Its agent could have taken part, and failed to.
+	Failed        bool `protobuf:"varint,3,opt,name=failed,proto3" json:"failed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PodAbsence) Reset() {
 	*x = PodAbsence{}
-	mi := &file_probemesh_v1_pods_proto_msgTypes[3]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -464,7 +539,7 @@ func (x *PodAbsence) String() string {
 func (*PodAbsence) ProtoMessage() {}
 
 func (x *PodAbsence) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_pods_proto_msgTypes[3]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -477,7 +552,7 @@ func (x *PodAbsence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodAbsence.ProtoReflect.Descriptor instead.
 func (*PodAbsence) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{3}
+	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PodAbsence) GetNode() string {
@@ -492,6 +567,13 @@ func (x *PodAbsence) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *PodAbsence) GetFailed() bool {
+	if x != nil {
+		return x.Failed
+	}
+	return false
 }
 
 // PodTrace is one probe, as its sender and the nodes at both ends saw it.
@@ -519,7 +601,7 @@ type PodTrace struct {
 
 func (x *PodTrace) Reset() {
 	*x = PodTrace{}
-	mi := &file_probemesh_v1_pods_proto_msgTypes[4]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -531,7 +613,7 @@ func (x *PodTrace) String() string {
 func (*PodTrace) ProtoMessage() {}
 
 func (x *PodTrace) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_pods_proto_msgTypes[4]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -544,7 +626,7 @@ func (x *PodTrace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodTrace.ProtoReflect.Descriptor instead.
 func (*PodTrace) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{4}
+	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *PodTrace) GetSource() uint32 {
@@ -622,7 +704,7 @@ type PodProbe struct {
 
 func (x *PodProbe) Reset() {
 	*x = PodProbe{}
-	mi := &file_probemesh_v1_pods_proto_msgTypes[5]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -634,7 +716,7 @@ func (x *PodProbe) String() string {
 func (*PodProbe) ProtoMessage() {}
 
 func (x *PodProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_pods_proto_msgTypes[5]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -647,7 +729,7 @@ func (x *PodProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodProbe.ProtoReflect.Descriptor instead.
 func (*PodProbe) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{5}
+	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *PodProbe) GetMethod() PodMethod {
@@ -704,7 +786,7 @@ type SentPodProbe struct {
 
 func (x *SentPodProbe) Reset() {
 	*x = SentPodProbe{}
-	mi := &file_probemesh_v1_pods_proto_msgTypes[6]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -716,7 +798,7 @@ func (x *SentPodProbe) String() string {
 func (*SentPodProbe) ProtoMessage() {}
 
 func (x *SentPodProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_pods_proto_msgTypes[6]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -729,7 +811,7 @@ func (x *SentPodProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SentPodProbe.ProtoReflect.Descriptor instead.
 func (*SentPodProbe) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{6}
+	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SentPodProbe) GetOutcome() Outcome {
@@ -788,7 +870,7 @@ type PodAccount struct {
 
 func (x *PodAccount) Reset() {
 	*x = PodAccount{}
-	mi := &file_probemesh_v1_pods_proto_msgTypes[7]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -800,7 +882,7 @@ func (x *PodAccount) String() string {
 func (*PodAccount) ProtoMessage() {}
 
 func (x *PodAccount) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_pods_proto_msgTypes[7]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -813,7 +895,7 @@ func (x *PodAccount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodAccount.ProtoReflect.Descriptor instead.
 func (*PodAccount) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{7}
+	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PodAccount) GetRequest() *Passage {
@@ -889,7 +971,7 @@ type Passage struct {
 
 func (x *Passage) Reset() {
 	*x = Passage{}
-	mi := &file_probemesh_v1_pods_proto_msgTypes[8]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -901,7 +983,7 @@ func (x *Passage) String() string {
 func (*Passage) ProtoMessage() {}
 
 func (x *Passage) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_pods_proto_msgTypes[8]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -914,7 +996,7 @@ func (x *Passage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Passage.ProtoReflect.Descriptor instead.
 func (*Passage) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{8}
+	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Passage) GetCrossings() []*Crossing {
@@ -1017,7 +1099,7 @@ type Crossing struct {
 
 func (x *Crossing) Reset() {
 	*x = Crossing{}
-	mi := &file_probemesh_v1_pods_proto_msgTypes[9]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1029,7 +1111,7 @@ func (x *Crossing) String() string {
 func (*Crossing) ProtoMessage() {}
 
 func (x *Crossing) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_pods_proto_msgTypes[9]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1042,7 +1124,7 @@ func (x *Crossing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Crossing.ProtoReflect.Descriptor instead.
 func (*Crossing) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{9}
+	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Crossing) GetInterface() string {
@@ -1111,7 +1193,7 @@ type Encapsulation struct {
 
 func (x *Encapsulation) Reset() {
 	*x = Encapsulation{}
-	mi := &file_probemesh_v1_pods_proto_msgTypes[10]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1123,7 +1205,7 @@ func (x *Encapsulation) String() string {
 func (*Encapsulation) ProtoMessage() {}
 
 func (x *Encapsulation) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_pods_proto_msgTypes[10]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1136,7 +1218,7 @@ func (x *Encapsulation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Encapsulation.ProtoReflect.Descriptor instead.
 func (*Encapsulation) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{10}
+	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Encapsulation) GetSource() string {
@@ -1180,7 +1262,7 @@ type TunnelEntry struct {
 
 func (x *TunnelEntry) Reset() {
 	*x = TunnelEntry{}
-	mi := &file_probemesh_v1_pods_proto_msgTypes[11]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1192,7 +1274,7 @@ func (x *TunnelEntry) String() string {
 func (*TunnelEntry) ProtoMessage() {}
 
 func (x *TunnelEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_pods_proto_msgTypes[11]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1205,7 +1287,7 @@ func (x *TunnelEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TunnelEntry.ProtoReflect.Descriptor instead.
 func (*TunnelEntry) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{11}
+	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TunnelEntry) GetEndpoint() string {
@@ -1233,7 +1315,7 @@ type FindPodsRequest struct {
 
 func (x *FindPodsRequest) Reset() {
 	*x = FindPodsRequest{}
-	mi := &file_probemesh_v1_pods_proto_msgTypes[12]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1245,7 +1327,7 @@ func (x *FindPodsRequest) String() string {
 func (*FindPodsRequest) ProtoMessage() {}
 
 func (x *FindPodsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_pods_proto_msgTypes[12]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1258,7 +1340,7 @@ func (x *FindPodsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindPodsRequest.ProtoReflect.Descriptor instead.
 func (*FindPodsRequest) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{12}
+	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *FindPodsRequest) GetRanges() []string {
@@ -1279,7 +1361,7 @@ type FindPodsResponse struct {
 
 func (x *FindPodsResponse) Reset() {
 	*x = FindPodsResponse{}
-	mi := &file_probemesh_v1_pods_proto_msgTypes[13]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1291,7 +1373,7 @@ func (x *FindPodsResponse) String() string {
 func (*FindPodsResponse) ProtoMessage() {}
 
 func (x *FindPodsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_pods_proto_msgTypes[13]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1304,7 +1386,7 @@ func (x *FindPodsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindPodsResponse.ProtoReflect.Descriptor instead.
 func (*FindPodsResponse) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{13}
+	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *FindPodsResponse) GetPods() []*PodEnd {
@@ -1331,7 +1413,7 @@ type PodSessionRequest struct {
 
 func (x *PodSessionRequest) Reset() {
 	*x = PodSessionRequest{}
-	mi := &file_probemesh_v1_pods_proto_msgTypes[14]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1343,7 +1425,7 @@ func (x *PodSessionRequest) String() string {
 func (*PodSessionRequest) ProtoMessage() {}
 
 func (x *PodSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_pods_proto_msgTypes[14]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1356,7 +1438,7 @@ func (x *PodSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodSessionRequest.ProtoReflect.Descriptor instead.
 func (*PodSessionRequest) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{14}
+	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PodSessionRequest) GetOrder() isPodSessionRequest_Order {
@@ -1437,7 +1519,7 @@ type OpenPodSession struct {
 
 func (x *OpenPodSession) Reset() {
 	*x = OpenPodSession{}
-	mi := &file_probemesh_v1_pods_proto_msgTypes[15]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1449,7 +1531,7 @@ func (x *OpenPodSession) String() string {
 func (*OpenPodSession) ProtoMessage() {}
 
 func (x *OpenPodSession) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_pods_proto_msgTypes[15]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1462,7 +1544,7 @@ func (x *OpenPodSession) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenPodSession.ProtoReflect.Descriptor instead.
 func (*OpenPodSession) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{15}
+	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *OpenPodSession) GetRun() uint64 {
@@ -1513,7 +1595,7 @@ type SendPodProbes struct {
 
 func (x *SendPodProbes) Reset() {
 	*x = SendPodProbes{}
-	mi := &file_probemesh_v1_pods_proto_msgTypes[16]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1525,7 +1607,7 @@ func (x *SendPodProbes) String() string {
 func (*SendPodProbes) ProtoMessage() {}
 
 func (x *SendPodProbes) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_pods_proto_msgTypes[16]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1538,7 +1620,7 @@ func (x *SendPodProbes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendPodProbes.ProtoReflect.Descriptor instead.
 func (*SendPodProbes) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{16}
+	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SendPodProbes) GetProbes() []*PodProbe {
@@ -1572,7 +1654,7 @@ type ExaminePodProbes struct {
 
 func (x *ExaminePodProbes) Reset() {
 	*x = ExaminePodProbes{}
-	mi := &file_probemesh_v1_pods_proto_msgTypes[17]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1584,7 +1666,7 @@ func (x *ExaminePodProbes) String() string {
 func (*ExaminePodProbes) ProtoMessage() {}
 
 func (x *ExaminePodProbes) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_pods_proto_msgTypes[17]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1597,7 +1679,7 @@ func (x *ExaminePodProbes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExaminePodProbes.ProtoReflect.Descriptor instead.
 func (*ExaminePodProbes) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{17}
+	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ExaminePodProbes) GetQuestions() []*PodQuestion {
@@ -1641,16 +1723,17 @@ type PodQuestion struct {
 	Tag uint32 `protobuf:"fixed32,4,opt,name=tag,proto3" json:"tag,omitempty"`
 	// The address of a pod on the source's node, to compare a packet of that node's own with.
 	SourcePod string `protobuf:"bytes,5,opt,name=source_pod,json=sourcePod,proto3" json:"source_pod,omitempty"`
-	// If set, nothing was sent: suppose that the packet came from a pod behind this device, and give
-	// only the rule that is certain to stop it.
-	SupposedOn    string `protobuf:"bytes,6,opt,name=supposed_on,json=supposedOn,proto3" json:"supposed_on,omitempty"`
+	// Nothing was sent. Give the hop of such a packet, and the rule that is certain to stop it.
+	Supposed bool `protobuf:"varint,6,opt,name=supposed,proto3" json:"supposed,omitempty"`
+	// The device that a supposed packet comes in on. If empty, it is that of the route to its source.
+	SupposedOn    string `protobuf:"bytes,7,opt,name=supposed_on,json=supposedOn,proto3" json:"supposed_on,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PodQuestion) Reset() {
 	*x = PodQuestion{}
-	mi := &file_probemesh_v1_pods_proto_msgTypes[18]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1662,7 +1745,7 @@ func (x *PodQuestion) String() string {
 func (*PodQuestion) ProtoMessage() {}
 
 func (x *PodQuestion) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_pods_proto_msgTypes[18]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1675,7 +1758,7 @@ func (x *PodQuestion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodQuestion.ProtoReflect.Descriptor instead.
 func (*PodQuestion) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{18}
+	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *PodQuestion) GetSent() *SentPodProbe {
@@ -1713,6 +1796,13 @@ func (x *PodQuestion) GetSourcePod() string {
 	return ""
 }
 
+func (x *PodQuestion) GetSupposed() bool {
+	if x != nil {
+		return x.Supposed
+	}
+	return false
+}
+
 func (x *PodQuestion) GetSupposedOn() string {
 	if x != nil {
 		return x.SupposedOn
@@ -1735,7 +1825,7 @@ type PodSessionResponse struct {
 
 func (x *PodSessionResponse) Reset() {
 	*x = PodSessionResponse{}
-	mi := &file_probemesh_v1_pods_proto_msgTypes[19]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1747,7 +1837,7 @@ func (x *PodSessionResponse) String() string {
 func (*PodSessionResponse) ProtoMessage() {}
 
 func (x *PodSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_pods_proto_msgTypes[19]
+	mi := &file_probemesh_v1_pods_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1760,7 +1850,7 @@ func (x *PodSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodSessionResponse.ProtoReflect.Descriptor instead.
 func (*PodSessionResponse) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{19}
+	return file_probemesh_v1_pods_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *PodSessionResponse) GetUnable() string {
@@ -1788,7 +1878,7 @@ var File_probemesh_v1_pods_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_pods_proto_rawDesc = "" +
 	"\n" +
-	"\x17probemesh/v1/pods.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18probemesh/v1/drops.proto\x1a\x18probemesh/v1/probe.proto\"\xe5\x01\n" +
+	"\x17probemesh/v1/pods.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18probemesh/v1/drops.proto\x1a\x18probemesh/v1/probe.proto\"\x9b\x02\n" +
 	"\n" +
 	"PodNetwork\x12(\n" +
 	"\x04ends\x18\x01 \x03(\v2\x14.probemesh.v1.PodEndR\x04ends\x12(\n" +
@@ -1796,16 +1886,22 @@ const file_probemesh_v1_pods_proto_rawDesc = "" +
 	"\x06traces\x18\x03 \x03(\v2\x16.probemesh.v1.PodTraceR\x06traces\x124\n" +
 	"\babsences\x18\x04 \x03(\v2\x18.probemesh.v1.PodAbsenceR\babsences\x12\x1d\n" +
 	"\n" +
-	"most_peers\x18\x05 \x01(\rR\tmostPeers\"\xa2\x02\n" +
+	"most_peers\x18\x05 \x01(\rR\tmostPeers\x124\n" +
+	"\breadings\x18\x06 \x03(\v2\x18.probemesh.v1.PodReadingR\breadings\"\x9e\x01\n" +
+	"\n" +
+	"PodReading\x12\x16\n" +
+	"\x06source\x18\x01 \x01(\rR\x06source\x12 \n" +
+	"\vdestination\x18\x02 \x01(\rR\vdestination\x12%\n" +
+	"\x0eat_destination\x18\x03 \x01(\bR\ratDestination\x12/\n" +
+	"\apassage\x18\x04 \x01(\v2\x15.probemesh.v1.PassageR\apassage\"\xde\x01\n" +
 	"\x06PodEnd\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12,\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x18.probemesh.v1.PodEndKindR\x04kind\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x1c\n" +
 	"\tinterface\x18\x04 \x01(\tR\tinterface\x12\x10\n" +
 	"\x03mtu\x18\x05 \x01(\rR\x03mtu\x124\n" +
-	"\afilters\x18\x06 \x03(\v2\x1a.probemesh.v1.DeviceFilterR\afilters\x12B\n" +
-	"\x0eoutbound_block\x18\a \x01(\v2\x1b.probemesh.v1.FirewallMatchR\routboundBlock\x12\x12\n" +
-	"\x04gone\x18\b \x01(\bR\x04gone\"\xe8\x01\n" +
+	"\afilters\x18\x06 \x03(\v2\x1a.probemesh.v1.DeviceFilterR\afilters\x12\x12\n" +
+	"\x04gone\x18\a \x01(\bR\x04gone\"\xe8\x01\n" +
 	"\x06PodRow\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\rR\x06source\x12&\n" +
 	"\x04port\x18\x02 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\"\n" +
@@ -1813,11 +1909,12 @@ const file_probemesh_v1_pods_proto_rawDesc = "" +
 	"\areached\x18\x04 \x03(\rR\areached\x12&\n" +
 	"\x0freached_in_full\x18\x05 \x03(\rR\rreachedInFull\x12\x1a\n" +
 	"\bnarrowed\x18\x06 \x03(\rR\bnarrowed\x12\x1c\n" +
-	"\tnarrowest\x18\a \x01(\rR\tnarrowest\"8\n" +
+	"\tnarrowest\x18\a \x01(\rR\tnarrowest\"P\n" +
 	"\n" +
 	"PodAbsence\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xcb\x02\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +
+	"\x06failed\x18\x03 \x01(\bR\x06failed\"\xcb\x02\n" +
 	"\bPodTrace\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\rR\x06source\x12 \n" +
 	"\vdestination\x18\x02 \x01(\rR\vdestination\x12&\n" +
@@ -1904,15 +2001,16 @@ const file_probemesh_v1_pods_proto_rawDesc = "" +
 	"\n" +
 	"ends_round\x18\x03 \x01(\bR\tendsRound\x12\x1f\n" +
 	"\vwatch_drops\x18\x04 \x01(\bR\n" +
-	"watchDrops\"\xd9\x01\n" +
+	"watchDrops\"\xf5\x01\n" +
 	"\vPodQuestion\x12.\n" +
 	"\x04sent\x18\x01 \x01(\v2\x1a.probemesh.v1.SentPodProbeR\x04sent\x12 \n" +
 	"\vdestination\x18\x02 \x01(\tR\vdestination\x12&\n" +
 	"\x04port\x18\x03 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\x10\n" +
 	"\x03tag\x18\x04 \x01(\aR\x03tag\x12\x1d\n" +
 	"\n" +
-	"source_pod\x18\x05 \x01(\tR\tsourcePod\x12\x1f\n" +
-	"\vsupposed_on\x18\x06 \x01(\tR\n" +
+	"source_pod\x18\x05 \x01(\tR\tsourcePod\x12\x1a\n" +
+	"\bsupposed\x18\x06 \x01(\bR\bsupposed\x12\x1f\n" +
+	"\vsupposed_on\x18\a \x01(\tR\n" +
 	"supposedOn\"\x92\x01\n" +
 	"\x12PodSessionResponse\x12\x16\n" +
 	"\x06unable\x18\x01 \x01(\tR\x06unable\x12.\n" +
@@ -1946,86 +2044,88 @@ func file_probemesh_v1_pods_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_pods_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_probemesh_v1_pods_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_probemesh_v1_pods_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_probemesh_v1_pods_proto_goTypes = []any{
 	(PodEndKind)(0),             // 0: probemesh.v1.PodEndKind
 	(PodMethod)(0),              // 1: probemesh.v1.PodMethod
 	(*PodNetwork)(nil),          // 2: probemesh.v1.PodNetwork
-	(*PodEnd)(nil),              // 3: probemesh.v1.PodEnd
-	(*PodRow)(nil),              // 4: probemesh.v1.PodRow
-	(*PodAbsence)(nil),          // 5: probemesh.v1.PodAbsence
-	(*PodTrace)(nil),            // 6: probemesh.v1.PodTrace
-	(*PodProbe)(nil),            // 7: probemesh.v1.PodProbe
-	(*SentPodProbe)(nil),        // 8: probemesh.v1.SentPodProbe
-	(*PodAccount)(nil),          // 9: probemesh.v1.PodAccount
-	(*Passage)(nil),             // 10: probemesh.v1.Passage
-	(*Crossing)(nil),            // 11: probemesh.v1.Crossing
-	(*Encapsulation)(nil),       // 12: probemesh.v1.Encapsulation
-	(*TunnelEntry)(nil),         // 13: probemesh.v1.TunnelEntry
-	(*FindPodsRequest)(nil),     // 14: probemesh.v1.FindPodsRequest
-	(*FindPodsResponse)(nil),    // 15: probemesh.v1.FindPodsResponse
-	(*PodSessionRequest)(nil),   // 16: probemesh.v1.PodSessionRequest
-	(*OpenPodSession)(nil),      // 17: probemesh.v1.OpenPodSession
-	(*SendPodProbes)(nil),       // 18: probemesh.v1.SendPodProbes
-	(*ExaminePodProbes)(nil),    // 19: probemesh.v1.ExaminePodProbes
-	(*PodQuestion)(nil),         // 20: probemesh.v1.PodQuestion
-	(*PodSessionResponse)(nil),  // 21: probemesh.v1.PodSessionResponse
-	(*DeviceFilter)(nil),        // 22: probemesh.v1.DeviceFilter
-	(*FirewallMatch)(nil),       // 23: probemesh.v1.FirewallMatch
+	(*PodReading)(nil),          // 3: probemesh.v1.PodReading
+	(*PodEnd)(nil),              // 4: probemesh.v1.PodEnd
+	(*PodRow)(nil),              // 5: probemesh.v1.PodRow
+	(*PodAbsence)(nil),          // 6: probemesh.v1.PodAbsence
+	(*PodTrace)(nil),            // 7: probemesh.v1.PodTrace
+	(*PodProbe)(nil),            // 8: probemesh.v1.PodProbe
+	(*SentPodProbe)(nil),        // 9: probemesh.v1.SentPodProbe
+	(*PodAccount)(nil),          // 10: probemesh.v1.PodAccount
+	(*Passage)(nil),             // 11: probemesh.v1.Passage
+	(*Crossing)(nil),            // 12: probemesh.v1.Crossing
+	(*Encapsulation)(nil),       // 13: probemesh.v1.Encapsulation
+	(*TunnelEntry)(nil),         // 14: probemesh.v1.TunnelEntry
+	(*FindPodsRequest)(nil),     // 15: probemesh.v1.FindPodsRequest
+	(*FindPodsResponse)(nil),    // 16: probemesh.v1.FindPodsResponse
+	(*PodSessionRequest)(nil),   // 17: probemesh.v1.PodSessionRequest
+	(*OpenPodSession)(nil),      // 18: probemesh.v1.OpenPodSession
+	(*SendPodProbes)(nil),       // 19: probemesh.v1.SendPodProbes
+	(*ExaminePodProbes)(nil),    // 20: probemesh.v1.ExaminePodProbes
+	(*PodQuestion)(nil),         // 21: probemesh.v1.PodQuestion
+	(*PodSessionResponse)(nil),  // 22: probemesh.v1.PodSessionResponse
+	(*DeviceFilter)(nil),        // 23: probemesh.v1.DeviceFilter
 	(*Port)(nil),                // 24: probemesh.v1.Port
 	(Outcome)(0),                // 25: probemesh.v1.Outcome
 	(AnswerKind)(0),             // 26: probemesh.v1.AnswerKind
 	(*Hop)(nil),                 // 27: probemesh.v1.Hop
-	(*Drop)(nil),                // 28: probemesh.v1.Drop
-	(*durationpb.Duration)(nil), // 29: google.protobuf.Duration
+	(*FirewallMatch)(nil),       // 28: probemesh.v1.FirewallMatch
+	(*Drop)(nil),                // 29: probemesh.v1.Drop
+	(*durationpb.Duration)(nil), // 30: google.protobuf.Duration
 }
 var file_probemesh_v1_pods_proto_depIdxs = []int32{
-	3,  // 0: probemesh.v1.PodNetwork.ends:type_name -> probemesh.v1.PodEnd
-	4,  // 1: probemesh.v1.PodNetwork.rows:type_name -> probemesh.v1.PodRow
-	6,  // 2: probemesh.v1.PodNetwork.traces:type_name -> probemesh.v1.PodTrace
-	5,  // 3: probemesh.v1.PodNetwork.absences:type_name -> probemesh.v1.PodAbsence
-	0,  // 4: probemesh.v1.PodEnd.kind:type_name -> probemesh.v1.PodEndKind
-	22, // 5: probemesh.v1.PodEnd.filters:type_name -> probemesh.v1.DeviceFilter
-	23, // 6: probemesh.v1.PodEnd.outbound_block:type_name -> probemesh.v1.FirewallMatch
-	24, // 7: probemesh.v1.PodRow.port:type_name -> probemesh.v1.Port
-	24, // 8: probemesh.v1.PodTrace.port:type_name -> probemesh.v1.Port
-	8,  // 9: probemesh.v1.PodTrace.sent:type_name -> probemesh.v1.SentPodProbe
-	9,  // 10: probemesh.v1.PodTrace.at_source:type_name -> probemesh.v1.PodAccount
-	9,  // 11: probemesh.v1.PodTrace.at_destination:type_name -> probemesh.v1.PodAccount
-	1,  // 12: probemesh.v1.PodProbe.method:type_name -> probemesh.v1.PodMethod
-	24, // 13: probemesh.v1.PodProbe.port:type_name -> probemesh.v1.Port
-	25, // 14: probemesh.v1.SentPodProbe.outcome:type_name -> probemesh.v1.Outcome
-	10, // 15: probemesh.v1.PodAccount.request:type_name -> probemesh.v1.Passage
-	10, // 16: probemesh.v1.PodAccount.answer:type_name -> probemesh.v1.Passage
-	26, // 17: probemesh.v1.PodAccount.error:type_name -> probemesh.v1.AnswerKind
-	11, // 18: probemesh.v1.Passage.crossings:type_name -> probemesh.v1.Crossing
-	27, // 19: probemesh.v1.Passage.hop:type_name -> probemesh.v1.Hop
-	13, // 20: probemesh.v1.Passage.tunnel:type_name -> probemesh.v1.TunnelEntry
-	27, // 21: probemesh.v1.Passage.reverse_path:type_name -> probemesh.v1.Hop
-	23, // 22: probemesh.v1.Passage.firewall:type_name -> probemesh.v1.FirewallMatch
-	28, // 23: probemesh.v1.Passage.drop:type_name -> probemesh.v1.Drop
-	22, // 24: probemesh.v1.Passage.filters:type_name -> probemesh.v1.DeviceFilter
-	12, // 25: probemesh.v1.Crossing.outer:type_name -> probemesh.v1.Encapsulation
-	24, // 26: probemesh.v1.Encapsulation.port:type_name -> probemesh.v1.Port
-	27, // 27: probemesh.v1.TunnelEntry.hop:type_name -> probemesh.v1.Hop
-	3,  // 28: probemesh.v1.FindPodsResponse.pods:type_name -> probemesh.v1.PodEnd
-	17, // 29: probemesh.v1.PodSessionRequest.open:type_name -> probemesh.v1.OpenPodSession
-	18, // 30: probemesh.v1.PodSessionRequest.send:type_name -> probemesh.v1.SendPodProbes
-	19, // 31: probemesh.v1.PodSessionRequest.examine:type_name -> probemesh.v1.ExaminePodProbes
-	24, // 32: probemesh.v1.OpenPodSession.ports:type_name -> probemesh.v1.Port
-	7,  // 33: probemesh.v1.SendPodProbes.probes:type_name -> probemesh.v1.PodProbe
-	29, // 34: probemesh.v1.SendPodProbes.patience:type_name -> google.protobuf.Duration
-	20, // 35: probemesh.v1.ExaminePodProbes.questions:type_name -> probemesh.v1.PodQuestion
-	29, // 36: probemesh.v1.ExaminePodProbes.patience:type_name -> google.protobuf.Duration
-	8,  // 37: probemesh.v1.PodQuestion.sent:type_name -> probemesh.v1.SentPodProbe
-	24, // 38: probemesh.v1.PodQuestion.port:type_name -> probemesh.v1.Port
-	8,  // 39: probemesh.v1.PodSessionResponse.sent:type_name -> probemesh.v1.SentPodProbe
-	9,  // 40: probemesh.v1.PodSessionResponse.accounts:type_name -> probemesh.v1.PodAccount
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	4,  // 0: probemesh.v1.PodNetwork.ends:type_name -> probemesh.v1.PodEnd
+	5,  // 1: probemesh.v1.PodNetwork.rows:type_name -> probemesh.v1.PodRow
+	7,  // 2: probemesh.v1.PodNetwork.traces:type_name -> probemesh.v1.PodTrace
+	6,  // 3: probemesh.v1.PodNetwork.absences:type_name -> probemesh.v1.PodAbsence
+	3,  // 4: probemesh.v1.PodNetwork.readings:type_name -> probemesh.v1.PodReading
+	11, // 5: probemesh.v1.PodReading.passage:type_name -> probemesh.v1.Passage
+	0,  // 6: probemesh.v1.PodEnd.kind:type_name -> probemesh.v1.PodEndKind
+	23, // 7: probemesh.v1.PodEnd.filters:type_name -> probemesh.v1.DeviceFilter
+	24, // 8: probemesh.v1.PodRow.port:type_name -> probemesh.v1.Port
+	24, // 9: probemesh.v1.PodTrace.port:type_name -> probemesh.v1.Port
+	9,  // 10: probemesh.v1.PodTrace.sent:type_name -> probemesh.v1.SentPodProbe
+	10, // 11: probemesh.v1.PodTrace.at_source:type_name -> probemesh.v1.PodAccount
+	10, // 12: probemesh.v1.PodTrace.at_destination:type_name -> probemesh.v1.PodAccount
+	1,  // 13: probemesh.v1.PodProbe.method:type_name -> probemesh.v1.PodMethod
+	24, // 14: probemesh.v1.PodProbe.port:type_name -> probemesh.v1.Port
+	25, // 15: probemesh.v1.SentPodProbe.outcome:type_name -> probemesh.v1.Outcome
+	11, // 16: probemesh.v1.PodAccount.request:type_name -> probemesh.v1.Passage
+	11, // 17: probemesh.v1.PodAccount.answer:type_name -> probemesh.v1.Passage
+	26, // 18: probemesh.v1.PodAccount.error:type_name -> probemesh.v1.AnswerKind
+	12, // 19: probemesh.v1.Passage.crossings:type_name -> probemesh.v1.Crossing
+	27, // 20: probemesh.v1.Passage.hop:type_name -> probemesh.v1.Hop
+	14, // 21: probemesh.v1.Passage.tunnel:type_name -> probemesh.v1.TunnelEntry
+	27, // 22: probemesh.v1.Passage.reverse_path:type_name -> probemesh.v1.Hop
+	28, // 23: probemesh.v1.Passage.firewall:type_name -> probemesh.v1.FirewallMatch
+	29, // 24: probemesh.v1.Passage.drop:type_name -> probemesh.v1.Drop
+	23, // 25: probemesh.v1.Passage.filters:type_name -> probemesh.v1.DeviceFilter
+	13, // 26: probemesh.v1.Crossing.outer:type_name -> probemesh.v1.Encapsulation
+	24, // 27: probemesh.v1.Encapsulation.port:type_name -> probemesh.v1.Port
+	27, // 28: probemesh.v1.TunnelEntry.hop:type_name -> probemesh.v1.Hop
+	4,  // 29: probemesh.v1.FindPodsResponse.pods:type_name -> probemesh.v1.PodEnd
+	18, // 30: probemesh.v1.PodSessionRequest.open:type_name -> probemesh.v1.OpenPodSession
+	19, // 31: probemesh.v1.PodSessionRequest.send:type_name -> probemesh.v1.SendPodProbes
+	20, // 32: probemesh.v1.PodSessionRequest.examine:type_name -> probemesh.v1.ExaminePodProbes
+	24, // 33: probemesh.v1.OpenPodSession.ports:type_name -> probemesh.v1.Port
+	8,  // 34: probemesh.v1.SendPodProbes.probes:type_name -> probemesh.v1.PodProbe
+	30, // 35: probemesh.v1.SendPodProbes.patience:type_name -> google.protobuf.Duration
+	21, // 36: probemesh.v1.ExaminePodProbes.questions:type_name -> probemesh.v1.PodQuestion
+	30, // 37: probemesh.v1.ExaminePodProbes.patience:type_name -> google.protobuf.Duration
+	9,  // 38: probemesh.v1.PodQuestion.sent:type_name -> probemesh.v1.SentPodProbe
+	24, // 39: probemesh.v1.PodQuestion.port:type_name -> probemesh.v1.Port
+	9,  // 40: probemesh.v1.PodSessionResponse.sent:type_name -> probemesh.v1.SentPodProbe
+	10, // 41: probemesh.v1.PodSessionResponse.accounts:type_name -> probemesh.v1.PodAccount
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_pods_proto_init() }
@@ -2035,7 +2135,7 @@ func file_probemesh_v1_pods_proto_init() {
 	}
 	file_probemesh_v1_drops_proto_init()
 	file_probemesh_v1_probe_proto_init()
-	file_probemesh_v1_pods_proto_msgTypes[14].OneofWrappers = []any{
+	file_probemesh_v1_pods_proto_msgTypes[15].OneofWrappers = []any{
 		(*PodSessionRequest_Open)(nil),
 		(*PodSessionRequest_Send)(nil),
 		(*PodSessionRequest_Examine)(nil),
@@ -2046,7 +2146,7 @@ func file_probemesh_v1_pods_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_pods_proto_rawDesc), len(file_probemesh_v1_pods_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

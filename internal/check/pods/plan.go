@@ -126,6 +126,11 @@ func pairsByNodes(ev *evidence.Evidence) map[[2]*evidence.Node][]evidence.Pair {
 		nodes := [2]*evidence.Node{pair.From.Node, pair.To.Node}
 		between[nodes] = append(between[nodes], pair)
 	}
+	for path := range ev.Barred() {
+		if nodes := [2]*evidence.Node{path.Source.Node, path.Destination.Node}; !slices.Contains(between[nodes], path.Pair()) {
+			between[nodes] = append(between[nodes], path.Pair())
+		}
+	}
 	return between
 }
 

@@ -55,7 +55,7 @@ func causes(c *check.Case) (found []*finding.Finding) {
 		claimed := claimants(more)
 		found, left = append(found, more...), each.Where(left, func(p *evidence.PodProbe) bool { return claimed[p] == nil })
 	}
-	return slices.Concat(found, in.foreseenBlocks(found), in.narrowWays(found))
+	return slices.Concat(found, in.foreseenBlocks(found), in.foreseenDetours(found), in.narrowWays(found))
 }
 
 func claimants(found []*finding.Finding) map[*evidence.PodProbe]*finding.Finding {

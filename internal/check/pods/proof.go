@@ -61,8 +61,10 @@ func caveats(c *check.Case) (all []check.Caveat) {
 			"--probe-foreign sent nothing. It needs podRanges in the spec with an address that is not in use, and two nodes that reach each other."))
 	}
 	for _, alike := range each.GroupBy(c.Pods.GetAbsences(), (*pb.PodAbsence).GetReason) {
-		all = append(all, check.Unchecked(request.GetProbeForeign(), "The pod network is not fully checked on %s, where %s.",
-			words.List(each.Distinct(alike.Items, (*pb.PodAbsence).GetNode)), alike.Key))
+		note := check.Unchecked(request.GetProbeForeign() || alike.Items[0].GetFailed(), "The pod network is not fully checked on %s, where %s.",
+			words.List(each.Distinct(alike.Items, (*pb.PodAbsence).GetNode)), alike.Key)
+		note.Routine = !note.Blocking && !has((*evidence.PodEnd).IsPod) // There may be no pod network at all.
+		all = append(all, note)
 	}
 	if len(c.Pods.GetRows()) == 0 {
 		return all

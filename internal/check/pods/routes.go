@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -48,7 +49,7 @@ func (in *inquiry) judgeRoute(p *evidence.PodProbe) routeFault {
 		return routeFault{}
 	}
 	node, out, gateway := p.From.Node, outLink(p), addrOf(p.Sent.GetHop().GetNextHop().GetGateway())
-	if rule := capturingRule(node, p, p.Sent); rule != nil {
+	if rule := capturingRule(node, p.FromAddr, p.ToAddr, p.Sent); rule != nil {
 		return routeFault{kind: takenByRule, node: node, rule: rule}
 	}
 	switch {
@@ -75,7 +76,7 @@ func judgeLastHop(p *evidence.PodProbe) routeFault {
 	if out := node.Host.Link(hop.GetNextHop().GetInterface()); out != nil && (out == cable || out == node.Host.Captor(cable)) {
 		return routeFault{}
 	}
-	if rule := capturingRule(node, p, p.Received); rule != nil {
+	if rule := capturingRule(node, p.FromAddr, p.ToAddr, p.Received); rule != nil {
 		return routeFault{kind: takenByRule, node: node, rule: rule}
 	}
 	return routeFault{kind: podUnrouted, node: node}
@@ -83,23 +84,27 @@ func judgeLastHop(p *evidence.PodProbe) routeFault {
 
 // capturingRule returns the routing rule that keeps a packet from the main table's route to pods, or
 // discards it. A table for a second card, which leads to the same subnet as the main one, is no such case.
-func capturingRule(n *evidence.Node, p *evidence.PodProbe, passage *pb.Passage) *pb.RoutingRule {
-	packet := topology.Packet{From: netip.AddrPortFrom(p.FromAddr, 0), To: netip.AddrPortFrom(p.ToAddr, 0)}
+func capturingRule(n *evidence.Node, from, to netip.Addr, passage *pb.Passage) *pb.RoutingRule {
+	packet := packetOf(from, to)
 	for _, c := range passage.GetCrossings() {
 		if !c.GetOutgoing() && c.GetOuter() == nil {
 			packet.In = n.Host.Link(c.GetInterface())
 		}
 	}
 	rule, hop := n.Host.RuleBehind(packet, passage.GetHop(), topology.MainTable), passage.GetHop().GetNextHop()
-	usual := n.Host.RouteIn(topology.MainTable, p.ToAddr)
+	usual := n.Host.RouteIn(topology.MainTable, to)
 	sameWay := slices.ContainsFunc(usual.GetNextHops(), func(next *pb.NextHop) bool {
 		return next.GetInterface() == hop.GetInterface() && next.GetGateway() == hop.GetGateway()
 	})
-	toSubnet := n.OnUplink(p.ToAddr) && !topology.DestinationOf(usual).IsSingleIP() && n.Host.Reach(n.Host.Link(hop.GetInterface())) == topology.Uplink
+	toSubnet := n.OnUplink(to) && !topology.DestinationOf(usual).IsSingleIP() && n.Host.Reach(n.Host.Link(hop.GetInterface())) == topology.Uplink
 	if hop != nil && (sameWay || toSubnet || topology.DestinationOf(usual).Bits() <= 0) {
 		return nil
 	}
 	return rule
+}
+
+func packetOf(from, to netip.Addr) topology.Packet {
+	return topology.Packet{From: netip.AddrPortFrom(from, 0), To: netip.AddrPortFrom(to, 0)}
 }
 
 // isWide reports whether a packet's route does not tell its destination's pods from others, and leads to a router.
@@ -201,17 +206,12 @@ func (in *inquiry) describeRoute(fault routeFault, lost losses) *finding.Finding
 	}
 	f := &finding.Finding{
 		Code: finding.RouteConflict, Where: on(node, "", lost),
-		Evidence: []string{fmt.Sprintf("Its way to %s is %s.", p.ToAddr, say.Route(node.Host, hop, p.ToAddr))},
+		Evidence: []string{wayTo(node, hop, p.ToAddr)},
 	}
 	switch fault.kind {
 	case takenByRule:
-		exempt := in.rangeOf(p.ToAddr)
-		if !exempt.IsValid() {
-			exempt = netip.PrefixFrom(p.ToAddr, p.ToAddr.BitLen())
-		}
-		f.Message = fmt.Sprintf("%s: a routing rule takes pod traffic off its route", name)
-		f.Evidence = append(f.Evidence, say.RoutingRule(fault.rule), say.MainTable(node.Host, p.ToAddr))
-		f.Remedy = say.RoutingRuleRemedy(fault.rule, node.Host.Link(hop.GetNextHop().GetInterface()), exempt)
+		f = in.ruleTakes(node, fault.rule, hop, p.ToAddr)
+		f.Where = on(node, "", lost)
 	case takenByDevice:
 		f.Where.Interface, f.Message = fault.detail, fmt.Sprintf("%s routes the pods of %s into %s", name, peers, fault.detail)
 		f.Remedy = fmt.Sprintf("Move the network on %s out of the pod range, or remove it if it is a leftover; %s lists its routes.",
@@ -225,6 +225,19 @@ func (in *inquiry) describeRoute(fault routeFault, lost losses) *finding.Finding
 		f.Remedy = restartPlugin(name) + " Pods that are older than its bridge must be started again."
 	}
 	return f
+}
+
+func (in *inquiry) ruleTakes(node *evidence.Node, rule *pb.RoutingRule, hop *pb.Hop, to netip.Addr) *finding.Finding {
+	exempt := cmp.Or(in.rangeOf(to), netip.PrefixFrom(to, to.BitLen()))
+	return &finding.Finding{
+		Code: finding.RouteConflict, Message: node.GetName() + ": a routing rule takes pod traffic off its route",
+		Evidence: []string{wayTo(node, hop, to), say.RoutingRule(rule), say.MainTable(node.Host, to)},
+		Remedy:   say.RoutingRuleRemedy(rule, node.Host.Link(hop.GetNextHop().GetInterface()), exempt),
+	}
+}
+
+func wayTo(node *evidence.Node, hop *pb.Hop, to netip.Addr) string {
+	return fmt.Sprintf("For %s, %s has %s.", to, node.GetName(), say.Route(node.Host, hop, to))
 }
 
 // whoHolds sets an address that stands for a node against those that the node has.
@@ -269,6 +282,4 @@ func (in *inquiry) missingRoutes(lost losses) (found []*finding.Finding) {
 	return found
 }
 
-func wayLine(p *evidence.PodProbe) string {
-	return fmt.Sprintf("For %s, %s has %s.", p.ToAddr, p.From.Node.GetName(), say.Route(p.From.Node.Host, p.Sent.GetHop(), p.ToAddr))
-}
+func wayLine(p *evidence.PodProbe) string { return wayTo(p.From.Node, p.Sent.GetHop(), p.ToAddr) }

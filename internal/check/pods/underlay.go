@@ -30,8 +30,10 @@ func (in *inquiry) underlayFaults(lost losses) (found []*finding.Finding) {
 }
 
 func (in *inquiry) underlayFault(p *evidence.PodProbe) *finding.Finding {
+	checked := false
 	for _, pair := range in.pairsUnder(p) {
 		paths := in.Between(pair)
+		checked = checked || len(paths) > 0
 		dead := !slices.ContainsFunc(paths, in.Works)
 		for _, path := range paths {
 			for _, f := range in.faultsUnder(path, p.Trace.GetFullSize()) {
@@ -41,7 +43,43 @@ func (in *inquiry) underlayFault(p *evidence.PodProbe) *finding.Finding {
 			}
 		}
 	}
+	if checked || !p.Crosses() {
+		return nil
+	}
+	return in.faultOnCard(p)
+}
+
+// faultOnCard is for two nodes between which no path was asked for. It returns a fault that their
+// other peers have shown on a card that the packet needs.
+func (in *inquiry) faultOnCard(p *evidence.PodProbe) *finding.Finding {
+	codes := anyPort
+	if p.Trace.GetFullSize() {
+		codes = []finding.Code{finding.MTUBlackhole, finding.MTUMismatch}
+	} else if !isOnWay(p) && !in.lacksRoute(p) {
+		return nil
+	}
+	carrier := carrierOf(p)
+	for _, f := range each.Where(in.Faults(), func(f *finding.Finding) bool {
+		return slices.Contains(codes, f.Code) && f.Code != finding.RouteConflict
+	}) {
+		for _, e := range slices.Concat(p.From.Node.Endpoints, p.To.Node.Endpoints) {
+			needed := !in.holds(p.To.Node, carrier) || e.Addr() == carrier || e.Node == p.From.Node && e.Stack.Has(cardOf(p))
+			if needed && f.Where.Node == e.Node.GetName() && e.Stack.Has(f.Where.Interface) {
+				return f
+			}
+		}
+	}
 	return nil
+}
+
+// cardOf returns the device by which a packet left its node, or was to leave.
+func cardOf(p *evidence.PodProbe) string {
+	return cmp.Or(p.Sent.GetTunnel().GetHop().GetNextHop().GetInterface(), p.Departure().GetInterface(), outLink(p).GetName())
+}
+
+// isOnWay reports whether a packet was lost where it depends on the network between the nodes.
+func isOnWay(p *evidence.PodProbe) bool {
+	return at(evidence.InTunnel, evidence.BetweenNodes, evidence.StillWrapped)(p) || p.Stage == evidence.AtSendingNode && isUnresolved(p.Sent.GetHop())
 }
 
 // pairsUnder returns the checked pairs of addresses, either way, that a packet's way between its nodes depends on.
@@ -51,7 +89,7 @@ func (in *inquiry) pairsUnder(p *evidence.PodProbe) []evidence.Pair {
 	if in.lacksRoute(p) {
 		return pairs
 	}
-	carrier, out := carrierOf(p), from.Host.Link(cmp.Or(p.Departure().GetInterface(), outLink(p).GetName()))
+	carrier, out := carrierOf(p), from.Host.Link(cardOf(p))
 	return each.Where(pairs, func(pair evidence.Pair) bool {
 		path := pair.On(port.Port{})
 		if in.holds(to, carrier) {
@@ -84,7 +122,6 @@ func (in *inquiry) faultsUnder(path evidence.Path, full bool) (faults []*finding
 // wouldLose reports whether a fault on a path between hosts accounts for a packet of the pod network.
 func (in *inquiry) wouldLose(f *finding.Finding, path evidence.Path, dead bool, p *evidence.PodProbe) bool {
 	node, passage := p.OnNode()
-	onWay := at(evidence.InTunnel, evidence.BetweenNodes, evidence.StillWrapped)(p) || p.Stage == evidence.AtSendingNode && isUnresolved(passage.GetHop())
 	switch {
 	case p.Trace.GetFullSize():
 		return !stoppedByRule(p)
@@ -92,7 +129,7 @@ func (in *inquiry) wouldLose(f *finding.Finding, path evidence.Path, dead bool, 
 		return (path.Port == bgp || dead) && !in.Works(path)
 	case f.Code == finding.FirewallBlock && isByProgram(passage.GetDrop()):
 		return f.Where.Node == node.GetName() && f.Where.Interface == passage.GetDrop().GetInterface()
-	case !onWay:
+	case !isOnWay(p):
 		return false
 	case carries(path.Port, p), slices.Contains(anyPort, f.Code):
 		return true

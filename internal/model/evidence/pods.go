@@ -126,6 +126,22 @@ func (n *Pods) PathAt(source, destination uint32, p *pb.Port) PodPath {
 	return PodPath{n.Ends[source], n.Ends[destination], port.FromProto(p)}
 }
 
+// FirstPodOf returns the first pod of a node's end, which follows it, or nil.
+func (n *Pods) FirstPodOf(node *PodEnd) *PodEnd {
+	if next := int(node.Position) + 1; next < len(n.Ends) && n.Ends[next].Node == node.Node && n.Ends[next].IsPod() {
+		return n.Ends[next]
+	}
+	return nil
+}
+
+// Reader returns the pod whose node a reading is of.
+func (n *Pods) Reader(reading *pb.PodReading) *PodEnd {
+	if reading.GetAtDestination() {
+		return n.Ends[reading.GetDestination()]
+	}
+	return n.Ends[reading.GetSource()]
+}
+
 // Row returns the row that a path would be in, or nil.
 func (n *Pods) Row(path PodPath) *pb.PodRow { return n.rows[podRowKey{path.Source, path.Port}] }
 
@@ -185,6 +201,11 @@ func (ev *Evidence) addPods() error {
 	for _, verdict := range ev.Report.GetPodVerdicts() {
 		if !has(verdict.GetSource(), verdict.GetDestinations()) {
 			return errors.New("a verdict on the pod network names ends that the report does not have")
+		}
+	}
+	for _, reading := range n.GetReadings() {
+		if !has(reading.GetSource()) || !has(reading.GetDestination()) {
+			return errors.New("a reading of the pod network names ends that the report does not have")
 		}
 	}
 	for _, trace := range n.GetTraces() {

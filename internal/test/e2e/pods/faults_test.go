@@ -6,6 +6,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/test/lab"
+	"github.com/probemesh/probemesh/internal/test/lab/kubeapi"
 )
 
 const forward = "chain forward { type filter hook forward priority 0; "
@@ -77,6 +78,14 @@ var faults = []struct {
 		n.bridged()
 		n.nft(2, forward+`policy drop; ct state established,related accept; oifname "cni0" accept; }`)
 	}, lab.Finding{Code: "firewall-block", Node: "n2", Direction: lab.Egress, Text: "policy drop"}},
+	{"a forward chain that stops one peer's pods", hosts, kube, func(n *network) {
+		n.routed()
+		n.nft(2, forward+"ip saddr "+lab.PodRange(3)+" drop; }")
+	}, lab.Finding{Code: "firewall-block", Node: "n2", Peer: "n3", Text: "ip saddr " + lab.PodRange(3)}},
+	{"a routing rule that discards only what pods send each other", nil, both, func(n *network) {
+		n.routed()
+		n.ip(2, "rule add from "+lab.PodRange(2)+" to "+lab.PodRange(3)+" blackhole pref 100")
+	}, lab.Finding{Code: "route-conflict", Node: "n2", Text: "Routing rule 100"}},
 	{"a forward chain that drops UDP", kube, nil, func(n *network) {
 		n.bridged()
 		n.nft(2, forward+"meta l4proto udp drop; }")
@@ -236,6 +245,13 @@ var faults = []struct {
 		n.routed()
 		n.Node(2).Port("eth0").Leave()
 	}, lab.Finding{Code: "link-loss", Node: "n2"}},
+	{"a dead switch port of a worker", kube, nil, func(n *network) {
+		n.routed()
+		n.Node(2).Port("eth0").Leave()
+		n.prepare = func(_ *kubeapi.API, nodes map[int]*kubeapi.Node) {
+			nodes[1].Labels = map[string]string{"node-role.kubernetes.io/control-plane": ""}
+		}
+	}, lab.Finding{Node: "n2", Interface: "eth0"}},
 	{"a card that is down", nil, both, func(n *network) {
 		n.bridged()
 		n.Node(2).Link("eth0").Down()

@@ -79,6 +79,12 @@ var soundNetworks = []struct {
 	{"routed in both families", both, nil, (*network).dualStack, 12, ""},
 	{"pods on the nodes' own subnet", hosts, kube, (*network).native, 6, ""},
 	{"a cloud's router between the pods", nil, both, func(n *network) { n.byRouter() }, 6, ""},
+	{"agents that cannot look into the pods' namespaces", nil, hosts, func(n *network) {
+		n.routed()
+		for _, node := range n.Nodes() {
+			node.Withhold(lab.NetAdmin)
+		}
+	}, 6, ""},
 	{"programs on the pods' devices", nil, both, func(n *network) {
 		lab.NeedBPF(n.t)
 		n.routed()
