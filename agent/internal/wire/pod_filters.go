@@ -25,8 +25,12 @@ var (
 // OnDevices returns the filter for a packet socket. It looks into VXLAN, Geneve and IP-in-IP.
 func (i PodInterest) OnDevices() Filter {
 	isIP := is(unix.ETH_P_IP, unix.ETH_P_IPV6, unix.ETH_P_8021Q, unix.ETH_P_8021AD)
-	// The kernel takes no filter that might read its memory before writing it.
-	return assemble(when(etherType, isIP, keepProtocol, transportAt(0), pastIPHeader(), i.acceptProbes(), intoTunnel(), pastIPHeader(), i.acceptProbes()))
+	return assemble(when(etherType, isIP, i.fromIPHeader()))
+}
+
+// fromIPHeader begins with a store, since the kernel takes no filter that might read its memory first.
+func (i PodInterest) fromIPHeader() code {
+	return sequence(keepProtocol, transportAt(0), pastIPHeader(), i.acceptProbes(), intoTunnel(), pastIPHeader(), i.acceptProbes())
 }
 
 // OnRawSocket returns the filter for a raw TCP socket, which in IPv6 sees no IP header.

@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -98,7 +99,8 @@ func (in *inquiry) networkLosses(lost losses) (found []*finding.Finding) {
 		some    bool
 		carrier string
 	}
-	for _, alike := range each.GroupBy(each.Where(lost, at(evidence.BetweenNodes)), func(p *evidence.PodProbe) kind {
+	onWire := each.Where(lost, func(p *evidence.PodProbe) bool { return p.Stage == evidence.BetweenNodes || waitsForPeer(p) })
+	for _, alike := range each.GroupBy(onWire, func(p *evidence.PodProbe) kind {
 		if outer := p.Outer(); outer != nil {
 			return kind{in.Pods.Works(p.PodPath), port.FromProto(outer.GetPort()).String()}
 		}
@@ -123,6 +125,9 @@ func networkLoss(node *evidence.Node, some bool, lost losses) *finding.Finding {
 	}
 	what := "pod traffic"
 	switch tunnel := tunnelOf(p); {
+	case waitsForPeer(p):
+		f.Evidence = []string{fmt.Sprintf("%s gets no answer to %s for its next hop.", p.From.Node.GetName(), say.Resolution(cmp.Or(carrierOf(p), p.ToAddr)))}
+		f.Remedy = "Check the switch ports and VLANs of these nodes. `probemeshctl probe` on two of them tries their own addresses."
 	case p.Outer() != nil:
 		carrier := port.FromProto(p.Outer().GetPort())
 		what, f.Where.Ports = carrier.String()+", which carries pod traffic,", []port.Port{carrier}

@@ -155,6 +155,8 @@ func (in *inquiry) kernelDrops(lost losses) (found []*finding.Finding) {
 	}
 	for _, group := range groupBy(lost, func(p *evidence.PodProbe) dropper {
 		switch node, passage := p.OnNode(); {
+		case waitsForPeer(p):
+			return dropper{}
 		case passage.GetReversePath() != nil:
 			return dropper{node, finding.ReversePathFilter, lastCrossing(passage).GetInterface()}
 		case isByProgram(passage.GetDrop()):

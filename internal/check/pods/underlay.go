@@ -58,6 +58,12 @@ func (in *inquiry) faultOnCard(p *evidence.PodProbe) *finding.Finding {
 	} else if !isOnWay(p) && !in.lacksRoute(p) {
 		return nil
 	}
+	for _, probe := range in.Losses {
+		shared := slices.ContainsFunc(nodesOf(losses{p}), func(n *evidence.Node) bool { return n == probe.Source.Node || n == probe.Destination.Node })
+		if f := in.Claimant(probe); f != nil && !f.Harmless && shared && probe.LastSeen.Stalled() && waitsForPeer(p) {
+			return f
+		}
+	}
 	carrier := carrierOf(p)
 	for _, f := range each.Where(in.Faults(), func(f *finding.Finding) bool {
 		return slices.Contains(codes, f.Code) && f.Code != finding.RouteConflict
@@ -75,6 +81,12 @@ func (in *inquiry) faultOnCard(p *evidence.PodProbe) *finding.Finding {
 // cardOf returns the device by which a packet left its node, or was to leave.
 func cardOf(p *evidence.PodProbe) string {
 	return cmp.Or(p.Sent.GetTunnel().GetHop().GetNextHop().GetInterface(), p.Departure().GetInterface(), outLink(p).GetName())
+}
+
+// waitsForPeer reports whether a packet never left, because nothing on the nodes' network answered ARP for it.
+func waitsForPeer(p *evidence.PodProbe) bool {
+	bare := p.Stage == evidence.AtSendingNode && tunnelOf(p) == nil && isUnresolved(p.Sent.GetHop())
+	return p.Crosses() && (bare || p.Stage == evidence.InTunnel && isUnresolved(p.Sent.GetTunnel().GetHop()))
 }
 
 // isOnWay reports whether a packet was lost where it depends on the network between the nodes.

@@ -128,7 +128,7 @@ var Catalogue = []Entry{
 	},
 	{
 		RouteConflict, "Error, or a warning for a route that the cluster may do without.",
-		"A host has no route to its peers, or its route discards the packets, leads into a container network or the wrong uplink, or names a gateway that does not answer, a card without carrier or a port of a bridge. Or arp_filter, arp_ignore or the NOARP flag keeps it from answering ARP. Or a routing rule diverts its packets, or those that arrive for it. Or it holds a peer's address on a device of its own. Or the pod or service range overlaps a subnet of the nodes. Or a router stands between host-gw nodes, no route covers the service range, or a default route will go when forwarding comes on.",
+		"A host has no route to its peers, or its route discards the packets, leads into a container network or the wrong uplink, or names a gateway that does not answer, a card without carrier or a port of a bridge. Or arp_filter, arp_ignore or the NOARP flag keeps it from answering ARP. Or a routing rule diverts its packets, or those that arrive for it. Or it holds a peer's address on a device of its own. Or the pod or service range overlaps a subnet of the nodes. Or a router stands between host-gw nodes, no route covers the service range, or a default route will go when forwarding comes on. Or a route to pods is missing or leads elsewhere.",
 		"Add or correct the route or the rule. Move a container network that overlaps the nodes to another range.",
 	},
 	{
@@ -148,7 +148,7 @@ var Catalogue = []Entry{
 	},
 	{
 		LinkDown, always,
-		"An interface with a checked address, or a device under it, is down or has no carrier.",
+		"An interface with a checked address, or a device under it, is down or has no carrier. Or a tunnel or bridge of the pod network is down or gone.",
 		"Check the cable and the switch port, or bring the interface up.",
 	},
 	{
@@ -198,7 +198,7 @@ var Catalogue = []Entry{
 	},
 	{
 		FirewallBlock, "Error, or a warning for fragments alone, and for a port that the host forwards, whose paths are then unchecked.",
-		"A host itself drops or rejects packets, on their way in or out. That includes ARP and neighbour discovery, and packets that it redirects. The table, chain, rule and set are named where reading nftables and iptables-legacy can tell them. So is a tc filter, an XDP program or an IPsec policy that drops them.",
+		"A host itself drops or rejects packets, on their way in or out. That includes ARP and neighbour discovery, and packets that it redirects or should forward for pods. The table, chain, rule and set are named where reading nftables and iptables-legacy can tell them. So is a tc filter, an XDP program or an IPsec policy that drops them.",
 		"Allow the traffic in that firewall. The finding gives the command for the one in use.",
 	},
 	{

@@ -72,6 +72,10 @@ func Outline(request *pb.Request) (*pb.Plan, error) {
 
 func (p *Policy) describe() *pb.Plan {
 	described := &pb.Plan{Spec: secret.HideInSpec(p.Spec), Notes: slices.Concat(p.Doubts(), p.Notes(), p.RoutineNotes())}
+	hasPods := slices.ContainsFunc(p.Spec.GetClusterRanges(), func(r *pb.ClusterRange) bool { return r.GetKind() == pb.ClusterRangeKind_CLUSTER_RANGE_KIND_PODS })
+	if i := slices.Index(described.GetNotes(), HostsOnly); i >= 0 && hasPods {
+		described.Notes[i] = "If joined nodes have pods in the pod ranges, the other nodes also send SYNs to a closed port of up to three on each."
+	}
 	for _, m := range p.Members {
 		described.Nodes = append(described.Nodes, &pb.PlannedNode{Name: m.GetName(), Roles: m.Roles, State: m.State, Trouble: m.Trouble()})
 	}

@@ -57,7 +57,7 @@ var faults = []struct {
 	build          func(*network)
 	want           lab.Finding
 }{
-	{"forwarding off", both, nil, func(n *network) {
+	{"forwarding off", kube, hosts, func(n *network) {
 		n.bridged()
 		n.Node(2).Sysctl("net.ipv4.ip_forward", "0")
 	}, lab.Finding{Code: "forwarding-off", Node: "n2", Text: "net.ipv4.ip_forward"}},
@@ -74,7 +74,7 @@ var faults = []struct {
 		n.routed()
 		n.nft(2, forward+"ct state established,related accept; meta l4proto tcp reject with tcp reset; }")
 	}, lab.Finding{Code: "firewall-block", Node: "n2", Text: "reject with tcp reset"}},
-	{"a forward chain that stops only what pods begin", hosts, kube, func(n *network) {
+	{"a forward chain that stops only what pods begin", nil, both, func(n *network) {
 		n.bridged()
 		n.nft(2, forward+`policy drop; ct state established,related accept; oifname "cni0" accept; }`)
 	}, lab.Finding{Code: "firewall-block", Node: "n2", Direction: lab.Egress, Text: "policy drop"}},
@@ -86,7 +86,7 @@ var faults = []struct {
 		n.routed()
 		n.ip(2, "rule add from "+lab.PodRange(2)+" to "+lab.PodRange(3)+" blackhole pref 100")
 	}, lab.Finding{Code: "route-conflict", Node: "n2", Text: "Routing rule 100"}},
-	{"a forward chain that drops UDP", kube, nil, func(n *network) {
+	{"a forward chain that drops UDP", nil, kube, func(n *network) {
 		n.bridged()
 		n.nft(2, forward+"meta l4proto udp drop; }")
 	}, lab.Finding{Code: "firewall-block", Node: "n2", Text: "/udp"}},
@@ -99,7 +99,7 @@ var faults = []struct {
 		n.bridged()
 		n.Node(2).Link(lab.PodTunnel).DropByProgram(lab.TCIngress, lab.IPv4Frames)
 	}, lab.Finding{Code: "firewall-block", Node: "n2", Interface: lab.PodTunnel}},
-	{"a plug-in's program that drops with no policy", kube, nil, func(n *network) {
+	{"a plug-in's program that drops with no policy", nil, kube, func(n *network) {
 		lab.NeedBPF(n.t)
 		n.routed()
 		n.Node(2).Link(lab.PodCable).DropByProgram(lab.TCIngress, lab.IPv4Frames)
@@ -125,7 +125,7 @@ var faults = []struct {
 		n.routed()
 		n.Node(1).SetRoute(lab.Route{To: lab.PodRange(2), Via: lab.Data(44)})
 	}, lab.Finding{Code: "route-conflict", Node: "n1", Text: lab.Data(44)}},
-	{"a container bridge in the pod range", hosts, kube, func(n *network) {
+	{"a container bridge in the pod range", nil, both, func(n *network) {
 		n.routed()
 		n.Node(1).AddBridge("docker0", "198.19.130.1/25")
 	}, lab.Finding{Code: "route-conflict", Node: "n1", Interface: "docker0"}},
@@ -145,7 +145,7 @@ var faults = []struct {
 		n.ip(2, "route add default via "+lab.Data(254)+" table 7", "rule add iif cni0 table 7 pref 100")
 	}, lab.Finding{Code: "route-conflict", Node: "n2", Text: "iif cni0 lookup 7"}},
 
-	{"a wrong endpoint", kube, hosts, func(n *network) {
+	{"a wrong endpoint", hosts, kube, func(n *network) {
 		n.bridged()
 		n.Node(1).Link(lab.PodTunnel).SetTunnelEndpoint(lab.PodTunnelMAC(2), lab.Data(3))
 	}, lab.Finding{Code: "overlay-mismatch", Node: "n1", Interface: lab.PodTunnel, Text: "endpoint " + lab.Data(3)}},
@@ -174,7 +174,7 @@ var faults = []struct {
 			"address add 198.19.130.0/32 dev flannel.1")
 		n.bridged()
 	}, lab.Finding{Code: "overlay-mismatch", Node: "n2", Text: "4789"}},
-	{"a plug-in on the address that all nodes have", hosts, kube, func(n *network) {
+	{"a plug-in on the address that all nodes have", nil, both, func(n *network) {
 		n.bridged()
 		for k := range n.pods {
 			n.Node(k).Plug("nat0", n.NewSwitch(fmt.Sprint("nat", k)), "198.18.2.15/24")
@@ -183,12 +183,12 @@ var faults = []struct {
 			}
 		}
 	}, lab.Finding{Code: "overlay-mismatch", Text: "--iface"}},
-	{"a tunnel that is down", kube, hosts, func(n *network) {
+	{"a tunnel that is down", hosts, kube, func(n *network) {
 		n.bridged()
 		n.withGateway()
 		n.Node(2).Link(lab.PodTunnel).Down()
 	}, lab.Finding{Code: "link-down", Node: "n2", Interface: lab.PodTunnel}},
-	{"a tunnel that is gone", hosts, kube, func(n *network) {
+	{"a tunnel that is gone", nil, both, func(n *network) {
 		n.bridged()
 		n.ip(2, "link del flannel.1")
 	}, lab.Finding{Code: "link-down", Node: "n2", Text: "has no flannel.1"}},
@@ -197,7 +197,7 @@ var faults = []struct {
 		n.Node(2).Link(lab.PodBridge).Down()
 	}, lab.Finding{Code: "link-down", Node: "n2", Interface: lab.PodBridge}},
 
-	{"a port that filters sources", kube, hosts, func(n *network) {
+	{"a port that filters sources", hosts, kube, func(n *network) {
 		n.routed()
 		n.filterSources(2)
 	}, lab.Finding{Code: "source-filtered", Node: "n2", Text: lab.Pod(2)}},
@@ -208,7 +208,7 @@ var faults = []struct {
 			n.Node(k).Port("eth0").ToHost().Drop(lab.To(lab.PodNetwork))
 		}
 	}, lab.Finding{Code: "source-filtered", Text: "n1, n2 and n3"}},
-	{"a cloud's router that lacks one node's range", hosts, kube, func(n *network) {
+	{"a cloud's router that lacks one node's range", nil, both, func(n *network) {
 		n.byRouter().RemoveRoute(lab.Route{To: lab.PodRange(2), Via: lab.Data(2)})
 	}, lab.Finding{Code: "network-block", Node: "n2", Text: "route for each node's pods"}},
 	{"a pod whose MTU is above its cable's", nil, kube, func(n *network) {
@@ -245,13 +245,13 @@ var faults = []struct {
 		n.routed()
 		n.Node(2).Port("eth0").Leave()
 	}, lab.Finding{Code: "link-loss", Node: "n2"}},
-	{"a dead switch port of a worker", kube, nil, func(n *network) {
+	{"a dead switch port of a worker", nil, kube, func(n *network) {
 		n.routed()
 		n.Node(2).Port("eth0").Leave()
 		n.prepare = func(_ *kubeapi.API, nodes map[int]*kubeapi.Node) {
 			nodes[1].Labels = map[string]string{"node-role.kubernetes.io/control-plane": ""}
 		}
-	}, lab.Finding{Node: "n2", Interface: "eth0"}},
+	}, lab.Finding{Code: "network-block", Port: "10250/tcp"}},
 	{"a card that is down", nil, both, func(n *network) {
 		n.bridged()
 		n.Node(2).Link("eth0").Down()

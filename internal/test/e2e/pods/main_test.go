@@ -15,7 +15,7 @@ import (
 
 func TestMain(m *testing.M) { lab.Main(m) }
 
-var bothDepths = flag.Bool("both-depths", false, "check each network from the hosts' side and with probe pods, where it would have one of them")
+var bothDepths = flag.Bool("both-depths", false, "check every network, both from the hosts' side and with probe pods")
 
 // depth is how a pod network is checked.
 type depth string

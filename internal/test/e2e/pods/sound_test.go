@@ -76,11 +76,12 @@ var soundNetworks = []struct {
 				`iifname { "lo", "mgmt0" } accept; udp dport 8472 accept; tcp dport 10250 accept; }`, lab.PodNetwork))
 		}
 	}, 6, "Only --kube"},
-	{"routed in both families", both, nil, (*network).dualStack, 12, ""},
+	{"routed in both families", hosts, kube, (*network).dualStack, 12, ""},
 	{"pods on the nodes' own subnet", hosts, kube, (*network).native, 6, ""},
 	{"a cloud's router between the pods", nil, both, func(n *network) { n.byRouter() }, 6, ""},
 	{"agents that cannot look into the pods' namespaces", nil, hosts, func(n *network) {
 		n.routed()
+		n.profile = "flannel-host-gw"
 		for _, node := range n.Nodes() {
 			node.Withhold(lab.NetAdmin)
 		}
