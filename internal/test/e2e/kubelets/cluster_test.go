@@ -65,7 +65,6 @@ func startCluster(t *testing.T, l *lab.Lab) *cluster {
 	c.kubectl("create", "--validate=false", "-f", "deploy/rights.yaml").WantStatus(0)
 	c.kubectl("create", "clusterrolebinding", "read", "--clusterrole=probemesh-read", "--user="+user).WantStatus(0)
 	c.kubectl("create", "rolebinding", "run", "--clusterrole=probemesh-run", "--user="+user).WantStatus(0)
-	c.apply(dnsManifests, filepath.Dir(c.find("coredns")), kubeapi.StockImage, kubeapi.DNSClusterIP, kubeapi.APIClusterIP)
 	c.daemon(l.Operator, "kube-controller-manager", "--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0", "--root-ca-file=certs/apiserver.crt",
 		"--flex-volume-plugin-dir=/run/volumes", "--controllers=garbagecollector,job,ttl-after-finished,endpointslice,serviceaccount,daemonset,deployment,replicaset")
 	for _, k := range nodeNumbers {
@@ -75,6 +74,7 @@ func startCluster(t *testing.T, l *lab.Lab) *cluster {
 		c.startNode(k)
 	}
 	c.until("wait", "--for=condition=Ready", "--timeout=1m", "nodes", "--all")
+	c.apply(dnsManifests, filepath.Dir(c.find("coredns")), kubeapi.StockImage, kubeapi.DNSClusterIP, kubeapi.APIClusterIP)
 	for _, k := range nodeNumbers {
 		c.slowly("cluster DNS to answer a node", func() bool {
 			return l.Node(k).Run("busybox", "nslookup", "-type=a", "kubernetes.default.svc.cluster.local", kubeapi.DNSClusterIP).Status == 0

@@ -40,7 +40,7 @@ const (
 // The images that nodes have. With AgentImage a run spares the copy.
 const (
 	StockImage = "docker.io/library/busybox:1.37.0"
-	AgentImage = "lab.test/busybox-with-agent"
+	AgentImage = "lab.test/busybox-with-agent:1"
 )
 
 // The way to the API, which listens on the operator's workstation.
