@@ -91,7 +91,8 @@ func (x *Index) tells(p *evidence.Probe) bool {
 // It takes a socket's probe that got through meanwhile: otherwise the path may have gone dark.
 func (x *Index) refusesCrafted(probes []*evidence.Probe) bool {
 	crafted := each.Where(probes, func(p *evidence.Probe) bool { return p.Ordinary() && p.Crafted() })
-	if len(crafted) == 0 || each.Count(crafted, (*evidence.Probe).Lost) < len(crafted) {
+	gotThrough := func(p *evidence.Probe) bool { return !p.Lost() || p.LastSeen == evidence.Backlog }
+	if len(crafted) == 0 || slices.ContainsFunc(crafted, gotThrough) {
 		return false
 	}
 	sockets := each.Where(probes, func(p *evidence.Probe) bool { return p.Ordinary() && p.BySocket() })
