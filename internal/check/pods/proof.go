@@ -25,7 +25,8 @@ func prove(c *check.Case) func(evidence.PodPath) check.PodAnswer {
 			if f := claimed[p]; f != nil {
 				return check.PodAnswer{Answer: check.Open("of the " + string(f.Code) + " warning"), Optional: true}
 			}
-			return check.PodAnswer{Answer: check.Open(in.excuse(p)), Optional: unasked && p.Stage != evidence.PodUnwitnessed}
+			mayBeFault := p.Stage == evidence.PodUnwitnessed || in.underlayIsUnexplained(p)
+			return check.PodAnswer{Answer: check.Open(in.excuse(p)), Optional: unasked && !mayBeFault}
 		}
 		why, final := in.whyUntried(path)
 		return check.PodAnswer{Answer: check.Open(why), Optional: unasked && final}

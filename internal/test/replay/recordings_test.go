@@ -94,6 +94,7 @@ func evidenceOf(report *pb.Report) *pb.Report {
 	bare := proto.CloneOf(report)
 	bare.Summary = &pb.Summary{Paths: new(report.GetSummary().GetPaths())}
 	bare.Findings, bare.Notes, bare.Verdicts, bare.RuleResults, bare.EndpointResults = nil, nil, nil, nil, nil
+	bare.PodVerdicts = nil
 	bare.RoutineNotes = nil
 	return bare
 }
