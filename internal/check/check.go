@@ -65,6 +65,7 @@ const (
 	Coverage
 	Exchanges
 	Names
+	Virtual // Virtual IPs and balancers.
 	Endpoints
 
 	// What loses no packet.

@@ -20,13 +20,14 @@ import (
 	"github.com/probemesh/probemesh/internal/check/slaves"
 	"github.com/probemesh/probemesh/internal/check/sweep"
 	"github.com/probemesh/probemesh/internal/check/tunnels"
+	"github.com/probemesh/probemesh/internal/check/vips"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 )
 
 // Checks is every kind of check, in the order in which they plan a round and their notes are shown.
 var Checks = []check.Check{
 	members.Check, hosts.Check, sweep.Check, slaves.Check, size.Check, fragments.Check, tunnels.Check, loss.Check, exchanges.Check, names.Check,
-	install.Check,
+	vips.Check, install.Check,
 }
 
 // Conclude replaces a report's summary, findings, verdicts and notes with what its evidence shows.

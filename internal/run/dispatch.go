@@ -37,6 +37,12 @@ func (d *dispatcher) add(e *budget.Errand) {
 	d.budget.Add(e)
 }
 
+func (d *dispatcher) room(service budget.Service) int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.budget.Room(service)
+}
+
 // take waits until the caller has errands to run, and returns none once all have ended. It needs
 // no context: it waits only for other callers' orders, which end with the run.
 func (d *dispatcher) take(caller string) []*budget.Errand {

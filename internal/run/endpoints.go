@@ -18,6 +18,7 @@ import (
 	"github.com/probemesh/probemesh/internal/model/port"
 	"github.com/probemesh/probemesh/internal/model/topology"
 	"github.com/probemesh/probemesh/internal/run/budget"
+	"github.com/probemesh/probemesh/internal/spec/plan"
 )
 
 // callerStride spreads the nodes' connections to an endpoint, whose backlog may be short.
@@ -28,31 +29,41 @@ type endpointCall struct {
 	budget budget.Errand
 	order  *pb.EndpointOrder
 	check  *pb.EndpointCheck
+
+	target   *plan.Target
+	position int // the caller's
+	// first is the attempt before any follow-up, which a balancer may hand to another backend.
+	first *pb.EndpointAttempt
 }
+
+func (c *endpointCall) address() netip.Addr { return c.budget.Service.Address.Addr() }
 
 func (c *endpointCall) entry() *budget.Errand { return &c.budget }
 
 // checkEndpoints must follow the release of the stand-ins: one that held an endpoint's port would
 // swallow its connections.
 func (r *run) checkEndpoints(ctx context.Context, names *lookups) {
-	if len(names.policy.Targets) == 0 {
+	if len(names.policy.Targets)+len(names.policy.VIPs())+len(names.policy.Routers()) == 0 {
 		return
 	}
 	holders := r.holders()
 	calls := make([][]*endpointCall, len(names.policy.Members))
 	for target := range names.policy.Targets {
 		for position := range calls {
-			for _, c := range r.planCalls(names, holders, target, position) {
-				calls[position] = append(calls[position], c)
-				r.dispatcher.add(&c.budget)
-			}
+			calls[position] = append(calls[position], r.planCalls(names, holders, target, position)...)
 		}
 	}
-	checks, waits := make([][]*pb.EndpointCheck, len(calls)), r.waitsToIntroduce(ctx, names.policy, calls)
-	inParallel(len(calls), func(i int) {
-		checks[i] = r.makeCalls(ctx, names.policy.Members[i].GetName(), calls[i], waits[i]+time.Duration(i)*callerStride)
-	})
+	watch := r.newWatch(ctx, names.policy, slices.Concat(calls...))
+	defer watch.close()
+	r.callAll(ctx, names.policy, calls)
+	watch.survey(ctx)
+	watch.recall(ctx, calls)
+	watch.tryHolders(ctx, calls)
+	watch.meetBackends(ctx, slices.Concat(calls...))
 
+	checks := each.Map(calls, func(own []*endpointCall) []*pb.EndpointCheck {
+		return each.Map(own, func(c *endpointCall) *pb.EndpointCheck { return c.check })
+	})
 	r.askHolders(ctx, names, holders, slices.Concat(checks...))
 
 	groups := map[string]*pb.EndpointCheck{}
@@ -70,6 +81,18 @@ func (r *run) checkEndpoints(ctx context.Context, names *lookups) {
 		}
 	}
 	slices.SortStableFunc(r.report.EndpointChecks, func(a, b *pb.EndpointCheck) int { return cmp.Compare(a.GetEndpoint(), b.GetEndpoint()) })
+}
+
+// callAll has each node make its calls.
+func (r *run) callAll(ctx context.Context, policy *plan.Policy, calls [][]*endpointCall) {
+	byEndpoint := func(a, b *endpointCall) int { return cmp.Compare(a.check.GetEndpoint(), b.check.GetEndpoint()) }
+	for _, c := range slices.SortedStableFunc(slices.Values(slices.Concat(calls...)), byEndpoint) {
+		r.dispatcher.add(&c.budget)
+	}
+	waits := r.waitsToIntroduce(ctx, policy, calls)
+	inParallel(len(calls), func(i int) {
+		r.makeCalls(ctx, policy.Members[i].GetName(), calls[i], waits[i]+time.Duration(i)*callerStride)
+	})
 }
 
 // holders returns the agents whose hosts have each address.
@@ -107,6 +130,7 @@ func (r *run) planCalls(names *lookups, holders map[string][]*agent, endpoint, p
 			service.Node = member.GetName()
 		}
 		calls = append(calls, &endpointCall{
+			target: target, position: position,
 			budget: budget.Errand{Service: service, Caller: member.GetName(), Request: target.Host + target.Path, Restraint: restraintOn(target.Port, holders[address])},
 			check:  &pb.EndpointCheck{Endpoint: uint32(endpoint), Address: address, Attempt: new(pb.EndpointAttempt)},
 			order: &pb.EndpointOrder{Address: address, Port: uint32(target.Port.Number), Speech: target.Speech,
@@ -117,7 +141,7 @@ func (r *run) planCalls(names *lookups, holders map[string][]*agent, endpoint, p
 }
 
 // makeCalls has one node make its calls, from a delay on.
-func (r *run) makeCalls(ctx context.Context, caller string, calls []*endpointCall, delay time.Duration) []*pb.EndpointCheck {
+func (r *run) makeCalls(ctx context.Context, caller string, calls []*endpointCall, delay time.Duration) {
 	a, next := r.agents[caller], time.Now().Add(delay)
 	dispatch(r.dispatcher, caller, calls, func(taken []*endpointCall) []budget.Outcome {
 		select {
@@ -128,10 +152,9 @@ func (r *run) makeCalls(ctx context.Context, caller string, calls []*endpointCal
 		next = time.Now().Add(time.Duration(len(taken)) * time.Second / time.Duration(r.rate()))
 		return r.callEndpoints(ctx, a, taken)
 	})
-	return each.Map(calls, func(c *endpointCall) *pb.EndpointCheck {
+	for _, c := range calls {
 		c.check.Attempt.Exchange = c.budget.Annotate(c.check.GetAttempt().GetExchange())
-		return c.check
-	})
+	}
 }
 
 // callEndpoints has one agent make some of its calls, in one request.
@@ -154,6 +177,7 @@ func (r *run) callEndpoints(ctx context.Context, a *agent, calls []*endpointCall
 		if x := attempt.GetExchange(); x != nil {
 			x.LocalAddress = ""
 		}
+		c.first = cmp.Or(c.first, attempt)
 		c.check.Attempt, outcomes[i] = attempt, budget.OutcomeOf(attempt.GetExchange())
 	}
 	return outcomes

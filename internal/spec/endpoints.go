@@ -15,7 +15,7 @@ import (
 	"github.com/probemesh/probemesh/internal/base/secret"
 )
 
-var endpointKeys = []string{"from", "url", "ca"}
+var endpointKeys = []string{"from", "url", "ca", "status"}
 
 func (r *reader) endpoint(f field) *pb.ExternalEndpoint {
 	endpoint := &pb.ExternalEndpoint{From: []string{"all"}, Origin: f.Origin()}
@@ -36,7 +36,20 @@ func (r *reader) endpoint(f field) *pb.ExternalEndpoint {
 		r.fail(o.get("ca").Value, "ca: %s has no certificate to verify; use tls:// or https://, or remove ca", scheme)
 	}
 	endpoint.CaPem = one(r, o.get("ca"), r.authorities)
+	if scheme, _, _ := strings.Cut(endpoint.GetUrl(), ":"); o.get("status").written && (scheme == "tcp" || scheme == "tls") {
+		r.fail(o.get("status").Value, "status: %s has no status; use http:// or https://, or remove status", scheme)
+	}
+	endpoint.Statuses = filter(r, o.get("status"), httpStatus)
 	return endpoint
+}
+
+func httpStatus(text string) (uint32, error) {
+	const least, most = 200, 599
+	n, err := strconv.ParseUint(text, 10, 32)
+	if err != nil || n < least || n > most {
+		return 0, fmt.Errorf("%q is not an HTTP status; write a number from %d to %d, or a list such as [200, 401]", text, least, most)
+	}
+	return uint32(n), nil
 }
 
 // withoutCredentials hides what may be a user and a password.

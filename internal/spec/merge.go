@@ -34,7 +34,8 @@ func (d *document) add(other *document) error {
 	more.Nodes = unlisted
 	more.Endpoints = slices.DeleteFunc(more.Endpoints, func(e *pb.ExternalEndpoint) bool {
 		return slices.ContainsFunc(have.GetEndpoints(), func(known *pb.ExternalEndpoint) bool {
-			return known.GetUrl() == e.GetUrl() && known.GetCaPem() == e.GetCaPem() && slices.Equal(known.GetFrom(), e.GetFrom())
+			return known.GetUrl() == e.GetUrl() && known.GetCaPem() == e.GetCaPem() &&
+				slices.Equal(known.GetFrom(), e.GetFrom()) && slices.Equal(known.GetStatuses(), e.GetStatuses())
 		})
 	})
 	proto.Merge(have, more)

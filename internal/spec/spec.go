@@ -159,7 +159,7 @@ func checkVersion(v yamlfile.Value) error {
 }
 
 var specKeys = []string{
-	"version", "description", "source", "networks", "vips", "exclude", "podRanges", "serviceRanges",
+	"version", "description", "source", "networks", "vips", "balancers", "exclude", "podRanges", "serviceRanges",
 	"profiles", "nodes", "roles", "rules", "endpoints", "limits", "waivers",
 }
 
@@ -168,6 +168,7 @@ func (r *reader) document(root yamlfile.Value) *document {
 	s := &pb.Spec{
 		Networks:  entries(r, top.get("networks"), r.network),
 		Vips:      list(r, top.get("vips"), address),
+		Balancers: list(r, top.get("balancers"), address),
 		Exclude:   list(r, top.get("exclude"), prefixOrAddress),
 		Nodes:     r.nodes(top.get("nodes")),
 		Roles:     entries(r, top.get("roles"), r.role),

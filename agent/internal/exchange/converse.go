@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -73,6 +74,8 @@ func (c *call) shakeHands() (*tls.Conn, error) {
 	c.account.Step = pb.ExchangeStep_EXCHANGE_STEP_HANDSHAKE
 	secured := tls.Client(c, &tls.Config{
 		ServerName: c.request.serverName(),
+		// The hello's random number is the first that is drawn. The keys come after it.
+		Rand:       io.MultiReader(strings.NewReader(c.request.Label), rand.Reader),
 		MinVersion: tls.VersionTLS10,
 		// Without a post-quantum key the hello fits any link, so its loss is never a matter of size.
 		CurvePreferences: []tls.CurveID{tls.X25519, tls.CurveP256, tls.CurveP384, tls.CurveP521},
@@ -94,8 +97,8 @@ func (c *call) get(conn io.ReadWriter) error {
 	c.account.Step = pb.ExchangeStep_EXCHANGE_STEP_REQUEST
 	host := net.JoinHostPort(c.request.serverName(), strconv.Itoa(int(c.request.Address.Port())))
 	host = strings.TrimSuffix(host, map[pb.Speech]string{pb.Speech_SPEECH_HTTP: ":80", pb.Speech_SPEECH_HTTPS: ":443"}[c.request.Speech])
-	_, sendErr := fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: probemesh\r\nConnection: close\r\n\r\n",
-		oneWord(cmp.Or(c.request.Path, "/")), oneWord(host))
+	_, sendErr := fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: %s\r\nConnection: close\r\n\r\n",
+		oneWord(cmp.Or(c.request.Path, "/")), oneWord(host), strings.TrimSuffix("probemesh/"+c.request.Label, "/"))
 	// A service that has hung up may have said why.
 	reply, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // Closing it would read on; the connection is reset instead.
 	if err != nil {

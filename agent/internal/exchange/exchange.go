@@ -33,6 +33,8 @@ type Request struct {
 	ServerName string
 	// Path is the target of the HTTP request, escaped as in a URL. The default is "/".
 	Path string
+	// Label, if set, is put in the first connection's TLS hello or user agent. It has at most 16 bytes.
+	Label string
 	// Roots, if set, verify the certificate, which must be for ServerName or one of Aliases.
 	Roots   *x509.CertPool
 	Aliases []string
@@ -85,6 +87,7 @@ func needsFollowUp(x *pb.Exchange) bool {
 // followUp changes one thing and tries again, since one connection cannot tell a fault of the
 // service from one of the network.
 func (r Request) followUp(ctx context.Context, first *pb.Exchange) *pb.Exchange {
+	r.Label = ""
 	if first.GetEnd() == pb.ExchangeEnd_EXCHANGE_END_RESET {
 		first.SilenceTolerated = answered(r.attempt(ctx, r.Segment, (*call).keepSilent))
 		return first

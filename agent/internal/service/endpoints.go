@@ -17,6 +17,7 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/guard"
 	"github.com/probemesh/probemesh/agent/internal/host"
 	"github.com/probemesh/probemesh/agent/internal/probe"
+	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/model/port"
@@ -31,7 +32,7 @@ const (
 
 // CheckEndpoints implements pb.AgentServiceServer.
 func (a *Agent) CheckEndpoints(ctx context.Context, request *pb.CheckEndpointsRequest) (*pb.CheckEndpointsResponse, error) {
-	calls, err := parseEndpointOrders(request.GetOrders())
+	calls, err := parseEndpointOrders(wire.Mark(request.GetRun()), request.GetOrders())
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +80,7 @@ func (a *Agent) CheckEndpoints(ctx context.Context, request *pb.CheckEndpointsRe
 	return response, internal(examineConnections(calls, arrivals, response))
 }
 
-func parseEndpointOrders(orders []*pb.EndpointOrder) ([]exchange.Request, error) {
+func parseEndpointOrders(mark wire.Mark, orders []*pb.EndpointOrder) ([]exchange.Request, error) {
 	if len(orders) > mostEndpointOrders {
 		return nil, invalid("%d addresses of endpoints are more than the limit of %d", len(orders), mostEndpointOrders)
 	}
@@ -96,6 +97,9 @@ func parseEndpointOrders(orders []*pb.EndpointOrder) ([]exchange.Request, error)
 		calls[i] = exchange.Request{Speech: order.GetSpeech(), Address: netip.AddrPortFrom(addr, target.Number),
 			ServerName: order.GetServerName(), Path: order.GetPath(), Patience: bounded(order.GetPatience()),
 			Attempts: order.GetAttempts(), FollowUp: order.GetFollowUp()}
+		if order.GetSerial() != 0 {
+			calls[i].Label = mark.Label(order.GetSerial())
+		}
 		if order.GetCaPem() != "" {
 			if calls[i].Roots = x509.NewCertPool(); !calls[i].Roots.AppendCertsFromPEM([]byte(order.GetCaPem())) {
 				return nil, invalid("the authority for %s holds no certificate", addr)

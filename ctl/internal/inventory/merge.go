@@ -35,6 +35,7 @@ func merge(listings []listing.Listing) (listing.Listing, error) {
 		lists = append(lists, l.Hosts)
 		all.Remarks = listing.Add(all.Remarks, l.Remarks...)
 		all.VIPs = listing.Add(all.VIPs, l.VIPs...)
+		all.NodeVIPs = listing.Add(all.NodeVIPs, l.NodeVIPs...)
 		all.Networks = addBy(all.Networks, l.Networks, func(n *pb.Network) string { return fmt.Sprint(n.Name, n.Roles, n.Cidr, n.Mtu) })
 		all.Endpoints = append(all.Endpoints, l.Endpoints...)
 		all.ClusterRanges = addBy(all.ClusterRanges, l.ClusterRanges, func(r *pb.ClusterRange) string { return fmt.Sprint(r.Cidr, r.Kind) })

@@ -74,6 +74,9 @@ func add(s *pb.Spec, listed listing.Listing) {
 	if len(s.GetNetworks()) == 0 {
 		s.Networks = listed.Networks
 	}
+	s.PresumedVips = each.Where(listed.VIPs, func(vip string) bool {
+		return !slices.Contains(s.GetVips(), vip) && !slices.Contains(listed.NodeVIPs, vip)
+	})
 	s.Vips = listing.Add(s.Vips, listed.VIPs...)
 	s.Endpoints = append(s.Endpoints, withTLS(listed.Endpoints)...)
 	s.ClusterRanges = append(s.ClusterRanges, listed.ClusterRanges...)

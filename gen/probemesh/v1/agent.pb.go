@@ -3605,7 +3605,7 @@ var File_probemesh_v1_agent_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
+	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x17probemesh/v1/vips.proto\"\x14\n" +
 	"\x12ListMembersRequest\"E\n" +
 	"\x13ListMembersResponse\x12.\n" +
 	"\amembers\x18\x01 \x03(\v2\x14.probemesh.v1.MemberR\amembers\"u\n" +
@@ -3850,7 +3850,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\vdestination\x18\x03 \x01(\tR\vdestination\x12&\n" +
 	"\x04port\x18\x04 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\x10\n" +
 	"\x03tag\x18\x05 \x01(\aR\x03tag\x125\n" +
-	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\xfa\a\n" +
+	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\xc0\b\n" +
 	"\fAgentService\x12R\n" +
 	"\vListMembers\x12 .probemesh.v1.ListMembersRequest\x1a!.probemesh.v1.ListMembersResponse\x12U\n" +
 	"\fDescribeHost\x12!.probemesh.v1.DescribeHostRequest\x1a\".probemesh.v1.DescribeHostResponse\x12U\n" +
@@ -3861,7 +3861,8 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\tReadClock\x12\x1e.probemesh.v1.ReadClockRequest\x1a\x1f.probemesh.v1.ReadClockResponse\x12R\n" +
 	"\vReadProxies\x12 .probemesh.v1.ReadProxiesRequest\x1a!.probemesh.v1.ReadProxiesResponse\x12U\n" +
 	"\fResolveNames\x12!.probemesh.v1.ResolveNamesRequest\x1a\".probemesh.v1.ResolveNamesResponse\x12[\n" +
-	"\x0eCheckEndpoints\x12#.probemesh.v1.CheckEndpointsRequest\x1a$.probemesh.v1.CheckEndpointsResponse\x12J\n" +
+	"\x0eCheckEndpoints\x12#.probemesh.v1.CheckEndpointsRequest\x1a$.probemesh.v1.CheckEndpointsResponse\x12D\n" +
+	"\x05Watch\x12\x1a.probemesh.v1.WatchRequest\x1a\x1b.probemesh.v1.WatchResponse(\x010\x01\x12J\n" +
 	"\aSession\x12\x1c.probemesh.v1.SessionRequest\x1a\x1d.probemesh.v1.SessionResponse(\x010\x01\x12D\n" +
 	"\x05Relay\x12\x1a.probemesh.v1.RelayRequest\x1a\x1b.probemesh.v1.RelayResponse(\x010\x01\x12X\n" +
 	"\rForgetMembers\x12\".probemesh.v1.ForgetMembersRequest\x1a#.probemesh.v1.ForgetMembersResponseB=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
@@ -3956,8 +3957,10 @@ var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*Testimony)(nil),              // 73: probemesh.v1.Testimony
 	(*ResolveNamesRequest)(nil),    // 74: probemesh.v1.ResolveNamesRequest
 	(*CheckEndpointsRequest)(nil),  // 75: probemesh.v1.CheckEndpointsRequest
-	(*ResolveNamesResponse)(nil),   // 76: probemesh.v1.ResolveNamesResponse
-	(*CheckEndpointsResponse)(nil), // 77: probemesh.v1.CheckEndpointsResponse
+	(*WatchRequest)(nil),           // 76: probemesh.v1.WatchRequest
+	(*ResolveNamesResponse)(nil),   // 77: probemesh.v1.ResolveNamesResponse
+	(*CheckEndpointsResponse)(nil), // 78: probemesh.v1.CheckEndpointsResponse
+	(*WatchResponse)(nil),          // 79: probemesh.v1.WatchResponse
 }
 var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
@@ -4050,23 +4053,25 @@ var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	21, // 87: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
 	74, // 88: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
 	75, // 89: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
-	23, // 90: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	7,  // 91: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
-	9,  // 92: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
-	1,  // 93: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	12, // 94: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	14, // 95: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	16, // 96: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	18, // 97: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
-	20, // 98: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
-	22, // 99: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
-	76, // 100: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
-	77, // 101: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
-	24, // 102: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	8,  // 103: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
-	10, // 104: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
-	93, // [93:105] is the sub-list for method output_type
-	81, // [81:93] is the sub-list for method input_type
+	76, // 90: probemesh.v1.AgentService.Watch:input_type -> probemesh.v1.WatchRequest
+	23, // 91: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	7,  // 92: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,  // 93: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,  // 94: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12, // 95: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14, // 96: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16, // 97: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18, // 98: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
+	20, // 99: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
+	22, // 100: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
+	77, // 101: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
+	78, // 102: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
+	79, // 103: probemesh.v1.AgentService.Watch:output_type -> probemesh.v1.WatchResponse
+	24, // 104: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	8,  // 105: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10, // 106: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	94, // [94:107] is the sub-list for method output_type
+	81, // [81:94] is the sub-list for method input_type
 	81, // [81:81] is the sub-list for extension type_name
 	81, // [81:81] is the sub-list for extension extendee
 	0,  // [0:81] is the sub-list for field type_name
@@ -4084,6 +4089,7 @@ func file_probemesh_v1_agent_proto_init() {
 	file_probemesh_v1_inspection_proto_init()
 	file_probemesh_v1_names_proto_init()
 	file_probemesh_v1_probe_proto_init()
+	file_probemesh_v1_vips_proto_init()
 	file_probemesh_v1_agent_proto_msgTypes[7].OneofWrappers = []any{
 		(*RelayRequest_Address)(nil),
 		(*RelayRequest_Data)(nil),

@@ -28,6 +28,7 @@ const (
 	AgentService_ReadProxies_FullMethodName    = "/probemesh.v1.AgentService/ReadProxies"
 	AgentService_ResolveNames_FullMethodName   = "/probemesh.v1.AgentService/ResolveNames"
 	AgentService_CheckEndpoints_FullMethodName = "/probemesh.v1.AgentService/CheckEndpoints"
+	AgentService_Watch_FullMethodName          = "/probemesh.v1.AgentService/Watch"
 	AgentService_Session_FullMethodName        = "/probemesh.v1.AgentService/Session"
 	AgentService_Relay_FullMethodName          = "/probemesh.v1.AgentService/Relay"
 	AgentService_ForgetMembers_FullMethodName  = "/probemesh.v1.AgentService/ForgetMembers"
@@ -57,6 +58,8 @@ type AgentServiceClient interface {
 	ResolveNames(ctx context.Context, in *ResolveNamesRequest, opts ...grpc.CallOption) (*ResolveNamesResponse, error)
 	// CheckEndpoints has exchanges with what runs no agent, within the agent's guards.
 	CheckEndpoints(ctx context.Context, in *CheckEndpointsRequest, opts ...grpc.CallOption) (*CheckEndpointsResponse, error)
+	// Watch listens for what concerns virtual IPs and balancers, until the stream ends. It sends no VRRP.
+	Watch(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[WatchRequest, WatchResponse], error)
 	// Session carries one run's orders, each answered in turn. The stream is the lease on the
 	// run's stand-ins and witnesses: when it ends, for any reason, they are released.
 	Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error)
@@ -166,9 +169,22 @@ func (c *agentServiceClient) CheckEndpoints(ctx context.Context, in *CheckEndpoi
 	return out, nil
 }
 
+func (c *agentServiceClient) Watch(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[WatchRequest, WatchResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[0], AgentService_Watch_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[WatchRequest, WatchResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AgentService_WatchClient = grpc.BidiStreamingClient[WatchRequest, WatchResponse]
+
 func (c *agentServiceClient) Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[0], AgentService_Session_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[1], AgentService_Session_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -181,7 +197,7 @@ type AgentService_SessionClient = grpc.BidiStreamingClient[SessionRequest, Sessi
 
 func (c *agentServiceClient) Relay(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RelayRequest, RelayResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[1], AgentService_Relay_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[2], AgentService_Relay_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -226,6 +242,8 @@ type AgentServiceServer interface {
 	ResolveNames(context.Context, *ResolveNamesRequest) (*ResolveNamesResponse, error)
 	// CheckEndpoints has exchanges with what runs no agent, within the agent's guards.
 	CheckEndpoints(context.Context, *CheckEndpointsRequest) (*CheckEndpointsResponse, error)
+	// Watch listens for what concerns virtual IPs and balancers, until the stream ends. It sends no VRRP.
+	Watch(grpc.BidiStreamingServer[WatchRequest, WatchResponse]) error
 	// Session carries one run's orders, each answered in turn. The stream is the lease on the
 	// run's stand-ins and witnesses: when it ends, for any reason, they are released.
 	Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error
@@ -271,6 +289,9 @@ func (UnimplementedAgentServiceServer) ResolveNames(context.Context, *ResolveNam
 }
 func (UnimplementedAgentServiceServer) CheckEndpoints(context.Context, *CheckEndpointsRequest) (*CheckEndpointsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CheckEndpoints not implemented")
+}
+func (UnimplementedAgentServiceServer) Watch(grpc.BidiStreamingServer[WatchRequest, WatchResponse]) error {
+	return status.Error(codes.Unimplemented, "method Watch not implemented")
 }
 func (UnimplementedAgentServiceServer) Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error {
 	return status.Error(codes.Unimplemented, "method Session not implemented")
@@ -464,6 +485,13 @@ func _AgentService_CheckEndpoints_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AgentService_Watch_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(AgentServiceServer).Watch(&grpc.GenericServerStream[WatchRequest, WatchResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AgentService_WatchServer = grpc.BidiStreamingServer[WatchRequest, WatchResponse]
+
 func _AgentService_Session_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(AgentServiceServer).Session(&grpc.GenericServerStream[SessionRequest, SessionResponse]{ServerStream: stream})
 }
@@ -545,6 +573,12 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 		},
 	},
 	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Watch",
+			Handler:       _AgentService_Watch_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
 		{
 			StreamName:    "Session",
 			Handler:       _AgentService_Session_Handler,

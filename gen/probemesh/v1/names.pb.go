@@ -602,7 +602,9 @@ type EndpointOrder struct {
 	// How many connections the exchange may take.
 	Attempts Attempts `protobuf:"varint,8,opt,name=attempts,proto3,enum=probemesh.v1.Attempts" json:"attempts,omitempty"`
 	// If set, the account of a first connection. Only its follow-ups are made.
-	FollowUp      *Exchange `protobuf:"bytes,9,opt,name=follow_up,json=followUp,proto3" json:"follow_up,omitempty"`
+	FollowUp *Exchange `protobuf:"bytes,9,opt,name=follow_up,json=followUp,proto3" json:"follow_up,omitempty"`
+	// If not zero, the request bears this number and the run's mark, by which a backend's agent knows it.
+	Serial        uint32 `protobuf:"varint,80,opt,name=serial,proto3" json:"serial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -698,6 +700,13 @@ func (x *EndpointOrder) GetFollowUp() *Exchange {
 		return x.FollowUp
 	}
 	return nil
+}
+
+func (x *EndpointOrder) GetSerial() uint32 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
 }
 
 // CheckEndpointsResponse holds the attempts.
@@ -1141,7 +1150,7 @@ const file_probemesh_v1_names_proto_rawDesc = "" +
 	"\x03run\x18\x01 \x01(\x06R\x03run\x123\n" +
 	"\x06orders\x18\x02 \x03(\v2\x1b.probemesh.v1.EndpointOrderR\x06orders\x12\x12\n" +
 	"\x04rate\x18\x03 \x01(\rR\x04rate\x129\n" +
-	"\barrivals\x18\x04 \x03(\v2\x1d.probemesh.v1.EndpointArrivalR\barrivals\"\xd7\x02\n" +
+	"\barrivals\x18\x04 \x03(\v2\x1d.probemesh.v1.EndpointArrivalR\barrivals\"\xef\x02\n" +
 	"\rEndpointOrder\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x12\n" +
 	"\x04port\x18\x02 \x01(\rR\x04port\x12,\n" +
@@ -1152,7 +1161,8 @@ const file_probemesh_v1_names_proto_rawDesc = "" +
 	"\x06ca_pem\x18\x06 \x01(\tR\x05caPem\x125\n" +
 	"\bpatience\x18\a \x01(\v2\x19.google.protobuf.DurationR\bpatience\x122\n" +
 	"\battempts\x18\b \x01(\x0e2\x16.probemesh.v1.AttemptsR\battempts\x123\n" +
-	"\tfollow_up\x18\t \x01(\v2\x16.probemesh.v1.ExchangeR\bfollowUp\"\xbc\x01\n" +
+	"\tfollow_up\x18\t \x01(\v2\x16.probemesh.v1.ExchangeR\bfollowUp\x12\x16\n" +
+	"\x06serial\x18P \x01(\rR\x06serial\"\xbc\x01\n" +
 	"\x16CheckEndpointsResponse\x129\n" +
 	"\battempts\x18\x01 \x03(\v2\x1d.probemesh.v1.EndpointAttemptR\battempts\x127\n" +
 	"\barrivals\x18\x02 \x03(\v2\x1b.probemesh.v1.FirewallMatchR\barrivals\x12.\n" +

@@ -585,6 +585,8 @@ type Report struct {
 	EndpointChecks []*EndpointCheck `protobuf:"bytes,20,rep,name=endpoint_checks,json=endpointChecks,proto3" json:"endpoint_checks,omitempty"`
 	// How they fared. This is a conclusion.
 	EndpointResults []*EndpointResult `protobuf:"bytes,21,rep,name=endpoint_results,json=endpointResults,proto3" json:"endpoint_results,omitempty"`
+	// The requests to the endpoints that may have several backends.
+	Balancers []*BalancerRecord `protobuf:"bytes,80,rep,name=balancers,proto3" json:"balancers,omitempty"`
 	// What the sample covered, if the request asked for one. The rows hold no other pair.
 	Coverage *Coverage `protobuf:"bytes,22,opt,name=coverage,proto3" json:"coverage,omitempty"`
 	// How the sweep was slowed to spare the hosts. Absent if it was not.
@@ -776,6 +778,13 @@ func (x *Report) GetEndpointChecks() []*EndpointCheck {
 func (x *Report) GetEndpointResults() []*EndpointResult {
 	if x != nil {
 		return x.EndpointResults
+	}
+	return nil
+}
+
+func (x *Report) GetBalancers() []*BalancerRecord {
+	if x != nil {
+		return x.Balancers
 	}
 	return nil
 }
@@ -1629,6 +1638,8 @@ type Node struct {
 	StandInsExpired bool `protobuf:"varint,14,opt,name=stand_ins_expired,json=standInsExpired,proto3" json:"stand_ins_expired,omitempty"`
 	// Set only in format 3, where the run had exchanges. Nothing reads it.
 	Exchanges bool `protobuf:"varint,15,opt,name=exchanges,proto3" json:"exchanges,omitempty"`
+	// What it saw of virtual IPs and balancers. Absent if the run had none.
+	Sightings *Sightings `protobuf:"bytes,80,opt,name=sightings,proto3" json:"sightings,omitempty"`
 	// Its clock. Absent if the run did not ask.
 	Clock *Clock `protobuf:"bytes,16,opt,name=clock,proto3" json:"clock,omitempty"`
 	// Its proxy settings. Absent if it has none, or the run did not ask.
@@ -1780,6 +1791,13 @@ func (x *Node) GetExchanges() bool {
 		return x.Exchanges
 	}
 	return false
+}
+
+func (x *Node) GetSightings() *Sightings {
+	if x != nil {
+		return x.Sightings
+	}
+	return nil
 }
 
 func (x *Node) GetClock() *Clock {
@@ -2629,7 +2647,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\x8e\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\x1a\x17probemesh/v1/vips.proto\"\xca\n" +
 	"\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
@@ -2655,7 +2673,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\bservices\x18\x12 \x03(\v2\x1b.probemesh.v1.ServiceRecordR\bservices\x12.\n" +
 	"\x05names\x18\x13 \x03(\v2\x18.probemesh.v1.NameAnswerR\x05names\x12D\n" +
 	"\x0fendpoint_checks\x18\x14 \x03(\v2\x1b.probemesh.v1.EndpointCheckR\x0eendpointChecks\x12G\n" +
-	"\x10endpoint_results\x18\x15 \x03(\v2\x1c.probemesh.v1.EndpointResultR\x0fendpointResults\x122\n" +
+	"\x10endpoint_results\x18\x15 \x03(\v2\x1c.probemesh.v1.EndpointResultR\x0fendpointResults\x12:\n" +
+	"\tbalancers\x18P \x03(\v2\x1c.probemesh.v1.BalancerRecordR\tbalancers\x122\n" +
 	"\bcoverage\x18\x16 \x01(\v2\x16.probemesh.v1.CoverageR\bcoverage\x12,\n" +
 	"\x06pacing\x18\x17 \x01(\v2\x14.probemesh.v1.PacingR\x06pacing\x124\n" +
 	"\barp_wait\x18\x18 \x01(\v2\x19.google.protobuf.DurationR\aarpWait\x12-\n" +
@@ -2735,7 +2754,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
 	"\n" +
-	"\b_finding\"\xc6\a\n" +
+	"\b_finding\"\xfd\a\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\bpresence\x18\x02 \x01(\x0e2\x16.probemesh.v1.PresenceR\bpresence\x121\n" +
@@ -2755,7 +2774,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
 	"unheard_by\x18\r \x01(\tR\tunheardBy\x12*\n" +
 	"\x11stand_ins_expired\x18\x0e \x01(\bR\x0fstandInsExpired\x12\x1c\n" +
-	"\texchanges\x18\x0f \x01(\bR\texchanges\x12)\n" +
+	"\texchanges\x18\x0f \x01(\bR\texchanges\x125\n" +
+	"\tsightings\x18P \x01(\v2\x17.probemesh.v1.SightingsR\tsightings\x12)\n" +
 	"\x05clock\x18\x10 \x01(\v2\x13.probemesh.v1.ClockR\x05clock\x12/\n" +
 	"\aproxies\x18\x11 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\x12)\n" +
 	"\x10tally_incomplete\x18\x12 \x01(\bR\x0ftallyIncomplete\x127\n" +
@@ -2933,24 +2953,26 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(*ServiceRecord)(nil),         // 31: probemesh.v1.ServiceRecord
 	(*NameAnswer)(nil),            // 32: probemesh.v1.NameAnswer
 	(*EndpointCheck)(nil),         // 33: probemesh.v1.EndpointCheck
-	(*KernelTable)(nil),           // 34: probemesh.v1.KernelTable
-	(*Rule)(nil),                  // 35: probemesh.v1.Rule
-	(*Port)(nil),                  // 36: probemesh.v1.Port
-	(*Host)(nil),                  // 37: probemesh.v1.Host
-	(*PortState)(nil),             // 38: probemesh.v1.PortState
-	(*Claim)(nil),                 // 39: probemesh.v1.Claim
-	(*Beacon)(nil),                // 40: probemesh.v1.Beacon
-	(*Solicitation)(nil),          // 41: probemesh.v1.Solicitation
-	(*Login)(nil),                 // 42: probemesh.v1.Login
-	(*Clock)(nil),                 // 43: probemesh.v1.Clock
-	(*Proxies)(nil),               // 44: probemesh.v1.Proxies
-	(*RuleReading)(nil),           // 45: probemesh.v1.RuleReading
-	(*DropWatch)(nil),             // 46: probemesh.v1.DropWatch
-	(Expectation)(0),              // 47: probemesh.v1.Expectation
-	(Speech)(0),                   // 48: probemesh.v1.Speech
-	(Outcome)(0),                  // 49: probemesh.v1.Outcome
-	(Method)(0),                   // 50: probemesh.v1.Method
-	(*Testimony)(nil),             // 51: probemesh.v1.Testimony
+	(*BalancerRecord)(nil),        // 34: probemesh.v1.BalancerRecord
+	(*KernelTable)(nil),           // 35: probemesh.v1.KernelTable
+	(*Rule)(nil),                  // 36: probemesh.v1.Rule
+	(*Port)(nil),                  // 37: probemesh.v1.Port
+	(*Host)(nil),                  // 38: probemesh.v1.Host
+	(*PortState)(nil),             // 39: probemesh.v1.PortState
+	(*Claim)(nil),                 // 40: probemesh.v1.Claim
+	(*Beacon)(nil),                // 41: probemesh.v1.Beacon
+	(*Solicitation)(nil),          // 42: probemesh.v1.Solicitation
+	(*Login)(nil),                 // 43: probemesh.v1.Login
+	(*Sightings)(nil),             // 44: probemesh.v1.Sightings
+	(*Clock)(nil),                 // 45: probemesh.v1.Clock
+	(*Proxies)(nil),               // 46: probemesh.v1.Proxies
+	(*RuleReading)(nil),           // 47: probemesh.v1.RuleReading
+	(*DropWatch)(nil),             // 48: probemesh.v1.DropWatch
+	(Expectation)(0),              // 49: probemesh.v1.Expectation
+	(Speech)(0),                   // 50: probemesh.v1.Speech
+	(Outcome)(0),                  // 51: probemesh.v1.Outcome
+	(Method)(0),                   // 52: probemesh.v1.Method
+	(*Testimony)(nil),             // 53: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
 	12, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
@@ -2970,58 +2992,60 @@ var file_probemesh_v1_report_proto_depIdxs = []int32{
 	32, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
 	33, // 15: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
 	11, // 16: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
-	10, // 17: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
-	9,  // 18: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
-	28, // 19: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
-	21, // 20: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
-	23, // 21: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
-	28, // 22: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
-	28, // 23: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
-	28, // 24: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
-	34, // 25: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
-	3,  // 26: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
-	0,  // 27: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
-	35, // 28: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
-	1,  // 29: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
-	2,  // 30: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
-	15, // 31: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
-	36, // 32: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 33: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
-	4,  // 34: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	18, // 35: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	37, // 36: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	38, // 37: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	39, // 38: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	40, // 39: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	41, // 40: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	42, // 41: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	43, // 42: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
-	44, // 43: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
-	36, // 44: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
-	45, // 45: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
-	46, // 46: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
-	19, // 47: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 48: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	36, // 49: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	25, // 50: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	24, // 51: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	22, // 52: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
-	6,  // 53: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
-	47, // 54: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	48, // 55: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	36, // 56: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	49, // 57: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	36, // 58: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	7,  // 59: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	50, // 60: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	49, // 61: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	51, // 62: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	51, // 63: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	64, // [64:64] is the sub-list for method output_type
-	64, // [64:64] is the sub-list for method input_type
-	64, // [64:64] is the sub-list for extension type_name
-	64, // [64:64] is the sub-list for extension extendee
-	0,  // [0:64] is the sub-list for field type_name
+	34, // 17: probemesh.v1.Report.balancers:type_name -> probemesh.v1.BalancerRecord
+	10, // 18: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
+	9,  // 19: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
+	28, // 20: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
+	21, // 21: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
+	23, // 22: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
+	28, // 23: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
+	28, // 24: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
+	28, // 25: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
+	35, // 26: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
+	3,  // 27: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
+	0,  // 28: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
+	36, // 29: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
+	1,  // 30: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
+	2,  // 31: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
+	15, // 32: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
+	37, // 33: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 34: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
+	4,  // 35: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
+	18, // 36: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	38, // 37: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	39, // 38: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	40, // 39: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	41, // 40: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	42, // 41: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	43, // 42: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	44, // 43: probemesh.v1.Node.sightings:type_name -> probemesh.v1.Sightings
+	45, // 44: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
+	46, // 45: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
+	37, // 46: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
+	47, // 47: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
+	48, // 48: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
+	19, // 49: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 50: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	37, // 51: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	25, // 52: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	24, // 53: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	22, // 54: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
+	6,  // 55: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
+	49, // 56: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	50, // 57: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	37, // 58: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	51, // 59: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	37, // 60: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	7,  // 61: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	52, // 62: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	51, // 63: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	53, // 64: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	53, // 65: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	66, // [66:66] is the sub-list for method output_type
+	66, // [66:66] is the sub-list for method input_type
+	66, // [66:66] is the sub-list for extension type_name
+	66, // [66:66] is the sub-list for extension extendee
+	0,  // [0:66] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -3039,6 +3063,7 @@ func file_probemesh_v1_report_proto_init() {
 	file_probemesh_v1_probe_proto_init()
 	file_probemesh_v1_request_proto_init()
 	file_probemesh_v1_spec_proto_init()
+	file_probemesh_v1_vips_proto_init()
 	file_probemesh_v1_report_proto_msgTypes[3].OneofWrappers = []any{}
 	file_probemesh_v1_report_proto_msgTypes[4].OneofWrappers = []any{}
 	file_probemesh_v1_report_proto_msgTypes[8].OneofWrappers = []any{}

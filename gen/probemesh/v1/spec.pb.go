@@ -148,6 +148,10 @@ type Spec struct {
 	Networks []*Network `protobuf:"bytes,1,rep,name=networks,proto3" json:"networks,omitempty"`
 	// Addresses that move between nodes, and so are no node's own.
 	Vips []string `protobuf:"bytes,2,rep,name=vips,proto3" json:"vips,omitempty"`
+	// Addresses of load balancers that are no nodes.
+	Balancers []string `protobuf:"bytes,80,rep,name=balancers,proto3" json:"balancers,omitempty"`
+	// Those of vips that an inventory only suggests. They may be a balancer's.
+	PresumedVips []string `protobuf:"bytes,81,rep,name=presumed_vips,json=presumedVips,proto3" json:"presumed_vips,omitempty"`
 	// Prefixes whose addresses are left out.
 	Exclude []string `protobuf:"bytes,3,rep,name=exclude,proto3" json:"exclude,omitempty"`
 	// The names of the profiles whose rules and roles this spec includes.
@@ -212,6 +216,20 @@ func (x *Spec) GetNetworks() []*Network {
 func (x *Spec) GetVips() []string {
 	if x != nil {
 		return x.Vips
+	}
+	return nil
+}
+
+func (x *Spec) GetBalancers() []string {
+	if x != nil {
+		return x.Balancers
+	}
+	return nil
+}
+
+func (x *Spec) GetPresumedVips() []string {
+	if x != nil {
+		return x.PresumedVips
 	}
 	return nil
 }
@@ -800,6 +818,10 @@ type ExternalEndpoint struct {
 	CaPem string `protobuf:"bytes,3,opt,name=ca_pem,json=caPem,proto3" json:"ca_pem,omitempty"`
 	// The cluster itself brings it up, so it need not answer while no node has joined.
 	OfCluster bool `protobuf:"varint,4,opt,name=of_cluster,json=ofCluster,proto3" json:"of_cluster,omitempty"`
+	// The HTTP statuses that it may answer with. Empty is all below 500.
+	Statuses []uint32 `protobuf:"varint,80,rep,packed,name=statuses,proto3" json:"statuses,omitempty"`
+	// An inventory gives it as the Kubernetes API.
+	KubernetesApi bool `protobuf:"varint,81,opt,name=kubernetes_api,json=kubernetesApi,proto3" json:"kubernetes_api,omitempty"`
 	// Where it was written.
 	Origin        string `protobuf:"bytes,5,opt,name=origin,proto3" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -860,6 +882,20 @@ func (x *ExternalEndpoint) GetCaPem() string {
 func (x *ExternalEndpoint) GetOfCluster() bool {
 	if x != nil {
 		return x.OfCluster
+	}
+	return false
+}
+
+func (x *ExternalEndpoint) GetStatuses() []uint32 {
+	if x != nil {
+		return x.Statuses
+	}
+	return nil
+}
+
+func (x *ExternalEndpoint) GetKubernetesApi() bool {
+	if x != nil {
+		return x.KubernetesApi
 	}
 	return false
 }
@@ -1121,10 +1157,12 @@ var File_probemesh_v1_spec_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x17probemesh/v1/spec.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17probemesh/v1/host.proto\"\x80\x04\n" +
+	"\x17probemesh/v1/spec.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17probemesh/v1/host.proto\"\xc3\x04\n" +
 	"\x04Spec\x121\n" +
 	"\bnetworks\x18\x01 \x03(\v2\x15.probemesh.v1.NetworkR\bnetworks\x12\x12\n" +
-	"\x04vips\x18\x02 \x03(\tR\x04vips\x12\x18\n" +
+	"\x04vips\x18\x02 \x03(\tR\x04vips\x12\x1c\n" +
+	"\tbalancers\x18P \x03(\tR\tbalancers\x12#\n" +
+	"\rpresumed_vips\x18Q \x03(\tR\fpresumedVips\x12\x18\n" +
 	"\aexclude\x18\x03 \x03(\tR\aexclude\x12\x1a\n" +
 	"\bprofiles\x18\x04 \x03(\tR\bprofiles\x12.\n" +
 	"\x05nodes\x18\x05 \x03(\v2\x18.probemesh.v1.NodeRecordR\x05nodes\x12(\n" +
@@ -1177,13 +1215,15 @@ const file_probemesh_v1_spec_proto_rawDesc = "" +
 	"\apurpose\x18\x06 \x01(\tR\apurpose\x12\x16\n" +
 	"\x06origin\x18\a \x01(\tR\x06origin\x12!\n" +
 	"\ffrom_profile\x18\b \x01(\bR\vfromProfile\x12\x15\n" +
-	"\x06ca_pem\x18\t \x01(\tR\x05caPem\"\x86\x01\n" +
+	"\x06ca_pem\x18\t \x01(\tR\x05caPem\"\xc9\x01\n" +
 	"\x10ExternalEndpoint\x12\x12\n" +
 	"\x04from\x18\x01 \x03(\tR\x04from\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x15\n" +
 	"\x06ca_pem\x18\x03 \x01(\tR\x05caPem\x12\x1d\n" +
 	"\n" +
-	"of_cluster\x18\x04 \x01(\bR\tofCluster\x12\x16\n" +
+	"of_cluster\x18\x04 \x01(\bR\tofCluster\x12\x1a\n" +
+	"\bstatuses\x18P \x03(\rR\bstatuses\x12%\n" +
+	"\x0ekubernetes_api\x18Q \x01(\bR\rkubernetesApi\x12\x16\n" +
 	"\x06origin\x18\x05 \x01(\tR\x06origin\"\xc0\x01\n" +
 	"\x06Limits\x123\n" +
 	"\alatency\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\alatency\x12\x17\n" +

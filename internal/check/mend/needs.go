@@ -11,9 +11,6 @@ import (
 	"github.com/probemesh/probemesh/internal/spec/plan"
 )
 
-// VRRP is probed from node to node, and is mostly sent to these groups (RFC 9568, section 5.1).
-var vrrpGroup4, vrrpGroup6 = netip.MustParseAddr("224.0.0.18"), netip.MustParseAddr("ff02::12")
-
 // mostListed is how many peers are listed at most. For more, an operator wants a subnet or a set.
 const mostListed = 256
 
@@ -168,9 +165,9 @@ func (s side) addressesOf(peer *evidence.Endpoint, protocol port.Port) []netip.A
 	switch {
 	case protocol != port.VRRP:
 	case !s.inbound && peer.Addr().Is4():
-		addrs = append(addrs, vrrpGroup4)
+		addrs = append(addrs, port.VRRPGroup4)
 	case !s.inbound:
-		addrs = append(addrs, vrrpGroup6)
+		addrs = append(addrs, port.VRRPGroup6)
 	case peer.Addr().Is6(): // Its advertisements come from its link-local address.
 		for _, address := range peer.Node.Host.Addresses {
 			if address.Link == peer.Link && address.Addr().Is6() && address.Addr().IsLinkLocalUnicast() {

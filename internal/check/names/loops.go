@@ -17,9 +17,15 @@ import (
 	"github.com/probemesh/probemesh/internal/spec/plan"
 )
 
-// loopingEndpoints warns of the endpoints that a node reaches without leaving itself.
+// loopingEndpoints warns of the endpoints that a node reaches without leaving itself. A virtual IP is meant
+// to be on its holders, and has a note of its own.
 func loopingEndpoints(visits []*visit) (found []*finding.Finding) {
-	looping := each.Where(visits, func(v *visit) bool { return v.loop != "" })
+	looping := each.Where(visits, func(v *visit) bool {
+		held := func(view *pb.VipView) bool {
+			return view.GetAddress() == v.Addr.String() && view.GetHolding() != pb.Holding_HOLDING_UNSPECIFIED
+		}
+		return v.loop != "" && !slices.ContainsFunc(v.Node.GetSightings().GetVips(), held)
+	})
 	for _, host := range each.GroupBy(looping, (*visit).host) {
 		f := &finding.Finding{
 			Code: finding.EndpointLocal, Where: placeOf(host.Items), Harmless: true,

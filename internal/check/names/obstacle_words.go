@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
@@ -61,8 +62,6 @@ func (d *directory) wordObstacle(o obstacle, visits []*visit, states map[netip.A
 			}),
 			Remedy: routeRemedy(v),
 		}
-	case turnedBack:
-		return hairpinFinding(visits, service)
 	case addressUnusable:
 		return unusableFinding(o.node, visits, service)
 	case holderFirewall:
@@ -83,6 +82,8 @@ func (d *directory) wordObstacle(o obstacle, visits []*visit, states map[netip.A
 			Code: finding.ServiceAbsent, Message: fmt.Sprintf("%s refuses connections from %s", service, from),
 			Remedy: "Start the service, or correct the address or the port. If it does listen there, look for a firewall that rejects.",
 		}
+	case wrongStatus:
+		return statusFinding(visits)
 	case wayBlocked:
 		return d.blockedFinding(visits, states[v.socket()].connected, service)
 	default:
@@ -94,6 +95,21 @@ func (d *directory) wordObstacle(o obstacle, visits []*visit, states map[netip.A
 		f.Evidence = append(f.Evidence, exchanges.SparedLine(spared))
 		return f
 	}
+}
+
+func statusFinding(visits []*visit) *finding.Finding {
+	target := visits[0].target
+	number := func(status uint32) string { return fmt.Sprint(status) }
+	got := each.Distinct(visits, func(v *visit) string { return number(v.GetExchange().GetHttpStatus()) })
+	f := &finding.Finding{
+		Code: finding.ServiceAbsent, Message: fmt.Sprintf("%s is not serving: it answers with HTTP status %s", target.GetUrl(), words.List(got)),
+		Evidence: []string{fmt.Sprintf("That was the answer to %s. The network delivers.", callerList(visits))},
+		Remedy:   "Read the service's log; a balancer answers 502 to 504 when it has no backend. If this status is the right one, give it as the endpoint's status.",
+	}
+	if wanted := target.GetStatuses(); len(wanted) > 0 {
+		f.Message = fmt.Sprintf("%s answers with HTTP status %s, not %s", target.GetUrl(), words.List(got), strings.Join(each.Map(wanted, number), " or "))
+	}
+	return f
 }
 
 func routeRemedy(v *visit) string {

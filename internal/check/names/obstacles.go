@@ -28,13 +28,13 @@ const (
 	ownLinkDown
 	ownRoute
 	// Beyond it.
-	turnedBack // by a balancer of which the caller is a backend
 	addressUnusable
 	holderFirewall
 	addressVacant
 	portClosed
 	wayBlocked
 	exchangeFailed
+	wrongStatus
 )
 
 // obstacle is equal for the visits that have one cause.
@@ -52,7 +52,7 @@ type socketState struct {
 	spared    int  // the visits that were not tried after it had stalled
 }
 
-// failedVisits finds the causes of the visits that failed, and that no wrong name accounts for.
+// failedVisits finds the causes of the visits that failed, and that no earlier finding accounts for.
 func failedVisits(d *directory, visits []*visit) (found []*finding.Finding) {
 	misled := map[finding.Visit]bool{}
 	for _, f := range d.Entries() {
@@ -107,6 +107,8 @@ func (d *directory) obstacleOf(v *visit, state socketState) obstacle {
 		return obstacle{nameUnresolved, nil, v.answer.GetDetail()}
 	case !v.Addr.IsValid():
 		return obstacle{nameUnresolved, nil, v.host()}
+	case v.hasWrongStatus():
+		return obstacle{wrongStatus, nil, fmt.Sprint(v.Endpoint)}
 	case v.connected():
 		certificate := x.GetCertificate()
 		return obstacle{exchangeFailed, nil, fmt.Sprintln(v.service(), exchanges.FaultOf(x), certificate.GetFingerprint(), certificate.GetVerdict())}
@@ -116,8 +118,6 @@ func (d *directory) obstacleOf(v *visit, state socketState) obstacle {
 		return obstacle{ownLinkDown, v.Node, v.downLink().GetName()}
 	case v.routeFlaw() != "":
 		return obstacle{ownRoute, v.Node, v.routeFlaw()}
-	case v.cameBack():
-		return obstacle{turnedBack, nil, v.service()}
 	case noneConnected && !state.refused && d.heldInVain(v.Addr):
 		return obstacle{addressUnusable, d.holders[v.Addr][0], v.Addr.String()}
 	case d.remoteHolder(v) != nil && v.fitsHolderFirewall():
@@ -192,7 +192,7 @@ func (v *visit) routeFlaw() string {
 
 // knownCause returns the earlier fault that accounts for all of some visits too, or nil.
 func (d *directory) knownCause(c *check.Case, o obstacle, visits []*visit) *finding.Finding {
-	if o.kind == nameUnresolved || o.kind == nameCutShort || o.kind == exchangeFailed {
+	if o.kind == nameUnresolved || o.kind == nameCutShort || o.kind == exchangeFailed || o.kind == wrongStatus {
 		return nil
 	}
 	for _, f := range c.Faults() {

@@ -2,6 +2,7 @@ package names
 
 import (
 	"cmp"
+	"maps"
 	"net/netip"
 	"slices"
 
@@ -30,8 +31,9 @@ func (v *visit) connected() bool { return exchanges.Connected(v.GetExchange()) }
 func (v *visit) refused() bool {
 	return v.GetExchange().GetEnd() == pb.ExchangeEnd_EXCHANGE_END_REFUSED
 }
-func (v *visit) host() string    { return v.target.Host }
-func (v *visit) service() string { return v.target.HostPort() }
+func (v *visit) hasWrongStatus() bool { return v.target.Refutes(v.GetExchange().GetHttpStatus()) }
+func (v *visit) host() string         { return v.target.Host }
+func (v *visit) service() string      { return v.target.HostPort() }
 
 func (v *visit) socket() netip.AddrPort { return netip.AddrPortFrom(v.Addr, v.target.Port.Number) }
 
@@ -132,6 +134,8 @@ func (v *visit) judge() (_ outcome, detail string) {
 		return needless, "not needed: the node has no IPv4"
 	case couldNotConnect && v.lacksFamily():
 		return needless, "not needed: the node has no IPv6"
+	case v.hasWrongStatus():
+		return failed, exchanges.Describe(x)
 	case fault == exchanges.Unconfirmed, fault == exchanges.Untried && x.GetWithheld() != "":
 		return undecided, exchanges.WhyWithheld(x)
 	case fault == exchanges.Untried:
@@ -140,6 +144,8 @@ func (v *visit) judge() (_ outcome, detail string) {
 		return failed, exchanges.Describe(x)
 	case v.target.GetCaPem() != "" && x.GetCertificate() == nil:
 		return undecided, "it answered with no certificate to verify (" + cmp.Or(x.GetTlsAlert(), x.GetError()) + ")"
+	case len(v.target.GetStatuses()) > 0 && x.GetHttpStatus() == 0:
+		return undecided, "it answered with no status to compare (" + cmp.Or(x.GetTlsAlert(), x.GetError()) + ")"
 	default:
 		return answered, exchanges.Describe(x)
 	}
@@ -159,7 +165,10 @@ func reportVisits(c *check.Case) []check.Visit {
 	if len(c.Policy.Targets) == 0 {
 		return nil
 	}
-	d := readDirectory(c)
+	d, lucky := readDirectory(c), map[finding.Visit]bool{}
+	for _, f := range each.Where(c.Entries(), func(f *finding.Finding) bool { return f.Code != finding.DNSMismatch }) {
+		maps.Copy(lucky, each.Set(f.Visits))
+	}
 	return each.Map(d.visits(), func(v *visit) check.Visit {
 		outcome, detail := v.judge()
 		shown := check.Visit{
@@ -168,6 +177,9 @@ func reportVisits(c *check.Case) []check.Visit {
 		}
 		if outcome == answered {
 			shown.Answer = check.Proved
+		}
+		if outcome == answered && lucky[v.Visit] { // It met the sound backend, or the right holder.
+			shown.Detail += ", this time"
 		}
 		if v.answer.found() {
 			shown.Origin = v.answer.origin()

@@ -14,6 +14,7 @@ const (
 	AddressMissing      Code = "address-missing"
 	AddressDuplicate    Code = "address-duplicate"
 	MACDuplicate        Code = "mac-duplicate"
+	VIPConflict         Code = "vip-conflict"
 	InventoryMismatch   Code = "inventory-mismatch"
 	PrefixMismatch      Code = "prefix-mismatch"
 	RouteConflict       Code = "route-conflict"
@@ -34,6 +35,7 @@ const (
 	KernelDrop          Code = "kernel-drop"
 	ChecksumError       Code = "checksum-error"
 	NetworkBlock        Code = "network-block"
+	SourceFiltered      Code = "source-filtered"
 	Partition           Code = "partition"
 	FlowLoss            Code = "flow-loss"
 	PacketLoss          Code = "packet-loss"
@@ -113,6 +115,11 @@ var Catalogue = []Entry{
 		"Give each its own. Check for hosts that were cloned with the same /etc/machine-id.",
 	},
 	{
+		VIPConflict, "Error, or a warning for a backend that answers ARP for an address on its lo.",
+		"Two machines hold a virtual IP or answer for it, or a stranger or a proxy-ARP router has one that is meant for the nodes, or two VRRP masters on one segment have the same router ID. The evidence has the MACs, the advertisers and their IDs, and where advertisements are lost. The node is a holder, if one is a node.",
+		"Let VRRP through between the holders, or free the address, or change the router ID. List a balancer that is no node under `balancers`.",
+	},
+	{
 		InventoryMismatch, "Error, or a warning where an inspection could not have known better.",
 		"An inventory's record of a network card differs from the host: another MAC, an address that the card lacks, or a checked address that hardware inspection did not record. An inspection sees no bond or VLAN, and has a lease of its own on the provisioning network. Or the node's `ansible_host` is another node's address, or one in its own subnet that it does not hold.",
 		"Correct the record, or inspect the machine again.",
@@ -138,8 +145,8 @@ var Catalogue = []Entry{
 		"Exempt traffic between nodes from NAT, or set the route's src.",
 	},
 	{
-		NeighborStale, always,
-		"An ARP or neighbour discovery entry holds the wrong MAC.",
+		NeighborStale, "Error, or a warning for an entry of a virtual IP that failed no connection.",
+		"An ARP or neighbour discovery entry holds the wrong MAC, as one for a virtual IP may after a failover.",
 		"Delete the entry, and whatever configures it.",
 	},
 	{
@@ -213,6 +220,11 @@ var Catalogue = []Entry{
 		"Check the ACLs, security groups and firewalls between the hosts.",
 	},
 	{
+		SourceFiltered, always,
+		"The network carries a host's own address, and not another that it uses: a virtual IP, or a pod's. The node is the host whose port filters, and the evidence has the address.",
+		"Allow the address on that port: turn off source and destination checks or spoof checking, or add it as an allowed or secondary address.",
+	},
+	{
 		Partition, always,
 		"A network has fallen into groups of hosts that exchange nothing.",
 		"Find what each group shares, and check the links and rules between the groups.",
@@ -243,13 +255,13 @@ var Catalogue = []Entry{
 		"Have it listen on the node's address, or leave the port out of the check.",
 	},
 	{
-		ServiceAbsent, always,
-		"A rule expects a port to be serving, and nothing listens on it. For a profile's rule, one of the node's checked addresses is enough. Or an endpoint refuses connections, or no machine holds its address. Or TLS or HTTP was asked for, and the port answers in another protocol.",
+		ServiceAbsent, "Error, or a warning for a virtual IP that no endpoint needs, and for a backend that may only have been passed over.",
+		"A rule expects a port to be serving, and nothing listens on it. For a profile's rule, one of the node's checked addresses is enough. Or an endpoint refuses connections, or answers with a status of 500 or above, or with another than it should. Or no machine holds its address, or a virtual IP. Or one backend of a balancer is dead or gets no requests. Or TLS or HTTP was asked for, and the port answers in another protocol.",
 		"Start the service, or correct the node's role or state, or the protocol.",
 	},
 	{
 		ServiceStalled, always,
-		"The network delivers, and the service does not answer: its accept queue stays full, or it accepts and then leaves a TLS handshake or an HTTP request unanswered.",
+		"The network delivers, and the service does not answer: its accept queue stays full, or it accepts and then leaves a TLS handshake or an HTTP request unanswered. Behind a balancer, the node is the backend.",
 		"See whether the service is hung or overloaded.",
 	},
 	{
@@ -258,8 +270,8 @@ var Catalogue = []Entry{
 		"Stop the process or delete the device. If the node has joined already, declare it joined.",
 	},
 	{
-		TLSInvalid, always,
-		"A service's certificate does not verify against the given CA: it has expired, is not valid yet, is for other names, or has another authority.",
+		TLSInvalid, "Error, or a warning if no CA is given and the endpoint is not the Kubernetes API.",
+		"A service's certificate does not verify against the given CA: it has expired, is not valid yet, is for other names, or has another authority. Or, with no CA, one backend of a balancer has a certificate that has expired or is for other names, and the others do not.",
 		"Issue the certificate again, or correct the clock or the CA file. See whether clients reach the right machine.",
 	},
 	{

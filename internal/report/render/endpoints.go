@@ -136,3 +136,10 @@ func endpointTerms(endpoint *pb.ExternalEndpoint) string {
 		return ""
 	}
 }
+
+func statusTerms(endpoint *pb.ExternalEndpoint) string {
+	if len(endpoint.GetStatuses()) == 0 {
+		return ""
+	}
+	return ", for HTTP " + strings.Join(each.Map(endpoint.GetStatuses(), func(status uint32) string { return fmt.Sprint(status) }), " or ")
+}

@@ -112,10 +112,13 @@ func specRows(spec *pb.Spec) (rows [][]span) {
 		add("network", "%s %s for %s%s", network.GetName(), network.GetCidr(), selectors(network.GetRoles()), mtu)
 	}
 	for _, endpoint := range spec.GetEndpoints() {
-		add("endpoint", "%s from %s%s", endpoint.GetUrl(), selectors(endpoint.GetFrom()), endpointTerms(endpoint))
+		add("endpoint", "%s from %s%s%s", endpoint.GetUrl(), selectors(endpoint.GetFrom()), statusTerms(endpoint), endpointTerms(endpoint))
 	}
 	for _, vip := range spec.GetVips() {
 		add("virtual IP", "%s", vip)
+	}
+	for _, balancer := range spec.GetBalancers() {
+		add("balancer", "%s", balancer)
 	}
 	for _, reserved := range spec.GetClusterRanges() {
 		kind := "pod range"

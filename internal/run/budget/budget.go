@@ -39,6 +39,9 @@ func (b *Budget) Add(e *Errand) {
 	case e.Restraint.never:
 		e.withheld = e.Restraint.reason
 		b.end(e)
+	case e.Extra && b.Room(e.Service) == 0:
+		e.withheld = reasonSpent
+		b.end(e)
 	case e.StandIn:
 		b.grant(e)
 	default:
@@ -46,9 +49,20 @@ func (b *Budget) Add(e *Errand) {
 			b.loads[e.Service] = newLoad()
 		}
 		l := b.loads[e.Service]
+		if e.Extra {
+			l.spent++
+		}
 		l.waiting = append(l.waiting, e)
 		b.advance(l)
 	}
+}
+
+// Room returns how many extra errands a service may still be given.
+func (b *Budget) Room(service Service) int {
+	if l := b.loads[service]; l != nil {
+		return Spare - l.spent
+	}
+	return Spare
 }
 
 // Take returns the errands that a caller may run now, each of which must be settled.
@@ -80,17 +94,17 @@ func (b *Budget) Settle(e *Errand, outcome Outcome) {
 	if outcome == Unfinished && !e.StandIn && l.endless[e.Request] >= endlessProofs {
 		outcome, e.endless = Endless, true
 	}
-	if outcome.needsFollowUp() && !e.followUp {
+	if outcome.needsFollowUp() && !e.followUp && !e.Extra {
 		switch {
 		case e.Restraint.once:
 			e.withheld = e.Restraint.reason
 		case e.StandIn: // Its agent follows up unasked.
 		case l.isStoppedFor(e.Caller):
 			e.withheld = reasonStalled
-		case l.followUps == FollowUps:
+		case l.spent+perFollowUp > Spare:
 			e.withheld = reasonSpent
 		default:
-			l.followUps++
+			l.spent += perFollowUp
 			l.unreached, e.followUp = 0, true
 			b.grant(e)
 			return

@@ -11,6 +11,8 @@ type Service struct {
 	Address netip.AddrPort
 	// Node is set if each node has a service of its own at the address, as on loopback.
 	Node string
+	// Successor is set for the machine that has taken the address over during the run.
+	Successor bool
 }
 
 // Errand is one caller's exchange with one service.
@@ -22,6 +24,8 @@ type Errand struct {
 	StandIn bool
 	// Reachable says that the caller's SYNs to the port have been answered in this run.
 	Reachable bool
+	// Extra says that it is for no path, and so takes the place of half a follow-up. It gets none itself.
+	Extra bool
 	// Request tells apart what the service is asked for, such as the path of a URL.
 	Request string
 

@@ -4,6 +4,9 @@ const (
 	// FollowUps is how many failed exchanges with one service are followed up in a run. Each takes
 	// up to two connections.
 	FollowUps = 8
+	// Spare is how many connections a service gets in a run beyond one for each path.
+	Spare       = FollowUps * perFollowUp
+	perFollowUp = 2
 	// MostStalls is how many callers in a row may wait in vain for a service. One or two may have
 	// a fault of their own. It is also how often in a row one caller may.
 	MostStalls = 3
@@ -22,9 +25,9 @@ const (
 
 // load is what a run has put on one service.
 type load struct {
-	waiting   []*Errand
-	underWay  int
-	followUps int
+	waiting  []*Errand
+	underWay int
+	spent    int // connections beyond one for each path
 
 	proven    bool           // An errand has connected, and ended with no stall.
 	unreached int            // errands in a row

@@ -21,6 +21,7 @@ type Scope struct {
 	// Ranges is the ports of all rules.
 	Ranges       []port.Range
 	Targets      []Target
+	Balancers    []netip.Addr
 	Interfaces   []string
 	Pair         *pb.Pair // nil for all pairs
 	AllAddresses bool
@@ -51,7 +52,7 @@ func ParseScope(request *pb.Request) (Scope, error) {
 		AllAddresses: request.GetAllAddresses(), WholeRanges: request.GetWholeRanges(), only: request.GetOnly(),
 		noStandIn: request.GetNoStandIn(), Sample: request.GetSample(), SampleSeed: request.GetSampleSeed(),
 	}
-	for _, parse := range []func(*pb.Request) error{s.parseNetworks, s.parseRules, s.parseAddresses, s.parseTargets, s.checkPair, s.checkSample} {
+	for _, parse := range []func(*pb.Request) error{s.parseNetworks, s.parseRules, s.parseAddresses, s.parseBalancers, s.parseTargets, s.checkPair, s.checkSample} {
 		if err := parse(request); err != nil {
 			return s, err
 		}

@@ -39,10 +39,13 @@ func (c *cluster) take(s *scope) {
 	c.takeVIP(s, "apiserver_endpoint")
 	c.takeVIP(s, "openshift_master_cluster_vip")
 	if s.flag("rke2_ha_mode", false) && (s.flag("rke2_ha_mode_keepalived", true) || s.flag("rke2_ha_mode_kubevip", false)) {
-		c.takeVIP(s, "rke2_api_ip")
+		c.takeNodeVIP(s, "rke2_api_ip")
 	}
 	if s.flag("kube_vip_enabled", true) {
-		c.takeVIP(s, "kube_vip_address")
+		c.takeNodeVIP(s, "kube_vip_address")
+	}
+	if s.flag("kube_vip_enabled", true) && s.flag("kube_vip_controlplane_enabled", false) {
+		c.takeEndpoint(s, "kube_vip_address", port)
 	}
 
 	c.takeRanges(s, "cluster_cidr", "service_cidr")
@@ -103,7 +106,7 @@ func (c *cluster) takeEndpoint(s *scope, name string, port uint16) {
 	origin := s.value(name).origin
 	c.Learn("API address", strings.TrimPrefix(url, "tcp://"), origin)
 	if !c.isNode(host) || port != cmp.Or(c.APIPort, kubernetesAPIPort) { // The rules check a node's own API port.
-		c.Endpoints = append(c.Endpoints, &pb.ExternalEndpoint{From: []string{"all"}, Url: url, OfCluster: true, Origin: origin})
+		c.Endpoints = append(c.Endpoints, &pb.ExternalEndpoint{From: []string{"all"}, Url: url, OfCluster: true, KubernetesApi: true, Origin: origin})
 	}
 }
 
@@ -118,6 +121,14 @@ func (c *cluster) takeVIP(s *scope, name string) {
 	if address, ok := listing.ParseAddress(s.hostName(name)); ok && c.isNew(address.String()) && !c.isNode(address.String()) {
 		c.VIPs = append(c.VIPs, address.String())
 		c.Learn("virtual IP", address.String(), s.value(name).origin)
+	}
+}
+
+// takeNodeVIP is for one that keepalived or kube-vip on the nodes will hold.
+func (c *cluster) takeNodeVIP(s *scope, name string) {
+	c.takeVIP(s, name)
+	if address, ok := listing.ParseAddress(s.hostName(name)); ok {
+		c.NodeVIPs = listing.Add(c.NodeVIPs, address.String())
 	}
 }
 

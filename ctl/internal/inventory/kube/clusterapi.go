@@ -120,7 +120,7 @@ func (r *reader) cluster(o object) error {
 	}
 	r.addEndpoint(endpoint{
 		at: api.Get("host"), what: "controlPlaneEndpoint", address: api.Get("host").Text(), port: cmp.Or(number, defaultAPIPort),
-		from: everyNode, ofCluster: true, floats: true,
+		from: everyNode, api: true, ofCluster: true, floats: true,
 	})
 	return r.setAPIPort(network.Get("apiServerPort"))
 }

@@ -21,6 +21,7 @@ type endpoint struct {
 	port      uint16 // where the address has none
 	from      string
 	ofCluster bool
+	api       bool // It is the Kubernetes API.
 	floats    bool // if it is an IP address that no record has, it is a virtual one
 }
 
@@ -42,7 +43,9 @@ func (r *reader) addEndpoint(e endpoint) {
 	}
 	url := "tcp://" + net.JoinHostPort(host, strconv.Itoa(int(port)))
 	if !slices.ContainsFunc(r.Endpoints, func(x *pb.ExternalEndpoint) bool { return x.Url == url && x.From[0] == e.from }) {
-		r.Endpoints = append(r.Endpoints, &pb.ExternalEndpoint{From: []string{e.from}, Url: url, OfCluster: e.ofCluster, Origin: r.origin(e.at)})
+		r.Endpoints = append(r.Endpoints, &pb.ExternalEndpoint{
+			From: []string{e.from}, Url: url, OfCluster: e.ofCluster, KubernetesApi: e.api, Origin: r.origin(e.at),
+		})
 	}
 }
 

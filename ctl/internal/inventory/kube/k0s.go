@@ -139,6 +139,11 @@ func (r *reader) k0sAPI(config yamlfile.Value) error {
 	if balancer := api.Get("externalAddress"); isSet(balancer) {
 		r.remark(balancer, "only the API's port is checked on externalAddress; add Konnectivity's and the join API's to a spec's endpoints")
 	}
+	if balancing := config.Get("network", "controlPlaneLoadBalancing"); isTrue(balancing.Get("enabled")) {
+		for _, instance := range balancing.Get("keepalived", "vrrpInstances").Items() {
+			r.addAPIAtVIPs(instance.Get("virtualIPs"))
+		}
+	}
 	r.addExternalEtcd(config.Get("storage", "etcd", "externalCluster", "endpoints"))
 	if storage := config.Get("storage", "type"); says(storage, "kine") {
 		r.remark(storage, "the way to kine's database is not checked; if it is on another host, add it to a spec's endpoints")

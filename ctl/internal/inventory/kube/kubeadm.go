@@ -22,7 +22,7 @@ func (r *reader) initConfiguration(o object) error {
 func (r *reader) joinConfiguration(o object) error {
 	api := o.Get("discovery", "bootstrapToken", "apiServerEndpoint")
 	r.addEndpoint(endpoint{
-		at: api, what: "apiServerEndpoint", address: api.Text(), port: defaultAPIPort, from: everyNode,
+		at: api, what: "apiServerEndpoint", address: api.Text(), port: defaultAPIPort, from: everyNode, api: true,
 		// A node joins a cluster that is up, unless this file also founds it.
 		ofCluster: r.founding.Present(),
 	})
@@ -76,7 +76,7 @@ func (r *reader) clusterConfiguration(o object) error {
 	advertised, _ := netip.ParseAddr(local.Get("advertiseAddress").Text())
 	r.addEndpoint(endpoint{
 		at: api, what: "controlPlaneEndpoint", address: api.Text(), port: cmp.Or(bindPort, defaultAPIPort),
-		from: everyNode, ofCluster: true, floats: advertised.IsGlobalUnicast(),
+		from: everyNode, api: true, ofCluster: true, floats: advertised.IsGlobalUnicast(),
 	})
 	r.addExternalEtcd(o.Get("etcd", "external", "endpoints"))
 	return nil

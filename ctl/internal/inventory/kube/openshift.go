@@ -52,15 +52,19 @@ func (r *reader) installConfig(o object) error {
 // platformVIPs reads an on-premises platform. Its nodes resolve the API's names by a DNS server of
 // their own, which is not there before the installation, so the addresses are checked instead.
 func (r *reader) platformVIPs(platform yamlfile.Value) {
+	earlier := len(r.VIPs)
 	for _, key := range []string{"apiVIPs", "apiVIP"} {
 		for _, vip := range r.addresses(platform.Get(key), "an API VIP") {
-			api := endpoint{at: platform.Get(key), address: vip, port: defaultAPIPort, from: everyNode, ofCluster: true, floats: true}
+			api := endpoint{at: platform.Get(key), address: vip, port: defaultAPIPort, from: everyNode, api: true, ofCluster: true, floats: true}
 			r.addEndpoint(api)
 			r.addConfigServer(api)
 		}
 	}
 	for _, key := range []string{"ingressVIPs", "ingressVIP"} {
 		r.VIPs = appendNew(r.VIPs, r.addresses(platform.Get(key), "an ingress VIP")...)
+	}
+	if !says(platform.Get("loadBalancer", "type"), "usermanaged") {
+		r.NodeVIPs = appendNew(r.NodeVIPs, r.VIPs[earlier:]...)
 	}
 }
 
@@ -74,7 +78,7 @@ func (r *reader) apiNames(o object) {
 		}
 		api := endpoint{
 			at: domain, what: "the name " + label + ".<metadata.name>.<baseDomain>", address: label + "." + o.name() + "." + domain.Text(),
-			port: defaultAPIPort, from: everyNode, ofCluster: true,
+			port: defaultAPIPort, from: everyNode, api: true, ofCluster: true,
 		}
 		r.addEndpoint(api)
 		if label == "api-int" {
@@ -87,7 +91,7 @@ func (r *reader) apiNames(o object) {
 func (r *reader) addConfigServer(api endpoint) {
 	const configServerPort = 22623
 	if _, _, usable := splitEndpoint(api.address, api.port); usable { // The API's remark says why not.
-		api.port, api.from = configServerPort, "candidate"
+		api.port, api.from, api.api = configServerPort, "candidate", false
 		r.addEndpoint(api)
 	}
 }

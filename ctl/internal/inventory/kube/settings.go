@@ -97,15 +97,22 @@ func (r *reader) learnAPIPort(setting yamlfile.Value) error {
 // addAPI records where nodes will reach the API.
 func (r *reader) addAPI(at yamlfile.Value, what string, usual uint16) {
 	known := len(r.Endpoints)
-	r.addEndpoint(endpoint{at: at, what: what, address: at.Text(), port: usual, from: everyNode, ofCluster: true})
+	r.addEndpoint(endpoint{at: at, what: what, address: at.Text(), port: usual, from: everyNode, api: true, ofCluster: true})
 	for _, e := range r.Endpoints[known:] {
 		r.Learn("API address", strings.TrimPrefix(e.GetUrl(), "tcp://"), e.GetOrigin())
 	}
 }
 
+// addAPIAtVIPs is for virtual IPs that are there for nothing but the API.
+func (r *reader) addAPIAtVIPs(v yamlfile.Value) {
+	for _, address := range r.addresses(v, "a virtual IP") {
+		r.addEndpoint(endpoint{at: v, address: address, port: cmp.Or(r.APIPort, defaultAPIPort), from: everyNode, api: true, ofCluster: true})
+	}
+}
+
 func (r *reader) addVIPs(v yamlfile.Value) {
 	for _, address := range r.addresses(v, "a virtual IP") {
-		r.VIPs = appendNew(r.VIPs, address)
+		r.VIPs, r.NodeVIPs = appendNew(r.VIPs, address), appendNew(r.NodeVIPs, address)
 		r.Learn("virtual IP", address, v.Origin())
 	}
 }

@@ -14,9 +14,11 @@ const (
 
 // Listing is what one or more inventories say. Apart from Host.Unproven and Route.Options, it never holds a secret.
 type Listing struct {
-	Hosts         []Host
-	Networks      []*pb.Network
-	VIPs          []string
+	Hosts    []Host
+	Networks []*pb.Network
+	VIPs     []string
+	// NodeVIPs is those of VIPs that the nodes themselves will hold. The others may be a balancer's.
+	NodeVIPs      []string
 	Endpoints     []*pb.ExternalEndpoint
 	ClusterRanges []*pb.ClusterRange
 	// APIPort is where the Kubernetes API listens on the control plane. Zero if nothing says.
