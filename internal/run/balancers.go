@@ -83,7 +83,8 @@ func (w *watch) meetBackends(ctx context.Context, calls []*endpointCall) {
 	for _, front := range w.fronts(calls) {
 		record := &pb.BalancerRecord{Endpoint: front[0].check.GetEndpoint(), Address: front[0].check.GetAddress()}
 		for _, c := range front {
-			vips.AddRequest(record, w.ev.Nodes[c.position], &pb.BalancedRequest{Caller: uint32(c.position), Serial: c.order.GetSerial()}, c.first)
+			recovered := !vips.Served(c.target, c.first) && vips.Served(c.target, c.check.GetAttempt())
+			vips.AddRequest(record, w.ev.Nodes[c.position], &pb.BalancedRequest{Caller: uint32(c.position), Serial: c.order.GetSerial(), Recovered: recovered}, c.first)
 		}
 		first := len(record.GetRequests())
 		w.look(ctx)

@@ -15,6 +15,7 @@ type Point struct {
 	family, protocol int
 	device           int
 	groups           []wire.MAC
+	joining          []int // the devices that receive the groups
 	filter           wire.Filter
 	timed            bool
 }
@@ -31,7 +32,13 @@ func AllDevices(filter wire.Filter) Point { return Device(0, filter) }
 
 // Device is one network device, which receives the multicast groups while it is tapped.
 func Device(index int, filter wire.Filter, groups ...wire.MAC) Point {
-	return Point{family: unix.AF_PACKET, device: index, groups: groups, filter: filter}
+	return Point{family: unix.AF_PACKET, device: index, groups: groups, joining: []int{index}, filter: filter}
+}
+
+// Joining returns the point with some devices that receive multicast groups while it is tapped.
+func (p Point) Joining(devices []int, groups ...wire.MAC) Point {
+	p.joining, p.groups = devices, groups
+	return p
 }
 
 // Admitted is local delivery of one IP protocol, which comes after the firewall's input chain and
@@ -135,11 +142,13 @@ func (p Point) configure(fd int) error {
 	if err := unix.SetsockoptInt(fd, unix.SOL_PACKET, unix.PACKET_AUXDATA, 1); err != nil {
 		return err
 	}
-	for _, group := range p.groups {
-		membership := unix.PacketMreq{Ifindex: int32(p.device), Type: unix.PACKET_MR_MULTICAST, Alen: uint16(len(group))}
-		copy(membership.Address[:], group[:])
-		if err := unix.SetsockoptPacketMreq(fd, unix.SOL_PACKET, unix.PACKET_ADD_MEMBERSHIP, &membership); err != nil {
-			return err
+	for _, device := range p.joining {
+		for _, group := range p.groups {
+			membership := unix.PacketMreq{Ifindex: int32(device), Type: unix.PACKET_MR_MULTICAST, Alen: uint16(len(group))}
+			copy(membership.Address[:], group[:])
+			if err := unix.SetsockoptPacketMreq(fd, unix.SOL_PACKET, unix.PACKET_ADD_MEMBERSHIP, &membership); err != nil {
+				return err
+			}
 		}
 	}
 	// The socket has had no protocol until now, so nothing got in ahead of the filter.

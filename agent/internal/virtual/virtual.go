@@ -20,10 +20,8 @@ import (
 )
 
 const (
-	// mostJoined is on how many cards VRRP's multicast is let in, beside those on which a program has joined it.
-	mostJoined = 8
 	// Descriptors is the most that a Watch holds.
-	Descriptors = mostJoined + 8
+	Descriptors = 8
 	// mostRemembered bounds each list that strangers on the network can make the agent keep.
 	mostRemembered = 256
 )
@@ -84,17 +82,12 @@ func (w *Watch) listen(self *topology.Host) (err error) {
 	if w.injector, err = tap.NewInjector(); err != nil {
 		return err
 	}
-	points := []tap.Point{
-		tap.AllDevices(wire.ElectionFilter()),
-		tap.Admitted(unix.AF_INET, wire.ProtocolVRRP, wire.Everything()),
-		tap.Admitted(unix.AF_INET6, wire.ProtocolVRRP, wire.Everything()),
-	}
 	cards := each.Where(self.GetLinks(), func(link *pb.Link) bool { return isAddressedCard(self, link) })
-	for _, link := range each.AtMost(mostJoined, cards) {
-		points = append(points, tap.Device(int(link.GetIndex()), wire.Nothing(), wire.VRRPGroups...))
-	}
-	w.incomplete = len(cards) > mostJoined
-	return w.open(w.hearSegment, points...)
+	indexes := each.Map(cards, func(link *pb.Link) int { return int(link.GetIndex()) })
+	return w.open(w.hearSegment,
+		tap.AllDevices(wire.ElectionFilter()).Joining(indexes, wire.VRRPGroups...),
+		tap.Admitted(unix.AF_INET, wire.ProtocolVRRP, wire.Everything()),
+		tap.Admitted(unix.AF_INET6, wire.ProtocolVRRP, wire.Everything()))
 }
 
 func (w *Watch) open(handle func(tap.Packet), points ...tap.Point) error {
@@ -153,9 +146,12 @@ func (w *Watch) Sightings() (*pb.Sightings, error) {
 	for _, t := range w.taps {
 		w.incomplete = !t.Drain() || w.incomplete
 	}
-	s, err := readState()
-	if err != nil {
-		return nil, err
+	var s state
+	if w.config.Segment || len(w.config.VIPs) > 0 {
+		var err error
+		if s, err = readState(); err != nil {
+			return nil, err
+		}
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()

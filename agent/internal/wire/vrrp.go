@@ -118,6 +118,3 @@ func ElectionFilter() Filter {
 
 // Everything returns the filter that keeps each packet.
 func Everything() Filter { return assemble(accept) }
-
-// Nothing returns the filter for a socket that is only there to join a group.
-func Nothing() Filter { return assemble() }

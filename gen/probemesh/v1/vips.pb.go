@@ -1055,7 +1055,9 @@ type BalancedRequest struct {
 	// It was made only to meet more backends.
 	Extra bool `protobuf:"varint,4,opt,name=extra,proto3" json:"extra,omitempty"`
 	// A rule or a route of the caller's own is in its way.
-	Hindered      bool `protobuf:"varint,5,opt,name=hindered,proto3" json:"hindered,omitempty"`
+	Hindered bool `protobuf:"varint,5,opt,name=hindered,proto3" json:"hindered,omitempty"`
+	// It failed, and its follow-up was served.
+	Recovered     bool `protobuf:"varint,6,opt,name=recovered,proto3" json:"recovered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1121,6 +1123,13 @@ func (x *BalancedRequest) GetExtra() bool {
 func (x *BalancedRequest) GetHindered() bool {
 	if x != nil {
 		return x.Hindered
+	}
+	return false
+}
+
+func (x *BalancedRequest) GetRecovered() bool {
+	if x != nil {
+		return x.Recovered
 	}
 	return false
 }
@@ -1278,13 +1287,14 @@ const file_probemesh_v1_vips_proto_rawDesc = "" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x129\n" +
 	"\brequests\x18\x03 \x03(\v2\x1d.probemesh.v1.BalancedRequestR\brequests\x122\n" +
 	"\baccounts\x18\x04 \x03(\v2\x16.probemesh.v1.ExchangeR\baccounts\x122\n" +
-	"\x06blocks\x18\x05 \x03(\v2\x1a.probemesh.v1.BackendBlockR\x06blocks\"\x8d\x01\n" +
+	"\x06blocks\x18\x05 \x03(\v2\x1a.probemesh.v1.BackendBlockR\x06blocks\"\xab\x01\n" +
 	"\x0fBalancedRequest\x12\x16\n" +
 	"\x06caller\x18\x01 \x01(\rR\x06caller\x12\x16\n" +
 	"\x06serial\x18\x02 \x01(\rR\x06serial\x12\x18\n" +
 	"\aaccount\x18\x03 \x01(\rR\aaccount\x12\x14\n" +
 	"\x05extra\x18\x04 \x01(\bR\x05extra\x12\x1a\n" +
-	"\bhindered\x18\x05 \x01(\bR\bhindered\"k\n" +
+	"\bhindered\x18\x05 \x01(\bR\bhindered\x12\x1c\n" +
+	"\trecovered\x18\x06 \x01(\bR\trecovered\"k\n" +
 	"\fBackendBlock\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\rR\x04node\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12/\n" +

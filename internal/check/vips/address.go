@@ -14,8 +14,9 @@ import (
 // vip is one virtual IP, as all nodes see it.
 type vip struct {
 	*scene
-	addr  netip.Addr
-	views []view
+	addr   netip.Addr
+	views  []view
+	byNode map[*evidence.Node]*pb.VipView
 }
 
 // view is a virtual IP as one node sees it.
@@ -41,12 +42,7 @@ func (v *vip) askers() []view  { return each.Where(v.views, view.GetAsked) }
 // moved reports whether it failed over while the nodes watched.
 func (v *vip) moved() bool { return slices.ContainsFunc(v.views, view.GetChanged) }
 
-func (v *vip) viewFrom(n *evidence.Node) view {
-	if i := slices.IndexFunc(v.views, func(w view) bool { return w.node == n }); i >= 0 {
-		return v.views[i]
-	}
-	return view{node: n}
-}
+func (v *vip) viewFrom(n *evidence.Node) view { return view{n, v.byNode[n]} }
 
 // calls returns the attempts on it.
 func (v *vip) calls() []visit {

@@ -51,7 +51,8 @@ func faultyBackends(c *check.Case, s *scene) (found []*finding.Finding) {
 				onBackend(n, f, nil)
 			}
 		}
-		if b.notOfCallers(rest) {
+		// One slow answer is forgiven, as for any service.
+		if slowOnce := len(rest) == 1 && b.recovered[rest[0].caller]; b.notOfCallers(rest) && !slowOnce {
 			f := joining(cmp.Or(shares[b.front], b.lossyWay(c, rest)), b.failingShare(rest))
 			shares[b.front] = cmp.Or(f.Joins, f)
 			add(f, rest)
@@ -76,7 +77,10 @@ func (b *balancer) failsAll(n *evidence.Node) bool {
 
 // handshakes returns the balancer's connections to a node.
 func (b *balancer) handshakes(n *evidence.Node) []*pb.Handshakes {
-	sources, keeps := append(b.sources(), b.front.Addr().String()), len(b.witnessed()) == 0 || b.keepsSources()
+	if len(n.GetSightings().GetHandshakes()) == 0 {
+		return nil
+	}
+	sources, keeps := append(b.sources(), b.front.Addr().String()), len(b.witnessed) == 0 || b.keepsSources()
 	return each.Where(n.GetSightings().GetHandshakes(), func(h *pb.Handshakes) bool {
 		destination, _ := netip.ParseAddr(h.GetDestination())
 		source, _ := netip.ParseAddr(h.GetSource())
@@ -114,7 +118,7 @@ func (b *balancer) block(n *evidence.Node) *pb.BackendBlock {
 
 // deadBackends returns the nodes to which the balancer cannot hand a request.
 func (b *balancer) deadBackends(lost []*request) []*evidence.Node {
-	pool, witnessed := b.pool(), len(b.witnessed()) > 0
+	pool, witnessed := b.pool(), len(b.witnessed) > 0
 	inVain := b.notOfCallers(lost) || witnessed && len(lost) > 0 && !b.keepsSources()
 	dead := each.Where(b.Nodes, func(n *evidence.Node) bool {
 		// While a cluster is built, health checks keep the requests from backends that are not there yet.
@@ -140,7 +144,7 @@ func (b *balancer) missingBackend(n *evidence.Node) *finding.Finding {
 		return nil
 	}
 	// A balancer that keeps each caller to one backend shows nothing by passing one over.
-	spreads := slices.ContainsFunc(each.GroupBy(b.witnessed(), callerOf), func(of each.Group[*evidence.Node, *request]) bool {
+	spreads := slices.ContainsFunc(each.GroupBy(b.witnessed, callerOf), func(of each.Group[*evidence.Node, *request]) bool {
 		return len(each.Distinct(of.Items, func(r *request) *evidence.Node { return r.backend })) > 1
 	})
 	size := float64(len(pool))
@@ -156,7 +160,7 @@ func (b *balancer) missingBackend(n *evidence.Node) *finding.Finding {
 // takesTurns reports whether the extra requests went round some backends in a fixed order, several times.
 func (b *balancer) takesTurns(backends int) bool {
 	const fewestTurns, fewestRequests = 3, 10
-	extra := each.Where(b.requests, func(r *request) bool { return r.extra })
+	extra := each.Where(b.requests, (*request).isExtra)
 	for i := backends; i < len(extra); i++ {
 		if extra[i].backend != extra[i-backends].backend {
 			return false

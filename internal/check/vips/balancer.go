@@ -1,6 +1,7 @@
 package vips
 
 import (
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -10,7 +11,6 @@ import (
 	"github.com/probemesh/probemesh/internal/check/exchanges"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/port"
-	"github.com/probemesh/probemesh/internal/model/topology"
 	"github.com/probemesh/probemesh/internal/spec/plan"
 )
 
@@ -21,7 +21,9 @@ type balancer struct {
 	target   *plan.Target
 	front    netip.AddrPort
 	requests []*request // without those that were not tried, or that their caller hindered
-	hindered map[*evidence.Node]bool
+	// The callers that have a fault of their own, and those whose follow-up was served.
+	hindered, recovered map[*evidence.Node]bool
+	witnessed           []*request // those that a backend saw
 }
 
 // request is one connection to a balancer.
@@ -71,8 +73,9 @@ func Served(target *plan.Target, attempt *pb.EndpointAttempt) bool {
 	return exchanges.FaultOf(attempt.GetExchange()) != exchanges.Untried && mannerOf(target, attempt.GetExchange()) == served
 }
 
-func (r *request) good() bool { return r.manner == served }
-func (r *request) bad() bool  { return r.manner != served }
+func (r *request) isExtra() bool { return r.extra }
+func (r *request) good() bool    { return r.manner == served }
+func (r *request) bad() bool     { return r.manner != served }
 func (r *request) timedOut() bool {
 	return r.bad() && r.GetEnd() == pb.ExchangeEnd_EXCHANGE_END_TIMEOUT
 }
@@ -100,7 +103,8 @@ func (s *scene) readBalancer(record *pb.BalancerRecord) *balancer {
 	if err != nil || int(record.GetEndpoint()) >= len(s.policy.Targets) {
 		return nil
 	}
-	b := &balancer{scene: s, record: record, target: &s.policy.Targets[record.GetEndpoint()], hindered: map[*evidence.Node]bool{}}
+	b := &balancer{scene: s, record: record, target: &s.policy.Targets[record.GetEndpoint()]}
+	b.hindered, b.recovered = map[*evidence.Node]bool{}, map[*evidence.Node]bool{}
 	b.front = netip.AddrPortFrom(addr, b.target.Port.Number)
 	sightings := map[uint32][]sighting{}
 	for _, n := range s.Nodes {
@@ -113,6 +117,9 @@ func (s *scene) readBalancer(record *pb.BalancerRecord) *balancer {
 			return nil
 		}
 		r := &request{Exchange: record.GetAccounts()[made.GetAccount()], caller: s.Nodes[made.GetCaller()], extra: made.GetExtra()}
+		if made.GetRecovered() {
+			b.recovered[r.caller] = true
+		}
 		if made.GetHindered() {
 			b.hindered[r.caller] = true
 		} else if exchanges.FaultOf(r.Exchange) != exchanges.Untried {
@@ -121,6 +128,7 @@ func (s *scene) readBalancer(record *pb.BalancerRecord) *balancer {
 			b.requests = append(b.requests, r)
 		}
 	}
+	b.witnessed = each.Where(b.requests, func(r *request) bool { return r.seen != nil })
 	b.readCertificates()
 	return b
 }
@@ -154,8 +162,7 @@ func (b *balancer) isFront(n *evidence.Node) bool {
 	if v := b.vip(b.front.Addr()); v != nil {
 		return v.viewFrom(n).holds()
 	}
-	link := n.Host.LinkOf(b.front.Addr())
-	return link != nil && n.Host.Reach(link) != topology.Internal
+	return hasOnCard(n.Host, b.front.Addr())
 }
 
 // readCertificates takes a certificate for a backend's if there are several, and it names one node alone.
@@ -192,18 +199,14 @@ func (b *balancer) met() []*evidence.Node {
 	return each.Where(b.Nodes, func(n *evidence.Node) bool { return got[n] })
 }
 
-func (b *balancer) witnessed() []*request {
-	return each.Where(b.requests, func(r *request) bool { return r.seen != nil })
-}
-
 func (b *balancer) servedBy(n *evidence.Node) []*request {
 	return each.Where(b.requests, func(r *request) bool { return r.backend == n })
 }
 
 // backPort returns the port of the backends, which is taken for the balancer's until one is seen.
 func (b *balancer) backPort() port.Port {
-	if seen := b.witnessed(); len(seen) > 0 {
-		return port.TCP(uint16(seen[0].seen.GetPort()))
+	if len(b.witnessed) > 0 {
+		return port.TCP(uint16(b.witnessed[0].seen.GetPort()))
 	}
 	return b.target.Port
 }
@@ -230,7 +233,7 @@ func (b *balancer) pool() map[*evidence.Node]bool {
 // unmet returns the nodes that look like backends, and got no request although they would have seen one.
 func (b *balancer) unmet() []*evidence.Node {
 	pool, met := b.pool(), b.met()
-	if len(b.witnessed()) == 0 {
+	if len(b.witnessed) == 0 {
 		return nil
 	}
 	return each.Where(b.Nodes, func(n *evidence.Node) bool {
@@ -240,7 +243,7 @@ func (b *balancer) unmet() []*evidence.Node {
 
 // keepsSources reports whether backends were seen to get the caller's own address.
 func (b *balancer) keepsSources() bool {
-	return slices.ContainsFunc(b.witnessed(), func(r *request) bool {
+	return slices.ContainsFunc(b.witnessed, func(r *request) bool {
 		source, _ := netip.ParseAddr(r.seen.GetSource())
 		return !b.isFront(r.caller) && r.caller.Host.LinkOf(source) != nil
 	})
@@ -248,7 +251,7 @@ func (b *balancer) keepsSources() bool {
 
 // sources returns the addresses from which the balancer was seen to call other machines.
 func (b *balancer) sources() []string {
-	remote := each.Where(b.witnessed(), func(r *request) bool {
+	remote := each.Where(b.witnessed, func(r *request) bool {
 		source, _ := netip.ParseAddr(r.seen.GetSource())
 		return r.backend.Host.LinkOf(source) == nil
 	})
@@ -257,7 +260,9 @@ func (b *balancer) sources() []string {
 
 // succeeded returns the callers that were served at least once.
 func (b *balancer) succeeded() map[*evidence.Node]bool {
-	return each.Set(each.Map(each.Where(b.requests, (*request).good), callerOf))
+	succeeded := each.Set(each.Map(each.Where(b.requests, (*request).good), callerOf))
+	maps.Copy(succeeded, b.recovered)
+	return succeeded
 }
 
 // notOfCallers reports whether some failures were met by a caller that was also served.

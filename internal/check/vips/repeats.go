@@ -21,8 +21,8 @@ const (
 	enoughRequests = 12
 	// fewestExtra is how often a caller that was served asks again once another has failed.
 	fewestExtra = 6
-	// mostInVain is how many requests are made while none is served.
-	mostInVain = 4
+	// mostInVain is how many extra requests are made while none is served.
+	mostInVain = 3
 	// mostTimeouts bounds the wait for a dead backend, and the requests that a hung one is left with.
 	mostTimeouts = 3
 	// HealthCheck is haproxy's usual interval, and a little.
@@ -85,7 +85,7 @@ func Repeats(ev *evidence.Evidence, policy *plan.Policy, record *pb.BalancerReco
 	if len(good) == 0 {
 		return each.AtMost(room, b.retryInVain())
 	}
-	failures, extra := len(b.requests)-len(good), each.Count(b.requests, func(r *request) bool { return r.extra })
+	failures, extra := len(b.requests)-len(good), each.Count(b.requests, (*request).isExtra)
 	if failures == 0 && !b.looksBalanced() {
 		return nil
 	}
@@ -111,11 +111,13 @@ func HasWaitedEnough(record *pb.BalancerRecord) bool {
 	}) >= mostTimeouts
 }
 
-// retryInVain gives a few callers that all failed the chance of another backend. Waiting for that takes a sign of a balancer.
+// retryInVain gives callers that all failed the chance of another backend, since their turns may have
+// fallen on one. Waiting for that takes a sign of a balancer.
 func (b *balancer) retryInVain() []*evidence.Node {
 	last := b.requests[len(b.requests)-1]
 	quick := last.manner != unconnected && !last.timedOut()
-	if len(b.requests) >= mostInVain || each.Count(b.requests, (*request).timedOut) >= mostTimeouts || !quick && !b.looksBalanced() {
+	spent := each.Count(b.requests, (*request).isExtra) >= mostInVain || each.Count(b.requests, (*request).timedOut) >= mostTimeouts
+	if spent || !quick && len(b.recovered) == 0 && !b.looksBalanced() {
 		return nil
 	}
 	return []*evidence.Node{last.caller}
@@ -140,7 +142,7 @@ func (b *balancer) bestCaller(good []*request) *evidence.Node {
 // selfCalls gives each backend that is a caller one turn of all backends, unless the balancer is known to
 // call from an address of its own. Only then is a backend's own request like any other.
 func (b *balancer) selfCalls() (callers []*evidence.Node) {
-	if len(b.witnessed()) > 0 && !b.keepsSources() {
+	if len(b.witnessed) > 0 && !b.keepsSources() {
 		return nil
 	}
 	met, succeeded := b.met(), b.succeeded()
@@ -180,7 +182,7 @@ func Arrivals(ev *evidence.Evidence, policy *plan.Policy, record *pb.BalancerRec
 
 // backAddress returns a node's address on the subnet of the backends that were met.
 func (b *balancer) backAddress(n *evidence.Node) netip.Addr {
-	for _, r := range b.witnessed() {
+	for _, r := range b.witnessed {
 		theirs, _ := netip.ParseAddr(r.seen.GetDestination())
 		for _, a := range n.Host.Addresses {
 			if a.Global() && a.Contains(theirs) && b.vip(a.Addr()) == nil {
@@ -205,7 +207,7 @@ func Prune(ev *evidence.Evidence, policy *plan.Policy) {
 	kept := map[*pb.Handshakes]bool{}
 	ports := WatchedPorts(policy)
 	for _, b := range balancers {
-		ports = append(ports, each.Distinct(b.witnessed(), func(r *request) uint32 { return r.seen.GetPort() })...)
+		ports = append(ports, each.Distinct(b.witnessed, func(r *request) uint32 { return r.seen.GetPort() })...)
 		for _, n := range s.Nodes {
 			maps.Copy(kept, each.Set(b.handshakes(n)))
 		}

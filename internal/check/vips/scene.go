@@ -72,10 +72,10 @@ func (s *scene) addView(seen view) {
 	}
 	v := s.vip(addr)
 	if v == nil {
-		v = &vip{scene: s, addr: addr}
+		v = &vip{scene: s, addr: addr, byNode: map[*evidence.Node]*pb.VipView{}}
 		s.vips = append(s.vips, v)
 	}
-	v.views = append(v.views, seen)
+	v.views, v.byNode[seen.node] = append(v.views, seen), seen.VipView
 }
 
 // addAdvertised adds the addresses that nobody declared, and that nodes are VRRP masters of.

@@ -14,19 +14,26 @@ import (
 )
 
 // Addresses returns the virtual IPs of a run: the spec's, and those of some endpoints' addresses
-// that a node has as a further one on a card.
+// that a node has as a further one on a card, or that several have on one.
 func Addresses(ev *evidence.Evidence, policy *plan.Policy, ofEndpoints []netip.Addr) []netip.Addr {
 	floating := each.Where(ofEndpoints, func(addr netip.Addr) bool {
-		return slices.ContainsFunc(ev.Nodes, func(n *evidence.Node) bool {
-			return isFurtherAddress(n.Host, addr) && !slices.Contains(policy.Member(n.GetName()).Declared, addr)
+		holders := each.Where(ev.Nodes, func(n *evidence.Node) bool {
+			return hasOnCard(n.Host, addr) && !slices.Contains(policy.Member(n.GetName()).Declared, addr)
 		})
+		return len(holders) > 1 || len(holders) == 1 && isFurtherAddress(holders[0].Host, addr)
 	})
 	return each.AtMost(plan.MostVIPs, each.Unique(slices.Concat(policy.VIPs(), floating)))
 }
 
+func hasOnCard(host *topology.Host, addr netip.Addr) bool {
+	return slices.ContainsFunc(host.Addresses, func(a topology.Address) bool {
+		return a.Addr() == addr && host.Reach(a.Link) != topology.Internal && !host.OnlyHoldsAddresses(a.Link)
+	})
+}
+
 func isFurtherAddress(host *topology.Host, addr netip.Addr) bool {
 	return slices.ContainsFunc(host.Addresses, func(a topology.Address) bool {
-		if a.Addr() != addr || host.Reach(a.Link) == topology.Internal {
+		if a.Addr() != addr {
 			return false
 		}
 		return a.Has(pb.AddressFlag_ADDRESS_FLAG_SECONDARY) || a.IsSingleIP() && slices.ContainsFunc(host.Addresses, func(other topology.Address) bool {
@@ -90,7 +97,7 @@ func (v *vip) puzzles(w view) bool {
 	if len(w.GetAnswers()) == 0 {
 		return !w.holds() && len(v.holders()) > 0
 	}
-	return slices.ContainsFunc(w.GetAnswers(), func(mac string) bool { return v.identify(mac).standing == outsider })
+	return slices.ContainsFunc(w.GetAnswers(), func(mac string) bool { return v.identify(mac).standing >= router })
 }
 
 // controlsFor returns another node's own address, a holder's if it can, and the asker's gateway.
@@ -137,7 +144,8 @@ func Doubts(ev *evidence.Evidence, policy *plan.Policy) (again bool, listening t
 	for _, v := range s.vips {
 		// Before an install there is no election to wait for.
 		awaited := v.isVacant() && (len(v.members())+len(v.policy.Select(roster.Joined)) > 0 || slices.ContainsFunc(policy.Targets, func(t plan.Target) bool { return !t.Excused }))
-		electing = electing || v.moved() || v.isContested() || awaited
+		_, drowning := v.drownedOut()
+		electing = electing || v.moved() || v.isContested() || awaited || len(drowning) > 0
 		again = again || electing || v.isVacant() || slices.ContainsFunc(v.askers(), v.puzzles)
 	}
 	if electing {

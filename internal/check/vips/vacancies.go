@@ -3,6 +3,7 @@ package vips
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -78,7 +79,7 @@ func vacancies(c *check.Case, s *scene) (found []*finding.Finding) {
 			Evidence: append([]string{fmt.Sprintf("%s got no answer to %s.", say.Nodes(nodesOf(v.askers())), say.Resolution(v.addr))}, v.vacancyLines()...),
 			Remedy:   "Start the program that announces it, such as keepalived or kube-vip. If that runs, its log says why it does not take the address.",
 			// An ingress's address has no holder until its pods run, and keepalived may wait for a service that is not installed yet.
-			Harmless: !v.isUsurped(),
+			Harmless: true,
 		})
 	}
 	return found
@@ -107,8 +108,10 @@ func holderNotes(s *scene) (notes []check.Caveat) {
 		}
 		notes = append(notes, check.Note("%s", strings.Join(sentences, " ")))
 	}
-	if declared := len(s.policy.VIPs()); declared > plan.MostVIPs {
-		notes = append(notes, check.Unchecked(true, "Only the first %d of %d virtual IPs were checked.", plan.MostVIPs, declared))
+	unseen := each.Where(s.policy.VIPs(), func(addr netip.Addr) bool { return s.vip(addr) == nil })
+	if len(unseen) > 0 && slices.ContainsFunc(s.Nodes, func(n *evidence.Node) bool { return n.GetSightings() != nil }) {
+		notes = append(notes, check.Unchecked(true, "No node told who holds %s. A run looks at %d virtual IPs at most, within its --timeout.",
+			words.List(each.Map(unseen, netip.Addr.String)), plan.MostVIPs))
 	}
 	return notes
 }
@@ -128,12 +131,12 @@ func (v *vip) standingWords() string {
 func (v *vip) sightLines() (lines []string) {
 	others := each.Where(v.views, func(w view) bool { return !w.holds() && !w.holdsLocally() })
 	type sight struct {
-		macs          string
-		asked, routed bool
+		macs               string
+		unanswered, routed bool
 	}
 	sightOf := func(w view) sight {
 		if w.GetAsked() {
-			return sight{macs: strings.Join(w.GetAnswers(), " "), asked: true}
+			return sight{macs: strings.Join(w.GetAnswers(), " "), unanswered: len(w.GetAnswers()) == 0}
 		}
 		return sight{macs: w.GetCachedMac(), routed: !w.onLink()}
 	}
@@ -143,7 +146,7 @@ func (v *vip) sightLines() (lines []string) {
 		case same.Key.macs != "":
 			at := each.Map(strings.Fields(same.Key.macs), func(mac string) string { return v.identify(mac).String() })
 			lines = append(lines, fmt.Sprintf("%s %s it at %s.", nodes, words.Agree(count, "sees", "see"), words.List(at)))
-		case same.Key.asked:
+		case same.Key.unanswered:
 			lines = append(lines, fmt.Sprintf("%s got no answer to %s.", nodes, say.Resolution(v.addr)))
 		case same.Key.routed:
 			lines = append(lines, fmt.Sprintf("It is on no link of %s.", nodes))

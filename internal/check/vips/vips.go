@@ -15,6 +15,7 @@ var Check = check.Check{
 		{Rank: check.Identity, Find: onScene(splitElections)},
 		{Rank: check.Virtual, Find: onScene(conflicts)},
 		{Rank: check.Virtual, Find: onScene(sharedRouterIDs)},
+		{Rank: check.Virtual, Find: onScene(silentMasters)},
 		{Rank: check.Virtual, Find: onScene(lostMulticast)},
 		{Rank: check.Virtual, Find: onScene(staleEntries)},
 		{Rank: check.Virtual, Find: onScene(uncarried)},

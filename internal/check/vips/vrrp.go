@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"time"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
@@ -44,7 +45,11 @@ func (a advert) device() evidence.Device {
 // isCurrent reports whether it was still master when the listening ended.
 func (a advert) isCurrent() bool {
 	const slackMillis = 500
-	return a.GetPriority() > 0 && a.GetLastMillis()+a.GetIntervalMillis()+slackMillis >= a.listener.GetSightings().GetMillis()
+	recent := a.GetLastMillis()+a.GetIntervalMillis()+slackMillis >= a.listener.GetSightings().GetMillis()
+	stillHolds := a.GetOwn() && slices.ContainsFunc(a.listener.GetSightings().GetVips(), func(w *pb.VipView) bool {
+		return w.GetHolding() == pb.Holding_HOLDING_ON_LINK && slices.Contains(a.GetAddresses(), w.GetAddress())
+	})
+	return a.GetPriority() > 0 && (recent || stillHolds)
 }
 
 // overlaps tells two masters at once from one that follows another. Both are of one listener.
@@ -262,6 +267,34 @@ func sharedRouterIDs(_ *check.Case, s *scene) (found []*finding.Finding) {
 			f.Where = finding.Place{Node: master.listener.GetName(), Interface: master.GetInterface()}
 		}
 		found = append(found, f)
+	}
+	return found
+}
+
+// drownedOut returns the holder if it runs multicast VRRP and has advertised nothing, while a stranger has.
+// keepalived puts its next advertisement off whenever it gets one with its own ID, even one that it discards.
+func (v *vip) drownedOut() (holder view, strangers []advert) {
+	for _, w := range v.holders() {
+		advertises := slices.ContainsFunc(w.node.GetSightings().GetAdvertisers(), (*pb.Advertiser).GetOwn)
+		if canHear(w.node) && !advertises && slices.Contains(v.members(), w.node) {
+			return w, each.Where(v.nearby(), func(a advert) bool { return a.GetMulticast() && v.nodeOf(a) == nil })
+		}
+	}
+	return holder, nil
+}
+
+// silentMasters only warns, since a router that says nothing does not show its ID.
+func silentMasters(_ *check.Case, s *scene) (found []*finding.Finding) {
+	for _, v := range each.Where(s.vips, func(v *vip) bool { return !v.isContested() && !v.moved() }) {
+		if holder, strangers := v.drownedOut(); len(strangers) > 0 {
+			listened := time.Duration(holder.node.GetSightings().GetMillis()) * time.Millisecond
+			found = append(found, &finding.Finding{
+				Code: finding.VIPConflict, Harmless: true, Where: finding.Place{Node: holder.node.GetName(), Interface: holder.GetInterface()},
+				Message:  fmt.Sprintf("%s holds the virtual IP %s and runs VRRP, and only other routers advertise", holder.node.GetName(), v.addr),
+				Evidence: append([]string{fmt.Sprintf("It sent no advertisement in %s.", say.Span(listened))}, v.advertLines(strangers)...),
+				Remedy:   "See whether its router ID is one of those: keepalived falls silent when another group uses its ID. If so, choose another.",
+			})
+		}
 	}
 	return found
 }

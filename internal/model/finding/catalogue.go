@@ -115,7 +115,7 @@ var Catalogue = []Entry{
 		"Give each its own. Check for hosts that were cloned with the same /etc/machine-id.",
 	},
 	{
-		VIPConflict, "Error, or a warning for a backend that answers ARP for an address on its lo.",
+		VIPConflict, "Error, or a warning for a backend that answers ARP for an address on its lo, and for a master that is silent beside a foreign one.",
 		"Two machines hold a virtual IP or answer for it, or a stranger or a proxy-ARP router has one that is meant for the nodes, or two VRRP masters on one segment have the same router ID. The evidence has the MACs, the advertisers and their IDs, and where advertisements are lost. The node is a holder, if one is a node.",
 		"Let VRRP through between the holders, or free the address, or change the router ID. List a balancer that is no node under `balancers`.",
 	},

@@ -142,6 +142,21 @@ func TestEndpointOnTheLinkIsAskedForAtTheRate(t *testing.T) {
 	}
 }
 
+func TestVirtualIPIsAskedForAtTheRate(t *testing.T) {
+	const nodes = 12
+	l := lab.NewPlain(t, nodes)
+	l.Node(1).Link("eth0").AddAddress(lab.Data(100) + "/32")
+	ctl := l.StartMesh()
+	frames := recordFrames(t, l.Node(1), "eth0")
+
+	spec := "version: 1\nvips: [" + lab.Data(100) + "]\nrules: [{from: n2, to: n3, ports: [6443]}]"
+	ctl.Report("check", "-f", l.WriteFile("spec.yaml", spec)).WantPass()
+
+	if total, busiest := frames.stop(); total < nodes || busiest > arpRate {
+		t.Errorf("the holder sent %d frames, %d of them in one second", total, busiest)
+	}
+}
+
 func TestCoordinatorKeepsToTheRate(t *testing.T) {
 	const nodes = 16
 	l := lab.NewPlain(t, nodes)

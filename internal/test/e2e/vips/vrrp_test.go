@@ -112,16 +112,32 @@ func TestMulticastDoesNotReachAFutureRouter(t *testing.T) {
 	check(l, ctl, declared, routers).WantErrors(lab.Finding{Code: "network-block", Node: "n2", Text: "multicast of n1 does not reach n2"})
 }
 
+// often is quicker than the other group, and of another version, so that each discards what the other sends.
+const often = "version 3\nadvert_int 0.3"
+
+// foreignRouter adds another cluster's master, with router ID 51.
+func foreignRouter(l *lab.Lab, options string) {
+	other := outsider(l, "other", lab.Data(77)+"/24")
+	other.Firewall(lab.Input).Drop(lab.Protocol(protocolVRRP))
+	startKeepalived(l, other, "MASTER", instance{id: 51, priority: 255, address: lab.Data(200), options: options})
+}
+
 func TestAForeignRouterWithTheSameID(t *testing.T) {
 	l := newVRRPLab(t)
-	password := "authentication {\nauth_type PASS\nauth_pass theirs\n}"
-	startKeepalived(l, outsider(l, "other", lab.Data(77)+"/24"), "MASTER", instance{id: 51, priority: 255, address: lab.Data(200), options: password})
+	foreignRouter(l, "")
 	ctl := l.StartMesh()
 	wantSaid(t, check(l, ctl, declared, overTCP).WantErrors(lab.Finding{Code: "service-absent"}), lab.Data(77), "router ID 51")
 
-	startKeepalived(l, l.Node(1), "MASTER", instance{id: 51, priority: 255, address: vip})
+	startKeepalived(l, l.Node(1), "MASTER", instance{id: 51, priority: 255, address: vip, options: often})
 	forget(l)
 	wantSaid(t, check(l, ctl, declared, routers).WantErrors(lab.Finding{Code: "vip-conflict", Node: "n1"}), lab.Data(77), "router ID 51")
+}
+
+func TestAForeignRouterSilencesTheMaster(t *testing.T) {
+	l := newVRRPLab(t)
+	foreignRouter(l, often)
+	startKeepalived(l, l.Node(1), "MASTER", instance{id: 51, priority: 255, address: vip, options: "advert_int 3"})
+	check(l, l.StartMesh(), declared, routers).WantPass().WantWarnings(lab.Finding{Code: "vip-conflict", Node: "n1", Text: lab.Data(77)})
 }
 
 func TestOtherGroupsAreNoConflict(t *testing.T) {
