@@ -171,7 +171,10 @@ type Spec struct {
 	// The ranges that the cluster keeps for pods and services. No node may have an address there.
 	ClusterRanges []*ClusterRange `protobuf:"bytes,11,rep,name=cluster_ranges,json=clusterRanges,proto3" json:"cluster_ranges,omitempty"`
 	// What the inventories lack, or had passed over, in sentences.
-	Remarks       []string `protobuf:"bytes,12,rep,name=remarks,proto3" json:"remarks,omitempty"`
+	Remarks []string `protobuf:"bytes,12,rep,name=remarks,proto3" json:"remarks,omitempty"`
+	// Why the profiles that were taken from an inventory may leave out ports that its cluster needs,
+	// in sentences. With any, a run cannot pass.
+	Doubts        []string `protobuf:"bytes,13,rep,name=doubts,proto3" json:"doubts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -300,6 +303,13 @@ func (x *Spec) GetClusterRanges() []*ClusterRange {
 func (x *Spec) GetRemarks() []string {
 	if x != nil {
 		return x.Remarks
+	}
+	return nil
+}
+
+func (x *Spec) GetDoubts() []string {
+	if x != nil {
+		return x.Doubts
 	}
 	return nil
 }
@@ -709,7 +719,9 @@ type Rule struct {
 	// It comes from a profile: it may select no path, and gives way to a rule that does not.
 	FromProfile bool `protobuf:"varint,8,opt,name=from_profile,json=fromProfile,proto3" json:"from_profile,omitempty"`
 	// The authorities that must have signed the certificates on its TLS ports, in PEM.
-	CaPem         string `protobuf:"bytes,9,opt,name=ca_pem,json=caPem,proto3" json:"ca_pem,omitempty"`
+	CaPem string `protobuf:"bytes,9,opt,name=ca_pem,json=caPem,proto3" json:"ca_pem,omitempty"`
+	// It asks nothing of two addresses on one subnet.
+	AcrossSubnets bool `protobuf:"varint,10,opt,name=across_subnets,json=acrossSubnets,proto3" json:"across_subnets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -805,6 +817,13 @@ func (x *Rule) GetCaPem() string {
 		return x.CaPem
 	}
 	return ""
+}
+
+func (x *Rule) GetAcrossSubnets() bool {
+	if x != nil {
+		return x.AcrossSubnets
+	}
+	return false
 }
 
 // ExternalEndpoint is something that runs no agent, such as a load balancer or a registry.
@@ -1157,7 +1176,7 @@ var File_probemesh_v1_spec_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_spec_proto_rawDesc = "" +
 	"\n" +
-	"\x17probemesh/v1/spec.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17probemesh/v1/host.proto\"\xc3\x04\n" +
+	"\x17probemesh/v1/spec.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17probemesh/v1/host.proto\"\xdb\x04\n" +
 	"\x04Spec\x121\n" +
 	"\bnetworks\x18\x01 \x03(\v2\x15.probemesh.v1.NetworkR\bnetworks\x12\x12\n" +
 	"\x04vips\x18\x02 \x03(\tR\x04vips\x12\x1c\n" +
@@ -1173,7 +1192,8 @@ const file_probemesh_v1_spec_proto_rawDesc = "" +
 	"\awaivers\x18\n" +
 	" \x03(\v2\x14.probemesh.v1.WaiverR\awaivers\x12A\n" +
 	"\x0ecluster_ranges\x18\v \x03(\v2\x1a.probemesh.v1.ClusterRangeR\rclusterRanges\x12\x18\n" +
-	"\aremarks\x18\f \x03(\tR\aremarks\"q\n" +
+	"\aremarks\x18\f \x03(\tR\aremarks\x12\x16\n" +
+	"\x06doubts\x18\r \x03(\tR\x06doubts\"q\n" +
 	"\aNetwork\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04cidr\x18\x02 \x01(\tR\x04cidr\x12\x14\n" +
@@ -1205,7 +1225,7 @@ const file_probemesh_v1_spec_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\totherwise\x18\x02 \x03(\tR\totherwise\x12\x1a\n" +
 	"\brequired\x18\x03 \x01(\bR\brequired\x12\x16\n" +
-	"\x06origin\x18\x04 \x01(\tR\x06origin\"\xf9\x01\n" +
+	"\x06origin\x18\x04 \x01(\tR\x06origin\"\xa0\x02\n" +
 	"\x04Rule\x12\x12\n" +
 	"\x04from\x18\x01 \x03(\tR\x04from\x12\x0e\n" +
 	"\x02to\x18\x02 \x03(\tR\x02to\x12\x14\n" +
@@ -1215,7 +1235,9 @@ const file_probemesh_v1_spec_proto_rawDesc = "" +
 	"\apurpose\x18\x06 \x01(\tR\apurpose\x12\x16\n" +
 	"\x06origin\x18\a \x01(\tR\x06origin\x12!\n" +
 	"\ffrom_profile\x18\b \x01(\bR\vfromProfile\x12\x15\n" +
-	"\x06ca_pem\x18\t \x01(\tR\x05caPem\"\xc9\x01\n" +
+	"\x06ca_pem\x18\t \x01(\tR\x05caPem\x12%\n" +
+	"\x0eacross_subnets\x18\n" +
+	" \x01(\bR\racrossSubnets\"\xc9\x01\n" +
 	"\x10ExternalEndpoint\x12\x12\n" +
 	"\x04from\x18\x01 \x03(\tR\x04from\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12\x15\n" +
