@@ -1,6 +1,7 @@
 package vips
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -44,6 +45,13 @@ func (b *balancer) failureLines(failed []*request) []string {
 	})
 }
 
+// typical returns a request that failed as most did, so that the order of the requests decides nothing.
+func typical(failed []*request) *request {
+	return slices.MaxFunc(each.GroupBy(failed, func(r *request) manner { return r.manner }), func(a, b each.Group[manner, *request]) int {
+		return cmp.Or(cmp.Compare(len(a.Items), len(b.Items)), cmp.Compare(b.Key, a.Key))
+	}).Items[0]
+}
+
 func codeOf(m manner) finding.Code {
 	switch m {
 	case badCertificate:
@@ -59,7 +67,7 @@ const takeOut = " Until then, take it out of the balancer, or give that a health
 
 func (b *balancer) failingBackend(n *evidence.Node) *finding.Finding {
 	failed := b.servedBy(n)
-	r, who := failed[0], b.backendName(n)
+	r, who := typical(failed), b.backendName(n)
 	f := &finding.Finding{Code: codeOf(r.manner), Remedy: "Read the log of the service on " + n.GetName() + "." + takeOut}
 	switch r.manner {
 	case badCertificate:
@@ -124,7 +132,7 @@ func (b *balancer) passedOver(n *evidence.Node) *finding.Finding {
 
 func (b *balancer) failingShare(failed []*request) *finding.Finding {
 	f := &finding.Finding{
-		Code: codeOf(failed[0].manner), Where: finding.Place{Ports: []port.Port{b.target.Port}},
+		Code: codeOf(typical(failed).manner), Where: finding.Place{Ports: []port.Port{b.target.Port}},
 		Message:  fmt.Sprintf("%s fails %d of %d requests, and serves the others", b.name(), len(failed), len(b.requests)),
 		Evidence: append(b.failureLines(failed), "The same node was served at one time and not at another, so the fault is no caller's."),
 		Remedy:   "Look in the balancer's status for a backend that is down, and try each backend by its own address.",
@@ -134,7 +142,7 @@ func (b *balancer) failingShare(failed []*request) *finding.Finding {
 	} else {
 		f.Evidence = append(f.Evidence, "Its backends could not be told apart.")
 	}
-	if c := failed[0].GetCertificate(); failed[0].manner == badCertificate {
+	if c := typical(failed).GetCertificate(); typical(failed).manner == badCertificate {
 		f.Evidence = append(f.Evidence, fmt.Sprintf("The bad certificate is %s: %s.", exchanges.DescribeCertificate(c), c.GetError()))
 	}
 	return f
@@ -181,7 +189,7 @@ func (b *balancer) unmetLines() []string {
 
 func (b *balancer) selfLines() []string {
 	unproved := each.Where(b.met(), func(n *evidence.Node) bool {
-		return !b.isFront(n) && !b.hindered[n] && !slices.ContainsFunc(b.servedBy(n), func(r *request) bool { return r.caller == n && r.good() })
+		return n.Host.LinkOf(b.front.Addr()) == nil && !b.hindered[n] && !slices.ContainsFunc(b.servedBy(n), func(r *request) bool { return r.caller == n && r.good() })
 	})
 	if len(unproved) == 0 || !b.keepsSources() {
 		return nil

@@ -33,7 +33,6 @@ type visit struct {
 }
 
 func (v visit) connected() bool { return exchanges.Connected(v.GetExchange()) }
-func (v visit) tried() bool     { return exchanges.FaultOf(v.GetExchange()) != exchanges.Untried }
 
 // stoppedAtHome reports whether the caller's own rules or routes are in its way.
 func stoppedAtHome(attempt *pb.EndpointAttempt) bool {

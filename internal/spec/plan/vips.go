@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"net/http"
 	"net/netip"
 	"slices"
 
@@ -70,5 +69,6 @@ func (t Target) Refutes(status uint32) bool {
 	if len(t.GetStatuses()) > 0 {
 		return status != 0 && !slices.Contains(t.GetStatuses(), status)
 	}
-	return status >= http.StatusInternalServerError
+	const firstServerError = 500
+	return status >= firstServerError
 }
