@@ -20,6 +20,7 @@ type rulings struct {
 	paths   []*pathGroup
 	byKey   map[pathKey]*pathGroup
 	visited []ruledVisit
+	pods    []*podGroup
 }
 
 type pathKey struct {
@@ -97,6 +98,9 @@ func (all *rulings) protos(causes []*cause) (verdicts []*pb.PathVerdict, visits 
 			Endpoint: uint32(v.Endpoint), Url: words.Clean(v.URL), Holder: v.Holder, Origin: words.Clean(v.Origin), Detail: words.Clean(v.Detail),
 			Nodes:   say.Names(each.Map(alike.Items, func(v ruledVisit) *evidence.Node { return v.Node })),
 			Verdict: v.verdict, Finding: positionOf(v.cause),
+		}
+		if v.ServicePort.Valid() {
+			result.ServicePort = v.ServicePort.Proto()
 		}
 		if v.Addr.IsValid() {
 			result.Address = v.Addr.String()

@@ -581,6 +581,8 @@ type Report struct {
 	Services []*ServiceRecord `protobuf:"bytes,18,rep,name=services,proto3" json:"services,omitempty"`
 	// What the names of nodes and of the spec's endpoints mean on the nodes.
 	Names []*NameAnswer `protobuf:"bytes,19,rep,name=names,proto3" json:"names,omitempty"`
+	// What the probe pods found of the cluster's Services and DNS. The conclusions are in endpoint_results.
+	ServiceSurvey *ServiceSurvey `protobuf:"bytes,70,opt,name=service_survey,json=serviceSurvey,proto3" json:"service_survey,omitempty"`
 	// The attempts to reach the spec's endpoints.
 	EndpointChecks []*EndpointCheck `protobuf:"bytes,20,rep,name=endpoint_checks,json=endpointChecks,proto3" json:"endpoint_checks,omitempty"`
 	// How they fared. This is a conclusion.
@@ -600,7 +602,11 @@ type Report struct {
 	Sizes []*SizeProof `protobuf:"bytes,26,rep,name=sizes,proto3" json:"sizes,omitempty"`
 	// The positions in notes of those that a sound run has every time, such as that pod traffic is
 	// not checked. They qualify a pass, and the formats for people leave them out.
-	RoutineNotes  []uint32 `protobuf:"varint,40,rep,packed,name=routine_notes,json=routineNotes,proto3" json:"routine_notes,omitempty"`
+	RoutineNotes []uint32 `protobuf:"varint,40,rep,packed,name=routine_notes,json=routineNotes,proto3" json:"routine_notes,omitempty"`
+	// The paths of the pod network. Absent if the run did not look at it.
+	Pods *PodNetwork `protobuf:"bytes,60,opt,name=pods,proto3" json:"pods,omitempty"`
+	// How they fared, those that passed too. This is a conclusion.
+	PodVerdicts   []*PodVerdict `protobuf:"bytes,61,rep,name=pod_verdicts,json=podVerdicts,proto3" json:"pod_verdicts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -768,6 +774,13 @@ func (x *Report) GetNames() []*NameAnswer {
 	return nil
 }
 
+func (x *Report) GetServiceSurvey() *ServiceSurvey {
+	if x != nil {
+		return x.ServiceSurvey
+	}
+	return nil
+}
+
 func (x *Report) GetEndpointChecks() []*EndpointCheck {
 	if x != nil {
 		return x.EndpointChecks
@@ -831,6 +844,111 @@ func (x *Report) GetRoutineNotes() []uint32 {
 	return nil
 }
 
+func (x *Report) GetPods() *PodNetwork {
+	if x != nil {
+		return x.Pods
+	}
+	return nil
+}
+
+func (x *Report) GetPodVerdicts() []*PodVerdict {
+	if x != nil {
+		return x.PodVerdicts
+	}
+	return nil
+}
+
+// PodVerdict is paths of the pod network, from one end on one port, that share a verdict and its cause.
+type PodVerdict struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The source's position in PodNetwork.ends.
+	Source uint32 `protobuf:"varint,1,opt,name=source,proto3" json:"source,omitempty"`
+	// The destinations there, written as in Row.
+	Destinations []uint32 `protobuf:"varint,2,rep,packed,name=destinations,proto3" json:"destinations,omitempty"`
+	// The port.
+	Port *Port `protobuf:"bytes,3,opt,name=port,proto3" json:"port,omitempty"`
+	// The verdict. Unspecified for paths that were tried unasked and showed nothing, which do not count.
+	Verdict Verdict `protobuf:"varint,4,opt,name=verdict,proto3,enum=probemesh.v1.Verdict" json:"verdict,omitempty"`
+	// For paths that fail, the position of their cause in Report.findings.
+	Finding *uint32 `protobuf:"varint,5,opt,name=finding,proto3,oneof" json:"finding,omitempty"`
+	// For paths that neither pass nor fail, why.
+	Reason        string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PodVerdict) Reset() {
+	*x = PodVerdict{}
+	mi := &file_probemesh_v1_report_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PodVerdict) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PodVerdict) ProtoMessage() {}
+
+func (x *PodVerdict) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_report_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PodVerdict.ProtoReflect.Descriptor instead.
+func (*PodVerdict) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *PodVerdict) GetSource() uint32 {
+	if x != nil {
+		return x.Source
+	}
+	return 0
+}
+
+func (x *PodVerdict) GetDestinations() []uint32 {
+	if x != nil {
+		return x.Destinations
+	}
+	return nil
+}
+
+func (x *PodVerdict) GetPort() *Port {
+	if x != nil {
+		return x.Port
+	}
+	return nil
+}
+
+func (x *PodVerdict) GetVerdict() Verdict {
+	if x != nil {
+		return x.Verdict
+	}
+	return Verdict_VERDICT_UNSPECIFIED
+}
+
+func (x *PodVerdict) GetFinding() uint32 {
+	if x != nil && x.Finding != nil {
+		return *x.Finding
+	}
+	return 0
+}
+
+func (x *PodVerdict) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 // Pacing spreads a sweep over time.
 type Pacing struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -850,7 +968,7 @@ type Pacing struct {
 
 func (x *Pacing) Reset() {
 	*x = Pacing{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[1]
+	mi := &file_probemesh_v1_report_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -862,7 +980,7 @@ func (x *Pacing) String() string {
 func (*Pacing) ProtoMessage() {}
 
 func (x *Pacing) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[1]
+	mi := &file_probemesh_v1_report_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -875,7 +993,7 @@ func (x *Pacing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pacing.ProtoReflect.Descriptor instead.
 func (*Pacing) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{1}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Pacing) GetStride() *durationpb.Duration {
@@ -934,7 +1052,7 @@ type Coverage struct {
 
 func (x *Coverage) Reset() {
 	*x = Coverage{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[2]
+	mi := &file_probemesh_v1_report_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -946,7 +1064,7 @@ func (x *Coverage) String() string {
 func (*Coverage) ProtoMessage() {}
 
 func (x *Coverage) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[2]
+	mi := &file_probemesh_v1_report_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -959,7 +1077,7 @@ func (x *Coverage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Coverage.ProtoReflect.Descriptor instead.
 func (*Coverage) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{2}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Coverage) GetPairs() uint64 {
@@ -1008,10 +1126,12 @@ func (x *Coverage) GetGroupsSampled() bool {
 // counts as a path.
 type EndpointResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The endpoint's position in the spec.
+	// The endpoint's position in the spec. A cluster's Services come after the spec's endpoints.
 	Endpoint uint32 `protobuf:"varint,1,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
-	// Its URL.
+	// Its URL, or for a cluster's Service what it is, such as "NodePort, UDP".
 	Url string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	// The port. It is set only for a cluster's Service, which the callers' probe pods have called.
+	ServicePort *Port `protobuf:"bytes,70,opt,name=service_port,json=servicePort,proto3" json:"service_port,omitempty"`
 	// The address. Empty if its name gave none.
 	Address string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
 	// The node that holds the address, or "itself" if it loops back to each caller. Empty if none does.
@@ -1032,7 +1152,7 @@ type EndpointResult struct {
 
 func (x *EndpointResult) Reset() {
 	*x = EndpointResult{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[3]
+	mi := &file_probemesh_v1_report_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1044,7 +1164,7 @@ func (x *EndpointResult) String() string {
 func (*EndpointResult) ProtoMessage() {}
 
 func (x *EndpointResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[3]
+	mi := &file_probemesh_v1_report_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1057,7 +1177,7 @@ func (x *EndpointResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointResult.ProtoReflect.Descriptor instead.
 func (*EndpointResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{3}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *EndpointResult) GetEndpoint() uint32 {
@@ -1072,6 +1192,13 @@ func (x *EndpointResult) GetUrl() string {
 		return x.Url
 	}
 	return ""
+}
+
+func (x *EndpointResult) GetServicePort() *Port {
+	if x != nil {
+		return x.ServicePort
+	}
+	return nil
 }
 
 func (x *EndpointResult) GetAddress() string {
@@ -1144,7 +1271,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[4]
+	mi := &file_probemesh_v1_report_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1156,7 +1283,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[4]
+	mi := &file_probemesh_v1_report_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1169,7 +1296,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{4}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Summary) GetNodes() uint32 {
@@ -1235,7 +1362,7 @@ type RuleResult struct {
 
 func (x *RuleResult) Reset() {
 	*x = RuleResult{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[5]
+	mi := &file_probemesh_v1_report_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1247,7 +1374,7 @@ func (x *RuleResult) String() string {
 func (*RuleResult) ProtoMessage() {}
 
 func (x *RuleResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[5]
+	mi := &file_probemesh_v1_report_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1260,7 +1387,7 @@ func (x *RuleResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RuleResult.ProtoReflect.Descriptor instead.
 func (*RuleResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{5}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RuleResult) GetRule() *Rule {
@@ -1340,7 +1467,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[6]
+	mi := &file_probemesh_v1_report_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1352,7 +1479,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[6]
+	mi := &file_probemesh_v1_report_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1365,7 +1492,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{6}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Finding) GetCode() string {
@@ -1472,7 +1599,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[7]
+	mi := &file_probemesh_v1_report_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1484,7 +1611,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[7]
+	mi := &file_probemesh_v1_report_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1497,7 +1624,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Command) GetNode() string {
@@ -1535,7 +1662,7 @@ type PathVerdict struct {
 
 func (x *PathVerdict) Reset() {
 	*x = PathVerdict{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[8]
+	mi := &file_probemesh_v1_report_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1547,7 +1674,7 @@ func (x *PathVerdict) String() string {
 func (*PathVerdict) ProtoMessage() {}
 
 func (x *PathVerdict) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[8]
+	mi := &file_probemesh_v1_report_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1560,7 +1687,7 @@ func (x *PathVerdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PathVerdict.ProtoReflect.Descriptor instead.
 func (*PathVerdict) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{8}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PathVerdict) GetSource() uint32 {
@@ -1630,7 +1757,7 @@ type Node struct {
 	Solicitations []*Solicitation `protobuf:"bytes,10,rep,name=solicitations,proto3" json:"solicitations,omitempty"`
 	// The positions in the spec's nodes of the records that describe it.
 	Records []uint32 `protobuf:"varint,11,rep,packed,name=records,proto3" json:"records,omitempty"`
-	// How its guest agent was started, if it was to be reached by SSH.
+	// How its guest agent was started, if it was to be reached by SSH or through the Kubernetes API.
 	Login *Login `protobuf:"bytes,12,opt,name=login,proto3" json:"login,omitempty"`
 	// The seed whose gossip does not reach it, if it answered all the same.
 	UnheardBy string `protobuf:"bytes,13,opt,name=unheard_by,json=unheardBy,proto3" json:"unheard_by,omitempty"`
@@ -1654,13 +1781,15 @@ type Node struct {
 	Drops *DropWatch `protobuf:"bytes,29,opt,name=drops,proto3" json:"drops,omitempty"`
 	// The name servers that do not answer it, ahead of one that does.
 	SilentNameServers []string `protobuf:"bytes,24,rep,name=silent_name_servers,json=silentNameServers,proto3" json:"silent_name_servers,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Its probe pod. Absent if none was asked for.
+	ProbePod      *ProbePod `protobuf:"bytes,50,opt,name=probe_pod,json=probePod,proto3" json:"probe_pod,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[9]
+	mi := &file_probemesh_v1_report_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1672,7 +1801,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[9]
+	mi := &file_probemesh_v1_report_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1685,7 +1814,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{9}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Node) GetName() string {
@@ -1849,6 +1978,13 @@ func (x *Node) GetSilentNameServers() []string {
 	return nil
 }
 
+func (x *Node) GetProbePod() *ProbePod {
+	if x != nil {
+		return x.ProbePod
+	}
+	return nil
+}
+
 // Contact is an attempt to reach an agent.
 type Contact struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1864,7 +2000,7 @@ type Contact struct {
 
 func (x *Contact) Reset() {
 	*x = Contact{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[10]
+	mi := &file_probemesh_v1_report_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1876,7 +2012,7 @@ func (x *Contact) String() string {
 func (*Contact) ProtoMessage() {}
 
 func (x *Contact) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[10]
+	mi := &file_probemesh_v1_report_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1889,7 +2025,7 @@ func (x *Contact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contact.ProtoReflect.Descriptor instead.
 func (*Contact) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{10}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Contact) GetAddress() string {
@@ -1934,7 +2070,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[11]
+	mi := &file_probemesh_v1_report_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1946,7 +2082,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[11]
+	mi := &file_probemesh_v1_report_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1959,7 +2095,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{11}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Endpoint) GetNode() string {
@@ -2017,7 +2153,7 @@ type Exclusion struct {
 
 func (x *Exclusion) Reset() {
 	*x = Exclusion{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[12]
+	mi := &file_probemesh_v1_report_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2029,7 +2165,7 @@ func (x *Exclusion) String() string {
 func (*Exclusion) ProtoMessage() {}
 
 func (x *Exclusion) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[12]
+	mi := &file_probemesh_v1_report_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2042,7 +2178,7 @@ func (x *Exclusion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exclusion.ProtoReflect.Descriptor instead.
 func (*Exclusion) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{12}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Exclusion) GetEndpoint() *Endpoint {
@@ -2090,7 +2226,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[13]
+	mi := &file_probemesh_v1_report_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2102,7 +2238,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[13]
+	mi := &file_probemesh_v1_report_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2115,7 +2251,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{13}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Row) GetSource() uint32 {
@@ -2203,7 +2339,7 @@ type Proof struct {
 
 func (x *Proof) Reset() {
 	*x = Proof{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[14]
+	mi := &file_probemesh_v1_report_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2215,7 +2351,7 @@ func (x *Proof) String() string {
 func (*Proof) ProtoMessage() {}
 
 func (x *Proof) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[14]
+	mi := &file_probemesh_v1_report_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2228,7 +2364,7 @@ func (x *Proof) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Proof.ProtoReflect.Descriptor instead.
 func (*Proof) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{14}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Proof) GetPorts() []uint32 {
@@ -2267,7 +2403,7 @@ type SizeProof struct {
 
 func (x *SizeProof) Reset() {
 	*x = SizeProof{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[15]
+	mi := &file_probemesh_v1_report_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2279,7 +2415,7 @@ func (x *SizeProof) String() string {
 func (*SizeProof) ProtoMessage() {}
 
 func (x *SizeProof) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[15]
+	mi := &file_probemesh_v1_report_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2292,7 +2428,7 @@ func (x *SizeProof) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SizeProof.ProtoReflect.Descriptor instead.
 func (*SizeProof) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{15}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SizeProof) GetSource() uint32 {
@@ -2331,7 +2467,7 @@ type Demand struct {
 
 func (x *Demand) Reset() {
 	*x = Demand{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[16]
+	mi := &file_probemesh_v1_report_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2343,7 +2479,7 @@ func (x *Demand) String() string {
 func (*Demand) ProtoMessage() {}
 
 func (x *Demand) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[16]
+	mi := &file_probemesh_v1_report_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2356,7 +2492,7 @@ func (x *Demand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Demand.ProtoReflect.Descriptor instead.
 func (*Demand) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{16}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Demand) GetExpect() Expectation {
@@ -2397,7 +2533,7 @@ type Doubt struct {
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[17]
+	mi := &file_probemesh_v1_report_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2409,7 +2545,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[17]
+	mi := &file_probemesh_v1_report_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2422,7 +2558,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{17}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Doubt) GetPort() *Port {
@@ -2496,7 +2632,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[18]
+	mi := &file_probemesh_v1_report_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2508,7 +2644,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[18]
+	mi := &file_probemesh_v1_report_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2521,7 +2657,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{18}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Trace) GetSource() uint32 {
@@ -2647,8 +2783,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\x1a\x17probemesh/v1/vips.proto\"\xca\n" +
-	"\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a#probemesh/v1/cluster_services.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x17probemesh/v1/pods.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\x1a\x17probemesh/v1/vips.proto\"\xf9\v\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\asummary\x18\x02 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x121\n" +
@@ -2671,7 +2806,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\amembers\x18\x10 \x01(\rR\amembers\x12;\n" +
 	"\frule_results\x18\x11 \x03(\v2\x18.probemesh.v1.RuleResultR\vruleResults\x127\n" +
 	"\bservices\x18\x12 \x03(\v2\x1b.probemesh.v1.ServiceRecordR\bservices\x12.\n" +
-	"\x05names\x18\x13 \x03(\v2\x18.probemesh.v1.NameAnswerR\x05names\x12D\n" +
+	"\x05names\x18\x13 \x03(\v2\x18.probemesh.v1.NameAnswerR\x05names\x12B\n" +
+	"\x0eservice_survey\x18F \x01(\v2\x1b.probemesh.v1.ServiceSurveyR\rserviceSurvey\x12D\n" +
 	"\x0fendpoint_checks\x18\x14 \x03(\v2\x1b.probemesh.v1.EndpointCheckR\x0eendpointChecks\x12G\n" +
 	"\x10endpoint_results\x18\x15 \x03(\v2\x1c.probemesh.v1.EndpointResultR\x0fendpointResults\x12:\n" +
 	"\tbalancers\x18P \x03(\v2\x1c.probemesh.v1.BalancerRecordR\tbalancers\x122\n" +
@@ -2680,7 +2816,19 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\barp_wait\x18\x18 \x01(\v2\x19.google.protobuf.DurationR\aarpWait\x12-\n" +
 	"\bborrowed\x18\x19 \x03(\v2\x11.probemesh.v1.RowR\bborrowed\x12-\n" +
 	"\x05sizes\x18\x1a \x03(\v2\x17.probemesh.v1.SizeProofR\x05sizes\x12#\n" +
-	"\rroutine_notes\x18( \x03(\rR\froutineNotes\"\xe6\x01\n" +
+	"\rroutine_notes\x18( \x03(\rR\froutineNotes\x12,\n" +
+	"\x04pods\x18< \x01(\v2\x18.probemesh.v1.PodNetworkR\x04pods\x12;\n" +
+	"\fpod_verdicts\x18= \x03(\v2\x18.probemesh.v1.PodVerdictR\vpodVerdicts\"\xe4\x01\n" +
+	"\n" +
+	"PodVerdict\x12\x16\n" +
+	"\x06source\x18\x01 \x01(\rR\x06source\x12\"\n" +
+	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12&\n" +
+	"\x04port\x18\x03 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12/\n" +
+	"\averdict\x18\x04 \x01(\x0e2\x15.probemesh.v1.VerdictR\averdict\x12\x1d\n" +
+	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
+	"\n" +
+	"\b_finding\"\xe6\x01\n" +
 	"\x06Pacing\x121\n" +
 	"\x06stride\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06stride\x123\n" +
 	"\astagger\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\astagger\x12/\n" +
@@ -2694,10 +2842,11 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\fsubnet_pairs\x18\x04 \x01(\rR\vsubnetPairs\x12\x1d\n" +
 	"\n" +
 	"zone_pairs\x18\x05 \x01(\rR\tzonePairs\x12%\n" +
-	"\x0egroups_sampled\x18\x06 \x01(\bR\rgroupsSampled\"\x92\x02\n" +
+	"\x0egroups_sampled\x18\x06 \x01(\bR\rgroupsSampled\"\xc9\x02\n" +
 	"\x0eEndpointResult\x12\x1a\n" +
 	"\bendpoint\x18\x01 \x01(\rR\bendpoint\x12\x10\n" +
-	"\x03url\x18\x02 \x01(\tR\x03url\x12\x18\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\x125\n" +
+	"\fservice_port\x18F \x01(\v2\x12.probemesh.v1.PortR\vservicePort\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x16\n" +
 	"\x06holder\x18\x04 \x01(\tR\x06holder\x12\x16\n" +
 	"\x06origin\x18\x05 \x01(\tR\x06origin\x12\x14\n" +
@@ -2754,7 +2903,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
 	"\n" +
-	"\b_finding\"\xfd\a\n" +
+	"\b_finding\"\xb2\b\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\bpresence\x18\x02 \x01(\x0e2\x16.probemesh.v1.PresenceR\bpresence\x121\n" +
@@ -2782,7 +2931,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\rcounted_ports\x18\x13 \x03(\v2\x12.probemesh.v1.PortR\fcountedPorts\x12<\n" +
 	"\frule_reading\x18\x1e \x01(\v2\x19.probemesh.v1.RuleReadingR\vruleReading\x12-\n" +
 	"\x05drops\x18\x1d \x01(\v2\x17.probemesh.v1.DropWatchR\x05drops\x12.\n" +
-	"\x13silent_name_servers\x18\x18 \x03(\tR\x11silentNameServers\"Q\n" +
+	"\x13silent_name_servers\x18\x18 \x03(\tR\x11silentNameServers\x123\n" +
+	"\tprobe_pod\x182 \x01(\v2\x16.probemesh.v1.ProbePodR\bprobePod\"Q\n" +
 	"\aContact\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x16\n" +
@@ -2917,7 +3067,7 @@ func file_probemesh_v1_report_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_report_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
-var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_probemesh_v1_report_proto_goTypes = []any{
 	(Result)(0),                   // 0: probemesh.v1.Result
 	(Severity)(0),                 // 1: probemesh.v1.Severity
@@ -2928,124 +3078,135 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(ProofKind)(0),                // 6: probemesh.v1.ProofKind
 	(Purpose)(0),                  // 7: probemesh.v1.Purpose
 	(*Report)(nil),                // 8: probemesh.v1.Report
-	(*Pacing)(nil),                // 9: probemesh.v1.Pacing
-	(*Coverage)(nil),              // 10: probemesh.v1.Coverage
-	(*EndpointResult)(nil),        // 11: probemesh.v1.EndpointResult
-	(*Summary)(nil),               // 12: probemesh.v1.Summary
-	(*RuleResult)(nil),            // 13: probemesh.v1.RuleResult
-	(*Finding)(nil),               // 14: probemesh.v1.Finding
-	(*Command)(nil),               // 15: probemesh.v1.Command
-	(*PathVerdict)(nil),           // 16: probemesh.v1.PathVerdict
-	(*Node)(nil),                  // 17: probemesh.v1.Node
-	(*Contact)(nil),               // 18: probemesh.v1.Contact
-	(*Endpoint)(nil),              // 19: probemesh.v1.Endpoint
-	(*Exclusion)(nil),             // 20: probemesh.v1.Exclusion
-	(*Row)(nil),                   // 21: probemesh.v1.Row
-	(*Proof)(nil),                 // 22: probemesh.v1.Proof
-	(*SizeProof)(nil),             // 23: probemesh.v1.SizeProof
-	(*Demand)(nil),                // 24: probemesh.v1.Demand
-	(*Doubt)(nil),                 // 25: probemesh.v1.Doubt
-	(*Trace)(nil),                 // 26: probemesh.v1.Trace
-	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
-	(*Request)(nil),               // 29: probemesh.v1.Request
-	(*CapturedPacket)(nil),        // 30: probemesh.v1.CapturedPacket
-	(*ServiceRecord)(nil),         // 31: probemesh.v1.ServiceRecord
-	(*NameAnswer)(nil),            // 32: probemesh.v1.NameAnswer
-	(*EndpointCheck)(nil),         // 33: probemesh.v1.EndpointCheck
-	(*BalancerRecord)(nil),        // 34: probemesh.v1.BalancerRecord
-	(*KernelTable)(nil),           // 35: probemesh.v1.KernelTable
-	(*Rule)(nil),                  // 36: probemesh.v1.Rule
-	(*Port)(nil),                  // 37: probemesh.v1.Port
-	(*Host)(nil),                  // 38: probemesh.v1.Host
-	(*PortState)(nil),             // 39: probemesh.v1.PortState
-	(*Claim)(nil),                 // 40: probemesh.v1.Claim
-	(*Beacon)(nil),                // 41: probemesh.v1.Beacon
-	(*Solicitation)(nil),          // 42: probemesh.v1.Solicitation
-	(*Login)(nil),                 // 43: probemesh.v1.Login
-	(*Sightings)(nil),             // 44: probemesh.v1.Sightings
-	(*Clock)(nil),                 // 45: probemesh.v1.Clock
-	(*Proxies)(nil),               // 46: probemesh.v1.Proxies
-	(*RuleReading)(nil),           // 47: probemesh.v1.RuleReading
-	(*DropWatch)(nil),             // 48: probemesh.v1.DropWatch
-	(Expectation)(0),              // 49: probemesh.v1.Expectation
-	(Speech)(0),                   // 50: probemesh.v1.Speech
-	(Outcome)(0),                  // 51: probemesh.v1.Outcome
-	(Method)(0),                   // 52: probemesh.v1.Method
-	(*Testimony)(nil),             // 53: probemesh.v1.Testimony
+	(*PodVerdict)(nil),            // 9: probemesh.v1.PodVerdict
+	(*Pacing)(nil),                // 10: probemesh.v1.Pacing
+	(*Coverage)(nil),              // 11: probemesh.v1.Coverage
+	(*EndpointResult)(nil),        // 12: probemesh.v1.EndpointResult
+	(*Summary)(nil),               // 13: probemesh.v1.Summary
+	(*RuleResult)(nil),            // 14: probemesh.v1.RuleResult
+	(*Finding)(nil),               // 15: probemesh.v1.Finding
+	(*Command)(nil),               // 16: probemesh.v1.Command
+	(*PathVerdict)(nil),           // 17: probemesh.v1.PathVerdict
+	(*Node)(nil),                  // 18: probemesh.v1.Node
+	(*Contact)(nil),               // 19: probemesh.v1.Contact
+	(*Endpoint)(nil),              // 20: probemesh.v1.Endpoint
+	(*Exclusion)(nil),             // 21: probemesh.v1.Exclusion
+	(*Row)(nil),                   // 22: probemesh.v1.Row
+	(*Proof)(nil),                 // 23: probemesh.v1.Proof
+	(*SizeProof)(nil),             // 24: probemesh.v1.SizeProof
+	(*Demand)(nil),                // 25: probemesh.v1.Demand
+	(*Doubt)(nil),                 // 26: probemesh.v1.Doubt
+	(*Trace)(nil),                 // 27: probemesh.v1.Trace
+	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
+	(*Request)(nil),               // 30: probemesh.v1.Request
+	(*CapturedPacket)(nil),        // 31: probemesh.v1.CapturedPacket
+	(*ServiceRecord)(nil),         // 32: probemesh.v1.ServiceRecord
+	(*NameAnswer)(nil),            // 33: probemesh.v1.NameAnswer
+	(*ServiceSurvey)(nil),         // 34: probemesh.v1.ServiceSurvey
+	(*EndpointCheck)(nil),         // 35: probemesh.v1.EndpointCheck
+	(*BalancerRecord)(nil),        // 36: probemesh.v1.BalancerRecord
+	(*PodNetwork)(nil),            // 37: probemesh.v1.PodNetwork
+	(*Port)(nil),                  // 38: probemesh.v1.Port
+	(*KernelTable)(nil),           // 39: probemesh.v1.KernelTable
+	(*Rule)(nil),                  // 40: probemesh.v1.Rule
+	(*Host)(nil),                  // 41: probemesh.v1.Host
+	(*PortState)(nil),             // 42: probemesh.v1.PortState
+	(*Claim)(nil),                 // 43: probemesh.v1.Claim
+	(*Beacon)(nil),                // 44: probemesh.v1.Beacon
+	(*Solicitation)(nil),          // 45: probemesh.v1.Solicitation
+	(*Login)(nil),                 // 46: probemesh.v1.Login
+	(*Sightings)(nil),             // 47: probemesh.v1.Sightings
+	(*Clock)(nil),                 // 48: probemesh.v1.Clock
+	(*Proxies)(nil),               // 49: probemesh.v1.Proxies
+	(*RuleReading)(nil),           // 50: probemesh.v1.RuleReading
+	(*DropWatch)(nil),             // 51: probemesh.v1.DropWatch
+	(*ProbePod)(nil),              // 52: probemesh.v1.ProbePod
+	(Expectation)(0),              // 53: probemesh.v1.Expectation
+	(Speech)(0),                   // 54: probemesh.v1.Speech
+	(Outcome)(0),                  // 55: probemesh.v1.Outcome
+	(Method)(0),                   // 56: probemesh.v1.Method
+	(*Testimony)(nil),             // 57: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
-	12, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
-	14, // 1: probemesh.v1.Report.findings:type_name -> probemesh.v1.Finding
-	16, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
-	27, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
-	28, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
-	29, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
-	17, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
-	19, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
-	20, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
-	21, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
-	26, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
-	30, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
-	13, // 12: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
-	31, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
-	32, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
-	33, // 15: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
-	11, // 16: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
-	34, // 17: probemesh.v1.Report.balancers:type_name -> probemesh.v1.BalancerRecord
-	10, // 18: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
-	9,  // 19: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
-	28, // 20: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
-	21, // 21: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
-	23, // 22: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
-	28, // 23: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
-	28, // 24: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
-	28, // 25: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
-	35, // 26: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
-	3,  // 27: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
-	0,  // 28: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
-	36, // 29: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
-	1,  // 30: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
-	2,  // 31: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
-	15, // 32: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
-	37, // 33: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 34: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
-	4,  // 35: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	18, // 36: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	38, // 37: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	39, // 38: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	40, // 39: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	41, // 40: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	42, // 41: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	43, // 42: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	44, // 43: probemesh.v1.Node.sightings:type_name -> probemesh.v1.Sightings
-	45, // 44: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
-	46, // 45: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
-	37, // 46: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
-	47, // 47: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
-	48, // 48: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
-	19, // 49: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 50: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	37, // 51: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	25, // 52: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	24, // 53: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	22, // 54: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
-	6,  // 55: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
-	49, // 56: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	50, // 57: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	37, // 58: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	51, // 59: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	37, // 60: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	7,  // 61: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	52, // 62: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	51, // 63: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	53, // 64: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	53, // 65: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	66, // [66:66] is the sub-list for method output_type
-	66, // [66:66] is the sub-list for method input_type
-	66, // [66:66] is the sub-list for extension type_name
-	66, // [66:66] is the sub-list for extension extendee
-	0,  // [0:66] is the sub-list for field type_name
+	13, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
+	15, // 1: probemesh.v1.Report.findings:type_name -> probemesh.v1.Finding
+	17, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
+	28, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
+	29, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
+	30, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
+	18, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
+	20, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
+	21, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
+	22, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
+	27, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
+	31, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
+	14, // 12: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
+	32, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
+	33, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
+	34, // 15: probemesh.v1.Report.service_survey:type_name -> probemesh.v1.ServiceSurvey
+	35, // 16: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
+	12, // 17: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
+	36, // 18: probemesh.v1.Report.balancers:type_name -> probemesh.v1.BalancerRecord
+	11, // 19: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
+	10, // 20: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
+	29, // 21: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
+	22, // 22: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
+	24, // 23: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
+	37, // 24: probemesh.v1.Report.pods:type_name -> probemesh.v1.PodNetwork
+	9,  // 25: probemesh.v1.Report.pod_verdicts:type_name -> probemesh.v1.PodVerdict
+	38, // 26: probemesh.v1.PodVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 27: probemesh.v1.PodVerdict.verdict:type_name -> probemesh.v1.Verdict
+	29, // 28: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
+	29, // 29: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
+	29, // 30: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
+	39, // 31: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
+	38, // 32: probemesh.v1.EndpointResult.service_port:type_name -> probemesh.v1.Port
+	3,  // 33: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
+	0,  // 34: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
+	40, // 35: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
+	1,  // 36: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
+	2,  // 37: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
+	16, // 38: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
+	38, // 39: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 40: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
+	4,  // 41: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
+	19, // 42: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	41, // 43: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	42, // 44: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	43, // 45: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	44, // 46: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	45, // 47: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	46, // 48: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	47, // 49: probemesh.v1.Node.sightings:type_name -> probemesh.v1.Sightings
+	48, // 50: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
+	49, // 51: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
+	38, // 52: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
+	50, // 53: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
+	51, // 54: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
+	52, // 55: probemesh.v1.Node.probe_pod:type_name -> probemesh.v1.ProbePod
+	20, // 56: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 57: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	38, // 58: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	26, // 59: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	25, // 60: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	23, // 61: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
+	6,  // 62: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
+	53, // 63: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	54, // 64: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	38, // 65: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	55, // 66: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	38, // 67: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	7,  // 68: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	56, // 69: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	55, // 70: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	57, // 71: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	57, // 72: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	73, // [73:73] is the sub-list for method output_type
+	73, // [73:73] is the sub-list for method input_type
+	73, // [73:73] is the sub-list for extension type_name
+	73, // [73:73] is the sub-list for extension extendee
+	0,  // [0:73] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -3053,6 +3214,8 @@ func file_probemesh_v1_report_proto_init() {
 	if File_probemesh_v1_report_proto != nil {
 		return
 	}
+	file_probemesh_v1_cluster_proto_init()
+	file_probemesh_v1_cluster_services_proto_init()
 	file_probemesh_v1_drops_proto_init()
 	file_probemesh_v1_exchange_proto_init()
 	file_probemesh_v1_firewall_proto_init()
@@ -3060,20 +3223,22 @@ func file_probemesh_v1_report_proto_init() {
 	file_probemesh_v1_inspection_proto_init()
 	file_probemesh_v1_login_proto_init()
 	file_probemesh_v1_names_proto_init()
+	file_probemesh_v1_pods_proto_init()
 	file_probemesh_v1_probe_proto_init()
 	file_probemesh_v1_request_proto_init()
 	file_probemesh_v1_spec_proto_init()
 	file_probemesh_v1_vips_proto_init()
-	file_probemesh_v1_report_proto_msgTypes[3].OneofWrappers = []any{}
+	file_probemesh_v1_report_proto_msgTypes[1].OneofWrappers = []any{}
 	file_probemesh_v1_report_proto_msgTypes[4].OneofWrappers = []any{}
-	file_probemesh_v1_report_proto_msgTypes[8].OneofWrappers = []any{}
+	file_probemesh_v1_report_proto_msgTypes[5].OneofWrappers = []any{}
+	file_probemesh_v1_report_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_report_proto_rawDesc), len(file_probemesh_v1_report_proto_rawDesc)),
 			NumEnums:      8,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

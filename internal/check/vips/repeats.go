@@ -37,7 +37,9 @@ func MayBalance(policy *plan.Policy, target *plan.Target, addr netip.Addr, liste
 }
 
 func isDeclared(policy *plan.Policy, target *plan.Target, addr netip.Addr) bool {
-	return target.GetKubernetesApi() || target.GetOfCluster() || slices.Contains(policy.VIPs(), addr)
+	// What a live cluster lists as tcp:// is its API servers, one by one.
+	ofInventory := target.GetOfCluster() && target.Speech != pb.Speech_SPEECH_UNSPECIFIED
+	return target.GetKubernetesApi() || ofInventory || slices.Contains(policy.VIPs(), addr)
 }
 
 // WatchedPorts returns the ports on which balancers for some targets are likely to call the nodes.

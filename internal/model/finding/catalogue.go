@@ -34,8 +34,10 @@ const (
 	FirewallBlock       Code = "firewall-block"
 	KernelDrop          Code = "kernel-drop"
 	ChecksumError       Code = "checksum-error"
-	NetworkBlock        Code = "network-block"
+	ForwardingOff       Code = "forwarding-off"
+	OverlayMismatch     Code = "overlay-mismatch"
 	SourceFiltered      Code = "source-filtered"
+	NetworkBlock        Code = "network-block"
 	Partition           Code = "partition"
 	FlowLoss            Code = "flow-loss"
 	PacketLoss          Code = "packet-loss"
@@ -44,6 +46,7 @@ const (
 	ServiceMisbound     Code = "service-misbound"
 	ServiceAbsent       Code = "service-absent"
 	ServiceStalled      Code = "service-stalled"
+	ServiceRules        Code = "service-rules"
 	PortTaken           Code = "port-taken"
 	TLSInvalid          Code = "tls-invalid"
 	Latency             Code = "latency"
@@ -86,13 +89,13 @@ var Catalogue = []Entry{
 	},
 	{
 		NodeUnreachable, always,
-		"A member of the mesh does not answer on any of its addresses, directly or through other nodes. The evidence lists each way tried. An agent that was stopped with SIGTERM has left, and is not reported. Under --ssh, the login failed, and the evidence has what ssh said.",
+		"A member of the mesh does not answer on any of its addresses, directly or through other nodes. The evidence lists each way tried. An agent that was stopped with SIGTERM has left, and is not reported. Under --ssh, the login failed, and the evidence has what ssh said. Under --kube, the node's kubelet does not report, or the API server cannot reach it.",
 		"Check that the host is up, that its agent runs, and that its control port is open to the machine that runs the check, or to another node. If it is gone for good, `probemeshctl forget` removes it.",
 	},
 	{
 		AgentDenied, always,
-		"Under --ssh, a host admits the login and would not run the agent. The evidence has each folder that was tried. noexec, SELinux, fapolicyd or sudo is named where the host shows it, and so is an agent binary that is missing for its platform.",
-		"Allow programs in one of those folders, or install the agent and give --mesh.",
+		"Under --ssh, a host admits the login and would not run the agent. The evidence has each folder that was tried. noexec, SELinux, fapolicyd or sudo is named where the host shows it, and so is an agent binary that is missing for its platform. Under --kube, a pod was refused or evicted, or got no image or sandbox, and the evidence has what the cluster said.",
+		"Allow programs in one of those folders, or install the agent and give --mesh. For a pod, mend what the cluster names.",
 	},
 	{
 		NameConflict, "Error, or a warning for a machine-id, and for a hostname that the cluster may not go by.",
@@ -215,14 +218,24 @@ var Catalogue = []Entry{
 		"Turn that card's checksum offload off with `ethtool -K`. If that does not help, suspect what rewrites packets on the way.",
 	},
 	{
+		ForwardingOff, always,
+		"A node has pods, and a sysctl keeps it from forwarding their packets.",
+		"Set the sysctl, as the finding's command does, and find what turned it off.",
+	},
+	{
+		OverlayMismatch, always,
+		"A tunnel of the pod network has another endpoint, MAC, VNI or port for a peer than the peer has. The node is the one with the wrong entry, or the peer if all others have the same. Or the plug-in chose a node address that the others cannot use.",
+		"Restart the network plug-in's pod on that node, or tell the plug-in which interface to use.",
+	},
+	{
+		SourceFiltered, "Error, or a warning under --probe-foreign if the pod network is to use a tunnel.",
+		"The network carries a host's own address, and drops the packets from or to its pods' addresses, or a virtual IP that it holds.",
+		"Allow the pod range or the virtual IP on the host's port, as by turning a cloud's source/destination check off. Pods can use an overlay instead.",
+	},
+	{
 		NetworkBlock, "Error, or a warning if only fragments are lost.",
 		"Requests, answers or ARP leave one host and never reach the other, even if something on the way answers in its place. The node is the host that the losses share, or for one pair the sender of the lost packets. With an endpoint, only the caller's side is seen, which shows a balancer that hands a backend its own connection.",
 		"Check the ACLs, security groups and firewalls between the hosts.",
-	},
-	{
-		SourceFiltered, always,
-		"The network carries a host's own address, and not another that it uses: a virtual IP, or a pod's. The node is the host whose port filters, and the evidence has the address.",
-		"Allow the address on that port: turn off source and destination checks or spoof checking, or add it as an allowed or secondary address.",
 	},
 	{
 		Partition, always,
@@ -256,13 +269,18 @@ var Catalogue = []Entry{
 	},
 	{
 		ServiceAbsent, "Error, or a warning for a virtual IP that no endpoint needs, and for a backend that may only have been passed over.",
-		"A rule expects a port to be serving, and nothing listens on it. For a profile's rule, one of the node's checked addresses is enough. Or an endpoint refuses connections, or answers with a status of 500 or above, or with another than it should. Or no machine holds its address, or a virtual IP. Or one backend of a balancer is dead or gets no requests. Or TLS or HTTP was asked for, and the port answers in another protocol.",
+		"A rule expects a port to be serving, and nothing listens on it. For a profile's rule, one of the node's checked addresses is enough. Or an endpoint refuses connections, or answers with a status of 500 or above, or with another than it should. Or no machine holds its address, or a virtual IP. Or one backend of a balancer is dead or gets no requests. Or TLS or HTTP was asked for, and the port answers in another protocol. Or the Service of cluster DNS has no ready endpoint, or a DNS pod or an API server refuses connections.",
 		"Start the service, or correct the node's role or state, or the protocol.",
 	},
 	{
 		ServiceStalled, always,
-		"The network delivers, and the service does not answer: its accept queue stays full, or it accepts and then leaves a TLS handshake or an HTTP request unanswered. Behind a balancer, the node is the backend.",
+		"The network delivers, and the service does not answer: its accept queue stays full, or it accepts and then leaves a TLS handshake or an HTTP request unanswered. Behind a balancer, the node is the backend. Or a DNS pod is silent.",
 		"See whether the service is hung or overloaded.",
+	},
+	{
+		ServiceRules, always,
+		"A node does not pass pods' connections to a Service on as it should. Its rules are missing or out of date, or its bridge carries the answers past them, or a pod cannot reach itself through a Service. Where a BPF program handles Services, the finding says only what the calls show.",
+		"See that kube-proxy, or what replaces it, runs on the node and reaches the API. For a bridge, the finding gives the command.",
 	},
 	{
 		PortTaken, "Error, or a warning for a tunnel device whose socket the network plug-in can share.",
@@ -296,12 +314,12 @@ var Catalogue = []Entry{
 	},
 	{
 		DNSMismatch, "Error, or a warning if it is only a node's own name on loopback, or all agree on an address outside the cluster's network.",
-		"Nodes resolve a name differently, a node's name leads to another machine, or localhost is not loopback. The evidence has each answer, with the line or the server that gave it. Answers that share an address agree.",
+		"Nodes resolve a name differently, a node's name leads to another machine, or localhost is not loopback. The evidence has each answer, with the line or the server that gave it. Answers that share an address agree. Or a DNS pod gives another address for the API's name.",
 		"Correct the line of /etc/hosts or the DNS record that the finding names.",
 	},
 	{
-		DNSFailure, "Error if an endpoint's name does not resolve, otherwise a warning.",
-		"A name does not resolve, or only for programs that use glibc, or only after a wait for a dead name server. The evidence has what each source said. If no node knows another by name, there is only a note in JSON.",
+		DNSFailure, "Error if an endpoint's name does not resolve, or the API's in a pod, otherwise a warning.",
+		"A name does not resolve, or only for programs that use glibc, or only after a wait for a dead name server. The evidence has what each source said. If no node knows another by name, there is only a note in JSON. Or a DNS pod, or the name server that a node gives its pods, does not know the API's name.",
 		"Add the name to DNS or /etc/hosts, or correct /etc/resolv.conf or /etc/nsswitch.conf, as the finding says.",
 	},
 	{

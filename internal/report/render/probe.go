@@ -45,6 +45,8 @@ func Probe(ev *evidence.Evidence, style Style) string {
 		}
 	}
 	p.slaveSummaries(ev, pair)
+	p.podPaths(ev)
+	p.services(ev.Report)
 	p.closing(ev.Report)
 	return p.String()
 }
