@@ -69,6 +69,7 @@ const (
 	Exchanges
 	Names
 	Pods
+	Virtual // Virtual IPs and balancers.
 	Endpoints
 	Services
 

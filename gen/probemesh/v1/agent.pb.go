@@ -3605,7 +3605,7 @@ var File_probemesh_v1_agent_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a#probemesh/v1/cluster_services.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x17probemesh/v1/pods.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
+	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a#probemesh/v1/cluster_services.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x17probemesh/v1/pods.proto\x1a\x18probemesh/v1/probe.proto\x1a\x17probemesh/v1/vips.proto\"\x14\n" +
 	"\x12ListMembersRequest\"E\n" +
 	"\x13ListMembersResponse\x12.\n" +
 	"\amembers\x18\x01 \x03(\v2\x14.probemesh.v1.MemberR\amembers\"u\n" +
@@ -3850,7 +3850,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\vdestination\x18\x03 \x01(\tR\vdestination\x12&\n" +
 	"\x04port\x18\x04 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\x10\n" +
 	"\x03tag\x18\x05 \x01(\aR\x03tag\x125\n" +
-	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\xaa\v\n" +
+	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\xf0\v\n" +
 	"\fAgentService\x12R\n" +
 	"\vListMembers\x12 .probemesh.v1.ListMembersRequest\x1a!.probemesh.v1.ListMembersResponse\x12U\n" +
 	"\fDescribeHost\x12!.probemesh.v1.DescribeHostRequest\x1a\".probemesh.v1.DescribeHostResponse\x12U\n" +
@@ -3864,7 +3864,8 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x0eCheckEndpoints\x12#.probemesh.v1.CheckEndpointsRequest\x1a$.probemesh.v1.CheckEndpointsResponse\x12T\n" +
 	"\vAnswerCalls\x12 .probemesh.v1.AnswerCallsRequest\x1a!.probemesh.v1.AnswerCallsResponse0\x01\x12U\n" +
 	"\fCallServices\x12!.probemesh.v1.CallServicesRequest\x1a\".probemesh.v1.CallServicesResponse\x12a\n" +
-	"\x10ReadServiceRules\x12%.probemesh.v1.ReadServiceRulesRequest\x1a&.probemesh.v1.ReadServiceRulesResponse\x12J\n" +
+	"\x10ReadServiceRules\x12%.probemesh.v1.ReadServiceRulesRequest\x1a&.probemesh.v1.ReadServiceRulesResponse\x12D\n" +
+	"\x05Watch\x12\x1a.probemesh.v1.WatchRequest\x1a\x1b.probemesh.v1.WatchResponse(\x010\x01\x12J\n" +
 	"\aSession\x12\x1c.probemesh.v1.SessionRequest\x1a\x1d.probemesh.v1.SessionResponse(\x010\x01\x12I\n" +
 	"\bFindPods\x12\x1d.probemesh.v1.FindPodsRequest\x1a\x1e.probemesh.v1.FindPodsResponse\x12S\n" +
 	"\n" +
@@ -3965,15 +3966,17 @@ var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*AnswerCallsRequest)(nil),       // 76: probemesh.v1.AnswerCallsRequest
 	(*CallServicesRequest)(nil),      // 77: probemesh.v1.CallServicesRequest
 	(*ReadServiceRulesRequest)(nil),  // 78: probemesh.v1.ReadServiceRulesRequest
-	(*FindPodsRequest)(nil),          // 79: probemesh.v1.FindPodsRequest
-	(*PodSessionRequest)(nil),        // 80: probemesh.v1.PodSessionRequest
-	(*ResolveNamesResponse)(nil),     // 81: probemesh.v1.ResolveNamesResponse
-	(*CheckEndpointsResponse)(nil),   // 82: probemesh.v1.CheckEndpointsResponse
-	(*AnswerCallsResponse)(nil),      // 83: probemesh.v1.AnswerCallsResponse
-	(*CallServicesResponse)(nil),     // 84: probemesh.v1.CallServicesResponse
-	(*ReadServiceRulesResponse)(nil), // 85: probemesh.v1.ReadServiceRulesResponse
-	(*FindPodsResponse)(nil),         // 86: probemesh.v1.FindPodsResponse
-	(*PodSessionResponse)(nil),       // 87: probemesh.v1.PodSessionResponse
+	(*WatchRequest)(nil),             // 79: probemesh.v1.WatchRequest
+	(*FindPodsRequest)(nil),          // 80: probemesh.v1.FindPodsRequest
+	(*PodSessionRequest)(nil),        // 81: probemesh.v1.PodSessionRequest
+	(*ResolveNamesResponse)(nil),     // 82: probemesh.v1.ResolveNamesResponse
+	(*CheckEndpointsResponse)(nil),   // 83: probemesh.v1.CheckEndpointsResponse
+	(*AnswerCallsResponse)(nil),      // 84: probemesh.v1.AnswerCallsResponse
+	(*CallServicesResponse)(nil),     // 85: probemesh.v1.CallServicesResponse
+	(*ReadServiceRulesResponse)(nil), // 86: probemesh.v1.ReadServiceRulesResponse
+	(*WatchResponse)(nil),            // 87: probemesh.v1.WatchResponse
+	(*FindPodsResponse)(nil),         // 88: probemesh.v1.FindPodsResponse
+	(*PodSessionResponse)(nil),       // 89: probemesh.v1.PodSessionResponse
 }
 var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
@@ -4069,30 +4072,32 @@ var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	76, // 90: probemesh.v1.AgentService.AnswerCalls:input_type -> probemesh.v1.AnswerCallsRequest
 	77, // 91: probemesh.v1.AgentService.CallServices:input_type -> probemesh.v1.CallServicesRequest
 	78, // 92: probemesh.v1.AgentService.ReadServiceRules:input_type -> probemesh.v1.ReadServiceRulesRequest
-	23, // 93: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	79, // 94: probemesh.v1.AgentService.FindPods:input_type -> probemesh.v1.FindPodsRequest
-	80, // 95: probemesh.v1.AgentService.PodSession:input_type -> probemesh.v1.PodSessionRequest
-	7,  // 96: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
-	9,  // 97: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
-	1,  // 98: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	12, // 99: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	14, // 100: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	16, // 101: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	18, // 102: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
-	20, // 103: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
-	22, // 104: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
-	81, // 105: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
-	82, // 106: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
-	83, // 107: probemesh.v1.AgentService.AnswerCalls:output_type -> probemesh.v1.AnswerCallsResponse
-	84, // 108: probemesh.v1.AgentService.CallServices:output_type -> probemesh.v1.CallServicesResponse
-	85, // 109: probemesh.v1.AgentService.ReadServiceRules:output_type -> probemesh.v1.ReadServiceRulesResponse
-	24, // 110: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	86, // 111: probemesh.v1.AgentService.FindPods:output_type -> probemesh.v1.FindPodsResponse
-	87, // 112: probemesh.v1.AgentService.PodSession:output_type -> probemesh.v1.PodSessionResponse
-	8,  // 113: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
-	10, // 114: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
-	98, // [98:115] is the sub-list for method output_type
-	81, // [81:98] is the sub-list for method input_type
+	79, // 93: probemesh.v1.AgentService.Watch:input_type -> probemesh.v1.WatchRequest
+	23, // 94: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	80, // 95: probemesh.v1.AgentService.FindPods:input_type -> probemesh.v1.FindPodsRequest
+	81, // 96: probemesh.v1.AgentService.PodSession:input_type -> probemesh.v1.PodSessionRequest
+	7,  // 97: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,  // 98: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,  // 99: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12, // 100: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14, // 101: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16, // 102: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18, // 103: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
+	20, // 104: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
+	22, // 105: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
+	82, // 106: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
+	83, // 107: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
+	84, // 108: probemesh.v1.AgentService.AnswerCalls:output_type -> probemesh.v1.AnswerCallsResponse
+	85, // 109: probemesh.v1.AgentService.CallServices:output_type -> probemesh.v1.CallServicesResponse
+	86, // 110: probemesh.v1.AgentService.ReadServiceRules:output_type -> probemesh.v1.ReadServiceRulesResponse
+	87, // 111: probemesh.v1.AgentService.Watch:output_type -> probemesh.v1.WatchResponse
+	24, // 112: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	88, // 113: probemesh.v1.AgentService.FindPods:output_type -> probemesh.v1.FindPodsResponse
+	89, // 114: probemesh.v1.AgentService.PodSession:output_type -> probemesh.v1.PodSessionResponse
+	8,  // 115: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10, // 116: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	99, // [99:117] is the sub-list for method output_type
+	81, // [81:99] is the sub-list for method input_type
 	81, // [81:81] is the sub-list for extension type_name
 	81, // [81:81] is the sub-list for extension extendee
 	0,  // [0:81] is the sub-list for field type_name
@@ -4112,6 +4117,7 @@ func file_probemesh_v1_agent_proto_init() {
 	file_probemesh_v1_names_proto_init()
 	file_probemesh_v1_pods_proto_init()
 	file_probemesh_v1_probe_proto_init()
+	file_probemesh_v1_vips_proto_init()
 	file_probemesh_v1_agent_proto_msgTypes[7].OneofWrappers = []any{
 		(*RelayRequest_Address)(nil),
 		(*RelayRequest_Data)(nil),

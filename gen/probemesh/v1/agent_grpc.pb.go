@@ -31,6 +31,7 @@ const (
 	AgentService_AnswerCalls_FullMethodName      = "/probemesh.v1.AgentService/AnswerCalls"
 	AgentService_CallServices_FullMethodName     = "/probemesh.v1.AgentService/CallServices"
 	AgentService_ReadServiceRules_FullMethodName = "/probemesh.v1.AgentService/ReadServiceRules"
+	AgentService_Watch_FullMethodName            = "/probemesh.v1.AgentService/Watch"
 	AgentService_Session_FullMethodName          = "/probemesh.v1.AgentService/Session"
 	AgentService_FindPods_FullMethodName         = "/probemesh.v1.AgentService/FindPods"
 	AgentService_PodSession_FullMethodName       = "/probemesh.v1.AgentService/PodSession"
@@ -68,6 +69,8 @@ type AgentServiceClient interface {
 	CallServices(ctx context.Context, in *CallServicesRequest, opts ...grpc.CallOption) (*CallServicesResponse, error)
 	// ReadServiceRules says what the host would do with connections to Services. It sends nothing.
 	ReadServiceRules(ctx context.Context, in *ReadServiceRulesRequest, opts ...grpc.CallOption) (*ReadServiceRulesResponse, error)
+	// Watch listens for what concerns virtual IPs and balancers, until the stream ends. It sends no VRRP.
+	Watch(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[WatchRequest, WatchResponse], error)
 	// Session carries one run's orders, each answered in turn. The stream is the lease on the
 	// run's stand-ins and witnesses: when it ends, for any reason, they are released.
 	Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error)
@@ -220,9 +223,22 @@ func (c *agentServiceClient) ReadServiceRules(ctx context.Context, in *ReadServi
 	return out, nil
 }
 
+func (c *agentServiceClient) Watch(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[WatchRequest, WatchResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[1], AgentService_Watch_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[WatchRequest, WatchResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AgentService_WatchClient = grpc.BidiStreamingClient[WatchRequest, WatchResponse]
+
 func (c *agentServiceClient) Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[1], AgentService_Session_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[2], AgentService_Session_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -245,7 +261,7 @@ func (c *agentServiceClient) FindPods(ctx context.Context, in *FindPodsRequest, 
 
 func (c *agentServiceClient) PodSession(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[PodSessionRequest, PodSessionResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[2], AgentService_PodSession_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[3], AgentService_PodSession_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -258,7 +274,7 @@ type AgentService_PodSessionClient = grpc.BidiStreamingClient[PodSessionRequest,
 
 func (c *agentServiceClient) Relay(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RelayRequest, RelayResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[3], AgentService_Relay_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[4], AgentService_Relay_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -309,6 +325,8 @@ type AgentServiceServer interface {
 	CallServices(context.Context, *CallServicesRequest) (*CallServicesResponse, error)
 	// ReadServiceRules says what the host would do with connections to Services. It sends nothing.
 	ReadServiceRules(context.Context, *ReadServiceRulesRequest) (*ReadServiceRulesResponse, error)
+	// Watch listens for what concerns virtual IPs and balancers, until the stream ends. It sends no VRRP.
+	Watch(grpc.BidiStreamingServer[WatchRequest, WatchResponse]) error
 	// Session carries one run's orders, each answered in turn. The stream is the lease on the
 	// run's stand-ins and witnesses: when it ends, for any reason, they are released.
 	Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error
@@ -367,6 +385,9 @@ func (UnimplementedAgentServiceServer) CallServices(context.Context, *CallServic
 }
 func (UnimplementedAgentServiceServer) ReadServiceRules(context.Context, *ReadServiceRulesRequest) (*ReadServiceRulesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadServiceRules not implemented")
+}
+func (UnimplementedAgentServiceServer) Watch(grpc.BidiStreamingServer[WatchRequest, WatchResponse]) error {
+	return status.Error(codes.Unimplemented, "method Watch not implemented")
 }
 func (UnimplementedAgentServiceServer) Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error {
 	return status.Error(codes.Unimplemented, "method Session not implemented")
@@ -613,6 +634,13 @@ func _AgentService_ReadServiceRules_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AgentService_Watch_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(AgentServiceServer).Watch(&grpc.GenericServerStream[WatchRequest, WatchResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AgentService_WatchServer = grpc.BidiStreamingServer[WatchRequest, WatchResponse]
+
 func _AgentService_Session_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(AgentServiceServer).Session(&grpc.GenericServerStream[SessionRequest, SessionResponse]{ServerStream: stream})
 }
@@ -735,6 +763,12 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "AnswerCalls",
 			Handler:       _AgentService_AnswerCalls_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "Watch",
+			Handler:       _AgentService_Watch_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
 		},
 		{
 			StreamName:    "Session",

@@ -587,6 +587,8 @@ type Report struct {
 	EndpointChecks []*EndpointCheck `protobuf:"bytes,20,rep,name=endpoint_checks,json=endpointChecks,proto3" json:"endpoint_checks,omitempty"`
 	// How they fared. This is a conclusion.
 	EndpointResults []*EndpointResult `protobuf:"bytes,21,rep,name=endpoint_results,json=endpointResults,proto3" json:"endpoint_results,omitempty"`
+	// The requests to the endpoints that may have several backends.
+	Balancers []*BalancerRecord `protobuf:"bytes,80,rep,name=balancers,proto3" json:"balancers,omitempty"`
 	// What the sample covered, if the request asked for one. The rows hold no other pair.
 	Coverage *Coverage `protobuf:"bytes,22,opt,name=coverage,proto3" json:"coverage,omitempty"`
 	// How the sweep was slowed to spare the hosts. Absent if it was not.
@@ -789,6 +791,13 @@ func (x *Report) GetEndpointChecks() []*EndpointCheck {
 func (x *Report) GetEndpointResults() []*EndpointResult {
 	if x != nil {
 		return x.EndpointResults
+	}
+	return nil
+}
+
+func (x *Report) GetBalancers() []*BalancerRecord {
+	if x != nil {
+		return x.Balancers
 	}
 	return nil
 }
@@ -1756,6 +1765,8 @@ type Node struct {
 	StandInsExpired bool `protobuf:"varint,14,opt,name=stand_ins_expired,json=standInsExpired,proto3" json:"stand_ins_expired,omitempty"`
 	// Set only in format 3, where the run had exchanges. Nothing reads it.
 	Exchanges bool `protobuf:"varint,15,opt,name=exchanges,proto3" json:"exchanges,omitempty"`
+	// What it saw of virtual IPs and balancers. Absent if the run had none.
+	Sightings *Sightings `protobuf:"bytes,80,opt,name=sightings,proto3" json:"sightings,omitempty"`
 	// Its clock. Absent if the run did not ask.
 	Clock *Clock `protobuf:"bytes,16,opt,name=clock,proto3" json:"clock,omitempty"`
 	// Its proxy settings. Absent if it has none, or the run did not ask.
@@ -1909,6 +1920,13 @@ func (x *Node) GetExchanges() bool {
 		return x.Exchanges
 	}
 	return false
+}
+
+func (x *Node) GetSightings() *Sightings {
+	if x != nil {
+		return x.Sightings
+	}
+	return nil
 }
 
 func (x *Node) GetClock() *Clock {
@@ -2765,7 +2783,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a#probemesh/v1/cluster_services.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x17probemesh/v1/pods.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xbd\v\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a#probemesh/v1/cluster_services.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x17probemesh/v1/pods.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\x1a\x17probemesh/v1/vips.proto\"\xf9\v\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\asummary\x18\x02 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x121\n" +
@@ -2791,7 +2809,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x05names\x18\x13 \x03(\v2\x18.probemesh.v1.NameAnswerR\x05names\x12B\n" +
 	"\x0eservice_survey\x18F \x01(\v2\x1b.probemesh.v1.ServiceSurveyR\rserviceSurvey\x12D\n" +
 	"\x0fendpoint_checks\x18\x14 \x03(\v2\x1b.probemesh.v1.EndpointCheckR\x0eendpointChecks\x12G\n" +
-	"\x10endpoint_results\x18\x15 \x03(\v2\x1c.probemesh.v1.EndpointResultR\x0fendpointResults\x122\n" +
+	"\x10endpoint_results\x18\x15 \x03(\v2\x1c.probemesh.v1.EndpointResultR\x0fendpointResults\x12:\n" +
+	"\tbalancers\x18P \x03(\v2\x1c.probemesh.v1.BalancerRecordR\tbalancers\x122\n" +
 	"\bcoverage\x18\x16 \x01(\v2\x16.probemesh.v1.CoverageR\bcoverage\x12,\n" +
 	"\x06pacing\x18\x17 \x01(\v2\x14.probemesh.v1.PacingR\x06pacing\x124\n" +
 	"\barp_wait\x18\x18 \x01(\v2\x19.google.protobuf.DurationR\aarpWait\x12-\n" +
@@ -2884,7 +2903,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
 	"\n" +
-	"\b_finding\"\xfb\a\n" +
+	"\b_finding\"\xb2\b\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\bpresence\x18\x02 \x01(\x0e2\x16.probemesh.v1.PresenceR\bpresence\x121\n" +
@@ -2904,7 +2923,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
 	"unheard_by\x18\r \x01(\tR\tunheardBy\x12*\n" +
 	"\x11stand_ins_expired\x18\x0e \x01(\bR\x0fstandInsExpired\x12\x1c\n" +
-	"\texchanges\x18\x0f \x01(\bR\texchanges\x12)\n" +
+	"\texchanges\x18\x0f \x01(\bR\texchanges\x125\n" +
+	"\tsightings\x18P \x01(\v2\x17.probemesh.v1.SightingsR\tsightings\x12)\n" +
 	"\x05clock\x18\x10 \x01(\v2\x13.probemesh.v1.ClockR\x05clock\x12/\n" +
 	"\aproxies\x18\x11 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\x12)\n" +
 	"\x10tally_incomplete\x18\x12 \x01(\bR\x0ftallyIncomplete\x127\n" +
@@ -3085,26 +3105,28 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(*NameAnswer)(nil),            // 33: probemesh.v1.NameAnswer
 	(*ServiceSurvey)(nil),         // 34: probemesh.v1.ServiceSurvey
 	(*EndpointCheck)(nil),         // 35: probemesh.v1.EndpointCheck
-	(*PodNetwork)(nil),            // 36: probemesh.v1.PodNetwork
-	(*Port)(nil),                  // 37: probemesh.v1.Port
-	(*KernelTable)(nil),           // 38: probemesh.v1.KernelTable
-	(*Rule)(nil),                  // 39: probemesh.v1.Rule
-	(*Host)(nil),                  // 40: probemesh.v1.Host
-	(*PortState)(nil),             // 41: probemesh.v1.PortState
-	(*Claim)(nil),                 // 42: probemesh.v1.Claim
-	(*Beacon)(nil),                // 43: probemesh.v1.Beacon
-	(*Solicitation)(nil),          // 44: probemesh.v1.Solicitation
-	(*Login)(nil),                 // 45: probemesh.v1.Login
-	(*Clock)(nil),                 // 46: probemesh.v1.Clock
-	(*Proxies)(nil),               // 47: probemesh.v1.Proxies
-	(*RuleReading)(nil),           // 48: probemesh.v1.RuleReading
-	(*DropWatch)(nil),             // 49: probemesh.v1.DropWatch
-	(*ProbePod)(nil),              // 50: probemesh.v1.ProbePod
-	(Expectation)(0),              // 51: probemesh.v1.Expectation
-	(Speech)(0),                   // 52: probemesh.v1.Speech
-	(Outcome)(0),                  // 53: probemesh.v1.Outcome
-	(Method)(0),                   // 54: probemesh.v1.Method
-	(*Testimony)(nil),             // 55: probemesh.v1.Testimony
+	(*BalancerRecord)(nil),        // 36: probemesh.v1.BalancerRecord
+	(*PodNetwork)(nil),            // 37: probemesh.v1.PodNetwork
+	(*Port)(nil),                  // 38: probemesh.v1.Port
+	(*KernelTable)(nil),           // 39: probemesh.v1.KernelTable
+	(*Rule)(nil),                  // 40: probemesh.v1.Rule
+	(*Host)(nil),                  // 41: probemesh.v1.Host
+	(*PortState)(nil),             // 42: probemesh.v1.PortState
+	(*Claim)(nil),                 // 43: probemesh.v1.Claim
+	(*Beacon)(nil),                // 44: probemesh.v1.Beacon
+	(*Solicitation)(nil),          // 45: probemesh.v1.Solicitation
+	(*Login)(nil),                 // 46: probemesh.v1.Login
+	(*Sightings)(nil),             // 47: probemesh.v1.Sightings
+	(*Clock)(nil),                 // 48: probemesh.v1.Clock
+	(*Proxies)(nil),               // 49: probemesh.v1.Proxies
+	(*RuleReading)(nil),           // 50: probemesh.v1.RuleReading
+	(*DropWatch)(nil),             // 51: probemesh.v1.DropWatch
+	(*ProbePod)(nil),              // 52: probemesh.v1.ProbePod
+	(Expectation)(0),              // 53: probemesh.v1.Expectation
+	(Speech)(0),                   // 54: probemesh.v1.Speech
+	(Outcome)(0),                  // 55: probemesh.v1.Outcome
+	(Method)(0),                   // 56: probemesh.v1.Method
+	(*Testimony)(nil),             // 57: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
 	13, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
@@ -3125,64 +3147,66 @@ var file_probemesh_v1_report_proto_depIdxs = []int32{
 	34, // 15: probemesh.v1.Report.service_survey:type_name -> probemesh.v1.ServiceSurvey
 	35, // 16: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
 	12, // 17: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
-	11, // 18: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
-	10, // 19: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
-	29, // 20: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
-	22, // 21: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
-	24, // 22: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
-	36, // 23: probemesh.v1.Report.pods:type_name -> probemesh.v1.PodNetwork
-	9,  // 24: probemesh.v1.Report.pod_verdicts:type_name -> probemesh.v1.PodVerdict
-	37, // 25: probemesh.v1.PodVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 26: probemesh.v1.PodVerdict.verdict:type_name -> probemesh.v1.Verdict
-	29, // 27: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
-	29, // 28: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
-	29, // 29: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
-	38, // 30: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
-	37, // 31: probemesh.v1.EndpointResult.service_port:type_name -> probemesh.v1.Port
-	3,  // 32: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
-	0,  // 33: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
-	39, // 34: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
-	1,  // 35: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
-	2,  // 36: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
-	16, // 37: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
-	37, // 38: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 39: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
-	4,  // 40: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	19, // 41: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	40, // 42: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	41, // 43: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	42, // 44: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	43, // 45: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	44, // 46: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	45, // 47: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	46, // 48: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
-	47, // 49: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
-	37, // 50: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
-	48, // 51: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
-	49, // 52: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
-	50, // 53: probemesh.v1.Node.probe_pod:type_name -> probemesh.v1.ProbePod
-	20, // 54: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 55: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	37, // 56: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	26, // 57: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	25, // 58: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	23, // 59: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
-	6,  // 60: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
-	51, // 61: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	52, // 62: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	37, // 63: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	53, // 64: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	37, // 65: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	7,  // 66: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	54, // 67: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	53, // 68: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	55, // 69: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	55, // 70: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	71, // [71:71] is the sub-list for method output_type
-	71, // [71:71] is the sub-list for method input_type
-	71, // [71:71] is the sub-list for extension type_name
-	71, // [71:71] is the sub-list for extension extendee
-	0,  // [0:71] is the sub-list for field type_name
+	36, // 18: probemesh.v1.Report.balancers:type_name -> probemesh.v1.BalancerRecord
+	11, // 19: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
+	10, // 20: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
+	29, // 21: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
+	22, // 22: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
+	24, // 23: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
+	37, // 24: probemesh.v1.Report.pods:type_name -> probemesh.v1.PodNetwork
+	9,  // 25: probemesh.v1.Report.pod_verdicts:type_name -> probemesh.v1.PodVerdict
+	38, // 26: probemesh.v1.PodVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 27: probemesh.v1.PodVerdict.verdict:type_name -> probemesh.v1.Verdict
+	29, // 28: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
+	29, // 29: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
+	29, // 30: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
+	39, // 31: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
+	38, // 32: probemesh.v1.EndpointResult.service_port:type_name -> probemesh.v1.Port
+	3,  // 33: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
+	0,  // 34: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
+	40, // 35: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
+	1,  // 36: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
+	2,  // 37: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
+	16, // 38: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
+	38, // 39: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 40: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
+	4,  // 41: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
+	19, // 42: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	41, // 43: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	42, // 44: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	43, // 45: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	44, // 46: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	45, // 47: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	46, // 48: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	47, // 49: probemesh.v1.Node.sightings:type_name -> probemesh.v1.Sightings
+	48, // 50: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
+	49, // 51: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
+	38, // 52: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
+	50, // 53: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
+	51, // 54: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
+	52, // 55: probemesh.v1.Node.probe_pod:type_name -> probemesh.v1.ProbePod
+	20, // 56: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 57: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	38, // 58: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	26, // 59: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	25, // 60: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	23, // 61: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
+	6,  // 62: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
+	53, // 63: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	54, // 64: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	38, // 65: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	55, // 66: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	38, // 67: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	7,  // 68: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	56, // 69: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	55, // 70: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	57, // 71: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	57, // 72: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	73, // [73:73] is the sub-list for method output_type
+	73, // [73:73] is the sub-list for method input_type
+	73, // [73:73] is the sub-list for extension type_name
+	73, // [73:73] is the sub-list for extension extendee
+	0,  // [0:73] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -3203,6 +3227,7 @@ func file_probemesh_v1_report_proto_init() {
 	file_probemesh_v1_probe_proto_init()
 	file_probemesh_v1_request_proto_init()
 	file_probemesh_v1_spec_proto_init()
+	file_probemesh_v1_vips_proto_init()
 	file_probemesh_v1_report_proto_msgTypes[1].OneofWrappers = []any{}
 	file_probemesh_v1_report_proto_msgTypes[4].OneofWrappers = []any{}
 	file_probemesh_v1_report_proto_msgTypes[5].OneofWrappers = []any{}

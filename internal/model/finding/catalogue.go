@@ -14,6 +14,7 @@ const (
 	AddressMissing      Code = "address-missing"
 	AddressDuplicate    Code = "address-duplicate"
 	MACDuplicate        Code = "mac-duplicate"
+	VIPConflict         Code = "vip-conflict"
 	InventoryMismatch   Code = "inventory-mismatch"
 	PrefixMismatch      Code = "prefix-mismatch"
 	RouteConflict       Code = "route-conflict"
@@ -117,6 +118,11 @@ var Catalogue = []Entry{
 		"Give each its own. Check for hosts that were cloned with the same /etc/machine-id.",
 	},
 	{
+		VIPConflict, "Error, or a warning for a backend that answers ARP for an address on its lo, and for a master that is silent beside a foreign one.",
+		"Two machines hold a virtual IP or answer for it, or a stranger or a proxy-ARP router has one that is meant for the nodes, or two VRRP masters on one segment have the same router ID. The evidence has the MACs, the advertisers and their IDs, and where advertisements are lost. The node is a holder, if one is a node.",
+		"Let VRRP through between the holders, or free the address, or change the router ID. List a balancer that is no node under `balancers`.",
+	},
+	{
 		InventoryMismatch, "Error, or a warning where an inspection could not have known better.",
 		"An inventory's record of a network card differs from the host: another MAC, an address that the card lacks, or a checked address that hardware inspection did not record. An inspection sees no bond or VLAN, and has a lease of its own on the provisioning network. Or the node's `ansible_host` is another node's address, or one in its own subnet that it does not hold.",
 		"Correct the record, or inspect the machine again.",
@@ -142,8 +148,8 @@ var Catalogue = []Entry{
 		"Exempt traffic between nodes from NAT, or set the route's src.",
 	},
 	{
-		NeighborStale, always,
-		"An ARP or neighbour discovery entry holds the wrong MAC.",
+		NeighborStale, "Error, or a warning for an entry of a virtual IP that failed no connection.",
+		"An ARP or neighbour discovery entry holds the wrong MAC, as one for a virtual IP may after a failover.",
 		"Delete the entry, and whatever configures it.",
 	},
 	{
@@ -223,8 +229,8 @@ var Catalogue = []Entry{
 	},
 	{
 		SourceFiltered, "Error, or a warning under --probe-foreign if the pod network is to use a tunnel.",
-		"The network carries a host's own address, and drops the packets from or to its pods' addresses.",
-		"Allow the pod range on the host's port, as by turning a cloud's source/destination check off, or use an overlay.",
+		"The network carries a host's own address, and drops the packets from or to its pods' addresses, or a virtual IP that it holds.",
+		"Allow the pod range or the virtual IP on the host's port, as by turning a cloud's source/destination check off. Pods can use an overlay instead.",
 	},
 	{
 		NetworkBlock, "Error, or a warning if only fragments are lost.",
@@ -262,13 +268,13 @@ var Catalogue = []Entry{
 		"Have it listen on the node's address, or leave the port out of the check.",
 	},
 	{
-		ServiceAbsent, always,
-		"A rule expects a port to be serving, and nothing listens on it. For a profile's rule, one of the node's checked addresses is enough. Or an endpoint refuses connections, or no machine holds its address. Or TLS or HTTP was asked for, and the port answers in another protocol. Or the Service of cluster DNS has no ready endpoint, or a DNS pod or an API server refuses connections.",
+		ServiceAbsent, "Error, or a warning for a virtual IP that no endpoint needs, and for a backend that may only have been passed over.",
+		"A rule expects a port to be serving, and nothing listens on it. For a profile's rule, one of the node's checked addresses is enough. Or an endpoint refuses connections, or answers with a status of 500 or above, or with another than it should. Or no machine holds its address, or a virtual IP. Or one backend of a balancer is dead or gets no requests. Or TLS or HTTP was asked for, and the port answers in another protocol. Or the Service of cluster DNS has no ready endpoint, or a DNS pod or an API server refuses connections.",
 		"Start the service, or correct the node's role or state, or the protocol.",
 	},
 	{
 		ServiceStalled, always,
-		"The network delivers, and the service does not answer: its accept queue stays full, or it accepts and then leaves a TLS handshake or an HTTP request unanswered. Or a DNS pod is silent.",
+		"The network delivers, and the service does not answer: its accept queue stays full, or it accepts and then leaves a TLS handshake or an HTTP request unanswered. Behind a balancer, the node is the backend. Or a DNS pod is silent.",
 		"See whether the service is hung or overloaded.",
 	},
 	{
@@ -282,8 +288,8 @@ var Catalogue = []Entry{
 		"Stop the process or delete the device. If the node has joined already, declare it joined.",
 	},
 	{
-		TLSInvalid, always,
-		"A service's certificate does not verify against the given CA: it has expired, is not valid yet, is for other names, or has another authority.",
+		TLSInvalid, "Error, or a warning if no CA is given and the endpoint is not the Kubernetes API.",
+		"A service's certificate does not verify against the given CA: it has expired, is not valid yet, is for other names, or has another authority. Or, with no CA, one backend of a balancer has a certificate that has expired or is for other names, and the others do not.",
 		"Issue the certificate again, or correct the clock or the CA file. See whether clients reach the right machine.",
 	},
 	{
