@@ -303,10 +303,24 @@ func (p *planner) mayCallKubelet(from *evidence.Node, to *station) bool {
 		return false
 	}
 	address := addrOf(p.network.GetEnds()[to.self].GetAddress())
-	return from == to.Node || slices.ContainsFunc(p.between[[2]*evidence.Node{from, to.Node}], func(pair evidence.Pair) bool {
+	if from == to.Node {
+		return !p.kubeletIsShut(from, address)
+	}
+	return slices.ContainsFunc(p.between[[2]*evidence.Node{from, to.Node}], func(pair evidence.Pair) bool {
 		path := pair.On(Kubelet)
 		allowed := p.Demand(path) != nil && p.Demand(path).GetExpect() != pb.Expectation_EXPECTATION_BLOCKED
 		return pair.To.Addr() == address && allowed && p.Works(path)
+	})
+}
+
+// kubeletIsShut reports whether some peer does not reach a node's kubelet. Then that is a finding
+// already, or the node admits only the control plane there.
+func (p *planner) kubeletIsShut(node *evidence.Node, address netip.Addr) bool {
+	return slices.ContainsFunc(p.Nodes, func(peer *evidence.Node) bool {
+		return slices.ContainsFunc(p.between[[2]*evidence.Node{peer, node}], func(pair evidence.Pair) bool {
+			path := pair.On(Kubelet)
+			return pair.To.Addr() == address && p.Demand(path) != nil && !p.Works(path)
+		})
 	})
 }
 

@@ -90,20 +90,21 @@ func TestAfterAKillTheAgentsEndAndTheRestHasAnOwnerThatExpires(t *testing.T) {
 }
 
 func TestTwoRunsAtOnceLeaveEachOtherAlone(t *testing.T) {
-	c := newCluster(t, 1, 2).withoutServices()
+	c := newCluster(t, 1, 2)
 	c.api.Deny("create jobs", "watch events") // Neither is needed.
-	first, second := c.api.Ctl().Start("check", "-o", "json"), c.api.Ctl().Start("check", "-o", "json")
+	reached, release := c.holdAt("services")
+	first := c.api.Ctl().Start("check", "-o", "json")
+	c.await("the first run's Service", reached)
+	c.api.Ctl().Run("nodes").WantStatus(0) // A node's probe pods would be one host here.
+	release()
 	first.Wait().Report().WantPass()
-	second.Wait().Report().WantPass()
 	c.wantNothingLeft()
 }
 
 func TestTheNodePortIsNoneThatAHostListensOn(t *testing.T) {
 	c := newCluster(t, 1)
 	nodePort := func() uint32 {
-		// The lab has no proxy, so the run's own verdict is of no interest.
-		report := c.report("matrix", "--timeout", "1s").MayWarn(lab.Finding{})
-		return report.GetRequest().GetCluster().GetOwn().GetPorts()[0].GetNodePort()
+		return c.report("matrix").GetRequest().GetCluster().GetOwn().GetPorts()[0].GetNodePort()
 	}
 	if got := nodePort(); got != kubeapi.NodePort {
 		t.Errorf("the NodePort is %d, and the cluster allows only %d", got, kubeapi.NodePort)

@@ -62,7 +62,7 @@ func TestEachNodeThatGetsNoAgentSaysWhy(t *testing.T) {
 }
 
 func TestANodeWhosePluginIsDownIsStillCheckedFromItsHost(t *testing.T) {
-	c := newCluster(t, 1, 2).withoutServices()
+	c := newCluster(t, 1, 2)
 	c.nodes[2].Edit = func(n *corev1.Node) {
 		n.Status.Conditions[0] = corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionFalse, Reason: "KubeletNotReady"}
 	}

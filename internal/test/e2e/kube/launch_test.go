@@ -16,7 +16,7 @@ import (
 var controlPlane = map[string]string{"node-role.kubernetes.io/control-plane": ""}
 
 func TestCheckNeedsOnlyAKubeconfigAndAStockImage(t *testing.T) {
-	c := newCluster(t, 1, 2).withoutServices()
+	c := newCluster(t, 1, 2)
 	report := c.report("check", "--image", kubeapi.StockImage).WantPass()
 	wantNote(t, report, "the kubelet's port from each Node")
 	wantNote(t, report, "No Node is of the control plane")
@@ -40,15 +40,15 @@ func TestCheckNeedsOnlyAKubeconfigAndAStockImage(t *testing.T) {
 }
 
 func TestTheTunnelThatTheNodesHaveIsChecked(t *testing.T) {
-	c := newCluster(t, 1, 2).withoutServices()
+	c := newCluster(t, 1, 2)
 	c.Node(2).Firewall(lab.Input).Drop(lab.UDP(lab.PodTunnelPort))
 	c.report("check").WantErrors(lab.Finding{Code: "firewall-block", Node: "n2", Port: "8472/vxlan"})
 }
 
 func TestOnlyTheControlPlaneNeedsTheKubelets(t *testing.T) {
-	c := newCluster(t, 1, 2).withoutServices()
+	c := newCluster(t, 1, 2)
 	c.nodes[1].Labels = controlPlane
-	fromWorker := c.Node(1).Firewall(lab.Input).Reject(lab.From(lab.Data(2)), lab.TCP(kubeapi.KubeletPort))
+	fromWorker := c.Node(1).Firewall(lab.Input).Reject(lab.TCP(kubeapi.KubeletPort))
 	c.report("check").WantPass()
 	fromWorker.Remove()
 	c.Node(2).Firewall(lab.Input).Reject(lab.TCP(kubeapi.KubeletPort))
@@ -56,7 +56,7 @@ func TestOnlyTheControlPlaneNeedsTheKubelets(t *testing.T) {
 }
 
 func TestProbeAndNodesStartOnlyThePodsThatTheyNeed(t *testing.T) {
-	c := newCluster(t, 1, 2, 3).withoutServices()
+	c := newCluster(t, 1, 2, 3)
 	count := func(text string) int { return strings.Count(strings.Join(c.api.Created(), ""), text) }
 	c.Node(2).Firewall(lab.Input).Drop(lab.On("mgmt0")) // The cluster does not use that network.
 	c.report("probe", "n1", "N2").WantPass()
@@ -88,7 +88,7 @@ func TestAsKubectlsPluginItNeedsNoFlag(t *testing.T) {
 }
 
 func TestACandidateIsCheckedAgainstTheCluster(t *testing.T) {
-	c := newCluster(t, 1, 2).withoutServices()
+	c := newCluster(t, 1, 2)
 	c.Plain(3)
 	c.Node(3).StartSSHD(22, "mount --bind /dev/null /bin/gzip")
 	c.Node(3).Firewall(lab.Input).Reject(lab.TCP(kubeapi.KubeletPort))
@@ -99,7 +99,7 @@ func TestACandidateIsCheckedAgainstTheCluster(t *testing.T) {
 
 // Another source of the host's may know the name, so it is neither failed nor passed.
 func TestANameThatThePodCannotResolveIsUnchecked(t *testing.T) {
-	c := newCluster(t, 1).withoutServices()
+	c := newCluster(t, 1)
 	c.Node(1).SetEtc("hosts", lab.Mgmt(254)+" api")
 	c.run("check", "-f", c.WriteFile("known.yaml", "version: 1\nendpoints: [tcp://api:6443]\n")).WantStatus(0).WantOutput("/etc/hosts:1")
 	c.run("check", "-f", c.WriteFile("unknown.yaml", "version: 1\nendpoints: [tcp://registry:443]\n")).WantStatus(3).WantOutput("nsswitch.conf")

@@ -26,12 +26,6 @@ func newCluster(t *testing.T, ks ...int) cluster {
 	return cluster{l, api, api.AddPlainNodes(l.BridgedPods(ks...)), t}
 }
 
-// withoutServices is for the tests that need none. The lab has no proxy to make them work.
-func (c cluster) withoutServices() cluster {
-	c.api.Deny("create services")
-	return c
-}
-
 func (c cluster) run(command string, args ...string) lab.Result {
 	c.t.Helper()
 	result := c.api.Ctl().Run(command, args...)

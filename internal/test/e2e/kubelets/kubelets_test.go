@@ -69,13 +69,15 @@ func (c *cluster) passesWhenSound() {
 }
 
 func (c *cluster) namesEachFault() {
+	const tunnelForwards = "/proc/sys/net/ipv4/conf/" + lab.PodTunnel + "/forwarding"
 	for _, fault := range []struct {
 		name        string
 		node        int
 		plant, mend string
 		code        string
 	}{
-		{"forwarding is off", 2, "echo 0 >/proc/sys/net/ipv4/ip_forward", "echo 1 >/proc/sys/net/ipv4/ip_forward", "forwarding-off"},
+		// The bridge plug-in would turn ip_forward on again for the probe pod, as it does for any new pod.
+		{"forwarding is off", 2, "echo 0 >" + tunnelForwards, "echo 1 >" + tunnelForwards, "forwarding-off"},
 		{"the forward chain drops", 3, "iptables -I FORWARD -i flannel.1 -j DROP", "iptables -D FORWARD -i flannel.1 -j DROP", "firewall-block"},
 		{
 			"a pod route is missing", 2, "ip route del " + lab.PodRange(3),
