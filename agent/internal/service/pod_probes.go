@@ -19,6 +19,9 @@ import (
 const podGap = 50 * time.Millisecond
 
 func (s *podSession) send(ctx context.Context, order *pb.SendPodProbes) ([]*pb.SentPodProbe, error) {
+	if n := len(order.GetProbes()); n > mostTracedProbes {
+		return nil, invalid("%d probes are more than the limit of %d", n, mostTracedProbes)
+	}
 	router, err := host.NewRouter(s.host.GetLinks())
 	if err != nil {
 		return nil, internal(err)

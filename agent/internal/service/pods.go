@@ -55,6 +55,9 @@ func (a *Agent) FindPods(_ context.Context, request *pb.FindPodsRequest) (*pb.Fi
 	return response, nil
 }
 
+// mostPodAddresses is far more than a pod has, which is one of each family.
+const mostPodAddresses = 16
+
 // podSession is one run's probing of the pod network, on a node or in a probe pod.
 type podSession struct {
 	agent    *Agent
@@ -114,6 +117,9 @@ func (s *podSession) open(order *pb.OpenPodSession) (unable string, err error) {
 	if err != nil {
 		return "", err
 	}
+	if n := len(order.GetListen()); n > mostPodAddresses {
+		return "", invalid("%d addresses are more than the limit of %d", n, mostPodAddresses)
+	}
 	addrs, err := parseAddrs(order.GetListen())
 	if err != nil {
 		return "", err
@@ -133,8 +139,10 @@ func (s *podSession) open(order *pb.OpenPodSession) (unable string, err error) {
 		}
 		return "", internal(err)
 	}
-	if s.agent.state() == pb.NodeState_NODE_STATE_JOINED || !s.agent.Policy.AllowsPort(podPort) {
-		return "the agent may not bind " + podPort.String(), nil
+	for _, held := range []port.Port{podPort, port.UDP(podPort.Number)} {
+		if s.agent.state() == pb.NodeState_NODE_STATE_JOINED || !s.agent.Policy.AllowsPort(held) {
+			return "the agent may not bind " + held.String(), nil
+		}
 	}
 	s.echo, err = standin.ListenEcho(s.interest.Mark, each.Map(addrs, func(addr netip.Addr) netip.AddrPort { return netip.AddrPortFrom(addr, podPort.Number) }))
 	if err != nil {
