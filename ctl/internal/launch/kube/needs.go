@@ -81,6 +81,10 @@ func plainTunnels(host *pb.Host, facts *pb.ClusterNode) []*pb.Link {
 	if slices.ContainsFunc(facts.GetPluginAddresses(), func(a *pb.PluginAddress) bool { return !own[a.GetAddress()] }) {
 		return nil
 	}
+	// A plug-in that encrypts sends its tunnel through WireGuard, or leaves it idle.
+	if slices.ContainsFunc(host.GetLinks(), func(link *pb.Link) bool { return link.GetDriver() == "wireguard" && link.GetUp() }) {
+		return nil
+	}
 	plain := each.Where(host.GetLinks(), func(link *pb.Link) bool {
 		tunnel := link.GetTunnel()
 		if tunnel.GetProtocol() == "" || !link.GetUp() || tunnel.GetLocal() != "" && !own[tunnel.GetLocal()] {

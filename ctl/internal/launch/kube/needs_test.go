@@ -31,3 +31,15 @@ func TestATunnelIsPlainOnlyIfItIsInUseBetweenTheNodesOwnAddresses(t *testing.T) 
 		}
 	}
 }
+
+func TestATunnelBesideWireGuardIsNotDemandedInTheClear(t *testing.T) {
+	for _, encrypting := range []bool{false, true} {
+		host := &pb.Host{Links: []*pb.Link{
+			{Name: "tunnel", Up: true, Tunnel: &pb.Tunnel{Protocol: "8472/vxlan", External: true}},
+			{Name: "vpn", Up: encrypting, Driver: "wireguard"},
+		}}
+		if plain := len(plainTunnels(host, nil)) > 0; plain == encrypting {
+			t.Errorf("with WireGuard up %t, plain is %t", encrypting, plain)
+		}
+	}
+}
