@@ -123,7 +123,7 @@ func (j *judge) decide(c Call) verdict {
 		}
 	}
 	switch x := c.result().GetExchange(); {
-	case c.result().GetForbidden():
+	case c.result().GetForbidden() && c.isFallback():
 		return needless(c.result().GetSkipped())
 	case x.GetWithheld() != "" && (!c.tried() || x.GetFollowUpDue()):
 		return unchecked("%s", exchanges.WhyWithheld(x))

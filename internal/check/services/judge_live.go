@@ -204,6 +204,11 @@ func (j *judge) isUnused(c Call) bool {
 	})
 }
 
+// isFallback reports whether a call is to a name server that the pod asks only after another.
+func (c Call) isFallback() bool {
+	return c.kind == nameServer && c.addr != c.from.nameServers[0]
+}
+
 // whyNameServer is for a cache, which fails with the DNS behind it, or an address that a kubelet should not give.
 func (j *judge) whyNameServer(c Call) verdict {
 	p := c.from

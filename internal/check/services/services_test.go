@@ -35,6 +35,8 @@ func ended(end pb.ExchangeEnd) *pb.CallResult {
 var (
 	silent  = ended(pb.ExchangeEnd_EXCHANGE_END_TIMEOUT)
 	refusal = ended(pb.ExchangeEnd_EXCHANGE_END_REFUSED)
+
+	forbidden = &pb.CallResult{Forbidden: true, Skipped: "no agent probes it"}
 )
 
 // failing gives some calls a result.
@@ -214,6 +216,16 @@ func TestCauses(t *testing.T) {
 		"the DNS Service is gone": {
 			world{nodes: 4, result: failing(silent, Call.isDNS), edit: func(r *pb.Report) { r.Request.Cluster.Dns = nil }},
 			"dns-failure : pods on n1, n2, n3 and n4 are given the name server 198.19.64.10, which does not resolve kubernetes.default.svc.cluster.local", "",
+		},
+		"pods that are given a name server which no agent may call": {
+			world{nodes: 2, dnsPods: 1, result: failing(forbidden, to("192.0.2.53")), edit: func(r *pb.Report) {
+				r.Nodes[1].ProbePod.NameServers = []string{"192.0.2.53"}
+			}}, "", forbidden.GetSkipped(),
+		},
+		"the same, only to fall back on": {
+			world{nodes: 2, dnsPods: 1, result: failing(forbidden, to("192.0.2.53")), edit: func(r *pb.Report) {
+				r.Nodes[1].ProbePod.NameServers = []string{"198.19.64.10", "192.0.2.53"}
+			}}, "", "",
 		},
 		"an idle DNS Service that no pod asks": {
 			world{nodes: 2, result: failing(refusal, to("198.19.64.10")), edit: func(r *pb.Report) {
