@@ -35,12 +35,7 @@ func (l *Launch) survey(ctx context.Context) {
 
 // findDNS goes by what a kubelet has told a probe pod.
 func (l *Launch) findDNS(ctx context.Context, asker *agent) error {
-	dns := new(pb.ClusterDns)
-	for _, suffix := range asker.search {
-		if domain, found := strings.CutPrefix(suffix, l.namespace+".svc."); found && topology.IsHostName(domain) {
-			dns.Domain = strings.TrimSuffix(domain, ".")
-		}
-	}
+	dns := &pb.ClusterDns{Domain: clusterDomain(asker.search, l.namespace)}
 	service, err := l.client.dnsService(ctx, asker.nameServers)
 	if service != nil {
 		dns.Service, err = l.client.withBackends(ctx, service)
@@ -49,6 +44,23 @@ func (l *Launch) findDNS(ctx context.Context, asker *agent) error {
 		l.facts.Dns = dns
 	}
 	return err
+}
+
+// clusterDomain takes the first, since the node's own follow, and it may be a guest of another cluster.
+func clusterDomain(search []string, namespace string) string {
+	for _, suffix := range search {
+		if domain, found := strings.CutPrefix(suffix, namespace+".svc."); found && topology.IsHostName(domain) {
+			return strings.TrimSuffix(domain, ".")
+		}
+	}
+	return ""
+}
+
+// isLabelledDNS knows the Service where an installer, such as Kubespray or RKE2, has named it otherwise.
+func isLabelledDNS(service *corev1.Service) bool {
+	app := service.Labels["k8s-app"]
+	return (app == "kube-dns" || app == "coredns") && !slices.Contains(service.Spec.ClusterIPs, corev1.ClusterIPNone) &&
+		slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == 53 })
 }
 
 // dnsService returns the Service that pods ask or, if they ask a cache on their node, the usual one.
@@ -65,7 +77,7 @@ func (c *Client) dnsService(ctx context.Context, nameServers []string) (*corev1.
 			if slices.ContainsFunc(service.Spec.ClusterIPs, func(address string) bool { return slices.Contains(nameServers, address) }) {
 				return &service, nil
 			}
-			if service.Name == home.name {
+			if service.Name == home.name || usual == nil && isLabelledDNS(&service) {
 				usual = &service
 			}
 		}
