@@ -13,6 +13,11 @@ rules:
   - {apiGroups: [""], resources: [nodes, services, pods, namespaces], verbs: [get, list]}
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list]}
+  - {apiGroups: [cilium.io], resources: [ciliumnetworkpolicies, ciliumclusterwidenetworkpolicies], verbs: [list]}
+  - {apiGroups: [crd.projectcalico.org], resources: [networkpolicies, globalnetworkpolicies], verbs: [list]}
+  - {apiGroups: [crd.antrea.io], resources: [networkpolicies, clusternetworkpolicies], verbs: [list]}
+  - {apiGroups: [k8s.ovn.org], resources: [egressfirewalls], verbs: [list]}
+  - {apiGroups: [policy.networking.k8s.io], resources: [adminnetworkpolicies, baselineadminnetworkpolicies], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -28,7 +28,7 @@ func (l *Launch) survey(ctx context.Context) {
 	if err := l.findDNS(ctx, probed[0].probe); err != nil {
 		l.gap(pb.ClusterPart_CLUSTER_PART_DNS, err)
 	}
-	if err := l.findPolicies(ctx); err != nil {
+	if err := cmp.Or(l.findPolicies(ctx), l.findPluginPolicies(ctx)); err != nil {
 		l.gap(pb.ClusterPart_CLUSTER_PART_POLICIES, err)
 	}
 }
