@@ -13,6 +13,7 @@ import (
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/finding"
 	"github.com/probemesh/probemesh/internal/model/port"
+	"github.com/probemesh/probemesh/internal/spec/plan"
 )
 
 // rivals returns the nodes that hold it on one segment, if there are several. An address that is
@@ -44,15 +45,16 @@ func (v *vip) intruders() []answerer {
 	})
 }
 
-// squatters returns the machines that answer for an address which is meant for the nodes, and which none of those has.
+// squatters returns the machines that answer for an address which is meant for the nodes, and which none of those has
+// on a card. kube-proxy's dummy device has it on every node, whoever gets the traffic.
 func (v *vip) squatters() []answerer {
 	answerers := v.answerers()
-	nodeAnswers := slices.ContainsFunc(answerers, func(a answerer) bool { return a.node != nil })
-	if len(v.holders())+len(v.locals()) > 0 || nodeAnswers || !v.meantForNodes() {
+	spokenFor := slices.ContainsFunc(answerers, func(a answerer) bool { return a.standing == speaker })
+	if len(v.holders()) > 0 || spokenFor || !v.meantForNodes() {
 		return nil
 	}
 	// A router may answer for an address that it has a route to.
-	return each.Where(answerers, func(a answerer) bool { return a.standing == outsider || a.standing == router && !v.isReached() })
+	return each.Where(answerers, func(a answerer) bool { return a.standing == outsider || a.standing == router && !v.isInUse() })
 }
 
 // meantForNodes reports whether nothing but a node that took part may hold it.
@@ -74,12 +76,14 @@ func (v *vip) isOurBalancer() bool {
 	return slices.ContainsFunc(v.balancers(), func(b *balancer) bool { return b.front.Addr() == v.addr && len(b.met()) > 0 })
 }
 
-// servesFromElsewhere reports whether no node holds it, and it serves an endpoint that the spec
-// asks for, or the API of a cluster that is up or whose control plane is not in the run.
+// isInUse reports whether it takes connections, or nodes have it on a device of their own.
+func (v *vip) isInUse() bool { return v.isReached() || len(v.locals()) > 0 }
+
+// servesFromElsewhere reports whether it is in use, and may be on a control plane that is not in the run.
 func (v *vip) servesFromElsewhere() bool {
-	return len(v.holders()) == 0 && slices.ContainsFunc(v.remoteCalls(), func(call visit) bool {
-		return call.connected() && (!call.target.Excused || len(v.policy.Select("control-plane")) == 0)
-	})
+	hasAPI := slices.ContainsFunc(v.policy.Targets, func(t plan.Target) bool { return t.GetKubernetesApi() })
+	leftOut := len(v.policy.Select("control-plane")) == 0 && (hasAPI || len(v.policy.Select("worker")) > 0)
+	return leftOut && len(v.holders()) == 0 && v.isInUse()
 }
 
 func (v *vip) isContested() bool { return len(v.rivals())+len(v.intruders()) > 0 }

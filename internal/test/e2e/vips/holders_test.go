@@ -57,8 +57,37 @@ func TestWhoMayHoldItBesideTheNodes(t *testing.T) {
 	ctl.Report("check", "-i", inventory, "--port", "7000").WantPass()
 
 	other.ServeTCP(6443)
-	check(l, ctl, declared, overTCP).WantPass()
-	check(l, ctl, declared, overTCP, "profiles: [keepalived]").WantErrors(lab.Finding{Code: "vip-conflict", Text: "no node"})
+	stranger := lab.Finding{Code: "vip-conflict", Text: "no node"}
+	check(l, ctl, declared, overTCP).WantErrors(stranger)
+	check(l, ctl, declared, overTCP, "nodes: [{name: n1, roles: [control-plane]}, {name: n2, roles: [worker]}]").WantErrors(stranger)
+	check(l, ctl, "balancers: ["+vip+"]", overTCP).WantPass()
+	// It may be the control plane, if the run has only workers.
+	check(l, ctl, declared, overTCP, onlyWorkers).WantPass()
+	ctl.Report("check", "-i", inventory, "--port", "7000").WantPass()
+}
+
+const onlyWorkers = "nodes: [{name: n1, roles: [worker]}, {name: n2, roles: [worker]}]"
+
+func TestABalancerExcusesNoStrangerAtAnotherAddress(t *testing.T) {
+	l := lab.NewPlain(t, 2)
+	outsider(l, "lb", lab.Data(200)+"/24").ServeTCP(6443)
+	stranger := outsider(l, "stranger", vip+"/24")
+	check(l, l.StartMesh(), declared, "balancers: ["+lab.Data(200)+"]", "endpoints: ['tcp://"+lab.Data(200)+":6443']").
+		WantErrors(lab.Finding{Code: "vip-conflict", Text: stranger.Link("eth0").MAC()})
+}
+
+func TestAStrangerHasTheAddressOfAService(t *testing.T) {
+	l := lab.NewPlain(t, 2)
+	for _, n := range l.Nodes() {
+		internalDevice(n).AddAddress(vip + "/32")
+	}
+	ctl := l.StartMesh()
+	check(l, ctl, declared).WantPass()
+
+	stranger := outsider(l, "stranger", vip+"/24")
+	check(l, ctl, declared).WantErrors(lab.Finding{Code: "vip-conflict", Text: stranger.Link("eth0").MAC()})
+	check(l, ctl, "balancers: ["+vip+"]").WantPass()
+	check(l, ctl, declared, onlyWorkers).WantPass()
 }
 
 func TestTwoBalancersHoldIt(t *testing.T) {
