@@ -152,7 +152,7 @@ func (b *balancer) oddCertificate(shown []*request) *finding.Finding {
 	c, who := shown[0].GetCertificate(), "a backend of "+b.name()
 	f := &finding.Finding{
 		Code: finding.TLSInvalid, Where: finding.Place{Ports: []port.Port{b.backPort()}},
-		Evidence: []string{"It is " + exchanges.DescribeCertificate(c) + ".", "Other requests were shown a certificate that fits."},
+		Evidence: []string{"It is " + exchanges.DescribeCertificate(c) + ".", "Other requests were shown a certificate without that flaw."},
 		Remedy:   "Issue it again, with the name or address that clients use.",
 		Harmless: !b.target.GetKubernetesApi(), // whose clients are certain to verify it
 	}

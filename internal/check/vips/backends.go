@@ -2,9 +2,7 @@ package vips
 
 import (
 	"cmp"
-	"crypto/x509"
 	"math"
-	"net"
 	"net/netip"
 	"slices"
 
@@ -213,32 +211,4 @@ func (b *balancer) visitsFailedBy(failed []*request) []finding.Visit {
 		mine := v.Endpoint == int(b.record.GetEndpoint()) && v.Addr == b.front.Addr()
 		return mine && !b.hindered[v.Node] && (exposed[v.Node] || v.GetExchange().GetSpared())
 	}))
-}
-
-// oddCertificates returns, by certificate, the requests that were shown one which no client can accept,
-// where others were shown a fitting one. It takes no authority to tell.
-func (b *balancer) oddCertificates() (odd [][]*request) {
-	certified := each.Where(b.requests, func(r *request) bool { return r.GetCertificate() != nil })
-	if b.target.GetCaPem() != "" || !slices.ContainsFunc(certified, func(r *request) bool { return b.flawOf(r.GetCertificate()) == "" }) {
-		return nil
-	}
-	for _, same := range each.GroupBy(certified, func(r *request) string { return r.GetCertificate().GetFingerprint() }) {
-		if b.flawOf(same.Items[0].GetCertificate()) != "" {
-			odd = append(odd, same.Items)
-		}
-	}
-	return odd
-}
-
-func (b *balancer) flawOf(c *pb.Certificate) string {
-	const mostListed = 32 // A certificate may have more names than its summary.
-	names := x509.Certificate{DNSNames: c.GetNames(), IPAddresses: each.Map(c.GetAddresses(), net.ParseIP)}
-	switch now := b.Report.GetStarted().AsTime(); {
-	case c.GetNotAfter() != nil && now.After(c.GetNotAfter().AsTime()):
-		return "has expired"
-	case names.VerifyHostname(b.target.Host) != nil && max(len(c.GetNames()), len(c.GetAddresses())) < mostListed:
-		return "is not for " + b.target.Host
-	default:
-		return ""
-	}
 }

@@ -21,6 +21,7 @@ var Check = check.Check{
 		{Rank: check.Virtual, Find: onScene(uncarried)},
 		{Rank: check.Virtual, Find: onScene(hairpins)},
 		{Rank: check.Virtual, Find: onScene(faultyBackends)},
+		{Rank: check.Virtual, Find: onScene(expiredAPIs)},
 		{Rank: check.Health, Find: onScene(vacancies)},
 	},
 	Caveats: func(c *check.Case) []check.Caveat {

@@ -289,7 +289,7 @@ var Catalogue = []Entry{
 	},
 	{
 		TLSInvalid, "Error, or a warning if no CA is given and the endpoint is not the Kubernetes API.",
-		"A service's certificate does not verify against the given CA: it has expired, is not valid yet, is for other names, or has another authority. Or, with no CA, one backend of a balancer has a certificate that has expired or is for other names, and the others do not.",
+		"A service's certificate does not verify against the given CA: it has expired, is not valid yet, is for other names, or has another authority. Or, with no CA, one backend of a balancer has a certificate that has expired or is for other names, and the others do not. Or the certificate of an inventory's API has expired.",
 		"Issue the certificate again, or correct the clock or the CA file. See whether clients reach the right machine.",
 	},
 	{

@@ -69,7 +69,16 @@ func newAuthority(l *lab.Lab) authority {
 }
 
 func (a authority) issue(addresses ...string) *tls.Certificate {
+	return a.sign(template("api"), addresses)
+}
+
+func (a authority) issueExpired(addresses ...string) *tls.Certificate {
 	leaf := template("api")
+	leaf.NotAfter = leaf.NotBefore.Add(time.Minute)
+	return a.sign(leaf, addresses)
+}
+
+func (a authority) sign(leaf *x509.Certificate, addresses []string) *tls.Certificate {
 	leaf.IPAddresses = each.Map(addresses, net.ParseIP)
 	return &tls.Certificate{Certificate: [][]byte{must(x509.CreateCertificate(rand.Reader, leaf, a.root, a.key.Public(), a.key))}, PrivateKey: a.key}
 }

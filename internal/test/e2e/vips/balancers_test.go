@@ -162,12 +162,36 @@ func TestTheCertificateTellsTheBackend(t *testing.T) {
 	check(c.Lab, ctl, verified).WantErrors(lab.Finding{Code: "tls-invalid", Node: "n2", Text: "known by the names in its certificate"})
 	check(c.Lab, ctl, fromAll).WantPass().WantWarnings(lab.Finding{Code: "tls-invalid", Node: "n2", Text: "is not for " + vip})
 
-	inventory := c.WriteFile("join.yaml", "apiVersion: kubeadm.k8s.io/v1beta4\nkind: JoinConfiguration\n"+
-		"discovery: {bootstrapToken: {apiServerEndpoint: '"+vip+":6443'}}\n")
+	inventory := c.joinConfiguration()
 	c.backends[0].status.Store(http.StatusInternalServerError)
 	c.backends[2].status.Store(http.StatusUnauthorized)
 	ctl.Report("check", "-i", inventory, "--port", "7000").
 		WantErrors(lab.Finding{Code: "tls-invalid", Node: "n2"}, lab.Finding{Code: "service-absent", Node: "n1", Text: "status 500"})
+}
+
+// joinConfiguration writes an inventory that has the balancer as the API of a cluster that is up.
+func (c *cluster) joinConfiguration() string {
+	return c.WriteFile("join.yaml", "apiVersion: kubeadm.k8s.io/v1beta4\nkind: JoinConfiguration\n"+
+		"discovery: {bootstrapToken: {apiServerEndpoint: '"+vip+":6443'}}\n")
+}
+
+func TestTheAPIsCertificatesExpire(t *testing.T) {
+	c := newCluster(t)
+	startHAProxy(c.Lab, c.lb, 6443, "", three...)
+	ctl, flags := c.StartMesh(), []string{"-i", c.joinConfiguration(), "--port", "7000"}
+	// As on OpenShift, none is for the address.
+	for _, b := range c.backends {
+		b.certificate.Store(c.issue(lab.Data(9)))
+	}
+	ctl.Report("check", flags...).WantPass()
+
+	c.backends[1].certificate.Store(c.issueExpired(lab.Data(9)))
+	ctl.Report("check", flags...).WantErrors(lab.Finding{Code: "tls-invalid", Node: "n2", Text: "has expired"})
+
+	for _, b := range c.backends {
+		b.certificate.Store(c.issueExpired(vip))
+	}
+	ctl.Report("check", flags...).WantErrors(lab.Finding{Code: "tls-invalid", Text: "the API " + vip + ":6443 has expired"})
 }
 
 func TestEachBackendMustReachItself(t *testing.T) {
