@@ -21,15 +21,15 @@ func TestOnRealKubelets(t *testing.T) {
 		c := startCluster(t, l)
 		c.passesWhenSound()
 		c.namesEachFault()
-		c.saysWhyItCannotStart()
 		c.cleansUp()
+		c.saysWhyItCannotStart()
 		c.manifestsComeUpWithoutPodNetwork()
 	})
 }
 
-// start allows for an emulator, in which an answer can take seconds.
+// start allows for an emulator, in which an answer can take seconds and a copy of the agent minutes.
 func (c *cluster) start(command string, args ...string) *lab.Process {
-	flags := []string{command, "--kube", "--kubeconfig=kubeconfig", "--context=" + user, "--wait=10m", "--timeout=10m"}
+	flags := []string{command, "--kube", "--kubeconfig=kubeconfig", "--context=" + user, "--image=" + kubeapi.AgentImage, "--wait=5m", "--timeout=10m"}
 	if command != "nodes" {
 		flags = append(flags, "--probe-timeout=3s")
 	}
@@ -57,7 +57,7 @@ func (c *cluster) wantNothingLeft() {
 }
 
 func (c *cluster) passesWhenSound() {
-	report := c.report("a sound cluster", "check").WantPass()
+	report := c.report("a sound cluster", "check", "--image="+kubeapi.StockImage).WantPass()
 	if gaps := report.GetRequest().GetCluster().GetGaps(); len(gaps) > 0 {
 		c.t.Errorf("the rights in rights.yaml do not suffice: %v", gaps)
 	}
@@ -69,13 +69,15 @@ func (c *cluster) passesWhenSound() {
 }
 
 func (c *cluster) namesEachFault() {
+	const tunnelForwards = "/proc/sys/net/ipv4/conf/" + lab.PodTunnel + "/forwarding"
 	for _, fault := range []struct {
 		name        string
 		node        int
 		plant, mend string
 		code        string
 	}{
-		{"forwarding is off", 2, "echo 0 >/proc/sys/net/ipv4/ip_forward", "echo 1 >/proc/sys/net/ipv4/ip_forward", "forwarding-off"},
+		// The bridge plug-in would turn ip_forward on again for the probe pod, as it does for any new pod.
+		{"forwarding is off", 2, "echo 0 >" + tunnelForwards, "echo 1 >" + tunnelForwards, "forwarding-off"},
 		{"the forward chain drops", 3, "iptables -I FORWARD -i flannel.1 -j DROP", "iptables -D FORWARD -i flannel.1 -j DROP", "firewall-block"},
 		{
 			"a pod route is missing", 2, "ip route del " + lab.PodRange(3),

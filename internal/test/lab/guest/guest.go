@@ -96,16 +96,18 @@ func Boot(ctx context.Context, scratch string) (g *Guest, err error) {
 }
 
 func arguments(image, initrd string) []string {
-	accelerator := "tcg"
+	// An emulator is slow at these features. With the first two, memory is copied a byte at a time.
+	accelerator, processor := "tcg", "max,erms=off,fsrm=off,la57=off,avx=off,avx2=off,pku=off,smap=off"
 	if os.Getenv(KVMVariable) != "" {
-		accelerator = "kvm"
+		accelerator, processor = "kvm", "max"
 	}
 	return []string{
-		"-machine", "pc,accel=" + accelerator, "-cpu", "max", "-smp", strconv.Itoa(min(runtime.NumCPU(), 4)), "-m", "6G",
+		"-machine", "pc,accel=" + accelerator, "-cpu", processor, "-smp", strconv.Itoa(min(runtime.NumCPU(), 4)), "-m", "6G",
 		"-nodefaults", "-no-user-config", "-nic", "none", "-display", "none", "-no-reboot", "-serial", "stdio",
 		"-kernel", image, "-initrd", initrd,
 		// A busy machine can fail the kernel's test of its timer, and checking ciphers takes seconds.
-		"-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests bonding.max_bonds=0",
+		// Unless it trusts the processor's clock, each reading of the time is a call to an emulated device.
+		"-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check tsc=reliable cryptomgr.notests bonding.max_bonds=0",
 		"-virtfs", "local,path=/,readonly=on,security_model=none,multidevs=remap,mount_tag=" + job.RootTag,
 		"-chardev", "socket,id=jobs,fd=3", "-device", "virtio-serial-pci", "-device", "virtserialport,chardev=jobs",
 	}
