@@ -97,12 +97,25 @@ func (c *cause) proto(label func(port.Port) string) *pb.Finding {
 		Peers:   each.Where(peers, func(peer string) bool { return peer != c.Where.Node }),
 		Ports:   each.Map(slices.SortedFunc(maps.Keys(c.ports), port.Compare), label),
 		Message: words.Clean(c.Message), Evidence: each.Map(lines, words.Clean), Remedy: words.Clean(c.Remedy),
-		Commands: each.Map(c.Commands, func(command finding.Command) *pb.Command {
-			return &pb.Command{Node: command.Node, Command: command.Line}
-		}),
+		Commands: commandProtos(c.Commands), Ticket: c.ticket(),
 	}
 	if c.isError {
 		message.Severity = pb.Severity_SEVERITY_ERROR
 	}
 	return message
+}
+
+func (c *cause) ticket() *pb.Ticket {
+	for _, part := range c.parts {
+		if part.Ticket.Text != "" {
+			return &pb.Ticket{Text: words.Clean(part.Ticket.Text), Commands: commandProtos(part.Ticket.Commands)}
+		}
+	}
+	return nil
+}
+
+func commandProtos(commands []finding.Command) []*pb.Command {
+	return each.Map(commands, func(command finding.Command) *pb.Command {
+		return &pb.Command{Node: command.Node, Command: command.Line}
+	})
 }

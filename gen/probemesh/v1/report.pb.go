@@ -1324,7 +1324,9 @@ type Finding struct {
 	// The reason for which the spec waives it. A waived finding is a warning, and fails no run.
 	Waived string `protobuf:"bytes,12,opt,name=waived,proto3" json:"waived,omitempty"`
 	// What mends the cause, in the order in which to run it. probemesh never runs these itself.
-	Commands      []*Command `protobuf:"bytes,13,rep,name=commands,proto3" json:"commands,omitempty"`
+	Commands []*Command `protobuf:"bytes,13,rep,name=commands,proto3" json:"commands,omitempty"`
+	// What to tell those who run the network, if the cause is theirs to mend.
+	Ticket        *Ticket `protobuf:"bytes,90,opt,name=ticket,proto3" json:"ticket,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1450,6 +1452,68 @@ func (x *Finding) GetCommands() []*Command {
 	return nil
 }
 
+func (x *Finding) GetTicket() *Ticket {
+	if x != nil {
+		return x.Ticket
+	}
+	return nil
+}
+
+// Ticket is a finding for a reader who has neither the report nor probemesh.
+type Ticket struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One paragraph, with the time in UTC, the addresses, the MACs and the switch ports.
+	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// What shows the fault with ordinary tools. It mends nothing.
+	Commands      []*Command `protobuf:"bytes,2,rep,name=commands,proto3" json:"commands,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ticket) Reset() {
+	*x = Ticket{}
+	mi := &file_probemesh_v1_report_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ticket) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ticket) ProtoMessage() {}
+
+func (x *Ticket) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_report_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
+func (*Ticket) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Ticket) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Ticket) GetCommands() []*Command {
+	if x != nil {
+		return x.Commands
+	}
+	return nil
+}
+
 // Command is a step that mends the cause of a finding. Running it again does no harm.
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1463,7 +1527,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[7]
+	mi := &file_probemesh_v1_report_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1475,7 +1539,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[7]
+	mi := &file_probemesh_v1_report_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1488,7 +1552,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{7}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Command) GetNode() string {
@@ -1526,7 +1590,7 @@ type PathVerdict struct {
 
 func (x *PathVerdict) Reset() {
 	*x = PathVerdict{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[8]
+	mi := &file_probemesh_v1_report_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1538,7 +1602,7 @@ func (x *PathVerdict) String() string {
 func (*PathVerdict) ProtoMessage() {}
 
 func (x *PathVerdict) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[8]
+	mi := &file_probemesh_v1_report_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1551,7 +1615,7 @@ func (x *PathVerdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PathVerdict.ProtoReflect.Descriptor instead.
 func (*PathVerdict) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{8}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PathVerdict) GetSource() uint32 {
@@ -1649,7 +1713,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[9]
+	mi := &file_probemesh_v1_report_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1661,7 +1725,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[9]
+	mi := &file_probemesh_v1_report_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1674,7 +1738,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{9}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Node) GetName() string {
@@ -1846,7 +1910,7 @@ type Contact struct {
 
 func (x *Contact) Reset() {
 	*x = Contact{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[10]
+	mi := &file_probemesh_v1_report_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1858,7 +1922,7 @@ func (x *Contact) String() string {
 func (*Contact) ProtoMessage() {}
 
 func (x *Contact) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[10]
+	mi := &file_probemesh_v1_report_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1871,7 +1935,7 @@ func (x *Contact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contact.ProtoReflect.Descriptor instead.
 func (*Contact) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{10}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Contact) GetAddress() string {
@@ -1916,7 +1980,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[11]
+	mi := &file_probemesh_v1_report_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1928,7 +1992,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[11]
+	mi := &file_probemesh_v1_report_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1941,7 +2005,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{11}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Endpoint) GetNode() string {
@@ -1999,7 +2063,7 @@ type Exclusion struct {
 
 func (x *Exclusion) Reset() {
 	*x = Exclusion{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[12]
+	mi := &file_probemesh_v1_report_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2011,7 +2075,7 @@ func (x *Exclusion) String() string {
 func (*Exclusion) ProtoMessage() {}
 
 func (x *Exclusion) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[12]
+	mi := &file_probemesh_v1_report_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2024,7 +2088,7 @@ func (x *Exclusion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exclusion.ProtoReflect.Descriptor instead.
 func (*Exclusion) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{12}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Exclusion) GetEndpoint() *Endpoint {
@@ -2072,7 +2136,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[13]
+	mi := &file_probemesh_v1_report_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2084,7 +2148,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[13]
+	mi := &file_probemesh_v1_report_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2097,7 +2161,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{13}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Row) GetSource() uint32 {
@@ -2185,7 +2249,7 @@ type Proof struct {
 
 func (x *Proof) Reset() {
 	*x = Proof{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[14]
+	mi := &file_probemesh_v1_report_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2197,7 +2261,7 @@ func (x *Proof) String() string {
 func (*Proof) ProtoMessage() {}
 
 func (x *Proof) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[14]
+	mi := &file_probemesh_v1_report_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2210,7 +2274,7 @@ func (x *Proof) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Proof.ProtoReflect.Descriptor instead.
 func (*Proof) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{14}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Proof) GetPorts() []uint32 {
@@ -2249,7 +2313,7 @@ type SizeProof struct {
 
 func (x *SizeProof) Reset() {
 	*x = SizeProof{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[15]
+	mi := &file_probemesh_v1_report_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2261,7 +2325,7 @@ func (x *SizeProof) String() string {
 func (*SizeProof) ProtoMessage() {}
 
 func (x *SizeProof) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[15]
+	mi := &file_probemesh_v1_report_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2274,7 +2338,7 @@ func (x *SizeProof) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SizeProof.ProtoReflect.Descriptor instead.
 func (*SizeProof) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{15}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SizeProof) GetSource() uint32 {
@@ -2313,7 +2377,7 @@ type Demand struct {
 
 func (x *Demand) Reset() {
 	*x = Demand{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[16]
+	mi := &file_probemesh_v1_report_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2325,7 +2389,7 @@ func (x *Demand) String() string {
 func (*Demand) ProtoMessage() {}
 
 func (x *Demand) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[16]
+	mi := &file_probemesh_v1_report_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2338,7 +2402,7 @@ func (x *Demand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Demand.ProtoReflect.Descriptor instead.
 func (*Demand) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{16}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Demand) GetExpect() Expectation {
@@ -2379,7 +2443,7 @@ type Doubt struct {
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[17]
+	mi := &file_probemesh_v1_report_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2391,7 +2455,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[17]
+	mi := &file_probemesh_v1_report_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2404,7 +2468,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{17}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Doubt) GetPort() *Port {
@@ -2478,7 +2542,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[18]
+	mi := &file_probemesh_v1_report_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2490,7 +2554,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[18]
+	mi := &file_probemesh_v1_report_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2503,7 +2567,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{18}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Trace) GetSource() uint32 {
@@ -2708,7 +2772,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x06failed\x18\x03 \x01(\rR\x06failed\x12\x1c\n" +
 	"\tunchecked\x18\x04 \x01(\rR\tunchecked\x12\x1a\n" +
 	"\bfindings\x18\x05 \x03(\rR\bfindings\x12\x16\n" +
-	"\x06absent\x18\x06 \x03(\tR\x06absent\"\x95\x03\n" +
+	"\x06absent\x18\x06 \x03(\tR\x06absent\"\xc3\x03\n" +
 	"\aFinding\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x122\n" +
 	"\bseverity\x18\x02 \x01(\x0e2\x16.probemesh.v1.SeverityR\bseverity\x12\x12\n" +
@@ -2723,7 +2787,11 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	" \x01(\tR\x06remedy\x12\x14\n" +
 	"\x05paths\x18\v \x01(\rR\x05paths\x12\x16\n" +
 	"\x06waived\x18\f \x01(\tR\x06waived\x121\n" +
-	"\bcommands\x18\r \x03(\v2\x15.probemesh.v1.CommandR\bcommands\"7\n" +
+	"\bcommands\x18\r \x03(\v2\x15.probemesh.v1.CommandR\bcommands\x12,\n" +
+	"\x06ticket\x18Z \x01(\v2\x14.probemesh.v1.TicketR\x06ticket\"O\n" +
+	"\x06Ticket\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x121\n" +
+	"\bcommands\x18\x02 \x03(\v2\x15.probemesh.v1.CommandR\bcommands\"7\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
 	"\acommand\x18\x02 \x01(\tR\acommand\"\xe5\x01\n" +
@@ -2897,7 +2965,7 @@ func file_probemesh_v1_report_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_report_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
-var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_probemesh_v1_report_proto_goTypes = []any{
 	(Result)(0),                   // 0: probemesh.v1.Result
 	(Severity)(0),                 // 1: probemesh.v1.Severity
@@ -2914,114 +2982,117 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(*Summary)(nil),               // 12: probemesh.v1.Summary
 	(*RuleResult)(nil),            // 13: probemesh.v1.RuleResult
 	(*Finding)(nil),               // 14: probemesh.v1.Finding
-	(*Command)(nil),               // 15: probemesh.v1.Command
-	(*PathVerdict)(nil),           // 16: probemesh.v1.PathVerdict
-	(*Node)(nil),                  // 17: probemesh.v1.Node
-	(*Contact)(nil),               // 18: probemesh.v1.Contact
-	(*Endpoint)(nil),              // 19: probemesh.v1.Endpoint
-	(*Exclusion)(nil),             // 20: probemesh.v1.Exclusion
-	(*Row)(nil),                   // 21: probemesh.v1.Row
-	(*Proof)(nil),                 // 22: probemesh.v1.Proof
-	(*SizeProof)(nil),             // 23: probemesh.v1.SizeProof
-	(*Demand)(nil),                // 24: probemesh.v1.Demand
-	(*Doubt)(nil),                 // 25: probemesh.v1.Doubt
-	(*Trace)(nil),                 // 26: probemesh.v1.Trace
-	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
-	(*Request)(nil),               // 29: probemesh.v1.Request
-	(*CapturedPacket)(nil),        // 30: probemesh.v1.CapturedPacket
-	(*ServiceRecord)(nil),         // 31: probemesh.v1.ServiceRecord
-	(*NameAnswer)(nil),            // 32: probemesh.v1.NameAnswer
-	(*EndpointCheck)(nil),         // 33: probemesh.v1.EndpointCheck
-	(*KernelTable)(nil),           // 34: probemesh.v1.KernelTable
-	(*Rule)(nil),                  // 35: probemesh.v1.Rule
-	(*Port)(nil),                  // 36: probemesh.v1.Port
-	(*Host)(nil),                  // 37: probemesh.v1.Host
-	(*PortState)(nil),             // 38: probemesh.v1.PortState
-	(*Claim)(nil),                 // 39: probemesh.v1.Claim
-	(*Beacon)(nil),                // 40: probemesh.v1.Beacon
-	(*Solicitation)(nil),          // 41: probemesh.v1.Solicitation
-	(*Login)(nil),                 // 42: probemesh.v1.Login
-	(*Clock)(nil),                 // 43: probemesh.v1.Clock
-	(*Proxies)(nil),               // 44: probemesh.v1.Proxies
-	(*RuleReading)(nil),           // 45: probemesh.v1.RuleReading
-	(*DropWatch)(nil),             // 46: probemesh.v1.DropWatch
-	(Expectation)(0),              // 47: probemesh.v1.Expectation
-	(Speech)(0),                   // 48: probemesh.v1.Speech
-	(Outcome)(0),                  // 49: probemesh.v1.Outcome
-	(Method)(0),                   // 50: probemesh.v1.Method
-	(*Testimony)(nil),             // 51: probemesh.v1.Testimony
+	(*Ticket)(nil),                // 15: probemesh.v1.Ticket
+	(*Command)(nil),               // 16: probemesh.v1.Command
+	(*PathVerdict)(nil),           // 17: probemesh.v1.PathVerdict
+	(*Node)(nil),                  // 18: probemesh.v1.Node
+	(*Contact)(nil),               // 19: probemesh.v1.Contact
+	(*Endpoint)(nil),              // 20: probemesh.v1.Endpoint
+	(*Exclusion)(nil),             // 21: probemesh.v1.Exclusion
+	(*Row)(nil),                   // 22: probemesh.v1.Row
+	(*Proof)(nil),                 // 23: probemesh.v1.Proof
+	(*SizeProof)(nil),             // 24: probemesh.v1.SizeProof
+	(*Demand)(nil),                // 25: probemesh.v1.Demand
+	(*Doubt)(nil),                 // 26: probemesh.v1.Doubt
+	(*Trace)(nil),                 // 27: probemesh.v1.Trace
+	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
+	(*Request)(nil),               // 30: probemesh.v1.Request
+	(*CapturedPacket)(nil),        // 31: probemesh.v1.CapturedPacket
+	(*ServiceRecord)(nil),         // 32: probemesh.v1.ServiceRecord
+	(*NameAnswer)(nil),            // 33: probemesh.v1.NameAnswer
+	(*EndpointCheck)(nil),         // 34: probemesh.v1.EndpointCheck
+	(*KernelTable)(nil),           // 35: probemesh.v1.KernelTable
+	(*Rule)(nil),                  // 36: probemesh.v1.Rule
+	(*Port)(nil),                  // 37: probemesh.v1.Port
+	(*Host)(nil),                  // 38: probemesh.v1.Host
+	(*PortState)(nil),             // 39: probemesh.v1.PortState
+	(*Claim)(nil),                 // 40: probemesh.v1.Claim
+	(*Beacon)(nil),                // 41: probemesh.v1.Beacon
+	(*Solicitation)(nil),          // 42: probemesh.v1.Solicitation
+	(*Login)(nil),                 // 43: probemesh.v1.Login
+	(*Clock)(nil),                 // 44: probemesh.v1.Clock
+	(*Proxies)(nil),               // 45: probemesh.v1.Proxies
+	(*RuleReading)(nil),           // 46: probemesh.v1.RuleReading
+	(*DropWatch)(nil),             // 47: probemesh.v1.DropWatch
+	(Expectation)(0),              // 48: probemesh.v1.Expectation
+	(Speech)(0),                   // 49: probemesh.v1.Speech
+	(Outcome)(0),                  // 50: probemesh.v1.Outcome
+	(Method)(0),                   // 51: probemesh.v1.Method
+	(*Testimony)(nil),             // 52: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
 	12, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
 	14, // 1: probemesh.v1.Report.findings:type_name -> probemesh.v1.Finding
-	16, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
-	27, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
-	28, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
-	29, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
-	17, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
-	19, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
-	20, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
-	21, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
-	26, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
-	30, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
+	17, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
+	28, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
+	29, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
+	30, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
+	18, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
+	20, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
+	21, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
+	22, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
+	27, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
+	31, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
 	13, // 12: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
-	31, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
-	32, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
-	33, // 15: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
+	32, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
+	33, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
+	34, // 15: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
 	11, // 16: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
 	10, // 17: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
 	9,  // 18: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
-	28, // 19: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
-	21, // 20: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
-	23, // 21: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
-	28, // 22: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
-	28, // 23: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
-	28, // 24: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
-	34, // 25: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
+	29, // 19: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
+	22, // 20: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
+	24, // 21: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
+	29, // 22: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
+	29, // 23: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
+	29, // 24: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
+	35, // 25: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
 	3,  // 26: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
 	0,  // 27: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
-	35, // 28: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
+	36, // 28: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
 	1,  // 29: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
 	2,  // 30: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
-	15, // 31: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
-	36, // 32: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 33: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
-	4,  // 34: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	18, // 35: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	37, // 36: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	38, // 37: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	39, // 38: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	40, // 39: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	41, // 40: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	42, // 41: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	43, // 42: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
-	44, // 43: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
-	36, // 44: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
-	45, // 45: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
-	46, // 46: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
-	19, // 47: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 48: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	36, // 49: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	25, // 50: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	24, // 51: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	22, // 52: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
-	6,  // 53: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
-	47, // 54: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	48, // 55: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	36, // 56: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	49, // 57: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	36, // 58: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	7,  // 59: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	50, // 60: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	49, // 61: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	51, // 62: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	51, // 63: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	64, // [64:64] is the sub-list for method output_type
-	64, // [64:64] is the sub-list for method input_type
-	64, // [64:64] is the sub-list for extension type_name
-	64, // [64:64] is the sub-list for extension extendee
-	0,  // [0:64] is the sub-list for field type_name
+	16, // 31: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
+	15, // 32: probemesh.v1.Finding.ticket:type_name -> probemesh.v1.Ticket
+	16, // 33: probemesh.v1.Ticket.commands:type_name -> probemesh.v1.Command
+	37, // 34: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 35: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
+	4,  // 36: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
+	19, // 37: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	38, // 38: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	39, // 39: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	40, // 40: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	41, // 41: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	42, // 42: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	43, // 43: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	44, // 44: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
+	45, // 45: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
+	37, // 46: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
+	46, // 47: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
+	47, // 48: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
+	20, // 49: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 50: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	37, // 51: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	26, // 52: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	25, // 53: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	23, // 54: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
+	6,  // 55: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
+	48, // 56: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	49, // 57: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	37, // 58: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	50, // 59: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	37, // 60: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	7,  // 61: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	51, // 62: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	50, // 63: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	52, // 64: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	52, // 65: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	66, // [66:66] is the sub-list for method output_type
+	66, // [66:66] is the sub-list for method input_type
+	66, // [66:66] is the sub-list for extension type_name
+	66, // [66:66] is the sub-list for extension extendee
+	0,  // [0:66] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -3041,14 +3112,14 @@ func file_probemesh_v1_report_proto_init() {
 	file_probemesh_v1_spec_proto_init()
 	file_probemesh_v1_report_proto_msgTypes[3].OneofWrappers = []any{}
 	file_probemesh_v1_report_proto_msgTypes[4].OneofWrappers = []any{}
-	file_probemesh_v1_report_proto_msgTypes[8].OneofWrappers = []any{}
+	file_probemesh_v1_report_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_report_proto_rawDesc), len(file_probemesh_v1_report_proto_rawDesc)),
 			NumEnums:      8,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

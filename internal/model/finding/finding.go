@@ -21,6 +21,8 @@ type Finding struct {
 	Remedy   string
 	// Commands mend it, when run in order.
 	Commands []Command
+	// Ticket is for the network team. A finding that has none takes that of one which joins it.
+	Ticket Ticket
 	// Harmless says that it is only an oddity, which fails no path.
 	Harmless bool
 	// NamesDropper says that it names the very thing that drops its packets, so that no other need be suspected.
@@ -51,6 +53,14 @@ type Finding struct {
 
 // Command is one line of shell, to be run as root on a node.
 type Command struct{ Node, Line string }
+
+// Ticket is a finding for a reader who has neither the report nor probemesh.
+type Ticket struct {
+	// Text is one paragraph of whole sentences.
+	Text string
+	// Commands show the fault with ordinary tools.
+	Commands []Command
+}
 
 // Place is where a fault lies. Any part of it may be unknown.
 type Place struct {

@@ -45,6 +45,8 @@ type Finding struct {
 	Evidence []string `json:"evidence"`
 	Remedy   string   `json:"remedy"`
 	Commands []string `json:"commands,omitempty"` // with a comment before each node's
+	Ticket   string   `json:"ticket,omitempty"`
+	Shows    []string `json:"shows,omitempty"` // the ticket's commands, likewise
 	Waived   string   `json:"waived,omitempty"`
 	Paths    uint32   `json:"paths"`
 }
@@ -87,6 +89,7 @@ func findingsOf(report *pb.Report) []Finding {
 			Key: fmt.Sprint(key, " ", alike[key]), Code: words.Clean(f.GetCode()), Fails: diagnose.Fails(f, report.GetRequest()),
 			Node: words.Clean(f.GetNode()), Message: words.Clean(f.GetMessage()), Evidence: each.Map(f.GetEvidence(), words.Clean),
 			Remedy: words.Clean(f.GetRemedy()), Commands: render.CommandLines(f), Waived: words.Clean(f.GetWaived()), Paths: f.GetPaths(),
+			Ticket: words.Clean(f.GetTicket().GetText()), Shows: each.Map(render.TicketCommands(f.GetTicket()), words.Clean),
 		}
 	})
 }

@@ -81,6 +81,7 @@ func (p *page) entry(e entry) {
 	}
 	p.wrap(plain.of(e.remedy()), spaces(evidenceIndent-2), bold.of("→ "))
 	p.commands(e.findings)
+	p.tickets(e)
 }
 
 func duration(d time.Duration) string {

@@ -90,7 +90,8 @@ func JUnit(report *pb.Report) string {
 		}
 		cases = append(cases, testCase{
 			suite: "findings", name: caseName(e), standing: findingStanding(report, f),
-			message: message, details: slices.Concat(e.others(), e.evidence(), []string{"Remedy: " + e.remedy()}, slices.Concat(commandBlocks(e.findings)...)),
+			message: message,
+			details: slices.Concat(e.others(), e.evidence(), []string{"Remedy: " + e.remedy()}, slices.Concat(commandBlocks(e.findings)...), e.ticketLines()),
 		})
 	}
 	return junit(cases)

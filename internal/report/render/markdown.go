@@ -88,7 +88,7 @@ func markdownEntry(report *pb.Report, e entry) string {
 		fmt.Fprintf(&text, "- %s\n", prose(line))
 	}
 	fmt.Fprintf(&text, "- **Remedy:** %s\n\n", prose(e.remedy()))
-	return text.String() + markdownCommands(e.findings)
+	return text.String() + markdownCommands(e.findings) + markdownTickets(e)
 }
 
 func tableRow(mark string, cells []string) string {

@@ -34,6 +34,8 @@ const findingBody = (finding) => [
   el("ul", (finding.evidence ?? []).map((line) => el("li", line))),
   el("p", "→ ", finding.remedy?.split(/`([^`]+)`/).map((part, i) => (i % 2 ? el("code", part) : part))),
   finding.commands && el("pre.commands", finding.commands.join("\n")),
+  finding.ticket && el("p", el("strong", "For the network team: "), finding.ticket),
+  finding.shows && el("pre.commands", finding.shows.join("\n")),
 ];
 
 // drawTable shows what went wrong first, if it cannot show all.
