@@ -97,7 +97,7 @@ func (c *cause) proto(label func(port.Port) string) *pb.Finding {
 		Peers:   each.Where(peers, func(peer string) bool { return peer != c.Where.Node }),
 		Ports:   each.Map(slices.SortedFunc(maps.Keys(c.ports), port.Compare), label),
 		Message: words.Clean(c.Message), Evidence: each.Map(lines, words.Clean), Remedy: words.Clean(c.Remedy),
-		Commands: commandProtos(c.Commands), Ticket: c.ticket(),
+		Commands: commandProtos(c.Commands), Ticket: c.ticket(), Suspects: c.suspects(),
 	}
 	if c.isError {
 		message.Severity = pb.Severity_SEVERITY_ERROR

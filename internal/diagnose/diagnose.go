@@ -11,6 +11,7 @@ import (
 	"github.com/probemesh/probemesh/internal/check"
 	"github.com/probemesh/probemesh/internal/check/exchanges"
 	"github.com/probemesh/probemesh/internal/check/fragments"
+	"github.com/probemesh/probemesh/internal/check/hops"
 	"github.com/probemesh/probemesh/internal/check/hosts"
 	"github.com/probemesh/probemesh/internal/check/install"
 	"github.com/probemesh/probemesh/internal/check/loss"
@@ -25,7 +26,7 @@ import (
 
 // Checks is every kind of check, in the order in which they plan a round and their notes are shown.
 var Checks = []check.Check{
-	members.Check, hosts.Check, sweep.Check, slaves.Check, size.Check, fragments.Check, tunnels.Check, loss.Check, exchanges.Check, names.Check,
+	members.Check, hosts.Check, sweep.Check, slaves.Check, size.Check, fragments.Check, tunnels.Check, loss.Check, hops.Check, exchanges.Check, names.Check,
 	install.Check,
 }
 

@@ -183,6 +183,7 @@ func (r *run) probe(ctx context.Context, deadline time.Time) error {
 	r.timeSlowPairs(ctx, ev)
 	r.recorder.ThinRoundTrips()
 	r.noteChanges(graced, ev)
+	r.traceHops(ctx, ev)
 	r.release(ctx)
 	r.report.Names = names.finish()
 	r.checkEndpoints(ctx, names)

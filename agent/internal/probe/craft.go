@@ -82,18 +82,19 @@ func (c Crafter) exchange(ctx context.Context, p *crafted) {
 	packets := c.craft(p.Probe)
 	answered := c.Expect(p.Flow, p.Tag)
 	for _, packet := range packets {
-		if p.Outcome = transmit(p.Probe, packet, c.Injector); p.Outcome != pb.Outcome_OUTCOME_SENT {
+		if p.Outcome = transmit(p.Probe, p.Steering.Apply(packet), c.Injector); p.Outcome != pb.Outcome_OUTCOME_SENT {
 			return
 		}
 	}
 	p.sent = time.Now()
-	if p.Flow.Port.IsOneWay() {
+	expires := p.Steering.TTL > 0
+	if !expires && (p.Flow.Port.IsOneWay() || p.AsAnswer) {
 		wait(ctx, nil, p.sent.Add(datagramGap))
 		return
 	}
 	p.answered = answered
 	wait(ctx, answered, p.sent.Add(c.Gap))
-	if p.Flow.Port.IsTCP() {
+	if p.Flow.Port.IsTCP() && !expires {
 		// The kernel resets a SYN-ACK that it gets, but this one may be lost or filtered.
 		Reset(p.Probe, c.Injector)
 	}
@@ -107,6 +108,9 @@ func (c Crafter) craft(p *Probe) [][]byte {
 	if p.Tag = newTag(); p.Fragmented {
 		return c.Mark.Fragments(p.Flow, p.Tag)
 	}
+	if p.AsAnswer {
+		return [][]byte{c.Mark.Answer(p.Flow, p.Tag)}
+	}
 	return [][]byte{c.Mark.Probe(p.Flow, p.Tag, p.Size)}
 }
 
@@ -116,6 +120,9 @@ func Reset(p *Probe, injector *tap.Injector) { transmit(p, wire.Reset(p.Flow, p.
 // reservePort binds the probe's source port, so that its packets can never be taken for those of
 // a real connection.
 func (c Crafter) reservePort(p *Probe) (release func(), err error) {
+	if p.AsAnswer { // Its port is a service's to hold.
+		return func() {}, nil
+	}
 	kind := unix.SOCK_DGRAM // Identifiers need no reserving, but the address must be checked.
 	if p.Flow.Port.IsTCP() {
 		kind = unix.SOCK_STREAM

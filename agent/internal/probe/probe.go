@@ -33,6 +33,10 @@ type Probe struct {
 	Delay    time.Duration // from the start, at the least
 	// Fragmented has a crafted datagram sent in two packets.
 	Fragmented bool
+	// Steering holds for a crafted packet that is no frame.
+	Steering wire.Steering
+	// AsAnswer has it look like an answer. Flow is then the way back, from the port under test.
+	AsAnswer bool
 	// ThroughProxy has a SYN proxy's SYN-ACK acknowledged. The source port must be reserved. Sending
 	// clears it if that was not done.
 	ThroughProxy bool

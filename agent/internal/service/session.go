@@ -100,6 +100,11 @@ func (s *session) obey(ctx context.Context, request *pb.SessionRequest) (*pb.Ses
 		err := s.tracer.trace(ctx, request.GetTrace())
 		ports := each.Map(s.tracer.probes[earlier:], func(p *probe.Probe) uint32 { return uint32(p.Flow.Source.Port()) })
 		return &pb.SessionResponse{Result: &pb.SessionResponse_Trace{Trace: &pb.TraceResult{SourcePorts: ports}}}, err
+	case request.GetHops() != nil && tracing:
+		return new(pb.SessionResponse), s.tracer.sendHops(ctx, request.GetHops())
+	case request.GetCountHops() != nil && tracing:
+		result, err := s.tracer.countHops(request.GetCountHops())
+		return &pb.SessionResponse{Result: &pb.SessionResponse_CountHops{CountHops: result}}, err
 	case request.GetReserve() != nil && tracing:
 		return &pb.SessionResponse{Result: &pb.SessionResponse_Reserve{Reserve: s.tracer.reserve(request.GetReserve())}}, nil
 	case request.GetShield() != nil && tracing:

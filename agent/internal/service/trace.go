@@ -40,6 +40,7 @@ type tracer struct {
 	drops *dropWatch // nil until it is ordered
 
 	probes    []*probe.Probe // of the current round
+	hopProbes []hopProbe     // of the current step
 	solicited []solicitation
 	cleared   map[solicitation]bool // the neighbours for which the firewall has been read
 

@@ -91,7 +91,7 @@ func (l *Log) record(copied tap.Packet) {
 	}
 	e := event{Packet: packet, admitted: copied.IsAdmitted(), device: l.names[copied.Device], otherHost: copied.OtherHost, vlan: copied.VLAN}
 	if !copied.Outgoing {
-		e.checksum = copied.Checksum()
+		e.checksum, e.routers = copied.Checksum(), wire.RoutersPassed(copied.Data)
 	}
 	if l.capture && !e.admitted {
 		e.captured = &pb.CapturedPacket{Interface: e.device, UnixNanos: time.Now().UnixNano(),

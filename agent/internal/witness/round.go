@@ -38,6 +38,7 @@ type event struct {
 	device    string
 	otherHost bool
 	vlan      uint16
+	routers   uint8         // that a crafted packet has passed, if it is on a device
 	checksum  wire.Checksum // of a packet that came in
 	captured  *pb.CapturedPacket
 }

@@ -1228,6 +1228,8 @@ type SessionRequest struct {
 	//	*SessionRequest_Exchange
 	//	*SessionRequest_Reserve
 	//	*SessionRequest_Shield
+	//	*SessionRequest_Hops
+	//	*SessionRequest_CountHops
 	//	*SessionRequest_WatchDrops
 	Order         isSessionRequest_Order `protobuf_oneof:"order"`
 	unknownFields protoimpl.UnknownFields
@@ -1352,6 +1354,24 @@ func (x *SessionRequest) GetShield() *ShieldOrder {
 	return nil
 }
 
+func (x *SessionRequest) GetHops() *HopOrder {
+	if x != nil {
+		if x, ok := x.Order.(*SessionRequest_Hops); ok {
+			return x.Hops
+		}
+	}
+	return nil
+}
+
+func (x *SessionRequest) GetCountHops() *CountHopsOrder {
+	if x != nil {
+		if x, ok := x.Order.(*SessionRequest_CountHops); ok {
+			return x.CountHops
+		}
+	}
+	return nil
+}
+
 func (x *SessionRequest) GetWatchDrops() *WatchDropsOrder {
 	if x != nil {
 		if x, ok := x.Order.(*SessionRequest_WatchDrops); ok {
@@ -1410,6 +1430,16 @@ type SessionRequest_Shield struct {
 	Shield *ShieldOrder `protobuf:"bytes,10,opt,name=shield,proto3,oneof"`
 }
 
+type SessionRequest_Hops struct {
+	// Send packets that show a flow's route. It comes after the rounds.
+	Hops *HopOrder `protobuf:"bytes,90,opt,name=hops,proto3,oneof"`
+}
+
+type SessionRequest_CountHops struct {
+	// Report what became of those.
+	CountHops *CountHopsOrder `protobuf:"bytes,91,opt,name=count_hops,json=countHops,proto3,oneof"`
+}
+
 type SessionRequest_WatchDrops struct {
 	// Note from now on why the host drops packets. It may come between rounds.
 	WatchDrops *WatchDropsOrder `protobuf:"bytes,15,opt,name=watch_drops,json=watchDrops,proto3,oneof"`
@@ -1433,6 +1463,10 @@ func (*SessionRequest_Reserve) isSessionRequest_Order() {}
 
 func (*SessionRequest_Shield) isSessionRequest_Order() {}
 
+func (*SessionRequest_Hops) isSessionRequest_Order() {}
+
+func (*SessionRequest_CountHops) isSessionRequest_Order() {}
+
 func (*SessionRequest_WatchDrops) isSessionRequest_Order() {}
 
 // SessionResponse answers one order.
@@ -1447,6 +1481,7 @@ type SessionResponse struct {
 	//	*SessionResponse_Tally
 	//	*SessionResponse_Trace
 	//	*SessionResponse_Collect
+	//	*SessionResponse_CountHops
 	//	*SessionResponse_Exchange
 	//	*SessionResponse_Reserve
 	//	*SessionResponse_Shield
@@ -1540,6 +1575,15 @@ func (x *SessionResponse) GetCollect() *CollectResult {
 	return nil
 }
 
+func (x *SessionResponse) GetCountHops() *CountHopsResult {
+	if x != nil {
+		if x, ok := x.Result.(*SessionResponse_CountHops); ok {
+			return x.CountHops
+		}
+	}
+	return nil
+}
+
 func (x *SessionResponse) GetExchange() *ExchangeResult {
 	if x != nil {
 		if x, ok := x.Result.(*SessionResponse_Exchange); ok {
@@ -1603,6 +1647,11 @@ type SessionResponse_Collect struct {
 	Collect *CollectResult `protobuf:"bytes,6,opt,name=collect,proto3,oneof"`
 }
 
+type SessionResponse_CountHops struct {
+	// Answers count_hops.
+	CountHops *CountHopsResult `protobuf:"bytes,91,opt,name=count_hops,json=countHops,proto3,oneof"`
+}
+
 type SessionResponse_Exchange struct {
 	// Answers exchange.
 	Exchange *ExchangeResult `protobuf:"bytes,7,opt,name=exchange,proto3,oneof"`
@@ -1627,6 +1676,8 @@ func (*SessionResponse_Tally) isSessionResponse_Result() {}
 func (*SessionResponse_Trace) isSessionResponse_Result() {}
 
 func (*SessionResponse_Collect) isSessionResponse_Result() {}
+
+func (*SessionResponse_CountHops) isSessionResponse_Result() {}
 
 func (*SessionResponse_Exchange) isSessionResponse_Result() {}
 
@@ -3605,7 +3656,7 @@ var File_probemesh_v1_agent_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
+	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/hops.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
 	"\x12ListMembersRequest\"E\n" +
 	"\x13ListMembersResponse\x12.\n" +
 	"\amembers\x18\x01 \x03(\v2\x14.probemesh.v1.MemberR\amembers\"u\n" +
@@ -3666,7 +3717,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x04sync\x18\x02 \x01(\x0e2\x17.probemesh.v1.ClockSyncR\x04sync\"\x14\n" +
 	"\x12ReadProxiesRequest\"F\n" +
 	"\x13ReadProxiesResponse\x12/\n" +
-	"\aproxies\x18\x01 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\"\xbb\x04\n" +
+	"\aproxies\x18\x01 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\"\xa8\x05\n" +
 	"\x0eSessionRequest\x126\n" +
 	"\aprepare\x18\x01 \x01(\v2\x1a.probemesh.v1.PrepareOrderH\x00R\aprepare\x120\n" +
 	"\x05sweep\x18\x02 \x01(\v2\x18.probemesh.v1.SweepOrderH\x00R\x05sweep\x120\n" +
@@ -3677,16 +3728,21 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\bexchange\x18\a \x01(\v2\x1b.probemesh.v1.ExchangeOrderH\x00R\bexchange\x126\n" +
 	"\areserve\x18\t \x01(\v2\x1a.probemesh.v1.ReserveOrderH\x00R\areserve\x123\n" +
 	"\x06shield\x18\n" +
-	" \x01(\v2\x19.probemesh.v1.ShieldOrderH\x00R\x06shield\x12@\n" +
+	" \x01(\v2\x19.probemesh.v1.ShieldOrderH\x00R\x06shield\x12,\n" +
+	"\x04hops\x18Z \x01(\v2\x16.probemesh.v1.HopOrderH\x00R\x04hops\x12=\n" +
+	"\n" +
+	"count_hops\x18[ \x01(\v2\x1c.probemesh.v1.CountHopsOrderH\x00R\tcountHops\x12@\n" +
 	"\vwatch_drops\x18\x0f \x01(\v2\x1d.probemesh.v1.WatchDropsOrderH\x00R\n" +
 	"watchDropsB\a\n" +
-	"\x05order\"\x8c\x04\n" +
+	"\x05order\"\xcc\x04\n" +
 	"\x0fSessionResponse\x127\n" +
 	"\aprepare\x18\x01 \x01(\v2\x1b.probemesh.v1.PrepareResultH\x00R\aprepare\x121\n" +
 	"\x05sweep\x18\x02 \x01(\v2\x19.probemesh.v1.SweepResultH\x00R\x05sweep\x121\n" +
 	"\x05tally\x18\x04 \x01(\v2\x19.probemesh.v1.TallyResultH\x00R\x05tally\x121\n" +
 	"\x05trace\x18\x05 \x01(\v2\x19.probemesh.v1.TraceResultH\x00R\x05trace\x127\n" +
-	"\acollect\x18\x06 \x01(\v2\x1b.probemesh.v1.CollectResultH\x00R\acollect\x12:\n" +
+	"\acollect\x18\x06 \x01(\v2\x1b.probemesh.v1.CollectResultH\x00R\acollect\x12>\n" +
+	"\n" +
+	"count_hops\x18[ \x01(\v2\x1d.probemesh.v1.CountHopsResultH\x00R\tcountHops\x12:\n" +
 	"\bexchange\x18\a \x01(\v2\x1c.probemesh.v1.ExchangeResultH\x00R\bexchange\x127\n" +
 	"\areserve\x18\t \x01(\v2\x1b.probemesh.v1.ReserveResultH\x00R\areserve\x124\n" +
 	"\x06shield\x18\n" +
@@ -3941,23 +3997,26 @@ var file_probemesh_v1_agent_proto_goTypes = []any{
 	(ClockSync)(0),                 // 58: probemesh.v1.ClockSync
 	(*Proxies)(nil),                // 59: probemesh.v1.Proxies
 	(*ExchangeOrder)(nil),          // 60: probemesh.v1.ExchangeOrder
-	(*ExchangeResult)(nil),         // 61: probemesh.v1.ExchangeResult
-	(*RuleReading)(nil),            // 62: probemesh.v1.RuleReading
-	(Outcome)(0),                   // 63: probemesh.v1.Outcome
-	(*Solicitation)(nil),           // 64: probemesh.v1.Solicitation
-	(Method)(0),                    // 65: probemesh.v1.Method
-	(*Frame)(nil),                  // 66: probemesh.v1.Frame
-	(*Claim)(nil),                  // 67: probemesh.v1.Claim
-	(*Beacon)(nil),                 // 68: probemesh.v1.Beacon
-	(*KernelTable)(nil),            // 69: probemesh.v1.KernelTable
-	(*CapturedPacket)(nil),         // 70: probemesh.v1.CapturedPacket
-	(*NeighborBlock)(nil),          // 71: probemesh.v1.NeighborBlock
-	(*DropWatch)(nil),              // 72: probemesh.v1.DropWatch
-	(*Testimony)(nil),              // 73: probemesh.v1.Testimony
-	(*ResolveNamesRequest)(nil),    // 74: probemesh.v1.ResolveNamesRequest
-	(*CheckEndpointsRequest)(nil),  // 75: probemesh.v1.CheckEndpointsRequest
-	(*ResolveNamesResponse)(nil),   // 76: probemesh.v1.ResolveNamesResponse
-	(*CheckEndpointsResponse)(nil), // 77: probemesh.v1.CheckEndpointsResponse
+	(*HopOrder)(nil),               // 61: probemesh.v1.HopOrder
+	(*CountHopsOrder)(nil),         // 62: probemesh.v1.CountHopsOrder
+	(*CountHopsResult)(nil),        // 63: probemesh.v1.CountHopsResult
+	(*ExchangeResult)(nil),         // 64: probemesh.v1.ExchangeResult
+	(*RuleReading)(nil),            // 65: probemesh.v1.RuleReading
+	(Outcome)(0),                   // 66: probemesh.v1.Outcome
+	(*Solicitation)(nil),           // 67: probemesh.v1.Solicitation
+	(Method)(0),                    // 68: probemesh.v1.Method
+	(*Frame)(nil),                  // 69: probemesh.v1.Frame
+	(*Claim)(nil),                  // 70: probemesh.v1.Claim
+	(*Beacon)(nil),                 // 71: probemesh.v1.Beacon
+	(*KernelTable)(nil),            // 72: probemesh.v1.KernelTable
+	(*CapturedPacket)(nil),         // 73: probemesh.v1.CapturedPacket
+	(*NeighborBlock)(nil),          // 74: probemesh.v1.NeighborBlock
+	(*DropWatch)(nil),              // 75: probemesh.v1.DropWatch
+	(*Testimony)(nil),              // 76: probemesh.v1.Testimony
+	(*ResolveNamesRequest)(nil),    // 77: probemesh.v1.ResolveNamesRequest
+	(*CheckEndpointsRequest)(nil),  // 78: probemesh.v1.CheckEndpointsRequest
+	(*ResolveNamesResponse)(nil),   // 79: probemesh.v1.ResolveNamesResponse
+	(*CheckEndpointsResponse)(nil), // 80: probemesh.v1.CheckEndpointsResponse
 }
 var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
@@ -3983,93 +4042,96 @@ var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	60, // 20: probemesh.v1.SessionRequest.exchange:type_name -> probemesh.v1.ExchangeOrder
 	43, // 21: probemesh.v1.SessionRequest.reserve:type_name -> probemesh.v1.ReserveOrder
 	45, // 22: probemesh.v1.SessionRequest.shield:type_name -> probemesh.v1.ShieldOrder
-	47, // 23: probemesh.v1.SessionRequest.watch_drops:type_name -> probemesh.v1.WatchDropsOrder
-	30, // 24: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
-	33, // 25: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
-	37, // 26: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
-	41, // 27: probemesh.v1.SessionResponse.trace:type_name -> probemesh.v1.TraceResult
-	49, // 28: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
-	61, // 29: probemesh.v1.SessionResponse.exchange:type_name -> probemesh.v1.ExchangeResult
-	44, // 30: probemesh.v1.SessionResponse.reserve:type_name -> probemesh.v1.ReserveResult
-	46, // 31: probemesh.v1.SessionResponse.shield:type_name -> probemesh.v1.ShieldResult
-	27, // 32: probemesh.v1.SessionResponse.neighbors:type_name -> probemesh.v1.NeighborCosts
-	55, // 33: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
-	55, // 34: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
-	55, // 35: probemesh.v1.PrepareOrder.spoken:type_name -> probemesh.v1.Port
-	55, // 36: probemesh.v1.PrepareOrder.binds:type_name -> probemesh.v1.Port
-	55, // 37: probemesh.v1.PrepareOrder.shadowed:type_name -> probemesh.v1.Port
-	26, // 38: probemesh.v1.PrepareOrder.neighbors:type_name -> probemesh.v1.NeighborList
-	55, // 39: probemesh.v1.PrepareOrder.completing:type_name -> probemesh.v1.Port
-	55, // 40: probemesh.v1.PrepareOrder.node_ports:type_name -> probemesh.v1.Port
-	55, // 41: probemesh.v1.SourceLimit.ports:type_name -> probemesh.v1.Port
-	52, // 42: probemesh.v1.SourceLimit.window:type_name -> google.protobuf.Duration
-	29, // 43: probemesh.v1.SourceLimit.sources:type_name -> probemesh.v1.CountedSource
-	52, // 44: probemesh.v1.CountedSource.ages:type_name -> google.protobuf.Duration
-	56, // 45: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
-	28, // 46: probemesh.v1.PrepareResult.limits:type_name -> probemesh.v1.SourceLimit
-	62, // 47: probemesh.v1.PrepareResult.rule_reading:type_name -> probemesh.v1.RuleReading
-	32, // 48: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
-	52, // 49: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
-	52, // 50: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
-	55, // 51: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
-	34, // 52: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
-	63, // 53: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
-	52, // 54: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
-	38, // 55: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
-	40, // 56: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
-	52, // 57: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
-	52, // 58: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
-	64, // 59: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
-	55, // 60: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
-	65, // 61: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
-	66, // 62: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
-	52, // 63: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
-	55, // 64: probemesh.v1.FlowList.port:type_name -> probemesh.v1.Port
-	42, // 65: probemesh.v1.ShieldOrder.flows:type_name -> probemesh.v1.FlowList
-	55, // 66: probemesh.v1.ShieldResult.ports:type_name -> probemesh.v1.Port
-	42, // 67: probemesh.v1.CollectOrder.flows:type_name -> probemesh.v1.FlowList
-	50, // 68: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
-	51, // 69: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
-	67, // 70: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
-	68, // 71: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
-	69, // 72: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
-	70, // 73: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
-	64, // 74: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
-	71, // 75: probemesh.v1.CollectResult.neighbor_blocks:type_name -> probemesh.v1.NeighborBlock
-	72, // 76: probemesh.v1.CollectResult.drops:type_name -> probemesh.v1.DropWatch
-	63, // 77: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
-	73, // 78: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
-	55, // 79: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
-	73, // 80: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
-	0,  // 81: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
-	11, // 82: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
-	13, // 83: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
-	15, // 84: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
-	17, // 85: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
-	19, // 86: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
-	21, // 87: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
-	74, // 88: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
-	75, // 89: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
-	23, // 90: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	7,  // 91: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
-	9,  // 92: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
-	1,  // 93: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	12, // 94: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	14, // 95: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	16, // 96: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	18, // 97: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
-	20, // 98: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
-	22, // 99: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
-	76, // 100: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
-	77, // 101: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
-	24, // 102: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	8,  // 103: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
-	10, // 104: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
-	93, // [93:105] is the sub-list for method output_type
-	81, // [81:93] is the sub-list for method input_type
-	81, // [81:81] is the sub-list for extension type_name
-	81, // [81:81] is the sub-list for extension extendee
-	0,  // [0:81] is the sub-list for field type_name
+	61, // 23: probemesh.v1.SessionRequest.hops:type_name -> probemesh.v1.HopOrder
+	62, // 24: probemesh.v1.SessionRequest.count_hops:type_name -> probemesh.v1.CountHopsOrder
+	47, // 25: probemesh.v1.SessionRequest.watch_drops:type_name -> probemesh.v1.WatchDropsOrder
+	30, // 26: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
+	33, // 27: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
+	37, // 28: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
+	41, // 29: probemesh.v1.SessionResponse.trace:type_name -> probemesh.v1.TraceResult
+	49, // 30: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
+	63, // 31: probemesh.v1.SessionResponse.count_hops:type_name -> probemesh.v1.CountHopsResult
+	64, // 32: probemesh.v1.SessionResponse.exchange:type_name -> probemesh.v1.ExchangeResult
+	44, // 33: probemesh.v1.SessionResponse.reserve:type_name -> probemesh.v1.ReserveResult
+	46, // 34: probemesh.v1.SessionResponse.shield:type_name -> probemesh.v1.ShieldResult
+	27, // 35: probemesh.v1.SessionResponse.neighbors:type_name -> probemesh.v1.NeighborCosts
+	55, // 36: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
+	55, // 37: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
+	55, // 38: probemesh.v1.PrepareOrder.spoken:type_name -> probemesh.v1.Port
+	55, // 39: probemesh.v1.PrepareOrder.binds:type_name -> probemesh.v1.Port
+	55, // 40: probemesh.v1.PrepareOrder.shadowed:type_name -> probemesh.v1.Port
+	26, // 41: probemesh.v1.PrepareOrder.neighbors:type_name -> probemesh.v1.NeighborList
+	55, // 42: probemesh.v1.PrepareOrder.completing:type_name -> probemesh.v1.Port
+	55, // 43: probemesh.v1.PrepareOrder.node_ports:type_name -> probemesh.v1.Port
+	55, // 44: probemesh.v1.SourceLimit.ports:type_name -> probemesh.v1.Port
+	52, // 45: probemesh.v1.SourceLimit.window:type_name -> google.protobuf.Duration
+	29, // 46: probemesh.v1.SourceLimit.sources:type_name -> probemesh.v1.CountedSource
+	52, // 47: probemesh.v1.CountedSource.ages:type_name -> google.protobuf.Duration
+	56, // 48: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
+	28, // 49: probemesh.v1.PrepareResult.limits:type_name -> probemesh.v1.SourceLimit
+	65, // 50: probemesh.v1.PrepareResult.rule_reading:type_name -> probemesh.v1.RuleReading
+	32, // 51: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
+	52, // 52: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
+	52, // 53: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
+	55, // 54: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
+	34, // 55: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
+	66, // 56: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
+	52, // 57: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
+	38, // 58: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
+	40, // 59: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
+	52, // 60: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
+	52, // 61: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
+	67, // 62: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
+	55, // 63: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
+	68, // 64: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
+	69, // 65: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
+	52, // 66: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
+	55, // 67: probemesh.v1.FlowList.port:type_name -> probemesh.v1.Port
+	42, // 68: probemesh.v1.ShieldOrder.flows:type_name -> probemesh.v1.FlowList
+	55, // 69: probemesh.v1.ShieldResult.ports:type_name -> probemesh.v1.Port
+	42, // 70: probemesh.v1.CollectOrder.flows:type_name -> probemesh.v1.FlowList
+	50, // 71: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
+	51, // 72: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
+	70, // 73: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
+	71, // 74: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
+	72, // 75: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
+	73, // 76: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
+	67, // 77: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
+	74, // 78: probemesh.v1.CollectResult.neighbor_blocks:type_name -> probemesh.v1.NeighborBlock
+	75, // 79: probemesh.v1.CollectResult.drops:type_name -> probemesh.v1.DropWatch
+	66, // 80: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
+	76, // 81: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
+	55, // 82: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
+	76, // 83: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
+	0,  // 84: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
+	11, // 85: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
+	13, // 86: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
+	15, // 87: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
+	17, // 88: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
+	19, // 89: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
+	21, // 90: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
+	77, // 91: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
+	78, // 92: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
+	23, // 93: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	7,  // 94: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,  // 95: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,  // 96: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12, // 97: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14, // 98: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16, // 99: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18, // 100: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
+	20, // 101: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
+	22, // 102: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
+	79, // 103: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
+	80, // 104: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
+	24, // 105: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	8,  // 106: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10, // 107: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	96, // [96:108] is the sub-list for method output_type
+	84, // [84:96] is the sub-list for method input_type
+	84, // [84:84] is the sub-list for extension type_name
+	84, // [84:84] is the sub-list for extension extendee
+	0,  // [0:84] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_agent_proto_init() }
@@ -4080,6 +4142,7 @@ func file_probemesh_v1_agent_proto_init() {
 	file_probemesh_v1_drops_proto_init()
 	file_probemesh_v1_exchange_proto_init()
 	file_probemesh_v1_firewall_proto_init()
+	file_probemesh_v1_hops_proto_init()
 	file_probemesh_v1_host_proto_init()
 	file_probemesh_v1_inspection_proto_init()
 	file_probemesh_v1_names_proto_init()
@@ -4098,6 +4161,8 @@ func file_probemesh_v1_agent_proto_init() {
 		(*SessionRequest_Exchange)(nil),
 		(*SessionRequest_Reserve)(nil),
 		(*SessionRequest_Shield)(nil),
+		(*SessionRequest_Hops)(nil),
+		(*SessionRequest_CountHops)(nil),
 		(*SessionRequest_WatchDrops)(nil),
 	}
 	file_probemesh_v1_agent_proto_msgTypes[24].OneofWrappers = []any{
@@ -4106,6 +4171,7 @@ func file_probemesh_v1_agent_proto_init() {
 		(*SessionResponse_Tally)(nil),
 		(*SessionResponse_Trace)(nil),
 		(*SessionResponse_Collect)(nil),
+		(*SessionResponse_CountHops)(nil),
 		(*SessionResponse_Exchange)(nil),
 		(*SessionResponse_Reserve)(nil),
 		(*SessionResponse_Shield)(nil),

@@ -571,6 +571,8 @@ type Report struct {
 	Rows []*Row `protobuf:"bytes,13,rep,name=rows,proto3" json:"rows,omitempty"`
 	// The probes that were witnessed.
 	Traces []*Trace `protobuf:"bytes,14,rep,name=traces,proto3" json:"traces,omitempty"`
+	// The flows that were followed from router to router.
+	FlowRoutes []*FlowRoute `protobuf:"bytes,90,rep,name=flow_routes,json=flowRoutes,proto3" json:"flow_routes,omitempty"`
 	// The packets of those probes, if the request asked for them.
 	Packets []*CapturedPacket `protobuf:"bytes,15,rep,name=packets,proto3" json:"packets,omitempty"`
 	// How many members the mesh had. The report of a pair lists only two of them.
@@ -727,6 +729,13 @@ func (x *Report) GetRows() []*Row {
 func (x *Report) GetTraces() []*Trace {
 	if x != nil {
 		return x.Traces
+	}
+	return nil
+}
+
+func (x *Report) GetFlowRoutes() []*FlowRoute {
+	if x != nil {
+		return x.FlowRoutes
 	}
 	return nil
 }
@@ -1326,7 +1335,9 @@ type Finding struct {
 	// What mends the cause, in the order in which to run it. probemesh never runs these itself.
 	Commands []*Command `protobuf:"bytes,13,rep,name=commands,proto3" json:"commands,omitempty"`
 	// What to tell those who run the network, if the cause is theirs to mend.
-	Ticket        *Ticket `protobuf:"bytes,90,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	Ticket *Ticket `protobuf:"bytes,90,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	// Where between the routers its packets are lost, the likeliest first.
+	Suspects      []*Suspect `protobuf:"bytes,91,rep,name=suspects,proto3" json:"suspects,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1455,6 +1466,13 @@ func (x *Finding) GetCommands() []*Command {
 func (x *Finding) GetTicket() *Ticket {
 	if x != nil {
 		return x.Ticket
+	}
+	return nil
+}
+
+func (x *Finding) GetSuspects() []*Suspect {
+	if x != nil {
+		return x.Suspects
 	}
 	return nil
 }
@@ -2693,7 +2711,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\x8e\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/hops.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xc8\n" +
 	"\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
@@ -2712,7 +2730,9 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"exclusions\x18\f \x03(\v2\x17.probemesh.v1.ExclusionR\n" +
 	"exclusions\x12%\n" +
 	"\x04rows\x18\r \x03(\v2\x11.probemesh.v1.RowR\x04rows\x12+\n" +
-	"\x06traces\x18\x0e \x03(\v2\x13.probemesh.v1.TraceR\x06traces\x126\n" +
+	"\x06traces\x18\x0e \x03(\v2\x13.probemesh.v1.TraceR\x06traces\x128\n" +
+	"\vflow_routes\x18Z \x03(\v2\x17.probemesh.v1.FlowRouteR\n" +
+	"flowRoutes\x126\n" +
 	"\apackets\x18\x0f \x03(\v2\x1c.probemesh.v1.CapturedPacketR\apackets\x12\x18\n" +
 	"\amembers\x18\x10 \x01(\rR\amembers\x12;\n" +
 	"\frule_results\x18\x11 \x03(\v2\x18.probemesh.v1.RuleResultR\vruleResults\x127\n" +
@@ -2772,7 +2792,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x06failed\x18\x03 \x01(\rR\x06failed\x12\x1c\n" +
 	"\tunchecked\x18\x04 \x01(\rR\tunchecked\x12\x1a\n" +
 	"\bfindings\x18\x05 \x03(\rR\bfindings\x12\x16\n" +
-	"\x06absent\x18\x06 \x03(\tR\x06absent\"\xc3\x03\n" +
+	"\x06absent\x18\x06 \x03(\tR\x06absent\"\xf6\x03\n" +
 	"\aFinding\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x122\n" +
 	"\bseverity\x18\x02 \x01(\x0e2\x16.probemesh.v1.SeverityR\bseverity\x12\x12\n" +
@@ -2788,7 +2808,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x05paths\x18\v \x01(\rR\x05paths\x12\x16\n" +
 	"\x06waived\x18\f \x01(\tR\x06waived\x121\n" +
 	"\bcommands\x18\r \x03(\v2\x15.probemesh.v1.CommandR\bcommands\x12,\n" +
-	"\x06ticket\x18Z \x01(\v2\x14.probemesh.v1.TicketR\x06ticket\"O\n" +
+	"\x06ticket\x18Z \x01(\v2\x14.probemesh.v1.TicketR\x06ticket\x121\n" +
+	"\bsuspects\x18[ \x03(\v2\x15.probemesh.v1.SuspectR\bsuspects\"O\n" +
 	"\x06Ticket\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x121\n" +
 	"\bcommands\x18\x02 \x03(\v2\x15.probemesh.v1.CommandR\bcommands\"7\n" +
@@ -2998,28 +3019,30 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
 	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
 	(*Request)(nil),               // 30: probemesh.v1.Request
-	(*CapturedPacket)(nil),        // 31: probemesh.v1.CapturedPacket
-	(*ServiceRecord)(nil),         // 32: probemesh.v1.ServiceRecord
-	(*NameAnswer)(nil),            // 33: probemesh.v1.NameAnswer
-	(*EndpointCheck)(nil),         // 34: probemesh.v1.EndpointCheck
-	(*KernelTable)(nil),           // 35: probemesh.v1.KernelTable
-	(*Rule)(nil),                  // 36: probemesh.v1.Rule
-	(*Port)(nil),                  // 37: probemesh.v1.Port
-	(*Host)(nil),                  // 38: probemesh.v1.Host
-	(*PortState)(nil),             // 39: probemesh.v1.PortState
-	(*Claim)(nil),                 // 40: probemesh.v1.Claim
-	(*Beacon)(nil),                // 41: probemesh.v1.Beacon
-	(*Solicitation)(nil),          // 42: probemesh.v1.Solicitation
-	(*Login)(nil),                 // 43: probemesh.v1.Login
-	(*Clock)(nil),                 // 44: probemesh.v1.Clock
-	(*Proxies)(nil),               // 45: probemesh.v1.Proxies
-	(*RuleReading)(nil),           // 46: probemesh.v1.RuleReading
-	(*DropWatch)(nil),             // 47: probemesh.v1.DropWatch
-	(Expectation)(0),              // 48: probemesh.v1.Expectation
-	(Speech)(0),                   // 49: probemesh.v1.Speech
-	(Outcome)(0),                  // 50: probemesh.v1.Outcome
-	(Method)(0),                   // 51: probemesh.v1.Method
-	(*Testimony)(nil),             // 52: probemesh.v1.Testimony
+	(*FlowRoute)(nil),             // 31: probemesh.v1.FlowRoute
+	(*CapturedPacket)(nil),        // 32: probemesh.v1.CapturedPacket
+	(*ServiceRecord)(nil),         // 33: probemesh.v1.ServiceRecord
+	(*NameAnswer)(nil),            // 34: probemesh.v1.NameAnswer
+	(*EndpointCheck)(nil),         // 35: probemesh.v1.EndpointCheck
+	(*KernelTable)(nil),           // 36: probemesh.v1.KernelTable
+	(*Rule)(nil),                  // 37: probemesh.v1.Rule
+	(*Suspect)(nil),               // 38: probemesh.v1.Suspect
+	(*Port)(nil),                  // 39: probemesh.v1.Port
+	(*Host)(nil),                  // 40: probemesh.v1.Host
+	(*PortState)(nil),             // 41: probemesh.v1.PortState
+	(*Claim)(nil),                 // 42: probemesh.v1.Claim
+	(*Beacon)(nil),                // 43: probemesh.v1.Beacon
+	(*Solicitation)(nil),          // 44: probemesh.v1.Solicitation
+	(*Login)(nil),                 // 45: probemesh.v1.Login
+	(*Clock)(nil),                 // 46: probemesh.v1.Clock
+	(*Proxies)(nil),               // 47: probemesh.v1.Proxies
+	(*RuleReading)(nil),           // 48: probemesh.v1.RuleReading
+	(*DropWatch)(nil),             // 49: probemesh.v1.DropWatch
+	(Expectation)(0),              // 50: probemesh.v1.Expectation
+	(Speech)(0),                   // 51: probemesh.v1.Speech
+	(Outcome)(0),                  // 52: probemesh.v1.Outcome
+	(Method)(0),                   // 53: probemesh.v1.Method
+	(*Testimony)(nil),             // 54: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
 	12, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
@@ -3033,66 +3056,68 @@ var file_probemesh_v1_report_proto_depIdxs = []int32{
 	21, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
 	22, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
 	27, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
-	31, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
-	13, // 12: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
-	32, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
-	33, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
-	34, // 15: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
-	11, // 16: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
-	10, // 17: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
-	9,  // 18: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
-	29, // 19: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
-	22, // 20: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
-	24, // 21: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
-	29, // 22: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
-	29, // 23: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
-	29, // 24: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
-	35, // 25: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
-	3,  // 26: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
-	0,  // 27: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
-	36, // 28: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
-	1,  // 29: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
-	2,  // 30: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
-	16, // 31: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
-	15, // 32: probemesh.v1.Finding.ticket:type_name -> probemesh.v1.Ticket
-	16, // 33: probemesh.v1.Ticket.commands:type_name -> probemesh.v1.Command
-	37, // 34: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 35: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
-	4,  // 36: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	19, // 37: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	38, // 38: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	39, // 39: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	40, // 40: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	41, // 41: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	42, // 42: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	43, // 43: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	44, // 44: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
-	45, // 45: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
-	37, // 46: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
-	46, // 47: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
-	47, // 48: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
-	20, // 49: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 50: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	37, // 51: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	26, // 52: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	25, // 53: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	23, // 54: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
-	6,  // 55: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
-	48, // 56: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	49, // 57: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	37, // 58: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	50, // 59: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	37, // 60: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	7,  // 61: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	51, // 62: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	50, // 63: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	52, // 64: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	52, // 65: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	66, // [66:66] is the sub-list for method output_type
-	66, // [66:66] is the sub-list for method input_type
-	66, // [66:66] is the sub-list for extension type_name
-	66, // [66:66] is the sub-list for extension extendee
-	0,  // [0:66] is the sub-list for field type_name
+	31, // 11: probemesh.v1.Report.flow_routes:type_name -> probemesh.v1.FlowRoute
+	32, // 12: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
+	13, // 13: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
+	33, // 14: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
+	34, // 15: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
+	35, // 16: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
+	11, // 17: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
+	10, // 18: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
+	9,  // 19: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
+	29, // 20: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
+	22, // 21: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
+	24, // 22: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
+	29, // 23: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
+	29, // 24: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
+	29, // 25: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
+	36, // 26: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
+	3,  // 27: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
+	0,  // 28: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
+	37, // 29: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
+	1,  // 30: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
+	2,  // 31: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
+	16, // 32: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
+	15, // 33: probemesh.v1.Finding.ticket:type_name -> probemesh.v1.Ticket
+	38, // 34: probemesh.v1.Finding.suspects:type_name -> probemesh.v1.Suspect
+	16, // 35: probemesh.v1.Ticket.commands:type_name -> probemesh.v1.Command
+	39, // 36: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 37: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
+	4,  // 38: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
+	19, // 39: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	40, // 40: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	41, // 41: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	42, // 42: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	43, // 43: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	44, // 44: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	45, // 45: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	46, // 46: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
+	47, // 47: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
+	39, // 48: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
+	48, // 49: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
+	49, // 50: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
+	20, // 51: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 52: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	39, // 53: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	26, // 54: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	25, // 55: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	23, // 56: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
+	6,  // 57: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
+	50, // 58: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	51, // 59: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	39, // 60: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	52, // 61: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	39, // 62: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	7,  // 63: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	53, // 64: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	52, // 65: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	54, // 66: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	54, // 67: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	68, // [68:68] is the sub-list for method output_type
+	68, // [68:68] is the sub-list for method input_type
+	68, // [68:68] is the sub-list for extension type_name
+	68, // [68:68] is the sub-list for extension extendee
+	0,  // [0:68] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -3103,6 +3128,7 @@ func file_probemesh_v1_report_proto_init() {
 	file_probemesh_v1_drops_proto_init()
 	file_probemesh_v1_exchange_proto_init()
 	file_probemesh_v1_firewall_proto_init()
+	file_probemesh_v1_hops_proto_init()
 	file_probemesh_v1_host_proto_init()
 	file_probemesh_v1_inspection_proto_init()
 	file_probemesh_v1_login_proto_init()

@@ -23,6 +23,8 @@ type Evidence struct {
 	Probes []*Probe
 	// Fragmented is the datagrams that were sent in fragments. They say nothing of their paths, and are in no other list.
 	Fragmented []*Probe
+	// Routes is the flows that were followed from router to router.
+	Routes []Route
 
 	era      era
 	doubts   map[pathKey]trouble
@@ -163,6 +165,11 @@ func index(report *pb.Report) (*Evidence, error) {
 	for i, proof := range report.GetSizes() {
 		if !ev.addSizes(proof) {
 			return nil, fmt.Errorf("size proof %d names endpoints that the report does not have", i)
+		}
+	}
+	for i, route := range report.GetFlowRoutes() {
+		if !ev.addRoute(route) {
+			return nil, fmt.Errorf("flow route %d does not fit the report", i)
 		}
 	}
 	ev.addTraces(report.GetTraces())

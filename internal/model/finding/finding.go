@@ -23,6 +23,8 @@ type Finding struct {
 	Commands []Command
 	// Ticket is for the network team. A finding that has none takes that of one which joins it.
 	Ticket Ticket
+	// Suspects is where between the routers its packets are lost, the likeliest first.
+	Suspects []Suspect
 	// Harmless says that it is only an oddity, which fails no path.
 	Harmless bool
 	// NamesDropper says that it names the very thing that drops its packets, so that no other need be suspected.

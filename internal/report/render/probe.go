@@ -102,6 +102,7 @@ func (p *page) story(ev *evidence.Evidence, paths []evidence.Path, verdicts func
 		rows = append(rows, step(pb.Verdict_VERDICT_UNCHECKED, "unchecked", verdict.GetReason()))
 	}
 	p.table(evidenceIndent, append(rows, measurements(ev, paths)...))
+	p.routes(ev, paths)
 }
 
 func step(verdict pb.Verdict, name, detail string) []span {
