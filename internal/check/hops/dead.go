@@ -55,7 +55,7 @@ func (m routeMap) deadEnds(f fault, lossy []lossyLink) []suspect {
 		s := m.newSuspect(ended.Key, ended.Items)
 		m.lookBeyond(&s)
 		// One flow among many is no vote, unless its own small packets show the way on.
-		if len(ended.Items) > 1 || 4 >= len(votes) || ended.Items[0].Padded() && s.Next.IsValid() {
+		if len(ended.Items) > 1 || len(votes) <= failingPerSender || ended.Items[0].Padded() && s.Next.IsValid() {
 			suspects = append(suspects, s)
 		}
 	}

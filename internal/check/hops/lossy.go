@@ -24,7 +24,12 @@ const (
 // link is the way into a router or a receiver. An invalid address in to is a silent router.
 // Most routers answer from the interface that a packet came in by, so to alone names the link, and
 // from is invalid. Where they answer from a loopback address, it takes both.
-type link struct{ from, to netip.Addr }
+type link struct {
+	from, to netip.Addr
+	// subnet, in place of to, stands for the last router before it, under any of its addresses. Some
+	// routers answer from the interface that leads back, which differs from sender to sender.
+	subnet netip.Prefix
+}
 
 // stop returns the address at a distance from a flow's sender.
 func stop(r evidence.Route, ttl int) netip.Addr {
@@ -40,6 +45,12 @@ func stop(r evidence.Route, ttl int) netip.Addr {
 
 // ttlOn returns the least TTL with which a flow's packets cross the link, or zero if they do not.
 func (l link) ttlOn(r evidence.Route) int {
+	if l.subnet.IsValid() {
+		if ttl := r.Routers(); receiverOf(r) == l.subnet && ttl > 1 && r.Router(ttl-1) == l.from {
+			return ttl
+		}
+		return 0
+	}
 	end := r.Routers() + 1
 	if r.Dead() {
 		end = r.LastAnswer()
@@ -86,7 +97,10 @@ func (m routeMap) lossyLinks() []lossyLink {
 	t := tomography{clean: each.Where(arriving, evidence.Route.Clean), lossy: each.Where(arriving, func(r evidence.Route) bool { return !r.Clean() })}
 	for _, r := range t.lossy {
 		for ttl := 1; ttl <= r.Routers()+1; ttl++ {
-			t.candidates = append(t.candidates, link{to: stop(r, ttl)}, link{stop(r, ttl-1), stop(r, ttl)})
+			t.candidates = append(t.candidates, link{to: stop(r, ttl)}, link{from: stop(r, ttl-1), to: stop(r, ttl)})
+		}
+		if from := r.Router(r.Routers() - 1); from.IsValid() {
+			t.candidates = append(t.candidates, link{from: from, subnet: receiverOf(r)})
 		}
 	}
 	t.candidates = each.Where(each.Unique(t.candidates), func(l link) bool { return l != link{} && !t.acquits(l) })
@@ -204,7 +218,7 @@ func (m routeMap) lossySuspects(f fault, links []lossyLink) (suspects []suspect)
 				continue
 			}
 			s := m.newSuspect(flows.Key, flows.Items)
-			if s.SilentNext = !l.to.IsValid(); !s.Last {
+			if s.SilentNext = !l.to.IsValid() && !l.subnet.IsValid(); !s.Last {
 				s.Next = l.to
 			}
 			suspects = append(suspects, s)
