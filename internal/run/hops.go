@@ -51,6 +51,7 @@ func (r *run) playHops(step hops.Step) map[*evidence.Node]*pb.CountHopsResult {
 			r.agents[nodes[i].GetName()].request(&pb.SessionRequest{Order: &pb.SessionRequest_Hops{Hops: order}})
 		}
 	})
+	time.Sleep(step.Flight)
 	counted := make([]*pb.CountHopsResult, len(nodes))
 	inParallel(len(nodes), func(i int) { counted[i] = count(i, tasks[nodes[i]].Count) })
 

@@ -74,7 +74,7 @@ func (m routeMap) lookBeyond(s *suspect) {
 			return slices.ContainsFunc(s.failing, func(failing evidence.Route) bool { return shares(r, failing) })
 		})
 	}
-	if twins := each.Distinct(sharing(func(a, b evidence.Route) bool { return a.HalfFlow == b.HalfFlow }), next); len(twins) == 1 {
+	if twins := each.Distinct(sharing(func(a, b evidence.Route) bool { return a.HalfFlow == b.HalfFlow && b.Padded() }), next); len(twins) == 1 {
 		s.Next = twins[0]
 		s.SilentNext, s.loose = !s.Next.IsValid(), !s.Next.IsValid()
 		return

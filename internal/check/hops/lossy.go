@@ -94,7 +94,8 @@ type tomography struct {
 // lossyLinks returns the best account.
 func (m routeMap) lossyLinks() []lossyLink {
 	arriving := each.Where(m.routes, func(r evidence.Route) bool { return !r.Dead() && !r.Padded() })
-	t := tomography{clean: each.Where(arriving, evidence.Route.Clean), lossy: each.Where(arriving, func(r evidence.Route) bool { return !r.Clean() })}
+	lossy := each.Where(arriving, func(r evidence.Route) bool { return !r.Clean() })
+	t := tomography{clean: each.Where(arriving, evidence.Route.Clean), lossy: each.Where(lossy, func(r evidence.Route) bool { return !missesAHop(r, lossy) })}
 	for _, r := range t.lossy {
 		for ttl := 1; ttl <= r.Routers()+1; ttl++ {
 			t.candidates = append(t.candidates, link{to: stop(r, ttl)}, link{from: stop(r, ttl-1), to: stop(r, ttl)})
@@ -121,7 +122,22 @@ func (m routeMap) lossyLinks() []lossyLink {
 			}
 		}
 	}
-	return best
+	// One flow's losses may be chance.
+	return each.Where(best, func(l lossyLink) bool { return len(l.flows) > 1 })
+}
+
+// missesAHop reports whether a flow has a gap where a like one has a router. Its probes may all have
+// been lost there, and it would speak against the very link that lost them.
+func missesAHop(r evidence.Route, lossy []evidence.Route) bool {
+	for ttl := 1; ttl <= r.Routers(); ttl++ {
+		fills := func(other evidence.Route) bool {
+			return other.Router(ttl).IsValid() && stop(other, ttl-1) == stop(r, ttl-1)
+		}
+		if !r.Router(ttl).IsValid() && slices.ContainsFunc(lossy, fills) {
+			return true
+		}
+	}
+	return false
 }
 
 // sameAs reports whether another link is only another name for the same place on some of the flows.
@@ -156,7 +172,7 @@ func (t tomography) account(candidates []link) (links []lossyLink, score float64
 	for left := t.lossy; ; {
 		var best lossyLink
 		for _, l := range candidates {
-			if flows := l.among(left); len(flows) > 1 {
+			if flows := l.among(left); len(flows) > 0 {
 				if gain := t.gain(l, flows) - linkCost; gain > best.score {
 					best = lossyLink{link: l, flows: flows, score: gain}
 				}

@@ -16,15 +16,19 @@ const (
 	expiryStride = 10 * time.Millisecond
 	// copyStride is the time between the packets that measure a flow.
 	copyStride = 2 * time.Millisecond
+	// gap is how long a packet may stay unanswered before the next to its address and port is sent.
+	gap = 20 * time.Millisecond
 )
 
 // Step is probes that are sent together.
 type Step struct {
 	// Start is when to send them, at the earliest.
 	Start time.Time
+	// Flight is how long to wait after the last, before the receivers count.
+	Flight time.Duration
 
-	probes        []probe
-	patience, gap time.Duration
+	probes   []probe
+	patience time.Duration
 }
 
 // probe is one packet with a TTL, or with none the copies that measure a flow.
@@ -49,7 +53,7 @@ func (s Step) End() time.Time {
 		packets[p.Channel()] += p.packets()
 		most = max(most, packets[p.Channel()])
 	}
-	return s.Start.Add(time.Duration(len(s.probes))*expiryStride + time.Duration(most+1)*s.gap + s.patience)
+	return s.Start.Add(time.Duration(len(s.probes))*expiryStride + time.Duration(most+1)*gap + s.patience + s.Flight)
 }
 
 // Task is one node's part in a step.
@@ -63,7 +67,7 @@ func (s Step) Assign() map[*evidence.Node]Task {
 	tasks := map[*evidence.Node]Task{}
 	of := func(e *evidence.Endpoint) Task {
 		if _, known := tasks[e.Node]; !known {
-			tasks[e.Node] = Task{&pb.HopOrder{Patience: durationpb.New(s.patience), Gap: durationpb.New(s.gap)}, new(pb.CountHopsOrder)}
+			tasks[e.Node] = Task{&pb.HopOrder{Patience: durationpb.New(s.patience), Gap: durationpb.New(gap)}, new(pb.CountHopsOrder)}
 		}
 		return tasks[e.Node]
 	}

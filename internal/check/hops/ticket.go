@@ -26,7 +26,7 @@ func ticket(c *check.Case, f fault, suspects []suspect, m routeMap) finding.Tick
 	}
 	way := fails.Way()
 	sentences = append(sentences,
-		fmt.Sprintf("Captures on both hosts show the packets leave %s%s, and not reach %s.", endText(way.From), gatewayText(f, way), endText(way.To)))
+		fmt.Sprintf("Captures on both hosts show that the packets leave %s%s, and do not reach %s.", endText(way.From), gatewayText(f, way), endText(way.To)))
 	return finding.Ticket{Text: strings.Join(sentences, " "), Commands: commands(fails)}
 }
 

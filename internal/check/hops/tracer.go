@@ -23,7 +23,6 @@ const (
 	// No step begins later than longestTrace, and there are at most mostSteps.
 	longestTrace = 10 * time.Second
 	mostSteps    = 64
-	leastGap     = 20 * time.Millisecond
 )
 
 // flow is a route while it is traced.
@@ -45,10 +44,10 @@ func newFlow(half evidence.HalfFlow, size int, label uint32, passed bool) *flow 
 // Tracer plans the hop probes of one run. It first measures each flow with packets that arrive or
 // do not, which costs no router anything, and then asks for one TTL of each flow at a time.
 type Tracer struct {
-	flows         []*flow
-	patience, gap time.Duration
-	deadline      time.Time
-	steps         int
+	flows            []*flow
+	patience, flight time.Duration
+	deadline         time.Time
+	steps            int
 	// spent is until when the answers so far count against a limit.
 	spent map[quota]time.Time
 }
@@ -68,7 +67,7 @@ func NewTracer(c *check.Case, patience time.Duration, now time.Time) *Tracer {
 	}
 	return &Tracer{
 		flows: chooseFlows(c), deadline: now.Add(longestTrace), spent: map[quota]time.Time{},
-		patience: min(max(patience/4, 4*roundTrip), patience), gap: min(max(leastGap, 2*roundTrip), patience),
+		patience: min(max(patience/4, 4*roundTrip), patience), flight: min(2*roundTrip, patience),
 	}
 }
 
@@ -79,7 +78,7 @@ func (t *Tracer) Next(now time.Time) (Step, bool) {
 	if t.steps > mostSteps || now.After(t.deadline) {
 		return Step{}, false
 	}
-	step := Step{Start: now, patience: t.patience, gap: t.gap}
+	step := Step{Start: now, patience: t.patience, Flight: t.flight}
 	if unmeasured := each.Where(t.flows, func(f *flow) bool { return !f.measured }); len(unmeasured) > 0 {
 		step.probes = onePerTuple(each.Map(unmeasured, func(f *flow) probe { return probe{flow: f} }))
 		return step, true
@@ -195,22 +194,18 @@ func (t *Tracer) dropUnfaithful() {
 		reply bool
 	}
 	wayOf := func(f *flow) way { return way{subnetsOf(f.Route), f.Reply} }
-	unfaithful := map[way]bool{}
+	alive := func(f *flow) bool { return !f.measured || !f.Dead() }
 	for _, flows := range each.GroupBy(t.flows, wayOf) {
-		refuted := func(f *flow) bool { return f.measured && f.passed && f.Dead() }
-		unfaithful[flows.Key] = slices.ContainsFunc(flows.Items, refuted) &&
-			!slices.ContainsFunc(flows.Items, func(f *flow) bool { return !f.measured || !f.Dead() })
-	}
-	// A firewall that stops one way's answers stops those to the same subnet from elsewhere, and from the same subnet to elsewhere.
-	t.flows = each.Where(t.flows, func(f *flow) bool {
-		for other, refuted := range unfaithful {
-			own := wayOf(f)
-			if nearby := f.Reply && other.reply && f.Dead() && (own.from == other.from || own.to == other.to); refuted && f.measured && (own == other || nearby) {
-				return false
-			}
+		if slices.ContainsFunc(flows.Items, alive) || !slices.ContainsFunc(flows.Items, func(f *flow) bool { return f.passed }) {
+			continue
 		}
-		return true
-	})
+		t.flows = slices.DeleteFunc(t.flows, func(f *flow) bool {
+			// What stops one way's answers may stand before either of its subnets.
+			own, refuted := wayOf(f), flows.Key
+			nearby := own.reply && refuted.reply && (own.from == refuted.from || own.to == refuted.to)
+			return own == refuted || nearby && !alive(f)
+		})
+	}
 }
 
 // Routes returns what has been learnt.

@@ -137,7 +137,9 @@ func (c *hopCase) judge(report lab.Report) {
 	for _, f := range report.GetFindings() {
 		all, first = append(all, f.GetSuspects()...), append(first, each.AtMost(1, f.GetSuspects())...)
 	}
-	names := func(s *pb.Suspect, router *lab.Host) bool { return slices.Contains(c.AddressesOf(router), s.GetAfter()) }
+	names := func(s *pb.Suspect, router *lab.Host) bool {
+		return slices.Contains(c.AddressesOf(router), s.GetAfter())
+	}
 	wrong := func(s *pb.Suspect) bool {
 		return !slices.ContainsFunc(c.culprits, func(router *lab.Host) bool { return names(s, router) })
 	}

@@ -66,16 +66,13 @@ func TestFaultBehindASilentSpineBlamesNoLeaf(t *testing.T) {
 	wantNobodyBlamed(t, matrix(l, f, "6443").WantErrors(lab.Finding{Code: "network-block", Text: "single out none"}))
 }
 
-// It drops the traced answers, which follow no request, and passes the real ones.
+// A stateful firewall drops the traced answers, which follow no request. This one knows them by their window.
 func TestStatefulFirewallIsNotBlamedForLostAnswers(t *testing.T) {
 	lab.Need(t, "nft")
 	l, f := fabric(t, lab.LeafSpineSpec{Leaves: 2, Spines: 1, NodesPerLeaf: 2})
-	f.Spines[0].Nft("table inet state {\nchain forward {\ntype filter hook forward priority 0\nct state invalid drop\n}\n}")
+	f.Spines[0].Nft("table inet state {\nchain forward {\ntype filter hook forward priority 0\ntcp sport 6443 tcp window > 60000 drop\n}\n}")
 	f.Leaves[0].Firewall(lab.Forward).Drop(lab.TCPReply(6443), lab.To(f.Address(1)))
-	report := matrix(l, f, "6443").WantErrors(lab.Finding{Code: "network-block"})
-	if len(suspectsOf(report)) > 0 { // It may still know the flows from the rounds.
-		wantBlamed(t, report, f, f.Leaves[0])
-	}
+	wantNobodyBlamed(t, matrix(l, f, "6443").WantErrors(lab.Finding{Code: "network-block"}))
 }
 
 func TestTicketHasWhatTheNetworkTeamNeeds(t *testing.T) {
@@ -96,8 +93,7 @@ func TestTicketHasWhatTheNetworkTeamNeeds(t *testing.T) {
 		}
 	}
 	command := ticket.GetCommands()[0].GetCommand()
-	shown := l.Node(1).Run("sh", "-c", command+" -m 3 -q 1").WantOutput(" 2  "+spine, " 3  *")
-	t.Log(shown)
+	l.Node(1).Run("sh", "-c", command+" -m 3 -q 1").WantOutput(" 2  "+spine, " 3  *")
 
 	file := l.WriteFile("report.json", report.Run.Stdout)
 	for _, format := range []string{"text", "markdown", "junit", "html"} {
@@ -109,5 +105,5 @@ func TestProbeDrawsTheHops(t *testing.T) {
 	l, f := fabric(t, lab.LeafSpineSpec{Leaves: 2, Spines: 1, NodesPerLeaf: 1})
 	f.Silence(f.Spines[0])
 	drawn := l.StartMesh().Run("probe", "n1", "n2", "--port", "6443", "--network", f.Network()).WantStatus(0)
-	t.Log(drawn.WantOutput("hop 1", "↓ 198.19.1.254", "↓ no answer", "↓ 198.19.101.21", "↓ 198.19.2.254", "↓ 198.19.101.11"))
+	drawn.WantOutput("hop 1", "↓ 198.19.1.254", "↓ no answer", "↓ 198.19.101.21", "↓ 198.19.2.254", "↓ 198.19.101.11")
 }
