@@ -55,6 +55,10 @@ func passingExample(c *check.Case, fails evidence.Route, m routeMap) (works evid
 		failed := each.Set(each.Map(each.Where(legs, func(l evidence.Leg) bool { return l.Lost && l.Small() }), evidence.Leg.HalfFlow))
 		passing = each.Map(each.Where(legs, func(l evidence.Leg) bool { return l.AsTraffic() && isRouted(l) && !failed[l.HalfFlow()] }), untraced)
 	}
+	// Without ports, two flows may differ in nothing that the reader could use.
+	passing = each.Where(passing, func(r evidence.Route) bool {
+		return r.Reply == fails.Reply && (r.HasFlows() || r.Path != fails.Path || r.Padded() != fails.Padded())
+	})
 	for _, alike := range []func(evidence.Route) bool{
 		func(r evidence.Route) bool { return r.HalfFlow == fails.HalfFlow },
 		func(r evidence.Route) bool { return r.Channel() == fails.Channel() },
@@ -118,9 +122,21 @@ func gatewayText(f fault, way evidence.Pair) string {
 	}
 }
 
+const capture = "tcpdump -n -i any -c 6"
+
 // commands show a flow's loss. They hold only addresses and numbers, and so need no quoting.
 func commands(r evidence.Route) []finding.Command {
 	client, server := r.Source.Node.GetName(), r.Destination.Node.GetName()
+	if r.Port.IsTunnel() { // No ordinary tool sends what looks like a tunnel and leaves a live one alone.
+		filter := fmt.Sprint("proto ", r.Port.IPProtocol(r.Source.Addr().Is4()))
+		if r.HasFlows() {
+			filter = fmt.Sprint("udp port ", r.Port.Number)
+		}
+		return []finding.Command{
+			{Node: client, Line: fmt.Sprintf("%s dst %s and %s", capture, r.Destination.Addr(), filter)},
+			{Node: server, Line: fmt.Sprintf("%s src %s and %s", capture, r.SeenSource(), filter)},
+		}
+	}
 	line := "traceroute -n -m 16 -w 1"
 	switch {
 	case r.Padded() && r.Port.IsTCP(): // traceroute pads no SYN. Its own datagrams each take a way of their own.
@@ -129,10 +145,8 @@ func commands(r evidence.Route) []finding.Command {
 		line += fmt.Sprintf(" -T -p %d --sport=%d", r.Port.Number, r.SourcePort)
 	case r.HasFlows():
 		line += fmt.Sprintf(" -F -U -p %d --sport=%d", r.Port.Number, r.SourcePort)
-	case r.Port.IsICMP():
-		line += " -F -I"
 	default:
-		line += fmt.Sprintf(" -F -P %d", r.Port.IPProtocol(r.Source.Addr().Is4()))
+		line += " -F -I"
 	}
 	line += fmt.Sprintf(" -s %s %s", r.Source.Held(), r.Destination.Addr())
 	if r.Padded() {
@@ -147,5 +161,5 @@ func commands(r evidence.Route) []finding.Command {
 	if r.HasFlows() {
 		filter += fmt.Sprintf(" and port %d", r.SourcePort)
 	}
-	return []finding.Command{{Node: server, Line: "tcpdump -n -i any -c 6 " + filter}, trace}
+	return []finding.Command{{Node: server, Line: capture + " " + filter}, trace}
 }
