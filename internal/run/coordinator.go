@@ -186,6 +186,7 @@ func (r *run) probe(ctx context.Context, deadline time.Time) error {
 	r.release(ctx)
 	r.report.Names = names.finish()
 	r.checkEndpoints(ctx, names)
+	r.measureRates(ctx, ev)
 	return nil
 }
 

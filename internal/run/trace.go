@@ -117,6 +117,7 @@ func (r *run) play(ctx context.Context, ev *evidence.Evidence, part round.Part) 
 // keep enters in the report what a node has told beside its probes.
 func (r *run) keep(node *evidence.Node, result *pb.CollectResult) {
 	node.Claims, node.Beacons, node.Solicitations = result.GetClaims(), result.GetBeacons(), result.GetSolicitations()
+	node.Broadcasts, node.LinkErrors = result.GetBroadcasts(), result.GetLinkErrors()
 	if blocks := result.GetNeighborBlocks(); len(blocks) > 0 {
 		node.RuleReading = cmp.Or(node.GetRuleReading(), new(pb.RuleReading))
 		node.RuleReading.NeighborBlocks = append(node.RuleReading.NeighborBlocks, blocks...)

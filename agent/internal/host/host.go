@@ -24,6 +24,9 @@ func Describe() (*pb.Host, error) {
 	}
 	for _, link := range links {
 		link.CarrierChanges = readNumber("/sys/class/net/" + link.GetName() + "/carrier_changes")
+		if link.GetSpeedMbps() > 0 {
+			link.TopSpeedMbps = topSpeed(link.GetName())
+		}
 	}
 	routes, omitted, err := routes(Names(links))
 	if err != nil {

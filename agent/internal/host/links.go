@@ -1,10 +1,8 @@
 package host
 
 import (
-	"math"
 	"net"
 
-	"github.com/safchain/ethtool"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
@@ -72,7 +70,10 @@ func describeLink(device netlink.Link) *pb.Link {
 		link.Slave = describeSlave(slave)
 	}
 	if link.Carrier && (link.Slave != nil || link.Kind == pb.LinkKind_LINK_KIND_HARDWARE) {
-		link.SpeedMbps = speed(attrs.Name)
+		link.SpeedMbps, link.HalfDuplex = negotiated(attrs.Name)
+	}
+	if link.Kind == pb.LinkKind_LINK_KIND_HARDWARE {
+		link.Errors = errorsOf(device)
 	}
 	return link
 }
@@ -141,13 +142,4 @@ func reversePathFilter(name string) pb.ReversePathFilter {
 	default:
 		return pb.ReversePathFilter_REVERSE_PATH_FILTER_LOOSE
 	}
-}
-
-// speed returns zero where the driver will not say.
-func speed(name string) uint32 {
-	mbps, err := new(ethtool.EthtoolCmd).CmdGet(name)
-	if err != nil || mbps == math.MaxUint16 || mbps == math.MaxUint32 {
-		return 0
-	}
-	return mbps
 }

@@ -36,7 +36,11 @@ func parseLLDP(data []byte) (port *pb.SwitchPort, lifetime time.Duration, ok boo
 	if lldp.PortID.Subtype == layers.LLDPPortIDSubtypeMACAddr { // An operator looks for a name.
 		id = cmp.Or(description, net.HardwareAddr(lldp.PortID.ID).String())
 	}
-	return &pb.SwitchPort{System: words.Clean(cmp.Or(name, chassis)), Port: words.Clean(id)}, time.Duration(lldp.TTL) * time.Second, true
+	port = &pb.SwitchPort{System: words.Clean(cmp.Or(name, chassis)), Port: words.Clean(id)}
+	if name != "" {
+		port.Chassis = words.Clean(chassis)
+	}
+	return port, time.Duration(lldp.TTL) * time.Second, true
 }
 
 // parseLACP returns the actor's system ID in an LACPDU (IEEE 802.1AX 6.4.2).

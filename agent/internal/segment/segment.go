@@ -1,8 +1,9 @@
 // Package segment asks and listens on the Ethernet segments that the host is cabled to: who else
-// answers for an address, and which slaves hear a broadcast. It teaches nothing that is not true.
+// answers for an address, and which cards hear a broadcast. It teaches nothing that is not true.
 package segment
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/netip"
@@ -15,6 +16,7 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/tap"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/model/topology"
 	"github.com/probemesh/probemesh/internal/run/onlink"
 )
@@ -23,6 +25,8 @@ const (
 	// Questions and beacons are repeated, since one lost frame must not decide anything.
 	beaconFrames = 3
 	interval     = 30 * time.Millisecond
+	// beaconInterval has the beacons over within one question's wait, so that they cost a run no time.
+	beaconInterval = interval / beaconFrames
 	// mostRemembered bounds what strangers on the segment can make the agent keep.
 	mostRemembered = 64
 )
@@ -41,7 +45,7 @@ type Survey struct {
 
 type beacon struct {
 	source netip.Addr
-	slave  string
+	card   *pb.Link
 }
 
 // Open starts to listen.
@@ -64,8 +68,8 @@ func (s *Survey) hear(packet tap.Packet) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if source, ok := s.mark.ParseBeacon(packet.Data); ok {
-		if link := s.host.LinkAt(uint32(packet.Device)); link.GetSlave() != nil && len(s.beacons) < mostRemembered*mostRemembered {
-			s.beacons[beacon{source, link.GetName()}] = struct{}{}
+		if link := s.host.LinkAt(uint32(packet.Device)); (link.GetSlave() != nil || s.host.IsCabled(link)) && len(s.beacons) < mostRemembered*mostRemembered {
+			s.beacons[beacon{source, link}] = struct{}{}
 		}
 		return
 	}
@@ -134,7 +138,7 @@ func (s *Survey) ask(ctx context.Context, questions []Question, times int) {
 			frames = append(frames, frame)
 		}
 	}
-	s.repeat(ctx, frames, times)
+	s.repeat(ctx, frames, times, interval)
 }
 
 // Defend asks some times whether another machine holds any of these local addresses.
@@ -156,7 +160,7 @@ func (s *Survey) Broadcast(ctx context.Context, addrs []netip.Addr) {
 			frames = append(frames, frame{device: int(link.GetIndex()), data: s.mark.Beacon(envelope, addr)})
 		}
 	}
-	s.repeat(ctx, frames, beaconFrames)
+	s.repeat(ctx, frames, beaconFrames, beaconInterval)
 }
 
 // wayOut goes through the address's own device, which tags the frame and picks a slave as usual.
@@ -167,7 +171,7 @@ func (s *Survey) wayOut(addr netip.Addr) (*pb.Link, wire.Envelope, bool) {
 }
 
 // repeat leaves out the questions that have been answered.
-func (s *Survey) repeat(ctx context.Context, frames []frame, times int) {
+func (s *Survey) repeat(ctx context.Context, frames []frame, times int, gap time.Duration) {
 	for i := 0; i < times && len(frames) > 0; i++ {
 		for _, frame := range frames {
 			if i > 0 && frame.repeat != nil {
@@ -176,7 +180,7 @@ func (s *Survey) repeat(ctx context.Context, frames []frame, times int) {
 			_ = s.injector.Send(frame.device, frame.data) // A device that is down draws no answer, like any dead link.
 		}
 		select {
-		case <-time.After(interval):
+		case <-time.After(gap):
 		case <-ctx.Done():
 			return
 		}
@@ -211,7 +215,23 @@ func (s *Survey) Heard() (claims []*pb.Claim, beacons []*pb.Beacon) {
 		}
 	}
 	for heard := range s.beacons {
-		beacons = append(beacons, &pb.Beacon{Source: heard.source.String(), Interface: heard.slave})
+		if heard.card.GetSlave() != nil {
+			beacons = append(beacons, heard.proto())
+		}
 	}
 	return claims, beacons
+}
+
+// Broadcasts returns the beacons that any card or slave had heard by the last Heard.
+func (s *Survey) Broadcasts() []*pb.Beacon {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	inOrder := slices.SortedFunc(maps.Keys(s.beacons), func(a, b beacon) int {
+		return cmp.Or(a.source.Compare(b.source), cmp.Compare(a.card.GetIndex(), b.card.GetIndex()))
+	})
+	return each.Map(inOrder, beacon.proto)
+}
+
+func (b beacon) proto() *pb.Beacon {
+	return &pb.Beacon{Source: b.source.String(), Interface: b.card.GetName()}
 }

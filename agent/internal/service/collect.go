@@ -17,7 +17,7 @@ func (t *tracer) collect(order *pb.CollectOrder) (*pb.CollectResult, error) {
 	if err := probe.Shortage(probes); err != nil { // What they were to find would pass for absent.
 		return nil, internal(err)
 	}
-	result := new(pb.CollectResult)
+	result := &pb.CollectResult{LinkErrors: host.Errors(t.host.GetLinks())}
 	for _, p := range probes {
 		result.Sent = append(result.Sent, &pb.SentProbe{
 			Outcome: p.Outcome, Source: p.Flow.Source.Addr().String(), SourcePort: uint32(p.Flow.Source.Port()),
@@ -74,6 +74,7 @@ func (t *tracer) collect(order *pb.CollectOrder) (*pb.CollectResult, error) {
 	}
 	result.Complete = round.Complete
 	result.Claims, result.Beacons = t.survey.Heard()
+	result.Broadcasts = t.survey.Broadcasts()
 	result.Solicitations = t.solicitations()
 	result.NeighborBlocks = t.neighborBlocks(examiner)
 	if examiner.lostHere {

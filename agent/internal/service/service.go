@@ -43,6 +43,7 @@ type Agent struct {
 	divide    sync.Once
 	resources *resources
 	relays    atomic.Int32
+	measuring sync.Mutex // held by the transfer under way
 	tidying   sync.WaitGroup
 }
 

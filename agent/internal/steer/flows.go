@@ -1,7 +1,9 @@
 package steer
 
 import (
+	"fmt"
 	"slices"
+	"syscall"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
@@ -60,4 +62,18 @@ func flowProgram(known, sockets *ebpf.Map) asm.Instructions {
 			asm.Mov.Imm(asm.R1, int32(Handshakes)),
 		},
 		assign(sockets))
+}
+
+// StartFlows steers some TCP flows to a listener, and looks at no packet.
+func StartFlows(flows []wire.Flow, listener syscall.RawConn) (*Steering, error) {
+	s := new(Steering)
+	sockets, err := s.socketMap(map[Kind]syscall.RawConn{Handshakes: listener})
+	if err == nil {
+		err = s.attachFlows(flows, sockets)
+	}
+	if err != nil {
+		s.Close()
+		return nil, fmt.Errorf("steering to a test listener: %w", err)
+	}
+	return s, nil
 }

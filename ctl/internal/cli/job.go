@@ -66,6 +66,7 @@ func (j *job) addProbeFlags() {
 	flags.BoolVar(&r.AllAddresses, "all-addresses", false, "pair every address with every other, whatever the subnets and routes say")
 	flags.BoolVar(&r.ProbeStandby, "probe-standby", false, "send on standby slaves too, with a new MAC, which may trip port security")
 	flags.BoolVar(&r.Thorough, "thorough", false, "send eight times the flows, to find rarer loss")
+	flags.BoolVar(&r.Throughput, "throughput", false, "measure the rate of each interface and bond slave too, which fills each link for a second or so")
 	flags.BoolVar(&r.NoStandIn, "no-stand-in", false, "leave the free ports of candidates closed, with no test listener")
 	flags.BoolVar(&r.WholeRanges, "whole-ranges", false, "probe every port of a range, instead of a sample")
 	flags.Var(failOn{&r.FailOnWarning}, "fail-on", "least `severity` of a finding that fails the run: error or warning")

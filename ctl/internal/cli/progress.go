@@ -19,6 +19,7 @@ var stageNames = map[pb.Stage]string{
 	pb.Stage_STAGE_DESCRIBE: "reading the hosts",
 	pb.Stage_STAGE_SWEEP:    "trying every path",
 	pb.Stage_STAGE_TRACE:    "looking closer",
+	pb.Stage_STAGE_RATES:    "measuring rates",
 	pb.Stage_STAGE_DIAGNOSE: "diagnosing",
 }
 

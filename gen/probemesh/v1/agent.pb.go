@@ -3287,7 +3287,11 @@ type CollectResult struct {
 	// The rules that stop ARP or neighbour discovery, if this round was the first to give cause to look.
 	NeighborBlocks []*NeighborBlock `protobuf:"bytes,20,rep,name=neighbor_blocks,json=neighborBlocks,proto3" json:"neighbor_blocks,omitempty"`
 	// The host's filters and counters, if it watches drops.
-	Drops         *DropWatch `protobuf:"bytes,12,opt,name=drops,proto3" json:"drops,omitempty"`
+	Drops *DropWatch `protobuf:"bytes,12,opt,name=drops,proto3" json:"drops,omitempty"`
+	// The beacons that any card or slave heard.
+	Broadcasts []*Beacon `protobuf:"bytes,100,rep,name=broadcasts,proto3" json:"broadcasts,omitempty"`
+	// The cards that have counted errors.
+	LinkErrors    []*LinkErrors `protobuf:"bytes,101,rep,name=link_errors,json=linkErrors,proto3" json:"link_errors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3388,6 +3392,20 @@ func (x *CollectResult) GetNeighborBlocks() []*NeighborBlock {
 func (x *CollectResult) GetDrops() *DropWatch {
 	if x != nil {
 		return x.Drops
+	}
+	return nil
+}
+
+func (x *CollectResult) GetBroadcasts() []*Beacon {
+	if x != nil {
+		return x.Broadcasts
+	}
+	return nil
+}
+
+func (x *CollectResult) GetLinkErrors() []*LinkErrors {
+	if x != nil {
+		return x.LinkErrors
 	}
 	return nil
 }
@@ -3605,7 +3623,7 @@ var File_probemesh_v1_agent_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\"\x14\n" +
+	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x17probemesh/v1/rate.proto\"\x14\n" +
 	"\x12ListMembersRequest\"E\n" +
 	"\x13ListMembersResponse\x12.\n" +
 	"\amembers\x18\x01 \x03(\v2\x14.probemesh.v1.MemberR\amembers\"u\n" +
@@ -3819,7 +3837,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x05ports\x18\x01 \x03(\v2\x12.probemesh.v1.PortR\x05ports\"\x11\n" +
 	"\x0fWatchDropsOrder\"<\n" +
 	"\fCollectOrder\x12,\n" +
-	"\x05flows\x18\x01 \x03(\v2\x16.probemesh.v1.FlowListR\x05flows\"\x90\x04\n" +
+	"\x05flows\x18\x01 \x03(\v2\x16.probemesh.v1.FlowListR\x05flows\"\x81\x05\n" +
 	"\rCollectResult\x12+\n" +
 	"\x04sent\x18\x01 \x03(\v2\x17.probemesh.v1.SentProbeR\x04sent\x127\n" +
 	"\breceived\x18\x02 \x03(\v2\x1b.probemesh.v1.ReceivedProbeR\breceived\x12\x1a\n" +
@@ -3830,7 +3848,12 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\apackets\x18\a \x03(\v2\x1c.probemesh.v1.CapturedPacketR\apackets\x12@\n" +
 	"\rsolicitations\x18\b \x03(\v2\x1a.probemesh.v1.SolicitationR\rsolicitations\x12D\n" +
 	"\x0fneighbor_blocks\x18\x14 \x03(\v2\x1b.probemesh.v1.NeighborBlockR\x0eneighborBlocks\x12-\n" +
-	"\x05drops\x18\f \x01(\v2\x17.probemesh.v1.DropWatchR\x05drops\"\xc4\x02\n" +
+	"\x05drops\x18\f \x01(\v2\x17.probemesh.v1.DropWatchR\x05drops\x124\n" +
+	"\n" +
+	"broadcasts\x18d \x03(\v2\x14.probemesh.v1.BeaconR\n" +
+	"broadcasts\x129\n" +
+	"\vlink_errors\x18e \x03(\v2\x18.probemesh.v1.LinkErrorsR\n" +
+	"linkErrors\"\xc4\x02\n" +
 	"\tSentProbe\x12/\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x15.probemesh.v1.OutcomeR\aoutcome\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12\x1f\n" +
@@ -3850,7 +3873,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\vdestination\x18\x03 \x01(\tR\vdestination\x12&\n" +
 	"\x04port\x18\x04 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\x10\n" +
 	"\x03tag\x18\x05 \x01(\aR\x03tag\x125\n" +
-	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\xfa\a\n" +
+	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\xd2\b\n" +
 	"\fAgentService\x12R\n" +
 	"\vListMembers\x12 .probemesh.v1.ListMembersRequest\x1a!.probemesh.v1.ListMembersResponse\x12U\n" +
 	"\fDescribeHost\x12!.probemesh.v1.DescribeHostRequest\x1a\".probemesh.v1.DescribeHostResponse\x12U\n" +
@@ -3862,7 +3885,8 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\vReadProxies\x12 .probemesh.v1.ReadProxiesRequest\x1a!.probemesh.v1.ReadProxiesResponse\x12U\n" +
 	"\fResolveNames\x12!.probemesh.v1.ResolveNamesRequest\x1a\".probemesh.v1.ResolveNamesResponse\x12[\n" +
 	"\x0eCheckEndpoints\x12#.probemesh.v1.CheckEndpointsRequest\x1a$.probemesh.v1.CheckEndpointsResponse\x12J\n" +
-	"\aSession\x12\x1c.probemesh.v1.SessionRequest\x1a\x1d.probemesh.v1.SessionResponse(\x010\x01\x12D\n" +
+	"\aSession\x12\x1c.probemesh.v1.SessionRequest\x1a\x1d.probemesh.v1.SessionResponse(\x010\x01\x12V\n" +
+	"\vMeasureRate\x12 .probemesh.v1.MeasureRateRequest\x1a!.probemesh.v1.MeasureRateResponse(\x010\x01\x12D\n" +
 	"\x05Relay\x12\x1a.probemesh.v1.RelayRequest\x1a\x1b.probemesh.v1.RelayResponse(\x010\x01\x12X\n" +
 	"\rForgetMembers\x12\".probemesh.v1.ForgetMembersRequest\x1a#.probemesh.v1.ForgetMembersResponseB=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
 
@@ -3953,11 +3977,14 @@ var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*CapturedPacket)(nil),         // 70: probemesh.v1.CapturedPacket
 	(*NeighborBlock)(nil),          // 71: probemesh.v1.NeighborBlock
 	(*DropWatch)(nil),              // 72: probemesh.v1.DropWatch
-	(*Testimony)(nil),              // 73: probemesh.v1.Testimony
-	(*ResolveNamesRequest)(nil),    // 74: probemesh.v1.ResolveNamesRequest
-	(*CheckEndpointsRequest)(nil),  // 75: probemesh.v1.CheckEndpointsRequest
-	(*ResolveNamesResponse)(nil),   // 76: probemesh.v1.ResolveNamesResponse
-	(*CheckEndpointsResponse)(nil), // 77: probemesh.v1.CheckEndpointsResponse
+	(*LinkErrors)(nil),             // 73: probemesh.v1.LinkErrors
+	(*Testimony)(nil),              // 74: probemesh.v1.Testimony
+	(*ResolveNamesRequest)(nil),    // 75: probemesh.v1.ResolveNamesRequest
+	(*CheckEndpointsRequest)(nil),  // 76: probemesh.v1.CheckEndpointsRequest
+	(*MeasureRateRequest)(nil),     // 77: probemesh.v1.MeasureRateRequest
+	(*ResolveNamesResponse)(nil),   // 78: probemesh.v1.ResolveNamesResponse
+	(*CheckEndpointsResponse)(nil), // 79: probemesh.v1.CheckEndpointsResponse
+	(*MeasureRateResponse)(nil),    // 80: probemesh.v1.MeasureRateResponse
 }
 var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	2,  // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
@@ -4037,39 +4064,43 @@ var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	64, // 74: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
 	71, // 75: probemesh.v1.CollectResult.neighbor_blocks:type_name -> probemesh.v1.NeighborBlock
 	72, // 76: probemesh.v1.CollectResult.drops:type_name -> probemesh.v1.DropWatch
-	63, // 77: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
-	73, // 78: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
-	55, // 79: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
-	73, // 80: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
-	0,  // 81: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
-	11, // 82: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
-	13, // 83: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
-	15, // 84: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
-	17, // 85: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
-	19, // 86: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
-	21, // 87: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
-	74, // 88: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
-	75, // 89: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
-	23, // 90: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	7,  // 91: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
-	9,  // 92: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
-	1,  // 93: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	12, // 94: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	14, // 95: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	16, // 96: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	18, // 97: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
-	20, // 98: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
-	22, // 99: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
-	76, // 100: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
-	77, // 101: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
-	24, // 102: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	8,  // 103: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
-	10, // 104: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
-	93, // [93:105] is the sub-list for method output_type
-	81, // [81:93] is the sub-list for method input_type
-	81, // [81:81] is the sub-list for extension type_name
-	81, // [81:81] is the sub-list for extension extendee
-	0,  // [0:81] is the sub-list for field type_name
+	68, // 77: probemesh.v1.CollectResult.broadcasts:type_name -> probemesh.v1.Beacon
+	73, // 78: probemesh.v1.CollectResult.link_errors:type_name -> probemesh.v1.LinkErrors
+	63, // 79: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
+	74, // 80: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
+	55, // 81: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
+	74, // 82: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
+	0,  // 83: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
+	11, // 84: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
+	13, // 85: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
+	15, // 86: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
+	17, // 87: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
+	19, // 88: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
+	21, // 89: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
+	75, // 90: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
+	76, // 91: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
+	23, // 92: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	77, // 93: probemesh.v1.AgentService.MeasureRate:input_type -> probemesh.v1.MeasureRateRequest
+	7,  // 94: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,  // 95: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,  // 96: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12, // 97: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14, // 98: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16, // 99: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18, // 100: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
+	20, // 101: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
+	22, // 102: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
+	78, // 103: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
+	79, // 104: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
+	24, // 105: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	80, // 106: probemesh.v1.AgentService.MeasureRate:output_type -> probemesh.v1.MeasureRateResponse
+	8,  // 107: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10, // 108: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	96, // [96:109] is the sub-list for method output_type
+	83, // [83:96] is the sub-list for method input_type
+	83, // [83:83] is the sub-list for extension type_name
+	83, // [83:83] is the sub-list for extension extendee
+	0,  // [0:83] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_agent_proto_init() }
@@ -4084,6 +4115,7 @@ func file_probemesh_v1_agent_proto_init() {
 	file_probemesh_v1_inspection_proto_init()
 	file_probemesh_v1_names_proto_init()
 	file_probemesh_v1_probe_proto_init()
+	file_probemesh_v1_rate_proto_init()
 	file_probemesh_v1_agent_proto_msgTypes[7].OneofWrappers = []any{
 		(*RelayRequest_Address)(nil),
 		(*RelayRequest_Data)(nil),

@@ -29,6 +29,7 @@ const (
 	AgentService_ResolveNames_FullMethodName   = "/probemesh.v1.AgentService/ResolveNames"
 	AgentService_CheckEndpoints_FullMethodName = "/probemesh.v1.AgentService/CheckEndpoints"
 	AgentService_Session_FullMethodName        = "/probemesh.v1.AgentService/Session"
+	AgentService_MeasureRate_FullMethodName    = "/probemesh.v1.AgentService/MeasureRate"
 	AgentService_Relay_FullMethodName          = "/probemesh.v1.AgentService/Relay"
 	AgentService_ForgetMembers_FullMethodName  = "/probemesh.v1.AgentService/ForgetMembers"
 )
@@ -60,6 +61,9 @@ type AgentServiceClient interface {
 	// Session carries one run's orders, each answered in turn. The stream is the lease on the
 	// run's stand-ins and witnesses: when it ends, for any reason, they are released.
 	Session(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[SessionRequest, SessionResponse], error)
+	// MeasureRate is one end of one transfer of bulk data. An agent takes part in one at a time, and
+	// bounds its time and bytes whatever it is ordered. All that it opens ends with the stream.
+	MeasureRate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[MeasureRateRequest, MeasureRateResponse], error)
 	// Relay carries bytes to and from a member's control port, for a coordinator that cannot reach it.
 	// They are a TLS stream that the relay cannot read. It ends when either side does.
 	Relay(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RelayRequest, RelayResponse], error)
@@ -179,9 +183,22 @@ func (c *agentServiceClient) Session(ctx context.Context, opts ...grpc.CallOptio
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AgentService_SessionClient = grpc.BidiStreamingClient[SessionRequest, SessionResponse]
 
+func (c *agentServiceClient) MeasureRate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[MeasureRateRequest, MeasureRateResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[1], AgentService_MeasureRate_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[MeasureRateRequest, MeasureRateResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AgentService_MeasureRateClient = grpc.BidiStreamingClient[MeasureRateRequest, MeasureRateResponse]
+
 func (c *agentServiceClient) Relay(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RelayRequest, RelayResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[1], AgentService_Relay_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[2], AgentService_Relay_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -229,6 +246,9 @@ type AgentServiceServer interface {
 	// Session carries one run's orders, each answered in turn. The stream is the lease on the
 	// run's stand-ins and witnesses: when it ends, for any reason, they are released.
 	Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error
+	// MeasureRate is one end of one transfer of bulk data. An agent takes part in one at a time, and
+	// bounds its time and bytes whatever it is ordered. All that it opens ends with the stream.
+	MeasureRate(grpc.BidiStreamingServer[MeasureRateRequest, MeasureRateResponse]) error
 	// Relay carries bytes to and from a member's control port, for a coordinator that cannot reach it.
 	// They are a TLS stream that the relay cannot read. It ends when either side does.
 	Relay(grpc.BidiStreamingServer[RelayRequest, RelayResponse]) error
@@ -274,6 +294,9 @@ func (UnimplementedAgentServiceServer) CheckEndpoints(context.Context, *CheckEnd
 }
 func (UnimplementedAgentServiceServer) Session(grpc.BidiStreamingServer[SessionRequest, SessionResponse]) error {
 	return status.Error(codes.Unimplemented, "method Session not implemented")
+}
+func (UnimplementedAgentServiceServer) MeasureRate(grpc.BidiStreamingServer[MeasureRateRequest, MeasureRateResponse]) error {
+	return status.Error(codes.Unimplemented, "method MeasureRate not implemented")
 }
 func (UnimplementedAgentServiceServer) Relay(grpc.BidiStreamingServer[RelayRequest, RelayResponse]) error {
 	return status.Error(codes.Unimplemented, "method Relay not implemented")
@@ -471,6 +494,13 @@ func _AgentService_Session_Handler(srv interface{}, stream grpc.ServerStream) er
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AgentService_SessionServer = grpc.BidiStreamingServer[SessionRequest, SessionResponse]
 
+func _AgentService_MeasureRate_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(AgentServiceServer).MeasureRate(&grpc.GenericServerStream[MeasureRateRequest, MeasureRateResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AgentService_MeasureRateServer = grpc.BidiStreamingServer[MeasureRateRequest, MeasureRateResponse]
+
 func _AgentService_Relay_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(AgentServiceServer).Relay(&grpc.GenericServerStream[RelayRequest, RelayResponse]{ServerStream: stream})
 }
@@ -548,6 +578,12 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Session",
 			Handler:       _AgentService_Session_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "MeasureRate",
+			Handler:       _AgentService_MeasureRate_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},

@@ -92,18 +92,21 @@ const (
 	Stage_STAGE_DIAGNOSE Stage = 5
 	// Starting guest agents by SSH.
 	Stage_STAGE_LOGIN Stage = 6
+	// Measuring the rates of links.
+	Stage_STAGE_RATES Stage = 100
 )
 
 // Enum value maps for Stage.
 var (
 	Stage_name = map[int32]string{
-		0: "STAGE_UNSPECIFIED",
-		1: "STAGE_DISCOVER",
-		2: "STAGE_DESCRIBE",
-		3: "STAGE_SWEEP",
-		4: "STAGE_TRACE",
-		5: "STAGE_DIAGNOSE",
-		6: "STAGE_LOGIN",
+		0:   "STAGE_UNSPECIFIED",
+		1:   "STAGE_DISCOVER",
+		2:   "STAGE_DESCRIBE",
+		3:   "STAGE_SWEEP",
+		4:   "STAGE_TRACE",
+		5:   "STAGE_DIAGNOSE",
+		6:   "STAGE_LOGIN",
+		100: "STAGE_RATES",
 	}
 	Stage_value = map[string]int32{
 		"STAGE_UNSPECIFIED": 0,
@@ -113,6 +116,7 @@ var (
 		"STAGE_TRACE":       4,
 		"STAGE_DIAGNOSE":    5,
 		"STAGE_LOGIN":       6,
+		"STAGE_RATES":       100,
 	}
 )
 
@@ -601,7 +605,7 @@ const file_probemesh_v1_coordinator_proto_rawDesc = "" +
 	"\x04Hold\x12\x14\n" +
 	"\x10HOLD_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rHOLD_ARP_RATE\x10\x01\x12\x19\n" +
-	"\x15HOLD_CONNECTION_LIMIT\x10\x02*\x8d\x01\n" +
+	"\x15HOLD_CONNECTION_LIMIT\x10\x02*\x9e\x01\n" +
 	"\x05Stage\x12\x15\n" +
 	"\x11STAGE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eSTAGE_DISCOVER\x10\x01\x12\x12\n" +
@@ -609,7 +613,8 @@ const file_probemesh_v1_coordinator_proto_rawDesc = "" +
 	"\vSTAGE_SWEEP\x10\x03\x12\x0f\n" +
 	"\vSTAGE_TRACE\x10\x04\x12\x12\n" +
 	"\x0eSTAGE_DIAGNOSE\x10\x05\x12\x0f\n" +
-	"\vSTAGE_LOGIN\x10\x062\xd8\x01\n" +
+	"\vSTAGE_LOGIN\x10\x06\x12\x0f\n" +
+	"\vSTAGE_RATES\x10d2\xd8\x01\n" +
 	"\x12CoordinatorService\x12<\n" +
 	"\x03Run\x12\x18.probemesh.v1.RunRequest\x1a\x19.probemesh.v1.RunResponse0\x01\x12?\n" +
 	"\x04Plan\x12\x19.probemesh.v1.PlanRequest\x1a\x1a.probemesh.v1.PlanResponse0\x01\x12C\n" +

@@ -805,7 +805,13 @@ type Link struct {
 	// The device has the NOARP flag.
 	NoArp bool `protobuf:"varint,32,opt,name=no_arp,json=noArp,proto3" json:"no_arp,omitempty"`
 	// The accept_ra sysctl. Zero on a device without addresses.
-	AcceptRa      uint32 `protobuf:"varint,40,opt,name=accept_ra,json=acceptRa,proto3" json:"accept_ra,omitempty"`
+	AcceptRa uint32 `protobuf:"varint,40,opt,name=accept_ra,json=acceptRa,proto3" json:"accept_ra,omitempty"`
+	// The highest speed that the card supports, in Mbit/s. Zero if unknown, as on most virtual cards.
+	TopSpeedMbps uint32 `protobuf:"varint,100,opt,name=top_speed_mbps,json=topSpeedMbps,proto3" json:"top_speed_mbps,omitempty"`
+	// The card runs at half duplex.
+	HalfDuplex bool `protobuf:"varint,101,opt,name=half_duplex,json=halfDuplex,proto3" json:"half_duplex,omitempty"`
+	// A card's errors so far. Absent if it has counted none.
+	Errors        *LinkErrors `protobuf:"bytes,102,opt,name=errors,proto3" json:"errors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1015,6 +1021,91 @@ func (x *Link) GetAcceptRa() uint32 {
 	return 0
 }
 
+func (x *Link) GetTopSpeedMbps() uint32 {
+	if x != nil {
+		return x.TopSpeedMbps
+	}
+	return 0
+}
+
+func (x *Link) GetHalfDuplex() bool {
+	if x != nil {
+		return x.HalfDuplex
+	}
+	return false
+}
+
+func (x *Link) GetErrors() *LinkErrors {
+	if x != nil {
+		return x.Errors
+	}
+	return nil
+}
+
+// LinkErrors is the counters of a card that point to its cable.
+type LinkErrors struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The card.
+	Interface string `protobuf:"bytes,1,opt,name=interface,proto3" json:"interface,omitempty"`
+	// The frames that arrived with a wrong CRC.
+	Crc uint64 `protobuf:"varint,2,opt,name=crc,proto3" json:"crc,omitempty"`
+	// The frames that were not sent for loss of carrier.
+	Carrier       uint64 `protobuf:"varint,3,opt,name=carrier,proto3" json:"carrier,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LinkErrors) Reset() {
+	*x = LinkErrors{}
+	mi := &file_probemesh_v1_host_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LinkErrors) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LinkErrors) ProtoMessage() {}
+
+func (x *LinkErrors) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_host_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LinkErrors.ProtoReflect.Descriptor instead.
+func (*LinkErrors) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *LinkErrors) GetInterface() string {
+	if x != nil {
+		return x.Interface
+	}
+	return ""
+}
+
+func (x *LinkErrors) GetCrc() uint64 {
+	if x != nil {
+		return x.Crc
+	}
+	return 0
+}
+
+func (x *LinkErrors) GetCarrier() uint64 {
+	if x != nil {
+		return x.Carrier
+	}
+	return 0
+}
+
 // Tunnel is how a device wraps its packets.
 type Tunnel struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1034,7 +1125,7 @@ type Tunnel struct {
 
 func (x *Tunnel) Reset() {
 	*x = Tunnel{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[3]
+	mi := &file_probemesh_v1_host_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1046,7 +1137,7 @@ func (x *Tunnel) String() string {
 func (*Tunnel) ProtoMessage() {}
 
 func (x *Tunnel) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[3]
+	mi := &file_probemesh_v1_host_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1059,7 +1150,7 @@ func (x *Tunnel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tunnel.ProtoReflect.Descriptor instead.
 func (*Tunnel) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{3}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Tunnel) GetProtocol() string {
@@ -1110,7 +1201,7 @@ type Vlan struct {
 
 func (x *Vlan) Reset() {
 	*x = Vlan{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[4]
+	mi := &file_probemesh_v1_host_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1122,7 +1213,7 @@ func (x *Vlan) String() string {
 func (*Vlan) ProtoMessage() {}
 
 func (x *Vlan) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[4]
+	mi := &file_probemesh_v1_host_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1135,7 +1226,7 @@ func (x *Vlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Vlan.ProtoReflect.Descriptor instead.
 func (*Vlan) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{4}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Vlan) GetId() uint32 {
@@ -1165,7 +1256,7 @@ type Address struct {
 
 func (x *Address) Reset() {
 	*x = Address{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[5]
+	mi := &file_probemesh_v1_host_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1177,7 +1268,7 @@ func (x *Address) String() string {
 func (*Address) ProtoMessage() {}
 
 func (x *Address) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[5]
+	mi := &file_probemesh_v1_host_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1190,7 +1281,7 @@ func (x *Address) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Address.ProtoReflect.Descriptor instead.
 func (*Address) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{5}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Address) GetPrefix() string {
@@ -1232,7 +1323,7 @@ type Bond struct {
 
 func (x *Bond) Reset() {
 	*x = Bond{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[6]
+	mi := &file_probemesh_v1_host_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1244,7 +1335,7 @@ func (x *Bond) String() string {
 func (*Bond) ProtoMessage() {}
 
 func (x *Bond) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[6]
+	mi := &file_probemesh_v1_host_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1257,7 +1348,7 @@ func (x *Bond) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bond.ProtoReflect.Descriptor instead.
 func (*Bond) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{6}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Bond) GetMode() BondMode {
@@ -1335,7 +1426,7 @@ type Slave struct {
 
 func (x *Slave) Reset() {
 	*x = Slave{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[7]
+	mi := &file_probemesh_v1_host_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1347,7 +1438,7 @@ func (x *Slave) String() string {
 func (*Slave) ProtoMessage() {}
 
 func (x *Slave) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[7]
+	mi := &file_probemesh_v1_host_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1360,7 +1451,7 @@ func (x *Slave) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slave.ProtoReflect.Descriptor instead.
 func (*Slave) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{7}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Slave) GetStandby() bool {
@@ -1421,7 +1512,7 @@ type Lacp struct {
 
 func (x *Lacp) Reset() {
 	*x = Lacp{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[8]
+	mi := &file_probemesh_v1_host_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1433,7 +1524,7 @@ func (x *Lacp) String() string {
 func (*Lacp) ProtoMessage() {}
 
 func (x *Lacp) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[8]
+	mi := &file_probemesh_v1_host_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1446,7 +1537,7 @@ func (x *Lacp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lacp.ProtoReflect.Descriptor instead.
 func (*Lacp) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{8}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Lacp) GetAggregator() uint32 {
@@ -1504,14 +1595,16 @@ type SwitchPort struct {
 	// The system name, or else the chassis ID.
 	System string `protobuf:"bytes,1,opt,name=system,proto3" json:"system,omitempty"`
 	// The port's name.
-	Port          string `protobuf:"bytes,2,opt,name=port,proto3" json:"port,omitempty"`
+	Port string `protobuf:"bytes,2,opt,name=port,proto3" json:"port,omitempty"`
+	// The chassis ID, where the switch gives a name too. Two switches may have one name.
+	Chassis       string `protobuf:"bytes,100,opt,name=chassis,proto3" json:"chassis,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SwitchPort) Reset() {
 	*x = SwitchPort{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[9]
+	mi := &file_probemesh_v1_host_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1523,7 +1616,7 @@ func (x *SwitchPort) String() string {
 func (*SwitchPort) ProtoMessage() {}
 
 func (x *SwitchPort) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[9]
+	mi := &file_probemesh_v1_host_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1536,7 +1629,7 @@ func (x *SwitchPort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SwitchPort.ProtoReflect.Descriptor instead.
 func (*SwitchPort) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{9}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SwitchPort) GetSystem() string {
@@ -1549,6 +1642,13 @@ func (x *SwitchPort) GetSystem() string {
 func (x *SwitchPort) GetPort() string {
 	if x != nil {
 		return x.Port
+	}
+	return ""
+}
+
+func (x *SwitchPort) GetChassis() string {
+	if x != nil {
+		return x.Chassis
 	}
 	return ""
 }
@@ -1578,7 +1678,7 @@ type Route struct {
 
 func (x *Route) Reset() {
 	*x = Route{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[10]
+	mi := &file_probemesh_v1_host_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1590,7 +1690,7 @@ func (x *Route) String() string {
 func (*Route) ProtoMessage() {}
 
 func (x *Route) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[10]
+	mi := &file_probemesh_v1_host_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1603,7 +1703,7 @@ func (x *Route) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Route.ProtoReflect.Descriptor instead.
 func (*Route) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{10}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Route) GetDestination() string {
@@ -1705,7 +1805,7 @@ type RoutingRule struct {
 
 func (x *RoutingRule) Reset() {
 	*x = RoutingRule{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[11]
+	mi := &file_probemesh_v1_host_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1717,7 +1817,7 @@ func (x *RoutingRule) String() string {
 func (*RoutingRule) ProtoMessage() {}
 
 func (x *RoutingRule) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[11]
+	mi := &file_probemesh_v1_host_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1730,7 +1830,7 @@ func (x *RoutingRule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RoutingRule.ProtoReflect.Descriptor instead.
 func (*RoutingRule) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{11}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RoutingRule) GetPriority() uint32 {
@@ -1865,7 +1965,7 @@ type NumberRange struct {
 
 func (x *NumberRange) Reset() {
 	*x = NumberRange{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[12]
+	mi := &file_probemesh_v1_host_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1877,7 +1977,7 @@ func (x *NumberRange) String() string {
 func (*NumberRange) ProtoMessage() {}
 
 func (x *NumberRange) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[12]
+	mi := &file_probemesh_v1_host_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1890,7 +1990,7 @@ func (x *NumberRange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NumberRange.ProtoReflect.Descriptor instead.
 func (*NumberRange) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{12}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *NumberRange) GetFirst() uint32 {
@@ -1920,7 +2020,7 @@ type NextHop struct {
 
 func (x *NextHop) Reset() {
 	*x = NextHop{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[13]
+	mi := &file_probemesh_v1_host_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1932,7 +2032,7 @@ func (x *NextHop) String() string {
 func (*NextHop) ProtoMessage() {}
 
 func (x *NextHop) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[13]
+	mi := &file_probemesh_v1_host_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1945,7 +2045,7 @@ func (x *NextHop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NextHop.ProtoReflect.Descriptor instead.
 func (*NextHop) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{13}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *NextHop) GetInterface() string {
@@ -1977,7 +2077,7 @@ type KernelTable struct {
 
 func (x *KernelTable) Reset() {
 	*x = KernelTable{}
-	mi := &file_probemesh_v1_host_proto_msgTypes[14]
+	mi := &file_probemesh_v1_host_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1989,7 +2089,7 @@ func (x *KernelTable) String() string {
 func (*KernelTable) ProtoMessage() {}
 
 func (x *KernelTable) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_host_proto_msgTypes[14]
+	mi := &file_probemesh_v1_host_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2002,7 +2102,7 @@ func (x *KernelTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KernelTable.ProtoReflect.Descriptor instead.
 func (*KernelTable) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{14}
+	return file_probemesh_v1_host_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *KernelTable) GetKind() KernelTableKind {
@@ -2057,7 +2157,7 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\n" +
 	"Identifier\x12\x14\n" +
 	"\x05value\x18\x01 \x01(\tR\x05value\x12\x16\n" +
-	"\x06keeper\x18\x02 \x01(\tR\x06keeper\"\xdb\x06\n" +
+	"\x06keeper\x18\x02 \x01(\tR\x06keeper\"\xd4\a\n" +
 	"\x04Link\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12*\n" +
@@ -2088,7 +2188,16 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\n" +
 	"arp_ignore\x18\x1f \x01(\rR\tarpIgnore\x12\x15\n" +
 	"\x06no_arp\x18  \x01(\bR\x05noArp\x12\x1b\n" +
-	"\taccept_ra\x18( \x01(\rR\bacceptRa\"\x86\x01\n" +
+	"\taccept_ra\x18( \x01(\rR\bacceptRa\x12$\n" +
+	"\x0etop_speed_mbps\x18d \x01(\rR\ftopSpeedMbps\x12\x1f\n" +
+	"\vhalf_duplex\x18e \x01(\bR\n" +
+	"halfDuplex\x120\n" +
+	"\x06errors\x18f \x01(\v2\x18.probemesh.v1.LinkErrorsR\x06errors\"V\n" +
+	"\n" +
+	"LinkErrors\x12\x1c\n" +
+	"\tinterface\x18\x01 \x01(\tR\tinterface\x12\x10\n" +
+	"\x03crc\x18\x02 \x01(\x04R\x03crc\x12\x18\n" +
+	"\acarrier\x18\x03 \x01(\x04R\acarrier\"\x86\x01\n" +
 	"\x06Tunnel\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\tR\bprotocol\x12\x1a\n" +
 	"\bexternal\x18\x02 \x01(\bR\bexternal\x12\x12\n" +
@@ -2133,11 +2242,12 @@ const file_probemesh_v1_host_proto_rawDesc = "" +
 	"\vpartner_key\x18\x05 \x01(\rR\n" +
 	"partnerKey\x12#\n" +
 	"\ractor_churned\x18\x06 \x01(\bR\factorChurned\x12'\n" +
-	"\x0fpartner_churned\x18\a \x01(\bR\x0epartnerChurned\"8\n" +
+	"\x0fpartner_churned\x18\a \x01(\bR\x0epartnerChurned\"R\n" +
 	"\n" +
 	"SwitchPort\x12\x16\n" +
 	"\x06system\x18\x01 \x01(\tR\x06system\x12\x12\n" +
-	"\x04port\x18\x02 \x01(\tR\x04port\"\xe9\x01\n" +
+	"\x04port\x18\x02 \x01(\tR\x04port\x12\x18\n" +
+	"\achassis\x18d \x01(\tR\achassis\"\xe9\x01\n" +
 	"\x05Route\x12 \n" +
 	"\vdestination\x18\x01 \x01(\tR\vdestination\x12\x14\n" +
 	"\x05table\x18\x02 \x01(\rR\x05table\x12\x12\n" +
@@ -2247,7 +2357,7 @@ func file_probemesh_v1_host_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_host_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_probemesh_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_probemesh_v1_host_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_probemesh_v1_host_proto_goTypes = []any{
 	(NodeState)(0),         // 0: probemesh.v1.NodeState
 	(LinkKind)(0),          // 1: probemesh.v1.LinkKind
@@ -2259,49 +2369,51 @@ var file_probemesh_v1_host_proto_goTypes = []any{
 	(*Host)(nil),           // 7: probemesh.v1.Host
 	(*Identifier)(nil),     // 8: probemesh.v1.Identifier
 	(*Link)(nil),           // 9: probemesh.v1.Link
-	(*Tunnel)(nil),         // 10: probemesh.v1.Tunnel
-	(*Vlan)(nil),           // 11: probemesh.v1.Vlan
-	(*Address)(nil),        // 12: probemesh.v1.Address
-	(*Bond)(nil),           // 13: probemesh.v1.Bond
-	(*Slave)(nil),          // 14: probemesh.v1.Slave
-	(*Lacp)(nil),           // 15: probemesh.v1.Lacp
-	(*SwitchPort)(nil),     // 16: probemesh.v1.SwitchPort
-	(*Route)(nil),          // 17: probemesh.v1.Route
-	(*RoutingRule)(nil),    // 18: probemesh.v1.RoutingRule
-	(*NumberRange)(nil),    // 19: probemesh.v1.NumberRange
-	(*NextHop)(nil),        // 20: probemesh.v1.NextHop
-	(*KernelTable)(nil),    // 21: probemesh.v1.KernelTable
+	(*LinkErrors)(nil),     // 10: probemesh.v1.LinkErrors
+	(*Tunnel)(nil),         // 11: probemesh.v1.Tunnel
+	(*Vlan)(nil),           // 12: probemesh.v1.Vlan
+	(*Address)(nil),        // 13: probemesh.v1.Address
+	(*Bond)(nil),           // 14: probemesh.v1.Bond
+	(*Slave)(nil),          // 15: probemesh.v1.Slave
+	(*Lacp)(nil),           // 16: probemesh.v1.Lacp
+	(*SwitchPort)(nil),     // 17: probemesh.v1.SwitchPort
+	(*Route)(nil),          // 18: probemesh.v1.Route
+	(*RoutingRule)(nil),    // 19: probemesh.v1.RoutingRule
+	(*NumberRange)(nil),    // 20: probemesh.v1.NumberRange
+	(*NextHop)(nil),        // 21: probemesh.v1.NextHop
+	(*KernelTable)(nil),    // 22: probemesh.v1.KernelTable
 }
 var file_probemesh_v1_host_proto_depIdxs = []int32{
 	0,  // 0: probemesh.v1.Host.state:type_name -> probemesh.v1.NodeState
 	9,  // 1: probemesh.v1.Host.links:type_name -> probemesh.v1.Link
-	17, // 2: probemesh.v1.Host.routes:type_name -> probemesh.v1.Route
-	21, // 3: probemesh.v1.Host.tables:type_name -> probemesh.v1.KernelTable
-	18, // 4: probemesh.v1.Host.routing_rules:type_name -> probemesh.v1.RoutingRule
+	18, // 2: probemesh.v1.Host.routes:type_name -> probemesh.v1.Route
+	22, // 3: probemesh.v1.Host.tables:type_name -> probemesh.v1.KernelTable
+	19, // 4: probemesh.v1.Host.routing_rules:type_name -> probemesh.v1.RoutingRule
 	8,  // 5: probemesh.v1.Host.hostname:type_name -> probemesh.v1.Identifier
 	8,  // 6: probemesh.v1.Host.machine_id:type_name -> probemesh.v1.Identifier
 	1,  // 7: probemesh.v1.Link.kind:type_name -> probemesh.v1.LinkKind
-	11, // 8: probemesh.v1.Link.vlan:type_name -> probemesh.v1.Vlan
-	13, // 9: probemesh.v1.Link.bond:type_name -> probemesh.v1.Bond
-	14, // 10: probemesh.v1.Link.slave:type_name -> probemesh.v1.Slave
-	12, // 11: probemesh.v1.Link.addresses:type_name -> probemesh.v1.Address
+	12, // 8: probemesh.v1.Link.vlan:type_name -> probemesh.v1.Vlan
+	14, // 9: probemesh.v1.Link.bond:type_name -> probemesh.v1.Bond
+	15, // 10: probemesh.v1.Link.slave:type_name -> probemesh.v1.Slave
+	13, // 11: probemesh.v1.Link.addresses:type_name -> probemesh.v1.Address
 	3,  // 12: probemesh.v1.Link.reverse_path_filter:type_name -> probemesh.v1.ReversePathFilter
-	16, // 13: probemesh.v1.Link.switch_port:type_name -> probemesh.v1.SwitchPort
-	10, // 14: probemesh.v1.Link.tunnel:type_name -> probemesh.v1.Tunnel
-	2,  // 15: probemesh.v1.Address.flags:type_name -> probemesh.v1.AddressFlag
-	4,  // 16: probemesh.v1.Bond.mode:type_name -> probemesh.v1.BondMode
-	15, // 17: probemesh.v1.Slave.lacp:type_name -> probemesh.v1.Lacp
-	20, // 18: probemesh.v1.Route.next_hops:type_name -> probemesh.v1.NextHop
-	19, // 19: probemesh.v1.RoutingRule.source_ports:type_name -> probemesh.v1.NumberRange
-	19, // 20: probemesh.v1.RoutingRule.destination_ports:type_name -> probemesh.v1.NumberRange
-	19, // 21: probemesh.v1.RoutingRule.users:type_name -> probemesh.v1.NumberRange
-	5,  // 22: probemesh.v1.RoutingRule.action:type_name -> probemesh.v1.RoutingAction
-	6,  // 23: probemesh.v1.KernelTable.kind:type_name -> probemesh.v1.KernelTableKind
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	17, // 13: probemesh.v1.Link.switch_port:type_name -> probemesh.v1.SwitchPort
+	11, // 14: probemesh.v1.Link.tunnel:type_name -> probemesh.v1.Tunnel
+	10, // 15: probemesh.v1.Link.errors:type_name -> probemesh.v1.LinkErrors
+	2,  // 16: probemesh.v1.Address.flags:type_name -> probemesh.v1.AddressFlag
+	4,  // 17: probemesh.v1.Bond.mode:type_name -> probemesh.v1.BondMode
+	16, // 18: probemesh.v1.Slave.lacp:type_name -> probemesh.v1.Lacp
+	21, // 19: probemesh.v1.Route.next_hops:type_name -> probemesh.v1.NextHop
+	20, // 20: probemesh.v1.RoutingRule.source_ports:type_name -> probemesh.v1.NumberRange
+	20, // 21: probemesh.v1.RoutingRule.destination_ports:type_name -> probemesh.v1.NumberRange
+	20, // 22: probemesh.v1.RoutingRule.users:type_name -> probemesh.v1.NumberRange
+	5,  // 23: probemesh.v1.RoutingRule.action:type_name -> probemesh.v1.RoutingAction
+	6,  // 24: probemesh.v1.KernelTable.kind:type_name -> probemesh.v1.KernelTableKind
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_host_proto_init() }
@@ -2309,14 +2421,14 @@ func file_probemesh_v1_host_proto_init() {
 	if File_probemesh_v1_host_proto != nil {
 		return
 	}
-	file_probemesh_v1_host_proto_msgTypes[11].OneofWrappers = []any{}
+	file_probemesh_v1_host_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_host_proto_rawDesc), len(file_probemesh_v1_host_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

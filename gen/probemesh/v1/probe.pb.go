@@ -1628,12 +1628,12 @@ func (x *Solicitation) GetMac() string {
 	return ""
 }
 
-// Beacon is a broadcast that a host heard on a slave.
+// Beacon is a broadcast that a host heard.
 type Beacon struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The address that it was sent from.
 	Source string `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
-	// The slave that heard it.
+	// The card or slave that heard it.
 	Interface     string `protobuf:"bytes,2,opt,name=interface,proto3" json:"interface,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

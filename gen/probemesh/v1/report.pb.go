@@ -598,7 +598,11 @@ type Report struct {
 	Sizes []*SizeProof `protobuf:"bytes,26,rep,name=sizes,proto3" json:"sizes,omitempty"`
 	// The positions in notes of those that a sound run has every time, such as that pod traffic is
 	// not checked. They qualify a pass, and the formats for people leave them out.
-	RoutineNotes  []uint32 `protobuf:"varint,40,rep,packed,name=routine_notes,json=routineNotes,proto3" json:"routine_notes,omitempty"`
+	RoutineNotes []uint32 `protobuf:"varint,40,rep,packed,name=routine_notes,json=routineNotes,proto3" json:"routine_notes,omitempty"`
+	// The transfers of bulk data, if the request asked for rates.
+	Transfers []*Transfer `protobuf:"bytes,100,rep,name=transfers,proto3" json:"transfers,omitempty"`
+	// What they show of each interface and slave. This is a conclusion.
+	Rates         []*LinkRate `protobuf:"bytes,101,rep,name=rates,proto3" json:"rates,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -818,6 +822,20 @@ func (x *Report) GetSizes() []*SizeProof {
 func (x *Report) GetRoutineNotes() []uint32 {
 	if x != nil {
 		return x.RoutineNotes
+	}
+	return nil
+}
+
+func (x *Report) GetTransfers() []*Transfer {
+	if x != nil {
+		return x.Transfers
+	}
+	return nil
+}
+
+func (x *Report) GetRates() []*LinkRate {
+	if x != nil {
+		return x.Rates
 	}
 	return nil
 }
@@ -1643,8 +1661,12 @@ type Node struct {
 	Drops *DropWatch `protobuf:"bytes,29,opt,name=drops,proto3" json:"drops,omitempty"`
 	// The name servers that do not answer it, ahead of one that does.
 	SilentNameServers []string `protobuf:"bytes,24,rep,name=silent_name_servers,json=silentNameServers,proto3" json:"silent_name_servers,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The beacons that any of its cards or slaves heard.
+	Broadcasts []*Beacon `protobuf:"bytes,100,rep,name=broadcasts,proto3" json:"broadcasts,omitempty"`
+	// The last reading of its cards that have counted errors. Its host has the first.
+	LinkErrors    []*LinkErrors `protobuf:"bytes,101,rep,name=link_errors,json=linkErrors,proto3" json:"link_errors,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -1827,6 +1849,20 @@ func (x *Node) GetDrops() *DropWatch {
 func (x *Node) GetSilentNameServers() []string {
 	if x != nil {
 		return x.SilentNameServers
+	}
+	return nil
+}
+
+func (x *Node) GetBroadcasts() []*Beacon {
+	if x != nil {
+		return x.Broadcasts
+	}
+	return nil
+}
+
+func (x *Node) GetLinkErrors() []*LinkErrors {
+	if x != nil {
+		return x.LinkErrors
 	}
 	return nil
 }
@@ -2629,7 +2665,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\x8e\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x17probemesh/v1/rate.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\"\xf2\n" +
 	"\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
@@ -2661,7 +2697,9 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\barp_wait\x18\x18 \x01(\v2\x19.google.protobuf.DurationR\aarpWait\x12-\n" +
 	"\bborrowed\x18\x19 \x03(\v2\x11.probemesh.v1.RowR\bborrowed\x12-\n" +
 	"\x05sizes\x18\x1a \x03(\v2\x17.probemesh.v1.SizeProofR\x05sizes\x12#\n" +
-	"\rroutine_notes\x18( \x03(\rR\froutineNotes\"\xe6\x01\n" +
+	"\rroutine_notes\x18( \x03(\rR\froutineNotes\x124\n" +
+	"\ttransfers\x18d \x03(\v2\x16.probemesh.v1.TransferR\ttransfers\x12,\n" +
+	"\x05rates\x18e \x03(\v2\x16.probemesh.v1.LinkRateR\x05rates\"\xe6\x01\n" +
 	"\x06Pacing\x121\n" +
 	"\x06stride\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06stride\x123\n" +
 	"\astagger\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\astagger\x12/\n" +
@@ -2735,7 +2773,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
 	"\n" +
-	"\b_finding\"\xc6\a\n" +
+	"\b_finding\"\xb7\b\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\bpresence\x18\x02 \x01(\x0e2\x16.probemesh.v1.PresenceR\bpresence\x121\n" +
@@ -2762,7 +2800,12 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\rcounted_ports\x18\x13 \x03(\v2\x12.probemesh.v1.PortR\fcountedPorts\x12<\n" +
 	"\frule_reading\x18\x1e \x01(\v2\x19.probemesh.v1.RuleReadingR\vruleReading\x12-\n" +
 	"\x05drops\x18\x1d \x01(\v2\x17.probemesh.v1.DropWatchR\x05drops\x12.\n" +
-	"\x13silent_name_servers\x18\x18 \x03(\tR\x11silentNameServers\"Q\n" +
+	"\x13silent_name_servers\x18\x18 \x03(\tR\x11silentNameServers\x124\n" +
+	"\n" +
+	"broadcasts\x18d \x03(\v2\x14.probemesh.v1.BeaconR\n" +
+	"broadcasts\x129\n" +
+	"\vlink_errors\x18e \x03(\v2\x18.probemesh.v1.LinkErrorsR\n" +
+	"linkErrors\"Q\n" +
 	"\aContact\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x16\n" +
@@ -2933,24 +2976,27 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(*ServiceRecord)(nil),         // 31: probemesh.v1.ServiceRecord
 	(*NameAnswer)(nil),            // 32: probemesh.v1.NameAnswer
 	(*EndpointCheck)(nil),         // 33: probemesh.v1.EndpointCheck
-	(*KernelTable)(nil),           // 34: probemesh.v1.KernelTable
-	(*Rule)(nil),                  // 35: probemesh.v1.Rule
-	(*Port)(nil),                  // 36: probemesh.v1.Port
-	(*Host)(nil),                  // 37: probemesh.v1.Host
-	(*PortState)(nil),             // 38: probemesh.v1.PortState
-	(*Claim)(nil),                 // 39: probemesh.v1.Claim
-	(*Beacon)(nil),                // 40: probemesh.v1.Beacon
-	(*Solicitation)(nil),          // 41: probemesh.v1.Solicitation
-	(*Login)(nil),                 // 42: probemesh.v1.Login
-	(*Clock)(nil),                 // 43: probemesh.v1.Clock
-	(*Proxies)(nil),               // 44: probemesh.v1.Proxies
-	(*RuleReading)(nil),           // 45: probemesh.v1.RuleReading
-	(*DropWatch)(nil),             // 46: probemesh.v1.DropWatch
-	(Expectation)(0),              // 47: probemesh.v1.Expectation
-	(Speech)(0),                   // 48: probemesh.v1.Speech
-	(Outcome)(0),                  // 49: probemesh.v1.Outcome
-	(Method)(0),                   // 50: probemesh.v1.Method
-	(*Testimony)(nil),             // 51: probemesh.v1.Testimony
+	(*Transfer)(nil),              // 34: probemesh.v1.Transfer
+	(*LinkRate)(nil),              // 35: probemesh.v1.LinkRate
+	(*KernelTable)(nil),           // 36: probemesh.v1.KernelTable
+	(*Rule)(nil),                  // 37: probemesh.v1.Rule
+	(*Port)(nil),                  // 38: probemesh.v1.Port
+	(*Host)(nil),                  // 39: probemesh.v1.Host
+	(*PortState)(nil),             // 40: probemesh.v1.PortState
+	(*Claim)(nil),                 // 41: probemesh.v1.Claim
+	(*Beacon)(nil),                // 42: probemesh.v1.Beacon
+	(*Solicitation)(nil),          // 43: probemesh.v1.Solicitation
+	(*Login)(nil),                 // 44: probemesh.v1.Login
+	(*Clock)(nil),                 // 45: probemesh.v1.Clock
+	(*Proxies)(nil),               // 46: probemesh.v1.Proxies
+	(*RuleReading)(nil),           // 47: probemesh.v1.RuleReading
+	(*DropWatch)(nil),             // 48: probemesh.v1.DropWatch
+	(*LinkErrors)(nil),            // 49: probemesh.v1.LinkErrors
+	(Expectation)(0),              // 50: probemesh.v1.Expectation
+	(Speech)(0),                   // 51: probemesh.v1.Speech
+	(Outcome)(0),                  // 52: probemesh.v1.Outcome
+	(Method)(0),                   // 53: probemesh.v1.Method
+	(*Testimony)(nil),             // 54: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
 	12, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
@@ -2975,53 +3021,57 @@ var file_probemesh_v1_report_proto_depIdxs = []int32{
 	28, // 19: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
 	21, // 20: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
 	23, // 21: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
-	28, // 22: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
-	28, // 23: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
-	28, // 24: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
-	34, // 25: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
-	3,  // 26: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
-	0,  // 27: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
-	35, // 28: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
-	1,  // 29: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
-	2,  // 30: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
-	15, // 31: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
-	36, // 32: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 33: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
-	4,  // 34: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	18, // 35: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	37, // 36: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	38, // 37: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	39, // 38: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	40, // 39: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	41, // 40: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	42, // 41: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	43, // 42: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
-	44, // 43: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
-	36, // 44: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
-	45, // 45: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
-	46, // 46: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
-	19, // 47: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 48: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	36, // 49: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	25, // 50: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	24, // 51: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	22, // 52: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
-	6,  // 53: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
-	47, // 54: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	48, // 55: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	36, // 56: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	49, // 57: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	36, // 58: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	7,  // 59: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	50, // 60: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	49, // 61: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	51, // 62: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	51, // 63: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	64, // [64:64] is the sub-list for method output_type
-	64, // [64:64] is the sub-list for method input_type
-	64, // [64:64] is the sub-list for extension type_name
-	64, // [64:64] is the sub-list for extension extendee
-	0,  // [0:64] is the sub-list for field type_name
+	34, // 22: probemesh.v1.Report.transfers:type_name -> probemesh.v1.Transfer
+	35, // 23: probemesh.v1.Report.rates:type_name -> probemesh.v1.LinkRate
+	28, // 24: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
+	28, // 25: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
+	28, // 26: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
+	36, // 27: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
+	3,  // 28: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
+	0,  // 29: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
+	37, // 30: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
+	1,  // 31: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
+	2,  // 32: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
+	15, // 33: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
+	38, // 34: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 35: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
+	4,  // 36: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
+	18, // 37: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	39, // 38: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	40, // 39: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	41, // 40: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	42, // 41: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	43, // 42: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	44, // 43: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	45, // 44: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
+	46, // 45: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
+	38, // 46: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
+	47, // 47: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
+	48, // 48: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
+	42, // 49: probemesh.v1.Node.broadcasts:type_name -> probemesh.v1.Beacon
+	49, // 50: probemesh.v1.Node.link_errors:type_name -> probemesh.v1.LinkErrors
+	19, // 51: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 52: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	38, // 53: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	25, // 54: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	24, // 55: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	22, // 56: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
+	6,  // 57: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
+	50, // 58: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	51, // 59: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	38, // 60: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	52, // 61: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	38, // 62: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	7,  // 63: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	53, // 64: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	52, // 65: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	54, // 66: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	54, // 67: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	68, // [68:68] is the sub-list for method output_type
+	68, // [68:68] is the sub-list for method input_type
+	68, // [68:68] is the sub-list for extension type_name
+	68, // [68:68] is the sub-list for extension extendee
+	0,  // [0:68] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -3037,6 +3087,7 @@ func file_probemesh_v1_report_proto_init() {
 	file_probemesh_v1_login_proto_init()
 	file_probemesh_v1_names_proto_init()
 	file_probemesh_v1_probe_proto_init()
+	file_probemesh_v1_rate_proto_init()
 	file_probemesh_v1_request_proto_init()
 	file_probemesh_v1_spec_proto_init()
 	file_probemesh_v1_report_proto_msgTypes[3].OneofWrappers = []any{}

@@ -70,7 +70,9 @@ type Request struct {
 	// Which sample. Without it the coordinator draws one, and enters it here in the report.
 	SampleSeed *uint32 `protobuf:"varint,22,opt,name=sample_seed,json=sampleSeed,proto3,oneof" json:"sample_seed,omitempty"`
 	// The most ARP and neighbour discovery frames a second on one switch port. Zero is the default.
-	ArpRate       uint32 `protobuf:"varint,23,opt,name=arp_rate,json=arpRate,proto3" json:"arp_rate,omitempty"`
+	ArpRate uint32 `protobuf:"varint,23,opt,name=arp_rate,json=arpRate,proto3" json:"arp_rate,omitempty"`
+	// Measure the rate of each interface and slave too, which loads the links.
+	Throughput    bool `protobuf:"varint,100,opt,name=throughput,proto3" json:"throughput,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -266,6 +268,13 @@ func (x *Request) GetArpRate() uint32 {
 	return 0
 }
 
+func (x *Request) GetThroughput() bool {
+	if x != nil {
+		return x.Throughput
+	}
+	return false
+}
+
 // Pair is the two ends of a single check.
 type Pair struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -334,7 +343,7 @@ var File_probemesh_v1_request_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x1aprobemesh/v1/request.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17probemesh/v1/spec.proto\"\xbc\x06\n" +
+	"\x1aprobemesh/v1/request.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17probemesh/v1/spec.proto\"\xdc\x06\n" +
 	"\aRequest\x12!\n" +
 	"\fmembers_only\x18\x01 \x01(\bR\vmembersOnly\x12\x14\n" +
 	"\x05ports\x18\x02 \x03(\tR\x05ports\x12\x1a\n" +
@@ -362,7 +371,10 @@ const file_probemesh_v1_request_proto_rawDesc = "" +
 	"\x06sample\x18\x15 \x01(\rR\x06sample\x12$\n" +
 	"\vsample_seed\x18\x16 \x01(\rH\x00R\n" +
 	"sampleSeed\x88\x01\x01\x12\x19\n" +
-	"\barp_rate\x18\x17 \x01(\rR\aarpRateB\x0e\n" +
+	"\barp_rate\x18\x17 \x01(\rR\aarpRate\x12\x1e\n" +
+	"\n" +
+	"throughput\x18d \x01(\bR\n" +
+	"throughputB\x0e\n" +
 	"\f_sample_seed\"k\n" +
 	"\x04Pair\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12)\n" +
