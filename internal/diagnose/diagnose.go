@@ -9,6 +9,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/secret"
 	"github.com/probemesh/probemesh/internal/check"
+	"github.com/probemesh/probemesh/internal/check/cabling"
 	"github.com/probemesh/probemesh/internal/check/exchanges"
 	"github.com/probemesh/probemesh/internal/check/fragments"
 	"github.com/probemesh/probemesh/internal/check/hosts"
@@ -16,6 +17,7 @@ import (
 	"github.com/probemesh/probemesh/internal/check/loss"
 	"github.com/probemesh/probemesh/internal/check/members"
 	"github.com/probemesh/probemesh/internal/check/names"
+	"github.com/probemesh/probemesh/internal/check/rate"
 	"github.com/probemesh/probemesh/internal/check/size"
 	"github.com/probemesh/probemesh/internal/check/slaves"
 	"github.com/probemesh/probemesh/internal/check/sweep"
@@ -27,6 +29,7 @@ import (
 var Checks = []check.Check{
 	members.Check, hosts.Check, sweep.Check, slaves.Check, size.Check, fragments.Check, tunnels.Check, loss.Check, exchanges.Check, names.Check,
 	install.Check,
+	cabling.Check, rate.Check,
 }
 
 // Conclude replaces a report's summary, findings, verdicts and notes with what its evidence shows.
@@ -60,6 +63,7 @@ func Conclude(report *pb.Report) error {
 	nameOwners(report)
 	if !report.GetRequest().GetMembersOnly() {
 		report.RuleResults = ruleResults(c, outcome.verdicts)
+		report.Rates = rate.Results(c)
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package transfer
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -62,17 +61,11 @@ func (e *End) bindOne() (source uint16, err error) {
 	if err := errors.Join(e.prepare(fd), rawsyscall.Bind(fd, netip.AddrPortFrom(e.call.Source, 0))); err != nil {
 		return 0, fmt.Errorf("binding %s: %w", e.call.Source, err)
 	}
-	bound, err := unix.Getsockname(fd)
-	switch bound := bound.(type) {
-	case *unix.SockaddrInet4:
-		source = uint16(bound.Port)
-	case *unix.SockaddrInet6:
-		source = uint16(bound.Port)
-	default:
-		return 0, cmp.Or(err, errors.ErrUnsupported)
+	bound, err := rawsyscall.LocalAddress(fd)
+	if err == nil {
+		e.unconnected[bound.Port()] = fd
 	}
-	e.unconnected[source] = fd
-	return source, nil
+	return bound.Port(), err
 }
 
 // Connect opens a caller's connections. It fails if none is greeted.

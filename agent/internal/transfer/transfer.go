@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -74,7 +75,7 @@ func (e *End) watchCables(sourcePorts []uint32, calls bool) {
 	note := func(packet tap.Packet) {
 		link := e.host.LinkAt(uint32(packet.Device))
 		source, destination, ok := wire.PortsOf(packet.Data)
-		if !ok || packet.Outgoing != e.sends || packet.OtherHost && link.GetSlave() == nil || !e.host.IsCabled(link) {
+		if !ok || packet.Outgoing != e.sends || !e.carries(link, packet) {
 			return
 		}
 		if packet.Outgoing != calls {
@@ -87,6 +88,14 @@ func (e *End) watchCables(sourcePorts []uint32, calls bool) {
 	filter := wire.StreamsFilter(sourcePorts, e.call.Destination.Port())
 	// Without a capture the transfer counts for the address's own interface.
 	e.watch, _ = tap.Open(tap.Config{Points: []tap.Point{tap.AllDevices(filter)}, Handle: note, OnDemand: true})
+}
+
+// carries rules out a card that has only overheard a flooded frame. A port of a bridge takes frames for any MAC.
+func (e *End) carries(link *pb.Link, packet tap.Packet) bool {
+	if link.GetSlave() != nil {
+		return e.host.Stack(e.host.LinkAt(link.GetMaster())).Active(link)
+	}
+	return e.host.IsCabled(link) && (!packet.OtherHost || link.GetMaster() != 0)
 }
 
 // Settle releases what only opening the connections needed, and returns those that stand.
@@ -106,9 +115,19 @@ func (e *End) Settle() (streams []*pb.RateStream) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, source := range slices.Sorted(maps.Keys(e.conns)) {
-		streams = append(streams, &pb.RateStream{SourcePort: uint32(source), Interfaces: e.cables[source]})
+		streams = append(streams, &pb.RateStream{SourcePort: uint32(source), Interface: e.cableOf(source)})
 	}
 	return streams
+}
+
+// cableOf names none if any connection took several: under round robin, a few packets may share one by chance.
+func (e *End) cableOf(source uint16) string {
+	for _, cables := range e.cables {
+		if len(cables) > 1 {
+			return ""
+		}
+	}
+	return strings.Join(e.cables[source], "")
 }
 
 func (e *End) add(source uint16, conn *net.TCPConn) {
@@ -128,7 +147,7 @@ func (e *End) keepOnly(sourcePorts []uint32) (kept []*net.TCPConn, cable *pb.Lin
 	var names []string
 	for source, conn := range e.conns {
 		if len(kept) < MostLoaded && slices.Contains(sourcePorts, uint32(source)) {
-			kept, names = append(kept, conn), append(names, e.cables[source]...)
+			kept, names = append(kept, conn), append(names, e.cableOf(source))
 		} else {
 			conn.Close()
 		}

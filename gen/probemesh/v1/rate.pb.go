@@ -585,8 +585,9 @@ type RateStream struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its source port.
 	SourcePort uint32 `protobuf:"varint,1,opt,name=source_port,json=sourcePort,proto3" json:"source_port,omitempty"`
-	// The cards and slaves that its packets took here, in the direction of the data. Empty if not known.
-	Interfaces    []string `protobuf:"bytes,2,rep,name=interfaces,proto3" json:"interfaces,omitempty"`
+	// The card or slave that it takes here, in the direction of the data. Empty if that is not known,
+	// or connections are spread over several.
+	Interface     string `protobuf:"bytes,2,opt,name=interface,proto3" json:"interface,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -628,11 +629,11 @@ func (x *RateStream) GetSourcePort() uint32 {
 	return 0
 }
 
-func (x *RateStream) GetInterfaces() []string {
+func (x *RateStream) GetInterface() string {
 	if x != nil {
-		return x.Interfaces
+		return x.Interface
 	}
-	return nil
+	return ""
 }
 
 // Load is the sender's account of a transfer.
@@ -1018,7 +1019,9 @@ type OneWayRate struct {
 	// A processor, other traffic or the distance limited that transfer, so the link may carry more.
 	AtLeast bool `protobuf:"varint,3,opt,name=at_least,json=atLeast,proto3" json:"at_least,omitempty"`
 	// Why the figure does not show whether the link is sound, if it does not.
-	Unchecked     string `protobuf:"bytes,4,opt,name=unchecked,proto3" json:"unchecked,omitempty"`
+	Unchecked string `protobuf:"bytes,4,opt,name=unchecked,proto3" json:"unchecked,omitempty"`
+	// It is far less than was expected.
+	Low           bool `protobuf:"varint,5,opt,name=low,proto3" json:"low,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1081,6 +1084,13 @@ func (x *OneWayRate) GetUnchecked() string {
 	return ""
 }
 
+func (x *OneWayRate) GetLow() bool {
+	if x != nil {
+		return x.Low
+	}
+	return false
+}
+
 var File_probemesh_v1_rate_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_rate_proto_rawDesc = "" +
@@ -1120,14 +1130,12 @@ const file_probemesh_v1_rate_proto_rawDesc = "" +
 	"\fsource_ports\x18\x01 \x03(\rR\vsourcePorts\x123\n" +
 	"\alongest\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\alongest\x12\x1d\n" +
 	"\n" +
-	"most_bytes\x18\x03 \x01(\x04R\tmostBytes\"M\n" +
+	"most_bytes\x18\x03 \x01(\x04R\tmostBytes\"K\n" +
 	"\n" +
 	"RateStream\x12\x1f\n" +
 	"\vsource_port\x18\x01 \x01(\rR\n" +
-	"sourcePort\x12\x1e\n" +
-	"\n" +
-	"interfaces\x18\x02 \x03(\tR\n" +
-	"interfaces\"\xbd\x02\n" +
+	"sourcePort\x12\x1c\n" +
+	"\tinterface\x18\x02 \x01(\tR\tinterface\"\xbd\x02\n" +
 	"\x04Load\x12&\n" +
 	"\x0fbits_per_second\x18\x01 \x01(\x04R\rbitsPerSecond\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x04R\x05bytes\x125\n" +
@@ -1157,13 +1165,14 @@ const file_probemesh_v1_rate_proto_rawDesc = "" +
 	"\tinterface\x18\x02 \x01(\tR\tinterface\x12\x18\n" +
 	"\anetwork\x18\x03 \x01(\tR\anetwork\x120\n" +
 	"\x06egress\x18\x04 \x01(\v2\x18.probemesh.v1.OneWayRateR\x06egress\x122\n" +
-	"\aingress\x18\x05 \x01(\v2\x18.probemesh.v1.OneWayRateR\aingress\"\xa6\x01\n" +
+	"\aingress\x18\x05 \x01(\v2\x18.probemesh.v1.OneWayRateR\aingress\"\xb8\x01\n" +
 	"\n" +
 	"OneWayRate\x12&\n" +
 	"\x0fbits_per_second\x18\x01 \x01(\x04R\rbitsPerSecond\x127\n" +
 	"\x18expected_bits_per_second\x18\x02 \x01(\x04R\x15expectedBitsPerSecond\x12\x19\n" +
 	"\bat_least\x18\x03 \x01(\bR\aatLeast\x12\x1c\n" +
-	"\tunchecked\x18\x04 \x01(\tR\tuncheckedB=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
+	"\tunchecked\x18\x04 \x01(\tR\tunchecked\x12\x10\n" +
+	"\x03low\x18\x05 \x01(\bR\x03lowB=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
 
 var (
 	file_probemesh_v1_rate_proto_rawDescOnce sync.Once

@@ -23,6 +23,8 @@ type Evidence struct {
 	Probes []*Probe
 	// Fragmented is the datagrams that were sent in fragments. They say nothing of their paths, and are in no other list.
 	Fragmented []*Probe
+	// Transfers is the measurements of rates.
+	Transfers []Transfer
 
 	era      era
 	doubts   map[pathKey]trouble
@@ -158,6 +160,9 @@ func index(report *pb.Report) (*Evidence, error) {
 		}
 	}
 	if err := ev.addServices(); err != nil {
+		return nil, err
+	}
+	if err := ev.addTransfers(); err != nil {
 		return nil, err
 	}
 	for i, proof := range report.GetSizes() {
