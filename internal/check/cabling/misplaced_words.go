@@ -106,5 +106,5 @@ func ticket(c *check.Case, message string, strays []stray) finding.Ticket {
 	if s.Addr().Is6() {
 		shows = shell.Command{"ping", "-c", "3", "-I", peer.Link.GetName(), s.Addr().String()}
 	}
-	return finding.Ticket{Text: strings.Join(sentences, " "), Commands: say.Showing(peer.Node, shows)}
+	return finding.Ticket{Text: strings.Join(sentences, " "), Commands: []finding.Command{say.On(peer.Node, shows)}}
 }

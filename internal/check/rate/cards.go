@@ -63,7 +63,7 @@ func slowNegotiation(c *check.Case, card evidence.Device, usual uint32, othersFu
 	default:
 		return nil
 	}
-	f.Ticket = cardTicket(c, f.Message, card, shell.Command{"ethtool", card.Link.GetName()})
+	f.Ticket = cardTicket(c, f.Message, card, shell.Command{"ethtool"}.Operands(card.Link.GetName()))
 	return f
 }
 
@@ -141,6 +141,6 @@ func describeErrors(crc, carrier uint64) string {
 func cardTicket(c *check.Case, message string, card evidence.Device, shows shell.Command) finding.Ticket {
 	return finding.Ticket{
 		Text:     fmt.Sprintf("At %s: %s. %s Please check the port's settings and counters, and its cable.", say.RunTime(c.Report), message, say.Cable(card)),
-		Commands: say.Showing(card.Node, shows),
+		Commands: []finding.Command{say.On(card.Node, shows)},
 	}
 }

@@ -90,8 +90,8 @@ func describeSamples(l *lane, peers []*evidence.Node) string {
 	}
 	samples := l.blaming()
 	least := slices.Min(each.Map(samples, func(s sample) float64 { return s.peer.carried() }))
-	return fmt.Sprintf("%s %s %s carried %s. %s %s or more by other links.", words.Count(len(samples), "transfer"), towards, say.Nodes(peers),
-		words.List(each.Unique(each.Map(samples, func(s sample) string { return say.Bits(s.rate()) }))),
+	return fmt.Sprintf("%s %s %s carried at most %s. %s %s or more on other ways.", words.Count(len(samples), "transfer"), towards, say.Nodes(peers),
+		say.Bits(slices.Max(each.Map(samples, sample.rate))),
 		words.Agree(len(each.Unique(peers)), "That host can "+back, "Those hosts can "+back), say.Bits(least))
 }
 
@@ -143,7 +143,7 @@ func ticket(c *check.Case, message string, s sample, links ...evidence.Device) f
 		text += " Only the connections that hash to that member of the aggregation are slow."
 	}
 	return finding.Ticket{Text: text + " Please check the port's speed, errors and policers.", Commands: []finding.Command{
-		{Node: s.To.Node.GetName(), Line: shell.Command{"iperf3", "--server", "--one-off", "--bind", s.To.Held().String()}.String()},
-		{Node: s.From.Node.GetName(), Line: shell.Command{"iperf3", "--client", s.To.Addr().String(), "--bind", s.From.Held().String(), "--parallel", "8"}.String()},
+		say.On(s.To.Node, shell.Command{"iperf3", "--server", "--one-off", "--bind", s.To.Held().String()}),
+		say.On(s.From.Node, shell.Command{"iperf3", "--client", s.To.Addr().String(), "--bind", s.From.Held().String(), "--parallel", "8"}),
 	}}
 }

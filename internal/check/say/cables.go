@@ -3,10 +3,10 @@ package say
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/shell"
 	"github.com/probemesh/probemesh/internal/base/words"
 	"github.com/probemesh/probemesh/internal/model/evidence"
@@ -45,12 +45,9 @@ func Cable(card evidence.Device) string {
 	return text + "."
 }
 
-// Showing returns a command for a ticket, or none if a name in it could not be pasted as it is.
-func Showing(on *evidence.Node, command shell.Command) []finding.Command {
-	if slices.ContainsFunc(command, func(word string) bool { return strings.Contains(word, `\`) || words.Clean(word) != word }) {
-		return nil
-	}
-	return []finding.Command{{Node: on.GetName(), Line: command.String()}}
+// On returns a command for a ticket.
+func On(node *evidence.Node, command shell.Command) finding.Command {
+	return finding.Command{Node: node.GetName(), Line: strings.Join(each.Map(command, shell.Quote), " ")}
 }
 
 // Bits writes a rate in bits a second to three digits.

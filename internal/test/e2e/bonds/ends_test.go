@@ -5,8 +5,6 @@ import (
 	"slices"
 	"testing"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/probemesh/probemesh/internal/test/lab"
 )
 
@@ -49,8 +47,8 @@ func TestOperatorIsHandedSlaveDirectionAndSwitchPort(t *testing.T) {
 		l.Plain(1)
 		l.Bonded(2, lab.LACP())
 		ctl := l.StartMesh()
-		announce(t, l, l.Node(2).Port("eth0"), "leaf1", "Ethernet13")
-		announce(t, l, l.Node(2).Port("eth1"), "leaf2", "Ethernet14")
+		l.Node(2).Port("eth0").Announce("leaf1", "Ethernet13")
+		l.Node(2).Port("eth1").Announce("leaf2", "Ethernet14")
 		lose(l.Node(2), "eth1", lab.Egress, lab.IPv4)
 		scope := []string{"--port", "6443", "--network", lab.DataNetwork}
 
@@ -73,15 +71,4 @@ func wantLines(t *testing.T, result lab.Result, patterns ...string) {
 			t.Errorf("want a line like %q:\n%s", pattern, result)
 		}
 	}
-}
-
-// announce sends one LLDP frame from a switch port.
-func announce(t *testing.T, l *lab.Lab, port *lab.Port, system, name string) {
-	t.Helper()
-	const chassisID, portID, lifetime, systemName = 1, 2, 3, 5
-	const locallyAssigned, tenMinutes = "\x07", "\x02\x58"
-	field := func(kind byte, value string) []byte { return append([]byte{kind << 1, byte(len(value))}, value...) }
-	transmit(t, l.Fabric, port.Link, "01:80:c2:00:00:0e", port.MAC(), unix.ETH_P_LLDP, slices.Concat(
-		field(chassisID, locallyAssigned+"chassis"), field(portID, locallyAssigned+name),
-		field(lifetime, tenMinutes), field(systemName, system), field(0, "")))
 }
