@@ -1,6 +1,7 @@
 package steer
 
 import (
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"syscall"
@@ -11,22 +12,26 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/wire"
 )
 
-// flowKey is a flow's source as struct bpf_sk_lookup has it, with zeros for the other family.
-type flowKey struct {
-	IPv4  [4]byte
-	IPv6  [16]byte
-	Ports uint32
-}
+// flowKey is a flow's source as struct bpf_sk_lookup has it, with zeros for the other family, and then
+// its ports. Each word has a whole slot of the stack: without CAP_PERFMON, Linux 6.1 refuses a program
+// that writes both halves of one.
+type flowKey [addressWords + 1]uint64
 
-const flowKeySize = 24
+const (
+	addressWords = 5 // one of IPv4, and four of IPv6
+	word, slot   = 4, 8
+	flowKeySize  = slot * (addressWords + 1)
+)
 
-func keyOf(flow wire.Flow) flowKey {
-	key := flowKey{Ports: uint32(flow.Source.Port())<<16 | uint32(flow.Port.Number)}
-	if source := flow.Source.Addr(); source.Is4() {
-		key.IPv4 = source.As4()
-	} else {
-		key.IPv6 = source.As16()
+func keyOf(flow wire.Flow) (key flowKey) {
+	source, first := flow.Source.Addr().AsSlice(), 1
+	if flow.Source.Addr().Is4() {
+		first = 0
 	}
+	for i := range len(source) / word {
+		key[first+i] = uint64(binary.NativeEndian.Uint32(source[i*word:]))
+	}
+	key[addressWords] = uint64(flow.Source.Port())<<16 | uint64(flow.Port.Number)
 	return key
 }
 
@@ -46,17 +51,18 @@ func (s *Steering) attachFlows(flows []wire.Flow, sockets *ebpf.Map) error {
 }
 
 func flowProgram(known, sockets *ebpf.Map) asm.Instructions {
-	const remoteAddressesAt, word = 16, 4 // of struct bpf_sk_lookup
+	const remoteAddressesAt = 16      // of struct bpf_sk_lookup
+	const keyAt = -slot - flowKeySize // The top slot is for assign.
 	var copyKey asm.Instructions
-	for at := int16(0); at < flowKeySize-word; at += word {
-		copyKey = append(copyKey, asm.LoadMem(asm.R1, context, remoteAddressesAt+at, asm.Word), asm.StoreMem(asm.RFP, at-flowKeySize, asm.R1, asm.Word))
+	for i := range int16(addressWords) {
+		copyKey = append(copyKey, asm.LoadMem(asm.R1, context, remoteAddressesAt+i*word, asm.Word), asm.StoreMem(asm.RFP, keyAt+i*slot, asm.R1, asm.DWord))
 	}
 	return slices.Concat(readPorts(), copyKey,
 		asm.Instructions{
-			asm.StoreMem(asm.RFP, -word, ports, asm.Word),
+			asm.StoreMem(asm.RFP, keyAt+addressWords*slot, ports, asm.DWord),
 			asm.LoadMapPtr(asm.R1, known.FD()),
 			asm.Mov.Reg(asm.R2, asm.RFP),
-			asm.Add.Imm(asm.R2, -flowKeySize),
+			asm.Add.Imm(asm.R2, keyAt),
 			asm.FnMapLookupElem.Call(),
 			asm.JEq.Imm(asm.R0, 0, done),
 			asm.Mov.Imm(asm.R1, int32(Handshakes)),
