@@ -7,28 +7,22 @@ import (
 	"time"
 
 	"github.com/vishvananda/netlink"
-	"golang.org/x/sys/unix"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
-// meter measures what can slow a transfer on a sound link: other traffic, and a lack of processor time.
+// meter measures what can slow a transfer on a sound link, unseen by TCP: other traffic, and a processor that interrupts have filled.
 type meter struct {
 	cable    *pb.Link // nil if it is not known
 	outgoing bool
 
 	at         time.Time
 	carried    uint64
-	ownTime    time.Duration
 	interrupts map[string]time.Duration // by processor
 }
 
 func startMeter(cable *pb.Link, outgoing bool) meter {
 	m := meter{cable: cable, outgoing: outgoing, at: time.Now(), interrupts: interruptTimes()}
-	var usage unix.Rusage
-	if unix.Getrusage(unix.RUSAGE_SELF, &usage) == nil {
-		m.ownTime = time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-	}
 	if cable == nil {
 		return m
 	}
@@ -43,7 +37,7 @@ func startMeter(cable *pb.Link, outgoing bool) meter {
 // stop takes the bytes of payload that the transfer had on this host.
 func (m meter) stop(payload uint64) *pb.TransferEnd {
 	now := startMeter(m.cable, m.outgoing)
-	elapsed, busiest := now.at.Sub(m.at), now.ownTime-m.ownTime
+	elapsed, busiest := now.at.Sub(m.at), time.Duration(0)
 	for processor, before := range m.interrupts {
 		busiest = max(busiest, now.interrupts[processor]-before)
 	}

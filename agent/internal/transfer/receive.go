@@ -18,8 +18,9 @@ const senderWait = 3 * time.Second
 type receiver struct {
 	conns   []*net.TCPConn
 	meter   meter
-	bytes   atomic.Uint64
 	readers sync.WaitGroup
+
+	discarded, arrived atomic.Uint64 // in bytes
 }
 
 // Receive begins to discard what arrives on some of the connections. It resets them at its own
@@ -32,35 +33,52 @@ func (e *End) Receive(order *pb.RateLoadOrder) error {
 	bounds, r := Within(order), &receiver{conns: conns, meter: startMeter(cable, false)}
 	e.receiving = r
 	for _, conn := range conns {
+		if err := conn.SetReadDeadline(time.Now().Add(senderWait + bounds.Longest)); err != nil {
+			return err
+		}
 		r.readers.Go(func() {
 			defer conn.Close()
-			raw, err := conn.SyscallConn()
-			if errors.Join(err, conn.SetReadDeadline(time.Now().Add(senderWait+bounds.Longest))) != nil {
-				return
-			}
-			buffer := make([]byte, chunkSize)
-			for flowing := true; flowing && err == nil && r.bytes.Load() <= bounds.Bytes; {
-				err = raw.Read(func(fd uintptr) bool {
-					n, _, err := unix.Recvfrom(int(fd), buffer, unix.MSG_TRUNC) // The kernel discards it without a copy.
-					if errors.Is(err, unix.EAGAIN) {
-						return false
-					}
-					r.bytes.Add(uint64(max(n, 0)))
-					flowing = n > 0
-					return true
-				})
-			}
+			r.discard(conn, bounds.Bytes)
+			r.arrived.Add(bytesReceived(conn))
 		})
 	}
 	return nil
+}
+
+func (r *receiver) discard(conn *net.TCPConn, most uint64) {
+	buffer := make([]byte, chunkSize)
+	raw, err := conn.SyscallConn()
+	for flowing := true; flowing && err == nil && r.discarded.Load() <= most; {
+		err = raw.Read(func(fd uintptr) bool {
+			n, _, err := unix.Recvfrom(int(fd), buffer, unix.MSG_TRUNC) // The kernel discards it without a copy.
+			if errors.Is(err, unix.EAGAIN) {
+				return false
+			}
+			r.discarded.Add(uint64(max(n, 0)))
+			flowing = n > 0
+			return true
+		})
+	}
+}
+
+// bytesReceived includes what was never read, which would otherwise pass for other traffic.
+func bytesReceived(conn *net.TCPConn) (bytes uint64) {
+	_ = onSocket(conn, func(fd int) error { // It fails only on a closed connection.
+		info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+		if err == nil {
+			bytes = info.Bytes_received
+		}
+		return err
+	})
+	return bytes
 }
 
 // Finish ends what Receive began.
 func (e *End) Finish() *pb.TransferEnd {
 	r := e.receiving
 	for _, conn := range r.conns {
-		conn.Close()
+		_ = conn.SetReadDeadline(time.Now()) // Its reader may have closed it.
 	}
 	r.readers.Wait()
-	return r.meter.stop(r.bytes.Load())
+	return r.meter.stop(r.arrived.Load())
 }

@@ -49,7 +49,7 @@ type reading struct {
 	at              time.Time
 	delivered, sent uint64
 	windowFull      time.Duration // of the average connection
-	dry             bool          // Half of them or more have nothing left to send.
+	dry             bool          // Half of them or more have next to nothing left to send.
 	roundTripMicros uint32
 	retransmissions uint32
 }
@@ -59,6 +59,7 @@ type sender struct {
 	bounds  Bounds
 	chunk   []byte
 	written uint64
+	full    map[int]bool // the descriptors whose last write found too little room
 }
 
 // Send fills some of the connections until it has their rate, or meets a bound.
@@ -67,7 +68,7 @@ func (e *End) Send(ctx context.Context, order *pb.RateLoadOrder) (*pb.Load, *pb.
 	if !e.sends || len(conns) == 0 {
 		return nil, nil, errors.New("it has no such connection to send on")
 	}
-	s := &sender{fds: descriptors(conns), bounds: Within(order), chunk: make([]byte, chunkSize)}
+	s := &sender{fds: descriptors(conns), bounds: Within(order), chunk: make([]byte, chunkSize), full: map[int]bool{}}
 	rand.Read(s.chunk) // A link that compresses would flatter zeros.
 	meter := startMeter(cable, true)
 	load, sent, err := s.run(ctx)
@@ -134,6 +135,7 @@ func (s *sender) fill() error {
 				return err
 			}
 			s.written += uint64(max(n, 0))
+			s.full[fd] = n < chunkSize && s.written < s.bounds.Bytes
 		}
 		if s.written == before {
 			s.awaitRoom()
@@ -164,7 +166,8 @@ func (s *sender) read() (reading, error) {
 		r.sent += max(info.Bytes_sent, info.Bytes_acked)
 		r.windowFull += time.Duration(info.Rwnd_limited) * time.Microsecond / time.Duration(len(s.fds))
 		r.roundTripMicros, r.retransmissions = min(r.roundTripMicros, info.Min_rtt), r.retransmissions+info.Total_retrans
-		if info.Notsent_bytes == 0 {
+		// A sender that only just keeps up has its last write waiting, and no more.
+		if info.Notsent_bytes == 0 || info.Notsent_bytes <= chunkSize && !s.full[fd] {
 			dry++
 		}
 	}
