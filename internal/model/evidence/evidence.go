@@ -25,6 +25,8 @@ type Evidence struct {
 	Fragmented []*Probe
 	// Routes is the flows that were followed from router to router.
 	Routes []Route
+	// Transfers is the measurements of rates.
+	Transfers []Transfer
 
 	era      era
 	doubts   map[pathKey]trouble
@@ -160,6 +162,9 @@ func index(report *pb.Report) (*Evidence, error) {
 		}
 	}
 	if err := ev.addServices(); err != nil {
+		return nil, err
+	}
+	if err := ev.addTransfers(); err != nil {
 		return nil, err
 	}
 	for i, proof := range report.GetSizes() {

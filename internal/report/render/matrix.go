@@ -29,6 +29,7 @@ func Matrix(ev *evidence.Evidence, slaves bool, style Style, measures ...Measure
 		p.slaveGrids(ev, legend)
 	}
 	p.legend(legend)
+	p.rates(ev.Report)
 	for _, measure := range measures {
 		gauge := gauges[measure](ev)
 		for _, network := range networksOf(ev) {
