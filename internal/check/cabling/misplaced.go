@@ -30,7 +30,7 @@ func misplacedInterfaces(c *check.Case) (found []*finding.Finding) {
 		for _, group := range subnet.groups[1:] {
 			for _, e := range group.Items {
 				candidate := stray{Endpoint: e, peers: home.Items, outnumbered: len(group.Items) < len(home.Items)}
-				if s.place(&candidate) && !hearsPeers(c, candidate) {
+				if !hasTwin(candidate) && s.place(&candidate) && !hearsPeers(c, candidate) {
 					strays = append(strays, candidate)
 				}
 			}
@@ -55,6 +55,11 @@ func misplacedInterfaces(c *check.Case) (found []*finding.Finding) {
 		found = append(found, f)
 	}
 	return found
+}
+
+// hasTwin reports whether the host is on the subnet's largest segment too, as where two fabrics share a subnet by design.
+func hasTwin(s stray) bool {
+	return slices.ContainsFunc(s.peers, func(peer *evidence.Endpoint) bool { return peer.Node == s.Node })
 }
 
 // place reports whether a cable is shown to lead to another segment. Silence alone shows nothing:

@@ -149,8 +149,9 @@ func (s *survey) add(t evidence.Transfer) {
 	from, to := s.ends(t.Pair)
 	switch {
 	case from == nil || to == nil:
-	case t.GetLoad() == nil:
-		from.failure, to.failure = t.GetFailure(), t.GetFailure()
+	case t.GetLoad().GetBitsPerSecond() == 0:
+		from.failure = cmp.Or(t.GetFailure(), "the connections opened, and their data stalled")
+		to.failure = from.failure
 	default:
 		out, in := from.laneOn(from.carrier(t.GetAtSource().GetInterface())), to.laneOn(to.carrier(t.GetAtDestination().GetInterface()))
 		out.add(sample{t, t.GetAtSource(), in})

@@ -104,6 +104,10 @@ func TestTwoHostsCannotTellWhichEnd(t *testing.T) {
 	want(t, world{receives: map[string]uint64{"n2": 200}}.measure(t, fixture.Flat(2)), fail, "link-slow n1 EGRESS")
 }
 
+func TestStalledTransfersDoNotPass(t *testing.T) {
+	want(t, world{alter: func(t evidence.Transfer) { t.Load.BitsPerSecond = 0 }}.measure(t, fixture.Flat(3)), inconclusive)
+}
+
 func TestTransfersGrowWithHosts(t *testing.T) {
 	report := world{}.measure(t, fixture.Flat(100))
 	want(t, report, pass)

@@ -91,6 +91,15 @@ func TestTwoSubnetsOnOneSegment(t *testing.T) {
 	checkBoth(l.StartMesh()).WantPass()
 }
 
+func TestOneSubnetOnTwoFabrics(t *testing.T) {
+	l := lab.NewPlain(t, 2)
+	other := l.NewSwitch("other")
+	for k, n := range l.Nodes() {
+		n.Plug("eth1", other, lab.Data(11+k)+"/24")
+	}
+	l.StartMesh().Report("matrix", "--port", "6443", "--network", lab.DataNetwork).WantPass()
+}
+
 func TestSegmentsWithoutBroadcasts(t *testing.T) {
 	l, _ := twoNetworks(t, 3)
 	l.Node(2).Port("eth0").ToHost().Drop(lab.To("255.255.255.255"))
