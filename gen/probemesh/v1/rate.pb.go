@@ -743,7 +743,7 @@ type TransferEnd struct {
 	Interface string `protobuf:"bytes,1,opt,name=interface,proto3" json:"interface,omitempty"`
 	// What else that card carried in the same direction meanwhile.
 	OtherBitsPerSecond uint64 `protobuf:"varint,2,opt,name=other_bits_per_second,json=otherBitsPerSecond,proto3" json:"other_bits_per_second,omitempty"`
-	// The greater of the agent's use of one processor, and any processor's time in interrupts.
+	// The most of its time that any processor spent in interrupts, or lost to its hypervisor.
 	ProcessorPercent uint32 `protobuf:"varint,3,opt,name=processor_percent,json=processorPercent,proto3" json:"processor_percent,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
