@@ -3623,7 +3623,7 @@ var File_probemesh_v1_agent_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x18probemesh/v1/probe.proto\x1a\x17probemesh/v1/rate.proto\"\x14\n" +
+	"\x18probemesh/v1/agent.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a#probemesh/v1/cluster_services.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/names.proto\x1a\x17probemesh/v1/pods.proto\x1a\x18probemesh/v1/probe.proto\x1a\x17probemesh/v1/rate.proto\x1a\x17probemesh/v1/vips.proto\"\x14\n" +
 	"\x12ListMembersRequest\"E\n" +
 	"\x13ListMembersResponse\x12.\n" +
 	"\amembers\x18\x01 \x03(\v2\x14.probemesh.v1.MemberR\amembers\"u\n" +
@@ -3873,7 +3873,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\vdestination\x18\x03 \x01(\tR\vdestination\x12&\n" +
 	"\x04port\x18\x04 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\x10\n" +
 	"\x03tag\x18\x05 \x01(\aR\x03tag\x125\n" +
-	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\xd2\b\n" +
+	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\xc8\f\n" +
 	"\fAgentService\x12R\n" +
 	"\vListMembers\x12 .probemesh.v1.ListMembersRequest\x1a!.probemesh.v1.ListMembersResponse\x12U\n" +
 	"\fDescribeHost\x12!.probemesh.v1.DescribeHostRequest\x1a\".probemesh.v1.DescribeHostResponse\x12U\n" +
@@ -3884,8 +3884,15 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\tReadClock\x12\x1e.probemesh.v1.ReadClockRequest\x1a\x1f.probemesh.v1.ReadClockResponse\x12R\n" +
 	"\vReadProxies\x12 .probemesh.v1.ReadProxiesRequest\x1a!.probemesh.v1.ReadProxiesResponse\x12U\n" +
 	"\fResolveNames\x12!.probemesh.v1.ResolveNamesRequest\x1a\".probemesh.v1.ResolveNamesResponse\x12[\n" +
-	"\x0eCheckEndpoints\x12#.probemesh.v1.CheckEndpointsRequest\x1a$.probemesh.v1.CheckEndpointsResponse\x12J\n" +
-	"\aSession\x12\x1c.probemesh.v1.SessionRequest\x1a\x1d.probemesh.v1.SessionResponse(\x010\x01\x12V\n" +
+	"\x0eCheckEndpoints\x12#.probemesh.v1.CheckEndpointsRequest\x1a$.probemesh.v1.CheckEndpointsResponse\x12T\n" +
+	"\vAnswerCalls\x12 .probemesh.v1.AnswerCallsRequest\x1a!.probemesh.v1.AnswerCallsResponse0\x01\x12U\n" +
+	"\fCallServices\x12!.probemesh.v1.CallServicesRequest\x1a\".probemesh.v1.CallServicesResponse\x12a\n" +
+	"\x10ReadServiceRules\x12%.probemesh.v1.ReadServiceRulesRequest\x1a&.probemesh.v1.ReadServiceRulesResponse\x12D\n" +
+	"\x05Watch\x12\x1a.probemesh.v1.WatchRequest\x1a\x1b.probemesh.v1.WatchResponse(\x010\x01\x12J\n" +
+	"\aSession\x12\x1c.probemesh.v1.SessionRequest\x1a\x1d.probemesh.v1.SessionResponse(\x010\x01\x12I\n" +
+	"\bFindPods\x12\x1d.probemesh.v1.FindPodsRequest\x1a\x1e.probemesh.v1.FindPodsResponse\x12S\n" +
+	"\n" +
+	"PodSession\x12\x1f.probemesh.v1.PodSessionRequest\x1a .probemesh.v1.PodSessionResponse(\x010\x01\x12V\n" +
 	"\vMeasureRate\x12 .probemesh.v1.MeasureRateRequest\x1a!.probemesh.v1.MeasureRateResponse(\x010\x01\x12D\n" +
 	"\x05Relay\x12\x1a.probemesh.v1.RelayRequest\x1a\x1b.probemesh.v1.RelayResponse(\x010\x01\x12X\n" +
 	"\rForgetMembers\x12\".probemesh.v1.ForgetMembersRequest\x1a#.probemesh.v1.ForgetMembersResponseB=Z;github.com/probemesh/probemesh/gen/probemesh/v1;probemeshv1b\x06proto3"
@@ -3904,203 +3911,227 @@ func file_probemesh_v1_agent_proto_rawDescGZIP() []byte {
 
 var file_probemesh_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
 var file_probemesh_v1_agent_proto_goTypes = []any{
-	(*ListMembersRequest)(nil),     // 0: probemesh.v1.ListMembersRequest
-	(*ListMembersResponse)(nil),    // 1: probemesh.v1.ListMembersResponse
-	(*Member)(nil),                 // 2: probemesh.v1.Member
-	(*GossipMeta)(nil),             // 3: probemesh.v1.GossipMeta
-	(*GossipState)(nil),            // 4: probemesh.v1.GossipState
-	(*LostMember)(nil),             // 5: probemesh.v1.LostMember
-	(*EndedLife)(nil),              // 6: probemesh.v1.EndedLife
-	(*RelayRequest)(nil),           // 7: probemesh.v1.RelayRequest
-	(*RelayResponse)(nil),          // 8: probemesh.v1.RelayResponse
-	(*ForgetMembersRequest)(nil),   // 9: probemesh.v1.ForgetMembersRequest
-	(*ForgetMembersResponse)(nil),  // 10: probemesh.v1.ForgetMembersResponse
-	(*DescribeHostRequest)(nil),    // 11: probemesh.v1.DescribeHostRequest
-	(*DescribeHostResponse)(nil),   // 12: probemesh.v1.DescribeHostResponse
-	(*LookUpRoutesRequest)(nil),    // 13: probemesh.v1.LookUpRoutesRequest
-	(*LookUpRoutesResponse)(nil),   // 14: probemesh.v1.LookUpRoutesResponse
-	(*InspectPortsRequest)(nil),    // 15: probemesh.v1.InspectPortsRequest
-	(*InspectPortsResponse)(nil),   // 16: probemesh.v1.InspectPortsResponse
-	(*FindOwnersRequest)(nil),      // 17: probemesh.v1.FindOwnersRequest
-	(*FindOwnersResponse)(nil),     // 18: probemesh.v1.FindOwnersResponse
-	(*ReadClockRequest)(nil),       // 19: probemesh.v1.ReadClockRequest
-	(*ReadClockResponse)(nil),      // 20: probemesh.v1.ReadClockResponse
-	(*ReadProxiesRequest)(nil),     // 21: probemesh.v1.ReadProxiesRequest
-	(*ReadProxiesResponse)(nil),    // 22: probemesh.v1.ReadProxiesResponse
-	(*SessionRequest)(nil),         // 23: probemesh.v1.SessionRequest
-	(*SessionResponse)(nil),        // 24: probemesh.v1.SessionResponse
-	(*PrepareOrder)(nil),           // 25: probemesh.v1.PrepareOrder
-	(*NeighborList)(nil),           // 26: probemesh.v1.NeighborList
-	(*NeighborCosts)(nil),          // 27: probemesh.v1.NeighborCosts
-	(*SourceLimit)(nil),            // 28: probemesh.v1.SourceLimit
-	(*CountedSource)(nil),          // 29: probemesh.v1.CountedSource
-	(*PrepareResult)(nil),          // 30: probemesh.v1.PrepareResult
-	(*SweepOrder)(nil),             // 31: probemesh.v1.SweepOrder
-	(*SweepRow)(nil),               // 32: probemesh.v1.SweepRow
-	(*SweepResult)(nil),            // 33: probemesh.v1.SweepResult
-	(*SweepRowResult)(nil),         // 34: probemesh.v1.SweepRowResult
-	(*AwaitOrder)(nil),             // 35: probemesh.v1.AwaitOrder
-	(*TallyOrder)(nil),             // 36: probemesh.v1.TallyOrder
-	(*TallyResult)(nil),            // 37: probemesh.v1.TallyResult
-	(*Admission)(nil),              // 38: probemesh.v1.Admission
-	(*TraceOrder)(nil),             // 39: probemesh.v1.TraceOrder
-	(*ProbeOrder)(nil),             // 40: probemesh.v1.ProbeOrder
-	(*TraceResult)(nil),            // 41: probemesh.v1.TraceResult
-	(*FlowList)(nil),               // 42: probemesh.v1.FlowList
-	(*ReserveOrder)(nil),           // 43: probemesh.v1.ReserveOrder
-	(*ReserveResult)(nil),          // 44: probemesh.v1.ReserveResult
-	(*ShieldOrder)(nil),            // 45: probemesh.v1.ShieldOrder
-	(*ShieldResult)(nil),           // 46: probemesh.v1.ShieldResult
-	(*WatchDropsOrder)(nil),        // 47: probemesh.v1.WatchDropsOrder
-	(*CollectOrder)(nil),           // 48: probemesh.v1.CollectOrder
-	(*CollectResult)(nil),          // 49: probemesh.v1.CollectResult
-	(*SentProbe)(nil),              // 50: probemesh.v1.SentProbe
-	(*ReceivedProbe)(nil),          // 51: probemesh.v1.ReceivedProbe
-	(*durationpb.Duration)(nil),    // 52: google.protobuf.Duration
-	(*Host)(nil),                   // 53: probemesh.v1.Host
-	(*Hop)(nil),                    // 54: probemesh.v1.Hop
-	(*Port)(nil),                   // 55: probemesh.v1.Port
-	(*PortState)(nil),              // 56: probemesh.v1.PortState
-	(*PortOwners)(nil),             // 57: probemesh.v1.PortOwners
-	(ClockSync)(0),                 // 58: probemesh.v1.ClockSync
-	(*Proxies)(nil),                // 59: probemesh.v1.Proxies
-	(*ExchangeOrder)(nil),          // 60: probemesh.v1.ExchangeOrder
-	(*ExchangeResult)(nil),         // 61: probemesh.v1.ExchangeResult
-	(*RuleReading)(nil),            // 62: probemesh.v1.RuleReading
-	(Outcome)(0),                   // 63: probemesh.v1.Outcome
-	(*Solicitation)(nil),           // 64: probemesh.v1.Solicitation
-	(Method)(0),                    // 65: probemesh.v1.Method
-	(*Frame)(nil),                  // 66: probemesh.v1.Frame
-	(*Claim)(nil),                  // 67: probemesh.v1.Claim
-	(*Beacon)(nil),                 // 68: probemesh.v1.Beacon
-	(*KernelTable)(nil),            // 69: probemesh.v1.KernelTable
-	(*CapturedPacket)(nil),         // 70: probemesh.v1.CapturedPacket
-	(*NeighborBlock)(nil),          // 71: probemesh.v1.NeighborBlock
-	(*DropWatch)(nil),              // 72: probemesh.v1.DropWatch
-	(*LinkErrors)(nil),             // 73: probemesh.v1.LinkErrors
-	(*Testimony)(nil),              // 74: probemesh.v1.Testimony
-	(*ResolveNamesRequest)(nil),    // 75: probemesh.v1.ResolveNamesRequest
-	(*CheckEndpointsRequest)(nil),  // 76: probemesh.v1.CheckEndpointsRequest
-	(*MeasureRateRequest)(nil),     // 77: probemesh.v1.MeasureRateRequest
-	(*ResolveNamesResponse)(nil),   // 78: probemesh.v1.ResolveNamesResponse
-	(*CheckEndpointsResponse)(nil), // 79: probemesh.v1.CheckEndpointsResponse
-	(*MeasureRateResponse)(nil),    // 80: probemesh.v1.MeasureRateResponse
+	(*ListMembersRequest)(nil),       // 0: probemesh.v1.ListMembersRequest
+	(*ListMembersResponse)(nil),      // 1: probemesh.v1.ListMembersResponse
+	(*Member)(nil),                   // 2: probemesh.v1.Member
+	(*GossipMeta)(nil),               // 3: probemesh.v1.GossipMeta
+	(*GossipState)(nil),              // 4: probemesh.v1.GossipState
+	(*LostMember)(nil),               // 5: probemesh.v1.LostMember
+	(*EndedLife)(nil),                // 6: probemesh.v1.EndedLife
+	(*RelayRequest)(nil),             // 7: probemesh.v1.RelayRequest
+	(*RelayResponse)(nil),            // 8: probemesh.v1.RelayResponse
+	(*ForgetMembersRequest)(nil),     // 9: probemesh.v1.ForgetMembersRequest
+	(*ForgetMembersResponse)(nil),    // 10: probemesh.v1.ForgetMembersResponse
+	(*DescribeHostRequest)(nil),      // 11: probemesh.v1.DescribeHostRequest
+	(*DescribeHostResponse)(nil),     // 12: probemesh.v1.DescribeHostResponse
+	(*LookUpRoutesRequest)(nil),      // 13: probemesh.v1.LookUpRoutesRequest
+	(*LookUpRoutesResponse)(nil),     // 14: probemesh.v1.LookUpRoutesResponse
+	(*InspectPortsRequest)(nil),      // 15: probemesh.v1.InspectPortsRequest
+	(*InspectPortsResponse)(nil),     // 16: probemesh.v1.InspectPortsResponse
+	(*FindOwnersRequest)(nil),        // 17: probemesh.v1.FindOwnersRequest
+	(*FindOwnersResponse)(nil),       // 18: probemesh.v1.FindOwnersResponse
+	(*ReadClockRequest)(nil),         // 19: probemesh.v1.ReadClockRequest
+	(*ReadClockResponse)(nil),        // 20: probemesh.v1.ReadClockResponse
+	(*ReadProxiesRequest)(nil),       // 21: probemesh.v1.ReadProxiesRequest
+	(*ReadProxiesResponse)(nil),      // 22: probemesh.v1.ReadProxiesResponse
+	(*SessionRequest)(nil),           // 23: probemesh.v1.SessionRequest
+	(*SessionResponse)(nil),          // 24: probemesh.v1.SessionResponse
+	(*PrepareOrder)(nil),             // 25: probemesh.v1.PrepareOrder
+	(*NeighborList)(nil),             // 26: probemesh.v1.NeighborList
+	(*NeighborCosts)(nil),            // 27: probemesh.v1.NeighborCosts
+	(*SourceLimit)(nil),              // 28: probemesh.v1.SourceLimit
+	(*CountedSource)(nil),            // 29: probemesh.v1.CountedSource
+	(*PrepareResult)(nil),            // 30: probemesh.v1.PrepareResult
+	(*SweepOrder)(nil),               // 31: probemesh.v1.SweepOrder
+	(*SweepRow)(nil),                 // 32: probemesh.v1.SweepRow
+	(*SweepResult)(nil),              // 33: probemesh.v1.SweepResult
+	(*SweepRowResult)(nil),           // 34: probemesh.v1.SweepRowResult
+	(*AwaitOrder)(nil),               // 35: probemesh.v1.AwaitOrder
+	(*TallyOrder)(nil),               // 36: probemesh.v1.TallyOrder
+	(*TallyResult)(nil),              // 37: probemesh.v1.TallyResult
+	(*Admission)(nil),                // 38: probemesh.v1.Admission
+	(*TraceOrder)(nil),               // 39: probemesh.v1.TraceOrder
+	(*ProbeOrder)(nil),               // 40: probemesh.v1.ProbeOrder
+	(*TraceResult)(nil),              // 41: probemesh.v1.TraceResult
+	(*FlowList)(nil),                 // 42: probemesh.v1.FlowList
+	(*ReserveOrder)(nil),             // 43: probemesh.v1.ReserveOrder
+	(*ReserveResult)(nil),            // 44: probemesh.v1.ReserveResult
+	(*ShieldOrder)(nil),              // 45: probemesh.v1.ShieldOrder
+	(*ShieldResult)(nil),             // 46: probemesh.v1.ShieldResult
+	(*WatchDropsOrder)(nil),          // 47: probemesh.v1.WatchDropsOrder
+	(*CollectOrder)(nil),             // 48: probemesh.v1.CollectOrder
+	(*CollectResult)(nil),            // 49: probemesh.v1.CollectResult
+	(*SentProbe)(nil),                // 50: probemesh.v1.SentProbe
+	(*ReceivedProbe)(nil),            // 51: probemesh.v1.ReceivedProbe
+	(*durationpb.Duration)(nil),      // 52: google.protobuf.Duration
+	(*Host)(nil),                     // 53: probemesh.v1.Host
+	(*Hop)(nil),                      // 54: probemesh.v1.Hop
+	(*Port)(nil),                     // 55: probemesh.v1.Port
+	(*PortState)(nil),                // 56: probemesh.v1.PortState
+	(*PortOwners)(nil),               // 57: probemesh.v1.PortOwners
+	(ClockSync)(0),                   // 58: probemesh.v1.ClockSync
+	(*Proxies)(nil),                  // 59: probemesh.v1.Proxies
+	(*ExchangeOrder)(nil),            // 60: probemesh.v1.ExchangeOrder
+	(*ExchangeResult)(nil),           // 61: probemesh.v1.ExchangeResult
+	(*RuleReading)(nil),              // 62: probemesh.v1.RuleReading
+	(Outcome)(0),                     // 63: probemesh.v1.Outcome
+	(*Solicitation)(nil),             // 64: probemesh.v1.Solicitation
+	(Method)(0),                      // 65: probemesh.v1.Method
+	(*Frame)(nil),                    // 66: probemesh.v1.Frame
+	(*Claim)(nil),                    // 67: probemesh.v1.Claim
+	(*Beacon)(nil),                   // 68: probemesh.v1.Beacon
+	(*KernelTable)(nil),              // 69: probemesh.v1.KernelTable
+	(*CapturedPacket)(nil),           // 70: probemesh.v1.CapturedPacket
+	(*NeighborBlock)(nil),            // 71: probemesh.v1.NeighborBlock
+	(*DropWatch)(nil),                // 72: probemesh.v1.DropWatch
+	(*LinkErrors)(nil),               // 73: probemesh.v1.LinkErrors
+	(*Testimony)(nil),                // 74: probemesh.v1.Testimony
+	(*ResolveNamesRequest)(nil),      // 75: probemesh.v1.ResolveNamesRequest
+	(*CheckEndpointsRequest)(nil),    // 76: probemesh.v1.CheckEndpointsRequest
+	(*AnswerCallsRequest)(nil),       // 77: probemesh.v1.AnswerCallsRequest
+	(*CallServicesRequest)(nil),      // 78: probemesh.v1.CallServicesRequest
+	(*ReadServiceRulesRequest)(nil),  // 79: probemesh.v1.ReadServiceRulesRequest
+	(*WatchRequest)(nil),             // 80: probemesh.v1.WatchRequest
+	(*FindPodsRequest)(nil),          // 81: probemesh.v1.FindPodsRequest
+	(*PodSessionRequest)(nil),        // 82: probemesh.v1.PodSessionRequest
+	(*MeasureRateRequest)(nil),       // 83: probemesh.v1.MeasureRateRequest
+	(*ResolveNamesResponse)(nil),     // 84: probemesh.v1.ResolveNamesResponse
+	(*CheckEndpointsResponse)(nil),   // 85: probemesh.v1.CheckEndpointsResponse
+	(*AnswerCallsResponse)(nil),      // 86: probemesh.v1.AnswerCallsResponse
+	(*CallServicesResponse)(nil),     // 87: probemesh.v1.CallServicesResponse
+	(*ReadServiceRulesResponse)(nil), // 88: probemesh.v1.ReadServiceRulesResponse
+	(*WatchResponse)(nil),            // 89: probemesh.v1.WatchResponse
+	(*FindPodsResponse)(nil),         // 90: probemesh.v1.FindPodsResponse
+	(*PodSessionResponse)(nil),       // 91: probemesh.v1.PodSessionResponse
+	(*MeasureRateResponse)(nil),      // 92: probemesh.v1.MeasureRateResponse
 }
 var file_probemesh_v1_agent_proto_depIdxs = []int32{
-	2,  // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
-	5,  // 1: probemesh.v1.GossipState.lost:type_name -> probemesh.v1.LostMember
-	6,  // 2: probemesh.v1.GossipState.ended:type_name -> probemesh.v1.EndedLife
-	3,  // 3: probemesh.v1.LostMember.meta:type_name -> probemesh.v1.GossipMeta
-	52, // 4: probemesh.v1.EndedLife.age:type_name -> google.protobuf.Duration
-	53, // 5: probemesh.v1.DescribeHostResponse.host:type_name -> probemesh.v1.Host
-	54, // 6: probemesh.v1.LookUpRoutesResponse.hops:type_name -> probemesh.v1.Hop
-	55, // 7: probemesh.v1.InspectPortsRequest.ports:type_name -> probemesh.v1.Port
-	56, // 8: probemesh.v1.InspectPortsResponse.ports:type_name -> probemesh.v1.PortState
-	55, // 9: probemesh.v1.InspectPortsResponse.listening:type_name -> probemesh.v1.Port
-	55, // 10: probemesh.v1.FindOwnersRequest.ports:type_name -> probemesh.v1.Port
-	57, // 11: probemesh.v1.FindOwnersResponse.owners:type_name -> probemesh.v1.PortOwners
-	58, // 12: probemesh.v1.ReadClockResponse.sync:type_name -> probemesh.v1.ClockSync
-	59, // 13: probemesh.v1.ReadProxiesResponse.proxies:type_name -> probemesh.v1.Proxies
-	25, // 14: probemesh.v1.SessionRequest.prepare:type_name -> probemesh.v1.PrepareOrder
-	31, // 15: probemesh.v1.SessionRequest.sweep:type_name -> probemesh.v1.SweepOrder
-	35, // 16: probemesh.v1.SessionRequest.await:type_name -> probemesh.v1.AwaitOrder
-	36, // 17: probemesh.v1.SessionRequest.tally:type_name -> probemesh.v1.TallyOrder
-	39, // 18: probemesh.v1.SessionRequest.trace:type_name -> probemesh.v1.TraceOrder
-	48, // 19: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
-	60, // 20: probemesh.v1.SessionRequest.exchange:type_name -> probemesh.v1.ExchangeOrder
-	43, // 21: probemesh.v1.SessionRequest.reserve:type_name -> probemesh.v1.ReserveOrder
-	45, // 22: probemesh.v1.SessionRequest.shield:type_name -> probemesh.v1.ShieldOrder
-	47, // 23: probemesh.v1.SessionRequest.watch_drops:type_name -> probemesh.v1.WatchDropsOrder
-	30, // 24: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
-	33, // 25: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
-	37, // 26: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
-	41, // 27: probemesh.v1.SessionResponse.trace:type_name -> probemesh.v1.TraceResult
-	49, // 28: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
-	61, // 29: probemesh.v1.SessionResponse.exchange:type_name -> probemesh.v1.ExchangeResult
-	44, // 30: probemesh.v1.SessionResponse.reserve:type_name -> probemesh.v1.ReserveResult
-	46, // 31: probemesh.v1.SessionResponse.shield:type_name -> probemesh.v1.ShieldResult
-	27, // 32: probemesh.v1.SessionResponse.neighbors:type_name -> probemesh.v1.NeighborCosts
-	55, // 33: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
-	55, // 34: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
-	55, // 35: probemesh.v1.PrepareOrder.spoken:type_name -> probemesh.v1.Port
-	55, // 36: probemesh.v1.PrepareOrder.binds:type_name -> probemesh.v1.Port
-	55, // 37: probemesh.v1.PrepareOrder.shadowed:type_name -> probemesh.v1.Port
-	26, // 38: probemesh.v1.PrepareOrder.neighbors:type_name -> probemesh.v1.NeighborList
-	55, // 39: probemesh.v1.PrepareOrder.completing:type_name -> probemesh.v1.Port
-	55, // 40: probemesh.v1.PrepareOrder.node_ports:type_name -> probemesh.v1.Port
-	55, // 41: probemesh.v1.SourceLimit.ports:type_name -> probemesh.v1.Port
-	52, // 42: probemesh.v1.SourceLimit.window:type_name -> google.protobuf.Duration
-	29, // 43: probemesh.v1.SourceLimit.sources:type_name -> probemesh.v1.CountedSource
-	52, // 44: probemesh.v1.CountedSource.ages:type_name -> google.protobuf.Duration
-	56, // 45: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
-	28, // 46: probemesh.v1.PrepareResult.limits:type_name -> probemesh.v1.SourceLimit
-	62, // 47: probemesh.v1.PrepareResult.rule_reading:type_name -> probemesh.v1.RuleReading
-	32, // 48: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
-	52, // 49: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
-	52, // 50: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
-	55, // 51: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
-	34, // 52: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
-	63, // 53: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
-	52, // 54: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
-	38, // 55: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
-	40, // 56: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
-	52, // 57: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
-	52, // 58: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
-	64, // 59: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
-	55, // 60: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
-	65, // 61: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
-	66, // 62: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
-	52, // 63: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
-	55, // 64: probemesh.v1.FlowList.port:type_name -> probemesh.v1.Port
-	42, // 65: probemesh.v1.ShieldOrder.flows:type_name -> probemesh.v1.FlowList
-	55, // 66: probemesh.v1.ShieldResult.ports:type_name -> probemesh.v1.Port
-	42, // 67: probemesh.v1.CollectOrder.flows:type_name -> probemesh.v1.FlowList
-	50, // 68: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
-	51, // 69: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
-	67, // 70: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
-	68, // 71: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
-	69, // 72: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
-	70, // 73: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
-	64, // 74: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
-	71, // 75: probemesh.v1.CollectResult.neighbor_blocks:type_name -> probemesh.v1.NeighborBlock
-	72, // 76: probemesh.v1.CollectResult.drops:type_name -> probemesh.v1.DropWatch
-	68, // 77: probemesh.v1.CollectResult.broadcasts:type_name -> probemesh.v1.Beacon
-	73, // 78: probemesh.v1.CollectResult.link_errors:type_name -> probemesh.v1.LinkErrors
-	63, // 79: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
-	74, // 80: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
-	55, // 81: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
-	74, // 82: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
-	0,  // 83: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
-	11, // 84: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
-	13, // 85: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
-	15, // 86: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
-	17, // 87: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
-	19, // 88: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
-	21, // 89: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
-	75, // 90: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
-	76, // 91: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
-	23, // 92: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	77, // 93: probemesh.v1.AgentService.MeasureRate:input_type -> probemesh.v1.MeasureRateRequest
-	7,  // 94: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
-	9,  // 95: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
-	1,  // 96: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	12, // 97: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	14, // 98: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	16, // 99: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	18, // 100: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
-	20, // 101: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
-	22, // 102: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
-	78, // 103: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
-	79, // 104: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
-	24, // 105: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	80, // 106: probemesh.v1.AgentService.MeasureRate:output_type -> probemesh.v1.MeasureRateResponse
-	8,  // 107: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
-	10, // 108: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
-	96, // [96:109] is the sub-list for method output_type
-	83, // [83:96] is the sub-list for method input_type
-	83, // [83:83] is the sub-list for extension type_name
-	83, // [83:83] is the sub-list for extension extendee
-	0,  // [0:83] is the sub-list for field type_name
+	2,   // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
+	5,   // 1: probemesh.v1.GossipState.lost:type_name -> probemesh.v1.LostMember
+	6,   // 2: probemesh.v1.GossipState.ended:type_name -> probemesh.v1.EndedLife
+	3,   // 3: probemesh.v1.LostMember.meta:type_name -> probemesh.v1.GossipMeta
+	52,  // 4: probemesh.v1.EndedLife.age:type_name -> google.protobuf.Duration
+	53,  // 5: probemesh.v1.DescribeHostResponse.host:type_name -> probemesh.v1.Host
+	54,  // 6: probemesh.v1.LookUpRoutesResponse.hops:type_name -> probemesh.v1.Hop
+	55,  // 7: probemesh.v1.InspectPortsRequest.ports:type_name -> probemesh.v1.Port
+	56,  // 8: probemesh.v1.InspectPortsResponse.ports:type_name -> probemesh.v1.PortState
+	55,  // 9: probemesh.v1.InspectPortsResponse.listening:type_name -> probemesh.v1.Port
+	55,  // 10: probemesh.v1.FindOwnersRequest.ports:type_name -> probemesh.v1.Port
+	57,  // 11: probemesh.v1.FindOwnersResponse.owners:type_name -> probemesh.v1.PortOwners
+	58,  // 12: probemesh.v1.ReadClockResponse.sync:type_name -> probemesh.v1.ClockSync
+	59,  // 13: probemesh.v1.ReadProxiesResponse.proxies:type_name -> probemesh.v1.Proxies
+	25,  // 14: probemesh.v1.SessionRequest.prepare:type_name -> probemesh.v1.PrepareOrder
+	31,  // 15: probemesh.v1.SessionRequest.sweep:type_name -> probemesh.v1.SweepOrder
+	35,  // 16: probemesh.v1.SessionRequest.await:type_name -> probemesh.v1.AwaitOrder
+	36,  // 17: probemesh.v1.SessionRequest.tally:type_name -> probemesh.v1.TallyOrder
+	39,  // 18: probemesh.v1.SessionRequest.trace:type_name -> probemesh.v1.TraceOrder
+	48,  // 19: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
+	60,  // 20: probemesh.v1.SessionRequest.exchange:type_name -> probemesh.v1.ExchangeOrder
+	43,  // 21: probemesh.v1.SessionRequest.reserve:type_name -> probemesh.v1.ReserveOrder
+	45,  // 22: probemesh.v1.SessionRequest.shield:type_name -> probemesh.v1.ShieldOrder
+	47,  // 23: probemesh.v1.SessionRequest.watch_drops:type_name -> probemesh.v1.WatchDropsOrder
+	30,  // 24: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
+	33,  // 25: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
+	37,  // 26: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
+	41,  // 27: probemesh.v1.SessionResponse.trace:type_name -> probemesh.v1.TraceResult
+	49,  // 28: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
+	61,  // 29: probemesh.v1.SessionResponse.exchange:type_name -> probemesh.v1.ExchangeResult
+	44,  // 30: probemesh.v1.SessionResponse.reserve:type_name -> probemesh.v1.ReserveResult
+	46,  // 31: probemesh.v1.SessionResponse.shield:type_name -> probemesh.v1.ShieldResult
+	27,  // 32: probemesh.v1.SessionResponse.neighbors:type_name -> probemesh.v1.NeighborCosts
+	55,  // 33: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
+	55,  // 34: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
+	55,  // 35: probemesh.v1.PrepareOrder.spoken:type_name -> probemesh.v1.Port
+	55,  // 36: probemesh.v1.PrepareOrder.binds:type_name -> probemesh.v1.Port
+	55,  // 37: probemesh.v1.PrepareOrder.shadowed:type_name -> probemesh.v1.Port
+	26,  // 38: probemesh.v1.PrepareOrder.neighbors:type_name -> probemesh.v1.NeighborList
+	55,  // 39: probemesh.v1.PrepareOrder.completing:type_name -> probemesh.v1.Port
+	55,  // 40: probemesh.v1.PrepareOrder.node_ports:type_name -> probemesh.v1.Port
+	55,  // 41: probemesh.v1.SourceLimit.ports:type_name -> probemesh.v1.Port
+	52,  // 42: probemesh.v1.SourceLimit.window:type_name -> google.protobuf.Duration
+	29,  // 43: probemesh.v1.SourceLimit.sources:type_name -> probemesh.v1.CountedSource
+	52,  // 44: probemesh.v1.CountedSource.ages:type_name -> google.protobuf.Duration
+	56,  // 45: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
+	28,  // 46: probemesh.v1.PrepareResult.limits:type_name -> probemesh.v1.SourceLimit
+	62,  // 47: probemesh.v1.PrepareResult.rule_reading:type_name -> probemesh.v1.RuleReading
+	32,  // 48: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
+	52,  // 49: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
+	52,  // 50: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
+	55,  // 51: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
+	34,  // 52: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
+	63,  // 53: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
+	52,  // 54: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
+	38,  // 55: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
+	40,  // 56: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
+	52,  // 57: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
+	52,  // 58: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
+	64,  // 59: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
+	55,  // 60: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
+	65,  // 61: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
+	66,  // 62: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
+	52,  // 63: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
+	55,  // 64: probemesh.v1.FlowList.port:type_name -> probemesh.v1.Port
+	42,  // 65: probemesh.v1.ShieldOrder.flows:type_name -> probemesh.v1.FlowList
+	55,  // 66: probemesh.v1.ShieldResult.ports:type_name -> probemesh.v1.Port
+	42,  // 67: probemesh.v1.CollectOrder.flows:type_name -> probemesh.v1.FlowList
+	50,  // 68: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
+	51,  // 69: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
+	67,  // 70: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
+	68,  // 71: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
+	69,  // 72: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
+	70,  // 73: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
+	64,  // 74: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
+	71,  // 75: probemesh.v1.CollectResult.neighbor_blocks:type_name -> probemesh.v1.NeighborBlock
+	72,  // 76: probemesh.v1.CollectResult.drops:type_name -> probemesh.v1.DropWatch
+	68,  // 77: probemesh.v1.CollectResult.broadcasts:type_name -> probemesh.v1.Beacon
+	73,  // 78: probemesh.v1.CollectResult.link_errors:type_name -> probemesh.v1.LinkErrors
+	63,  // 79: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
+	74,  // 80: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
+	55,  // 81: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
+	74,  // 82: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
+	0,   // 83: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
+	11,  // 84: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
+	13,  // 85: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
+	15,  // 86: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
+	17,  // 87: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
+	19,  // 88: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
+	21,  // 89: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
+	75,  // 90: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
+	76,  // 91: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
+	77,  // 92: probemesh.v1.AgentService.AnswerCalls:input_type -> probemesh.v1.AnswerCallsRequest
+	78,  // 93: probemesh.v1.AgentService.CallServices:input_type -> probemesh.v1.CallServicesRequest
+	79,  // 94: probemesh.v1.AgentService.ReadServiceRules:input_type -> probemesh.v1.ReadServiceRulesRequest
+	80,  // 95: probemesh.v1.AgentService.Watch:input_type -> probemesh.v1.WatchRequest
+	23,  // 96: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	81,  // 97: probemesh.v1.AgentService.FindPods:input_type -> probemesh.v1.FindPodsRequest
+	82,  // 98: probemesh.v1.AgentService.PodSession:input_type -> probemesh.v1.PodSessionRequest
+	83,  // 99: probemesh.v1.AgentService.MeasureRate:input_type -> probemesh.v1.MeasureRateRequest
+	7,   // 100: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,   // 101: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,   // 102: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12,  // 103: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14,  // 104: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16,  // 105: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18,  // 106: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
+	20,  // 107: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
+	22,  // 108: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
+	84,  // 109: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
+	85,  // 110: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
+	86,  // 111: probemesh.v1.AgentService.AnswerCalls:output_type -> probemesh.v1.AnswerCallsResponse
+	87,  // 112: probemesh.v1.AgentService.CallServices:output_type -> probemesh.v1.CallServicesResponse
+	88,  // 113: probemesh.v1.AgentService.ReadServiceRules:output_type -> probemesh.v1.ReadServiceRulesResponse
+	89,  // 114: probemesh.v1.AgentService.Watch:output_type -> probemesh.v1.WatchResponse
+	24,  // 115: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	90,  // 116: probemesh.v1.AgentService.FindPods:output_type -> probemesh.v1.FindPodsResponse
+	91,  // 117: probemesh.v1.AgentService.PodSession:output_type -> probemesh.v1.PodSessionResponse
+	92,  // 118: probemesh.v1.AgentService.MeasureRate:output_type -> probemesh.v1.MeasureRateResponse
+	8,   // 119: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10,  // 120: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	102, // [102:121] is the sub-list for method output_type
+	83,  // [83:102] is the sub-list for method input_type
+	83,  // [83:83] is the sub-list for extension type_name
+	83,  // [83:83] is the sub-list for extension extendee
+	0,   // [0:83] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_agent_proto_init() }
@@ -4108,14 +4139,17 @@ func file_probemesh_v1_agent_proto_init() {
 	if File_probemesh_v1_agent_proto != nil {
 		return
 	}
+	file_probemesh_v1_cluster_services_proto_init()
 	file_probemesh_v1_drops_proto_init()
 	file_probemesh_v1_exchange_proto_init()
 	file_probemesh_v1_firewall_proto_init()
 	file_probemesh_v1_host_proto_init()
 	file_probemesh_v1_inspection_proto_init()
 	file_probemesh_v1_names_proto_init()
+	file_probemesh_v1_pods_proto_init()
 	file_probemesh_v1_probe_proto_init()
 	file_probemesh_v1_rate_proto_init()
+	file_probemesh_v1_vips_proto_init()
 	file_probemesh_v1_agent_proto_msgTypes[7].OneofWrappers = []any{
 		(*RelayRequest_Address)(nil),
 		(*RelayRequest_Data)(nil),

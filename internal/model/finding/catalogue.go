@@ -14,6 +14,7 @@ const (
 	AddressMissing      Code = "address-missing"
 	AddressDuplicate    Code = "address-duplicate"
 	MACDuplicate        Code = "mac-duplicate"
+	VIPConflict         Code = "vip-conflict"
 	InventoryMismatch   Code = "inventory-mismatch"
 	PrefixMismatch      Code = "prefix-mismatch"
 	RouteConflict       Code = "route-conflict"
@@ -36,6 +37,9 @@ const (
 	FirewallBlock       Code = "firewall-block"
 	KernelDrop          Code = "kernel-drop"
 	ChecksumError       Code = "checksum-error"
+	ForwardingOff       Code = "forwarding-off"
+	OverlayMismatch     Code = "overlay-mismatch"
+	SourceFiltered      Code = "source-filtered"
 	NetworkBlock        Code = "network-block"
 	Partition           Code = "partition"
 	FlowLoss            Code = "flow-loss"
@@ -45,6 +49,7 @@ const (
 	ServiceMisbound     Code = "service-misbound"
 	ServiceAbsent       Code = "service-absent"
 	ServiceStalled      Code = "service-stalled"
+	ServiceRules        Code = "service-rules"
 	PortTaken           Code = "port-taken"
 	TLSInvalid          Code = "tls-invalid"
 	Latency             Code = "latency"
@@ -87,13 +92,13 @@ var Catalogue = []Entry{
 	},
 	{
 		NodeUnreachable, always,
-		"A member of the mesh does not answer on any of its addresses, directly or through other nodes. The evidence lists each way tried. An agent that was stopped with SIGTERM has left, and is not reported. Under --ssh, the login failed, and the evidence has what ssh said.",
+		"A member of the mesh does not answer on any of its addresses, directly or through other nodes. The evidence lists each way tried. An agent that was stopped with SIGTERM has left, and is not reported. Under --ssh, the login failed, and the evidence has what ssh said. Under --kube, the node's kubelet does not report, or the API server cannot reach it.",
 		"Check that the host is up, that its agent runs, and that its control port is open to the machine that runs the check, or to another node. If it is gone for good, `probemeshctl forget` removes it.",
 	},
 	{
 		AgentDenied, always,
-		"Under --ssh, a host admits the login and would not run the agent. The evidence has each folder that was tried. noexec, SELinux, fapolicyd or sudo is named where the host shows it, and so is an agent binary that is missing for its platform.",
-		"Allow programs in one of those folders, or install the agent and give --mesh.",
+		"Under --ssh, a host admits the login and would not run the agent. The evidence has each folder that was tried. noexec, SELinux, fapolicyd or sudo is named where the host shows it, and so is an agent binary that is missing for its platform. Under --kube, a pod was refused or evicted, or got no image or sandbox, and the evidence has what the cluster said.",
+		"Allow programs in one of those folders, or install the agent and give --mesh. For a pod, mend what the cluster names.",
 	},
 	{
 		NameConflict, "Error, or a warning for a machine-id, and for a hostname that the cluster may not go by.",
@@ -116,6 +121,11 @@ var Catalogue = []Entry{
 		"Give each its own. Check for hosts that were cloned with the same /etc/machine-id.",
 	},
 	{
+		VIPConflict, "Error, or a warning for a backend that answers ARP for an address on its lo, and for a master that is silent beside a foreign one.",
+		"Two machines hold a virtual IP or answer for it, or a stranger or a proxy-ARP router has one that is meant for the nodes, or two VRRP masters on one segment have the same router ID. The evidence has the MACs, the advertisers and their IDs, and where advertisements are lost. The node is a holder, if one is a node.",
+		"Let VRRP through between the holders, or free the address, or change the router ID. List a balancer that is no node under `balancers`.",
+	},
+	{
 		InventoryMismatch, "Error, or a warning where an inspection could not have known better.",
 		"An inventory's record of a network card differs from the host: another MAC, an address that the card lacks, or a checked address that hardware inspection did not record. An inspection sees no bond or VLAN, and has a lease of its own on the provisioning network. Or the node's `ansible_host` is another node's address, or one in its own subnet that it does not hold.",
 		"Correct the record, or inspect the machine again.",
@@ -127,7 +137,7 @@ var Catalogue = []Entry{
 	},
 	{
 		RouteConflict, "Error, or a warning for a route that the cluster may do without.",
-		"A host has no route to its peers, or its route discards the packets, leads into a container network or the wrong uplink, or names a gateway that does not answer, a card without carrier or a port of a bridge. Or arp_filter, arp_ignore or the NOARP flag keeps it from answering ARP. Or a routing rule diverts its packets, or those that arrive for it. Or it holds a peer's address on a device of its own. Or the pod or service range overlaps a subnet of the nodes. Or a router stands between host-gw nodes, no route covers the service range, or a default route will go when forwarding comes on.",
+		"A host has no route to its peers, or its route discards the packets, leads into a container network or the wrong uplink, or names a gateway that does not answer, a card without carrier or a port of a bridge. Or arp_filter, arp_ignore or the NOARP flag keeps it from answering ARP. Or a routing rule diverts its packets, or those that arrive for it. Or it holds a peer's address on a device of its own. Or the pod or service range overlaps a subnet of the nodes. Or a router stands between host-gw nodes, no route covers the service range, or a default route will go when forwarding comes on. Or a route to pods is missing or leads elsewhere.",
 		"Add or correct the route or the rule. Move a container network that overlaps the nodes to another range.",
 	},
 	{
@@ -141,13 +151,13 @@ var Catalogue = []Entry{
 		"Exempt traffic between nodes from NAT, or set the route's src.",
 	},
 	{
-		NeighborStale, always,
-		"An ARP or neighbour discovery entry holds the wrong MAC.",
+		NeighborStale, "Error, or a warning for an entry of a virtual IP that failed no connection.",
+		"An ARP or neighbour discovery entry holds the wrong MAC, as one for a virtual IP may after a failover.",
 		"Delete the entry, and whatever configures it.",
 	},
 	{
 		LinkDown, always,
-		"An interface with a checked address, or a device under it, is down or has no carrier.",
+		"An interface with a checked address, or a device under it, is down or has no carrier. Or a tunnel or bridge of the pod network is down or gone.",
 		"Check the cable and the switch port, or bring the interface up.",
 	},
 	{
@@ -212,7 +222,7 @@ var Catalogue = []Entry{
 	},
 	{
 		FirewallBlock, "Error, or a warning for fragments alone, and for a port that the host forwards, whose paths are then unchecked.",
-		"A host itself drops or rejects packets, on their way in or out. That includes ARP and neighbour discovery, and packets that it redirects. The table, chain, rule and set are named where reading nftables and iptables-legacy can tell them. So is a tc filter, an XDP program or an IPsec policy that drops them.",
+		"A host itself drops or rejects packets, on their way in or out. That includes ARP and neighbour discovery, and packets that it redirects or should forward for pods. The table, chain, rule and set are named where reading nftables and iptables-legacy can tell them. So is a tc filter, an XDP program or an IPsec policy that drops them.",
 		"Allow the traffic in that firewall. The finding gives the command for the one in use.",
 	},
 	{
@@ -224,6 +234,21 @@ var Catalogue = []Entry{
 		ChecksumError, always,
 		"Packets arrive with a wrong checksum, and are discarded. The sender is named, or the receiver if several senders' packets are wrong only there.",
 		"Turn that card's checksum offload off with `ethtool -K`. If that does not help, suspect what rewrites packets on the way.",
+	},
+	{
+		ForwardingOff, always,
+		"A node has pods, and a sysctl keeps it from forwarding their packets.",
+		"Set the sysctl, as the finding's command does, and find what turned it off.",
+	},
+	{
+		OverlayMismatch, always,
+		"A tunnel of the pod network has another endpoint, MAC, VNI or port for a peer than the peer has. The node is the one with the wrong entry, or the peer if all others have the same. Or the plug-in chose a node address that the others cannot use.",
+		"Restart the network plug-in's pod on that node, or tell the plug-in which interface to use.",
+	},
+	{
+		SourceFiltered, "Error, or a warning under --probe-foreign if the pod network is to use a tunnel.",
+		"The network carries a host's own address, and drops the packets from or to its pods' addresses, or a virtual IP that it holds.",
+		"Allow the pod range or the virtual IP on the host's port, as by turning a cloud's source/destination check off. Pods can use an overlay instead.",
 	},
 	{
 		NetworkBlock, "Error, or a warning if only fragments are lost.",
@@ -261,14 +286,19 @@ var Catalogue = []Entry{
 		"Have it listen on the node's address, or leave the port out of the check.",
 	},
 	{
-		ServiceAbsent, always,
-		"A rule expects a port to be serving, and nothing listens on it. For a profile's rule, one of the node's checked addresses is enough. Or an endpoint refuses connections, or no machine holds its address. Or TLS or HTTP was asked for, and the port answers in another protocol.",
+		ServiceAbsent, "Error, or a warning for a virtual IP that no endpoint needs, and for a backend that may only have been passed over.",
+		"A rule expects a port to be serving, and nothing listens on it. For a profile's rule, one of the node's checked addresses is enough. Or an endpoint refuses connections, or answers with a status of 500 or above, or with another than it should. Or no machine holds its address, or a virtual IP. Or one backend of a balancer is dead or gets no requests. Or TLS or HTTP was asked for, and the port answers in another protocol. Or the Service of cluster DNS has no ready endpoint, or a DNS pod or an API server refuses connections.",
 		"Start the service, or correct the node's role or state, or the protocol.",
 	},
 	{
 		ServiceStalled, always,
-		"The network delivers, and the service does not answer: its accept queue stays full, or it accepts and then leaves a TLS handshake or an HTTP request unanswered.",
+		"The network delivers, and the service does not answer: its accept queue stays full, or it accepts and then leaves a TLS handshake or an HTTP request unanswered. Behind a balancer, the node is the backend. Or a DNS pod is silent.",
 		"See whether the service is hung or overloaded.",
+	},
+	{
+		ServiceRules, always,
+		"A node does not pass pods' connections to a Service on as it should. Its rules are missing or out of date, or its bridge carries the answers past them, or a pod cannot reach itself through a Service. Where a BPF program handles Services, the finding says only what the calls show.",
+		"See that kube-proxy, or what replaces it, runs on the node and reaches the API. For a bridge, the finding gives the command.",
 	},
 	{
 		PortTaken, "Error, or a warning for a tunnel device whose socket the network plug-in can share.",
@@ -276,8 +306,8 @@ var Catalogue = []Entry{
 		"Stop the process or delete the device. If the node has joined already, declare it joined.",
 	},
 	{
-		TLSInvalid, always,
-		"A service's certificate does not verify against the given CA: it has expired, is not valid yet, is for other names, or has another authority.",
+		TLSInvalid, "Error, or a warning if no CA is given and the endpoint is not the Kubernetes API.",
+		"A service's certificate does not verify against the given CA: it has expired, is not valid yet, is for other names, or has another authority. Or, with no CA, one backend of a balancer has a certificate that has expired or is for other names, and the others do not.",
 		"Issue the certificate again, or correct the clock or the CA file. See whether clients reach the right machine.",
 	},
 	{
@@ -302,12 +332,12 @@ var Catalogue = []Entry{
 	},
 	{
 		DNSMismatch, "Error, or a warning if it is only a node's own name on loopback, or all agree on an address outside the cluster's network.",
-		"Nodes resolve a name differently, a node's name leads to another machine, or localhost is not loopback. The evidence has each answer, with the line or the server that gave it. Answers that share an address agree.",
+		"Nodes resolve a name differently, a node's name leads to another machine, or localhost is not loopback. The evidence has each answer, with the line or the server that gave it. Answers that share an address agree. Or a DNS pod gives another address for the API's name.",
 		"Correct the line of /etc/hosts or the DNS record that the finding names.",
 	},
 	{
-		DNSFailure, "Error if an endpoint's name does not resolve, otherwise a warning.",
-		"A name does not resolve, or only for programs that use glibc, or only after a wait for a dead name server. The evidence has what each source said. If no node knows another by name, there is only a note in JSON.",
+		DNSFailure, "Error if an endpoint's name does not resolve, or the API's in a pod, otherwise a warning.",
+		"A name does not resolve, or only for programs that use glibc, or only after a wait for a dead name server. The evidence has what each source said. If no node knows another by name, there is only a note in JSON. Or a DNS pod, or the name server that a node gives its pods, does not know the API's name.",
 		"Add the name to DNS or /etc/hosts, or correct /etc/resolv.conf or /etc/nsswitch.conf, as the finding says.",
 	},
 	{

@@ -21,6 +21,7 @@ type Scope struct {
 	// Ranges is the ports of all rules.
 	Ranges       []port.Range
 	Targets      []Target
+	Balancers    []netip.Addr
 	Interfaces   []string
 	Pair         *pb.Pair // nil for all pairs
 	AllAddresses bool
@@ -51,7 +52,7 @@ func ParseScope(request *pb.Request) (Scope, error) {
 		AllAddresses: request.GetAllAddresses(), WholeRanges: request.GetWholeRanges(), only: request.GetOnly(),
 		noStandIn: request.GetNoStandIn(), Sample: request.GetSample(), SampleSeed: request.GetSampleSeed(),
 	}
-	for _, parse := range []func(*pb.Request) error{s.parseNetworks, s.parseRules, s.parseAddresses, s.parseTargets, s.checkPair, s.checkSample} {
+	for _, parse := range []func(*pb.Request) error{s.parseNetworks, s.parseRules, s.parseAddresses, s.parseBalancers, s.parseTargets, s.checkPair, s.checkSample} {
 		if err := parse(request); err != nil {
 			return s, err
 		}
@@ -121,7 +122,7 @@ func (s *Scope) checkPair(request *pb.Request) error {
 		return errors.New("a pair needs the names of two nodes; `probemeshctl nodes` lists them")
 	case strings.EqualFold(pair.GetSource(), pair.GetDestination()):
 		return fmt.Errorf("%s is both source and destination; name two different nodes", pair.GetSource())
-	case s.Spec != nil || len(s.only) > 0:
+	case s.Spec != nil && request.GetCluster() == nil || len(s.only) > 0: // A cluster's has only the two nodes.
 		return errors.New("a pair takes no spec; use `check --only NODE`")
 	}
 	return nil
