@@ -7,6 +7,7 @@ import (
 
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/finding"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // Check is one kind of question that a run asks. Any of its parts may be nil.
@@ -17,6 +18,8 @@ type Check struct {
 	Rules []Rule
 	// Prove returns its question about the paths that must work, and ProveBlocked about those that must or may not.
 	Prove, ProveBlocked func(*Case) Question
+	// ProvePods returns its question about the paths of the pod network.
+	ProvePods func(*Case) func(evidence.PodPath) PodAnswer
 	// Visits returns its attempts on what runs no agent.
 	Visits func(*Case) []Visit
 	// Caveats says, once all rules have run, what it did not look at or could not tell.
@@ -65,7 +68,10 @@ const (
 	Coverage
 	Exchanges
 	Names
+	Pods
+	Virtual // Virtual IPs and balancers.
 	Endpoints
+	Services
 
 	// What loses no packet.
 	Health
@@ -97,6 +103,13 @@ func Open(why string) Answer { return Answer{Why: why} }
 // Settled reports whether the answer does not stand in the way of a pass.
 func (a Answer) Settled() bool { return a.proved || a.notAsked }
 
+// PodAnswer is an Answer about a path of the pod network.
+type PodAnswer struct {
+	Answer
+	// Optional says that the path counts only if it passes or fails.
+	Optional bool
+}
+
 // Caveat keeps a pass from being taken for more than it is.
 type Caveat struct {
 	// Note is whole sentences for the report, or empty.
@@ -125,7 +138,7 @@ func Unchecked(asked bool, format string, args ...any) Caveat {
 	return Caveat{Note: fmt.Sprintf(format, args...), Blocking: asked}
 }
 
-// Visit is an attempt on one of the spec's endpoints. It fails if a finding lists it.
+// Visit is an attempt on one of the spec's endpoints, or on a cluster's Service. It fails if a finding lists it.
 type Visit struct {
 	finding.Visit
 	Answer Answer
@@ -133,4 +146,6 @@ type Visit struct {
 	Optional bool
 	// What the report shows of it.
 	URL, Holder, Origin, Detail string
+	// ServicePort is set for a call to a cluster's Service.
+	ServicePort port.Port
 }

@@ -63,6 +63,9 @@ type run struct {
 	report            *pb.Report
 	recorder          evidence.Recorder // of the report, from the plan on
 	agents            map[string]*agent // those that were reached, by name
+	// pods has the agents of the probe pods that were reached, by their node's name. The node of such
+	// an agent stands for the pod, and is not in the report.
+	pods map[string]*agent
 
 	// What spares the hosts and their switch ports, from the plan on.
 	syns       *ration.Ledger
@@ -102,6 +105,7 @@ func (c *Coordinator) Run(ctx context.Context, request *pb.Request, progress fun
 		return nil, err
 	}
 
+	r.notePodInterruptions()
 	r.progress(&pb.Progress{Stage: pb.Stage_STAGE_DIAGNOSE})
 	if err := r.conclude(ctx); err != nil {
 		return nil, err
@@ -185,14 +189,18 @@ func (r *run) probe(ctx context.Context, deadline time.Time) error {
 	r.noteChanges(graced, ev)
 	r.traceHops(ctx, ev)
 	r.release(ctx)
+	if err := r.checkPods(ctx, ev, planned.Policy()); err != nil {
+		return err
+	}
 	r.report.Names = names.finish()
 	r.checkEndpoints(ctx, names)
+	r.checkServices(ctx)
 	r.measureRates(ctx, ev)
 	return nil
 }
 
 func (r *run) hangUp() {
-	for _, a := range r.agents {
+	for _, a := range r.everyAgent() {
 		a.conn.Close()
 	}
 	r.conns.close()

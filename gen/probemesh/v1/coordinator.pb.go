@@ -92,6 +92,8 @@ const (
 	Stage_STAGE_DIAGNOSE Stage = 5
 	// Starting guest agents by SSH.
 	Stage_STAGE_LOGIN Stage = 6
+	// Calling Services and DNS from the probe pods.
+	Stage_STAGE_SERVICES Stage = 70
 	// Measuring the rates of links.
 	Stage_STAGE_RATES Stage = 100
 )
@@ -106,6 +108,7 @@ var (
 		4:   "STAGE_TRACE",
 		5:   "STAGE_DIAGNOSE",
 		6:   "STAGE_LOGIN",
+		70:  "STAGE_SERVICES",
 		100: "STAGE_RATES",
 	}
 	Stage_value = map[string]int32{
@@ -116,6 +119,7 @@ var (
 		"STAGE_TRACE":       4,
 		"STAGE_DIAGNOSE":    5,
 		"STAGE_LOGIN":       6,
+		"STAGE_SERVICES":    70,
 		"STAGE_RATES":       100,
 	}
 )
@@ -605,7 +609,7 @@ const file_probemesh_v1_coordinator_proto_rawDesc = "" +
 	"\x04Hold\x12\x14\n" +
 	"\x10HOLD_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rHOLD_ARP_RATE\x10\x01\x12\x19\n" +
-	"\x15HOLD_CONNECTION_LIMIT\x10\x02*\x9e\x01\n" +
+	"\x15HOLD_CONNECTION_LIMIT\x10\x02*\xb2\x01\n" +
 	"\x05Stage\x12\x15\n" +
 	"\x11STAGE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eSTAGE_DISCOVER\x10\x01\x12\x12\n" +
@@ -613,7 +617,8 @@ const file_probemesh_v1_coordinator_proto_rawDesc = "" +
 	"\vSTAGE_SWEEP\x10\x03\x12\x0f\n" +
 	"\vSTAGE_TRACE\x10\x04\x12\x12\n" +
 	"\x0eSTAGE_DIAGNOSE\x10\x05\x12\x0f\n" +
-	"\vSTAGE_LOGIN\x10\x06\x12\x0f\n" +
+	"\vSTAGE_LOGIN\x10\x06\x12\x12\n" +
+	"\x0eSTAGE_SERVICES\x10F\x12\x0f\n" +
 	"\vSTAGE_RATES\x10d2\xd8\x01\n" +
 	"\x12CoordinatorService\x12<\n" +
 	"\x03Run\x12\x18.probemesh.v1.RunRequest\x1a\x19.probemesh.v1.RunResponse0\x01\x12?\n" +

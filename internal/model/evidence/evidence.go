@@ -25,6 +25,8 @@ type Evidence struct {
 	Fragmented []*Probe
 	// Routes is the flows that were followed from router to router.
 	Routes []Route
+	// Pods is the pod network. It has no paths if the run did not look at it.
+	Pods *Pods
 	// Transfers is the measurements of rates.
 	Transfers []Transfer
 
@@ -178,7 +180,7 @@ func index(report *pb.Report) (*Evidence, error) {
 		}
 	}
 	ev.addTraces(report.GetTraces())
-	return ev, nil
+	return ev, ev.addPods()
 }
 
 func (ev *Evidence) has(position uint32) bool { return int64(position) < int64(len(ev.Endpoints)) }

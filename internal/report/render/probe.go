@@ -46,6 +46,8 @@ func Probe(ev *evidence.Evidence, style Style) string {
 	}
 	p.slaveSummaries(ev, pair)
 	p.rates(ev.Report)
+	p.podPaths(ev)
+	p.services(ev.Report)
 	p.closing(ev.Report)
 	return p.String()
 }

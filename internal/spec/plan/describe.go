@@ -33,6 +33,9 @@ func (p Plan) Describe() *pb.Plan {
 	return described
 }
 
+// HostsNotAsked is a note of every outline.
+const HostsNotAsked = "The hosts were not asked. With --mesh or --server, plan lists the exact addresses and paths."
+
 // Outline returns what can be said of a run from its request alone, without a mesh.
 func Outline(request *pb.Request) (*pb.Plan, error) {
 	scope, err := ParseScope(request)
@@ -63,12 +66,16 @@ func Outline(request *pb.Request) (*pb.Plan, error) {
 	if scope.Sample > 0 {
 		outline.Notes = append(outline.Notes, fmt.Sprintf("Each node would be checked against a sample of %s or more, which can miss a fault on a single pair.", words.Count(scope.Sample, "peer")))
 	}
-	outline.Notes = append(outline.Notes, "The hosts were not asked. With --mesh or --server, plan lists the exact addresses and paths.")
+	outline.Notes = append(outline.Notes, HostsNotAsked)
 	return outline, nil
 }
 
 func (p *Policy) describe() *pb.Plan {
 	described := &pb.Plan{Spec: secret.HideInSpec(p.Spec), Notes: slices.Concat(p.Doubts(), p.Notes(), p.RoutineNotes())}
+	hasPods := slices.ContainsFunc(p.Spec.GetClusterRanges(), func(r *pb.ClusterRange) bool { return r.GetKind() == pb.ClusterRangeKind_CLUSTER_RANGE_KIND_PODS })
+	if i := slices.Index(described.GetNotes(), HostsOnly); i >= 0 && hasPods {
+		described.Notes[i] = "If joined nodes have pods in the pod ranges, the other nodes also send SYNs to a closed port of up to three on each."
+	}
 	for _, m := range p.Members {
 		described.Nodes = append(described.Nodes, &pb.PlannedNode{Name: m.GetName(), Roles: m.Roles, State: m.State, Trouble: m.Trouble()})
 	}
