@@ -29,7 +29,7 @@ const (
 	unopened transferStep = iota
 	bound
 	listening
-	connected
+	established
 	receiving
 	finished
 )
@@ -105,13 +105,13 @@ func (m *measurement) obey(ctx context.Context, request *pb.MeasureRateRequest) 
 	case request.GetListen() != nil && m.step == unopened:
 		m.step, err = listening, m.listen(request.GetListen())
 	case request.GetConnect() != nil && m.step == bound:
-		m.step, err = connected, internal(m.end.Connect())
+		m.step, err = established, internal(m.end.Connect())
 		response.Streams = m.end.Settle()
 	case request.GetAccept() != nil && m.step == listening:
-		m.step, response.Streams = connected, m.end.Settle()
-	case request.GetReceive() != nil && m.step == connected:
+		m.step, response.Streams = established, m.end.Settle()
+	case request.GetReceive() != nil && m.step == established:
 		m.step, err = receiving, internal(m.end.Receive(request.GetReceive()))
-	case request.GetSend() != nil && m.step == connected:
+	case request.GetSend() != nil && m.step == established:
 		response.Load, response.End, err = m.end.Send(ctx, request.GetSend())
 		m.close() // What is still unsent must not flow on.
 		m.step, response.LinkErrors, err = finished, host.Errors(m.host.GetLinks()), internal(err)
