@@ -9,14 +9,17 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/secret"
 	"github.com/probemesh/probemesh/internal/check"
+	"github.com/probemesh/probemesh/internal/check/cabling"
 	"github.com/probemesh/probemesh/internal/check/exchanges"
 	"github.com/probemesh/probemesh/internal/check/fragments"
+	"github.com/probemesh/probemesh/internal/check/hops"
 	"github.com/probemesh/probemesh/internal/check/hosts"
 	"github.com/probemesh/probemesh/internal/check/install"
 	"github.com/probemesh/probemesh/internal/check/loss"
 	"github.com/probemesh/probemesh/internal/check/members"
 	"github.com/probemesh/probemesh/internal/check/names"
 	"github.com/probemesh/probemesh/internal/check/pods"
+	"github.com/probemesh/probemesh/internal/check/rate"
 	"github.com/probemesh/probemesh/internal/check/services"
 	"github.com/probemesh/probemesh/internal/check/size"
 	"github.com/probemesh/probemesh/internal/check/slaves"
@@ -28,8 +31,9 @@ import (
 
 // Checks is every kind of check, in the order in which they plan a round and their notes are shown.
 var Checks = []check.Check{
-	members.Check, hosts.Check, sweep.Check, slaves.Check, size.Check, fragments.Check, tunnels.Check, loss.Check, exchanges.Check, names.Check,
+	members.Check, hosts.Check, sweep.Check, slaves.Check, size.Check, fragments.Check, tunnels.Check, loss.Check, hops.Check, exchanges.Check, names.Check,
 	vips.Check, pods.Check, services.Check, install.Check,
+	cabling.Check, rate.Check,
 }
 
 // Conclude replaces a report's summary, findings, verdicts and notes with what its evidence shows.
@@ -64,6 +68,7 @@ func Conclude(report *pb.Report) error {
 	nameOwners(report)
 	if !report.GetRequest().GetMembersOnly() {
 		report.RuleResults = ruleResults(c, outcome.verdicts)
+		report.Rates = rate.Results(c)
 	}
 	return nil
 }

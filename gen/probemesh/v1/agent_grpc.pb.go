@@ -35,6 +35,7 @@ const (
 	AgentService_Session_FullMethodName          = "/probemesh.v1.AgentService/Session"
 	AgentService_FindPods_FullMethodName         = "/probemesh.v1.AgentService/FindPods"
 	AgentService_PodSession_FullMethodName       = "/probemesh.v1.AgentService/PodSession"
+	AgentService_MeasureRate_FullMethodName      = "/probemesh.v1.AgentService/MeasureRate"
 	AgentService_Relay_FullMethodName            = "/probemesh.v1.AgentService/Relay"
 	AgentService_ForgetMembers_FullMethodName    = "/probemesh.v1.AgentService/ForgetMembers"
 )
@@ -78,6 +79,9 @@ type AgentServiceClient interface {
 	FindPods(ctx context.Context, in *FindPodsRequest, opts ...grpc.CallOption) (*FindPodsResponse, error)
 	// PodSession is Session for the paths of the pod network.
 	PodSession(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[PodSessionRequest, PodSessionResponse], error)
+	// MeasureRate is one end of one transfer of bulk data. An agent takes part in one at a time, and
+	// bounds its time and bytes whatever it is ordered. All that it opens ends with the stream.
+	MeasureRate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[MeasureRateRequest, MeasureRateResponse], error)
 	// Relay carries bytes to and from a member's control port, for a coordinator that cannot reach it.
 	// They are a TLS stream that the relay cannot read. It ends when either side does.
 	Relay(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RelayRequest, RelayResponse], error)
@@ -272,9 +276,22 @@ func (c *agentServiceClient) PodSession(ctx context.Context, opts ...grpc.CallOp
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AgentService_PodSessionClient = grpc.BidiStreamingClient[PodSessionRequest, PodSessionResponse]
 
+func (c *agentServiceClient) MeasureRate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[MeasureRateRequest, MeasureRateResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[4], AgentService_MeasureRate_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[MeasureRateRequest, MeasureRateResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AgentService_MeasureRateClient = grpc.BidiStreamingClient[MeasureRateRequest, MeasureRateResponse]
+
 func (c *agentServiceClient) Relay(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RelayRequest, RelayResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[4], AgentService_Relay_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &AgentService_ServiceDesc.Streams[5], AgentService_Relay_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -334,6 +351,9 @@ type AgentServiceServer interface {
 	FindPods(context.Context, *FindPodsRequest) (*FindPodsResponse, error)
 	// PodSession is Session for the paths of the pod network.
 	PodSession(grpc.BidiStreamingServer[PodSessionRequest, PodSessionResponse]) error
+	// MeasureRate is one end of one transfer of bulk data. An agent takes part in one at a time, and
+	// bounds its time and bytes whatever it is ordered. All that it opens ends with the stream.
+	MeasureRate(grpc.BidiStreamingServer[MeasureRateRequest, MeasureRateResponse]) error
 	// Relay carries bytes to and from a member's control port, for a coordinator that cannot reach it.
 	// They are a TLS stream that the relay cannot read. It ends when either side does.
 	Relay(grpc.BidiStreamingServer[RelayRequest, RelayResponse]) error
@@ -397,6 +417,9 @@ func (UnimplementedAgentServiceServer) FindPods(context.Context, *FindPodsReques
 }
 func (UnimplementedAgentServiceServer) PodSession(grpc.BidiStreamingServer[PodSessionRequest, PodSessionResponse]) error {
 	return status.Error(codes.Unimplemented, "method PodSession not implemented")
+}
+func (UnimplementedAgentServiceServer) MeasureRate(grpc.BidiStreamingServer[MeasureRateRequest, MeasureRateResponse]) error {
+	return status.Error(codes.Unimplemented, "method MeasureRate not implemented")
 }
 func (UnimplementedAgentServiceServer) Relay(grpc.BidiStreamingServer[RelayRequest, RelayResponse]) error {
 	return status.Error(codes.Unimplemented, "method Relay not implemented")
@@ -673,6 +696,13 @@ func _AgentService_PodSession_Handler(srv interface{}, stream grpc.ServerStream)
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AgentService_PodSessionServer = grpc.BidiStreamingServer[PodSessionRequest, PodSessionResponse]
 
+func _AgentService_MeasureRate_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(AgentServiceServer).MeasureRate(&grpc.GenericServerStream[MeasureRateRequest, MeasureRateResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AgentService_MeasureRateServer = grpc.BidiStreamingServer[MeasureRateRequest, MeasureRateResponse]
+
 func _AgentService_Relay_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(AgentServiceServer).Relay(&grpc.GenericServerStream[RelayRequest, RelayResponse]{ServerStream: stream})
 }
@@ -779,6 +809,12 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "PodSession",
 			Handler:       _AgentService_PodSession_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "MeasureRate",
+			Handler:       _AgentService_MeasureRate_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},

@@ -571,6 +571,8 @@ type Report struct {
 	Rows []*Row `protobuf:"bytes,13,rep,name=rows,proto3" json:"rows,omitempty"`
 	// The probes that were witnessed.
 	Traces []*Trace `protobuf:"bytes,14,rep,name=traces,proto3" json:"traces,omitempty"`
+	// The flows that were followed from router to router.
+	FlowRoutes []*FlowRoute `protobuf:"bytes,90,rep,name=flow_routes,json=flowRoutes,proto3" json:"flow_routes,omitempty"`
 	// The packets of those probes, if the request asked for them.
 	Packets []*CapturedPacket `protobuf:"bytes,15,rep,name=packets,proto3" json:"packets,omitempty"`
 	// How many members the mesh had. The report of a pair lists only two of them.
@@ -606,7 +608,11 @@ type Report struct {
 	// The paths of the pod network. Absent if the run did not look at it.
 	Pods *PodNetwork `protobuf:"bytes,60,opt,name=pods,proto3" json:"pods,omitempty"`
 	// How they fared, those that passed too. This is a conclusion.
-	PodVerdicts   []*PodVerdict `protobuf:"bytes,61,rep,name=pod_verdicts,json=podVerdicts,proto3" json:"pod_verdicts,omitempty"`
+	PodVerdicts []*PodVerdict `protobuf:"bytes,61,rep,name=pod_verdicts,json=podVerdicts,proto3" json:"pod_verdicts,omitempty"`
+	// The transfers of bulk data, if the request asked for rates.
+	Transfers []*Transfer `protobuf:"bytes,100,rep,name=transfers,proto3" json:"transfers,omitempty"`
+	// What they show of each interface and slave. This is a conclusion.
+	Rates         []*LinkRate `protobuf:"bytes,101,rep,name=rates,proto3" json:"rates,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -739,6 +745,13 @@ func (x *Report) GetTraces() []*Trace {
 	return nil
 }
 
+func (x *Report) GetFlowRoutes() []*FlowRoute {
+	if x != nil {
+		return x.FlowRoutes
+	}
+	return nil
+}
+
 func (x *Report) GetPackets() []*CapturedPacket {
 	if x != nil {
 		return x.Packets
@@ -854,6 +867,20 @@ func (x *Report) GetPods() *PodNetwork {
 func (x *Report) GetPodVerdicts() []*PodVerdict {
 	if x != nil {
 		return x.PodVerdicts
+	}
+	return nil
+}
+
+func (x *Report) GetTransfers() []*Transfer {
+	if x != nil {
+		return x.Transfers
+	}
+	return nil
+}
+
+func (x *Report) GetRates() []*LinkRate {
+	if x != nil {
+		return x.Rates
 	}
 	return nil
 }
@@ -1460,7 +1487,11 @@ type Finding struct {
 	// The reason for which the spec waives it. A waived finding is a warning, and fails no run.
 	Waived string `protobuf:"bytes,12,opt,name=waived,proto3" json:"waived,omitempty"`
 	// What mends the cause, in the order in which to run it. probemesh never runs these itself.
-	Commands      []*Command `protobuf:"bytes,13,rep,name=commands,proto3" json:"commands,omitempty"`
+	Commands []*Command `protobuf:"bytes,13,rep,name=commands,proto3" json:"commands,omitempty"`
+	// What to tell those who run the network, if the cause is theirs to mend.
+	Ticket *Ticket `protobuf:"bytes,90,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	// Where between the routers its packets are lost, the likeliest first.
+	Suspects      []*Suspect `protobuf:"bytes,91,rep,name=suspects,proto3" json:"suspects,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1586,6 +1617,75 @@ func (x *Finding) GetCommands() []*Command {
 	return nil
 }
 
+func (x *Finding) GetTicket() *Ticket {
+	if x != nil {
+		return x.Ticket
+	}
+	return nil
+}
+
+func (x *Finding) GetSuspects() []*Suspect {
+	if x != nil {
+		return x.Suspects
+	}
+	return nil
+}
+
+// Ticket is a finding for a reader who has neither the report nor probemesh.
+type Ticket struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One paragraph, with the time in UTC, the addresses, the MACs and the switch ports.
+	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// What shows the fault with ordinary tools. It mends nothing.
+	Commands      []*Command `protobuf:"bytes,2,rep,name=commands,proto3" json:"commands,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ticket) Reset() {
+	*x = Ticket{}
+	mi := &file_probemesh_v1_report_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ticket) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ticket) ProtoMessage() {}
+
+func (x *Ticket) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_report_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
+func (*Ticket) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Ticket) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Ticket) GetCommands() []*Command {
+	if x != nil {
+		return x.Commands
+	}
+	return nil
+}
+
 // Command is a step that mends the cause of a finding. Running it again does no harm.
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1599,7 +1699,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[8]
+	mi := &file_probemesh_v1_report_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1611,7 +1711,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[8]
+	mi := &file_probemesh_v1_report_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1624,7 +1724,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{8}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Command) GetNode() string {
@@ -1662,7 +1762,7 @@ type PathVerdict struct {
 
 func (x *PathVerdict) Reset() {
 	*x = PathVerdict{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[9]
+	mi := &file_probemesh_v1_report_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1674,7 +1774,7 @@ func (x *PathVerdict) String() string {
 func (*PathVerdict) ProtoMessage() {}
 
 func (x *PathVerdict) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[9]
+	mi := &file_probemesh_v1_report_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1687,7 +1787,7 @@ func (x *PathVerdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PathVerdict.ProtoReflect.Descriptor instead.
 func (*PathVerdict) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{9}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PathVerdict) GetSource() uint32 {
@@ -1782,14 +1882,18 @@ type Node struct {
 	// The name servers that do not answer it, ahead of one that does.
 	SilentNameServers []string `protobuf:"bytes,24,rep,name=silent_name_servers,json=silentNameServers,proto3" json:"silent_name_servers,omitempty"`
 	// Its probe pod. Absent if none was asked for.
-	ProbePod      *ProbePod `protobuf:"bytes,50,opt,name=probe_pod,json=probePod,proto3" json:"probe_pod,omitempty"`
+	ProbePod *ProbePod `protobuf:"bytes,50,opt,name=probe_pod,json=probePod,proto3" json:"probe_pod,omitempty"`
+	// The beacons that any of its cards or slaves heard.
+	Broadcasts []*Beacon `protobuf:"bytes,100,rep,name=broadcasts,proto3" json:"broadcasts,omitempty"`
+	// The last reading of its cards that have counted errors. Its host has the first.
+	LinkErrors    []*LinkErrors `protobuf:"bytes,101,rep,name=link_errors,json=linkErrors,proto3" json:"link_errors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[10]
+	mi := &file_probemesh_v1_report_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1801,7 +1905,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[10]
+	mi := &file_probemesh_v1_report_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1814,7 +1918,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{10}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Node) GetName() string {
@@ -1985,6 +2089,20 @@ func (x *Node) GetProbePod() *ProbePod {
 	return nil
 }
 
+func (x *Node) GetBroadcasts() []*Beacon {
+	if x != nil {
+		return x.Broadcasts
+	}
+	return nil
+}
+
+func (x *Node) GetLinkErrors() []*LinkErrors {
+	if x != nil {
+		return x.LinkErrors
+	}
+	return nil
+}
+
 // Contact is an attempt to reach an agent.
 type Contact struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2000,7 +2118,7 @@ type Contact struct {
 
 func (x *Contact) Reset() {
 	*x = Contact{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[11]
+	mi := &file_probemesh_v1_report_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2012,7 +2130,7 @@ func (x *Contact) String() string {
 func (*Contact) ProtoMessage() {}
 
 func (x *Contact) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[11]
+	mi := &file_probemesh_v1_report_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2025,7 +2143,7 @@ func (x *Contact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contact.ProtoReflect.Descriptor instead.
 func (*Contact) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{11}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Contact) GetAddress() string {
@@ -2070,7 +2188,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[12]
+	mi := &file_probemesh_v1_report_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2082,7 +2200,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[12]
+	mi := &file_probemesh_v1_report_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2095,7 +2213,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{12}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Endpoint) GetNode() string {
@@ -2153,7 +2271,7 @@ type Exclusion struct {
 
 func (x *Exclusion) Reset() {
 	*x = Exclusion{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[13]
+	mi := &file_probemesh_v1_report_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2165,7 +2283,7 @@ func (x *Exclusion) String() string {
 func (*Exclusion) ProtoMessage() {}
 
 func (x *Exclusion) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[13]
+	mi := &file_probemesh_v1_report_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2178,7 +2296,7 @@ func (x *Exclusion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exclusion.ProtoReflect.Descriptor instead.
 func (*Exclusion) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{13}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Exclusion) GetEndpoint() *Endpoint {
@@ -2226,7 +2344,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[14]
+	mi := &file_probemesh_v1_report_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2238,7 +2356,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[14]
+	mi := &file_probemesh_v1_report_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2251,7 +2369,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{14}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Row) GetSource() uint32 {
@@ -2339,7 +2457,7 @@ type Proof struct {
 
 func (x *Proof) Reset() {
 	*x = Proof{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[15]
+	mi := &file_probemesh_v1_report_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2351,7 +2469,7 @@ func (x *Proof) String() string {
 func (*Proof) ProtoMessage() {}
 
 func (x *Proof) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[15]
+	mi := &file_probemesh_v1_report_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2364,7 +2482,7 @@ func (x *Proof) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Proof.ProtoReflect.Descriptor instead.
 func (*Proof) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{15}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Proof) GetPorts() []uint32 {
@@ -2403,7 +2521,7 @@ type SizeProof struct {
 
 func (x *SizeProof) Reset() {
 	*x = SizeProof{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[16]
+	mi := &file_probemesh_v1_report_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2415,7 +2533,7 @@ func (x *SizeProof) String() string {
 func (*SizeProof) ProtoMessage() {}
 
 func (x *SizeProof) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[16]
+	mi := &file_probemesh_v1_report_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2428,7 +2546,7 @@ func (x *SizeProof) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SizeProof.ProtoReflect.Descriptor instead.
 func (*SizeProof) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{16}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SizeProof) GetSource() uint32 {
@@ -2467,7 +2585,7 @@ type Demand struct {
 
 func (x *Demand) Reset() {
 	*x = Demand{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[17]
+	mi := &file_probemesh_v1_report_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2479,7 +2597,7 @@ func (x *Demand) String() string {
 func (*Demand) ProtoMessage() {}
 
 func (x *Demand) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[17]
+	mi := &file_probemesh_v1_report_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2492,7 +2610,7 @@ func (x *Demand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Demand.ProtoReflect.Descriptor instead.
 func (*Demand) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{17}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Demand) GetExpect() Expectation {
@@ -2533,7 +2651,7 @@ type Doubt struct {
 
 func (x *Doubt) Reset() {
 	*x = Doubt{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[18]
+	mi := &file_probemesh_v1_report_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2545,7 +2663,7 @@ func (x *Doubt) String() string {
 func (*Doubt) ProtoMessage() {}
 
 func (x *Doubt) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[18]
+	mi := &file_probemesh_v1_report_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2558,7 +2676,7 @@ func (x *Doubt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Doubt.ProtoReflect.Descriptor instead.
 func (*Doubt) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{18}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Doubt) GetPort() *Port {
@@ -2632,7 +2750,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_probemesh_v1_report_proto_msgTypes[19]
+	mi := &file_probemesh_v1_report_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2644,7 +2762,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_report_proto_msgTypes[19]
+	mi := &file_probemesh_v1_report_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2657,7 +2775,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{19}
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Trace) GetSource() uint32 {
@@ -2783,7 +2901,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a#probemesh/v1/cluster_services.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x17probemesh/v1/pods.proto\x1a\x18probemesh/v1/probe.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\x1a\x17probemesh/v1/vips.proto\"\xf9\v\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a#probemesh/v1/cluster_services.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/hops.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x17probemesh/v1/pods.proto\x1a\x18probemesh/v1/probe.proto\x1a\x17probemesh/v1/rate.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\x1a\x17probemesh/v1/vips.proto\"\x97\r\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\asummary\x18\x02 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x121\n" +
@@ -2801,7 +2919,9 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"exclusions\x18\f \x03(\v2\x17.probemesh.v1.ExclusionR\n" +
 	"exclusions\x12%\n" +
 	"\x04rows\x18\r \x03(\v2\x11.probemesh.v1.RowR\x04rows\x12+\n" +
-	"\x06traces\x18\x0e \x03(\v2\x13.probemesh.v1.TraceR\x06traces\x126\n" +
+	"\x06traces\x18\x0e \x03(\v2\x13.probemesh.v1.TraceR\x06traces\x128\n" +
+	"\vflow_routes\x18Z \x03(\v2\x17.probemesh.v1.FlowRouteR\n" +
+	"flowRoutes\x126\n" +
 	"\apackets\x18\x0f \x03(\v2\x1c.probemesh.v1.CapturedPacketR\apackets\x12\x18\n" +
 	"\amembers\x18\x10 \x01(\rR\amembers\x12;\n" +
 	"\frule_results\x18\x11 \x03(\v2\x18.probemesh.v1.RuleResultR\vruleResults\x127\n" +
@@ -2818,7 +2938,9 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x05sizes\x18\x1a \x03(\v2\x17.probemesh.v1.SizeProofR\x05sizes\x12#\n" +
 	"\rroutine_notes\x18( \x03(\rR\froutineNotes\x12,\n" +
 	"\x04pods\x18< \x01(\v2\x18.probemesh.v1.PodNetworkR\x04pods\x12;\n" +
-	"\fpod_verdicts\x18= \x03(\v2\x18.probemesh.v1.PodVerdictR\vpodVerdicts\"\xe4\x01\n" +
+	"\fpod_verdicts\x18= \x03(\v2\x18.probemesh.v1.PodVerdictR\vpodVerdicts\x124\n" +
+	"\ttransfers\x18d \x03(\v2\x16.probemesh.v1.TransferR\ttransfers\x12,\n" +
+	"\x05rates\x18e \x03(\v2\x16.probemesh.v1.LinkRateR\x05rates\"\xe4\x01\n" +
 	"\n" +
 	"PodVerdict\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\rR\x06source\x12\"\n" +
@@ -2876,7 +2998,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x06failed\x18\x03 \x01(\rR\x06failed\x12\x1c\n" +
 	"\tunchecked\x18\x04 \x01(\rR\tunchecked\x12\x1a\n" +
 	"\bfindings\x18\x05 \x03(\rR\bfindings\x12\x16\n" +
-	"\x06absent\x18\x06 \x03(\tR\x06absent\"\x95\x03\n" +
+	"\x06absent\x18\x06 \x03(\tR\x06absent\"\xf6\x03\n" +
 	"\aFinding\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x122\n" +
 	"\bseverity\x18\x02 \x01(\x0e2\x16.probemesh.v1.SeverityR\bseverity\x12\x12\n" +
@@ -2891,7 +3013,12 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	" \x01(\tR\x06remedy\x12\x14\n" +
 	"\x05paths\x18\v \x01(\rR\x05paths\x12\x16\n" +
 	"\x06waived\x18\f \x01(\tR\x06waived\x121\n" +
-	"\bcommands\x18\r \x03(\v2\x15.probemesh.v1.CommandR\bcommands\"7\n" +
+	"\bcommands\x18\r \x03(\v2\x15.probemesh.v1.CommandR\bcommands\x12,\n" +
+	"\x06ticket\x18Z \x01(\v2\x14.probemesh.v1.TicketR\x06ticket\x121\n" +
+	"\bsuspects\x18[ \x03(\v2\x15.probemesh.v1.SuspectR\bsuspects\"O\n" +
+	"\x06Ticket\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x121\n" +
+	"\bcommands\x18\x02 \x03(\v2\x15.probemesh.v1.CommandR\bcommands\"7\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
 	"\acommand\x18\x02 \x01(\tR\acommand\"\xe5\x01\n" +
@@ -2903,7 +3030,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
 	"\n" +
-	"\b_finding\"\xb2\b\n" +
+	"\b_finding\"\xa3\t\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\bpresence\x18\x02 \x01(\x0e2\x16.probemesh.v1.PresenceR\bpresence\x121\n" +
@@ -2932,7 +3059,12 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\frule_reading\x18\x1e \x01(\v2\x19.probemesh.v1.RuleReadingR\vruleReading\x12-\n" +
 	"\x05drops\x18\x1d \x01(\v2\x17.probemesh.v1.DropWatchR\x05drops\x12.\n" +
 	"\x13silent_name_servers\x18\x18 \x03(\tR\x11silentNameServers\x123\n" +
-	"\tprobe_pod\x182 \x01(\v2\x16.probemesh.v1.ProbePodR\bprobePod\"Q\n" +
+	"\tprobe_pod\x182 \x01(\v2\x16.probemesh.v1.ProbePodR\bprobePod\x124\n" +
+	"\n" +
+	"broadcasts\x18d \x03(\v2\x14.probemesh.v1.BeaconR\n" +
+	"broadcasts\x129\n" +
+	"\vlink_errors\x18e \x03(\v2\x18.probemesh.v1.LinkErrorsR\n" +
+	"linkErrors\"Q\n" +
 	"\aContact\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x16\n" +
@@ -3067,7 +3199,7 @@ func file_probemesh_v1_report_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_report_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
-var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_probemesh_v1_report_proto_goTypes = []any{
 	(Result)(0),                   // 0: probemesh.v1.Result
 	(Severity)(0),                 // 1: probemesh.v1.Severity
@@ -3085,128 +3217,142 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(*Summary)(nil),               // 13: probemesh.v1.Summary
 	(*RuleResult)(nil),            // 14: probemesh.v1.RuleResult
 	(*Finding)(nil),               // 15: probemesh.v1.Finding
-	(*Command)(nil),               // 16: probemesh.v1.Command
-	(*PathVerdict)(nil),           // 17: probemesh.v1.PathVerdict
-	(*Node)(nil),                  // 18: probemesh.v1.Node
-	(*Contact)(nil),               // 19: probemesh.v1.Contact
-	(*Endpoint)(nil),              // 20: probemesh.v1.Endpoint
-	(*Exclusion)(nil),             // 21: probemesh.v1.Exclusion
-	(*Row)(nil),                   // 22: probemesh.v1.Row
-	(*Proof)(nil),                 // 23: probemesh.v1.Proof
-	(*SizeProof)(nil),             // 24: probemesh.v1.SizeProof
-	(*Demand)(nil),                // 25: probemesh.v1.Demand
-	(*Doubt)(nil),                 // 26: probemesh.v1.Doubt
-	(*Trace)(nil),                 // 27: probemesh.v1.Trace
-	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
-	(*Request)(nil),               // 30: probemesh.v1.Request
-	(*CapturedPacket)(nil),        // 31: probemesh.v1.CapturedPacket
-	(*ServiceRecord)(nil),         // 32: probemesh.v1.ServiceRecord
-	(*NameAnswer)(nil),            // 33: probemesh.v1.NameAnswer
-	(*ServiceSurvey)(nil),         // 34: probemesh.v1.ServiceSurvey
-	(*EndpointCheck)(nil),         // 35: probemesh.v1.EndpointCheck
-	(*BalancerRecord)(nil),        // 36: probemesh.v1.BalancerRecord
-	(*PodNetwork)(nil),            // 37: probemesh.v1.PodNetwork
-	(*Port)(nil),                  // 38: probemesh.v1.Port
-	(*KernelTable)(nil),           // 39: probemesh.v1.KernelTable
-	(*Rule)(nil),                  // 40: probemesh.v1.Rule
-	(*Host)(nil),                  // 41: probemesh.v1.Host
-	(*PortState)(nil),             // 42: probemesh.v1.PortState
-	(*Claim)(nil),                 // 43: probemesh.v1.Claim
-	(*Beacon)(nil),                // 44: probemesh.v1.Beacon
-	(*Solicitation)(nil),          // 45: probemesh.v1.Solicitation
-	(*Login)(nil),                 // 46: probemesh.v1.Login
-	(*Sightings)(nil),             // 47: probemesh.v1.Sightings
-	(*Clock)(nil),                 // 48: probemesh.v1.Clock
-	(*Proxies)(nil),               // 49: probemesh.v1.Proxies
-	(*RuleReading)(nil),           // 50: probemesh.v1.RuleReading
-	(*DropWatch)(nil),             // 51: probemesh.v1.DropWatch
-	(*ProbePod)(nil),              // 52: probemesh.v1.ProbePod
-	(Expectation)(0),              // 53: probemesh.v1.Expectation
-	(Speech)(0),                   // 54: probemesh.v1.Speech
-	(Outcome)(0),                  // 55: probemesh.v1.Outcome
-	(Method)(0),                   // 56: probemesh.v1.Method
-	(*Testimony)(nil),             // 57: probemesh.v1.Testimony
+	(*Ticket)(nil),                // 16: probemesh.v1.Ticket
+	(*Command)(nil),               // 17: probemesh.v1.Command
+	(*PathVerdict)(nil),           // 18: probemesh.v1.PathVerdict
+	(*Node)(nil),                  // 19: probemesh.v1.Node
+	(*Contact)(nil),               // 20: probemesh.v1.Contact
+	(*Endpoint)(nil),              // 21: probemesh.v1.Endpoint
+	(*Exclusion)(nil),             // 22: probemesh.v1.Exclusion
+	(*Row)(nil),                   // 23: probemesh.v1.Row
+	(*Proof)(nil),                 // 24: probemesh.v1.Proof
+	(*SizeProof)(nil),             // 25: probemesh.v1.SizeProof
+	(*Demand)(nil),                // 26: probemesh.v1.Demand
+	(*Doubt)(nil),                 // 27: probemesh.v1.Doubt
+	(*Trace)(nil),                 // 28: probemesh.v1.Trace
+	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 30: google.protobuf.Duration
+	(*Request)(nil),               // 31: probemesh.v1.Request
+	(*FlowRoute)(nil),             // 32: probemesh.v1.FlowRoute
+	(*CapturedPacket)(nil),        // 33: probemesh.v1.CapturedPacket
+	(*ServiceRecord)(nil),         // 34: probemesh.v1.ServiceRecord
+	(*NameAnswer)(nil),            // 35: probemesh.v1.NameAnswer
+	(*ServiceSurvey)(nil),         // 36: probemesh.v1.ServiceSurvey
+	(*EndpointCheck)(nil),         // 37: probemesh.v1.EndpointCheck
+	(*BalancerRecord)(nil),        // 38: probemesh.v1.BalancerRecord
+	(*PodNetwork)(nil),            // 39: probemesh.v1.PodNetwork
+	(*Transfer)(nil),              // 40: probemesh.v1.Transfer
+	(*LinkRate)(nil),              // 41: probemesh.v1.LinkRate
+	(*Port)(nil),                  // 42: probemesh.v1.Port
+	(*KernelTable)(nil),           // 43: probemesh.v1.KernelTable
+	(*Rule)(nil),                  // 44: probemesh.v1.Rule
+	(*Suspect)(nil),               // 45: probemesh.v1.Suspect
+	(*Host)(nil),                  // 46: probemesh.v1.Host
+	(*PortState)(nil),             // 47: probemesh.v1.PortState
+	(*Claim)(nil),                 // 48: probemesh.v1.Claim
+	(*Beacon)(nil),                // 49: probemesh.v1.Beacon
+	(*Solicitation)(nil),          // 50: probemesh.v1.Solicitation
+	(*Login)(nil),                 // 51: probemesh.v1.Login
+	(*Sightings)(nil),             // 52: probemesh.v1.Sightings
+	(*Clock)(nil),                 // 53: probemesh.v1.Clock
+	(*Proxies)(nil),               // 54: probemesh.v1.Proxies
+	(*RuleReading)(nil),           // 55: probemesh.v1.RuleReading
+	(*DropWatch)(nil),             // 56: probemesh.v1.DropWatch
+	(*ProbePod)(nil),              // 57: probemesh.v1.ProbePod
+	(*LinkErrors)(nil),            // 58: probemesh.v1.LinkErrors
+	(Expectation)(0),              // 59: probemesh.v1.Expectation
+	(Speech)(0),                   // 60: probemesh.v1.Speech
+	(Outcome)(0),                  // 61: probemesh.v1.Outcome
+	(Method)(0),                   // 62: probemesh.v1.Method
+	(*Testimony)(nil),             // 63: probemesh.v1.Testimony
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
 	13, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
 	15, // 1: probemesh.v1.Report.findings:type_name -> probemesh.v1.Finding
-	17, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
-	28, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
-	29, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
-	30, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
-	18, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
-	20, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
-	21, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
-	22, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
-	27, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
-	31, // 11: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
-	14, // 12: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
-	32, // 13: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
-	33, // 14: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
-	34, // 15: probemesh.v1.Report.service_survey:type_name -> probemesh.v1.ServiceSurvey
-	35, // 16: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
-	12, // 17: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
-	36, // 18: probemesh.v1.Report.balancers:type_name -> probemesh.v1.BalancerRecord
-	11, // 19: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
-	10, // 20: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
-	29, // 21: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
-	22, // 22: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
-	24, // 23: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
-	37, // 24: probemesh.v1.Report.pods:type_name -> probemesh.v1.PodNetwork
-	9,  // 25: probemesh.v1.Report.pod_verdicts:type_name -> probemesh.v1.PodVerdict
-	38, // 26: probemesh.v1.PodVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 27: probemesh.v1.PodVerdict.verdict:type_name -> probemesh.v1.Verdict
-	29, // 28: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
-	29, // 29: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
-	29, // 30: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
-	39, // 31: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
-	38, // 32: probemesh.v1.EndpointResult.service_port:type_name -> probemesh.v1.Port
-	3,  // 33: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
-	0,  // 34: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
-	40, // 35: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
-	1,  // 36: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
-	2,  // 37: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
-	16, // 38: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
-	38, // 39: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 40: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
-	4,  // 41: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	19, // 42: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	41, // 43: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	42, // 44: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	43, // 45: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	44, // 46: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	45, // 47: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	46, // 48: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	47, // 49: probemesh.v1.Node.sightings:type_name -> probemesh.v1.Sightings
-	48, // 50: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
-	49, // 51: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
-	38, // 52: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
-	50, // 53: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
-	51, // 54: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
-	52, // 55: probemesh.v1.Node.probe_pod:type_name -> probemesh.v1.ProbePod
-	20, // 56: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 57: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	38, // 58: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	26, // 59: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	25, // 60: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	23, // 61: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
-	6,  // 62: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
-	53, // 63: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	54, // 64: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	38, // 65: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	55, // 66: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	38, // 67: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	7,  // 68: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	56, // 69: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	55, // 70: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	57, // 71: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	57, // 72: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	73, // [73:73] is the sub-list for method output_type
-	73, // [73:73] is the sub-list for method input_type
-	73, // [73:73] is the sub-list for extension type_name
-	73, // [73:73] is the sub-list for extension extendee
-	0,  // [0:73] is the sub-list for field type_name
+	18, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
+	29, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
+	30, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
+	31, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
+	19, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
+	21, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
+	22, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
+	23, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
+	28, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
+	32, // 11: probemesh.v1.Report.flow_routes:type_name -> probemesh.v1.FlowRoute
+	33, // 12: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
+	14, // 13: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
+	34, // 14: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
+	35, // 15: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
+	36, // 16: probemesh.v1.Report.service_survey:type_name -> probemesh.v1.ServiceSurvey
+	37, // 17: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
+	12, // 18: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
+	38, // 19: probemesh.v1.Report.balancers:type_name -> probemesh.v1.BalancerRecord
+	11, // 20: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
+	10, // 21: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
+	30, // 22: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
+	23, // 23: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
+	25, // 24: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
+	39, // 25: probemesh.v1.Report.pods:type_name -> probemesh.v1.PodNetwork
+	9,  // 26: probemesh.v1.Report.pod_verdicts:type_name -> probemesh.v1.PodVerdict
+	40, // 27: probemesh.v1.Report.transfers:type_name -> probemesh.v1.Transfer
+	41, // 28: probemesh.v1.Report.rates:type_name -> probemesh.v1.LinkRate
+	42, // 29: probemesh.v1.PodVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 30: probemesh.v1.PodVerdict.verdict:type_name -> probemesh.v1.Verdict
+	30, // 31: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
+	30, // 32: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
+	30, // 33: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
+	43, // 34: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
+	42, // 35: probemesh.v1.EndpointResult.service_port:type_name -> probemesh.v1.Port
+	3,  // 36: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
+	0,  // 37: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
+	44, // 38: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
+	1,  // 39: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
+	2,  // 40: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
+	17, // 41: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
+	16, // 42: probemesh.v1.Finding.ticket:type_name -> probemesh.v1.Ticket
+	45, // 43: probemesh.v1.Finding.suspects:type_name -> probemesh.v1.Suspect
+	17, // 44: probemesh.v1.Ticket.commands:type_name -> probemesh.v1.Command
+	42, // 45: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 46: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
+	4,  // 47: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
+	20, // 48: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	46, // 49: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	47, // 50: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	48, // 51: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	49, // 52: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	50, // 53: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	51, // 54: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	52, // 55: probemesh.v1.Node.sightings:type_name -> probemesh.v1.Sightings
+	53, // 56: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
+	54, // 57: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
+	42, // 58: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
+	55, // 59: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
+	56, // 60: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
+	57, // 61: probemesh.v1.Node.probe_pod:type_name -> probemesh.v1.ProbePod
+	49, // 62: probemesh.v1.Node.broadcasts:type_name -> probemesh.v1.Beacon
+	58, // 63: probemesh.v1.Node.link_errors:type_name -> probemesh.v1.LinkErrors
+	21, // 64: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 65: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	42, // 66: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	27, // 67: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	26, // 68: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	24, // 69: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
+	6,  // 70: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
+	59, // 71: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	60, // 72: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	42, // 73: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	61, // 74: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	42, // 75: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	7,  // 76: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	62, // 77: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	61, // 78: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	63, // 79: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	63, // 80: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	81, // [81:81] is the sub-list for method output_type
+	81, // [81:81] is the sub-list for method input_type
+	81, // [81:81] is the sub-list for extension type_name
+	81, // [81:81] is the sub-list for extension extendee
+	0,  // [0:81] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -3219,26 +3365,28 @@ func file_probemesh_v1_report_proto_init() {
 	file_probemesh_v1_drops_proto_init()
 	file_probemesh_v1_exchange_proto_init()
 	file_probemesh_v1_firewall_proto_init()
+	file_probemesh_v1_hops_proto_init()
 	file_probemesh_v1_host_proto_init()
 	file_probemesh_v1_inspection_proto_init()
 	file_probemesh_v1_login_proto_init()
 	file_probemesh_v1_names_proto_init()
 	file_probemesh_v1_pods_proto_init()
 	file_probemesh_v1_probe_proto_init()
+	file_probemesh_v1_rate_proto_init()
 	file_probemesh_v1_request_proto_init()
 	file_probemesh_v1_spec_proto_init()
 	file_probemesh_v1_vips_proto_init()
 	file_probemesh_v1_report_proto_msgTypes[1].OneofWrappers = []any{}
 	file_probemesh_v1_report_proto_msgTypes[4].OneofWrappers = []any{}
 	file_probemesh_v1_report_proto_msgTypes[5].OneofWrappers = []any{}
-	file_probemesh_v1_report_proto_msgTypes[9].OneofWrappers = []any{}
+	file_probemesh_v1_report_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_report_proto_rawDesc), len(file_probemesh_v1_report_proto_rawDesc)),
 			NumEnums:      8,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

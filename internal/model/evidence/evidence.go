@@ -23,8 +23,12 @@ type Evidence struct {
 	Probes []*Probe
 	// Fragmented is the datagrams that were sent in fragments. They say nothing of their paths, and are in no other list.
 	Fragmented []*Probe
+	// Routes is the flows that were followed from router to router.
+	Routes []Route
 	// Pods is the pod network. It has no paths if the run did not look at it.
 	Pods *Pods
+	// Transfers is the measurements of rates.
+	Transfers []Transfer
 
 	era      era
 	doubts   map[pathKey]trouble
@@ -162,9 +166,17 @@ func index(report *pb.Report) (*Evidence, error) {
 	if err := ev.addServices(); err != nil {
 		return nil, err
 	}
+	if err := ev.addTransfers(); err != nil {
+		return nil, err
+	}
 	for i, proof := range report.GetSizes() {
 		if !ev.addSizes(proof) {
 			return nil, fmt.Errorf("size proof %d names endpoints that the report does not have", i)
+		}
+	}
+	for i, route := range report.GetFlowRoutes() {
+		if !ev.addRoute(route) {
+			return nil, fmt.Errorf("flow route %d does not fit the report", i)
 		}
 	}
 	ev.addTraces(report.GetTraces())

@@ -23,6 +23,9 @@ const (
 	NeighborStale       Code = "neighbor-stale"
 	LinkDown            Code = "link-down"
 	LinkLoss            Code = "link-loss"
+	LinkSlow            Code = "link-slow"
+	LinkErrors          Code = "link-errors"
+	CablingMismatch     Code = "cabling-mismatch"
 	BondSlaveDown       Code = "bond-slave-down"
 	BondSlaveLoss       Code = "bond-slave-loss"
 	LACPNoPartner       Code = "lacp-no-partner"
@@ -161,6 +164,21 @@ var Catalogue = []Entry{
 		LinkLoss, always,
 		"An interface or VLAN has carrier, and in one direction or both nothing gets through, while its peers reach each other.",
 		"Check its switch port and the VLANs on it.",
+	},
+	{
+		LinkSlow, "Error if it was measured, and a warning for a negotiated speed or duplex.",
+		"Under --throughput, an interface or a slave carries less than 45% of what its siblings or peers do, in the direction given, and no processor was the limit. Or a card that supports more has negotiated a lower speed than its peers, or half duplex.",
+		"Check the cable, the transceivers and the switch port, and look for a policer or shaper.",
+	},
+	{
+		LinkErrors, never,
+		"A card counted CRC or carrier errors during the run.",
+		"Clean or change the cable and the transceivers.",
+	},
+	{
+		CablingMismatch, "Error, or a warning for a bond on one switch.",
+		"An interface is on another segment than the rest of its subnet, as when two cables are swapped, even if packets get through by another card. Or LLDP shows all the slaves of a bond on one switch, where its peers use two.",
+		"Move the cables, or correct the VLANs of their switch ports.",
 	},
 	{
 		BondSlaveDown, always,

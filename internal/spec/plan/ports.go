@@ -100,5 +100,10 @@ func (p *Policy) steers(m *roster.Member, wanted port.Port) bool {
 // A node that has not been asked may lack any capability.
 func (p *Policy) binds(m *roster.Member, wanted port.Port) bool {
 	needed := !m.GetHost().GetRawSockets() || port.SpeechOn(wanted, p.Ranges) != pb.Speech_SPEECH_UNSPECIFIED
-	return p.wantsStandIn(m, wanted) && !m.StateGuessed && !m.GetHost().GetSteers() && needed
+	return p.MayBind(m, wanted) && !m.GetHost().GetSteers() && needed
+}
+
+// MayBind reports whether a node was declared a candidate, on which a stand-in may hold a free port.
+func (p *Policy) MayBind(m *roster.Member, wanted port.Port) bool {
+	return p.wantsStandIn(m, wanted) && !m.StateGuessed
 }
