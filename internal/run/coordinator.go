@@ -187,6 +187,7 @@ func (r *run) probe(ctx context.Context, deadline time.Time) error {
 	r.timeSlowPairs(ctx, ev)
 	r.recorder.ThinRoundTrips()
 	r.noteChanges(graced, ev)
+	r.traceHops(ctx, ev)
 	r.release(ctx)
 	if err := r.checkPods(ctx, ev, planned.Policy()); err != nil {
 		return err
@@ -194,6 +195,7 @@ func (r *run) probe(ctx context.Context, deadline time.Time) error {
 	r.report.Names = names.finish()
 	r.checkEndpoints(ctx, names)
 	r.checkServices(ctx)
+	r.measureRates(ctx, ev)
 	return nil
 }
 

@@ -74,7 +74,9 @@ type Request struct {
 	// The cluster whose API starts the agents. Absent without --kube.
 	Cluster *Cluster `protobuf:"bytes,50,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// Also send from addresses in the pod ranges that nothing holds yet.
-	ProbeForeign  bool `protobuf:"varint,60,opt,name=probe_foreign,json=probeForeign,proto3" json:"probe_foreign,omitempty"`
+	ProbeForeign bool `protobuf:"varint,60,opt,name=probe_foreign,json=probeForeign,proto3" json:"probe_foreign,omitempty"`
+	// Measure the rate of each interface and slave too, which loads the links.
+	Throughput    bool `protobuf:"varint,100,opt,name=throughput,proto3" json:"throughput,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -284,6 +286,13 @@ func (x *Request) GetProbeForeign() bool {
 	return false
 }
 
+func (x *Request) GetThroughput() bool {
+	if x != nil {
+		return x.Throughput
+	}
+	return false
+}
+
 // Pair is the two ends of a single check.
 type Pair struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -352,7 +361,7 @@ var File_probemesh_v1_request_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x1aprobemesh/v1/request.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a\x17probemesh/v1/spec.proto\"\x92\a\n" +
+	"\x1aprobemesh/v1/request.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a\x17probemesh/v1/spec.proto\"\xb2\a\n" +
 	"\aRequest\x12!\n" +
 	"\fmembers_only\x18\x01 \x01(\bR\vmembersOnly\x12\x14\n" +
 	"\x05ports\x18\x02 \x03(\tR\x05ports\x12\x1a\n" +
@@ -382,7 +391,10 @@ const file_probemesh_v1_request_proto_rawDesc = "" +
 	"sampleSeed\x88\x01\x01\x12\x19\n" +
 	"\barp_rate\x18\x17 \x01(\rR\aarpRate\x12/\n" +
 	"\acluster\x182 \x01(\v2\x15.probemesh.v1.ClusterR\acluster\x12#\n" +
-	"\rprobe_foreign\x18< \x01(\bR\fprobeForeignB\x0e\n" +
+	"\rprobe_foreign\x18< \x01(\bR\fprobeForeign\x12\x1e\n" +
+	"\n" +
+	"throughput\x18d \x01(\bR\n" +
+	"throughputB\x0e\n" +
 	"\f_sample_seed\"k\n" +
 	"\x04Pair\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12)\n" +

@@ -23,6 +23,9 @@ const (
 	NeighborStale       Code = "neighbor-stale"
 	LinkDown            Code = "link-down"
 	LinkLoss            Code = "link-loss"
+	LinkSlow            Code = "link-slow"
+	LinkErrors          Code = "link-errors"
+	CablingMismatch     Code = "cabling-mismatch"
 	BondSlaveDown       Code = "bond-slave-down"
 	BondSlaveLoss       Code = "bond-slave-loss"
 	LACPNoPartner       Code = "lacp-no-partner"
@@ -163,6 +166,21 @@ var Catalogue = []Entry{
 		"Check its switch port and the VLANs on it.",
 	},
 	{
+		LinkSlow, "Error if it was measured, and a warning for a negotiated speed or duplex.",
+		"Under --throughput, an interface or a slave carries less than 45% of what its siblings or peers do, in the direction given, and no processor was the limit. Or a card that supports more has negotiated a lower speed than its peers, or half duplex.",
+		"Check the cable, the transceivers and the switch port, and look for a policer or shaper.",
+	},
+	{
+		LinkErrors, never,
+		"A card counted CRC or carrier errors during the run.",
+		"Clean or change the cable and the transceivers.",
+	},
+	{
+		CablingMismatch, "Error, or a warning for a bond on one switch.",
+		"An interface is on another segment than the rest of its subnet, as when two cables are swapped, even if packets get through by another card. Or LLDP shows all the slaves of a bond on one switch, where its peers use two.",
+		"Move the cables, or correct the VLANs of their switch ports.",
+	},
+	{
 		BondSlaveDown, always,
 		"A slave of a bond is down or has no carrier. Traffic may still flow, with no redundancy.",
 		"Check the cable, the transceiver and the switch port.",
@@ -289,7 +307,7 @@ var Catalogue = []Entry{
 	},
 	{
 		TLSInvalid, "Error, or a warning if no CA is given and the endpoint is not the Kubernetes API.",
-		"A service's certificate does not verify against the given CA: it has expired, is not valid yet, is for other names, or has another authority. Or, with no CA, one backend of a balancer has a certificate that has expired or is for other names, and the others do not.",
+		"A service's certificate does not verify against the given CA: it has expired, is not valid yet, is for other names, or has another authority. Or, with no CA, one backend of a balancer has a certificate that has expired or is for other names, and the others do not. Or the certificate of an inventory's API has expired.",
 		"Issue the certificate again, or correct the clock or the CA file. See whether clients reach the right machine.",
 	},
 	{

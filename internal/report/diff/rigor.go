@@ -53,11 +53,23 @@ func (r *recheck) blindSpot(f *pb.Finding) string {
 		return "the second run did not read the clock"
 	case code == finding.NodeMissing && f.GetNode() == "" && r.to.Report.GetMembers() < expected:
 		return fmt.Sprintf("the second run did not expect %s", words.Count(expected, "node"))
+	case code == finding.LinkSlow && len(r.from.Transfers) > 0 && !r.measuredAgain(f):
+		return "the second run did not measure its rate"
 	case code == finding.BondSlaveLoss && r.sparedSlave(f):
 		return "the second run could not try that slave"
 	default:
 		return ""
 	}
+}
+
+// measuredAgain reports whether the second run has a figure that counts for each direction of a finding.
+func (r *recheck) measuredAgain(f *pb.Finding) bool {
+	counts := func(figure *pb.OneWayRate) bool { return figure != nil && figure.GetUnchecked() == "" }
+	return slices.ContainsFunc(r.to.Report.GetRates(), func(link *pb.LinkRate) bool {
+		return link.GetNode() == f.GetNode() && slices.Contains([]string{"", link.GetInterface()}, f.GetInterface()) &&
+			(f.GetDirection() == pb.Direction_DIRECTION_INGRESS || counts(link.GetEgress())) &&
+			(f.GetDirection() == pb.Direction_DIRECTION_EGRESS || counts(link.GetIngress()))
+	})
 }
 
 // sparedSlave reports whether the second run may have sent nothing over a finding's slave.

@@ -45,6 +45,7 @@ func Probe(ev *evidence.Evidence, style Style) string {
 		}
 	}
 	p.slaveSummaries(ev, pair)
+	p.rates(ev.Report)
 	p.podPaths(ev)
 	p.services(ev.Report)
 	p.closing(ev.Report)
@@ -104,6 +105,7 @@ func (p *page) story(ev *evidence.Evidence, paths []evidence.Path, verdicts func
 		rows = append(rows, step(pb.Verdict_VERDICT_UNCHECKED, "unchecked", verdict.GetReason()))
 	}
 	p.table(evidenceIndent, append(rows, measurements(ev, paths)...))
+	p.routes(ev, paths)
 }
 
 func step(verdict pb.Verdict, name, detail string) []span {

@@ -57,6 +57,9 @@ func (t slaveTraffic) peerOf(l evidence.Leg) *evidence.Node {
 	return l.From.Node
 }
 
+// losingNothing is the findings on a slave that explain no lost probe.
+var losingNothing = []finding.Code{finding.BondSlaveUnverified, finding.LinkSlow, finding.LinkErrors}
+
 // blamed reports whether a finding lies on this slave in this direction.
 func (t slaveTraffic) blamed() bool {
 	other := pb.Direction_DIRECTION_EGRESS
@@ -65,7 +68,7 @@ func (t slaveTraffic) blamed() bool {
 	}
 	return slices.ContainsFunc(t.ev.Report.GetFindings(), func(f *pb.Finding) bool {
 		onSlave := f.GetNode() == t.endpoint.Node.GetName() && f.GetInterface() == t.slave.GetName()
-		return onSlave && f.GetDirection() != other && f.GetCode() != string(finding.BondSlaveUnverified)
+		return onSlave && f.GetDirection() != other && !slices.Contains(losingNothing, finding.Code(f.GetCode()))
 	})
 }
 
