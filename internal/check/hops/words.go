@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/words"
@@ -99,14 +100,15 @@ func whyNone(c *check.Case, f fault, m routeMap, lossy []lossyLink) string {
 
 // routeText writes the routers of a flow, with a star for a silent one as traceroute does.
 func routeText(r evidence.Route) string {
-	text := r.Way().From.Addr().String()
+	steps := []string{r.Way().From.Addr().String()}
 	for ttl := 1; ttl <= min(max(r.LastAnswer(), r.Routers()), longestRoute); ttl++ {
 		if router := r.Router(ttl); router.IsValid() {
-			text += " > " + router.String()
+			steps = append(steps, router.String())
 		} else {
-			text += " > *"
+			steps = append(steps, "*")
 		}
 	}
+	text := strings.Join(steps, " > ")
 	if r.Dead() {
 		return text + " > lost"
 	}

@@ -21,7 +21,8 @@ func prove(c *check.Case) func(evidence.PodPath) check.PodAnswer {
 			return check.PodAnswer{Answer: check.Proved}
 		}
 		unasked := path.Method() == pb.PodMethod_POD_METHOD_SYN
-		for _, p := range in.faultsOn(path) {
+		if faults := in.faultsOn(path); len(faults) > 0 {
+			p := faults[0]
 			if f := claimed[p]; f != nil {
 				return check.PodAnswer{Answer: check.Open("of the " + string(f.Code) + " warning"), Optional: true}
 			}

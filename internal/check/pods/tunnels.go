@@ -158,11 +158,12 @@ func (in *inquiry) describeMismatch(node *evidence.Node, lost losses) *finding.F
 	default:
 		f.Message = fmt.Sprintf("%s %s has the %s %s for %s, which has %s", name, device.GetName(), m.what, m.used, m.peer.GetName(), m.actual)
 	}
-	if ofDevice {
+	switch {
+	case ofDevice:
 		f.Remedy = fmt.Sprintf("Give the network plug-in on %s the same settings as on the others, delete %s there, and restart its pod.", name, device.GetName())
-	} else if p.From.Node == node && peers != m.peer.GetName() {
+	case p.From.Node == node && peers != m.peer.GetName():
 		f.Evidence = []string{fmt.Sprintf("Its entries for %s are all wrong.", peers)}
-	} else if p.From.Node != node && m.what == macSetting {
+	case p.From.Node != node && m.what == macSetting:
 		f.Remedy += " If systemd changes the MAC, set MACAddressPolicy=none for that device."
 	}
 	f.Where = on(node, device.GetName(), lost)

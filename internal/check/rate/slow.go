@@ -133,10 +133,7 @@ func ticket(c *check.Case, message string, s sample, links ...evidence.Device) f
 	if s.GetPulled() {
 		caller, listener = listener, caller
 	}
-	text := fmt.Sprintf("At %s: %s.", say.RunTime(c.Report), message)
-	for _, link := range links {
-		text += " " + say.Cable(link)
-	}
+	text := fmt.Sprintf("At %s: %s. %s", say.RunTime(c.Report), message, strings.Join(each.Map(links, say.Cable), " "))
 	text += fmt.Sprintf(" TCP from %s to %s carried %s, on connections from %s to port %d of %s.", s.From.Addr(), s.To.Addr(), say.Bits(s.rate()),
 		caller.Addr(), port.FromProto(s.GetPort()).Number, listener.Addr())
 	if slices.ContainsFunc(links, func(link evidence.Device) bool { return link.Link.GetSlave() != nil }) {

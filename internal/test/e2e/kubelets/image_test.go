@@ -23,7 +23,7 @@ const ownImage = "registry.example.com/probemesh:VERSION"
 
 func (c *cluster) loadBusyboxImages() {
 	links := map[string]string{}
-	for _, applet := range strings.Fields(c.Operator.Must("busybox", "--list")) {
+	for applet := range strings.FieldsSeq(c.Operator.Must("busybox", "--list")) {
 		links["bin/"+applet] = "busybox"
 	}
 	delete(links, "bin/busybox")

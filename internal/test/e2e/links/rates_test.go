@@ -20,8 +20,8 @@ func shaped(t *testing.T, nodes int) *lab.Lab {
 	return l
 }
 
-func measure(ctl lab.Ctl, flags ...string) lab.Report {
-	return ctl.Report("matrix", append([]string{"--port", "6443", "--network", lab.DataNetwork, "--throughput"}, flags...)...)
+func measure(ctl lab.Ctl) lab.Report {
+	return ctl.Report("matrix", "--port", "6443", "--network", lab.DataNetwork, "--throughput")
 }
 
 func wantMeasured(t *testing.T, report lab.Report, links int) {
