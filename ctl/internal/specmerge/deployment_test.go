@@ -259,7 +259,7 @@ func TestRKE2sSharedAddressNeedsItsSupervisorAndVRRP(t *testing.T) {
 	for settings, vrrp := range map[string]bool{shared: true, shared + "rke2_ha_mode_keepalived: false": false} {
 		s := readDeployment(t, Files{}, "[rke2_servers]\ncp\ncp2", settings).Spec
 		urls := strings.Join(each.Map(s.GetEndpoints(), (*pb.ExternalEndpoint).GetUrl), " ")
-		if ports := portsBetween(t, s, "cp", "cp2"); urls != "tls://192.0.2.9:6443 tls://192.0.2.9:9345" || strings.Contains(ports, "vrrp") != vrrp {
+		if ports := portsBetween(t, s, "cp", "cp2"); urls != "https://192.0.2.9:6443/readyz tls://192.0.2.9:9345" || strings.Contains(ports, "vrrp") != vrrp {
 			t.Errorf("%q: got %s and %s", settings, urls, ports)
 		}
 	}

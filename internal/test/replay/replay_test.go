@@ -86,6 +86,7 @@ func load(t failer, report *pb.Report) *evidence.Evidence {
 
 var neverRecorded = map[finding.Code]string{
 	finding.KernelLimit:       "the tables' limits are the whole machine's, so no lab lowers them; package hosts tests it",
+	finding.LinkErrors:        "the lab's virtual cards count no CRC errors; package rate tests it",
 	finding.InventoryMismatch: "it compares a record with a description, and needs no probe; package diagnose tests it",
 }
 

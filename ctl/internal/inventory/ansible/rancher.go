@@ -161,6 +161,7 @@ func (in *installer) readRKE2(origin string) {
 	for _, api := range in.Endpoints { // Nodes register at the same address.
 		supervisor := proto.CloneOf(api)
 		supervisor.Url = api.GetUrl()[:strings.LastIndex(api.GetUrl(), ":")+1] + rke2SupervisorPort
+		supervisor.KubernetesApi = false
 		in.Endpoints = append(in.Endpoints, supervisor)
 	}
 
