@@ -28,9 +28,9 @@ func (r *run) measureRates(ctx context.Context, ev *evidence.Evidence) {
 		return
 	}
 	planner := rate.NewPlanner(c)
-	for deadline, _ := ctx.Deadline(); ctx.Err() == nil && time.Until(deadline) > usualTransfer; {
-		orders := planner.Next()
-		if len(orders) == 0 {
+	for orders := planner.Next(); len(orders) > 0; orders = planner.Next() {
+		if deadline, _ := ctx.Deadline(); ctx.Err() != nil || time.Until(deadline) <= usualTransfer {
+			r.forgoTransfers(orders)
 			return
 		}
 		done, total := planner.Progress()
@@ -43,6 +43,15 @@ func (r *run) measureRates(ctx context.Context, ev *evidence.Evidence) {
 				r.recorder.AddTransfer(evidence.Transfer{Transfer: transfers[i], Pair: order.Way()})
 			}
 		}
+	}
+}
+
+// forgoTransfers records what was still to do, so that a bond of which one slave was measured does not pass.
+func (r *run) forgoTransfers(orders []rate.Order) {
+	for _, order := range orders {
+		way := order.Way()
+		forgone := &pb.Transfer{Source: way.From.Position, Destination: way.To.Position, Port: order.Port.Proto(), Failure: rate.NoTime}
+		r.recorder.AddTransfer(evidence.Transfer{Transfer: forgone, Pair: way})
 	}
 }
 

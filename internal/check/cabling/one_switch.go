@@ -7,6 +7,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
+	"github.com/probemesh/probemesh/internal/base/shell"
 	"github.com/probemesh/probemesh/internal/base/words"
 	"github.com/probemesh/probemesh/internal/check"
 	"github.com/probemesh/probemesh/internal/check/say"
@@ -68,7 +69,12 @@ func onOneSwitch(c *check.Case, w wiring, redundant []wiring) *finding.Finding {
 		Code: finding.CablingMismatch, Where: finding.On(w.Device), Harmless: true, Message: message,
 		Evidence: []string{say.CabledTo(cards...), peer},
 		Remedy:   "Move one cable to the other switch. Until then, the host is cut off whenever this one fails or restarts.",
-		Ticket: finding.Ticket{Text: fmt.Sprintf("At %s: %s. %s %s Please move one cable to the other switch.",
-			say.RunTime(c.Report), message, strings.Join(each.Map(cards, say.Cable), " "), peer)},
+		Ticket: finding.Ticket{
+			Text: fmt.Sprintf("At %s: %s. %s %s Please move one cable to the other switch.",
+				say.RunTime(c.Report), message, strings.Join(each.Map(cards, say.Cable), " "), peer),
+			Commands: each.Map(cards, func(card evidence.Device) finding.Command {
+				return say.On(card.Node, shell.Command{"tcpdump", "-v", "-c", "1", "-i", card.Link.GetName(), "ether proto 0x88cc"})
+			}),
+		},
 	}
 }

@@ -127,15 +127,9 @@ const capture = "tcpdump -n -i any -c 6"
 // commands show a flow's loss. They hold only addresses and numbers, and so need no quoting.
 func commands(r evidence.Route) []finding.Command {
 	client, server := r.Source.Node.GetName(), r.Destination.Node.GetName()
-	if r.Port.IsTunnel() { // No ordinary tool sends what looks like a tunnel and leaves a live one alone.
-		filter := fmt.Sprint("proto ", r.Port.IPProtocol(r.Source.Addr().Is4()))
-		if r.HasFlows() {
-			filter = fmt.Sprint("udp port ", r.Port.Number)
-		}
-		return []finding.Command{
-			{Node: client, Line: fmt.Sprintf("%s dst %s and %s", capture, r.Destination.Addr(), filter)},
-			{Node: server, Line: fmt.Sprintf("%s src %s and %s", capture, r.SeenSource(), filter)},
-		}
+	// traceroute spares neither a live tunnel, a UDP service, nor a port that counts connections.
+	if r.Port.IsTunnel() || r.Counted() || r.Port.IsUDP() && r.MustBeEmpty() {
+		return captures(r)
 	}
 	line := "traceroute -n -m 16 -w 1"
 	switch {
@@ -147,6 +141,9 @@ func commands(r evidence.Route) []finding.Command {
 		line += fmt.Sprintf(" -F -U -p %d --sport=%d", r.Port.Number, r.SourcePort)
 	default:
 		line += " -F -I"
+	}
+	if label := r.Trace.GetFlowLabel(); label != 0 && !r.Reply { // Routers may hash on it.
+		line += fmt.Sprintf(" -l %d", label)
 	}
 	line += fmt.Sprintf(" -s %s %s", r.Source.Held(), r.Destination.Addr())
 	if r.Padded() {
@@ -162,4 +159,23 @@ func commands(r evidence.Route) []finding.Command {
 		filter += fmt.Sprintf(" and port %d", r.SourcePort)
 	}
 	return []finding.Command{{Node: server, Line: capture + " " + filter}, trace}
+}
+
+// captures show the loss of a flow's real traffic at both ends, and send nothing.
+func captures(r evidence.Route) []finding.Command {
+	filter := fmt.Sprint("proto ", r.Port.IPProtocol(r.Source.Addr().Is4()))
+	switch {
+	case r.Port.IsTCP():
+		filter = fmt.Sprint("tcp port ", r.Port.Number)
+	case r.HasFlows():
+		filter = fmt.Sprint("udp port ", r.Port.Number)
+	}
+	to, from := "dst", "src"
+	if r.Reply {
+		to, from = "host", "host"
+	}
+	return []finding.Command{
+		{Node: r.Source.Node.GetName(), Line: fmt.Sprintf("%s %s %s and %s", capture, to, r.Destination.Addr(), filter)},
+		{Node: r.Destination.Node.GetName(), Line: fmt.Sprintf("%s %s %s and %s", capture, from, r.SeenSource(), filter)},
+	}
 }

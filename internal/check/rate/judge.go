@@ -106,7 +106,9 @@ func (l *lane) slowWith() *lane {
 
 // heldBackByPeers reports whether every peer that the lane was tried with is slow, or has a slower card.
 func (l *lane) heldBackByPeers() bool {
-	return !slices.ContainsFunc(l.samples, func(s sample) bool { return !s.peer.slow() && builtFor(s.peer.Link) >= l.expected })
+	return !slices.ContainsFunc(l.samples, func(s sample) bool {
+		return !s.peer.slow() && (builtFor(s.peer.Link) >= l.expected || s.peer.outruns(l))
+	})
 }
 
 // doubt says why a lane with a low rate can be neither passed nor blamed, as a clause, or returns "".

@@ -161,6 +161,19 @@ func TestSmallerCardIsNoFault(t *testing.T) {
 	want(t, carrying(94).measure(t, cards(1000)), fail, "link-slow n3 eth0 BOTH")
 }
 
+func TestSlowerCardsOfPeersExcuseNoLowRate(t *testing.T) {
+	hosts := cards(2500)
+	hosts[2].Links[0].SpeedMbps = 2500
+	want(t, world{}.measure(t, hosts), pass)
+
+	lagging := func(t evidence.Transfer) {
+		if t.To.Node.GetName() == "n3" {
+			t.Load.ReceiverBehindPercent = 80
+		}
+	}
+	want(t, world{receives: map[string]uint64{"n3": 200}, alter: lagging}.measure(t, hosts), inconclusive)
+}
+
 func TestWarningsWithoutTheFlag(t *testing.T) {
 	conclude := func(hosts []*pb.Host, after ...*pb.LinkErrors) *pb.Report {
 		report := fixture.Report(hosts, "6443")

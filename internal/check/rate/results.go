@@ -76,13 +76,16 @@ func unmeasuredSides(c *check.Case, s *survey) (notes []check.Caveat) {
 	return notes
 }
 
+// NoTime is the failure of a transfer that the run's timeout left no room for.
+const NoTime = "the run had no time left; raise --timeout"
+
 // obstacleTo says why a side had no transfer.
 func (r router) obstacleTo(s *side) string {
 	reason := noTCP
 	for _, peer := range s.network.members {
 		_, obstacle := r.route(s.towards(peer))
 		if obstacle == "" {
-			return "the run had no time left; raise --timeout"
+			return NoTime
 		}
 		if reason == noTCP {
 			reason = obstacle
@@ -107,10 +110,13 @@ func unusedCables(s *survey) (notes []check.Caveat) {
 	var whole []*side
 	var standbys []string
 	for _, own := range each.Where(s.allSides(), (*side).measured) {
-		if own.measuredWhole() {
+		switch missed := each.Where(own.lanes, func(l *lane) bool { return !l.measured() }); {
+		case own.measuredWhole():
 			whole = append(whole, own)
-		} else {
-			unused = append(unused, each.Where(own.lanes, func(l *lane) bool { return !l.measured() })...)
+		case len(missed) > 0 && own.failure != "":
+			notes = append(notes, check.Unchecked(true, "The rate %s was not measured: %s.", words.List(each.Map(missed, (*lane).String)), own.failure))
+		default:
+			unused = append(unused, missed...)
 		}
 		for _, slave := range each.Where(own.Stack.Slaves, own.Stack.Standby) {
 			standbys = append(standbys, evidence.Device{Node: own.Node, Link: slave}.String())

@@ -51,7 +51,7 @@ func slowLink(c *check.Case, link evidence.Device, lanes []*lane) *finding.Findi
 		f.Evidence = append(f.Evidence, describeSamples(l, peers))
 	}
 	f.Message = fmt.Sprintf("%s %s, where %s %s", about(link), strings.Join(rates, " and "), heldAgainst(first), say.Bits(first.expected))
-	f.Evidence = append(f.Evidence, "The agents kept the link full, so no processor was the limit.", describeSpeed(link.Link))
+	f.Evidence = append(f.Evidence, "No processor was busy enough to account for that.", describeSpeed(link.Link))
 	if !slices.ContainsFunc(first.blaming(), func(s sample) bool { return s.From.OnLinkWith(s.To) }) {
 		f.Evidence = append(f.Evidence, "Those peers are beyond a router, so the limit may be on any link that only this host's traffic takes.")
 	}
@@ -106,7 +106,7 @@ func slowWay(c *check.Case, out, in *lane) *finding.Finding {
 		Message: fmt.Sprintf("%s to %s carries %s, where other ways carry %s", out.Device, in.Device,
 			say.Bits(max(out.carried(), in.carried())), say.Bits(min(out.expected, in.expected))),
 		Evidence: []string{
-			"The agents kept the way full, so no processor was the limit.",
+			"No processor was busy enough to account for that.",
 			"No third host shows which end is slow, or whether it is a link between them.",
 			describeSpeed(out.Link), describeSpeed(in.Link),
 		},

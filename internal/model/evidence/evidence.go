@@ -137,7 +137,8 @@ func index(report *pb.Report) (*Evidence, error) {
 		link := node.Host.Link(endpoint.GetInterface())
 		e := &Endpoint{Prefix: prefix, Position: uint32(i), Node: node, Link: link, Stack: node.Host.Stack(link),
 			Network: endpoint.GetNetwork(), Change: endpoint.GetChange()}
-		e.private, _ = netip.ParseAddr(endpoint.GetPrivateAddress())
+		private, _ := netip.ParseAddr(endpoint.GetPrivateAddress())
+		e.private = private.WithZone("") // A zone can be any text, and commands hold this address.
 		if node.Host.OnlyHoldsAddresses(link) {
 			e.Uplinks, _ = node.Host.Uplinks(topology.Address{Prefix: netip.PrefixFrom(e.Held(), prefix.Bits()), Link: link})
 		}

@@ -1,6 +1,7 @@
 package hops
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/probemesh/probemesh/internal/test/lab"
@@ -48,7 +49,11 @@ func TestCountedPortIsNotTraced(t *testing.T) {
 	l.Node(2).ServeTCP(22)
 	f.Leaves[1].Firewall(lab.Forward).Drop(lab.TCP(22), lab.To(f.Address(2)))
 	syns := l.Node(1).Port("eth0").FromHost().Count(lab.TCP(22), lab.SYN)
-	wantNobodyBlamed(t, matrix(l, f, "22").WantErrors(lab.Finding{Code: "network-block", Text: "hop was not sought"}))
+	report := matrix(l, f, "22").WantErrors(lab.Finding{Code: "network-block", Text: "hop was not sought"})
+	wantNobodyBlamed(t, report)
+	if command := report.GetFindings()[0].GetTicket().GetCommands()[0].GetCommand(); !strings.HasPrefix(command, "tcpdump") {
+		t.Errorf("want a command that sends nothing, and got %q", command)
+	}
 	if syns.Packets() > 2 {
 		t.Errorf("n1 sent %d SYNs", syns.Packets())
 	}

@@ -101,6 +101,17 @@ func TestTicketHasWhatTheNetworkTeamNeeds(t *testing.T) {
 	}
 }
 
+func TestTicketRepeatsTheFlowLabel(t *testing.T) {
+	lab.Need(t, "traceroute")
+	l, f := fabric(t, lab.LeafSpineSpec{Leaves: 2, Spines: 1, NodesPerLeaf: 1, IPv6: true})
+	f.Spines[0].Firewall(lab.Forward).Drop(lab.TCP(6443), lab.To(f.Address(2)))
+	command := matrix(l, f, "6443").GetFindings()[0].GetTicket().GetCommands()[0].GetCommand()
+	if !strings.Contains(command, " -l ") {
+		t.Errorf("want a flow label in %q", command)
+	}
+	l.Node(1).Run("sh", "-c", command+" -m 1 -q 1 -w 0.2").WantStatus(0).WantOutput("traceroute to")
+}
+
 func TestProbeDrawsTheHops(t *testing.T) {
 	l, f := fabric(t, lab.LeafSpineSpec{Leaves: 2, Spines: 1, NodesPerLeaf: 1})
 	f.Silence(f.Spines[0])
