@@ -69,6 +69,8 @@ type Request struct {
 	Sample uint32 `protobuf:"varint,21,opt,name=sample,proto3" json:"sample,omitempty"`
 	// Which sample. Without it the coordinator draws one, and enters it here in the report.
 	SampleSeed *uint32 `protobuf:"varint,22,opt,name=sample_seed,json=sampleSeed,proto3,oneof" json:"sample_seed,omitempty"`
+	// Pairs of nodes that a sample has too, whatever its seed: those that failed in earlier scheduled runs.
+	Recheck []*Pair `protobuf:"bytes,24,rep,name=recheck,proto3" json:"recheck,omitempty"`
 	// The most ARP and neighbour discovery frames a second on one switch port. Zero is the default.
 	ArpRate uint32 `protobuf:"varint,23,opt,name=arp_rate,json=arpRate,proto3" json:"arp_rate,omitempty"`
 	// The cluster whose API starts the agents. Absent without --kube.
@@ -265,6 +267,13 @@ func (x *Request) GetSampleSeed() uint32 {
 	return 0
 }
 
+func (x *Request) GetRecheck() []*Pair {
+	if x != nil {
+		return x.Recheck
+	}
+	return nil
+}
+
 func (x *Request) GetArpRate() uint32 {
 	if x != nil {
 		return x.ArpRate
@@ -361,7 +370,7 @@ var File_probemesh_v1_request_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_request_proto_rawDesc = "" +
 	"\n" +
-	"\x1aprobemesh/v1/request.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a\x17probemesh/v1/spec.proto\"\xb2\a\n" +
+	"\x1aprobemesh/v1/request.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a\x17probemesh/v1/spec.proto\"\xe0\a\n" +
 	"\aRequest\x12!\n" +
 	"\fmembers_only\x18\x01 \x01(\bR\vmembersOnly\x12\x14\n" +
 	"\x05ports\x18\x02 \x03(\tR\x05ports\x12\x1a\n" +
@@ -388,7 +397,8 @@ const file_probemesh_v1_request_proto_rawDesc = "" +
 	"\x04rate\x18\x14 \x01(\rR\x04rate\x12\x16\n" +
 	"\x06sample\x18\x15 \x01(\rR\x06sample\x12$\n" +
 	"\vsample_seed\x18\x16 \x01(\rH\x00R\n" +
-	"sampleSeed\x88\x01\x01\x12\x19\n" +
+	"sampleSeed\x88\x01\x01\x12,\n" +
+	"\arecheck\x18\x18 \x03(\v2\x12.probemesh.v1.PairR\arecheck\x12\x19\n" +
 	"\barp_rate\x18\x17 \x01(\rR\aarpRate\x12/\n" +
 	"\acluster\x182 \x01(\v2\x15.probemesh.v1.ClusterR\acluster\x12#\n" +
 	"\rprobe_foreign\x18< \x01(\bR\fprobeForeign\x12\x1e\n" +
@@ -427,12 +437,13 @@ var file_probemesh_v1_request_proto_depIdxs = []int32{
 	2, // 2: probemesh.v1.Request.probe_timeout:type_name -> google.protobuf.Duration
 	1, // 3: probemesh.v1.Request.pair:type_name -> probemesh.v1.Pair
 	3, // 4: probemesh.v1.Request.spec:type_name -> probemesh.v1.Spec
-	4, // 5: probemesh.v1.Request.cluster:type_name -> probemesh.v1.Cluster
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	1, // 5: probemesh.v1.Request.recheck:type_name -> probemesh.v1.Pair
+	4, // 6: probemesh.v1.Request.cluster:type_name -> probemesh.v1.Cluster
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_request_proto_init() }

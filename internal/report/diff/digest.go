@@ -21,6 +21,7 @@ func Scope(request *pb.Request) string {
 	asked := new(pb.Request)
 	proto.Merge(asked, request)
 	asked.Wait, asked.Timeout, asked.ProbeTimeout, asked.Rate, asked.SampleSeed = nil, nil, nil, 0, nil
+	asked.Recheck = nil
 	slices.Sort(asked.Ports)
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(asked) // It came over the wire, or will not be stored.
 	digest := sha256.Sum256(encoded)
@@ -32,7 +33,11 @@ func State(ev *evidence.Evidence) string {
 	digest := sha256.New()
 	fmt.Fprintln(digest, int(ev.Report.GetSummary().GetResult()))
 	for _, f := range ev.Report.GetFindings() {
-		fmt.Fprintf(digest, "%q %q %q %d %d %q %q\n", f.GetCode(), f.GetNode(), f.GetInterface(), f.GetDirection(), f.GetSeverity(), f.GetPorts(), f.GetPeers())
+		peers := f.GetPeers()
+		if ev.Report.GetCoverage() != nil && len(peers) > 1 { // A faulty host has other peers in each sample.
+			peers = nil
+		}
+		fmt.Fprintf(digest, "%q %q %q %d %d %q %q\n", f.GetCode(), f.GetNode(), f.GetInterface(), f.GetDirection(), f.GetSeverity(), f.GetPorts(), peers)
 	}
 	if ev.Report.GetCoverage() == nil { // Each sample has other paths.
 		for _, verdict := range each.Where(ev.Report.GetVerdicts(), isCut) {

@@ -10,6 +10,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/report/diff"
 	"github.com/probemesh/probemesh/internal/test/fixture"
 )
 
@@ -90,5 +91,22 @@ func TestAskingLessClearsNothing(t *testing.T) {
 				t.Errorf("%s: want the doubt %q, got %v", name, c.doubt, change)
 			}
 		}
+	}
+}
+
+func TestAStandingFaultHasOneStateInEverySample(t *testing.T) {
+	state := func(coverage *pb.Coverage, peers ...string) string {
+		findings := []*pb.Finding{{Code: "firewall-block", Node: "n1", Peers: peers}}
+		return diff.State(&evidence.Evidence{Report: &pb.Report{Coverage: coverage, Findings: findings}})
+	}
+	sample := &pb.Coverage{Pairs: 1, AllPairs: 2}
+	if state(sample, "n2", "n3") != state(sample, "n4", "n5") {
+		t.Error("a host's fault changes with the peers that were drawn")
+	}
+	if state(sample, "n2") == state(sample, "n3") || state(nil, "n2", "n3") == state(nil, "n4", "n5") {
+		t.Error("faults with other peers have one state, though those were not drawn by chance")
+	}
+	if diff.Scope(&pb.Request{Sample: 1}) != diff.Scope(&pb.Request{Sample: 1, Recheck: []*pb.Pair{{Source: "n1", Destination: "n2"}}}) {
+		t.Error("a pair that is rechecked changes the scope")
 	}
 }

@@ -120,5 +120,9 @@ func (s *Scope) CoverageNotes(coverage *pb.Coverage) []string {
 	if coverage.GetGroupsSampled() {
 		missed += ", as would one between two subnets or zones, which are too many to pair them all"
 	}
-	return []string{fmt.Sprintf("%s. %s. --sample-seed %d repeats it.", held, missed, s.SampleSeed)}
+	repeat := fmt.Sprintf("--sample-seed %d repeats it", s.SampleSeed)
+	if len(s.Recheck) > 0 {
+		repeat += fmt.Sprintf(", but for %s kept for having failed in an earlier run", words.Count(len(s.Recheck), "pair"))
+	}
+	return []string{fmt.Sprintf("%s. %s. %s.", held, missed, repeat)}
 }

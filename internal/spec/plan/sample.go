@@ -19,7 +19,7 @@ const (
 )
 
 // sample chooses the pairs of nodes that a run checks. A pair is checked both ways, on all that the
-// rules ask of it. The choice depends on the nodes and the seed alone.
+// rules ask of it. The choice depends on the nodes and the request alone.
 type sample struct {
 	peers, seed int
 	selections  []selection
@@ -149,6 +149,11 @@ func (d *Draft) newSample() *sample {
 			}
 		}
 		s.pairGroups(rule)
+	}
+	// These come last, so that they take the place of no pair whose turn it is.
+	named := each.Index(d.nodes, (*node).GetName)
+	for _, pair := range d.policy.Recheck {
+		s.chooseAll(named[pair.GetSource()], named[pair.GetDestination()])
 	}
 	return s
 }

@@ -127,3 +127,15 @@ func TestConsecutiveSeedsReachEveryPair(t *testing.T) {
 		}
 	})
 }
+
+func TestARecheckedPairIsAddedToTheSampleAndDisplacesNone(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		c, seed := drawCluster(t), rapid.Uint32().Draw(t, "seed")
+		want := waysOf(c.plan(t, &pb.Request{Ports: []string{"1"}, Sample: 1, SampleSeed: &seed}))
+		want[way{0, 3, 1}], want[way{3, 0, 1}] = true, true
+		recheck := []*pb.Pair{{Source: "n0", Destination: "n3"}, {Source: "n1", Destination: "gone"}}
+		if got := waysOf(c.plan(t, &pb.Request{Ports: []string{"1"}, Sample: 1, SampleSeed: &seed, Recheck: recheck})); !maps.Equal(got, want) {
+			t.Fatalf("got %v, want %v", got, want)
+		}
+	})
+}

@@ -28,6 +28,8 @@ type Scope struct {
 	WholeRanges  bool
 	// Sample is the peers of each node, or zero for all. SampleSeed picks them.
 	Sample, SampleSeed uint32
+	// Recheck is the pairs that a sample has beside those.
+	Recheck []*pb.Pair
 
 	rules     []Rule
 	networks  []Network
@@ -50,7 +52,7 @@ func ParseScope(request *pb.Request) (Scope, error) {
 	s := Scope{
 		Spec: request.GetSpec(), Interfaces: request.GetInterfaces(), Pair: request.GetPair(),
 		AllAddresses: request.GetAllAddresses(), WholeRanges: request.GetWholeRanges(), only: request.GetOnly(),
-		noStandIn: request.GetNoStandIn(), Sample: request.GetSample(), SampleSeed: request.GetSampleSeed(),
+		noStandIn: request.GetNoStandIn(), Sample: request.GetSample(), SampleSeed: request.GetSampleSeed(), Recheck: request.GetRecheck(),
 	}
 	for _, parse := range []func(*pb.Request) error{s.parseNetworks, s.parseRules, s.parseAddresses, s.parseBalancers, s.parseTargets, s.checkPair, s.checkSample} {
 		if err := parse(request); err != nil {

@@ -71,16 +71,17 @@ func (s *Schedule) Reload() error {
 // Keep runs at once and then at each interval, one run at a time, until ctx ends.
 func (s *Schedule) Keep(ctx context.Context, runner Runner, store Store, observe Observer, log *slog.Logger) {
 	w := watch{runner: runner, store: store, observe: observe, log: log}
-	for seed := rand.Uint32(); ctx.Err() == nil; {
+	seed := rand.Uint32()
+	var recheck []*pb.Pair
+	for ctx.Err() == nil {
 		due := time.After(s.config.Every)
 		request := proto.CloneOf(s.request.Load())
 		if request.GetSample() > 0 {
-			request.SampleSeed = new(seed)
+			request.SampleSeed, request.Recheck = new(seed), recheck
 		}
-		w.run(ctx, request)
-		// Consecutive seeds reach every pair soonest. But another sample could pass by missing what failed.
-		if !w.pathsFail {
-			seed++
+		if report := w.run(ctx, request); report != nil && request.GetSample() > 0 {
+			seed++ // Consecutive seeds reach every pair soonest.
+			recheck = toRecheck(recheck, report)
 		}
 		select {
 		case <-due:
@@ -99,15 +100,14 @@ type watch struct {
 	log     *slog.Logger
 
 	outcome, storing repeats
-	// pathsFail is whether any did in the last run that was carried out.
-	pathsFail bool
 }
 
-func (w *watch) run(ctx context.Context, request *pb.Request) {
+// run returns nil if the run was not carried out.
+func (w *watch) run(ctx context.Context, request *pb.Request) *pb.Report {
 	started := time.Now()
 	report, err := w.runner.Run(ctx, request, func(*pb.Progress) {})
 	if ctx.Err() != nil {
-		return
+		return nil
 	}
 	if err != nil {
 		// The text may differ from one attempt to the next, by a source port alone.
@@ -118,15 +118,15 @@ func (w *watch) run(ctx context.Context, request *pb.Request) {
 			_ = w.keep(ctx, blank(request, started, err)) // It is logged, and tried again after the next attempt.
 		}
 		w.observe(nil, origin, err)
-		return
+		return nil
 	}
 	entry := evidence.Entry(report)
 	summary := entry.GetSummary()
-	w.pathsFail = summary.GetFailed() > 0
 	news := w.outcome.isNews(fmt.Sprint(summary.GetResult(), entry.GetErrors(), entry.GetWarnings(), entry.GetCodes()))
 	w.log.Log(ctx, levelOf(news, slog.LevelInfo), "scheduled run", "run", entry.GetId(), "result", summary.GetResult(),
 		"nodes", summary.GetNodes(), "paths", summary.GetPaths(), "findings", entry.GetCodes())
 	w.observe(report, origin, w.keep(ctx, report))
+	return report
 }
 
 func (w *watch) keep(ctx context.Context, report *pb.Report) error {

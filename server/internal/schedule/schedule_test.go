@@ -63,7 +63,9 @@ func (b *bench) Run(ctx context.Context, request *pb.Request, _ func(*pb.Progres
 		return nil, fmt.Errorf("no mesh from port %d", 40000+run)
 	}
 	if b.fails(run) {
-		return &pb.Report{Summary: &pb.Summary{Result: pb.Result_RESULT_FAIL, Failed: new(uint32(1))}}, nil
+		report := judged(failed(0, 1, 2, 2))
+		report.Summary = &pb.Summary{Result: pb.Result_RESULT_FAIL, Failed: new(uint32(1))}
+		return report, nil
 	}
 	return &pb.Report{Summary: &pb.Summary{Result: pb.Result_RESULT_PASS}}, nil
 }
@@ -125,14 +127,15 @@ func TestFlagsReachTheRequestAndSeedsFollowEachOther(t *testing.T) {
 	})
 }
 
-func TestSampleStaysUntilWhatFailedInItHasPassed(t *testing.T) {
+func TestSampleMovesOnAndKeepsWhatFailedUntilItHasPassed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBench(t, Config{Sample: 4})
 		b.fails = func(run int) bool { return run == 1 || run == 2 }
 		b.noMesh = func(run int) bool { return run == 3 }
 		b.keepFor(330 * time.Second)
 		turns := each.Map(b.requests, func(r *pb.Request) uint32 { return r.GetSampleSeed() - b.requests[0].GetSampleSeed() })
-		want(t, "turns", turns, 0, 1, 1, 1, 1, 2)
+		want(t, "turns", turns, 0, 1, 2, 3, 3, 4)
+		want(t, "pairs rechecked", each.Map(b.requests, func(r *pb.Request) int { return len(r.GetRecheck()) }), 0, 0, 1, 1, 1, 0)
 	})
 }
 

@@ -1,10 +1,12 @@
 package watch
 
 import (
+	"fmt"
 	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/probemesh/probemesh/internal/base/spans"
 	"github.com/probemesh/probemesh/internal/test/lab"
 	"github.com/probemesh/probemesh/internal/transport/trust"
 )
@@ -81,6 +83,40 @@ func TestSamplesTakeTurns(t *testing.T) {
 	first, second := s.ctl.Report("show", "latest~1").WantPass(), s.ctl.Report("show", "latest").WantPass()
 	if second.GetCoverage() == nil || second.GetRequest().GetSampleSeed() != first.GetRequest().GetSampleSeed()+1 {
 		t.Errorf("want samples with consecutive seeds:\n%s\n%s", first, second)
+	}
+}
+
+func TestAStandingFaultHidesNoOtherFromSamples(t *testing.T) {
+	s := newSite(t, 1, 2, 3, 4, 5, 6, 7, 8, 9)
+	s.StartMesh()
+	// The sample widens around a failure. With a rule for each half, that cannot reach the other fault.
+	s.WriteFile("spec.yaml", `{version: 1, networks: [`+lab.DataNetwork+`], rules: [
+		{from: n1, to: n2, ports: 6443},
+		{from: [n3, n4, n5, n6, n7, n8, n9], to: [n3, n4, n5, n6, n7, n8, n9], ports: 2379}]}`)
+	s.Node(2).Firewall(lab.Input).Drop(lab.TCP(6443))
+	server := s.Operator.StartServer("--spec", "spec.yaml", "--every", "1h", "--sample", "1")
+	s.awaitRuns(1)
+	standing := lab.Finding{Code: "firewall-block", Node: "n2"}
+	first := s.ctl.Report("show", "latest").WantErrors(standing)
+
+	tried := map[string]bool{}
+	for _, row := range first.GetRows() {
+		for destination := range spans.Set(row.GetDestinations()).All() {
+			tried[first.GetEndpoints()[row.GetSource()].GetNode()+first.GetEndpoints()[destination].GetNode()] = true
+		}
+	}
+	outside := 4
+	for tried[fmt.Sprintf("n%dn3", outside)] {
+		outside++
+	}
+	s.Node(3).Firewall(lab.Input).Drop(lab.TCP(2379), lab.From(lab.Data(outside)))
+	// Three seeds reach every pair of seven nodes, so the third run has found it, and the fourth may not lose it.
+	for run := 2.0; run <= 4; run++ {
+		server.Signal(syscall.SIGHUP)
+		s.awaitRuns(run)
+	}
+	for _, run := range []string{"latest~1", "latest"} {
+		s.ctl.Report("show", run).WantErrors(standing, lab.Finding{Code: "firewall-block", Node: "n3"})
 	}
 }
 
