@@ -26,30 +26,41 @@ type Index struct {
 	distrusted map[evidence.Path]bool
 	arrived    map[evidence.Pair]bool
 	largest    map[evidence.Pair]int
-	channels   map[evidence.Channel]traffic
-	alive      func() map[*evidence.Endpoint]bool
+	// delivered is by the ID of a path's first probe, as nearly all of a run's channels are in it.
+	delivered []ways
+	lostFlows map[evidence.Channel][]uint16 // their source ports, up to ManyFlows
+	alive     func() map[*evidence.Endpoint]bool
 }
 
-// traffic is how a channel's small packets fared.
-type traffic struct {
-	delivered bool
-	lostFlows []uint16 // their source ports, up to ManyFlows
+// ways says whether a path's small requests, and their answers, have got through.
+type ways struct{ requests, answers bool }
+
+func (w *ways) of(c evidence.Channel) *bool {
+	if c.Reply {
+		return &w.answers
+	}
+	return &w.requests
 }
 
 func newIndex(ev *evidence.Evidence) *Index {
 	x := &Index{
-		ev: ev, distrusted: map[evidence.Path]bool{}, arrived: map[evidence.Pair]bool{},
-		largest: map[evidence.Pair]int{}, channels: map[evidence.Channel]traffic{},
+		ev: ev, distrusted: map[evidence.Path]bool{}, arrived: map[evidence.Pair]bool{}, largest: map[evidence.Pair]int{},
+		delivered: make([]ways, len(ev.Probes)), lostFlows: map[evidence.Channel][]uint16{},
 	}
-	for _, path := range each.GroupBy(ev.Probes, PathOf) {
-		if works := ev.Works(path.Key); works && x.refusesCrafted(path.Items) || !works && favoursCrafted(path.Items) {
-			x.distrusted[path.Key] = true
+	for path, probes := range ev.Traced() {
+		if works := ev.Works(path); works && x.refusesCrafted(probes) || !works && favoursCrafted(probes) {
+			x.distrusted[path] = true
 		}
 	}
 	x.Telling = each.Where(ev.Probes, x.tells)
 	x.Losses = each.Where(x.Telling, (*evidence.Probe).Lost)
+	legs := 0
 	for _, p := range x.Telling {
-		x.Legs = append(x.Legs, p.Legs()...)
+		legs += len(p.Legs())
+	}
+	x.Legs = make([]evidence.Leg, 0, legs)
+	for _, p := range x.Telling {
+		x.Legs = p.AppendLegs(x.Legs)
 		if p.Padded() && p.Carried() {
 			x.largest[p.Pair()] = max(x.largest[p.Pair()], p.Size())
 		}
@@ -57,10 +68,25 @@ func newIndex(ev *evidence.Evidence) *Index {
 	for _, l := range x.Legs {
 		x.count(l)
 	}
-	x.LegsFrom = each.Index(x.Legs, func(l evidence.Leg) *evidence.Endpoint { return l.From })
-	x.LegsTo = each.Index(x.Legs, func(l evidence.Leg) *evidence.Endpoint { return l.To })
+	x.LegsFrom = x.legsBy(func(l evidence.Leg) *evidence.Endpoint { return l.From })
+	x.LegsTo = x.legsBy(func(l evidence.Leg) *evidence.Endpoint { return l.To })
 	x.alive = sync.OnceValue(x.liveEndpoints)
 	return x
+}
+
+// legsBy is each.Index with no room to spare.
+func (x *Index) legsBy(end func(evidence.Leg) *evidence.Endpoint) map[*evidence.Endpoint][]evidence.Leg {
+	counts, index := map[*evidence.Endpoint]int{}, map[*evidence.Endpoint][]evidence.Leg{}
+	for _, l := range x.Legs {
+		counts[end(l)]++
+	}
+	for e, count := range counts {
+		index[e] = make([]evidence.Leg, 0, count)
+	}
+	for _, l := range x.Legs {
+		index[end(l)] = append(index[end(l)], l)
+	}
+	return index
 }
 
 // PathOf is the key by which probes are grouped by path.
@@ -116,16 +142,12 @@ func (x *Index) count(l evidence.Leg) {
 	if !l.AsTraffic() {
 		return
 	}
-	t, known := x.channels[l.Channel()]
-	if !known {
-		t.delivered = x.ev.Swept(l.Channel().Path())
+	channel := l.Channel()
+	if !l.Lost || x.ev.Swept(l.Probe.Path) {
+		*x.delivered[x.ev.On(l.Probe.Path)[0].ID].of(channel) = true
+	} else if flows := x.lostFlows[channel]; len(flows) < ManyFlows && !slices.Contains(flows, l.Probe.SourcePort) {
+		x.lostFlows[channel] = append(flows, l.Probe.SourcePort)
 	}
-	if !l.Lost {
-		t.delivered = true
-	} else if len(t.lostFlows) < ManyFlows && !slices.Contains(t.lostFlows, l.Probe.SourcePort) {
-		t.lostFlows = append(t.lostFlows, l.Probe.SourcePort)
-	}
-	x.channels[l.Channel()] = t
 }
 
 // Distrusted reports whether crafted packets fare otherwise on a path than a socket's do.
@@ -149,7 +171,10 @@ func (x *Index) AnyWorks(way evidence.Pair) bool {
 func (x *Index) Largest(way evidence.Pair) int { return max(x.largest[way], way.ProvedSize()) }
 
 // Delivers reports whether a channel that was traced has delivered anything.
-func (x *Index) Delivers(c evidence.Channel) bool { return x.channels[c].delivered }
+func (x *Index) Delivers(c evidence.Channel) bool {
+	probes := x.ev.On(c.Path())
+	return len(probes) > 0 && probes[0].ID >= 0 && *x.delivered[probes[0].ID].of(c)
+}
 
 // Carries reports whether a channel is known to work, traced or not.
 func (x *Index) Carries(c evidence.Channel) bool {
@@ -158,7 +183,7 @@ func (x *Index) Carries(c evidence.Channel) bool {
 
 // Dead reports whether nothing got through on a channel, in at least so many flows.
 func (x *Index) Dead(c evidence.Channel, flows int) bool {
-	return !x.Delivers(c) && len(x.channels[c].lostFlows) >= flows
+	return !x.Delivers(c) && len(x.lostFlows[c]) >= flows
 }
 
 // Alive reports whether an address has exchanged a packet with anything.

@@ -77,9 +77,9 @@ func siblingsOf(e *evidence.Endpoint, slave *pb.Link) string {
 	return say.Links(siblings)
 }
 
-func leftBy(l evidence.Leg, slave *pb.Link) bool { return slices.Contains(l.Out, slave.GetName()) }
+func leftBy(l evidence.Leg, slave *pb.Link) bool { return slices.Contains(l.Out(), slave.GetName()) }
 
-func cameBy(l evidence.Leg, slave *pb.Link) bool { return slices.Contains(l.In, slave.GetName()) }
+func cameBy(l evidence.Leg, slave *pb.Link) bool { return slices.Contains(l.In(), slave.GetName()) }
 
 func anyCameBy(legs []evidence.Leg, slave *pb.Link) bool {
 	return slices.ContainsFunc(legs, func(l evidence.Leg) bool { return cameBy(l, slave) })

@@ -122,7 +122,7 @@ func lostOnItsFlows(slave *pb.Link, legs []evidence.Leg) (lost []evidence.Leg, p
 	}
 	var troubled, untroubled []evidence.Leg // one arrival of each flow
 	for _, flow := range each.GroupBy(legs, evidence.Leg.HalfFlow) {
-		switch i := slices.IndexFunc(flow.Items, func(l evidence.Leg) bool { return len(l.In) == 1 }); {
+		switch i := slices.IndexFunc(flow.Items, func(l evidence.Leg) bool { return len(l.In()) == 1 }); {
 		case i < 0:
 		case slices.ContainsFunc(flow.Items, evidence.Leg.IsLost):
 			troubled = append(troubled, flow.Items[i])

@@ -52,7 +52,7 @@ func testSending(c *check.Case, e *evidence.Endpoint, slave *pb.Link) *fault {
 		proof += fmt.Sprintf(" %s %s received nothing. If the two are on one switch, only a third node can tell which is at fault.",
 			peer.Node.GetName(), say.Links(silentSlaves(c.LegsTo[peer], peer)))
 	}
-	lost := each.Where(c.LegsFrom[e], func(l evidence.Leg) bool { return c.IsUnclaimedLeg(l) && leftBy(l, slave) && len(l.Out) == 1 })
+	lost := each.Where(c.LegsFrom[e], func(l evidence.Leg) bool { return c.IsUnclaimedLeg(l) && leftBy(l, slave) && len(l.Out()) == 1 })
 	return &fault{address: e, egress: true, total: own.All(), proof: proof, lost: append(check.ProbesOf(lost), stallsAround(c, e, slave)...)}
 }
 

@@ -30,7 +30,7 @@ func narrowSlave(v *conviction) *finding.Finding {
 
 func testSizeSent(c *check.Case, e *evidence.Endpoint, slave *pb.Link) *fault {
 	isOwn := func(l evidence.Leg) bool { return leftBy(l, slave) }
-	passed := each.Where(c.LegsFrom[e], func(l evidence.Leg) bool { return !l.Lost && len(l.Out) == 1 && l.AimedAt() == "" })
+	passed := each.Where(c.LegsFrom[e], func(l evidence.Leg) bool { return !l.Lost && len(l.Out()) == 1 && l.AimedAt() == "" })
 	lost := each.Where(c.LegsFrom[e], func(l evidence.Leg) bool { return c.IsUnclaimedLeg(l) && isOwn(l) })
 	sizes := compareSizes(passed, lost, isOwn)
 	if !sizes.lostWhereSiblingsCarry(isOwn) {
@@ -43,7 +43,7 @@ func testSizeSent(c *check.Case, e *evidence.Endpoint, slave *pb.Link) *fault {
 
 func testSizeReceived(c *check.Case, e *evidence.Endpoint, slave *pb.Link) *fault {
 	isOwn := func(l evidence.Leg) bool { return cameBy(l, slave) || l.AimedAt() == slave.GetName() }
-	passed := each.Where(c.LegsTo[e], func(l evidence.Leg) bool { return !l.Lost && len(l.In) == 1 })
+	passed := each.Where(c.LegsTo[e], func(l evidence.Leg) bool { return !l.Lost && len(l.In()) == 1 })
 	sizes := compareSizes(passed, each.Where(c.LegsTo[e], c.IsUnclaimedLeg), isOwn)
 	var narrow bool
 	if e.Stack.OwnMACs() {

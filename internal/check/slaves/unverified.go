@@ -58,7 +58,7 @@ func (b bond) unexercised(c *check.Case, slave *pb.Link) (unsent, unheard []*evi
 }
 
 func hasSent(c *check.Case, e *evidence.Endpoint, slave *pb.Link) bool {
-	return slices.ContainsFunc(c.LegsFrom[e], func(l evidence.Leg) bool { return !l.Lost && leftBy(l, slave) && len(l.Out) == 1 })
+	return slices.ContainsFunc(c.LegsFrom[e], func(l evidence.Leg) bool { return !l.Lost && leftBy(l, slave) && len(l.Out()) == 1 })
 }
 
 func unverifiedSlave(c *check.Case, b bond, slave *pb.Link, unsent, unheard []*evidence.Endpoint) *finding.Finding {

@@ -105,7 +105,7 @@ func sendingDevice(e *evidence.Endpoint, lost []*evidence.Probe) string {
 	for _, p := range lost {
 		for _, l := range p.Legs() {
 			if l.Lost && l.From == e {
-				used = append(used, l.Out...)
+				used = append(used, l.Out()...)
 			}
 		}
 	}

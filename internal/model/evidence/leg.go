@@ -8,51 +8,72 @@ import (
 )
 
 // Leg is one packet's trip between the hosts: a probe's or its answer's, with witnesses at both ends.
+// A large run has half a million, so it holds little.
 type Leg struct {
 	Probe *Probe
 	Pair
 	Reply bool
 	Lost  bool
-	// Out and In are the slaves that it left by and came in on, at bonded ends.
-	Out, In []string
 }
 
 // Legs returns the trips that the probe made: none, one, or with its answer two.
-func (p *Probe) Legs() []Leg {
+func (p *Probe) Legs() []Leg { return p.AppendLegs(make([]Leg, 0, 2)) }
+
+// AppendLegs appends what Legs returns.
+func (p *Probe) AppendLegs(legs []Leg) []Leg {
 	from, to := p.Trace.GetAtSource(), p.Trace.GetAtDestination()
 	left := from.GetRequest() != nil || to.GetRequest() != nil || p.Framed()
-	if to == nil || !left || p.LastSeen == Unsent || p.Trace.GetChosenSource() != "" {
-		return nil
+	if to == nil || !left || p.LastSeen == Unsent || p.Trace.GetChosenSource() != "" || p.padsFollowUp() && !p.Trace.GetFollowedUp() {
+		return legs
 	}
-	if p.Padded() && p.BySocket() { // Only its follow-up is large.
-		if !p.Trace.GetFollowedUp() {
-			return nil
-		}
-		return []Leg{p.leg(p.Pair(), from.GetFollowUp(), to.GetFollowUp())}
-	}
-	request := p.leg(p.Pair(), from.GetRequest(), to.GetRequest())
-	if p.Framed() {
-		request.Out = p.Source.Stack.SlavesAmong([]string{p.Trace.GetPinnedTo()})
-	}
+	request := Leg{Probe: p, Pair: p.Pair()}
+	request.Lost = request.sighting(to) == nil
 	if aim := p.Trace.GetAimedAt(); aim != "" { // A switch that floods it delivers it to the wrong slave too.
-		request.Lost = !slices.Contains(request.In, aim)
+		request.Lost = !slices.Contains(request.In(), aim)
 	}
 	answered := to.GetAnswerKind() == pb.AnswerKind_ANSWER_KIND_ACCEPT ||
 		to.GetAnswerKind() == pb.AnswerKind_ANSWER_KIND_RESET && to.GetRequest().GetAdmitted()
 	if !answered || from == nil || p.Padded() {
-		return []Leg{request}
+		return append(legs, request)
 	}
-	reply := p.leg(p.Pair().Reverse(), to.GetAnswer(), from.GetAnswer())
-	reply.Reply, reply.Lost = true, p.LastSeen == WireBack
-	return []Leg{request, reply}
+	return append(legs, request, Leg{Probe: p, Pair: p.Pair().Reverse(), Reply: true, Lost: p.LastSeen == WireBack})
 }
 
-func (p *Probe) leg(pair Pair, left, arrived *pb.Sighting) Leg {
-	return Leg{
-		Probe: p, Pair: pair, Lost: arrived == nil,
-		Out: pair.From.Stack.SlavesAmong(left.GetInterfaces()),
-		In:  pair.To.Stack.SlavesAmong(arrived.GetInterfaces()),
+// padsFollowUp reports whether the large packet is the one after the handshake.
+func (p *Probe) padsFollowUp() bool { return p.Padded() && p.BySocket() }
+
+// sighting returns what one end of the probe saw of the leg's packet.
+func (l Leg) sighting(end *pb.Testimony) *pb.Sighting {
+	switch {
+	case l.Reply:
+		return end.GetAnswer()
+	case l.Probe.padsFollowUp():
+		return end.GetFollowUp()
+	default:
+		return end.GetRequest()
 	}
+}
+
+func (l Leg) testimonies() (sender, receiver *pb.Testimony) {
+	if l.Reply {
+		return l.Probe.Trace.GetAtDestination(), l.Probe.Trace.GetAtSource()
+	}
+	return l.Probe.Trace.GetAtSource(), l.Probe.Trace.GetAtDestination()
+}
+
+// Out returns the slaves that the packet left by, at a bonded end.
+func (l Leg) Out() []string {
+	if l.Probe.Framed() && !l.Reply {
+		return l.From.Stack.SlavesAmong([]string{l.Probe.Trace.GetPinnedTo()})
+	}
+	sender, _ := l.testimonies()
+	return l.From.Stack.SlavesAmong(l.sighting(sender).GetInterfaces())
+}
+
+// In returns the slaves that it came in on.
+func (l Leg) In() []string {
+	_, receiver := l.testimonies()
+	return l.To.Stack.SlavesAmong(l.sighting(receiver).GetInterfaces())
 }
 
 // IsLost is Lost, for use as a predicate.
@@ -71,7 +92,11 @@ func (l Leg) AimedAt() string {
 
 // ByStandby reports whether the packet was put on a slave that the bond is not using.
 func (l Leg) ByStandby() bool {
-	return !l.Reply && len(l.Out) == 1 && l.From.Stack.Standby(l.From.Node.Host.Link(l.Out[0]))
+	if l.Reply || !slices.ContainsFunc(l.From.Stack.Slaves, l.From.Stack.Standby) {
+		return false
+	}
+	out := l.Out()
+	return len(out) == 1 && l.From.Stack.Standby(l.From.Node.Host.Link(out[0]))
 }
 
 // AsTraffic reports whether the packet was small, and took a way that real traffic takes.

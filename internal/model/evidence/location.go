@@ -9,7 +9,7 @@ type Location struct {
 	stage  stage
 }
 
-type packet int
+type packet uint8
 
 const (
 	request packet = iota
@@ -19,7 +19,7 @@ const (
 )
 
 // stage is in the order in which a packet passes them.
-type stage int
+type stage uint8
 
 const (
 	unsent stage = iota

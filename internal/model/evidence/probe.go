@@ -1,6 +1,8 @@
 package evidence
 
 import (
+	"iter"
+
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/model/port"
 )
@@ -9,8 +11,8 @@ import (
 type Probe struct {
 	Path
 	SourcePort uint16
-	Trace      *pb.Trace // shared with the probes that fared alike
 	LastSeen   Location
+	Trace      *pb.Trace // shared with the probes that fared alike
 	// ID is its position in Evidence.Probes, if its path is needed.
 	ID int
 }
@@ -45,6 +47,17 @@ func (ev *Evidence) On(path Path) []*Probe {
 		return nil
 	}
 	return ev.byPath[path.key()]
+}
+
+// Traced yields each needed path that has probes, with them, in the order of their first.
+func (ev *Evidence) Traced() iter.Seq2[Path, []*Probe] {
+	return func(yield func(Path, []*Probe) bool) {
+		for _, p := range ev.Probes {
+			if probes := ev.On(p.Path); probes[0] == p && !yield(p.Path, probes) {
+				return
+			}
+		}
+	}
 }
 
 // Size returns the size that the probe was padded to, or zero.

@@ -76,9 +76,9 @@ func (t slaveTraffic) blamed() bool {
 // against the slave only if the diagnosis holds it so: it may be the other end's.
 func (t slaveTraffic) count(peer *evidence.Node) (arrived, lost int) {
 	for _, l := range t.legs {
-		by := l.In
+		by := l.In()
 		if t.outward {
-			by = l.Out
+			by = l.Out()
 		}
 		own := slices.Contains(by, t.slave.GetName())
 		switch {
