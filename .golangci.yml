@@ -115,7 +115,7 @@ linters:
             - '${base-path}/internal/spec/{plan,roster}/*'
             - '${base-path}/internal/run/{budget,pace,round}/*'
             - '${base-path}/internal/run/onlink/onlink.go' # The rest reads the kernel's tables.
-            - '${base-path}/internal/report/{diff,page,render}/*'
+            - '${base-path}/internal/report/{diff,page,render,stored}/*'
             - '${base-path}/agent/internal/wire/*'
             - '!$test'
           list-mode: strict
@@ -143,6 +143,7 @@ linters:
             github.com/probemesh/probemesh/internal/report/diff,
             github.com/probemesh/probemesh/internal/report/page,
             github.com/probemesh/probemesh/internal/report/render,
+            github.com/probemesh/probemesh/internal/report/stored,
             golang.org/x/net/bpf, golang.org/x/net/http/httpproxy, golang.org/x/sys/unix, google.golang.org/protobuf,
           ]
     # What a pure package must not use of those libraries.
@@ -176,7 +177,7 @@ linters:
         text: 'Error return value of `.*Close` is not checked'
       # forbidigo is for the pure packages, which depguard lists too.
       - linters: [forbidigo]
-        path-except: ^(internal/(model|check|diagnose|base/(disjoint|each|secret|shell|spans|words)|spec/(plan|roster)|run/(budget|pace|round)|report/(diff|page|render))/|internal/run/onlink/onlink\.go|agent/internal/wire/)
+        path-except: ^(internal/(model|check|diagnose|base/(disjoint|each|secret|shell|spans|words)|spec/(plan|roster)|run/(budget|pace|round)|report/(diff|page|render|stored))/|internal/run/onlink/onlink\.go|agent/internal/wire/)
       - linters: [forbidigo]
         path: _test\.go$
       - linters: [forbidigo]

@@ -16,6 +16,7 @@ import (
 	"github.com/probemesh/probemesh/internal/diagnose"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/report/render"
+	"github.com/probemesh/probemesh/internal/report/stored"
 )
 
 const largestReport = 1 << 30
@@ -82,7 +83,10 @@ func readReport(path string, stdin io.Reader) (*pb.Report, error) {
 		return nil, errors.New("it is not a whole probemesh report; " + advice)
 	}
 	saved := report.GetSummary()
-	if err := diagnose.Conclude(report); err != nil {
+	if err = stored.Unpack(report); err == nil {
+		err = diagnose.Conclude(report)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("it is damaged: %w; %s", err, advice)
 	}
 	if saved.GetPaths() != report.GetSummary().GetPaths() {

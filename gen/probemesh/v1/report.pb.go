@@ -569,8 +569,14 @@ type Report struct {
 	Exclusions []*Exclusion `protobuf:"bytes,12,rep,name=exclusions,proto3" json:"exclusions,omitempty"`
 	// Every planned path, with the sweep's results.
 	Rows []*Row `protobuf:"bytes,13,rep,name=rows,proto3" json:"rows,omitempty"`
-	// The probes that were witnessed.
+	// The probes that were witnessed. In JSON, more than 10,000 traces are in the next three fields instead.
 	Traces []*Trace `protobuf:"bytes,14,rep,name=traces,proto3" json:"traces,omitempty"`
+	// The traces in their order, as numbers.
+	TraceBlocks []*TraceBlock `protobuf:"bytes,27,rep,name=trace_blocks,json=traceBlocks,proto3" json:"trace_blocks,omitempty"`
+	// What those have in common: each is a trace without its ends, its source ports and its testimonies.
+	TraceKinds []*Trace `protobuf:"bytes,28,rep,name=trace_kinds,json=traceKinds,proto3" json:"trace_kinds,omitempty"`
+	// Their testimonies, each once.
+	Testimonies []*Testimony `protobuf:"bytes,29,rep,name=testimonies,proto3" json:"testimonies,omitempty"`
 	// The flows that were followed from router to router.
 	FlowRoutes []*FlowRoute `protobuf:"bytes,90,rep,name=flow_routes,json=flowRoutes,proto3" json:"flow_routes,omitempty"`
 	// The packets of those probes, if the request asked for them.
@@ -741,6 +747,27 @@ func (x *Report) GetRows() []*Row {
 func (x *Report) GetTraces() []*Trace {
 	if x != nil {
 		return x.Traces
+	}
+	return nil
+}
+
+func (x *Report) GetTraceBlocks() []*TraceBlock {
+	if x != nil {
+		return x.TraceBlocks
+	}
+	return nil
+}
+
+func (x *Report) GetTraceKinds() []*Trace {
+	if x != nil {
+		return x.TraceKinds
+	}
+	return nil
+}
+
+func (x *Report) GetTestimonies() []*Testimony {
+	if x != nil {
+		return x.Testimonies
 	}
 	return nil
 }
@@ -2897,11 +2924,111 @@ func (x *Trace) GetThroughProxy() bool {
 	return false
 }
 
+// TraceBlock is some traces. Each list but the last has one number for each of them.
+type TraceBlock struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Trace.source.
+	Sources []uint32 `protobuf:"varint,1,rep,packed,name=sources,proto3" json:"sources,omitempty"`
+	// Trace.destination.
+	Destinations []uint32 `protobuf:"varint,2,rep,packed,name=destinations,proto3" json:"destinations,omitempty"`
+	// The position in Report.trace_kinds of the fields that are not given here.
+	Kinds []uint32 `protobuf:"varint,3,rep,packed,name=kinds,proto3" json:"kinds,omitempty"`
+	// The position of Trace.at_source in Report.testimonies, from 1. Zero if it is absent.
+	AtSources []uint32 `protobuf:"varint,4,rep,packed,name=at_sources,json=atSources,proto3" json:"at_sources,omitempty"`
+	// Trace.at_destination, likewise.
+	AtDestinations []uint32 `protobuf:"varint,5,rep,packed,name=at_destinations,json=atDestinations,proto3" json:"at_destinations,omitempty"`
+	// How many of source_ports are the trace's.
+	Probes []uint32 `protobuf:"varint,6,rep,packed,name=probes,proto3" json:"probes,omitempty"`
+	// Trace.source_ports, of one trace after the other.
+	SourcePorts   []uint32 `protobuf:"varint,7,rep,packed,name=source_ports,json=sourcePorts,proto3" json:"source_ports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TraceBlock) Reset() {
+	*x = TraceBlock{}
+	mi := &file_probemesh_v1_report_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TraceBlock) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TraceBlock) ProtoMessage() {}
+
+func (x *TraceBlock) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_report_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TraceBlock.ProtoReflect.Descriptor instead.
+func (*TraceBlock) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_report_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *TraceBlock) GetSources() []uint32 {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *TraceBlock) GetDestinations() []uint32 {
+	if x != nil {
+		return x.Destinations
+	}
+	return nil
+}
+
+func (x *TraceBlock) GetKinds() []uint32 {
+	if x != nil {
+		return x.Kinds
+	}
+	return nil
+}
+
+func (x *TraceBlock) GetAtSources() []uint32 {
+	if x != nil {
+		return x.AtSources
+	}
+	return nil
+}
+
+func (x *TraceBlock) GetAtDestinations() []uint32 {
+	if x != nil {
+		return x.AtDestinations
+	}
+	return nil
+}
+
+func (x *TraceBlock) GetProbes() []uint32 {
+	if x != nil {
+		return x.Probes
+	}
+	return nil
+}
+
+func (x *TraceBlock) GetSourcePorts() []uint32 {
+	if x != nil {
+		return x.SourcePorts
+	}
+	return nil
+}
+
 var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a#probemesh/v1/cluster_services.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/hops.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x17probemesh/v1/pods.proto\x1a\x18probemesh/v1/probe.proto\x1a\x17probemesh/v1/rate.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\x1a\x17probemesh/v1/vips.proto\"\x97\r\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a#probemesh/v1/cluster_services.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/hops.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x17probemesh/v1/pods.proto\x1a\x18probemesh/v1/probe.proto\x1a\x17probemesh/v1/rate.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\x1a\x17probemesh/v1/vips.proto\"\xc5\x0e\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\asummary\x18\x02 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x121\n" +
@@ -2919,7 +3046,11 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"exclusions\x18\f \x03(\v2\x17.probemesh.v1.ExclusionR\n" +
 	"exclusions\x12%\n" +
 	"\x04rows\x18\r \x03(\v2\x11.probemesh.v1.RowR\x04rows\x12+\n" +
-	"\x06traces\x18\x0e \x03(\v2\x13.probemesh.v1.TraceR\x06traces\x128\n" +
+	"\x06traces\x18\x0e \x03(\v2\x13.probemesh.v1.TraceR\x06traces\x12;\n" +
+	"\ftrace_blocks\x18\x1b \x03(\v2\x18.probemesh.v1.TraceBlockR\vtraceBlocks\x124\n" +
+	"\vtrace_kinds\x18\x1c \x03(\v2\x13.probemesh.v1.TraceR\n" +
+	"traceKinds\x129\n" +
+	"\vtestimonies\x18\x1d \x03(\v2\x17.probemesh.v1.TestimonyR\vtestimonies\x128\n" +
 	"\vflow_routes\x18Z \x03(\v2\x17.probemesh.v1.FlowRouteR\n" +
 	"flowRoutes\x126\n" +
 	"\apackets\x18\x0f \x03(\v2\x1c.probemesh.v1.CapturedPacketR\apackets\x12\x18\n" +
@@ -3129,7 +3260,17 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"seenSource\x12\x1f\n" +
 	"\vfollowed_up\x18\x10 \x01(\bR\n" +
 	"followedUp\x12#\n" +
-	"\rthrough_proxy\x18\x11 \x01(\bR\fthroughProxy*[\n" +
+	"\rthrough_proxy\x18\x11 \x01(\bR\fthroughProxy\"\xe3\x01\n" +
+	"\n" +
+	"TraceBlock\x12\x18\n" +
+	"\asources\x18\x01 \x03(\rR\asources\x12\"\n" +
+	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12\x14\n" +
+	"\x05kinds\x18\x03 \x03(\rR\x05kinds\x12\x1d\n" +
+	"\n" +
+	"at_sources\x18\x04 \x03(\rR\tatSources\x12'\n" +
+	"\x0fat_destinations\x18\x05 \x03(\rR\x0eatDestinations\x12\x16\n" +
+	"\x06probes\x18\x06 \x03(\rR\x06probes\x12!\n" +
+	"\fsource_ports\x18\a \x03(\rR\vsourcePorts*[\n" +
 	"\x06Result\x12\x16\n" +
 	"\x12RESULT_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vRESULT_PASS\x10\x01\x12\x0f\n" +
@@ -3199,7 +3340,7 @@ func file_probemesh_v1_report_proto_rawDescGZIP() []byte {
 }
 
 var file_probemesh_v1_report_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
-var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_probemesh_v1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_probemesh_v1_report_proto_goTypes = []any{
 	(Result)(0),                   // 0: probemesh.v1.Result
 	(Severity)(0),                 // 1: probemesh.v1.Severity
@@ -3230,129 +3371,133 @@ var file_probemesh_v1_report_proto_goTypes = []any{
 	(*Demand)(nil),                // 26: probemesh.v1.Demand
 	(*Doubt)(nil),                 // 27: probemesh.v1.Doubt
 	(*Trace)(nil),                 // 28: probemesh.v1.Trace
-	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 30: google.protobuf.Duration
-	(*Request)(nil),               // 31: probemesh.v1.Request
-	(*FlowRoute)(nil),             // 32: probemesh.v1.FlowRoute
-	(*CapturedPacket)(nil),        // 33: probemesh.v1.CapturedPacket
-	(*ServiceRecord)(nil),         // 34: probemesh.v1.ServiceRecord
-	(*NameAnswer)(nil),            // 35: probemesh.v1.NameAnswer
-	(*ServiceSurvey)(nil),         // 36: probemesh.v1.ServiceSurvey
-	(*EndpointCheck)(nil),         // 37: probemesh.v1.EndpointCheck
-	(*BalancerRecord)(nil),        // 38: probemesh.v1.BalancerRecord
-	(*PodNetwork)(nil),            // 39: probemesh.v1.PodNetwork
-	(*Transfer)(nil),              // 40: probemesh.v1.Transfer
-	(*LinkRate)(nil),              // 41: probemesh.v1.LinkRate
-	(*Port)(nil),                  // 42: probemesh.v1.Port
-	(*KernelTable)(nil),           // 43: probemesh.v1.KernelTable
-	(*Rule)(nil),                  // 44: probemesh.v1.Rule
-	(*Suspect)(nil),               // 45: probemesh.v1.Suspect
-	(*Host)(nil),                  // 46: probemesh.v1.Host
-	(*PortState)(nil),             // 47: probemesh.v1.PortState
-	(*Claim)(nil),                 // 48: probemesh.v1.Claim
-	(*Beacon)(nil),                // 49: probemesh.v1.Beacon
-	(*Solicitation)(nil),          // 50: probemesh.v1.Solicitation
-	(*Login)(nil),                 // 51: probemesh.v1.Login
-	(*Sightings)(nil),             // 52: probemesh.v1.Sightings
-	(*Clock)(nil),                 // 53: probemesh.v1.Clock
-	(*Proxies)(nil),               // 54: probemesh.v1.Proxies
-	(*RuleReading)(nil),           // 55: probemesh.v1.RuleReading
-	(*DropWatch)(nil),             // 56: probemesh.v1.DropWatch
-	(*ProbePod)(nil),              // 57: probemesh.v1.ProbePod
-	(*LinkErrors)(nil),            // 58: probemesh.v1.LinkErrors
-	(Expectation)(0),              // 59: probemesh.v1.Expectation
-	(Speech)(0),                   // 60: probemesh.v1.Speech
-	(Outcome)(0),                  // 61: probemesh.v1.Outcome
-	(Method)(0),                   // 62: probemesh.v1.Method
-	(*Testimony)(nil),             // 63: probemesh.v1.Testimony
+	(*TraceBlock)(nil),            // 29: probemesh.v1.TraceBlock
+	(*timestamppb.Timestamp)(nil), // 30: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 31: google.protobuf.Duration
+	(*Request)(nil),               // 32: probemesh.v1.Request
+	(*Testimony)(nil),             // 33: probemesh.v1.Testimony
+	(*FlowRoute)(nil),             // 34: probemesh.v1.FlowRoute
+	(*CapturedPacket)(nil),        // 35: probemesh.v1.CapturedPacket
+	(*ServiceRecord)(nil),         // 36: probemesh.v1.ServiceRecord
+	(*NameAnswer)(nil),            // 37: probemesh.v1.NameAnswer
+	(*ServiceSurvey)(nil),         // 38: probemesh.v1.ServiceSurvey
+	(*EndpointCheck)(nil),         // 39: probemesh.v1.EndpointCheck
+	(*BalancerRecord)(nil),        // 40: probemesh.v1.BalancerRecord
+	(*PodNetwork)(nil),            // 41: probemesh.v1.PodNetwork
+	(*Transfer)(nil),              // 42: probemesh.v1.Transfer
+	(*LinkRate)(nil),              // 43: probemesh.v1.LinkRate
+	(*Port)(nil),                  // 44: probemesh.v1.Port
+	(*KernelTable)(nil),           // 45: probemesh.v1.KernelTable
+	(*Rule)(nil),                  // 46: probemesh.v1.Rule
+	(*Suspect)(nil),               // 47: probemesh.v1.Suspect
+	(*Host)(nil),                  // 48: probemesh.v1.Host
+	(*PortState)(nil),             // 49: probemesh.v1.PortState
+	(*Claim)(nil),                 // 50: probemesh.v1.Claim
+	(*Beacon)(nil),                // 51: probemesh.v1.Beacon
+	(*Solicitation)(nil),          // 52: probemesh.v1.Solicitation
+	(*Login)(nil),                 // 53: probemesh.v1.Login
+	(*Sightings)(nil),             // 54: probemesh.v1.Sightings
+	(*Clock)(nil),                 // 55: probemesh.v1.Clock
+	(*Proxies)(nil),               // 56: probemesh.v1.Proxies
+	(*RuleReading)(nil),           // 57: probemesh.v1.RuleReading
+	(*DropWatch)(nil),             // 58: probemesh.v1.DropWatch
+	(*ProbePod)(nil),              // 59: probemesh.v1.ProbePod
+	(*LinkErrors)(nil),            // 60: probemesh.v1.LinkErrors
+	(Expectation)(0),              // 61: probemesh.v1.Expectation
+	(Speech)(0),                   // 62: probemesh.v1.Speech
+	(Outcome)(0),                  // 63: probemesh.v1.Outcome
+	(Method)(0),                   // 64: probemesh.v1.Method
 }
 var file_probemesh_v1_report_proto_depIdxs = []int32{
 	13, // 0: probemesh.v1.Report.summary:type_name -> probemesh.v1.Summary
 	15, // 1: probemesh.v1.Report.findings:type_name -> probemesh.v1.Finding
 	18, // 2: probemesh.v1.Report.verdicts:type_name -> probemesh.v1.PathVerdict
-	29, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
-	30, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
-	31, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
+	30, // 3: probemesh.v1.Report.started:type_name -> google.protobuf.Timestamp
+	31, // 4: probemesh.v1.Report.duration:type_name -> google.protobuf.Duration
+	32, // 5: probemesh.v1.Report.request:type_name -> probemesh.v1.Request
 	19, // 6: probemesh.v1.Report.nodes:type_name -> probemesh.v1.Node
 	21, // 7: probemesh.v1.Report.endpoints:type_name -> probemesh.v1.Endpoint
 	22, // 8: probemesh.v1.Report.exclusions:type_name -> probemesh.v1.Exclusion
 	23, // 9: probemesh.v1.Report.rows:type_name -> probemesh.v1.Row
 	28, // 10: probemesh.v1.Report.traces:type_name -> probemesh.v1.Trace
-	32, // 11: probemesh.v1.Report.flow_routes:type_name -> probemesh.v1.FlowRoute
-	33, // 12: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
-	14, // 13: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
-	34, // 14: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
-	35, // 15: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
-	36, // 16: probemesh.v1.Report.service_survey:type_name -> probemesh.v1.ServiceSurvey
-	37, // 17: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
-	12, // 18: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
-	38, // 19: probemesh.v1.Report.balancers:type_name -> probemesh.v1.BalancerRecord
-	11, // 20: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
-	10, // 21: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
-	30, // 22: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
-	23, // 23: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
-	25, // 24: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
-	39, // 25: probemesh.v1.Report.pods:type_name -> probemesh.v1.PodNetwork
-	9,  // 26: probemesh.v1.Report.pod_verdicts:type_name -> probemesh.v1.PodVerdict
-	40, // 27: probemesh.v1.Report.transfers:type_name -> probemesh.v1.Transfer
-	41, // 28: probemesh.v1.Report.rates:type_name -> probemesh.v1.LinkRate
-	42, // 29: probemesh.v1.PodVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 30: probemesh.v1.PodVerdict.verdict:type_name -> probemesh.v1.Verdict
-	30, // 31: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
-	30, // 32: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
-	30, // 33: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
-	43, // 34: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
-	42, // 35: probemesh.v1.EndpointResult.service_port:type_name -> probemesh.v1.Port
-	3,  // 36: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
-	0,  // 37: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
-	44, // 38: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
-	1,  // 39: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
-	2,  // 40: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
-	17, // 41: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
-	16, // 42: probemesh.v1.Finding.ticket:type_name -> probemesh.v1.Ticket
-	45, // 43: probemesh.v1.Finding.suspects:type_name -> probemesh.v1.Suspect
-	17, // 44: probemesh.v1.Ticket.commands:type_name -> probemesh.v1.Command
-	42, // 45: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
-	3,  // 46: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
-	4,  // 47: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	20, // 48: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	46, // 49: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	47, // 50: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	48, // 51: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	49, // 52: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	50, // 53: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	51, // 54: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	52, // 55: probemesh.v1.Node.sightings:type_name -> probemesh.v1.Sightings
-	53, // 56: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
-	54, // 57: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
-	42, // 58: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
-	55, // 59: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
-	56, // 60: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
-	57, // 61: probemesh.v1.Node.probe_pod:type_name -> probemesh.v1.ProbePod
-	49, // 62: probemesh.v1.Node.broadcasts:type_name -> probemesh.v1.Beacon
-	58, // 63: probemesh.v1.Node.link_errors:type_name -> probemesh.v1.LinkErrors
-	21, // 64: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 65: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	42, // 66: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	27, // 67: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	26, // 68: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	24, // 69: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
-	6,  // 70: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
-	59, // 71: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	60, // 72: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	42, // 73: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	61, // 74: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	42, // 75: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	7,  // 76: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	62, // 77: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	61, // 78: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	63, // 79: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	63, // 80: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	81, // [81:81] is the sub-list for method output_type
-	81, // [81:81] is the sub-list for method input_type
-	81, // [81:81] is the sub-list for extension type_name
-	81, // [81:81] is the sub-list for extension extendee
-	0,  // [0:81] is the sub-list for field type_name
+	29, // 11: probemesh.v1.Report.trace_blocks:type_name -> probemesh.v1.TraceBlock
+	28, // 12: probemesh.v1.Report.trace_kinds:type_name -> probemesh.v1.Trace
+	33, // 13: probemesh.v1.Report.testimonies:type_name -> probemesh.v1.Testimony
+	34, // 14: probemesh.v1.Report.flow_routes:type_name -> probemesh.v1.FlowRoute
+	35, // 15: probemesh.v1.Report.packets:type_name -> probemesh.v1.CapturedPacket
+	14, // 16: probemesh.v1.Report.rule_results:type_name -> probemesh.v1.RuleResult
+	36, // 17: probemesh.v1.Report.services:type_name -> probemesh.v1.ServiceRecord
+	37, // 18: probemesh.v1.Report.names:type_name -> probemesh.v1.NameAnswer
+	38, // 19: probemesh.v1.Report.service_survey:type_name -> probemesh.v1.ServiceSurvey
+	39, // 20: probemesh.v1.Report.endpoint_checks:type_name -> probemesh.v1.EndpointCheck
+	12, // 21: probemesh.v1.Report.endpoint_results:type_name -> probemesh.v1.EndpointResult
+	40, // 22: probemesh.v1.Report.balancers:type_name -> probemesh.v1.BalancerRecord
+	11, // 23: probemesh.v1.Report.coverage:type_name -> probemesh.v1.Coverage
+	10, // 24: probemesh.v1.Report.pacing:type_name -> probemesh.v1.Pacing
+	31, // 25: probemesh.v1.Report.arp_wait:type_name -> google.protobuf.Duration
+	23, // 26: probemesh.v1.Report.borrowed:type_name -> probemesh.v1.Row
+	25, // 27: probemesh.v1.Report.sizes:type_name -> probemesh.v1.SizeProof
+	41, // 28: probemesh.v1.Report.pods:type_name -> probemesh.v1.PodNetwork
+	9,  // 29: probemesh.v1.Report.pod_verdicts:type_name -> probemesh.v1.PodVerdict
+	42, // 30: probemesh.v1.Report.transfers:type_name -> probemesh.v1.Transfer
+	43, // 31: probemesh.v1.Report.rates:type_name -> probemesh.v1.LinkRate
+	44, // 32: probemesh.v1.PodVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 33: probemesh.v1.PodVerdict.verdict:type_name -> probemesh.v1.Verdict
+	31, // 34: probemesh.v1.Pacing.stride:type_name -> google.protobuf.Duration
+	31, // 35: probemesh.v1.Pacing.stagger:type_name -> google.protobuf.Duration
+	31, // 36: probemesh.v1.Pacing.sweep:type_name -> google.protobuf.Duration
+	45, // 37: probemesh.v1.Pacing.table:type_name -> probemesh.v1.KernelTable
+	44, // 38: probemesh.v1.EndpointResult.service_port:type_name -> probemesh.v1.Port
+	3,  // 39: probemesh.v1.EndpointResult.verdict:type_name -> probemesh.v1.Verdict
+	0,  // 40: probemesh.v1.Summary.result:type_name -> probemesh.v1.Result
+	46, // 41: probemesh.v1.RuleResult.rule:type_name -> probemesh.v1.Rule
+	1,  // 42: probemesh.v1.Finding.severity:type_name -> probemesh.v1.Severity
+	2,  // 43: probemesh.v1.Finding.direction:type_name -> probemesh.v1.Direction
+	17, // 44: probemesh.v1.Finding.commands:type_name -> probemesh.v1.Command
+	16, // 45: probemesh.v1.Finding.ticket:type_name -> probemesh.v1.Ticket
+	47, // 46: probemesh.v1.Finding.suspects:type_name -> probemesh.v1.Suspect
+	17, // 47: probemesh.v1.Ticket.commands:type_name -> probemesh.v1.Command
+	44, // 48: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
+	3,  // 49: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
+	4,  // 50: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
+	20, // 51: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	48, // 52: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	49, // 53: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	50, // 54: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	51, // 55: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	52, // 56: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	53, // 57: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	54, // 58: probemesh.v1.Node.sightings:type_name -> probemesh.v1.Sightings
+	55, // 59: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
+	56, // 60: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
+	44, // 61: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
+	57, // 62: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
+	58, // 63: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
+	59, // 64: probemesh.v1.Node.probe_pod:type_name -> probemesh.v1.ProbePod
+	51, // 65: probemesh.v1.Node.broadcasts:type_name -> probemesh.v1.Beacon
+	60, // 66: probemesh.v1.Node.link_errors:type_name -> probemesh.v1.LinkErrors
+	21, // 67: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 68: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	44, // 69: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	27, // 70: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	26, // 71: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	24, // 72: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
+	6,  // 73: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
+	61, // 74: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	62, // 75: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	44, // 76: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	63, // 77: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	44, // 78: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	7,  // 79: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	64, // 80: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	63, // 81: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	33, // 82: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	33, // 83: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	84, // [84:84] is the sub-list for method output_type
+	84, // [84:84] is the sub-list for method input_type
+	84, // [84:84] is the sub-list for extension type_name
+	84, // [84:84] is the sub-list for extension extendee
+	0,  // [0:84] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -3386,7 +3531,7 @@ func file_probemesh_v1_report_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_report_proto_rawDesc), len(file_probemesh_v1_report_proto_rawDesc)),
 			NumEnums:      8,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

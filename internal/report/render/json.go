@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/report/stored"
 )
 
 // JSON returns what WriteJSON writes.
@@ -28,7 +29,7 @@ func JSON(report *pb.Report) ([]byte, error) {
 // WriteJSON writes the protojson form of a report. "findings" is there even when it is empty, so that
 // `jq '.findings[]'` works on a sound network.
 func WriteJSON(w io.Writer, report *pb.Report) error {
-	return writeJSON(w, report, "findings", len(report.GetFindings()) == 0 && report.GetFormat() != 0)
+	return writeJSON(w, stored.Pack(report), "findings", len(report.GetFindings()) == 0 && report.GetFormat() != 0)
 }
 
 // PlanJSON returns the protojson form of a plan, likewise with "nodes".
@@ -38,7 +39,11 @@ func PlanJSON(plan *pb.Plan) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-const indent = "  "
+const (
+	indent = "  "
+	// mostIndented is the longest list whose items are indented. A longer one has a line for each, at a third of the size.
+	mostIndented = 256
+)
 
 // writeJSON encodes a message's lists item by item: the text of a large report is many times its size.
 func writeJSON(w io.Writer, message proto.Message, list string, addEmptyList bool) error {
@@ -64,6 +69,9 @@ func writeJSON(w io.Writer, message proto.Message, list string, addEmptyList boo
 	return out.Flush()
 }
 
+// traceBlock is thousands of numbers, and is never indented.
+var traceBlock = new(pb.TraceBlock).ProtoReflect().Descriptor()
+
 func writeField(out io.Writer, whole protoreflect.Message, field protoreflect.FieldDescriptor) error {
 	if !field.IsList() || field.Kind() != protoreflect.MessageKind {
 		alone := whole.New()
@@ -73,8 +81,13 @@ func writeField(out io.Writer, whole protoreflect.Message, field protoreflect.Fi
 		return err
 	}
 	fmt.Fprintf(out, "%s%q: [", indent, field.JSONName())
-	for i, items, separator := 0, whole.Get(field).List(), "\n"; i < items.Len(); i, separator = i+1, ",\n" {
-		text, err := indentedJSON(items.Get(i).Message(), indent+indent)
+	items := whole.Get(field).List()
+	encode := func(item protoreflect.Message) ([]byte, error) { return indentedJSON(item, indent+indent) }
+	if items.Len() > mostIndented || field.Message() == traceBlock {
+		encode = compactJSON
+	}
+	for i, separator := 0, "\n"; i < items.Len(); i, separator = i+1, ",\n" {
+		text, err := encode(items.Get(i).Message())
 		if err != nil {
 			return err
 		}
@@ -85,15 +98,23 @@ func writeField(out io.Writer, whole protoreflect.Message, field protoreflect.Fi
 }
 
 func indentedJSON(message protoreflect.Message, prefix string) ([]byte, error) {
-	compact, err := protojson.Marshal(message.Interface())
+	compact, err := compactJSON(message)
 	if err != nil {
 		return nil, err
 	}
-	var indented bytes.Buffer // protojson varies its own spacing on purpose.
-	if err := json.Indent(&indented, compact, prefix, indent); err != nil {
+	var indented bytes.Buffer
+	err = json.Indent(&indented, compact, prefix, indent)
+	return indented.Bytes(), err
+}
+
+func compactJSON(message protoreflect.Message) ([]byte, error) {
+	text, err := protojson.Marshal(message.Interface())
+	if err != nil {
 		return nil, err
 	}
-	return inertJSON(indented.Bytes()), nil
+	var compact bytes.Buffer // protojson varies its own spacing on purpose.
+	err = json.Compact(&compact, text)
+	return inertJSON(compact.Bytes()), err
 }
 
 // inertJSON escapes what JSON allows in a string, and a terminal or a CI system would obey.

@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/command"
+	"github.com/probemesh/probemesh/internal/report/stored"
 )
 
 // Report is what probemeshctl printed under -o json. Its checks show the findings when they fail.
@@ -26,6 +27,9 @@ func (r Result) Report() Report {
 	report := new(pb.Report)
 	if err := protojson.Unmarshal([]byte(r.Stdout), report); err != nil {
 		r.t.Fatalf("no report (%v):\n%s", err, r)
+	}
+	if err := stored.Unpack(report); err != nil {
+		r.t.Fatalf("the report is damaged: %v", err)
 	}
 	if err := record(r.t.Name(), r.Stdout); err != nil {
 		r.t.Fatalf("recording the report: %v", err)

@@ -18,6 +18,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/diagnose"
+	"github.com/probemesh/probemesh/internal/report/stored"
 )
 
 const extension = ".json.gz"
@@ -69,7 +70,10 @@ func readReport(path string) (*pb.Report, error) {
 		return nil, err
 	}
 	report := new(pb.Report)
-	return report, protojson.Unmarshal(text, report)
+	if err := protojson.Unmarshal(text, report); err != nil {
+		return nil, err
+	}
+	return report, stored.Unpack(report)
 }
 
 func writeReport(path string, report *pb.Report) error {
