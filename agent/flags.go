@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 
@@ -62,7 +63,10 @@ func addFlags(set *pflag.FlagSet) *flags {
 }
 
 // nameSyntax leaves out the comma and the colon, which separate names on probemeshctl's command line.
-var nameSyntax = regexp.MustCompile(`^[^\pC\pZ,:]{1,253}$`)
+var nameSyntax = regexp.MustCompile(`^[^\pC\pZ,:]+$`)
+
+// longestName is not in nameSyntax, where a count of such a class takes 9 MB to compile.
+const longestName = 253
 
 var states = map[string]pb.NodeState{
 	"":          pb.NodeState_NODE_STATE_UNSPECIFIED,
@@ -78,7 +82,7 @@ func (f *flags) check() (s settings, err error) {
 		}
 	}
 	for _, name := range slices.Concat([]string{s.name}, s.roles) {
-		if !nameSyntax.MatchString(name) || strings.ToValidUTF8(name, "") != name {
+		if !nameSyntax.MatchString(name) || utf8.RuneCountInString(name) > longestName || strings.ToValidUTF8(name, "") != name {
 			return s, fmt.Errorf("%q cannot be a name or a role; give --name and --role 1 to 253 characters with no space, comma or colon", name)
 		}
 	}

@@ -31,7 +31,7 @@ func keepModest() {
 // task when it wakes. A policy that the operator chose stays.
 func scheduleAsBatch(thread int) {
 	if attr, err := unix.SchedGetAttr(thread, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
-		attr.Policy = unix.SCHED_BATCH
+		attr.Policy, attr.Runtime = unix.SCHED_BATCH, uint64(100*time.Millisecond)
 		_ = unix.SchedSetAttr(thread, attr, 0) // It works without, at more cost.
 	}
 }

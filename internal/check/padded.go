@@ -8,9 +8,14 @@ import (
 // largestProbe keeps loopback-like MTUs within what an IP header can state.
 const largestProbe = 65000
 
+// TakesPadding reports whether a full-size packet on a path would do no harm, and be seen.
+func TakesPadding(path evidence.Path) bool {
+	return path.Witnessed() && path.Port.MayBePadded() && !path.MustBeEmpty()
+}
+
 // Paddable reports whether a full-size packet can be sent on a path.
 func Paddable(ev *evidence.Evidence, path evidence.Path) bool {
-	return path.Witnessed() && path.Port.MayBePadded() && !path.MustBeEmpty() && ev.Works(path)
+	return TakesPadding(path) && ev.Works(path)
 }
 
 // Paddable is the function of that name, on the evidence so far.
@@ -40,18 +45,18 @@ func (p *Planner) AddFullSize(path evidence.Path) {
 	p.Add(Padded(evidence.Flow{Path: path}, FullSize(path)))
 }
 
-// RoutineOrder returns the order for one of a round's routine paths.
-func RoutineOrder(path evidence.Path) Order {
-	order := Padded(evidence.Flow{Path: path}, FullSize(path))
+// RoutineOrder returns the order for one of a round's routine flows.
+func RoutineOrder(flow evidence.Flow) Order {
+	order := Padded(flow, FullSize(flow.Path))
 	order.Routine = true
 	return order
 }
 
-// AddRoutine is AddFullSize for a packet that needs no trace if it arrives.
-func (p *Planner) AddRoutine(path evidence.Path) {
-	if path.Proxied() {
-		p.AddFullSize(path)
-	} else if p.makeRoom(RoutineOrder(path)) {
-		p.Round.Routine = append(p.Round.Routine, path)
+// AddRoutine sends a full-size packet that needs no trace if it arrives.
+func (p *Planner) AddRoutine(flow evidence.Flow) {
+	if flow.Proxied() {
+		p.AddFullSize(flow.Path)
+	} else if p.makeRoom(RoutineOrder(flow)) {
+		p.Round.Routine = append(p.Round.Routine, flow)
 	}
 }

@@ -43,9 +43,9 @@ type Order struct {
 type Round struct {
 	Number int
 	Orders []Order
-	// Routine is paths that each get one full-size packet, of which there may be a million. If one
+	// Routine is flows that each get one full-size packet, of which there may be a million. If one
 	// arrives, only its size is recorded.
-	Routine []evidence.Path
+	Routine []evidence.Flow
 	// Defend is the addresses to ask about, for other holders. Beacons is those that broadcast.
 	Defend, Beacons []*evidence.Endpoint
 	// Solicit is the ways whose first end asks for its next hop.
@@ -68,6 +68,8 @@ type Planner struct {
 	Effort int
 	// FullPatience outlasts a slow path, and the kernel's second try at finding a neighbour.
 	FullPatience time.Duration
+	// Unsized is the flows in which the sweep sent a full-size packet that was not seen to arrive.
+	Unsized []evidence.Flow
 	// Diagnose returns the findings on the evidence so far. It is costly.
 	Diagnose func() []*finding.Finding
 

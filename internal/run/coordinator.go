@@ -67,6 +67,8 @@ type run struct {
 	// an agent stands for the pod, and is not in the report.
 	pods map[string]*agent
 
+	unsized []evidence.Flow // what the sweep leaves for the trace to send again
+
 	// What spares the hosts and their switch ports, from the plan on.
 	syns       *ration.Ledger
 	neighbors  *pace.Neighbors

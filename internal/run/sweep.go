@@ -20,7 +20,7 @@ import (
 func (r *run) sweepBothWays(ctx context.Context, ev *evidence.Evidence, planned plan.Plan, rows []*pb.Row, others []*sweepRow, pacing *pb.Pacing) {
 	isSecond := func(path evidence.Path) bool { return tunnels.IsSecondWay(ev, path) }
 	isFirst := func(path evidence.Path) bool { return !isSecond(path) }
-	r.sweep(ctx, ev, planned, append(newSweepRows(ev, rows, isFirst, r.recorder.AddDoubt), others...), pacing)
+	r.sweep(ctx, ev, planned, append(pad(ev, newSweepRows(ev, rows, isFirst, r.recorder.AddDoubt)), others...), pacing)
 
 	withBare := each.Where(rows, func(row *pb.Row) bool { return slices.ContainsFunc(port.FromProtos(row.GetPorts()), port.Port.IsBare) })
 	if len(withBare) == 0 {
@@ -58,6 +58,9 @@ func (r *run) sweep(ctx context.Context, ev *evidence.Evidence, planned plan.Pla
 	}
 	for _, row := range rows {
 		row.judge(tallies, prepared)
+		proofs, unsized := row.judgeSizes(ev, tallies)
+		r.recorder.AddSizes(proofs)
+		r.unsized = append(r.unsized, unsized...)
 	}
 }
 

@@ -23,6 +23,7 @@ type sweepRow struct {
 	// The results, by turn. Every path has them until all nodes have tallied, so they are kept small.
 	outcomes, roundTrips []byte
 	sourcePorts          []uint16
+	paddings             []padding // nil if the row has none
 }
 
 // leftOut stands for the outcome of a path that is another sweep's.
@@ -78,10 +79,12 @@ func (s *sweepRow) order(turns []int) *pb.SweepRow {
 			}
 		}
 	}
+	s.orderPadding(turns, order)
 	return order
 }
 
 func (s *sweepRow) read(turns []int, result *pb.SweepRowResult) {
+	s.readPadding(turns, result.GetPaddedSourcePorts())
 	for i, turn := range turns {
 		if micros := at(result.GetRoundTripMicros(), i); micros > 0 {
 			s.roundTrips[turn] = evidence.PackRoundTrip(micros)

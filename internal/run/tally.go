@@ -57,7 +57,7 @@ func (t *tallies) take(ctx context.Context, node *evidence.Node, a *agent) {
 	for _, admission := range result.GetAdmissions() {
 		slices.Sort(admission.GetPorts())
 		slices.Sort(admission.GetEstablished())
-		if !slices.Equal(admission.GetPorts(), last.GetPorts()) || !slices.Equal(admission.GetEstablished(), last.GetEstablished()) {
+		if !faredAlike(admission, last) {
 			last = admission
 		}
 		source, knownSource := t.numberOf(admission.GetSource())
@@ -66,6 +66,10 @@ func (t *tallies) take(ctx context.Context, node *evidence.Node, a *agent) {
 			own.admitted[[2]uint32{source, destination}] = last
 		}
 	}
+}
+
+func faredAlike(a, b *pb.Admission) bool {
+	return slices.Equal(a.GetPorts(), b.GetPorts()) && slices.Equal(a.GetEstablished(), b.GetEstablished()) && a.GetPaddedSize() == b.GetPaddedSize()
 }
 
 func (a *agent) endSweep(ctx context.Context) *pb.TallyResult {

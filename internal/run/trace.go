@@ -21,6 +21,7 @@ const longestWaitInVain = 4 * time.Second
 // trace runs rounds of witnessed probes until no check has anything left to ask.
 func (r *run) trace(ctx context.Context, ev *evidence.Evidence) {
 	planner := check.NewPlanner(ev, diagnose.Checks, r.syns, r.patience)
+	planner.Unsized = r.unsized
 	planner.Diagnose = func() []*finding.Finding {
 		c, err := diagnose.Examine(ev)
 		if err != nil { // The conclusion will report it.

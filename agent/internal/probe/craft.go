@@ -123,11 +123,7 @@ func (c Crafter) reservePort(p *Probe) (release func(), err error) {
 	if p.AsAnswer { // Its port is a service's to hold.
 		return func() {}, nil
 	}
-	kind := unix.SOCK_DGRAM // Identifiers need no reserving, but the address must be checked.
-	if p.Flow.Port.IsTCP() {
-		kind = unix.SOCK_STREAM
-	}
-	fd, err := openSocket(p.Flow.Destination, kind, 0)
+	fd, err := openReservingSocket(p)
 	if err != nil {
 		return nil, err
 	}
@@ -136,6 +132,14 @@ func (c Crafter) reservePort(p *Probe) (release func(), err error) {
 		return nil, err
 	}
 	return func() { unix.Close(fd) }, nil
+}
+
+func openReservingSocket(p *Probe) (int, error) {
+	kind := unix.SOCK_DGRAM // Identifiers need no reserving, but the address must be checked.
+	if p.Flow.Port.IsTCP() {
+		kind = unix.SOCK_STREAM
+	}
+	return openSocket(p.Flow.Destination, kind, 0)
 }
 
 func transmit(p *Probe, packet []byte, injector *tap.Injector) pb.Outcome {

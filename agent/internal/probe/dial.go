@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/probemesh/probemesh/agent/internal/rawsyscall"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
@@ -16,6 +17,9 @@ import (
 const (
 	// mostFresh bounds the probes that are younger than the gap and unanswered.
 	mostFresh = 64
+	// mostUnattended bounds the probes that are sent before answers are looked for. To an agent that
+	// has waited for a processor every probe is due, and its first would time out before its last was sent.
+	mostUnattended = 16
 	// mostOpen bounds all sockets, which includes those that are waiting out their patience.
 	mostOpen = 1024
 	// longestPoll bounds how long a cancellation goes unnoticed.
@@ -31,15 +35,18 @@ const (
 // slow, and fails no path.
 func (s Sender) Dial(ctx context.Context, probes []*Probe) {
 	d := dialer{Sender: s, queue: interleave(probes), begun: time.Now(), idle: map[netip.Addr][]socket{}}
+	raw := rawSender{}
+	defer raw.close()
+	d.padder = padder{Sender: s, raw: raw, reserved: map[socketKind]reservedPort{}}
 	if i := slices.IndexFunc(probes, func(p *Probe) bool { return p.Flow.Port.IsTCP() }); i >= 0 {
 		var err error
-		if d.halfOpener, err = newHalfOpener(wire.Interest{Mark: s.Mark, Ports: s.Ports}); IsShortage(err) {
+		if d.halfOpener, err = newHalfOpener(wire.Interest{Mark: s.Mark, Ports: s.Ports}, raw); IsShortage(err) {
 			probes[i].Outcome = probes[i].setupOutcome(err)
 			return
 		}
 	}
 	defer d.close()
-	for len(d.queue)+len(d.calls) > 0 && ctx.Err() == nil {
+	for d.busy() && ctx.Err() == nil {
 		d.await(d.launch(ctx))
 	}
 	wait(ctx, nil, d.quiet)
@@ -47,9 +54,11 @@ func (s Sender) Dial(ctx context.Context, probes []*Probe) {
 
 // interleave takes one probe from each lane in turn, so that a slow lane holds up no other.
 func interleave(probes []*Probe) []*Probe {
-	counts, turns := map[lane]int{}, make(map[*Probe]int, len(probes))
+	counts, turns := make(map[lane]int, len(probes)), map[*Probe]int{}
 	for _, p := range probes {
-		turns[p] = counts[p.lane()]
+		if turn := counts[p.lane()]; turn > 0 {
+			turns[p] = turn
+		}
 		counts[p.lane()]++
 	}
 	return slices.SortedStableFunc(slices.Values(probes), func(a, b *Probe) int {
@@ -60,6 +69,7 @@ func interleave(probes []*Probe) []*Probe {
 type dialer struct {
 	Sender
 	halfOpener *halfOpener // nil without CAP_NET_RAW
+	padder     padder
 	begun      time.Time
 	quiet      time.Time // when the last hang-up will have reached its witness
 	queue      []*Probe
@@ -70,7 +80,10 @@ type dialer struct {
 	idle map[netip.Addr][]socket
 }
 
+func (d *dialer) busy() bool { return len(d.queue)+len(d.calls)+len(d.padder.due) > 0 }
+
 func (d *dialer) close() {
+	d.padder.close()
 	for _, c := range d.calls {
 		d.discard(c.socket)
 	}
@@ -82,7 +95,15 @@ func (d *dialer) close() {
 
 // launch sends what may be sent now, and returns when more may be.
 func (d *dialer) launch(ctx context.Context) (next time.Time) {
-	for ; len(d.queue) > 0 && len(d.calls) < mostOpen && ctx.Err() == nil; d.queue = d.queue[1:] {
+	for ; len(d.padder.due) > 0; d.padder.sendNext() {
+		if retry, admitted := d.Pace.admit(time.Now()); !admitted {
+			return retry
+		}
+	}
+	for launched := 0; len(d.queue) > 0 && len(d.calls) < mostOpen && ctx.Err() == nil; d.queue = d.queue[1:] {
+		if launched++; launched > mostUnattended {
+			return time.Now()
+		}
 		p := d.queue[0]
 		if due := d.due(p); time.Now().Before(due) {
 			return due
@@ -108,6 +129,9 @@ func (d *dialer) launch(ctx context.Context) (next time.Time) {
 	if len(d.queue) == 0 {
 		d.discardIdle()
 	}
+	if len(d.padder.due) > 0 { // They follow datagrams, which have no answer to wait for.
+		return time.Now()
+	}
 	return time.Now().Add(longestPoll)
 }
 
@@ -127,7 +151,7 @@ func (d *dialer) due(p *Probe) time.Time {
 
 // await settles the calls that have been answered or have run out of patience by the given time.
 func (d *dialer) await(until time.Time) {
-	if len(d.queue)+len(d.calls) == 0 {
+	if !d.busy() {
 		return
 	}
 	asked := time.Now()
@@ -141,8 +165,7 @@ func (d *dialer) await(until time.Time) {
 	if d.halfOpener != nil {
 		d.polls = append(d.polls, d.halfOpener.answers.Polls()...)
 	}
-	timeout := unix.NsecToTimespec(min(max(until.Sub(asked), 0), longestPoll).Nanoseconds())
-	if _, err := unix.Ppoll(d.polls, &timeout, nil); err != nil {
+	if poll(d.polls, min(until.Sub(asked), longestPoll)) != nil {
 		return // interrupted by a signal
 	}
 	if d.halfOpener != nil {
@@ -158,6 +181,16 @@ func (d *dialer) await(until time.Time) {
 		}
 	}
 	d.calls = waiting
+}
+
+// poll tells Go's scheduler only if it has to wait.
+func poll(polls []unix.PollFd, patience time.Duration) error {
+	if ready, err := rawsyscall.Poll(polls); ready || patience <= 0 {
+		return err
+	}
+	timeout := unix.NsecToTimespec(patience.Nanoseconds())
+	_, err := unix.Ppoll(polls, &timeout, nil)
+	return err
 }
 
 func (d *dialer) deadline(c *call) time.Time {

@@ -2,7 +2,6 @@ package probe
 
 import (
 	"errors"
-	"net/netip"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -97,13 +96,13 @@ func dropsOf(fd int) uint32 {
 type halfOpener struct {
 	mark    wire.Mark
 	answers *tap.Tap
-	senders map[bool]int // by whether they are for IPv4
+	raw     rawSender
 	waiting map[wire.Flow]*call
 }
 
 // newHalfOpener needs CAP_NET_RAW.
-func newHalfOpener(interest wire.Interest) (*halfOpener, error) {
-	h := &halfOpener{mark: interest.Mark, senders: map[bool]int{}, waiting: map[wire.Flow]*call{}}
+func newHalfOpener(interest wire.Interest, raw rawSender) (*halfOpener, error) {
+	h := &halfOpener{mark: interest.Mark, raw: raw, waiting: map[wire.Flow]*call{}}
 	var points []tap.Point
 	for _, family := range []int{unix.AF_INET, unix.AF_INET6} {
 		points = append(points, tap.Admitted(family, unix.IPPROTO_TCP, interest.SYNACKs(family)).Timed())
@@ -115,12 +114,7 @@ func newHalfOpener(interest wire.Interest) (*halfOpener, error) {
 	return h, nil
 }
 
-func (h *halfOpener) close() {
-	h.answers.Close()
-	for _, fd := range h.senders {
-		unix.Close(fd)
-	}
-}
+func (h *halfOpener) close() { h.answers.Close() }
 
 func (h *halfOpener) hear(copied tap.Packet) {
 	packet, ok := copied.Recognise(h.mark)
@@ -138,26 +132,9 @@ func (h *halfOpener) hear(copied tap.Packet) {
 // handed to the kernel: the host's own firewall may still drop it, which the witness then shows.
 func (h *halfOpener) end(c *call) (followedUp bool) {
 	if c.FollowUp {
-		err := h.send(c.Probe, h.mark.FollowUp(c.Flow, *c.synAck, c.Size))
+		err := h.raw.send(c.Probe, h.mark.FollowUp(c.Flow, *c.synAck, c.Size))
 		followedUp = err == nil || sendOutcome(err) == pb.Outcome_OUTCOME_DENIED
 	}
-	_ = h.send(c.Probe, wire.Reset(c.Flow, c.synAck.Tag)) // The kernel resets a SYN-ACK that is sent again.
+	_ = h.raw.send(c.Probe, wire.Reset(c.Flow, c.synAck.Tag)) // The kernel resets a SYN-ACK that is sent again.
 	return followedUp
-}
-
-func (h *halfOpener) send(p *Probe, packet []byte) (err error) {
-	source := p.Flow.Source.Addr()
-	fd, open := h.senders[source.Is4()]
-	if !open {
-		if fd, err = openSocket(source, unix.SOCK_RAW, unix.IPPROTO_RAW); err != nil {
-			return err
-		}
-		h.senders[source.Is4()] = fd
-	}
-	// This makes policy routing see the source address.
-	from := unix.PktInfo6(&unix.Inet6Pktinfo{Addr: source.As16(), Ifindex: p.VRF.GetIndex()})
-	if source.Is4() {
-		from = unix.PktInfo4(&unix.Inet4Pktinfo{Spec_dst: source.As4(), Ifindex: int32(p.VRF.GetIndex())})
-	}
-	return unix.Sendmsg(fd, packet, from, rawsyscall.Sockaddr(netip.AddrPortFrom(p.Flow.Destination, 0)), 0)
 }

@@ -40,6 +40,8 @@ type Probe struct {
 	// ThroughProxy has a SYN proxy's SYN-ACK acknowledged. The source port must be reserved. Sending
 	// clears it if that was not done.
 	ThroughProxy bool
+	// Padded is a crafted packet on the same path, for Dial to send if the probe is not seen to fail.
+	Padded *Probe
 
 	// HalfOpened says that a SYN-ACK came, which TCP was not shown.
 	HalfOpened bool

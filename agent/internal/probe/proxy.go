@@ -80,7 +80,7 @@ func (c *call) mayOpenProxy() bool {
 // openProxy acknowledges the SYN-ACK.
 func (h *halfOpener) openProxy(c *call) {
 	c.acknowledged = time.Now()
-	_ = h.send(c.Probe, h.mark.Acknowledgement(c.Flow, *c.synAck)) // The witness shows whether it left.
+	_ = h.raw.send(c.Probe, h.mark.Acknowledgement(c.Flow, *c.synAck)) // The witness shows whether it left.
 }
 
 // proxyOpened reports whether the socket has dropped more than SYN-ACKs. That is the proxy opening its

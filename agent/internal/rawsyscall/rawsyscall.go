@@ -95,6 +95,38 @@ func GetOption[T Option](fd, level, name int) (value T, err error) {
 // Close is close(2). It is not for a packet socket, whose closing waits for the other processors.
 func Close(fd int) { _, _, _ = unix.RawSyscall(unix.SYS_CLOSE, uintptr(fd), 0, 0) }
 
+// Poll is poll(2) without waiting. It reports whether any of the descriptors is ready.
+func Poll(polls []unix.PollFd) (ready bool, err error) {
+	var atOnce unix.Timespec
+	n, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(unsafe.SliceData(polls))), uintptr(len(polls)), uintptr(unsafe.Pointer(&atOnce)), 0, 0, 0)
+	return errno == 0 && n > 0, result(errno)
+}
+
+// Way is the addresses of a packet, and the device that it must take, if any.
+type Way struct {
+	From, To netip.Addr
+	Device   uint32
+}
+
+// Send is sendmsg(2) for a raw IP socket.
+func Send(fd int, packet []byte, way Way) error {
+	vector := unix.Iovec{Base: unsafe.SliceData(packet)}
+	vector.SetLen(len(packet))
+	message := unix.Msghdr{Iov: &vector, Iovlen: 1}
+	var control []byte
+	if way.To.Is4() {
+		message.Name, message.Namelen = (*byte)(unsafe.Pointer(&unix.RawSockaddrInet4{Family: unix.AF_INET, Addr: way.To.As4()})), unix.SizeofSockaddrInet4
+		control = unix.PktInfo4(&unix.Inet4Pktinfo{Spec_dst: way.From.As4(), Ifindex: int32(way.Device)})
+	} else {
+		message.Name, message.Namelen = (*byte)(unsafe.Pointer(&unix.RawSockaddrInet6{Family: unix.AF_INET6, Addr: way.To.As16()})), unix.SizeofSockaddrInet6
+		control = unix.PktInfo6(&unix.Inet6Pktinfo{Addr: way.From.As16(), Ifindex: way.Device})
+	}
+	message.Control = &control[0]
+	message.SetControllen(len(control))
+	_, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), 0)
+	return result(errno)
+}
+
 // Message is struct mmsghdr of recvmmsg(2).
 type Message struct {
 	unix.Msghdr

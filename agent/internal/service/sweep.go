@@ -75,13 +75,21 @@ func (s *session) expand(row *pb.SweepRow, stride time.Duration) ([]*probe.Probe
 		}
 		probes[position].Empty = true
 	}
-	for _, position := range slices.Concat(row.GetOnce(), row.GetSkipped()) {
+	for _, position := range slices.Concat(row.GetOnce(), row.GetPadded(), row.GetSkipped()) {
 		if int(position) >= len(probes) {
 			return nil, invalid("position %d is not a path of its row", position)
 		}
 	}
 	for _, position := range row.GetOnce() {
 		probes[position].Once = probes[position].Flow.Port.IsTCP()
+	}
+	if len(row.GetPadded()) != len(row.GetPaddedSizes()) {
+		return nil, invalid("the padded paths of a row and their sizes do not pair up")
+	}
+	for i, position := range row.GetPadded() {
+		if p, size := probes[position], int(min(row.GetPaddedSizes()[i], largestPacket)); size >= wire.LeastPadded && !p.Empty && !p.Once {
+			p.Padded = &probe.Probe{Flow: p.Flow, Size: size}
+		}
 	}
 	for _, position := range row.GetSkipped() {
 		probes[position] = nil
@@ -116,6 +124,12 @@ func summarise(row *pb.SweepRow, probes []*probe.Probe) *pb.SweepRowResult {
 		least := &result.RoundTripMicros[i/len(row.GetPorts())]
 		if measured := micros(p.RoundTrip); measured > 0 && (*least == 0 || measured < *least) {
 			*least = measured
+		}
+	}
+	result.PaddedSourcePorts = make([]uint32, len(row.GetPadded()))
+	for i, position := range row.GetPadded() {
+		if p := probes[position]; p != nil && p.Padded != nil && p.Padded.Outcome == pb.Outcome_OUTCOME_SENT {
+			result.PaddedSourcePorts[i] = uint32(p.Padded.Flow.Source.Port())
 		}
 	}
 	return result

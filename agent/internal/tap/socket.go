@@ -71,6 +71,15 @@ type Packet struct {
 // IsAdmitted reports whether the packet was copied at local delivery.
 func (p Packet) IsAdmitted() bool { return p.Device == 0 }
 
+// Size returns the length of the whole IP packet. IPv6 extension headers are not counted in an admitted one.
+func (p Packet) Size() int {
+	const ipv6Header = 40
+	if p.Segment != nil {
+		return ipv6Header + p.Length
+	}
+	return p.Length
+}
+
 // Recognise parses the packet as one of a run's.
 func (p Packet) Recognise(mark wire.Mark) (wire.Packet, bool) {
 	if p.Segment != nil {

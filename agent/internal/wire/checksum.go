@@ -82,6 +82,9 @@ const allOnes = 0xffff
 // sum adds data to a one's complement sum (RFC 1071).
 func sum(start uint16, data []byte) uint16 {
 	total := uint64(start)
+	for ; len(data) >= 4; data = data[4:] {
+		total += uint64(binary.BigEndian.Uint32(data))
+	}
 	for i, b := range data {
 		total += uint64(b) << (8 * (1 - i%2))
 	}

@@ -18,6 +18,9 @@ const hopLimit = 64
 // clamps has to show it.
 const CraftedMSS = 65495
 
+// LeastPadded tells a sweep's padded packets from its probes, which are all smaller.
+const LeastPadded = 576
+
 // Probe returns an IP packet that opens flow, padded to size if that is more than it needs.
 // It may not be fragmented.
 func (m Mark) Probe(flow Flow, tag uint32, size int) []byte {

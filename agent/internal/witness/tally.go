@@ -57,6 +57,8 @@ func (t *Tally) Watch(stoodIn []port.Port) (err error) {
 		Every:  every,
 		Handle: func(copied tap.Packet) {
 			switch packet, ok := copied.Recognise(t.mark); {
+			case ok && packet.IsProbe() && copied.Size() >= wire.LeastPadded:
+				t.noteSize(packet.Flow, copied)
 			case ok && t.isCorrupt(packet, copied):
 			case ok && packet.IsProbe():
 				t.note(packet.Flow, false)
@@ -97,6 +99,18 @@ func (t *Tally) note(flow wire.Flow, established bool) {
 		if flow.Port.IsOneWay() {
 			t.add()
 		}
+	}
+}
+
+// noteSize keeps the size of a padded packet. It follows a probe, so its pair is known unless that was lost.
+func (t *Tally) noteSize(flow wire.Flow, copied tap.Packet) {
+	if checksum := copied.Checksum(); checksum == wire.ChecksumWrong || checksum == wire.ChecksumUnfinished {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if admission := t.admitted[[2]netip.Addr{flow.Source.Addr(), flow.Destination}]; admission != nil {
+		admission.PaddedSize = max(admission.GetPaddedSize(), uint32(copied.Size()))
 	}
 }
 

@@ -2266,7 +2266,11 @@ type SweepRow struct {
 	// The positions of the TCP paths whose SYN must not be sent again.
 	Once []uint32 `protobuf:"varint,5,rep,packed,name=once,proto3" json:"once,omitempty"`
 	// The positions of the paths to leave out.
-	Skipped       []uint32 `protobuf:"varint,6,rep,packed,name=skipped,proto3" json:"skipped,omitempty"`
+	Skipped []uint32 `protobuf:"varint,6,rep,packed,name=skipped,proto3" json:"skipped,omitempty"`
+	// The positions of the paths that get a padded packet as well, unless their probe has failed.
+	Padded []uint32 `protobuf:"varint,7,rep,packed,name=padded,proto3" json:"padded,omitempty"`
+	// The size of each of those.
+	PaddedSizes   []uint32 `protobuf:"varint,8,rep,packed,name=padded_sizes,json=paddedSizes,proto3" json:"padded_sizes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2343,6 +2347,20 @@ func (x *SweepRow) GetSkipped() []uint32 {
 	return nil
 }
 
+func (x *SweepRow) GetPadded() []uint32 {
+	if x != nil {
+		return x.Padded
+	}
+	return nil
+}
+
+func (x *SweepRow) GetPaddedSizes() []uint32 {
+	if x != nil {
+		return x.PaddedSizes
+	}
+	return nil
+}
+
 // SweepResult holds the outcomes of a sweep.
 type SweepResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2398,8 +2416,10 @@ type SweepRowResult struct {
 	SourcePorts []uint32 `protobuf:"varint,2,rep,packed,name=source_ports,json=sourcePorts,proto3" json:"source_ports,omitempty"`
 	// For each destination, the least round trip in microseconds. Zero if none was measured.
 	RoundTripMicros []uint32 `protobuf:"varint,3,rep,packed,name=round_trip_micros,json=roundTripMicros,proto3" json:"round_trip_micros,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// For each padded packet of the order, its source port. Zero if it was not sent.
+	PaddedSourcePorts []uint32 `protobuf:"varint,4,rep,packed,name=padded_source_ports,json=paddedSourcePorts,proto3" json:"padded_source_ports,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *SweepRowResult) Reset() {
@@ -2449,6 +2469,13 @@ func (x *SweepRowResult) GetSourcePorts() []uint32 {
 func (x *SweepRowResult) GetRoundTripMicros() []uint32 {
 	if x != nil {
 		return x.RoundTripMicros
+	}
+	return nil
+}
+
+func (x *SweepRowResult) GetPaddedSourcePorts() []uint32 {
+	if x != nil {
+		return x.PaddedSourcePorts
 	}
 	return nil
 }
@@ -2619,7 +2646,9 @@ type Admission struct {
 	// Positions in the prepare order's ports.
 	Ports []uint32 `protobuf:"varint,3,rep,packed,name=ports,proto3" json:"ports,omitempty"`
 	// Likewise, the TCP ports on which an acknowledgement was admitted too.
-	Established   []uint32 `protobuf:"varint,4,rep,packed,name=established,proto3" json:"established,omitempty"`
+	Established []uint32 `protobuf:"varint,4,rep,packed,name=established,proto3" json:"established,omitempty"`
+	// The size of the largest padded packet, which counts for no port.
+	PaddedSize    uint32 `protobuf:"varint,5,opt,name=padded_size,json=paddedSize,proto3" json:"padded_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2680,6 +2709,13 @@ func (x *Admission) GetEstablished() []uint32 {
 		return x.Established
 	}
 	return nil
+}
+
+func (x *Admission) GetPaddedSize() uint32 {
+	if x != nil {
+		return x.PaddedSize
+	}
+	return 0
 }
 
 // TraceOrder asks for single probes, which both ends witness.
@@ -3816,20 +3852,23 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"SweepOrder\x12*\n" +
 	"\x04rows\x18\x01 \x03(\v2\x16.probemesh.v1.SweepRowR\x04rows\x125\n" +
 	"\bpatience\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bpatience\x121\n" +
-	"\x06stride\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x06stride\"\xb4\x01\n" +
+	"\x06stride\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x06stride\"\xef\x01\n" +
 	"\bSweepRow\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\fR\fdestinations\x12(\n" +
 	"\x05ports\x18\x03 \x03(\v2\x12.probemesh.v1.PortR\x05ports\x12\x14\n" +
 	"\x05empty\x18\x04 \x03(\rR\x05empty\x12\x12\n" +
 	"\x04once\x18\x05 \x03(\rR\x04once\x12\x18\n" +
-	"\askipped\x18\x06 \x03(\rR\askipped\"?\n" +
+	"\askipped\x18\x06 \x03(\rR\askipped\x12\x16\n" +
+	"\x06padded\x18\a \x03(\rR\x06padded\x12!\n" +
+	"\fpadded_sizes\x18\b \x03(\rR\vpaddedSizes\"?\n" +
 	"\vSweepResult\x120\n" +
-	"\x04rows\x18\x01 \x03(\v2\x1c.probemesh.v1.SweepRowResultR\x04rows\"\x92\x01\n" +
+	"\x04rows\x18\x01 \x03(\v2\x1c.probemesh.v1.SweepRowResultR\x04rows\"\xc2\x01\n" +
 	"\x0eSweepRowResult\x121\n" +
 	"\boutcomes\x18\x01 \x03(\x0e2\x15.probemesh.v1.OutcomeR\boutcomes\x12!\n" +
 	"\fsource_ports\x18\x02 \x03(\rR\vsourcePorts\x12*\n" +
-	"\x11round_trip_micros\x18\x03 \x03(\rR\x0froundTripMicros\"a\n" +
+	"\x11round_trip_micros\x18\x03 \x03(\rR\x0froundTripMicros\x12.\n" +
+	"\x13padded_source_ports\x18\x04 \x03(\rR\x11paddedSourcePorts\"a\n" +
 	"\n" +
 	"AwaitOrder\x12\x1c\n" +
 	"\tdatagrams\x18\x01 \x01(\rR\tdatagrams\x125\n" +
@@ -3843,12 +3882,14 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x11stand_ins_expired\x18\x02 \x01(\bR\x0fstandInsExpired\x12\x1e\n" +
 	"\n" +
 	"incomplete\x18\x03 \x01(\bR\n" +
-	"incomplete\"}\n" +
+	"incomplete\"\x9e\x01\n" +
 	"\tAdmission\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\fR\x06source\x12 \n" +
 	"\vdestination\x18\x02 \x01(\fR\vdestination\x12\x14\n" +
 	"\x05ports\x18\x03 \x03(\rR\x05ports\x12 \n" +
-	"\vestablished\x18\x04 \x03(\rR\vestablished\"\xaf\x02\n" +
+	"\vestablished\x18\x04 \x03(\rR\vestablished\x12\x1f\n" +
+	"\vpadded_size\x18\x05 \x01(\rR\n" +
+	"paddedSize\"\xaf\x02\n" +
 	"\n" +
 	"TraceOrder\x120\n" +
 	"\x06probes\x18\x01 \x03(\v2\x18.probemesh.v1.ProbeOrderR\x06probes\x125\n" +

@@ -50,7 +50,7 @@ func newPlan(p *check.Planner) func() {
 }
 
 // survey gives each address enough full-size flows to meet a narrow one of several parallel ways,
-// and every other pair one packet.
+// and one packet to every other pair that the sweep has not sized.
 func (s sizer) survey() {
 	sized := map[evidence.Pair]bool{}
 	budget := func(side check.Side) int {
@@ -74,25 +74,26 @@ func (s sizer) survey() {
 		}, send)
 	}
 
-	chosen := map[*evidence.Endpoint]port.Port{} // Most of an address's peers have the same choice.
+	for _, flow := range s.Unsized {
+		if s.Paddable(flow.Path) { // A narrow one of several parallel ways shows only in the same flow.
+			s.AddRoutine(flow)
+			sized[flow.Pair()] = true
+		}
+	}
+	choice := newChoice(s.Evidence, s.Paddable)
 	for pair, ports := range s.Pairs() {
-		if sized[pair] {
+		if sized[pair] || pair.ProvedSize() > 0 {
 			continue
 		}
-		path := evidence.Path{Source: pair.From, Destination: pair.To, Port: chosen[pair.To]}
-		if !slices.Contains(ports, path.Port) || path.Counted() || !s.Paddable(path) {
-			var found bool
-			if path, found = s.pathFor(pair); !found {
-				s.padFollowUps(pair, 1)
-				continue
-			}
-			chosen[pair.To] = path.Port
+		if path, found := choice.Among(pair, ports); found {
+			s.AddRoutine(evidence.Flow{Path: path})
+		} else {
+			s.padFollowUps(pair, 1)
 		}
-		s.AddRoutine(path)
 	}
 	for way := range s.AnswerWays() {
-		if path, found := s.pathFor(way); found {
-			s.AddRoutine(path)
+		if path, found := gentlest(s.Evidence, way, s.Paddable); found {
+			s.AddRoutine(evidence.Flow{Path: path})
 		}
 	}
 }
@@ -114,13 +115,6 @@ func (s sizer) plainProtocols() (protocols []pb.Protocol) {
 		}
 	}
 	return protocols
-}
-
-func (s sizer) pathFor(pair evidence.Pair) (path evidence.Path, found bool) {
-	if choices := check.Gentlest(each.Where(s.Between(pair), s.Paddable)); len(choices) > 0 {
-		return choices[0], true
-	}
-	return path, false
 }
 
 // sizeLatecomers sends on the paths that work although the sweep doubted them, if their pairs have had nothing.
@@ -159,7 +153,7 @@ func (s sizer) retry() {
 				if lost.BySocket() {
 					s.addFollowUp(lost.Path, lost.Size())
 				} else {
-					s.AddRoutine(lost.Path)
+					s.AddRoutine(evidence.Flow{Path: lost.Path})
 				}
 			}
 		case refused && largest == 0 && s.followedUp.First(pair):

@@ -28,7 +28,7 @@ func TestPortionsHoldEachProbeOnce(t *testing.T) {
 		}
 		for i := range routine {
 			path := paths[i*len(paths)/routine]
-			whole.Routine = append(whole.Routine, path)
+			whole.Routine = append(whole.Routine, evidence.Flow{Path: path})
 			planned[path]++
 		}
 

@@ -106,20 +106,25 @@ func (s *session) sweep(order *pb.SweepOrder) (*pb.SweepResult, error) {
 	result := new(pb.SweepResult)
 	for _, row := range order.GetRows() {
 		swept, ports := new(pb.SweepRowResult), port.FromProtos(row.GetPorts())
+		sizes := map[uint32]uint32{}
+		for i, position := range row.GetPadded() {
+			sizes[position] = row.GetPaddedSizes()[i]
+		}
 		for _, destination := range row.GetDestinations() {
 			addr, _ := netip.AddrFromSlice(destination)
 			to, err := s.nodeAt(addr)
 			if err != nil {
 				return nil, err
 			}
-			s.sweepPeer(to, ports, swept)
+			s.sweepPeer(to, ports, sizes, swept)
 		}
 		result.Rows = append(result.Rows, swept)
 	}
 	return result, nil
 }
 
-func (s *session) sweepPeer(to int, ports []port.Port, swept *pb.SweepRowResult) {
+// sweepPeer takes the sizes of the padded packets by their paths' positions in the row.
+func (s *session) sweepPeer(to int, ports []port.Port, sizes map[uint32]uint32, swept *pb.SweepRowResult) {
 	peer, roundTrip := s.peer(to), uint32(0)
 	admission := &pb.Admission{Source: addrOf(s.node).AsSlice(), Destination: addrOf(to).AsSlice(),
 		Ports: make([]uint32, 0, len(ports)), Established: make([]uint32, 0, len(ports))}
@@ -134,6 +139,9 @@ func (s *session) sweepPeer(to int, ports []port.Port, swept *pb.SweepRowResult)
 				admission.Established = append(admission.Established, position)
 			}
 		}
+		if size := sizes[uint32(len(swept.GetOutcomes()))]; size > 0 {
+			swept.PaddedSourcePorts = append(swept.PaddedSourcePorts, s.pad(f, size, admission))
+		}
 		swept.Outcomes, swept.SourcePorts = append(swept.Outcomes, outcome), append(swept.SourcePorts, sourcePort)
 		roundTrip = max(roundTrip, f.roundTrip())
 	}
@@ -143,6 +151,18 @@ func (s *session) sweepPeer(to int, ports []port.Port, swept *pb.SweepRowResult)
 		defer peer.mu.Unlock()
 		peer.admitted = append(peer.admitted, admission)
 	}
+}
+
+// pad follows a probe that was not seen to fail with a padded packet, and returns its source port.
+func (s *session) pad(after fate, size uint32, admission *pb.Admission) uint32 {
+	if !after.answer.arrived && !after.request.port.IsOneWay() {
+		return 0
+	}
+	p := s.newPacket(after.request.to, after.request.port)
+	if p.size = size; s.probe(p).admitted() {
+		admission.PaddedSize = size
+	}
+	return p.sourcePort
 }
 
 func (s *session) tally() *pb.TallyResult {
