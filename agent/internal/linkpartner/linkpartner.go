@@ -76,7 +76,7 @@ func cabledDevices() []int {
 func (l *Listener) open(devices []int) (*tap.Tap, error) {
 	config := tap.Config{Handle: l.hear}
 	for _, device := range devices {
-		config.Points = append(config.Points, tap.Device(device, wire.EtherTypeFilter(unix.ETH_P_LLDP, unix.ETH_P_SLOW), groups...))
+		config.Points = append(config.Points, tap.Device(device, wire.EtherTypeFilter(unix.ETH_P_LLDP, unix.ETH_P_SLOW), groups...).Incoming())
 	}
 	return tap.Open(config)
 }

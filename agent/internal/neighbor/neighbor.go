@@ -14,6 +14,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/vishvananda/netlink"
@@ -30,6 +31,10 @@ const (
 	// timerSlack is how late the kernel may look. A confirmation that comes sooner after the entry's
 	// use is by then too old.
 	timerSlack = time.Second
+	// usualTrust is how long an entry stays reachable by default, at the least.
+	usualTrust = 15 * time.Second
+	// recentUse is how long before its time is up an entry must have been used, for the kernel to check it.
+	recentUse = 5 * time.Second
 )
 
 // Peer is an address that may be on one of the host's links.
@@ -51,14 +56,17 @@ func (p Peer) has(mac net.HardwareAddr) bool {
 // Keeper looks after the entries for one run's peers.
 type Keeper struct {
 	peers []Peer
-	free  bool // Every peer has been found to cost nothing, which confirming keeps so.
+	free  atomic.Bool // Every peer has been found to cost nothing, which confirming keeps so.
 	stop  chan struct{}
+	// restUntil is how long the last confirmation holds for every entry.
+	restUntil time.Time
 }
 
 // Keep confirms the entries until the Keeper is closed, and for a moment more if they need it.
 // That work is counted in running.
 func Keep(peers []Peer, running *sync.WaitGroup) *Keeper {
-	k := &Keeper{peers: peers, free: len(peers) == 0, stop: make(chan struct{})}
+	k := &Keeper{peers: peers, stop: make(chan struct{})}
+	k.free.Store(len(peers) == 0)
 	if len(peers) > 0 {
 		running.Go(k.keepConfirming)
 	}
@@ -89,7 +97,7 @@ func (k *Keeper) Close() { close(k.stop) }
 // Costs sorts the peers, by their positions.
 func (k *Keeper) Costs() (*pb.NeighborCosts, error) {
 	costs := new(pb.NeighborCosts)
-	if k.free {
+	if k.free.Load() {
 		return costs, nil
 	}
 	table, err := onlink.Read()
@@ -108,7 +116,7 @@ func (k *Keeper) Costs() (*pb.NeighborCosts, error) {
 			costs.Unanswered = append(costs.Unanswered, position)
 		}
 	}
-	k.free = len(costs.Missing)+len(costs.Stale)+len(costs.Unanswered) == 0 && !k.anyUnconfirmable(table)
+	k.free.Store(len(costs.Missing)+len(costs.Stale)+len(costs.Unanswered) == 0 && !k.anyUnconfirmable(table))
 	return costs, nil
 }
 
@@ -122,6 +130,10 @@ func (k *Keeper) anyUnconfirmable(table *onlink.Table) bool {
 
 // confirm reports whether the kernel is about to look at any of the entries.
 func (k *Keeper) confirm() (pending bool, err error) {
+	now := time.Now()
+	if now.Before(k.restUntil) {
+		return false, nil
+	}
 	table, err := onlink.Read()
 	if err != nil {
 		return false, err
@@ -139,7 +151,25 @@ func (k *Keeper) confirm() (pending bool, err error) {
 	for source, addrs := range due {
 		err = errors.Join(err, confirmFrom(source, addrs))
 	}
+	if err == nil && k.free.Load() {
+		k.restUntil = now.Add(k.leastTrust(table) - recentUse - timerSlack)
+	}
 	return pending, err
+}
+
+// leastTrust returns how long every entry stays reachable, now that it has been confirmed.
+func (k *Keeper) leastTrust(table *onlink.Table) time.Duration {
+	least := usualTrust
+	for _, peer := range k.peers {
+		switch entry := table.Entry(peer.Addr); {
+		case entry.State == netlink.NUD_NONE || entry.State&(netlink.NUD_PERMANENT|netlink.NUD_NOARP) != 0:
+		case entry.State == netlink.NUD_REACHABLE && peer.has(entry.HardwareAddr):
+			least = min(least, table.Trust(entry))
+		default:
+			return 0
+		}
+	}
+	return least
 }
 
 func confirmFrom(source netip.Addr, addrs []netip.Addr) error {

@@ -17,12 +17,19 @@ type Point struct {
 	groups           []wire.MAC
 	joining          []int // the devices that receive the groups
 	filter           wire.Filter
-	timed            bool
+	timed, incoming  bool
 }
 
 // Timed returns the point with each packet's time of arrival.
 func (p Point) Timed() Point {
 	p.timed = true
+	return p
+}
+
+// Incoming returns a point on devices that spares the kernel a copy of each packet that the host sends.
+// Before Linux 4.20 it still gets them.
+func (p Point) Incoming() Point {
+	p.incoming = true
 	return p
 }
 
@@ -100,10 +107,11 @@ func (p Packet) Checksum() wire.Checksum {
 	}
 }
 
-// receiveBuffer holds a few thousand small packets. It costs memory only while they wait.
-const receiveBuffer = 4 << 20
+// The sizes of receive buffers, which cost memory only while packets wait. The usual one holds a few
+// thousand small packets. The deep one lets a tap that is read now and then be read seldom.
+const usualBuffer, deepBuffer = 4 << 20, 16 << 20
 
-func (p Point) open() (int, error) {
+func (p Point) open(receiveBuffer int) (int, error) {
 	kind := unix.SOCK_RAW
 	if p.family == unix.AF_PACKET {
 		kind = unix.SOCK_DGRAM // without link-layer headers, so that any kind of device will do
@@ -112,7 +120,7 @@ func (p Point) open() (int, error) {
 	if err != nil {
 		return -1, fmt.Errorf("opening a raw socket: %w", err)
 	}
-	if err := p.configure(fd); err != nil {
+	if err := p.configure(fd, receiveBuffer); err != nil {
 		unix.Close(fd)
 		return -1, fmt.Errorf("setting up a raw socket: %w", err)
 	}
@@ -125,7 +133,7 @@ func AttachFilter(fd int, filter wire.Filter) error {
 	return unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]})
 }
 
-func (p Point) configure(fd int) error {
+func (p Point) configure(fd, receiveBuffer int) error {
 	if err := AttachFilter(fd, p.filter); err != nil {
 		return err
 	}
@@ -150,6 +158,9 @@ func (p Point) configure(fd int) error {
 	}
 	if err := unix.SetsockoptInt(fd, unix.SOL_PACKET, unix.PACKET_AUXDATA, 1); err != nil {
 		return err
+	}
+	if p.incoming {
+		_ = unix.SetsockoptInt(fd, unix.SOL_PACKET, unix.PACKET_IGNORE_OUTGOING, 1)
 	}
 	for _, device := range p.joining {
 		for _, group := range p.groups {

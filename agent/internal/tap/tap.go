@@ -4,7 +4,7 @@ package tap
 
 import (
 	"errors"
-	"fmt"
+	"os"
 	"sync"
 	"time"
 
@@ -23,11 +23,18 @@ type Config struct {
 	OnDemand bool
 }
 
+func (c Config) receiveBuffer() int {
+	if c.Every > 0 {
+		return deepBuffer
+	}
+	return usualBuffer
+}
+
 // Tap reads from its points until it is closed.
 type Tap struct {
-	config        Config
-	wake          int // an eventfd, which ends a poll
-	stop, stopped chan struct{}
+	config  Config
+	stop    chan struct{}
+	readers sync.WaitGroup
 
 	mu      sync.Mutex // held while reading, so that Drain leaves no packet half handled
 	sockets []socket
@@ -38,33 +45,36 @@ type Tap struct {
 type socket struct {
 	Point
 	fd int
+	// file owns fd if the socket is read at once. Go's poller would wake for each packet of the others too.
+	file *os.File
 }
 
 // Open starts a Tap. It passes over points of an address family that the kernel lacks.
 func Open(config Config) (*Tap, error) {
-	wake, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
-	if err != nil {
-		return nil, fmt.Errorf("opening an eventfd: %w", err)
-	}
-	t := &Tap{config: config, wake: wake, stop: make(chan struct{}), stopped: make(chan struct{})}
+	t := &Tap{config: config, stop: make(chan struct{})}
 	for _, point := range config.Points {
-		fd, err := point.open()
+		fd, err := point.open(config.receiveBuffer())
 		if errors.Is(err, unix.EAFNOSUPPORT) && point.family == unix.AF_INET6 {
 			continue
 		}
 		if err != nil {
-			t.release()
+			t.Close()
 			return nil, err
 		}
-		t.sockets = append(t.sockets, socket{point, fd})
+		t.sockets = append(t.sockets, socket{Point: point, fd: fd})
 	}
 	switch {
 	case config.OnDemand:
-		close(t.stopped)
 	case config.Every > 0:
-		go t.readEvery(min(config.Every, t.timeToFill()))
+		period := min(config.Every, t.timeToFill())
+		t.readers.Go(func() { t.readEvery(period) })
 	default:
-		go t.readAtOnce()
+		for i := range t.sockets {
+			t.sockets[i].file = os.NewFile(uintptr(t.sockets[i].fd), "tap")
+		}
+		for _, socket := range t.sockets {
+			t.readers.Go(func() { t.readAtOnce(socket) })
+		}
 	}
 	return t, nil
 }
@@ -89,7 +99,6 @@ func (t *Tap) timeToFill() time.Duration {
 }
 
 func (t *Tap) readEvery(period time.Duration) {
-	defer close(t.stopped)
 	ticker := time.NewTicker(period)
 	defer ticker.Stop()
 	for {
@@ -106,33 +115,28 @@ func (t *Tap) readEvery(period time.Duration) {
 	}
 }
 
-func (t *Tap) readAtOnce() {
-	defer close(t.stopped)
-	watched := append([]unix.PollFd{{Fd: int32(t.wake), Events: unix.POLLIN}}, t.Polls()...)
+// readAtOnce reads until the socket is closed.
+func (t *Tap) readAtOnce(socket socket) {
+	conn, _ := socket.file.SyscallConn() // Only a nil file has none.
 	for {
-		if _, err := unix.Poll(watched, -1); err != nil {
-			continue // interrupted by a signal
-		}
-		if watched[0].Revents != 0 {
+		err := conn.Read(func(uintptr) (done bool) {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			return !t.read(socket)
+		})
+		if err != nil {
 			return
 		}
-		t.mu.Lock()
-		for i, socket := range t.sockets {
-			if watched[i+1].Revents != 0 {
-				t.read(socket)
-			}
-		}
-		t.mu.Unlock()
 	}
 }
 
-// read empties a socket. It stops at a full buffer's worth, so that a flood cannot hold it.
-func (t *Tap) read(socket socket) {
+// read reports whether it has emptied a socket. It stops at a full buffer's worth, so that a flood cannot hold it.
+func (t *Tap) read(socket socket) (emptied bool) {
 	const smallestCharge = 256 // what the kernel counts for a packet, at the least
-	for range 2 * receiveBuffer / smallestCharge / inboxSize {
+	for range 2 * t.config.receiveBuffer() / smallestCharge / inboxSize {
 		count, err := t.inbox.fill(socket.fd)
 		if errors.Is(err, unix.EAGAIN) { // Other errors, such as a device going down, are reported once.
-			return
+			return true
 		}
 		if count == inboxSize && socket.brimming(socket.fd) {
 			t.brimmed = true
@@ -141,6 +145,7 @@ func (t *Tap) read(socket socket) {
 			t.config.Handle(t.inbox.packet(i, socket.Point))
 		}
 	}
+	return false
 }
 
 // Drain handles every packet that the kernel has copied so far, and reports whether none was lost
@@ -160,14 +165,15 @@ func (t *Tap) Drain() (complete bool) {
 // Close stops the Tap. Handle is not called afterwards.
 func (t *Tap) Close() {
 	close(t.stop)
-	_, _ = unix.Write(t.wake, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // An eventfd that is not full takes any count.
-	<-t.stopped
-	t.release()
-}
-
-func (t *Tap) release() {
 	for _, socket := range t.sockets {
-		unix.Close(socket.fd)
+		if socket.file != nil {
+			socket.file.Close()
+		}
 	}
-	unix.Close(t.wake)
+	t.readers.Wait()
+	for _, socket := range t.sockets {
+		if socket.file == nil {
+			unix.Close(socket.fd)
+		}
+	}
 }

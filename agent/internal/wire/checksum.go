@@ -62,8 +62,7 @@ func (s Segment) Checksum() Checksum {
 	}
 	var pseudo uint16
 	if s.Protocol != unix.IPPROTO_ICMP {
-		rest := binary.BigEndian.AppendUint16([]byte{0, s.Protocol}, uint16(len(s.Data)))
-		pseudo = sum(sum(sum(0, s.Source.AsSlice()), s.Destination.AsSlice()), rest)
+		pseudo = s.pseudoHeaderSum()
 	}
 	switch field := binary.BigEndian.Uint16(s.Data[fieldAt:]); {
 	case field == 0 && s.Protocol == unix.IPPROTO_UDP && s.Source.Is4():
@@ -75,6 +74,11 @@ func (s Segment) Checksum() Checksum {
 	default:
 		return ChecksumWrong
 	}
+}
+
+func (s Segment) pseudoHeaderSum() uint16 {
+	rest := [...]byte{0, s.Protocol, byte(len(s.Data) >> 8), byte(len(s.Data))}
+	return sum(sum(sum(0, s.Source.AsSlice()), s.Destination.AsSlice()), rest[:])
 }
 
 const allOnes = 0xffff

@@ -70,40 +70,6 @@ func EmptyDatagram(flow Flow) []byte {
 	return packet(flow, layers.IPProtocolUDP, hopLimit, udp(flow))
 }
 
-// staleBy is how far a follow-up lies behind the stream. At three bytes or fewer, a listener that
-// uses SYN cookies would take it for a good one with another segment size.
-const staleBy = 16
-
-// FollowUp returns a packet that acknowledges a SYN-ACK and does not complete the handshake.
-//
-// Its sequence number is a little old, like a keep-alive's. To a firewall it is established traffic,
-// while a listener must discard it (RFC 9293 3.10.7.4), and so hands its service no connection.
-// Padded to size, it still ends there, like data that is sent again.
-func (m Mark) FollowUp(flow Flow, synAck Packet, size int) []byte {
-	padding := pad(nil, size-ipHeader(flow.Destination)-tcpHeader)
-	ack := tcp(flow, synAck.Tag+1-staleBy-uint32(len(padding)))
-	ack.ACK, ack.Ack, ack.Window = true, synAck.Sequence+1, m.Window()
-	return packet(flow, layers.IPProtocolTCP, hopLimit, ack, padding)
-}
-
-// Acknowledgement returns the packet that completes a handshake.
-func (m Mark) Acknowledgement(flow Flow, synAck Packet) []byte {
-	ack := tcp(flow, synAck.Tag+1)
-	ack.ACK, ack.Ack, ack.Window = true, synAck.Sequence+1, m.Window()
-	return packet(flow, layers.IPProtocolTCP, hopLimit, ack)
-}
-
-// Follows reports whether a follow-up continues the SYN with a tag. Its number is taken from the
-// SYN-ACK, so it does not if something on the way has spoiled that.
-func (p Packet) Follows(tag uint32) bool { return p.Sequence == tag+1 || p.Sequence == tag+1-staleBy }
-
-// Reset returns the packet that closes what the SYN with this tag has opened.
-func Reset(flow Flow, tag uint32) []byte {
-	reset := tcp(flow, tag+1)
-	reset.RST = true
-	return packet(flow, layers.IPProtocolTCP, hopLimit, reset)
-}
-
 func tcp(flow Flow, sequence uint32) *layers.TCP {
 	return &layers.TCP{SrcPort: layers.TCPPort(flow.Source.Port()), DstPort: layers.TCPPort(flow.Port.Number), Seq: sequence}
 }

@@ -16,7 +16,7 @@ import (
 
 const (
 	// Nothing waits for a handshake to be noted, as Await does for a datagram.
-	readHandshakesEvery, readDatagramsEvery = 200 * time.Millisecond, 10 * time.Millisecond
+	readHandshakesEvery, readDatagramsEvery = time.Second, 10 * time.Millisecond
 	// mostTalliedPairs bounds memory against forged sources. A path left out is traced instead.
 	mostTalliedPairs = 1 << 16
 )
