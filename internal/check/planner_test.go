@@ -18,7 +18,9 @@ import (
 // firstRound plans for a sound network in which a real service on n1 holds the one port.
 func firstRound(t *testing.T, nodes int) (*evidence.Evidence, check.Round) {
 	t.Helper()
-	ev, err := evidence.Load(fixture.Report(fixture.Flat(nodes), "6443"))
+	report := fixture.Report(fixture.Flat(nodes), "6443")
+	report.Sizes = nil // The sweep has sized no pair.
+	ev, err := evidence.Load(report)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -66,5 +68,24 @@ func TestFirstRoundSendsEveryPairAFullSizePacket(t *testing.T) {
 				t.Fatalf("of %d nodes, %s sends %s %d full-size packets; routine: %t", nodes, pair.From.Addr(), pair.To.Addr(), sent[pair], routine[pair])
 			}
 		}
+	}
+}
+
+func TestFirstRoundRepeatsOnlyWhatTheSweepHasNotSized(t *testing.T) {
+	report := fixture.Report(fixture.Flat(30), "6443")
+	report.Sizes = slices.DeleteFunc(report.Sizes, func(proof *pb.SizeProof) bool { return proof.GetSource() == 0 })
+	ev, err := evidence.Load(report)
+	if err != nil {
+		t.Fatal(err)
+	}
+	lost := evidence.Flow{Path: evidence.Pair{From: ev.Endpoints[0], To: ev.Endpoints[1]}.On(port.TCP(6443)), SourcePort: 40000}
+	planner := check.NewPlanner(ev, diagnose.Checks, ration.NewLedger(), time.Second)
+	planner.Unsized = []evidence.Flow{lost}
+	round, _ := planner.Next(time.Time{})
+	if !slices.Contains(round.Routine, lost) {
+		t.Errorf("the flow that lost its packet is not among %v", round.Routine)
+	}
+	if others := each.Count(round.Routine, func(flow evidence.Flow) bool { return flow.Source != lost.Source }); others > 0 {
+		t.Errorf("%d pairs that are sized get another packet", others)
 	}
 }

@@ -177,7 +177,7 @@ func submit(m maps) asm.Instructions {
 		onStack(asm.R2, record),
 		asm.Instructions{
 			asm.Mov.Imm(asm.R3, recordSize),
-			asm.Mov.Imm(asm.R4, unix.BPF_RB_NO_WAKEUP),
+			asm.Mov.Imm(asm.R4, 0),
 			asm.FnRingbufOutput.Call(),
 			label(done),
 			asm.Return(),

@@ -3,14 +3,18 @@ package drops
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/cilium/ebpf/link"
 	"github.com/cilium/ebpf/ringbuf"
+	"golang.org/x/sys/unix"
 
+	"github.com/probemesh/probemesh/agent/internal/rawsyscall"
 	"github.com/probemesh/probemesh/internal/model/port"
 )
 
+// readEvery is the least time between two readings, so that a burst of drops costs one wake-up.
 const readEvery = 20 * time.Millisecond
 
 // portSet has a bit for each port number, and from protocolsAt on for each protocol without ports.
@@ -38,7 +42,7 @@ type Watch struct {
 type attachment struct {
 	link   link.Link
 	reader *ringbuf.Reader
-	stop   chan struct{}
+	bell   *os.File // The ring buffer again, for Go's poller to wait on.
 }
 
 // Watch passes handle the drops on some ports, and on those of other watches. No two calls overlap.
@@ -78,24 +82,43 @@ func (t *Tracepoint) attach() error {
 		return err
 	}
 	reader.SetDeadline(time.Now()) // It never waits.
-	attached, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: "kfree_skb", Program: t.program})
+	bell, err := pollable(t.maps.records.FD())
 	if err != nil {
 		reader.Close()
 		return err
 	}
-	t.attached = &attachment{attached, reader, make(chan struct{})}
-	go t.keepReading(t.attached.stop)
+	attached, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: "kfree_skb", Program: t.program})
+	if err != nil {
+		reader.Close()
+		bell.Close()
+		return err
+	}
+	t.attached = &attachment{attached, reader, bell}
+	go t.keepReading(bell)
 	return nil
 }
 
-func (t *Tracepoint) keepReading(stop <-chan struct{}) {
-	for ticks := time.Tick(readEvery); ; {
-		select {
-		case <-stop:
-			return
-		case <-ticks:
-			t.read()
-		}
+func pollable(fd int) (*os.File, error) {
+	if err := unix.SetNonblock(fd, true); err != nil {
+		return nil, err
+	}
+	twin, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(twin), "drops"), nil
+}
+
+// keepReading returns when the bell is closed.
+func (t *Tracepoint) keepReading(bell *os.File) {
+	conn, _ := bell.SyscallConn() // Only a nil file has none.
+	hasRecords := func(fd uintptr) bool {
+		ready, _ := rawsyscall.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}})
+		return ready
+	}
+	for conn.Read(hasRecords) == nil {
+		t.read()
+		time.Sleep(readEvery)
 	}
 }
 
@@ -136,7 +159,7 @@ func (w *Watch) Close() {
 	delete(t.watches, w)
 	_ = t.updatePorts() // A port too many only costs a little.
 	if len(t.watches) == 0 && t.attached != nil {
-		close(t.attached.stop)
+		t.attached.bell.Close()
 		t.attached.link.Close()
 		t.attached.reader.Close()
 		t.attached = nil

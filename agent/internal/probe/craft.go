@@ -154,7 +154,7 @@ func transmit(p *Probe, packet []byte, injector *tap.Injector) pb.Outcome {
 		return p.setupOutcome(err)
 	}
 	defer unix.Close(fd)
-	if err := p.enterVRF(fd); err != nil {
+	if err := errors.Join(p.enterVRF(fd), ignoreLearntMTU(fd, p.Flow.Destination)); err != nil {
 		return p.setupOutcome(err)
 	}
 	// The bind makes policy routing see the source address.
@@ -166,6 +166,13 @@ func transmit(p *Probe, packet []byte, injector *tap.Injector) pb.Outcome {
 		return pb.Outcome_OUTCOME_SENT // and dropped by a device, which the witness shows
 	}
 	return sendOutcome(err)
+}
+
+func ignoreLearntMTU(fd int, destination netip.Addr) error {
+	if destination.Is4() {
+		return rawsyscall.SetOption(fd, unix.IPPROTO_IP, unix.IP_MTU_DISCOVER, int32(unix.IP_PMTUDISC_PROBE))
+	}
+	return rawsyscall.SetOption(fd, unix.IPPROTO_IPV6, unix.IPV6_MTU_DISCOVER, int32(unix.IPV6_PMTUDISC_PROBE))
 }
 
 // wait returns when done is closed, the time has come, or ctx ends.

@@ -23,7 +23,7 @@ const (
 	// mostOpen bounds all sockets, which includes those that are waiting out their patience.
 	mostOpen = 1024
 	// longestPoll bounds how long a cancellation goes unnoticed.
-	longestPoll = 50 * time.Millisecond
+	longestPoll = 200 * time.Millisecond
 	// beforeRepeat is just short of when the kernel sends a SYN again.
 	beforeRepeat = 900 * time.Millisecond
 )

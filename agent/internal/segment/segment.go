@@ -52,7 +52,7 @@ type beacon struct {
 func Open(mark wire.Mark, host *topology.Host, injector *tap.Injector) (*Survey, error) {
 	s := &Survey{mark: mark, host: host, injector: injector, holders: map[netip.Addr][]wire.MAC{}, beacons: map[beacon]struct{}{}}
 	var err error
-	if s.tap, err = tap.Open(tap.Config{Points: []tap.Point{tap.AllDevices(mark.SegmentFilter())}, Handle: s.hear}); err != nil {
+	if s.tap, err = tap.Open(tap.Config{Points: []tap.Point{tap.AllDevices(mark.SegmentFilter()).Incoming()}, Handle: s.hear}); err != nil {
 		return nil, err
 	}
 	return s, nil

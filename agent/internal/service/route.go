@@ -37,7 +37,13 @@ func (t *tracer) route(ctx context.Context, probes []*probe.Probe, orders map[*p
 		if err != nil {
 			return nil, err
 		}
-		for _, mtu := range []uint32{hop.GetMtu(), t.host.Link(hop.GetNextHop().GetInterface()).GetMtu()} {
+		routeMTU := hop.GetMtu()
+		if p.Size > 0 && !p.FollowUp { // What an earlier run has taught the kernel must not hide a narrow router from this one.
+			if routeMTU, err = router.ConfiguredMTU(p.Flow.Source.Addr(), p.Flow.Destination); err != nil {
+				return nil, err
+			}
+		}
+		for _, mtu := range []uint32{routeMTU, t.host.Link(hop.GetNextHop().GetInterface()).GetMtu()} {
 			if mtu > 0 {
 				p.Size = min(p.Size, int(mtu))
 			}

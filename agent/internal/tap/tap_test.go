@@ -32,7 +32,7 @@ func TestARawSocketThatOverflowsIsNotComplete(t *testing.T) {
 	defer tap.Close()
 	defer conn.Close()
 
-	const few, flood = 3*inboxSize + 1, 30_000
+	const few, flood = 3*inboxSize + 1, 120_000
 	for _, count := range []int{few, flood, few} {
 		tap.mu.Lock() // as if the agent got no processor
 		handled = 0

@@ -2,8 +2,10 @@ package verdicts
 
 import (
 	"fmt"
+	"strconv"
 	"testing"
 
+	"github.com/probemesh/probemesh/internal/base/spans"
 	"github.com/probemesh/probemesh/internal/test/lab"
 )
 
@@ -85,4 +87,59 @@ func TestBlackHoleBesideARateLimit(t *testing.T) {
 			WantWarnings(lab.Finding{Code: "rate-limit", Node: "n2"})
 	})
 	t.Run("generous", func(t *testing.T) { limited(t, 100_000, false).WantPass() })
+}
+
+// The sweep sizes most pairs of a large mesh, whatever their protocol and family, and hands a service nothing.
+func TestTheSweepSizesEveryPair(t *testing.T) {
+	for _, ports := range []string{"2379", "8472/udp", "icmp"} {
+		t.Run(ports, func(t *testing.T) {
+			brokenAndSound(t, func(t *testing.T, broken bool) {
+				l := lab.NewPlain(t, manyHosts)
+				var services []*lab.Service
+				for k, n := range l.Nodes() {
+					l.DualStack(k + 1)
+					services = append(services, n.ServeTCP(2379))
+				}
+				l.Node(11).Port("eth0").ToHost().Drop(lab.From(lab.Data6(4)), narrowTo(1444, broken))
+
+				report := wantErrorIf(broken, matrix(l, ports), lab.Finding{Code: "mtu-blackhole", Text: "1444"})
+				sized := 0
+				for _, proof := range report.GetSizes() {
+					sized += spans.Set(proof.GetDestinations()).Len()
+				}
+				if pairs := 2 * manyHosts * (manyHosts - 1); broken && sized != pairs-1 || !broken && sized != pairs {
+					t.Errorf("%d of %d pairs have a size proof:\n%s", sized, pairs, report)
+				}
+				for k, service := range services {
+					if clients := service.Clients(); len(clients) > 0 {
+						t.Errorf("the service on n%d was handed connections from %v", k+1, clients)
+					}
+				}
+			})
+		})
+	}
+}
+
+// The kernel remembers a router's "too big" for ten minutes, and from then on sends only what fits.
+func TestANarrowRouterIsNamedInEveryRun(t *testing.T) {
+	for _, count := range []int{3, manyHosts} {
+		t.Run(strconv.Itoa(count), func(t *testing.T) {
+			brokenAndSound(t, func(t *testing.T, broken bool) {
+				lab.Need(t, "ip")
+				l, needed := routed(t, count), 1400
+				for k := range count { // With one source address, its errors are all seen to be one router's.
+					l.Router().Must("ip", "route", "change", fmt.Sprintf("198.18.%d.0/24", k+1), "dev", fmt.Sprintf("rack%d", k+1),
+						"src", lab.Gateway(1), "mtu", "lock", "1400")
+				}
+				if broken {
+					needed = 1500
+				}
+				spec := l.WriteFile("spec.yaml", fmt.Sprintf("version: 1\nnetworks: [{cidr: 198.18.0.0/16, mtu: %d}]\nrules: [{from: all, to: all, ports: [2380]}]\n", needed))
+				mesh := l.StartMesh()
+				for range 2 {
+					wantErrorIf(broken, mesh.Report("check", "-f", spec), lab.Finding{Code: "mtu-mismatch", Text: "carries only 1400"})
+				}
+			})
+		})
+	}
 }
