@@ -1,6 +1,6 @@
-# Starts an agent on a Fedora CoreOS candidate at its first boot. Fill in the seeds and the program's address.
-# Put agent.token and probemesh-agent.service in a folder, then:
-#   butane --strict --files-dir FOLDER butane.yaml > agent.ign
+# Starts an agent on a Fedora CoreOS candidate at its first boot. Export SEEDS as some agents' addresses, with commas,
+# and AGENT_URL as where you serve probemesh-agent. In a folder that has agent.token and probemesh-agent.service:
+#   envsubst < butane.yaml | butane --strict --files-dir . > agent.ign
 variant: fcos
 version: 1.5.0
 storage:
@@ -8,7 +8,7 @@ storage:
     - path: /usr/local/bin/probemesh-agent
       mode: 0755
       contents:
-        source: https://files.example.com/probemesh-agent
+        source: ${AGENT_URL}
     - path: /etc/probemesh/agent.token
       mode: 0600
       contents:
@@ -17,7 +17,7 @@ storage:
       mode: 0644
       contents:
         inline: |
-          PROBEMESH_JOIN=cp1.example.com,cp2.example.com
+          PROBEMESH_JOIN=${SEEDS}
 systemd:
   units:
     - name: probemesh-agent.service
@@ -29,4 +29,4 @@ systemd:
           contents: |
             [Service]
             ExecStart=
-            ExecStart=/usr/local/bin/probemesh-agent --token-file ${CREDENTIALS_DIRECTORY}/agent.token
+            ExecStart=/usr/local/bin/probemesh-agent --token-file /run/probemesh-agent/agent.token

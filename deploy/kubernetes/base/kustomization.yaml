@@ -5,10 +5,11 @@ resources:
   - namespace.yaml
   - agent.yaml
   - server.yaml
+# The image of `make dist` has this name where it is imported on the nodes. If you push it to a registry, name that here.
 images:
   - name: probemesh
-    newName: registry.example.com/probemesh
-    newTag: VERSION
+    newName: localhost/probemesh
+    newTag: local
 
 # `probemeshctl init` writes these files, given this folder. Each token has a Secret of its own, so
 # that no kubelet fetches the operator's for an agent.

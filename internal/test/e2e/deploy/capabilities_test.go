@@ -22,7 +22,7 @@ func TestListeningAgentHasGivenUpPerfmonAndSysAdmin(t *testing.T) {
 
 	wantRenounced(t, root, append(sets, "CapBnd"))
 	// Without CAP_SETPCAP the bounding set stays, and no_new_privs makes it harmless.
-	wantRenounced(t, startConfined(l.Node(2), dynamicUser, setting(t, agentUnit, "AmbientCapabilities"), command), sets)
+	wantRenounced(t, startConfined(l.Node(2), dynamicUser, capabilitiesOf(t, agentUnit, "AmbientCapabilities"), command), sets)
 	must(t, os.Chown(filepath.Join(l.Dir, "agent.token"), 0, 0))
 	wantRenounced(t, startConfined(l.Node(3), 0, pod.SecurityContext.Capabilities.Add, command), sets)
 }

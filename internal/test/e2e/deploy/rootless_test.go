@@ -39,11 +39,11 @@ func rootlessLab(t *testing.T) *lab.Lab {
 // startUnit runs a unit's command as dynamicUser, with its capabilities but for one.
 func startUnit(t *testing.T, host *lab.Host, unit, without string, flags ...string) {
 	t.Helper()
-	capabilities := setting(t, unit, "AmbientCapabilities")
-	if bounds := setting(t, unit, "CapabilityBoundingSet"); !slices.Equal(bounds, capabilities) {
+	capabilities := capabilitiesOf(t, unit, "AmbientCapabilities")
+	if bounds := capabilitiesOf(t, unit, "CapabilityBoundingSet"); !slices.Equal(bounds, capabilities) {
 		t.Fatalf("%s grants %v within %v", unit, capabilities, bounds)
 	}
-	inLab := strings.NewReplacer("/usr/bin", ".", "${CREDENTIALS_DIRECTORY}", ".", "${STATE_DIRECTORY}", "state")
+	inLab := strings.NewReplacer("/usr/bin", ".", "/run/probemesh-agent", ".", "/run/probemesh-server", ".", "/var/lib/probemesh", "state")
 	startConfined(host, dynamicUser, slices.DeleteFunc(capabilities, func(name string) bool { return name == without }),
 		append(each.Map(setting(t, unit, "ExecStart"), inLab.Replace), flags...))
 }
@@ -64,7 +64,7 @@ func found(report lab.Report, want lab.Finding) bool {
 // The unit's capabilities are enough, and none of them is spare.
 func TestAgentWithTheUnitsCapabilities(t *testing.T) {
 	t.Parallel()
-	for _, without := range append(setting(t, agentUnit, "AmbientCapabilities"), "nothing") {
+	for _, without := range append(capabilitiesOf(t, agentUnit, "AmbientCapabilities"), "nothing") {
 		if without == "CAP_NET_BIND_SERVICE" { // It serves only where the kernel cannot steer.
 			continue
 		}

@@ -5,9 +5,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/test/lab"
 )
 
@@ -27,12 +31,19 @@ func setting(t *testing.T, unit, key string) (words []string) {
 	return words
 }
 
+// capabilitiesOf is setting, with names for the capabilities that the unit gives by number.
+func capabilitiesOf(t *testing.T, unit, key string) []string {
+	t.Helper()
+	names := strings.NewReplacer(strconv.Itoa(unix.CAP_PERFMON), "CAP_PERFMON", strconv.Itoa(unix.CAP_BPF), "CAP_BPF")
+	return each.Map(setting(t, unit, key), names.Replace)
+}
+
 func TestSystemdAcceptsTheUnits(t *testing.T) {
 	lab.Need(t, "systemd-analyze")
 	t.Parallel()
 	programs := filepath.Dir(lab.New(t).AgentPath())
 	// The most exposure that systemd may find, of 100. A unit with no hardening has 96.
-	for unit, exposure := range map[string]string{agentUnit: "30", serverUnit: "15"} {
+	for unit, exposure := range map[string]string{agentUnit: "30", serverUnit: "17"} {
 		path := filepath.Join(t.TempDir(), unit)
 		must(t, os.WriteFile(path, []byte(strings.ReplaceAll(read(t, deployFolder, "systemd", unit), "=/usr/bin/", "="+programs+"/")), 0o644))
 

@@ -18,8 +18,8 @@ import (
 	"github.com/probemesh/probemesh/internal/test/lab/sandbox"
 )
 
-// ownImage has no shell, like that of deploy/Dockerfile, and the name that the manifests give it.
-const ownImage = "registry.example.com/probemesh:VERSION"
+// ownImage has no shell, like that of `make dist`, and the name that the manifests give it.
+const ownImage = "localhost/probemesh:local"
 
 func (c *cluster) loadBusyboxImages() {
 	links := map[string]string{}
