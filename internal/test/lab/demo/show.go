@@ -19,14 +19,14 @@ func inside(bonded bool) int {
 	if bonded && len(missing) > 0 {
 		return statusNoBonding
 	}
-	if !perform(func(s *stage) { show(lab.New(s), bonded) }) {
+	if !perform(func(s *stage) { showNodes(lab.New(s), bonded) }) || !perform(func(s *stage) { showPods(lab.New(s)) }) {
 		return 1
 	}
-	fmt.Println("\nThe lab is gone: it lived in namespaces that ended with it.")
+	fmt.Println("\nThe labs are gone: they lived in namespaces that ended with them.")
 	return 0
 }
 
-func show(l *lab.Lab, bonded bool) {
+func showNodes(l *lab.Lab, bonded bool) {
 	fmt.Printf("Five hosts share the network %s, and each runs a real agent. The planted faults:\n\n", lab.DataNetwork)
 	l.Plain(1, 2, 3, 4)
 	l.Node(1).ServeTCP(6443)
@@ -50,4 +50,26 @@ func show(l *lab.Lab, bonded bool) {
 	result := l.StartMesh().Run("matrix", flags...)
 	fmt.Print(result.Stdout, result.Stderr)
 	result.WantStatus(command.StatusFail)
+}
+
+const podSpec = `version: 1
+networks: [` + lab.DataNetwork + `]
+podRanges: [` + lab.PodNetwork + `]
+profiles: [flannel]
+`
+
+func showPods(l *lab.Lab) {
+	fmt.Print("\nIn a second lab, three nodes have a pod each, with VXLAN between them as flannel has. The planted fault:\n\n")
+	l.Plain(1, 2, 3)
+	l.BridgedPods(1, 2, 3)
+
+	l.Node(2).Sysctl("net.ipv4.ip_forward", "0")
+	fmt.Println("  - n2 does not forward packets. The nodes reach each other, and its pod is cut off.")
+
+	fmt.Printf("\n$ cat pods.yaml\n%s", podSpec)
+	fmt.Printf("$ probemeshctl check --token-file operator.token --mesh %s -f pods.yaml\n\n", l.Seed)
+	l.WriteFile("pods.yaml", podSpec)
+	result := l.StartMesh("--state", "joined").Run("check", "-f", "pods.yaml")
+	fmt.Print(result.Stdout, result.Stderr)
+	result.WantStatus(command.StatusFail).WantOutput("forwarding-off")
 }
