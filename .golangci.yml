@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [kubernetes]
+  build-tags: [kubernetes, dist]
 
 linters:
   default: standard

@@ -1,4 +1,4 @@
-# `make help` lists the targets. They need only Go and make; `dist` also needs bash and GNU tar.
+# `make help` lists the targets. They need only Go and make; `dist` also needs Linux and git.
 
 GO      ?= go
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
@@ -13,9 +13,10 @@ ARCHES ?= amd64 arm64
 PREFIX  ?= /usr/local
 DESTDIR ?=
 SUDO    ?=
-# For `make dist`.
-PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-FORMATS   ?= tar deb rpm
+# For `make dist`: the release tool, which takes minutes to compile unless you name an installed one of this version,
+# and the folder from which krew is to fetch the archives.
+GORELEASER  ?= $(GO) run github.com/goreleaser/goreleaser/v2@v2.11.2
+RELEASE_URL ?= https://github.com/probemesh/probemesh/releases/download/$(VERSION)
 # For `make bench`: which benchmarks, how many runs of each, and the hosts of AllPairs and of Agent.
 BENCH   ?= .
 RUNS    ?= 3
@@ -32,11 +33,17 @@ SUMMARY := ./internal/test/lab/testsummary
 LDFLAGS  = -s -w -X github.com/probemesh/probemesh/internal/base/version.stamped=$(VERSION)
 BUF     := $(GO) tool -modfile=proto/tools/buf.mod buf
 LINTER  := $(GO) tool -modfile=proto/tools/lint.mod golangci-lint
-FILES    = $(SUDO) env PREFIX='$(PREFIX)' DESTDIR='$(DESTDIR)' BUILD_DIR='$(BUILD_DIR)' ARCHES='$(ARCHES)' deploy/package/files.sh
+PROGRAMS := probemeshctl probemesh-agent probemesh-server
+FILES    = BUILD_DIR='$(BUILD_DIR)' ARCHES='$(ARCHES)' deploy/package/files.sh
+# A release takes its time from the commit, so that the commit always gives the same bytes.
+COMMITTED    = $(or $(SOURCE_DATE_EPOCH),$(shell git log -1 --format=%ct),$(error Outside a git checkout, set SOURCE_DATE_EPOCH and VERSION))
+RELEASE      = $(shell deploy/package/version.sh '$(VERSION)' $(COMMITTED))
+RELEASE_DATE = $(shell date -u -d @$(COMMITTED) +%FT%TZ)
+IMAGE       := ocidir://bin/release/image
 # The race detector needs a C compiler, without which Go turns cgo off.
 RACE     = $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
 
-.PHONY: build agents install uninstall dist manual test test-long test-kubelets fuzz bench demo generate baseline lint clean help
+.PHONY: build agents install uninstall dist stage manual test test-tools test-all test-dist test-long test-kubelets fuzz bench demo generate baseline lint clean help
 
 build: ## Write the three programs to bin/
 	$(STATIC) -ldflags '$(LDFLAGS)' -o $(BUILD_DIR)/probemesh-agent ./agent
@@ -49,25 +56,52 @@ agent-%:
 	GOOS=linux GOARCH=$* $(STATIC) -ldflags '$(LDFLAGS)' -o $(BUILD_DIR)/probemesh-agent-linux-$* ./agent
 
 install: build agents ## Install under PREFIX, staged in DESTDIR; with SUDO=sudo only the copy runs as root
-	$(FILES) install probemeshctl probemesh-agent probemesh-server
+	$(SUDO) env PREFIX='$(PREFIX)' DESTDIR='$(DESTDIR)' $(FILES) install $(PROGRAMS)
 
 uninstall: ## Remove what `make install` put there
-	$(FILES) uninstall probemeshctl probemesh-agent probemesh-server
+	$(SUDO) env PREFIX='$(PREFIX)' DESTDIR='$(DESTDIR)' $(FILES) uninstall $(PROGRAMS)
 
-dist: build agents $(addprefix platform-,$(subst /,-,$(PLATFORMS))) ## Write archives, packages and checksums to dist/
-	GO='$(GO)' VERSION='$(VERSION)' BUILD_DIR='$(BUILD_DIR)' ARCHES='$(ARCHES)' PLATFORMS='$(PLATFORMS)' FORMATS='$(FORMATS)' \
-		deploy/package/dist.sh
+# GoReleaser's archives list the programs in the order in which they were built, so it builds one at a time.
+dist: stage ## Write archives, packages, the image, the krew manifest, SBOMs and checksums to dist/
+	$(GO) build -modfile=proto/tools/dist.mod -o bin/ tool
+	RELEASE='$(RELEASE)' RELEASE_DATE='$(RELEASE_DATE)' RELEASE_URL='$(RELEASE_URL)' GO_LDFLAGS='$(LDFLAGS)' \
+		$(GORELEASER) release --config deploy/package/goreleaser.yaml --snapshot --clean --parallelism 1
+	for arch in amd64 arm64; do \
+		bin/regctl image create $(IMAGE):$$arch --platform linux/$$arch && \
+		bin/regctl image mod $(IMAGE):$$arch --replace --layer-add tar=bin/release/layer_$$arch.tar --time set=$(RELEASE_DATE) \
+			--env PATH=/usr/bin --user 65532:65532 --config-cmd '["probemesh-agent"]' \
+			--label org.opencontainers.image.version=$(RELEASE) || exit 1; \
+	done
+	bin/regctl index create $(IMAGE):local --ref $(IMAGE):amd64 --ref $(IMAGE):arm64
+	rm -rf dist && mkdir dist
+	bin/regctl image export --name localhost/probemesh:local $(IMAGE):local dist/probemesh_$(RELEASE)_oci.tar
+	cd bin/release && mv *.tar.gz *.deb *.rpm *.cdx.json krew/probemesh.yaml ../../dist
+	cd dist && export LC_ALL=C && sha256sum -- * >../bin/SHA256SUMS && mv ../bin/SHA256SUMS .
 
-platform-linux-%:
-	GOOS=linux GOARCH=$* $(MAKE) --no-print-directory build BUILD_DIR=$(BUILD_DIR)/linux/$*
-
-platform-darwin-%:
-	GOOS=darwin GOARCH=$* $(STATIC) -ldflags '$(LDFLAGS)' -o $(BUILD_DIR)/darwin/$*/probemeshctl ./ctl
+# What `make install` would put down, for the Linux archive and for each package.
+stage: build agents
+	rm -rf bin/stage
+	PREFIX=/usr/local DESTDIR=bin/stage/linux $(FILES) install $(PROGRAMS)
+	for program in $(PROGRAMS); do \
+		PREFIX=/usr DESTDIR=bin/stage/$$program $(FILES) install $$program && \
+		sed "s/@UNIT@/$$program.service/" deploy/package/preremove.sh >bin/stage/$$program/preremove.sh || exit 1; \
+	done
+	find bin/stage -exec touch --no-dereference --date=$(RELEASE_DATE) {} +
 
 # These flags are those of `build`, so that nothing is compiled twice.
 test: build ## Run the tests that need no QEMU, and name those that were skipped; with CI=true a skip is a failure
 	CGO_ENABLED=0 PROBEMESH_LAB_BIN='$(abspath $(BUILD_DIR))' $(GO) run $(FLAGS) $(SUMMARY) \
 		$(GO) test $(FLAGS) -json -short -count=1 -timeout=15m $(TESTFLAGS) $(PACKAGES)
+
+test-tools: ## Install the programs that the tests need; for root on Debian
+	.ci/tools
+
+test-all: test-tools ## Install those, and run `make test` with no skip allowed
+	CI=true $(MAKE) --no-print-directory test
+
+test-dist: dist ## Install each form of the release in a throw-away root, and have it diagnose a fault; for root
+	CGO_ENABLED=0 PROBEMESH_LAB_BIN='$(abspath $(BUILD_DIR))' CI=true $(GO) run $(FLAGS) $(SUMMARY) \
+		$(GO) test -trimpath -tags grpcnotrace,dist -json -count=1 $(TESTFLAGS) ./internal/test/e2e/install/release
 
 test-long: ## Run every test, with bonds in QEMU and with the race detector
 	@$(if $(RACE),,echo 'cgo is off or there is no C compiler, so the race detector is not used.')

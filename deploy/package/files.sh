@@ -6,7 +6,6 @@
 #
 #   PREFIX, DESTDIR  as for make
 #   BUILD_DIR        what `make build agents` wrote; its programs print the shell completions
-#   PROGRAM_DIR      the programs to install, if they are for another platform than BUILD_DIR's
 #   ARCHES           the processors of the agents that probemeshctl --ssh and --kube copy
 set -eu
 umask 022
@@ -44,7 +43,7 @@ service() {
 }
 
 for program; do
-	put 755 "bin/$program" cat "${PROGRAM_DIR:-$BUILD_DIR}/$program"
+	put 755 "bin/$program" cat "$BUILD_DIR/$program"
 	put 644 "share/man/man1/$program.1.gz" gzip -9nc "deploy/package/man/$program.1"
 	put 644 "share/doc/$program/copyright" cat LICENSE
 	put 644 "share/bash-completion/completions/$program" "$BUILD_DIR/$program" completion bash

@@ -1,7 +1,7 @@
 #!/bin/sh
 # version.sh DESCRIPTION SECONDS
 #
-# Turns what `git describe` says into a version that dpkg and rpm take, and sort as history does.
+# Turns what `git describe` says into a semantic version, whose packages sort as history does.
 # SECONDS is the time of the commit, which orders the builds that no tag precedes.
 set -eu
 
@@ -10,9 +10,9 @@ case ${1#v} in
 *) version=0.0.0+$(date -u -d "@$2" +%Y%m%d%H%M%S)${1:+.$1} ;;
 esac
 
-# Commits after a tag and local changes sort after it (+), and a pre-release before it (~).
+# Commits after a tag and local changes go behind a plus sign, and so sort after it.
 printf '%s\n' "$version" | sed -E '
 	s/-([0-9]+)-(g[0-9a-f]+)(-dirty)?$/+\1.\2\3/
-	s/-dirty$/+dirty/
-	s/^([0-9.]+)-/\1~/
-	s/[^A-Za-z0-9.+~]/./g'
+	s/^([^+]*)-dirty$/\1+dirty/
+	s/-dirty$/.dirty/
+	s/[^A-Za-z0-9.+-]/./g'

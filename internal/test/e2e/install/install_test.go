@@ -84,21 +84,22 @@ func TestPackageVersionsSortAsHistoryDoes(t *testing.T) {
 		{"", "0", "0.0.0+19700101000000"},
 		{"f00dfee", "60", "0.0.0+19700101000100.f00dfee"},
 		{"1234567", "61", "0.0.0+19700101000101.1234567"},
-		{"1234567-dirty", "61", "0.0.0+19700101000101.1234567+dirty"},
-		{"v1.2.0-rc.1", "0", "1.2.0~rc.1"},
-		{"v1.2.0-rc.1-2-gf00dfee", "0", "1.2.0~rc.1+2.gf00dfee"},
+		{"1234567-dirty", "61", "0.0.0+19700101000101.1234567.dirty"},
+		{"v1.2.0-rc.1", "0", "1.2.0-rc.1"},
+		{"v1.2.0-rc.1-2-gf00dfee", "0", "1.2.0-rc.1+2.gf00dfee"},
 		{"v1.2.0", "0", "1.2.0"},
 		{"v1.2.0-9-gf00dfee", "0", "1.2.0+9.gf00dfee"},
-		{"v1.2.0-10-g1234567-dirty", "0", "1.2.0+10.g1234567+dirty"},
+		{"v1.2.0-10-g1234567-dirty", "0", "1.2.0+10.g1234567.dirty"},
 		{"1.2.1", "0", "1.2.1"},
 	} {
 		got := strings.TrimSpace(run(t, top+"/deploy/package/version.sh", c.described, c.seconds))
 		if got != c.want {
 			t.Errorf("%q became %q, want %q", c.described, got, c.want)
 		}
-		run(t, "dpkg", "--validate-version", got)
-		run(t, "dpkg", "--compare-versions", earlier, "lt", got)
-		earlier = got
+		packaged := strings.Replace(got, "-", "~", 1) // as a package spells a pre-release
+		run(t, "dpkg", "--validate-version", packaged)
+		run(t, "dpkg", "--compare-versions", earlier, "lt", packaged)
+		earlier = packaged
 	}
 }
 
