@@ -107,7 +107,7 @@ test-long: ## Run every test, with bonds in QEMU and with the race detector
 	@$(if $(RACE),,echo 'cgo is off or there is no C compiler, so the race detector is not used.')
 	$(GO) run $(SUMMARY) $(GO) test -json $(RACE) -count=1 -timeout=45m $(TESTFLAGS) $(PACKAGES)
 
-test-kubelets: build ## Run probemeshctl --kube and the manifests on real kubelets, in QEMU; docs/testing.md says what that needs
+test-kubelets: build ## Run probemeshctl --kube and the manifests on real kubelets, in QEMU; CONTRIBUTING.md says what that needs
 	CGO_ENABLED=0 PROBEMESH_LAB_BIN='$(abspath $(BUILD_DIR))' $(GO) test -trimpath -tags grpcnotrace,kubernetes -v -count=1 -timeout=80m \
 		$(TESTFLAGS) ./internal/test/e2e/kubelets
 
@@ -131,8 +131,9 @@ demo: build ## Plant faults in a lab of real agents, and show what probemeshctl 
 generate: ## Write gen/ from proto/
 	$(BUF) generate
 
-manual: ## Write docs/commands.md and the man pages from the programs' commands
-	$(GO) test -p 1 -count=1 -run TestManualIsCurrent ./ctl/internal/cli ./agent ./server -update-manual
+manual: ## Write the man pages and the reference in docs/ from the code
+	$(GO) test -p 1 -count=1 -run TestManualIsCurrent ./ctl/internal/cli ./agent ./server \
+		./internal/model/finding ./internal/spec ./server/internal/metrics -update-manual
 
 baseline: ## Record the API, commands, flags, codes, metrics and routes as released, unless one was broken
 	$(BUF) breaking --against proto/released.binpb

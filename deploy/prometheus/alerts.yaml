@@ -1,4 +1,4 @@
-# Alert rules for probemesh-server. docs/server.md describes the metrics.
+# Alert rules for probemesh-server. docs/metrics.md describes the metrics.
 # After a change: promtool test rules alerts_test.yaml
 groups:
   - name: probemesh-network

@@ -1,5 +1,3 @@
-// Package diagnose draws a report's conclusions from its evidence: one finding for each fault, and
-// a verdict for each path. It is a pure function, so a saved report can be diagnosed again.
 package diagnose
 
 import (

@@ -1,7 +1,3 @@
-// Package run carries out a run: it finds the agents, orders their probes, and has the
-// pure packages plan and judge them. probemeshctl embeds it, and probemesh-server serves it.
-//
-// It only dials out and does not gossip, so it works from behind NAT.
 package run
 
 import (

@@ -22,12 +22,11 @@ func included(t rapid.TB, profiles ...string) *pb.Spec {
 	return s
 }
 
-func TestEveryProfileIsDescribedCitedAndInTheManual(t *testing.T) {
-	manual := read("../../docs/profiles.md")
+func TestEveryProfileIsDescribedAndCited(t *testing.T) {
 	for _, name := range ProfileNames() {
 		profile := must(LookupProfile(name))
-		if profile.Description == "" || len(profile.Sources) == 0 || !strings.Contains(manual, "`"+name+"`") {
-			t.Errorf("%s lacks a description, a source, or its place in docs/profiles.md", name)
+		if profile.Description == "" || len(profile.Sources) == 0 {
+			t.Errorf("%s lacks a description or a source", name)
 		}
 		own := profile.doc.spec
 		if !proto.Equal(own, &pb.Spec{Roles: own.GetRoles(), Rules: own.GetRules(), Limits: own.GetLimits()}) {

@@ -144,14 +144,12 @@ func TestOnlyCertificatesAreKeptOfACAFile(t *testing.T) {
 
 // examples returns the specs that the manual shows.
 func examples(t testing.TB) (texts []string) {
-	for _, page := range []string{"spec.md", "profiles.md"} {
-		blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(read("../../docs/"+page), -1)
-		if blocks == nil {
-			t.Fatalf("%s has no example", page)
-		}
-		for _, block := range blocks {
-			texts = append(texts, block[1])
-		}
+	blocks := regexp.MustCompile("(?s)```yaml[^\n]*\n(.*?)```").FindAllStringSubmatch(read("../../docs/spec.md"), -1)
+	if blocks == nil {
+		t.Fatal("docs/spec.md has no example")
+	}
+	for _, block := range blocks {
+		texts = append(texts, block[1])
 	}
 	return texts
 }

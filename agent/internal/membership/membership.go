@@ -1,4 +1,13 @@
 // Package membership keeps the agent in the mesh. It is the only package that knows memberlist.
+//
+// Gossip is sparing: a ping's answer carries a digest of the member list, and only agents whose
+// digests differ exchange their lists. Agents hand on who has failed and who has left, so a late
+// joiner knows them too. An agent keeps retrying its seeds and the failed members, which is what heals
+// a partition.
+//
+// Nothing is stored. If all agents are down at once, a crashed node is lost from the list, and only an
+// inventory or --expect-nodes misses it. A node that leaves while nobody can hear it counts as crashed,
+// and an agent that was cut off for very long may bring back an old departure as a failure.
 package membership
 
 import (

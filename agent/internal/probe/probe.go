@@ -1,5 +1,3 @@
-// Package probe sends a run's probes: through ordinary sockets, as applications will, or as
-// crafted packets and frames where a socket cannot ask the question.
 package probe
 
 import (

@@ -1,5 +1,9 @@
 // Package proxies reads the proxy variables that a host's programs are started with. It keeps no
 // other variable, and nothing that may be a credential.
+//
+// It reads the units of the kubelet, the container runtimes, K3s and RKE2 with their drop-ins and
+// environment files, systemd's DefaultEnvironment, /etc/environment and its own environment. A running
+// service may not have read those yet. Docker's daemon.json and shell profiles are not read.
 package proxies
 
 import (

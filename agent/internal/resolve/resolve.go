@@ -3,6 +3,11 @@
 //
 // It follows nsswitch.conf. It reads /etc/hosts and asks DNS itself, and leaves the sources that only
 // the C library has to the host's getent.
+//
+// Of resolv.conf it uses the first three servers, the search domains and ndots. Unlike a program, it
+// asks the next server within a fraction of a second, and afterwards asks the one that it passed over
+// again. Where the hosts line leaves out files or dns, or another source has the answer, it asks those
+// two as well, as a program without glibc would.
 package resolve
 
 import (

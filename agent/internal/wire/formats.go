@@ -14,7 +14,7 @@ type format struct {
 	// craft returns what follows the IP header, and the UDP header if there is one.
 	craft func(draft) content
 	// header opens every probe of a tunnel, after any UDP header. The network has to take it for the
-	// real thing, and no tunnel or router may act on it. docs/tunnels.md gives the reasons in full.
+	// real thing, and no tunnel or router may act on it. The package comment gives the reasons in full.
 	header []byte
 	layout
 	layout6 layout // if it differs over IPv6

@@ -1,5 +1,3 @@
-// Package wire is what probes look like as packets: how a run marks them, how to craft them, and
-// how to recognise them and their answers. It does no I/O.
 package wire
 
 import (

@@ -1,8 +1,3 @@
-// Package witness watches a run's packets pass through this host.
-//
-// A packet socket sees a packet on the devices, before the firewall. A raw IP socket sees it only
-// once the input chain has accepted it. Together they tell "never arrived" from "arrived and was
-// filtered" from "admitted", without binding the port.
 package witness
 
 import (

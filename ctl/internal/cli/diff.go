@@ -38,7 +38,7 @@ mesh. Without A too, that is the one before it that asked the same.
 Exit status: 1 if an error appeared or changed, else 3 if B is inconclusive, else 0.`,
 		Example: `  # What did last night's change break?
   probemeshctl runs --changes --server 192.0.2.10 --token-file operator.token
-  probemeshctl diff 3fa9 --server 192.0.2.10 --token-file operator.token
+  probemeshctl diff latest~1 --server 192.0.2.10 --token-file operator.token
 
   # Before and after, without a server.
   probemeshctl matrix --port 6443 -o json=before.json

@@ -75,7 +75,7 @@ func newShow() *cobra.Command {
 
 RUN is an ID or the start of one, latest, or latest~N for the Nth before the latest.`,
 		Example: `  probemeshctl show latest --server 192.0.2.10 --token-file operator.token
-  probemeshctl show 3fa9 --slaves -o json=report.json`,
+  probemeshctl show latest~1 --slaves -o json=report.json`,
 		Args: arguments(1, 1),
 	}
 	var access access

@@ -1,5 +1,10 @@
 // Package inventory reads the files in which operators already list their machines, and unites
 // what they say. It tells formats apart by content.
+//
+// Records are of one machine if they share a name, an alias, a MAC or a declared address, and the
+// machine gets all their names and roles. Hosts that share only an SSH host, such as VMs behind
+// forwarded ports, stay apart. Where files disagree, a node counts as joined, and must have every
+// address that is declared. Giving one node the address of another, or two ports for the API, is an error.
 package inventory
 
 import (

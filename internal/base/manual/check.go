@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-var update = flag.Bool("update-manual", false, "write the man page and docs/commands.md")
+var update = flag.Bool("update-manual", false, "write the man pages and the generated parts of docs/")
 
 // Check fails unless the man page and the reference, in the repository at top, describe a program
 // as it is. With -update-manual it rewrites them instead.
@@ -19,8 +19,14 @@ func Check(t *testing.T, top string, program *cobra.Command) {
 	t.Helper()
 	topics := describe(program)
 	checkFile(t, filepath.Join(top, "deploy", "package", "man", program.Name()+".1"), manPage(topics))
+	CheckSection(t, filepath.Join(top, "docs", "commands.md"), program.Name(), markdown(topics))
+}
 
-	path, heading := filepath.Join(top, "docs", "commands.md"), "\n## "+program.Name()+"\n"
+// CheckSection fails unless a page has text under the second-level heading of that title. With
+// -update-manual it rewrites the section instead.
+func CheckSection(t *testing.T, path, title, text string) {
+	t.Helper()
+	heading := "\n## " + title + "\n"
 	before, section, found := strings.Cut(read(t, path), heading)
 	if !found {
 		t.Fatalf("%s has no heading %q", path, heading)
@@ -29,7 +35,7 @@ func Check(t *testing.T, top string, program *cobra.Command) {
 	if end := strings.Index(section, "\n## "); end >= 0 {
 		after = section[end:]
 	}
-	checkFile(t, path, before+heading+markdown(topics)+after)
+	checkFile(t, path, before+heading+text+after)
 }
 
 func checkFile(t *testing.T, path, want string) {

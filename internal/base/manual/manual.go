@@ -1,5 +1,6 @@
 // Package manual makes a program's man page, and its part of docs/commands.md, from its cobra
-// commands. Only tests import it, so it adds nothing to the programs.
+// commands, and keeps the manual's other generated sections current. Only tests import it, so it adds
+// nothing to the programs.
 package manual
 
 import (

@@ -1,5 +1,13 @@
 // Package exchanges judges the TLS handshakes and HTTP requests that a run makes on paths whose
 // packets get through.
+//
+// One connection cannot tell a service's fault from the network's. So a timeout is followed up with
+// small segments, and if those work, with full ones again. A reset is followed up with a connection
+// that says nothing, which shows a middlebox that reads the data. One that acknowledges a request and
+// withholds a real service's whole reply still looks like a stalled service.
+//
+// Any TLS alert or HTTP status from a real service proves the path. From a stand-in only its whole
+// answer does, since any other comes from something on the way.
 package exchanges
 
 import (

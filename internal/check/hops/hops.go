@@ -1,6 +1,11 @@
 // Package hops says where between the routers a finding's packets are lost. It traces failing and
 // passing flows with their own tuples, and votes over their routes, as 007 (NSDI 2018) and NetBouncer
 // (NSDI 2019) do. It makes no finding of its own, and changes no verdict.
+//
+// A path through a SYN proxy, or with a masqueraded source, is not traced. A stateful firewall
+// drops traced answers, which follow no request. If no real answer gets through it either, it may be
+// named for a loss that lies further on. One narrow link among equal-cost paths is found only if some
+// pair's full-size packet takes it.
 package hops
 
 import (

@@ -1,6 +1,16 @@
 // Package mend writes the commands that open a host's firewall to what the cluster needs, and to
 // nothing else. Each is one line of POSIX shell that takes effect at once, lasts, and may be run again.
 // None flushes a chain or saves the live ruleset, which holds the rules of the cluster and of Docker.
+//
+// The rules go here, at once and for the next boot:
+//
+//	ufw        ufw prepend; for ICMP, IP-in-IP and VRRP, ufw-before-input and before.rules
+//	firewalld  a rich rule of the first priority in the zone or policy that blocks; it takes 0.7
+//	nftables   the head of the base chain, and the end of nftables.conf if that still loads
+//	iptables   the head of the built-in chain, and the distribution's file of saved rules
+//
+// Block has no commands for a rule that another program keeps, that redirects or bans by a set, or that
+// is in a mangle, nat, netdev or bridge table. Nor has it for ARP, fragments, endpoints or very many peers.
 package mend
 
 import (

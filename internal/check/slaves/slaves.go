@@ -1,5 +1,3 @@
-// Package slaves checks bonds: their state and settings, and whether each slave carries small and
-// full-size packets both ways. A slave is judged against its siblings, which a fault elsewhere hits alike.
 package slaves
 
 import "github.com/probemesh/probemesh/internal/check"

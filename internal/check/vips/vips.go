@@ -1,5 +1,13 @@
 // Package vips judges what nodes join through: who holds each virtual IP and who answers for it,
 // the VRRP that elects the holder, and the backends of balancers.
+//
+// These are no fault: an address on lo or kube-ipvs0 of many nodes, a node that answers without holding
+// it as with MetalLB, a routed address on several nodes, a node with several MACs, and a network that
+// answers ARP for everything. After a failover in mid-run, the requests that failed are made again.
+//
+// Each request to a balancer bears a label that the backend's agent sees. Failing that, a certificate
+// that names one node tells the backend. A balancer that keeps each caller to one backend shows only
+// the callers' backends. A VRRP master that advertises less than once a second may not be heard.
 package vips
 
 import (

@@ -1,36 +1,21 @@
 package finding
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
+	"github.com/probemesh/probemesh/internal/base/manual"
 )
 
-var update = flag.Bool("update", false, "write the catalogue into docs/findings.md")
-
-func TestDocsMatchTheCatalogue(t *testing.T) {
-	const path, heading = "../../../docs/findings.md", "\n## Codes\n"
-	text, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	introduction, got, _ := strings.Cut(string(text), heading)
-	var want strings.Builder
+func TestManualIsCurrent(t *testing.T) {
+	var codes strings.Builder
 	for _, entry := range Catalogue {
-		fmt.Fprintf(&want, "\n### %s\n\n%s\n\n- **Severity:** %s\n- **Remedy:** %s\n", entry.Code, entry.Meaning, entry.Severity, entry.Remedy)
+		fmt.Fprintf(&codes, "\n### %s\n\n%s\n\n- **Severity:** %s\n- **Remedy:** %s\n", entry.Code, entry.Meaning, entry.Severity, entry.Remedy)
 	}
-	if *update {
-		if err := os.WriteFile(path, []byte(introduction+heading+want.String()), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	} else if diff := cmp.Diff(want.String(), got); diff != "" {
-		t.Errorf("run `go test ./internal/model/finding -update` (-catalogue +docs):\n%s", diff)
-	}
+	manual.CheckSection(t, "../../../docs/findings.md", "Codes", codes.String())
 }
 
 func TestEveryCodeIsInTheCatalogue(t *testing.T) {

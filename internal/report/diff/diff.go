@@ -1,4 +1,8 @@
 // Package diff says what changed from one run to another. It does no I/O and reads no clock.
+//
+// A finding that the later run lacks is cleared only if its paths passed, and were asked as much as
+// before. Otherwise it is not shown to be gone. A report holds no ruleset, policy rules or switch
+// configuration, so a change to those shows only by its finding.
 package diff
 
 import (

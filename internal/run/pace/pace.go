@@ -1,9 +1,3 @@
-// Package pace spreads a sweep over time, so that it overflows no host's neighbour or connection
-// tracking table, no address is probed by a crowd at once, and no switch port is shut for its ARP. It does no I/O.
-//
-// A sweep goes in turns, a stride apart. In each, every row probes its next destination, beginning
-// with the one after its source. Between all pairs that spreads the probes evenly. Where many nodes
-// probe a few, it cannot, and the nodes' starts are staggered.
 package pace
 
 import (

@@ -1,6 +1,3 @@
-// Package plan decides which paths a run checks. It does no I/O: a Scope is bound to the nodes,
-// the Policy drafts their addresses, the agents answer the draft's questions about routes, and
-// Finish pairs the addresses.
 package plan
 
 import (

@@ -2,6 +2,10 @@
 //
 // A full lobby closes a connection that waits, and never refuses the one that arrives. Otherwise
 // whoever filled it would keep everyone else out.
+//
+// So a flood from a few addresses displaces only itself. One from more addresses than there is room
+// for, or from the operator's own, can also close the operator's handshakes. Nothing bounds the
+// processor time or the bandwidth that a flood takes.
 package connlimit
 
 import (

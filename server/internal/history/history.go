@@ -1,4 +1,13 @@
 // Package history stores runs in one bbolt file.
+//
+// A run is synced to the disk before its report is sent, so one that a client has seen survives a kill.
+//
+// At a bound, the newest runs stay, up to half of it. Of the others, scheduled runs that are like both
+// their neighbours go first, and then the oldest.
+//
+// A damaged file is searched for reports whose checksums hold. Those go to a new file, and the old one
+// is set aside unchanged. That needs room for a copy; without it, nothing is changed. A file that is
+// removed while in use is put back with the next run.
 package history
 
 import (

@@ -43,10 +43,10 @@ func New(usage func() history.Usage) *Metrics {
 		calls: grpcprom.NewServerMetrics(grpcprom.WithServerHandlingTimeHistogram(
 			grpcprom.WithHistogramBuckets(prometheus.ExponentialBuckets(0.01, 4, 8)))), // A call may be a whole run.
 		runs: add.NewCounterVec(prometheus.CounterOpts{
-			Name: "probemesh_runs_total", Help: "Runs, by what started them and how they ended.",
+			Name: "probemesh_runs_total", Help: "Runs, scheduled or ordered, by how they ended.",
 		}, []string{"origin", "result"}),
 		reloads: add.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "probemesh_last_reload_successful", Help: "1 if the files were good when last read, 0 if older ones are in use.",
+			Name: "probemesh_last_reload_successful", Help: "1 if the files (tokens, spec or http) were good when last read, 0 if older ones are in use.",
 		}, []string{"config"}),
 	}
 	for _, origin := range []pb.RunOrigin{pb.RunOrigin_RUN_ORIGIN_SCHEDULED, pb.RunOrigin_RUN_ORIGIN_ORDERED} {

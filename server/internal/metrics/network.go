@@ -18,14 +18,14 @@ const longestLabel = 253
 var findingLabels = []string{"code", "severity", "node", "interface", "direction"}
 
 var (
-	checkResult     = describe("probemesh_check_result", "1 for the result of the last scheduled run, 0 for the others.", "result")
+	checkResult     = describe("probemesh_check_result", "1 for the result of the last scheduled run (pass, fail, inconclusive or error), 0 for the others.", "result")
 	checkTime       = describe("probemesh_check_timestamp_seconds", "When a scheduled run last gave a report.")
-	checkDuration   = describe("probemesh_check_duration_seconds", "How long that run took.")
-	findings        = describe("probemesh_findings", "Findings of that run, and if it was inconclusive the earlier errors that it did not clear.", findingLabels...)
-	findingPaths    = describe("probemesh_finding_paths", "Paths that those findings affect.", findingLabels...)
-	paths           = describe("probemesh_paths", "Paths of the last scheduled run.", "verdict")
+	checkDuration   = describe("probemesh_check_duration_seconds", "How long the last scheduled run with a report took.")
+	findings        = describe("probemesh_findings", "Findings of the last scheduled report, and if it was inconclusive the earlier errors that it did not clear. A waived finding is a warning.", findingLabels...)
+	findingPaths    = describe("probemesh_finding_paths", "Paths that the findings with these labels affect.", findingLabels...)
+	paths           = describe("probemesh_paths", "Paths of the last scheduled run that are passed, failed or unchecked.", "verdict")
 	nodePresent     = describe("probemesh_node_present", "1 if the node's agent answered in the last scheduled run, else 0.", "node")
-	nodeFailedPaths = describe("probemesh_node_failed_paths", "Failed paths out of or into the node in the last scheduled run.", "node", "direction")
+	nodeFailedPaths = describe("probemesh_node_failed_paths", "Failed paths out of (egress) or into (ingress) the node in the last scheduled run, wherever the cause is.", "node", "direction")
 )
 
 func describe(name, help string, labels ...string) *prometheus.Desc {

@@ -1,4 +1,10 @@
 // Package hostlist reads plain lists of hosts, and tables of them as spreadsheets save them.
+//
+// A list of logins, such as "192.0.2.1 root PASSWORD", has the shape of /etc/hosts. So on a line that
+// begins with an address, a word that may be a user or a password is passed over, and never quoted.
+//
+// A spreadsheet saves merged cells as empty ones. An empty role below a filled one is therefore an
+// error, unless that is "worker", and so is an empty state below "joined". "-" stands for none.
 package hostlist
 
 import (

@@ -3,6 +3,9 @@
 //
 // Control runs over exec, through the API server and the kubelets, so it needs neither the pod
 // network nor cluster DNS.
+//
+// A run's objects belong to a Job that starts no pod, and whose deadline the run keeps putting off. So
+// the cluster removes them by itself if probemeshctl is killed.
 package kube
 
 import (

@@ -2,6 +2,11 @@
 //
 // It drives the user's own ssh, so their configuration, agent, jump hosts and known hosts apply.
 // One session to each host copies the agent, starts it and carries its control connection.
+//
+// It forwards nothing, and uses a control master only if one is running already. The agent goes into
+// a private folder in the first of the temporary and home folders that has room and lets it run, and
+// removes that as it starts. Its token comes on standard input and is written to no file. sudo's
+// log_input would record it, but it is useless once the agent has exited.
 package ssh
 
 import (

@@ -1,6 +1,7 @@
 package manual
 
 import (
+	"io/fs"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -10,15 +11,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/probemesh/probemesh/internal/test/lab/build"
+	"github.com/probemesh/probemesh/internal/test/lab"
 )
 
-// No line of the manual is run: the programs are asked only for --help.
+// Prose names commands and flags too. For those, the programs are asked for --help.
 func TestCommandLinesAreKnown(t *testing.T) {
-	p := programs{folder: t.TempDir(), helps: map[string]help{}}
-	if err := build.Product(t.Context(), build.OwnFlavor(), p.folder); err != nil {
-		t.Fatal(err)
-	}
+	p := programs{folder: filepath.Dir(lab.New(t).CtlPath()), helps: map[string]help{}}
 
 	t.Run("in the manual", func(t *testing.T) {
 		for name, page := range readPages(t) {
@@ -129,4 +127,19 @@ func (p programs) help(t *testing.T, command string) help {
 	}
 	p.helps[command] = h
 	return h
+}
+
+func TestMakeTargetsExist(t *testing.T) {
+	makefile, err := fs.ReadFile(repository, "Makefile")
+	if err != nil {
+		t.Fatal(err)
+	}
+	target := regexp.MustCompile(`(?m)^make ([a-z-]+)`)
+	for name, page := range readPages(t) {
+		for _, named := range target.FindAllStringSubmatch(strings.Join(page.code, "\n"), -1) {
+			if !strings.Contains(string(makefile), "\n"+named[1]+":") {
+				t.Errorf("%s: there is no `%s`", name, named[0])
+			}
+		}
+	}
 }

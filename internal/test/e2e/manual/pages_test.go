@@ -22,19 +22,15 @@ type page struct {
 	anchors map[string]bool
 	links   []string
 	code    []string // blocks and spans
+	blocks  []block
 }
 
 // readPages returns the repository's pages by their paths.
 func readPages(t *testing.T) map[string]page {
 	t.Helper()
 	pages := map[string]page{}
-	err := fs.WalkDir(repository, ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case entry.IsDir() && (entry.Name() == "testdata" || name == ".git" || name == "dist"):
-			return fs.SkipDir
-		case path.Ext(name) != ".md":
+	err := walkSources(func(name string) error {
+		if path.Ext(name) != ".md" {
 			return nil
 		}
 		source, err := fs.ReadFile(repository, name)
@@ -47,13 +43,30 @@ func readPages(t *testing.T) map[string]page {
 	return pages
 }
 
+// walkSources calls f with each file of the repository, apart from test data and what is built.
+func walkSources(f func(name string) error) error {
+	return fs.WalkDir(repository, ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && (entry.Name() == "testdata" || name == ".git" || name == "bin" || name == "dist"):
+			return fs.SkipDir
+		case !entry.Type().IsRegular():
+			return nil
+		}
+		return f(name)
+	})
+}
+
 func parsePage(source []byte) page {
 	p := page{anchors: map[string]bool{}}
 	document := goldmark.New(goldmark.WithExtensions(extension.GFM)).Parser().Parse(text.NewReader(source))
+	section := ""
 	visit(document, func(node ast.Node) {
 		switch node := node.(type) {
 		case *ast.Heading:
-			p.addAnchor(textOf(node, source))
+			section = textOf(node, source)
+			p.addAnchor(section)
 		case *ast.Link:
 			p.links = append(p.links, string(node.Destination))
 		case *ast.Image:
@@ -62,6 +75,7 @@ func parsePage(source []byte) page {
 			p.code = append(p.code, strings.ReplaceAll(textOf(node, source), "\n", " "))
 		case *ast.FencedCodeBlock, *ast.CodeBlock:
 			p.code = append(p.code, string(node.Lines().Value(source)))
+			p.blocks = append(p.blocks, newBlock(node, source, section))
 		}
 	})
 	return p

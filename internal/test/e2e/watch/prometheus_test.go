@@ -52,7 +52,7 @@ func TestRulesAndManualAgreeWithWhatIsServed(t *testing.T) {
 	s.ctl.Run("runs").WantStatus(0)
 	s.want(1, "grpc_server_handled_total", `grpc_method="ListRuns"`, `grpc_code="OK"`)
 
-	served, manual := s.get("/metrics"), read(t, "../../../../docs/server.md")
+	served, manual := s.get("/metrics"), read(t, "../../../../docs/metrics.md")
 	promtool(t, served, "check", "metrics")
 	selector := regexp.MustCompile(`(probemesh_\w+)(?:\{(\w+="\w+")\})?`)
 	for _, named := range selector.FindAllStringSubmatch(read(t, rulesFolder+"alerts.yaml")+manual, -1) {

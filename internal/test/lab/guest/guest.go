@@ -3,6 +3,10 @@
 //
 // The guest has no network card. It sees the machine's files as they were when it booted, programs
 // included, and what it writes is lost with it.
+//
+// It needs amd64, apt, qemu-system-x86 and kmod, and downloads the kernel once into the user's cache
+// folder. It is emulated unless PROBEMESH_LAB_KVM=1, since some virtual machines offer a KVM that does
+// not work.
 package guest
 
 import (
