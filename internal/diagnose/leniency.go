@@ -32,12 +32,12 @@ func besideTheNamedSlave(c *check.Case, cause *cause) string {
 // It needs the fault's paths to have been counted.
 func besideTheChosenNodes(c *check.Case, cause *cause) string {
 	chosen, owner := c.Policy.Only, c.Policy.Member(cause.Where.Node)
-	if chosen == nil || owner == nil || chosen[owner] || cause.paths > 0 {
+	if chosen == nil || owner == nil || chosen.Has(owner) || cause.paths > 0 {
 		return ""
 	}
 	switch cause.Code {
 	case finding.DNSMismatch:
-		if slices.ContainsFunc(cause.Where.Peers, func(name string) bool { return chosen[c.Policy.Member(name)] }) {
+		if slices.ContainsFunc(cause.Where.Peers, func(name string) bool { return chosen.Has(c.Policy.Member(name)) }) {
 			return ""
 		}
 	case finding.NodeMissing, finding.NodeUnreachable, finding.NameConflict, finding.AddressMissing: // These keep paths from being planned at all.
@@ -80,7 +80,7 @@ func hasExpired(waiver *pb.Waiver, report *pb.Report) bool {
 func coversPeers(c *check.Case, selectors []string, cause *cause) bool {
 	allowed := c.Policy.Select(selectors...)
 	peers := each.Where(slices.Collect(maps.Keys(cause.peers)), func(name string) bool { return name != cause.Where.Node })
-	return len(peers) > 0 && !slices.ContainsFunc(peers, func(name string) bool { return !allowed[c.Policy.Member(name)] })
+	return len(peers) > 0 && !slices.ContainsFunc(peers, func(name string) bool { return !allowed.Has(c.Policy.Member(name)) })
 }
 
 // matches holds a waiver to all of a finding's ports and peers, so that one known fault hides no new one.
@@ -88,7 +88,7 @@ func matches(c *check.Case, waiver *pb.Waiver, cause *cause) bool {
 	switch {
 	case !strings.EqualFold(waiver.GetCode(), string(cause.Code)):
 		return false
-	case waiver.GetNode() != "" && !c.Policy.Select(waiver.GetNode())[c.Policy.Member(cause.Where.Node)]:
+	case waiver.GetNode() != "" && !c.Policy.Select(waiver.GetNode()).Has(c.Policy.Member(cause.Where.Node)):
 		return false
 	case len(waiver.GetPeers()) > 0 && !coversPeers(c, waiver.GetPeers(), cause):
 		return false

@@ -43,7 +43,7 @@ func (c *endpointCall) entry() *budget.Errand { return &c.budget }
 // checkEndpoints must follow the release of the stand-ins: one that held an endpoint's port would
 // swallow its connections.
 func (r *run) checkEndpoints(ctx context.Context, names *lookups) {
-	if len(names.policy.Targets)+len(names.policy.VIPs())+len(names.policy.Routers()) == 0 {
+	if len(names.policy.Targets)+len(names.policy.VIPs())+names.policy.Routers().Len() == 0 {
 		return
 	}
 	holders := r.holders()
@@ -112,7 +112,7 @@ func (r *run) holders() map[string][]*agent {
 func (r *run) planCalls(names *lookups, holders map[string][]*agent, endpoint, position int) (calls []*endpointCall) {
 	target, member := &names.policy.Targets[endpoint], names.policy.Members[position]
 	a := r.agents[member.GetName()]
-	if a == nil || !target.Sources[member] {
+	if a == nil || !target.Sources.Has(member) {
 		return nil
 	}
 	addresses, patience := names.answers[position][target.Host].GetAddresses(), endpointPatience*r.patience

@@ -34,7 +34,11 @@ func (c *Coordinator) Plan(ctx context.Context, request *pb.Request) (*pb.Plan, 
 	if err != nil {
 		return nil, err
 	}
-	return planned.Describe(), ctx.Err()
+	described, err := planned.Describe()
+	if err != nil {
+		return nil, RequestError{err}
+	}
+	return described, ctx.Err()
 }
 
 func (r *run) plan(ctx context.Context) (plan.Plan, error) {

@@ -37,7 +37,7 @@ type watch struct {
 
 func (w *watch) isOpen() bool { return !w.opened.IsZero() }
 
-func (w *watch) hearsSegment() bool { return len(w.vips)+len(w.policy.Routers()) > 0 }
+func (w *watch) hearsSegment() bool { return len(w.vips)+w.policy.Routers().Len() > 0 }
 
 func (w *watch) open(ctx context.Context) {
 	if w.isOpen() {

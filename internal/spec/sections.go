@@ -51,6 +51,9 @@ func (r *reader) nodes(f field) []*pb.NodeRecord {
 			r.fail(item.Value, "node %q is already at %s; merge the two, or rename one", node.GetName(), first)
 		}
 		origins[key] = node.GetOrigin()
+		if len(origins) > mostNodes {
+			r.fail(item.Value, "%w", errTooManyNodes)
+		}
 		return node
 	})
 }

@@ -20,9 +20,13 @@ import (
 const (
 	version     = 1
 	largestFile = 4 << 20
+	// mostNodes leaves room beside the most hosts that inventories may list.
+	mostNodes = 20_000
 	// largestExpansion bounds the work that a small file can ask for by repeating a long value.
 	largestExpansion = 2 * largestFile
 )
+
+var errTooManyNodes = fmt.Errorf("there are more nodes than the limit of %d; give each cluster a spec and a run of its own", mostNodes)
 
 // Schema is the format's JSON Schema.
 //
@@ -100,8 +104,11 @@ func load(sources ...source) (*pb.Spec, error) {
 		if err := cmp.Or(checkLimits(roots[:i], roots[i]), sum.add(doc)); err != nil {
 			return nil, err
 		}
+		if nodes := sum.spec.GetNodes(); len(nodes) > mostNodes {
+			return nil, fmt.Errorf("%s: %w", nodes[mostNodes].GetOrigin(), errTooManyNodes)
+		}
 	}
-	if err := Include(sum.spec, sum.profiles...); err != nil {
+	if err := Include(sum.spec, each.Unique(sum.profiles)...); err != nil {
 		return nil, err
 	}
 	return sum.spec, nil

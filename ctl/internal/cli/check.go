@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -73,13 +74,27 @@ addresses and paths. With --kube it only reads the API. It sends no probe either
 		if job.access.kube.on {
 			planned.Notes[slices.Index(planned.Notes, plan.HostsNotAsked)] = job.access.kube.cluster.Intent()
 		}
-		json, err := render.PlanJSON(planned)
-		if err != nil {
-			return err
+		var json []byte
+		if slices.ContainsFunc(job.output.sinks, func(s sink) bool { return s.format == jsonFormat }) {
+			if json, err = planJSON(planned); err != nil {
+				return err
+			}
 		}
 		return job.output.showTextOrJSON(func(style render.Style) string { return render.Plan(planned, style) }, string(json))
 	}
 	return cmd
+}
+
+// planJSON refuses a plan whose rules list too many nodes: unlike the text, JSON spells each list out.
+func planJSON(planned *pb.Plan) ([]byte, error) {
+	listed := 0
+	for _, rule := range planned.GetRules() {
+		listed += len(rule.GetSources()) + len(rule.GetDestinations())
+	}
+	if listed > plan.MostNamesListed {
+		return nil, fmt.Errorf("%w, or leave out -o json", plan.ErrTooManyNames)
+	}
+	return render.PlanJSON(planned)
 }
 
 func (j *job) addGateFlags() {

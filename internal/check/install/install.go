@@ -27,7 +27,7 @@ var Check = check.Check{
 func podHosts(c *check.Case) []*evidence.Node {
 	podless := c.Policy.Podless()
 	return each.Where(c.Nodes, func(n *evidence.Node) bool {
-		return n.Reached() && !podless[c.Member(n)] && c.Policy.Needs(c.Member(n))
+		return n.Reached() && !podless.Has(c.Member(n)) && c.Policy.Needs(c.Member(n))
 	})
 }
 
@@ -41,7 +41,7 @@ func among(nodes []*evidence.Node) finding.Place {
 
 // outsideOnly reports whether --only leaves all of some nodes out.
 func outsideOnly(c *check.Case, nodes []*evidence.Node) bool {
-	return c.Policy.Only != nil && !slices.ContainsFunc(nodes, func(n *evidence.Node) bool { return c.Policy.Only[c.Member(n)] })
+	return c.Policy.Only != nil && !slices.ContainsFunc(nodes, func(n *evidence.Node) bool { return c.Policy.Only.Has(c.Member(n)) })
 }
 
 func hasFault(c *check.Case, n *evidence.Node, codes ...finding.Code) bool {

@@ -49,7 +49,7 @@ func needsOf(c *check.Case, n *evidence.Node) (needs []need) {
 	m := c.Member(n)
 	for _, rule := range c.Policy.Rules {
 		installs := rule.OfKubernetes() || rule.GetFromProfile() && !c.Policy.IsKubernetes()
-		if !installs || !rule.Destinations[m] || evidence.Bars(rule.GetExpect()) {
+		if !installs || !rule.Destinations.Has(m) || evidence.Bars(rule.GetExpect()) {
 			continue
 		}
 		for _, r := range rule.Ranges {
@@ -67,7 +67,7 @@ func needsOf(c *check.Case, n *evidence.Node) (needs []need) {
 func overruled(c *check.Case, n *evidence.Node, p port.Port) bool {
 	return slices.ContainsFunc(c.Policy.Rules, func(rule plan.Rule) bool {
 		otherwise := rule.GetExpect() == pb.Expectation_EXPECTATION_EITHER || rule.GetExpect() == pb.Expectation_EXPECTATION_SERVING
-		return rule.Written() && otherwise && rule.Destinations[c.Member(n)] &&
+		return rule.Written() && otherwise && rule.Destinations.Has(c.Member(n)) &&
 			slices.ContainsFunc(rule.Ranges, func(r port.Range) bool { return r.Covers(p) })
 	})
 }

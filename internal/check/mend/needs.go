@@ -61,13 +61,13 @@ func (s side) peers(c *check.Case, ranges []port.Range) (peers []*evidence.Endpo
 			near, far = far, near
 		}
 		concerned := slices.ContainsFunc(rule.Ranges, func(r port.Range) bool { return slices.ContainsFunc(ranges, r.Overlaps) })
-		if !concerned || !near[own] || evidence.Bars(rule.GetExpect()) {
+		if !concerned || !near.Has(own) || evidence.Bars(rule.GetExpect()) {
 			continue
 		}
-		if c.Policy.Sample > 0 && len(far) > mostListed+1 {
+		if c.Policy.Sample > 0 && far.Len() > mostListed+1 {
 			return nil, false
 		}
-		for member := range far {
+		for member := range far.All() {
 			named[member.GetName()] = true
 		}
 	}

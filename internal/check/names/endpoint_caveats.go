@@ -25,7 +25,7 @@ func idleEndpoints(c *check.Case) (caveats []check.Caveat) {
 	for _, target := range c.Policy.Targets {
 		// What a cluster offers to joining nodes is not missed when all have joined.
 		forJoining := target.GetOfCluster() && slices.Equal(target.GetFrom(), []string{roster.Candidate})
-		if len(target.Sources) == 0 && !target.Excused && !forJoining && c.Policy.Only == nil {
+		if target.Sources.Len() == 0 && !target.Excused && !forJoining && c.Policy.Only == nil {
 			caveats = append(caveats, check.Unchecked(true, format, target.GetUrl(), "no node is "+strings.Join(target.GetFrom(), " or ")))
 		}
 	}

@@ -60,7 +60,7 @@ func (d *directory) whyLoops(v *visit) string {
 }
 
 func (d *directory) meantForCaller(v *visit) bool {
-	return v.target.Addr.IsValid() || plan.IsLocalhost(v.host()) || d.Policy.Select(v.host())[d.Member(v.Node)]
+	return v.target.Addr.IsValid() || plan.IsLocalhost(v.host()) || d.Policy.Select(v.host()).Has(d.Member(v.Node))
 }
 
 func (v *visit) redirected() bool {

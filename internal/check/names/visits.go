@@ -76,7 +76,7 @@ func (d *directory) visitsTo(position int) (visits []*visit) {
 			answers[n] = a
 		}
 	}
-	for _, n := range each.Where(d.Nodes, func(n *evidence.Node) bool { return n.Reached() && target.Sources[d.Member(n)] }) {
+	for _, n := range each.Where(d.Nodes, func(n *evidence.Node) bool { return n.Reached() && target.Sources.Has(d.Member(n)) }) {
 		addrs := []netip.Addr{target.Addr}
 		if answers[n].found() {
 			addrs = answers[n].addrs

@@ -70,7 +70,7 @@ func Hosts(ev *evidence.Evidence, policy *plan.Policy) []*evidence.Node {
 		if !n.Reached() || n.GetInterruption() != "" {
 			return false
 		}
-		takesPart := hasRanges && len(n.Endpoints) > 0 && !podless[member] && (member.Joined() || request.GetProbeForeign())
+		takesPart := hasRanges && len(n.Endpoints) > 0 && !podless.Has(member) && (member.Joined() || request.GetProbeForeign())
 		return takesPart || len(ProbePodAddresses(n)) > 0
 	})
 }
@@ -258,7 +258,7 @@ func (p *planner) routesPods(n *evidence.Node, ipv4 bool) bool {
 // connects keeps to --only and to a sample.
 func (p *planner) connects(a, b *evidence.Node) bool {
 	only := p.policy.Only
-	chosen := only == nil || only[p.policy.Member(a.GetName())] || only[p.policy.Member(b.GetName())]
+	chosen := only == nil || only.Has(p.policy.Member(a.GetName())) || only.Has(p.policy.Member(b.GetName()))
 	sampled := p.policy.Sample == 0 || a == b || len(p.between[[2]*evidence.Node{a, b}])+len(p.between[[2]*evidence.Node{b, a}]) > 0
 	return chosen && sampled
 }

@@ -26,7 +26,7 @@ func deadControlPlane(c *check.Case) (found []*finding.Finding) {
 	for _, rule := range each.Where(c.Policy.Rules, func(rule plan.Rule) bool { return wantsService(rule) && !rule.Written() }) {
 		holders := supposedCandidates(c, rule)
 		// One finding says that they run nothing, so the first rule that a joined node depends on is enough.
-		if len(holders) == 0 || len(found) > 0 || !slices.ContainsFunc(joined, func(n *evidence.Node) bool { return rule.Sources[c.Member(n)] }) {
+		if len(holders) == 0 || len(found) > 0 || !slices.ContainsFunc(joined, func(n *evidence.Node) bool { return rule.Sources.Has(c.Member(n)) }) {
 			continue
 		}
 		api := port.Port{Protocol: rule.Ranges[0].Protocol, Number: rule.Ranges[0].First}
@@ -43,7 +43,7 @@ func deadControlPlane(c *check.Case) (found []*finding.Finding) {
 // supposedCandidates returns the nodes that a rule would select if they had joined. It returns none
 // if any has, or if any is declared a candidate: then the cluster's own may not be listed.
 func supposedCandidates(c *check.Case, rule plan.Rule) (nodes []*evidence.Node) {
-	if len(rule.GetTo()) != 1 || len(rule.Destinations) > 0 {
+	if len(rule.GetTo()) != 1 || rule.Destinations.Len() > 0 {
 		return nil
 	}
 	role, ofJoined := strings.CutPrefix(rule.GetTo()[0], roster.Joined+"+")
@@ -51,7 +51,7 @@ func supposedCandidates(c *check.Case, rule plan.Rule) (nodes []*evidence.Node) 
 		return nil
 	}
 	inRole := c.Policy.Select(role)
-	nodes = each.Where(c.Nodes, func(n *evidence.Node) bool { return inRole[c.Member(n)] })
+	nodes = each.Where(c.Nodes, func(n *evidence.Node) bool { return inRole.Has(c.Member(n)) })
 	if slices.ContainsFunc(nodes, func(n *evidence.Node) bool { return !c.Member(n).StateGuessed }) {
 		return nil
 	}

@@ -219,9 +219,9 @@ func (b *balancer) listens(n *evidence.Node) bool {
 func (b *balancer) pool() map[*evidence.Node]bool {
 	pool, met := map[*evidence.Node]bool{}, b.met()
 	for _, serving := range b.policy.Serving(b.backPort()) {
-		serves := func(n *evidence.Node) bool { return serving[b.policy.Member(n.GetName())] }
+		serves := func(n *evidence.Node) bool { return serving.Has(b.policy.Member(n.GetName())) }
 		// A rule for many more nodes than the balancer uses is about something else.
-		if len(met) > 0 && each.Count(met, serves) == len(met) && 2*len(met) >= len(serving) {
+		if len(met) > 0 && each.Count(met, serves) == len(met) && 2*len(met) >= serving.Len() {
 			for _, n := range each.Where(b.Nodes, serves) {
 				pool[n] = true
 			}

@@ -63,7 +63,7 @@ func (v *vip) meantForNodes() bool {
 	switch {
 	case absent, slices.Contains(v.policy.Balancers, v.addr), !slices.Contains(v.policy.VIPs(), v.addr), v.isOurBalancer():
 		return false
-	case len(v.policy.Routers()) > 0:
+	case v.policy.Routers().Len() > 0:
 		return true
 	default:
 		// A cluster that serves from elsewhere has its other addresses there too.
@@ -82,7 +82,7 @@ func (v *vip) isInUse() bool { return v.isReached() || len(v.locals()) > 0 }
 // servesFromElsewhere reports whether it is in use, and may be on a control plane that is not in the run.
 func (v *vip) servesFromElsewhere() bool {
 	hasAPI := slices.ContainsFunc(v.policy.Targets, func(t plan.Target) bool { return t.GetKubernetesApi() })
-	leftOut := len(v.policy.Select("control-plane")) == 0 && (hasAPI || len(v.policy.Select("worker")) > 0)
+	leftOut := v.policy.Select("control-plane").Len() == 0 && (hasAPI || v.policy.Select("worker").Len() > 0)
 	return leftOut && len(v.holders()) == 0 && v.isInUse()
 }
 

@@ -132,7 +132,7 @@ func LeastListening(ev *evidence.Evidence, policy *plan.Policy) time.Duration {
 
 func (s *scene) usesVRRP() bool {
 	member := func(n *evidence.Node) bool { return len(n.GetSightings().GetMembers()) > 0 }
-	return len(s.policy.Routers())+len(s.adverts) > 0 || slices.ContainsFunc(s.Nodes, member)
+	return s.policy.Routers().Len()+len(s.adverts) > 0 || slices.ContainsFunc(s.Nodes, member)
 }
 
 // Doubts reports whether the first answers need confirming, and how long the nodes must then have
@@ -143,7 +143,7 @@ func Doubts(ev *evidence.Evidence, policy *plan.Policy) (again bool, listening t
 	electing := again
 	for _, v := range s.vips {
 		// Before an install there is no election to wait for.
-		awaited := v.isVacant() && (len(v.members())+len(v.policy.Select(roster.Joined)) > 0 || slices.ContainsFunc(policy.Targets, func(t plan.Target) bool { return !t.Excused }))
+		awaited := v.isVacant() && (len(v.members())+v.policy.Select(roster.Joined).Len() > 0 || slices.ContainsFunc(policy.Targets, func(t plan.Target) bool { return !t.Excused }))
 		_, drowning := v.drownedOut()
 		electing = electing || v.moved() || v.isContested() || awaited || len(drowning) > 0
 		again = again || electing || v.isVacant() || slices.ContainsFunc(v.askers(), v.puzzles)

@@ -54,7 +54,7 @@ func (v *vip) vacancyLines() (lines []string) {
 	switch {
 	case slices.ContainsFunc(near, func(a advert) bool { return v.nodeOf(a) == nil && a.GetMulticast() }):
 		lines = append(lines, "If the nodes use such a router ID too, they take that router for their master, and none of them takes the address.")
-	case len(near) == 0 && len(v.policy.Routers())+len(v.members()) > 0:
+	case len(near) == 0 && v.policy.Routers().Len()+len(v.members()) > 0:
 		lines = append(lines, "No VRRP advertisement was heard on its link.")
 	}
 	return lines
@@ -86,7 +86,7 @@ func vacancies(c *check.Case, s *scene) (found []*finding.Finding) {
 }
 
 // isDue reports whether the cluster is past the time before its install, when nobody need hold it.
-func (v *vip) isDue() bool { return len(v.policy.Select(roster.Joined)) > 0 || v.isUsurped() }
+func (v *vip) isDue() bool { return v.policy.Select(roster.Joined).Len() > 0 || v.isUsurped() }
 
 // isUsurped reports whether the nodes' VRRP daemons all stand back, and the only masters are others.
 func (v *vip) isUsurped() bool {

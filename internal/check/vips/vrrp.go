@@ -172,7 +172,7 @@ func gapLines(gaps []gap) (lines []string) {
 func (s *scene) multicastGaps() (gaps []gap) {
 	routers := s.policy.Routers()
 	for _, master := range each.Where(s.masters(), advert.GetMulticast) {
-		gaps = append(gaps, each.Where(s.gapsOf(master), func(g gap) bool { return g.member || routers[s.policy.Member(g.node.GetName())] })...)
+		gaps = append(gaps, each.Where(s.gapsOf(master), func(g gap) bool { return g.member || routers.Has(s.policy.Member(g.node.GetName())) })...)
 	}
 	return gaps
 }
@@ -198,7 +198,7 @@ func lostMulticast(c *check.Case, s *scene) (found []*finding.Finding) {
 			Evidence: append(gapLines(alike.Items), s.advertLines(each.Distinct(alike.Items, func(g gap) advert { return g.master }))...),
 			Remedy:   "A router that does not hear its master takes the address too. Let the switches pass 224.0.0.18 and ff02::12, or give the routers unicast peers.",
 			// One that only runs VRRP may be in another group.
-			Harmless: !slices.ContainsFunc(deaf, func(n *evidence.Node) bool { return routers[c.Member(n)] }),
+			Harmless: !slices.ContainsFunc(deaf, func(n *evidence.Node) bool { return routers.Has(c.Member(n)) }),
 		}
 		if alike.Key != nil {
 			f.Code, f.Where.Interface = finding.FirewallBlock, alike.Items[0].link.GetName()
@@ -301,7 +301,7 @@ func silentMasters(_ *check.Case, s *scene) (found []*finding.Finding) {
 
 func vrrpNotes(s *scene) (notes []check.Caveat) {
 	listened := slices.ContainsFunc(s.Nodes, canHear)
-	if len(s.policy.Routers()) > 0 && listened && !slices.ContainsFunc(s.masters(), advert.GetMulticast) {
+	if s.policy.Routers().Len() > 0 && listened && !slices.ContainsFunc(s.masters(), advert.GetMulticast) {
 		notes = append(notes, check.Routine("No node was heard to advertise by multicast, so VRRP was checked by unicast alone."))
 	}
 	return notes

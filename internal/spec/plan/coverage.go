@@ -9,6 +9,7 @@ import (
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/spans"
 	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/spec/roster"
 )
 
 // coverage counts what a sampled plan's rows hold. It is nil for all pairs.
@@ -40,38 +41,50 @@ func (d *Draft) coverage(plan Plan) *pb.Coverage {
 	return coverage
 }
 
-// countPairs returns how many pairs of nodes the rules ask for. It goes by kinds of node, which are few.
-func (d *Draft) countPairs() (count uint64) {
+// countPairs returns how many pairs of nodes the rules ask for. It goes by sets, and visits no pair.
+func (d *Draft) countPairs() uint64 {
 	type address struct {
-		profile profile
-		is4     bool
+		party int32
+		is4   bool
 	}
-	addresses := func(n *node) []address {
-		return each.Distinct(n.endpoints, func(e *endpoint) address { return address{e.profile, e.Addr().Is4()} })
-	}
-	asked := func(a, b *node) bool {
-		for _, one := range addresses(a) {
-			for _, other := range addresses(b) {
-				if one.is4 == other.is4 && (d.demands.of(pairing{from: one.profile, to: other.profile}) != nil || d.demands.of(pairing{from: other.profile, to: one.profile}) != nil) {
-					return true
-				}
+	addresses := func(n *node) (found []address) {
+		for _, e := range n.endpoints {
+			for _, party := range d.demands.parts[e.profile].parties {
+				found = append(found, address{party, e.Addr().Is4()})
 			}
 		}
-		return false
+		return found
 	}
-	kinds := each.GroupBy(d.nodes, func(n *node) string { return fmt.Sprint(addresses(n)) })
-	for i, kind := range kinds {
-		size := uint64(len(kind.Items))
-		if asked(kind.Items[0], kind.Items[0]) {
-			count += size * (size - 1) / 2
-		}
-		for _, other := range kinds[:i] {
-			if asked(kind.Items[0], other.Items[0]) {
-				count += size * uint64(len(other.Items))
-			}
+	holding := map[address][]*roster.Member{}
+	for _, n := range d.nodes {
+		for _, a := range addresses(n) {
+			holding[a] = append(holding[a], n.member)
 		}
 	}
-	return count
+	holders := map[address]*roster.Set{}
+	for a, members := range holding {
+		holders[a] = d.policy.SetOf(members...)
+	}
+	partners := map[address]*roster.Set{}
+	for i := range d.policy.Rules {
+		for _, is4 := range []bool{true, false} {
+			from, to := address{d.parties.from[i], is4}, address{d.parties.to[i], is4}
+			partners[from] = partners[from].Or(holders[to])
+			partners[to] = partners[to].Or(holders[from])
+		}
+	}
+	var ends uint64
+	for _, n := range d.nodes {
+		var peers *roster.Set
+		for _, a := range addresses(n) {
+			peers = peers.Or(partners[a])
+		}
+		if only := d.policy.Only; only != nil && !only.Has(n.member) {
+			peers = peers.And(only)
+		}
+		ends += uint64(peers.Without(d.policy.SetOf(n.member)).Len())
+	}
+	return ends / 2
 }
 
 // Partial reports whether a sample has left pairs out.

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"encoding/binary"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -8,16 +10,17 @@ import (
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/port"
+	"github.com/probemesh/probemesh/internal/spec/roster"
 )
 
 // profile numbers the distinct parts that addresses have. Addresses with the same profiles are asked
 // the same, so a large cluster has few cases.
 type profile int32
 
-// part is which rules take an address for a source, and which for a destination, a byte for each.
+// part is what the rules make of an address.
 type part struct {
-	from, to string
-	focus    bool // it is among Only, or there is no such limit
+	parties []int32 // that have it, in order
+	focus   bool    // it is among Only, or there is no such limit
 }
 
 // pairing is all that the rules can tell of a pair of addresses.
@@ -36,14 +39,18 @@ type asked struct {
 // demands works out what is asked of each pair.
 type demands struct {
 	*Policy
+	parties   parties
 	ports     [][]port.Port // of each rule
 	parts     []part        // of each profile
 	byProfile map[pairing]*asked
 	byRules   map[string]*asked
 }
 
-func (p *Policy) newDemands(used map[port.Port]bool) *demands {
-	d := &demands{Policy: p, byProfile: map[pairing]*asked{}, byRules: map[string]*asked{}}
+// mostRemembered bounds byProfile, which would grow with the pairs if each node had a rule of its own.
+const mostRemembered = 1 << 16
+
+func (p *Policy) newDemands(parties parties, used map[port.Port]bool) *demands {
+	d := &demands{Policy: p, parties: parties, byProfile: map[pairing]*asked{}, byRules: map[string]*asked{}}
 	for _, rule := range p.Rules {
 		ports := slices.Concat(each.Map(rule.Ranges, func(r port.Range) []port.Port { return p.portsOf(r, used) })...)
 		if evidence.Bars(rule.GetExpect()) { // What must be shut off is above all what listens.
@@ -55,22 +62,32 @@ func (p *Policy) newDemands(used map[port.Port]bool) *demands {
 	return d
 }
 
-func (d *demands) profileOf(e *endpoint) profile {
-	from, to := make([]byte, len(d.Rules)), make([]byte, len(d.Rules))
-	for i, rule := range d.Rules {
-		covered := rule.covers(e.Addr()) || rule.covers(e.held)
-		if covered && rule.Sources[e.member] {
-			from[i] = 1
-		}
-		if covered && rule.Destinations[e.member] {
-			to[i] = 1
+// assignProfiles gives each address of the nodes its profile.
+func (d *demands) assignProfiles(nodes []*node) {
+	endpointsOf, partiesWith := map[*roster.Member][]*endpoint{}, map[*endpoint][]int32{}
+	for _, n := range nodes {
+		endpointsOf[n.member] = n.endpoints
+	}
+	for i, party := range d.parties.all {
+		for m := range party.members.All() {
+			for _, e := range endpointsOf[m] {
+				if party.covers(e.Addr()) || party.covers(e.held) {
+					partiesWith[e] = append(partiesWith[e], int32(i))
+				}
+			}
 		}
 	}
-	own := part{string(from), string(to), d.Only == nil || d.Only[e.member]}
-	if !slices.Contains(d.parts, own) {
-		d.parts = append(d.parts, own)
+	profiles := map[string]profile{}
+	for _, n := range nodes {
+		for _, e := range n.endpoints {
+			own := part{partiesWith[e], d.Only == nil || d.Only.Has(n.member)}
+			key := fmt.Sprint(own)
+			if _, known := profiles[key]; !known {
+				profiles[key], d.parts = profile(len(d.parts)), append(d.parts, own)
+			}
+			e.profile = profiles[key]
+		}
 	}
-	return profile(slices.Index(d.parts, own))
 }
 
 // between returns nil if nothing is asked.
@@ -84,21 +101,22 @@ func (d *demands) of(key pairing) *asked {
 	if known || !source.focus && !destination.focus {
 		return result
 	}
-	applying := []byte(source.from)
-	var rules []int
-	for i := range applying {
-		if key.onLink && d.Rules[i].GetAcrossSubnets() {
-			applying[i] = 0
+	rules := slices.DeleteFunc(d.parties.between(source.parties, destination.parties), func(i int) bool { return key.onLink && d.Rules[i].GetAcrossSubnets() })
+	if len(rules) > 0 {
+		var applying []byte
+		for _, i := range rules {
+			applying = binary.AppendUvarint(applying, uint64(i))
 		}
-		if applying[i] &= destination.to[i]; applying[i] == 1 {
-			rules = append(rules, i)
+		if result = d.byRules[string(applying)]; result == nil {
+			result = d.combine(rules)
+			d.byRules[string(applying)] = result
 		}
 	}
-	if d.byRules[string(applying)] == nil && len(rules) > 0 {
-		d.byRules[string(applying)] = d.combine(rules)
+	if len(d.byProfile) == mostRemembered {
+		clear(d.byProfile)
 	}
-	d.byProfile[key] = d.byRules[string(applying)]
-	return d.byProfile[key]
+	d.byProfile[key] = result
+	return result
 }
 
 func (d *demands) combine(rules []int) *asked {

@@ -14,9 +14,18 @@ import (
 	"github.com/probemesh/probemesh/internal/spec/roster"
 )
 
+// MostNamesListed bounds the sources and destinations that a plan lists under its rules.
+const MostNamesListed = 10_000_000
+
+// ErrTooManyNames is for a plan that exceeds MostNamesListed.
+var ErrTooManyNames = fmt.Errorf("the plan would list more than the limit of %d sources and destinations under its rules; %s", MostNamesListed, shareRules)
+
 // Describe returns the plan for an operator to read.
-func (p Plan) Describe() *pb.Plan {
-	described := p.policy.describe()
+func (p Plan) Describe() (*pb.Plan, error) {
+	described, err := p.policy.describe()
+	if err != nil {
+		return nil, err
+	}
 	described.Exact, described.Endpoints, described.Exclusions, described.Rows = true, p.Endpoints, p.Exclusions, p.Rows
 	described.Coverage, described.Notes = p.Coverage, append(described.Notes, p.policy.CoverageNotes(p.Coverage)...)
 	for _, row := range p.Rows {
@@ -30,7 +39,7 @@ func (p Plan) Describe() *pb.Plan {
 			node.Binds = port.Strings(p.Binds[node.GetName()])
 		}
 	}
-	return described
+	return described, nil
 }
 
 // HostsNotAsked is a note of every outline.
@@ -55,10 +64,14 @@ func Outline(request *pb.Request) (*pb.Plan, error) {
 		}
 	}
 
-	outline := policy.describe()
+	outline, err := policy.describe()
+	if err != nil {
+		return nil, err
+	}
+	binds := policy.mayBind()
 	for _, node := range outline.GetNodes() {
 		member := policy.Member(node.GetName())
-		node.Addresses, node.Binds = recordedAddresses(member), port.Strings(policy.mayBind(member))
+		node.Addresses, node.Binds = recordedAddresses(member), port.Strings(binds[member])
 	}
 	if len(nodes) == 0 {
 		outline.Notes = append(outline.Notes, "No file lists a node, so the rules would apply to whichever agents are in the mesh, by their --role. A node that is not there would not be missed.")
@@ -70,7 +83,7 @@ func Outline(request *pb.Request) (*pb.Plan, error) {
 	return outline, nil
 }
 
-func (p *Policy) describe() *pb.Plan {
+func (p *Policy) describe() (*pb.Plan, error) {
 	described := &pb.Plan{Spec: secret.HideInSpec(p.Spec), Notes: slices.Concat(p.Doubts(), p.Notes(), p.RoutineNotes())}
 	hasPods := slices.ContainsFunc(p.Spec.GetClusterRanges(), func(r *pb.ClusterRange) bool { return r.GetKind() == pb.ClusterRangeKind_CLUSTER_RANGE_KIND_PODS })
 	if i := slices.Index(described.GetNotes(), HostsOnly); i >= 0 && hasPods {
@@ -79,10 +92,18 @@ func (p *Policy) describe() *pb.Plan {
 	for _, m := range p.Members {
 		described.Nodes = append(described.Nodes, &pb.PlannedNode{Name: m.GetName(), Roles: m.Roles, State: m.State, Trouble: m.Trouble()})
 	}
-	for _, rule := range p.Rules {
-		described.Rules = append(described.Rules, &pb.PlannedRule{Rule: rule.Rule, Sources: p.Names(rule.Sources), Destinations: p.Names(rule.Destinations)})
+	parties, listed := partiesOf(p.Rules), 0
+	for _, party := range parties.all {
+		listed += party.members.Len()
 	}
-	return described
+	if listed > MostNamesListed {
+		return nil, ErrTooManyNames
+	}
+	names := each.Map(parties.all, func(party *party) []string { return p.Names(party.members) })
+	for i, rule := range p.Rules {
+		described.Rules = append(described.Rules, &pb.PlannedRule{Rule: rule.Rule, Sources: names[parties.from[i]], Destinations: names[parties.to[i]]})
+	}
+	return described, nil
 }
 
 // recordedAddresses returns the addresses that a node's records give it. Those that only help to
@@ -101,12 +122,21 @@ func recordedAddresses(m *roster.Member) []string {
 	return each.Distinct(addresses, each.Itself)
 }
 
-func (p *Policy) mayBind(m *roster.Member) (ports []port.Port) {
+// mayBind returns the ports that each node may have to bind.
+func (p *Policy) mayBind() map[*roster.Member][]port.Port {
+	probed := map[port.Port]*roster.Set{}
 	for _, rule := range p.Rules {
-		inbound := Rule{Sources: rule.Sources, Destinations: roster.Set{m: true}}
 		for _, r := range rule.Ranges {
-			if named := (port.Port{Protocol: r.Protocol, Number: r.First}); r.Len() == 1 && rule.Destinations[m] && p.binds(m, named) && p.Involves(inbound, m) {
-				ports = append(ports, named)
+			if named := (port.Port{Protocol: r.Protocol, Number: r.First}); r.Len() == 1 {
+				probed[named] = probed[named].Or(p.withPartner(rule.Destinations, rule.Sources))
+			}
+		}
+	}
+	ports := map[*roster.Member][]port.Port{}
+	for named, members := range probed {
+		for m := range members.All() {
+			if p.binds(m, named) {
+				ports[m] = append(ports[m], named)
 			}
 		}
 	}

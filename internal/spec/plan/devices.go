@@ -41,7 +41,7 @@ func isRouted(e *endpoint) bool {
 // and no card of its host is.
 func (d *Draft) isOnlyChoice(e *endpoint) bool {
 	return slices.ContainsFunc(d.policy.Networks, func(n Network) bool {
-		return n.Members[e.member] && n.Prefix.Contains(e.Addr()) && !slices.ContainsFunc(e.host.Addresses, func(other topology.Address) bool {
+		return n.Members.Has(e.member) && n.Prefix.Contains(e.Addr()) && !slices.ContainsFunc(e.host.Addresses, func(other topology.Address) bool {
 			return n.Prefix.Contains(other.Addr()) && e.host.Reach(other.Link) == topology.Uplink && !other.NumbersALink()
 		})
 	})

@@ -14,6 +14,12 @@ import (
 	"github.com/probemesh/probemesh/internal/model/port"
 )
 
+// mostRows bounds a plan's memory. Destinations share a row unless different rules select them.
+const mostRows = 2_000_000
+
+// shareRules is the way out of each limit that many rules can reach.
+const shareRules = "give nodes that are asked the same one role and one rule"
+
 // Plan is the paths of a run, in the form that its report takes.
 type Plan struct {
 	Endpoints  []*pb.Endpoint
@@ -38,12 +44,8 @@ type Plan struct {
 func (d *Draft) Finish(routes Routes, used map[port.Port]bool) (Plan, error) {
 	d.pair(routes)
 	d.excludeUnpaired(pb.ExclusionReason_EXCLUSION_REASON_NO_PEER)
-	d.demands = d.policy.newDemands(used)
-	for _, n := range d.nodes {
-		for _, e := range n.endpoints {
-			e.profile = d.demands.profileOf(e)
-		}
-	}
+	d.demands = d.policy.newDemands(d.parties, used)
+	d.demands.assignProfiles(d.nodes)
 	networks := disjoint.Sets[*endpoint]{}
 	for _, source := range d.endpoints {
 		for _, destination := range source.destinations {
@@ -96,9 +98,7 @@ func (d *Draft) addRows(plan *Plan) error {
 			var destinations spans.Set
 			for _, destination := range group.Items {
 				destinations.Add(destination.position)
-				if !slices.Contains(destination.host.received, group.Key) {
-					destination.host.received = append(destination.host.received, group.Key)
-				}
+				destination.host.receive(group.Key)
 			}
 			plan.Rows = append(plan.Rows, &pb.Row{Source: source.position, Destinations: destinations, Ports: group.Key.messages, Demands: group.Key.demands})
 			source.host.sent += len(group.Items) * len(group.Key.ports)
@@ -107,6 +107,9 @@ func (d *Draft) addRows(plan *Plan) error {
 		if source.destinations = nil; source.host.sent > MostPathsPerNode {
 			return fmt.Errorf("%s would probe more than the limit of %d paths; check fewer ports at a time, or fewer nodes with --only",
 				source.member.GetName(), MostPathsPerNode)
+		}
+		if len(plan.Rows) > mostRows {
+			return fmt.Errorf("more than the limit of %d pairs of addresses are each asked something of their own; %s", mostRows, shareRules)
 		}
 	}
 
@@ -121,6 +124,13 @@ func (d *Draft) addRows(plan *Plan) error {
 		plan.Binds[member.GetName()] = each.Where(received, func(p port.Port) bool { return d.policy.binds(member, p) })
 	}
 	return nil
+}
+
+// receive notes what a row asks of the node.
+func (n *node) receive(a *asked) {
+	if !n.isReceived[a] {
+		n.isReceived[a], n.received = true, append(n.received, a)
+	}
 }
 
 func portsIn(list []*asked) []port.Port {

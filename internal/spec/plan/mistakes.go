@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"iter"
 	"net/netip"
 	"slices"
 	"strings"
@@ -24,7 +25,7 @@ func (p *Policy) Mistake() error {
 		return p.contradiction()
 	}
 	for _, role := range p.Spec.GetRoles() {
-		if role.GetRequired() && len(p.Select(role.GetName())) == 0 {
+		if role.GetRequired() && p.Select(role.GetName()).Len() == 0 {
 			return fmt.Errorf("%s needs a node with the role %s, and %s; give it in the inventory or the spec, or start the agent with --role",
 				role.GetOrigin(), role.GetName(), p.rolesAtHand())
 		}
@@ -47,7 +48,7 @@ func (p *Policy) Mistake() error {
 	if err := p.unknownTerm("--only", p.only); err != nil {
 		return err
 	}
-	if p.Only != nil && len(p.Only) == 0 {
+	if p.Only != nil && p.Only.Len() == 0 {
 		return fmt.Errorf("--only %s selects no node; `probemeshctl plan` lists their roles and states", strings.Join(p.only, ","))
 	}
 	return p.contradiction()
@@ -76,15 +77,14 @@ func (p *Policy) emptyRule(rule Rule) error {
 		return err
 	}
 	var why string
-	source, destination := func(m *roster.Member) bool { return rule.Sources[m] }, func(m *roster.Member) bool { return rule.Destinations[m] }
 	among := ""
 	if rule.GetNetwork() != "" {
 		among = " of the network " + rule.GetNetwork()
 	}
-	switch _, _, paired := anyPair(p.Members, source, destination); {
-	case len(rule.Sources) == 0:
+	switch _, _, paired := anyPair(rule.Sources.All(), rule.Destinations.All()); {
+	case rule.Sources.Len() == 0:
 		why = fmt.Sprintf("no node%s is %s", among, strings.Join(rule.GetFrom(), " or "))
-	case len(rule.Destinations) == 0:
+	case rule.Destinations.Len() == 0:
 		why = fmt.Sprintf("no node%s is %s", among, strings.Join(rule.GetTo(), " or "))
 	case !paired:
 		why = words.List(p.Names(rule.Sources)) + " is its only source and its only destination"
@@ -102,11 +102,10 @@ func overlap(a, b []netip.Prefix) bool {
 }
 
 func (p *Policy) contradiction() error {
-	for _, c := range p.clashes(Rule.Written) {
-		if c.barring.GetExpect() == pb.Expectation_EXPECTATION_BLOCKED {
-			return fmt.Errorf("%s wants %s from %s to %s blocked, and %s wants it open; narrow one of them",
-				c.barring.GetOrigin(), c.barred, c.source.GetName(), c.destination.GetName(), c.needing.GetOrigin())
-		}
+	blocks := func(r Rule) bool { return r.GetExpect() == pb.Expectation_EXPECTATION_BLOCKED }
+	for c := range clashes(each.Where(p.Rules, blocks), each.Where(p.Rules, Rule.Written)) {
+		return fmt.Errorf("%s wants %s from %s to %s blocked, and %s wants it open; narrow one of them",
+			c.barring.GetOrigin(), c.barred, c.source.GetName(), c.destination.GetName(), c.needing.GetOrigin())
 	}
 	return nil
 }
@@ -118,20 +117,31 @@ type clash struct {
 	source, destination *roster.Member
 }
 
-func (p *Policy) clashes(among func(Rule) bool) (clashes []clash) {
-	for _, barring := range each.Where(p.Rules, func(r Rule) bool { return r.Written() && evidence.Bars(r.GetExpect()) }) {
-		for _, needing := range each.Where(p.Rules, func(r Rule) bool {
-			return among(r) && !evidence.Bars(r.GetExpect()) && overlap(r.Prefixes, barring.Prefixes)
-		}) {
-			shared := slices.IndexFunc(barring.Ranges, func(r port.Range) bool { return slices.ContainsFunc(needing.Ranges, r.Overlaps) })
-			source, destination, found := anyPair(p.Members,
-				func(m *roster.Member) bool { return barring.Sources[m] && needing.Sources[m] },
-				func(m *roster.Member) bool { return barring.Destinations[m] && needing.Destinations[m] })
-			if shared >= 0 && found {
+// clashes holds the user's barring rules among some against the needing ones among others.
+func clashes(some, others []Rule) iter.Seq[clash] {
+	// However many the rules, they have few lists of ports.
+	needs := each.GroupBy(each.Where(others, func(r Rule) bool { return !evidence.Bars(r.GetExpect()) }), func(r Rule) string { return fmt.Sprint(r.Ranges) })
+	return func(yield func(clash) bool) {
+		for _, barring := range each.Where(some, func(r Rule) bool { return r.Written() && evidence.Bars(r.GetExpect()) }) {
+			for _, alike := range needs {
+				ranges := alike.Items[0].Ranges
+				shared := slices.IndexFunc(barring.Ranges, func(r port.Range) bool { return slices.ContainsFunc(ranges, r.Overlaps) })
+				if shared < 0 {
+					continue
+				}
 				barred := barring.Ranges[shared]
-				clashes = append(clashes, clash{barring, needing, barred, needing.Ranges[slices.IndexFunc(needing.Ranges, barred.Overlaps)], source, destination})
+				needed := ranges[slices.IndexFunc(ranges, barred.Overlaps)]
+				for i := range alike.Items {
+					needing := &alike.Items[i]
+					if !barring.Sources.Meets(needing.Sources) || !barring.Destinations.Meets(needing.Destinations) || !overlap(needing.Prefixes, barring.Prefixes) {
+						continue
+					}
+					source, destination, found := anyPair(barring.Sources.Among(needing.Sources), barring.Destinations.Among(needing.Destinations))
+					if found && !yield(clash{barring, *needing, barred, needed, source, destination}) {
+						return
+					}
+				}
 			}
 		}
 	}
-	return clashes
 }

@@ -24,7 +24,7 @@ func (p *Policy) Between(pair evidence.Pair) (rules RuleSet) {
 		if rule.GetAcrossSubnets() && pair.From.OnLinkWith(pair.To) {
 			continue
 		}
-		if rule.Sources[source] && rule.Destinations[destination] && covers(pair.From) && covers(pair.To) {
+		if rule.Sources.Has(source) && rule.Destinations.Has(destination) && covers(pair.From) && covers(pair.To) {
 			rules = append(rules, rule)
 		}
 	}

@@ -38,11 +38,11 @@ func (p *Policy) Notes() (notes []string) {
 	if len(unlisted) > 0 && len(p.Spec.GetNodes()) > 0 {
 		notes = append(notes, fmt.Sprintf("In the mesh and in no file, and checked by their agents' --role: %s.", words.List(each.Map(unlisted, (*roster.Member).GetName))))
 	}
-	for _, c := range p.clashes(func(r Rule) bool { return !r.Written() }) {
+	for c := range clashes(p.Rules, each.Where(p.Rules, func(r Rule) bool { return !r.Written() })) {
 		notes = append(notes, fmt.Sprintf("%s lets %s be blocked, and %s needs %s open, as from %s to %s. A port named by its number decides before a range, and then your rule.",
 			c.barring.GetOrigin(), c.barred, c.needing.GetOrigin(), c.needed, c.source.GetName(), c.destination.GetName()))
 	}
-	idle := each.Where(p.Members, func(m *roster.Member) bool { return !p.Needs(m) && !p.calls(m) })
+	idle := each.Where(p.Members, func(m *roster.Member) bool { return !p.Needs(m) && !p.callers.Has(m) })
 	if len(idle) > 0 && p.Only == nil && len(p.Members) > 1 {
 		notes = append(notes, fmt.Sprintf("No rule asks for a path to or from %s.", words.List(each.Map(idle, (*roster.Member).GetName))))
 	}

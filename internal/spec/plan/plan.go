@@ -7,11 +7,13 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/model/topology"
+	"github.com/probemesh/probemesh/internal/spec/roster"
 )
 
 // Draft is a plan that waits for the answers to its questions.
 type Draft struct {
 	policy     *Policy
+	parties    parties
 	nodes      []*node
 	endpoints  []*endpoint
 	exclusions []*pb.Exclusion
@@ -23,13 +25,15 @@ type Draft struct {
 // node is a member that was reached.
 type node struct {
 	*topology.Host
+	member    *roster.Member
 	index     int
 	endpoints []*endpoint
 	// peers is the nodes that it is to be paired with. Its own place among them counts for nothing.
 	peers []*node
 
-	sent     int      // how many paths the rows have from it
-	received []*asked // what they ask of it
+	sent       int      // how many paths the rows have from it
+	received   []*asked // what they ask of it
+	isReceived map[*asked]bool
 }
 
 // Question asks a node for its routes from one address.

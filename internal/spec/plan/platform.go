@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -43,14 +42,14 @@ func (r Rule) OfKubernetes() bool {
 }
 
 // Podless returns the hosts that the platform keeps for etcd or its controllers, and gives no kubelet.
-func (p *Policy) Podless() roster.Set {
+func (p *Policy) Podless() *roster.Set {
 	if !p.Uses(kubernetesFamilies...) {
 		return nil
 	}
 	podless := p.Select("etcd", "controller")
 	for _, rule := range p.Rules {
 		if rule.GetFromProfile() && rule.GetPurpose() == "kubelet" {
-			maps.DeleteFunc(podless, func(m *roster.Member, _ bool) bool { return rule.Destinations[m] })
+			podless = podless.Without(rule.Destinations)
 		}
 	}
 	return podless
@@ -58,13 +57,9 @@ func (p *Policy) Podless() roster.Set {
 
 func (p *Policy) sparePodlessHosts() {
 	podless := p.Podless()
-	for _, rule := range p.Rules {
-		if !rule.From(podNetworkFamilies...) && !rule.From("metallb") {
-			continue
-		}
-		for m := range podless {
-			delete(rule.Sources, m)
-			delete(rule.Destinations, m)
+	for i := range p.Rules {
+		if rule := &p.Rules[i]; rule.From(podNetworkFamilies...) || rule.From("metallb") {
+			rule.Sources, rule.Destinations = rule.Sources.Without(podless), rule.Destinations.Without(podless)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -24,7 +23,9 @@ type Policy struct {
 	// Networks is those of the spec, of its rules and of --network.
 	Networks []Network
 	// Only is the nodes that every path must touch. It is nil if any path will do.
-	Only roster.Set
+	Only *roster.Set
+
+	needed, callers *roster.Set
 }
 
 // Bind applies the scope to nodes that roster.Match has seen.
@@ -50,6 +51,11 @@ func (s Scope) Bind(nodes []*pb.Node) (*Policy, error) {
 		p.bind(&p.Rules[i])
 	}
 	p.sparePodlessHosts()
+	for i := range p.Rules {
+		rule := &p.Rules[i]
+		rule.involved = p.withPartner(rule.Sources, rule.Destinations).Or(p.withPartner(rule.Destinations, rule.Sources))
+		p.needed = p.needed.Or(rule.involved)
+	}
 	if len(s.within) > 0 {
 		p.keepWithin()
 	}
@@ -87,11 +93,11 @@ func (p *Policy) bind(rule *Rule) {
 		p.Networks = append(p.Networks, Network{Network: &pb.Network{Origin: rule.GetOrigin()}, Prefix: rule.Prefixes[0], Members: members})
 		return
 	}
-	outside := func(m *roster.Member, _ bool) bool {
-		return !slices.ContainsFunc(named, func(n Network) bool { return n.Members[m] })
+	var inside *roster.Set
+	for _, network := range named {
+		inside = inside.Or(network.Members)
 	}
-	maps.DeleteFunc(rule.Sources, outside)
-	maps.DeleteFunc(rule.Destinations, outside)
+	rule.Sources, rule.Destinations = rule.Sources.And(inside), rule.Destinations.And(inside)
 }
 
 // keepWithin applies --network. A prefix that the spec knows keeps its members, and any other is every node's.
@@ -109,7 +115,7 @@ func (p *Policy) Keeps(m *roster.Member, addr netip.Addr) bool {
 	if len(p.within) > 0 && !contains(p.within, addr) {
 		return false
 	}
-	return !p.KeepsToNetworks() || slices.ContainsFunc(p.Networks, func(n Network) bool { return n.Members[m] && n.Prefix.Contains(addr) })
+	return !p.KeepsToNetworks() || slices.ContainsFunc(p.Networks, func(n Network) bool { return n.Members.Has(m) && n.Prefix.Contains(addr) })
 }
 
 // Required returns the sets of prefixes in one of which a node must have an address. Networks of
@@ -119,7 +125,7 @@ func (p *Policy) Required(m *roster.Member) [][]netip.Prefix {
 		name string
 		is4  bool
 	}
-	groups := each.GroupBy(each.Where(p.Networks, func(n Network) bool { return n.Members[m] }), func(n Network) set {
+	groups := each.GroupBy(each.Where(p.Networks, func(n Network) bool { return n.Members.Has(m) }), func(n Network) set {
 		return set{cmp.Or(strings.ToLower(n.GetName()), n.Prefix.String()), n.Prefix.Addr().Is4()}
 	})
 	return each.Map(groups, func(group each.Group[set, Network]) []netip.Prefix {
@@ -130,7 +136,7 @@ func (p *Policy) Required(m *roster.Member) [][]netip.Prefix {
 // MTU returns the least MTU that is asked of a node's address, and the network that asks for it.
 func (p *Policy) MTU(m *roster.Member, addr netip.Addr) (least uint32, asking Network) {
 	for _, network := range p.Networks {
-		if network.Members[m] && network.Prefix.Contains(addr) && network.GetMtu() > least {
+		if network.Members.Has(m) && network.Prefix.Contains(addr) && network.GetMtu() > least {
 			least, asking = network.GetMtu(), network
 		}
 	}
@@ -138,30 +144,32 @@ func (p *Policy) MTU(m *roster.Member, addr netip.Addr) (least uint32, asking Ne
 }
 
 // Involves reports whether a rule asks for a path from or to a node.
-func (p *Policy) Involves(rule Rule, m *roster.Member) bool {
-	partner := func(others roster.Set) bool {
-		among := others
-		if p.Only != nil && !p.Only[m] {
-			among = p.Only
+func (p *Policy) Involves(rule Rule, m *roster.Member) bool { return rule.involved.Has(m) }
+
+// withPartner returns those of some nodes that have a path with one of others, as far as Only allows.
+func (p *Policy) withPartner(near, far *roster.Set) *roster.Set {
+	besides := func(near, far *roster.Set) *roster.Set {
+		switch far.Len() {
+		case 0:
+			return nil
+		case 1: // It is no partner of itself.
+			return near.Without(far)
+		default:
+			return near
 		}
-		for other := range among {
-			if other != m && others[other] {
-				return true
-			}
-		}
-		return false
 	}
-	return rule.Sources[m] && partner(rule.Destinations) || rule.Destinations[m] && partner(rule.Sources)
+	if p.Only == nil {
+		return besides(near, far)
+	}
+	return besides(near.And(p.Only), far).Or(besides(near, far.And(p.Only)))
 }
 
 // Connects reports whether any rule asks for a path between two nodes, either way.
 func (p *Policy) Connects(a, b *roster.Member) bool {
-	return (p.Only == nil || p.Only[a] || p.Only[b]) && slices.ContainsFunc(p.Rules, func(rule Rule) bool {
-		return rule.Sources[a] && rule.Destinations[b] || rule.Sources[b] && rule.Destinations[a]
+	return (p.Only == nil || p.Only.Has(a) || p.Only.Has(b)) && slices.ContainsFunc(p.Rules, func(rule Rule) bool {
+		return rule.Sources.Has(a) && rule.Destinations.Has(b) || rule.Sources.Has(b) && rule.Destinations.Has(a)
 	})
 }
 
 // Needs reports whether any rule asks for a path from or to a node.
-func (p *Policy) Needs(m *roster.Member) bool {
-	return slices.ContainsFunc(p.Rules, func(rule Rule) bool { return p.Involves(rule, m) })
-}
+func (p *Policy) Needs(m *roster.Member) bool { return p.needed.Has(m) }

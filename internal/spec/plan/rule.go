@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"net/netip"
 	"slices"
 	"strings"
@@ -28,7 +29,9 @@ type Rule struct {
 	// Prefixes is what both ends' addresses must be in. Empty is anything.
 	Prefixes []netip.Prefix
 	// Sources and Destinations are set once it is bound.
-	Sources, Destinations roster.Set
+	Sources, Destinations *roster.Set
+	// involved is those of them that have a path.
+	involved *roster.Set
 }
 
 func everywhere(origin string, ports []string) *pb.Rule {
@@ -126,13 +129,17 @@ func (r Rule) Written() bool {
 }
 
 // anyPair returns a source and a destination that are different nodes.
-func anyPair(members []*roster.Member, isSource, isDestination func(*roster.Member) bool) (source, destination *roster.Member, found bool) {
-	sources, destinations := each.Where(members, isSource), each.Where(members, isDestination)
-	for _, source := range sources[:min(len(sources), 2)] {
-		for _, destination := range destinations[:min(len(destinations), 2)] {
+func anyPair(sources, destinations iter.Seq[*roster.Member]) (source, destination *roster.Member, found bool) {
+	tried := 0
+	for source := range sources {
+		for destination := range destinations {
 			if source != destination {
 				return source, destination, true
 			}
+		}
+		tried++
+		if tried == 2 { // One of any two would have had a destination, if there were one.
+			break
 		}
 	}
 	return nil, nil, false

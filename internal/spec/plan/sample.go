@@ -16,6 +16,8 @@ const (
 	localPeers = 2
 	// mostGroupsPaired is how many subnets or zones are all paired, however small the sample.
 	mostGroupsPaired = 64
+	// mostSampled bounds the pairs of a sample, which take more memory each than all pairs do.
+	mostSampled = 2_000_000
 )
 
 // sample chooses the pairs of nodes that a run checks. A pair is checked both ways, on all that the
@@ -42,6 +44,12 @@ func coupleOf(a, b *node) couple {
 // selection is the sources and the destinations of a rule.
 type selection struct{ from, to side }
 
+// fewestPairs returns how many pairs it takes at least to give each of its nodes some peers.
+func (r selection) fewestPairs(peers int) int {
+	sources, destinations := len(r.from.nodes), len(r.to.nodes)
+	return max(sources, destinations) * min(peers, sources, destinations) / 2
+}
+
 // side is some nodes, as a whole and by group, all in the order of the ring.
 type side struct {
 	nodes  []*node
@@ -62,8 +70,10 @@ func (g group) kind() string {
 	switch {
 	case g.zone != "":
 		return "zone"
+	case g.subnet.Addr().Is4():
+		return "IPv4 subnet"
 	case g.subnet.IsValid():
-		return fmt.Sprint("subnet of ", g.subnet.Addr().BitLen())
+		return "IPv6 subnet"
 	default:
 		return ""
 	}
@@ -113,21 +123,40 @@ func ringOf(nodes []*node) []*node {
 
 // selections returns what the rules select, each once and the widest first.
 func (d *Draft) selections() (selections []selection) {
-	ring, seen := ringOf(d.nodes), map[string]bool{}
-	for _, rule := range d.policy.Rules {
-		key := fmt.Sprint(rule.GetFrom(), rule.GetTo(), rule.GetNetwork())
-		if seen[key] {
+	ring, places := ringOf(d.nodes), map[*roster.Member]int{}
+	for i, n := range ring {
+		places[n.member] = i
+	}
+	type end struct {
+		party  int32
+		chosen bool // It is kept to Only.
+	}
+	sides := map[end]side{}
+	sideOf := func(at end) side {
+		if known, found := sides[at]; found {
+			return known
+		}
+		party := d.parties.all[at.party]
+		var taken []int
+		for m := range party.members.All() {
+			if place, reached := places[m]; reached && (!at.chosen || d.policy.Only.Has(m)) {
+				taken = append(taken, place)
+			}
+		}
+		slices.Sort(taken)
+		sides[at] = newSide(each.Map(taken, func(place int) *node { return ring[place] }), func(e *endpoint) bool { return party.covers(e.Addr()) })
+		return sides[at]
+	}
+	narrowed, seen := d.policy.Only != nil, map[[2]int32]bool{}
+	for i := range d.policy.Rules {
+		from, to := d.parties.from[i], d.parties.to[i]
+		if seen[[2]int32{from, to}] {
 			continue
 		}
-		seen[key] = true
-		among := func(members, only roster.Set) side {
-			return newSide(ring, func(e *endpoint) bool {
-				return members[e.member] && (only == nil || only[e.member]) && rule.covers(e.Addr())
-			})
-		}
-		selections = append(selections, selection{among(rule.Sources, d.policy.Only), among(rule.Destinations, nil)})
-		if d.policy.Only != nil {
-			selections = append(selections, selection{among(rule.Sources, nil), among(rule.Destinations, d.policy.Only)})
+		seen[[2]int32{from, to}] = true
+		selections = append(selections, selection{sideOf(end{from, narrowed}), sideOf(end{to, false})})
+		if narrowed {
+			selections = append(selections, selection{sideOf(end{from, false}), sideOf(end{to, true})})
 		}
 	}
 	slices.SortStableFunc(selections, func(a, b selection) int {
@@ -136,12 +165,16 @@ func (d *Draft) selections() (selections []selection) {
 	return selections
 }
 
-func (d *Draft) newSample() *sample {
+func (d *Draft) newSample() (*sample, error) {
 	s := &sample{
 		peers: min(int(d.policy.Sample), len(d.nodes)), seed: int(d.policy.SampleSeed),
 		selections: d.selections(), chosen: map[couple]bool{}, peersOf: map[*node][]*node{},
 	}
 	for _, rule := range s.selections {
+		if len(s.chosen) > mostSampled || rule.fewestPairs(s.peers) > mostSampled {
+			return nil, fmt.Errorf("the sample would have more than the limit of %d pairs, since a node gets peers for each rule that selects it; "+
+				"give a smaller --sample, or %s", mostSampled, shareRules)
+		}
 		s.cover(rule.from.nodes, rule.to.nodes, s.peers)
 		for _, g := range rule.from.groups {
 			if len(rule.from.in[g]) < len(rule.from.nodes) || len(rule.to.in[g]) < len(rule.to.nodes) {
@@ -155,7 +188,7 @@ func (d *Draft) newSample() *sample {
 	for _, pair := range d.policy.Recheck {
 		s.chooseAll(named[pair.GetSource()], named[pair.GetDestination()])
 	}
-	return s
+	return s, nil
 }
 
 func (s *sample) choose(a, b *node) {
@@ -210,8 +243,13 @@ func (s *sample) topUp(nodes, others []*node, peers int) {
 		isOther[other] = true
 	}
 	for i, n := range nodes {
-		lacking := peers - each.Count(s.peersOf[n], func(peer *node) bool { return isOther[peer] })
-		s.add(n, others, i*len(others)/len(nodes)+s.seed*peers, lacking)
+		var had int
+		if len(others) < len(s.peersOf[n]) { // Either list may be all nodes.
+			had = each.Count(others, func(other *node) bool { return s.chosen[coupleOf(n, other)] })
+		} else {
+			had = each.Count(s.peersOf[n], func(peer *node) bool { return isOther[peer] })
+		}
+		s.add(n, others, i*len(others)/len(nodes)+s.seed*peers, peers-had)
 	}
 }
 
@@ -246,8 +284,10 @@ func (s *sample) pairGroups(rule selection) {
 			crossed[crossing] = true
 		}
 	}
-	for pair := range s.chosen {
-		note(pair[0], pair[1])
+	for _, n := range slices.MinFunc([][]*node{rule.from.nodes, rule.to.nodes}, func(a, b []*node) int { return len(a) - len(b) }) {
+		for _, peer := range s.peersOf[n] {
+			note(n, peer)
+		}
 	}
 	turn := s.seed
 	cross := func(from, to group) {

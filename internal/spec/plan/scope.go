@@ -44,7 +44,7 @@ type Scope struct {
 type Network struct {
 	*pb.Network
 	Prefix  netip.Prefix
-	Members roster.Set // once bound
+	Members *roster.Set // once bound
 }
 
 // ParseScope checks a request. Its errors speak of probemeshctl's flags.

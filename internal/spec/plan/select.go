@@ -55,14 +55,14 @@ func (e *endpoint) besideDeclared() bool {
 	})
 }
 
-// Draft picks the addresses to check. It fails if the scope names an interface that is nowhere.
+// Draft picks the addresses to check. It fails if the scope names an interface that is nowhere, or its sample is too large.
 func (p *Policy) Draft() (*Draft, error) {
-	d := &Draft{policy: p}
+	d := &Draft{policy: p, parties: partiesOf(p.Rules)}
 	for _, member := range p.Members {
 		if member.GetHost() == nil {
 			continue
 		}
-		host := &node{Host: topology.NewHost(member.GetHost()), index: len(d.nodes)}
+		host := &node{Host: topology.NewHost(member.GetHost()), member: member, index: len(d.nodes), isReceived: map[*asked]bool{}}
 		d.nodes = append(d.nodes, host)
 		var own []*endpoint
 		for _, address := range host.Addresses {
@@ -107,19 +107,24 @@ func (p *Policy) Draft() (*Draft, error) {
 	for _, e := range d.endpoints {
 		e.host.endpoints = append(e.host.endpoints, e)
 	}
-	d.choosePeers()
+	if err := d.choosePeers(); err != nil {
+		return nil, err
+	}
 	return d, nil
 }
 
-func (d *Draft) choosePeers() {
+func (d *Draft) choosePeers() (err error) {
 	if d.policy.Sample > 0 {
-		d.sample = d.newSample()
+		if d.sample, err = d.newSample(); err != nil {
+			return err
+		}
 	}
 	for _, n := range d.nodes {
 		if n.peers = d.nodes; d.sample != nil {
 			n.peers = d.sample.peersOf[n]
 		}
 	}
+	return nil
 }
 
 func (d *Draft) exclude(reason pb.ExclusionReason, excluded func(*endpoint) bool) {

@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"net"
 	"net/netip"
 	"net/url"
@@ -26,7 +25,7 @@ type Target struct {
 	Path   string
 
 	// Once bound:
-	Sources roster.Set
+	Sources *roster.Set
 	// Excused says that the cluster will bring it up, and no node has joined yet.
 	Excused bool
 }
@@ -73,22 +72,13 @@ func (p *Policy) bindTargets() (due bool) {
 			target.Sources = p.Select(roster.All)
 		}
 		if p.Only != nil {
-			maps.DeleteFunc(target.Sources, func(m *roster.Member, _ bool) bool { return !p.Only[m] })
+			target.Sources = target.Sources.And(p.Only)
 		}
-		target.Excused = target.GetOfCluster() && len(p.Select(roster.Joined)) == 0
+		p.callers = p.callers.Or(target.Sources)
+		target.Excused = target.GetOfCluster() && p.Select(roster.Joined).Len() == 0
 		p.Targets, due = append(p.Targets, target), due || !target.Excused
 	}
 	return due
-}
-
-// calls reports whether a node must reach an endpoint.
-func (p *Policy) calls(m *roster.Member) bool {
-	for _, target := range p.Targets {
-		if target.Sources[m] {
-			return true
-		}
-	}
-	return false
 }
 
 // Policy returns what the plan was made from.

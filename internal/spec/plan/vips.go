@@ -37,21 +37,19 @@ func (s *Scope) MayBeBalancers(addr netip.Addr) bool {
 }
 
 // Routers returns the nodes that the rules ask VRRP to reach.
-func (p *Policy) Routers() roster.Set {
-	routers := roster.Set{}
+func (p *Policy) Routers() *roster.Set {
+	var routers *roster.Set
 	for _, rule := range p.Rules {
 		needed := rule.GetExpect() != pb.Expectation_EXPECTATION_BLOCKED && rule.GetExpect() != pb.Expectation_EXPECTATION_EITHER
 		if needed && rule.hasPort(port.VRRP) {
-			for m := range rule.Destinations {
-				routers[m] = true
-			}
+			routers = routers.Or(rule.Destinations)
 		}
 	}
 	return routers
 }
 
 // Serving returns, for each rule that says so, the nodes that must be serving on a port.
-func (p *Policy) Serving(on port.Port) (sets []roster.Set) {
+func (p *Policy) Serving(on port.Port) (sets []*roster.Set) {
 	for _, rule := range p.Rules {
 		if rule.GetExpect() == pb.Expectation_EXPECTATION_SERVING && rule.hasPort(on) {
 			sets = append(sets, rule.Destinations)

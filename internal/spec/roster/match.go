@@ -57,22 +57,18 @@ func Match(records []*pb.NodeRecord, nodes []*pb.Node) (missing []*pb.Node) {
 			}
 		}
 	}
+	taken := each.Set(each.Map(nodes, (*pb.Node).GetName))
 	for i, record := range records {
 		if !matched[i] {
-			missing = append(missing, &pb.Node{Name: unusedName(record, nodes, missing), Presence: pb.Presence_PRESENCE_MISSING, Records: []uint32{uint32(i)}})
+			name := record.GetName()
+			if taken[name] { // A report's names are unique.
+				name += " (" + record.GetOrigin() + ")"
+			}
+			taken[name] = true
+			missing = append(missing, &pb.Node{Name: name, Presence: pb.Presence_PRESENCE_MISSING, Records: []uint32{uint32(i)}})
 		}
 	}
 	return missing
-}
-
-// unusedName keeps a report's names unique when a record's is another node's.
-func unusedName(record *pb.NodeRecord, lists ...[]*pb.Node) string {
-	for _, nodes := range lists {
-		if slices.ContainsFunc(nodes, func(n *pb.Node) bool { return n.GetName() == record.GetName() }) {
-			return record.GetName() + " (" + record.GetOrigin() + ")"
-		}
-	}
-	return record.GetName()
 }
 
 func describedBy(node *pb.Node, file string, records []*pb.NodeRecord) bool {

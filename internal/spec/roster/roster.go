@@ -39,6 +39,8 @@ type Member struct {
 	Public []netip.Addr
 	// Zone is empty unless a record gives one.
 	Zone string
+
+	position int // in its roster
 }
 
 // Joined reports whether the node belongs to the cluster.
@@ -59,22 +61,22 @@ func (m *Member) Trouble() string {
 	return strings.Join(each.Where(each.Distinct(m.Records, (*pb.NodeRecord).GetTrouble), func(t string) bool { return t != "" }), "; ")
 }
 
-// Set is some of a roster's members.
-type Set map[*Member]bool
-
 // Roster is the nodes of a run.
 type Roster struct {
 	Members []*Member
 
 	byName map[string]*Member
-	byTerm map[string]Set
+	byTerm map[string]*Set
 }
 
 // New returns the roster of nodes that Match has seen. It fails if one names a record that the spec lacks.
 func New(spec *pb.Spec, nodes []*pb.Node) (*Roster, error) {
-	r := &Roster{byName: map[string]*Member{}, byTerm: map[string]Set{All: {}, Candidate: {}, Joined: {}, Declared: {}}}
+	r := &Roster{byName: map[string]*Member{}, byTerm: map[string]*Set{}}
+	for _, term := range []string{All, Candidate, Joined, Declared} {
+		r.byTerm[term] = r.SetOf()
+	}
 	for _, node := range nodes {
-		m := &Member{Node: node}
+		m := &Member{Node: node, position: len(r.Members)}
 		for _, position := range node.GetRecords() {
 			if int(position) >= len(spec.GetNodes()) {
 				return nil, fmt.Errorf("%s is described by a record that the spec lacks", node.GetName())
@@ -143,23 +145,24 @@ func (m *Member) addPublicAddresses() {
 
 func (r *Roster) label(term string, m *Member) {
 	if r.byTerm[term] == nil {
-		r.byTerm[term] = Set{}
+		r.byTerm[term] = r.SetOf()
 	}
-	r.byTerm[term][m] = true
+	r.byTerm[term].add(m)
 }
 
 // fallBack gives a role that no node has to the nodes that stand for it.
 func (r *Roster) fallBack(role *pb.Role) {
 	name := strings.ToLower(role.GetName())
 	if r.byTerm[name] == nil {
-		r.byTerm[name] = Set{}
+		r.byTerm[name] = r.SetOf()
 	}
 	for _, selector := range role.GetOtherwise() {
-		if len(r.byTerm[name]) > 0 {
+		if r.byTerm[name].Len() > 0 {
 			return
 		}
-		for m := range r.Select(selector) {
-			r.byTerm[name][m], m.Roles = true, append(m.Roles, name)
+		r.byTerm[name] = r.Select(selector)
+		for m := range r.byTerm[name].All() {
+			m.Roles = append(m.Roles, name)
 		}
 	}
 }
@@ -172,15 +175,14 @@ func termsOf(selector string) []string {
 }
 
 // Select returns the members that any of the selectors picks.
-func (r *Roster) Select(selectors ...string) Set {
-	selected := Set{}
+func (r *Roster) Select(selectors ...string) *Set {
+	selected := r.SetOf()
 	for _, selector := range selectors {
-		terms := termsOf(selector)
-		for m := range r.byTerm[terms[0]] {
-			if !slices.ContainsFunc(terms[1:], func(term string) bool { return !r.byTerm[term][m] }) {
-				selected[m] = true
-			}
+		picked := r.byTerm[All]
+		for _, term := range termsOf(selector) {
+			picked = picked.And(r.byTerm[term])
 		}
+		selected = selected.Or(picked)
 	}
 	return selected
 }
@@ -211,6 +213,10 @@ func (r *Roster) Roles() []string {
 }
 
 // Names returns the names of a set's members, in the roster's order.
-func (r *Roster) Names(set Set) []string {
-	return each.Map(each.Where(r.Members, func(m *Member) bool { return set[m] }), (*Member).GetName)
+func (r *Roster) Names(set *Set) []string {
+	names := make([]string, 0, set.Len())
+	for m := range set.All() {
+		names = append(names, m.GetName())
+	}
+	return names
 }
