@@ -4,6 +4,7 @@ package spec
 import (
 	"cmp"
 	_ "embed"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -68,6 +69,9 @@ func readSource(path string, stdin io.Reader) (source, error) {
 		text, err = textfile.Decode(stdin, largestFile)
 	} else {
 		text, err = textfile.Read(path, largestFile)
+	}
+	if errors.Is(err, textfile.ErrTooLarge) {
+		err = fmt.Errorf("%w; list the nodes in an inventory, and let rules select them by role", err)
 	}
 	if err != nil {
 		return source{}, fmt.Errorf("%s: cannot read the spec: %w", path, err)

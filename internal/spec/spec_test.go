@@ -97,7 +97,7 @@ func TestEachMistakeHasItsMessage(t *testing.T) {
 func TestFilesThatCannotBeRead(t *testing.T) {
 	for path, want := range map[string]string{
 		"nowhere.yaml": "nowhere.yaml: cannot read the spec: no such file or directory",
-		"-":            "stdin: cannot read the spec: it is larger than the limit of 4194304 bytes",
+		"-":            "stdin: cannot read the spec: it is larger than the limit of 4194304 bytes; list the nodes in an inventory, and let rules select them by role",
 	} {
 		if _, err := Load(path, strings.NewReader(strings.Repeat("#", largestFile+1))); err == nil || err.Error() != want {
 			t.Errorf("got %v, want %s", err, want)

@@ -13,6 +13,7 @@ import (
 	"github.com/probemesh/probemesh/ctl/internal/inventory/kube"
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	"github.com/probemesh/probemesh/ctl/internal/inventory/terraform"
+	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/yamlfile"
 	"github.com/probemesh/probemesh/internal/transport/trust"
 )
@@ -36,7 +37,7 @@ func (s source) read() (listing.Listing, error) {
 	switch {
 	case bytes.HasPrefix(s.text, []byte("#!")), bytes.HasPrefix(s.text, []byte("\x7fELF")):
 		return s.refuse("it is a program, and probemesh runs no inventory script; " + pipeFromAnsible)
-	case trust.IsTokenFile(s.text):
+	case trust.IsTokenFile(s.text[:min(len(s.text), longestLine)]):
 		return s.refuse("it is a token file; give it to --token-file")
 	case ansible.IsVault(s.text):
 		return s.refuse("ansible-vault encrypted it; pipe `ansible-vault view FILE` into --inventory -")
@@ -44,12 +45,17 @@ func (s source) read() (listing.Listing, error) {
 		return s.refuse("it is not text; save it as UTF-8, and a spreadsheet as CSV")
 	case first == "" && !isTable:
 		return s.refuse("it is empty but for any comments; list the hosts in it, or check the command that wrote it")
+	case yamlStart.MatchString(first) && (!isTable || !isTitle(first, table)):
+		return s.readYAML()
+	}
+	if err := s.checkLines(); err != nil {
+		return listing.Listing{}, err
+	}
+	switch {
 	case !yamlStart.MatchString(first) && kube.IsTable(s.text):
 		return s.withHosts(kube.ReadTable(s.name, s.text))
 	case terraformText.Match(s.text[:min(len(s.text), 4<<10)]) && !yamlStart.MatchString(first) && !ansible.HasSections(s.text):
 		return s.refuse("it looks like Terraform's own syntax; pipe `terraform output -json` into --inventory -")
-	case yamlStart.MatchString(first) && (!isTable || !isTitle(first, table)):
-		return s.readYAML()
 	case ansible.HasSections(s.text), !isTable && ansible.HasHostVariables(s.text):
 		return s.withHosts(ansible.ReadINI(s.name, s.dir, s.text))
 	case isTable:
@@ -70,7 +76,7 @@ func isTitle(first string, table hostlist.Table) bool {
 }
 
 func (s source) readYAML() (listing.Listing, error) {
-	documents, err := yamlfile.Parse(s.name, s.text)
+	documents, err := s.parseYAML()
 	switch {
 	case err != nil:
 		return listing.Listing{}, err
@@ -117,7 +123,7 @@ func (s source) withHosts(l listing.Listing, err error) (listing.Listing, error)
 	case len(l.Hosts) > 0:
 		return l, nil
 	case len(l.Remarks) > 0:
-		return s.refuse(fmt.Sprintf("it lists no nodes (%s); add them, in a group such as workers if they were passed over", strings.Join(l.Remarks, "; ")))
+		return s.refuse(fmt.Sprintf("it lists no nodes (%s); add them, in a group such as workers if they were passed over", strings.Join(each.Unique(l.Remarks), "; ")))
 	}
 	return s.refuse("it lists no hosts; add them, or remove the # before them")
 }

@@ -101,8 +101,6 @@ func TestPathsThatAreNoInventory(t *testing.T) {
 	expectError(t, err, "dir: the folder holds no Ansible inventory, only prod; name the file or the folder that lists the hosts")
 	_, err = Load([]string{"absent"}, nil)
 	expectError(t, err, "absent: no such file or directory")
-	_, err = loadText(strings.Repeat("#", MostBytes+1))
-	expectError(t, err, "stdin: it is larger than the limit of 67108864 bytes")
 }
 
 // The seeds reach every parser.

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -89,14 +90,17 @@ func addFile(folder ansible.Folder, path string) (added bool, err error) {
 	case isYAML, yamlStart.MatchString(first):
 		return addYAML(folder, s, isYAML || usual)
 	case usual, ansible.HasSections(s.text), extension == "" && ansible.HasHostVariables([]byte(first)):
+		if err := s.checkLines(); err != nil {
+			return false, err
+		}
 		return true, folder.AddINI(path, s.text)
 	}
 	return false, nil
 }
 
 func addYAML(folder ansible.Folder, s source, meant bool) (added bool, err error) {
-	switch documents, err := yamlfile.Parse(s.name, s.text); {
-	case err != nil && meant:
+	switch documents, err := s.parseYAML(); {
+	case err != nil && (meant || errors.Is(err, yamlfile.ErrTooManyValues)):
 		return false, err
 	case kube.IsInstallerFile(documents): // k0sctl's spec.hosts looks like a group.
 	case ansible.Recognises(documents):

@@ -19,9 +19,6 @@ import (
 	"github.com/probemesh/probemesh/internal/base/textfile"
 )
 
-// MostBytes bounds the size of one inventory. A large cluster's list of Nodes needs much of it.
-const MostBytes = 64 << 20
-
 const stdinPath = "-"
 
 // source is the text of one inventory.
@@ -80,7 +77,9 @@ func open(path string, stdin io.Reader) (s source, err error) {
 		s.name, s.dir = path, filepath.Dir(path)
 		s.text, err = textfile.Read(path, MostBytes)
 	}
-	s.text = bytes.ReplaceAll(bytes.ReplaceAll(s.text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	if bytes.ContainsRune(s.text, '\r') { // Replacing copies the text even if it has none.
+		s.text = bytes.ReplaceAll(bytes.ReplaceAll(s.text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	}
 	s.text = textfile.Unpaste(s.text)
-	return s, err
+	return s, withAdvice(err)
 }

@@ -33,19 +33,19 @@ func merge(listings []listing.Listing) (listing.Listing, error) {
 	var lists [][]listing.Host
 	for _, l := range listings {
 		lists = append(lists, l.Hosts)
-		all.Remarks = listing.Add(all.Remarks, l.Remarks...)
-		all.VIPs = listing.Add(all.VIPs, l.VIPs...)
-		all.NodeVIPs = listing.Add(all.NodeVIPs, l.NodeVIPs...)
-		all.Networks = addBy(all.Networks, l.Networks, func(n *pb.Network) string { return fmt.Sprint(n.Name, n.Roles, n.Cidr, n.Mtu) })
+		all.Remarks = append(all.Remarks, l.Remarks...)
+		all.VIPs = listing.AddBy(all.VIPs, l.VIPs, strings.ToLower)
+		all.NodeVIPs = listing.AddBy(all.NodeVIPs, l.NodeVIPs, strings.ToLower)
+		all.Networks = listing.AddBy(all.Networks, l.Networks, func(n *pb.Network) string { return fmt.Sprint(n.Name, n.Roles, n.Cidr, n.Mtu) })
 		all.Endpoints = append(all.Endpoints, l.Endpoints...)
-		all.ClusterRanges = addBy(all.ClusterRanges, l.ClusterRanges, func(r *pb.ClusterRange) string { return fmt.Sprint(r.Cidr, r.Kind) })
+		all.ClusterRanges = listing.AddBy(all.ClusterRanges, l.ClusterRanges, func(r *pb.ClusterRange) string { return fmt.Sprint(r.Cidr, r.Kind) })
 		all.APIPort = cmp.Or(all.APIPort, l.APIPort)
 		all.Deployment.Add(l.Deployment)
 		all.Facts = append(all.Facts, l.Facts...)
 	}
 	// One file may join a cluster that another only sets up.
 	ofCluster := slices.DeleteFunc(slices.Clone(all.Endpoints), func(e *pb.ExternalEndpoint) bool { return !e.OfCluster })
-	all.Endpoints = addBy(ofCluster, all.Endpoints, func(e *pb.ExternalEndpoint) string { return fmt.Sprint(e.Url, e.From) })
+	all.Endpoints = listing.AddBy(ofCluster, all.Endpoints, func(e *pb.ExternalEndpoint) string { return fmt.Sprint(e.Url, e.From) })
 
 	machines, err := machinesOf(lists)
 	if err != nil {
@@ -63,18 +63,8 @@ func merge(listings []listing.Listing) (listing.Listing, error) {
 	if err := listing.CheckDistinct(all.Hosts); err != nil {
 		all.Remarks = append(all.Remarks, err.Error()) // A cluster's Nodes may really be so.
 	}
+	all.DropRepeats()
 	return all, nil
-}
-
-// addBy appends the items whose key the list lacks.
-func addBy[T any](list, items []T, key func(T) string) []T {
-	have := map[string]bool{}
-	return slices.DeleteFunc(slices.Concat(list, items), func(item T) bool {
-		k := key(item)
-		repeated := have[k]
-		have[k] = true
-		return repeated
-	})
 }
 
 // host returns the sum of the machine's records. What the ruling record says, if there is one, stands.
@@ -95,7 +85,7 @@ func (m *machine) host(ruling *record) listing.Host {
 		}
 		host.Zone, host.Unproven = cmp.Or(host.Zone, r.Zone), listing.Add(host.Unproven, r.Unproven...)
 		troubles, host.WithoutSSH = listing.Add(troubles, r.Trouble), host.WithoutSSH || r.WithoutSSH
-		hints = slices.Concat(hints, []string{r.Name}, r.Aliases, r.Addresses, r.OtherAddresses)
+		hints = append(hints, slices.Concat([]string{r.Name}, r.Aliases, r.Addresses, r.OtherAddresses)...)
 	}
 	for _, hint := range hints {
 		host.AlsoKnownAs(hint)
@@ -171,8 +161,9 @@ func addNic(host listing.Host, nic *pb.NicRecord) {
 func (m *machine) disagreements(name string) []string {
 	var said listing.Listing
 	var stated, addressed *record
+	named := m.bestNamed()
 	for _, r := range m.records {
-		if named := m.bestNamed(); r.Login.Host != "" && strangers(r, named) {
+		if r.Login.Host != "" && strangers(r, named) {
 			said.Remark(r.Origin, "%s is taken for %s (%s), whose address or MAC it has", r.Name, name, named.Origin)
 		}
 		if r.State != pb.NodeState_NODE_STATE_UNSPECIFIED {

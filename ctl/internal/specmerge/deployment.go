@@ -116,7 +116,7 @@ func weighDoubts(s *pb.Spec, listed *listing.Listing, named []string) {
 		case taken:
 			s.Doubts = append(s.Doubts, doubt.Remark)
 		default:
-			listed.Remarks = listing.Add(listed.Remarks, doubt.Remark)
+			listed.Remarks = append(listed.Remarks, doubt.Remark)
 		}
 	}
 }
@@ -226,8 +226,8 @@ func spareEtcdHosts(s *pb.Spec) {
 	}
 }
 
-// factsOf adds the cluster's ranges to what the readers have recorded.
-func factsOf(listed listing.Listing) []*pb.Fact {
+// learnRanges adds the cluster's ranges to what the readers have recorded.
+func learnRanges(listed *listing.Listing) {
 	for _, r := range listed.ClusterRanges {
 		subject := "pod range"
 		if r.GetKind() == pb.ClusterRangeKind_CLUSTER_RANGE_KIND_SERVICES {
@@ -235,5 +235,4 @@ func factsOf(listed listing.Listing) []*pb.Fact {
 		}
 		listed.Learn(subject, r.GetCidr(), r.GetOrigin())
 	}
-	return listed.Facts
 }

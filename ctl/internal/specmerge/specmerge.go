@@ -76,7 +76,9 @@ func (f Files) Read(stdin io.Reader) (g Gathered, err error) {
 	movePorts(g.Spec, listed.Deployment)
 	narrowCalico(g.Spec, listed.Deployment)
 	spareEtcdHosts(g.Spec)
-	g.Facts = factsOf(listed)
+	learnRanges(&listed)
+	listed.DropRepeats()
+	g.Spec.Remarks, g.Facts = listed.Remarks, listed.Facts
 	return g, nil
 }
 
@@ -90,7 +92,6 @@ func add(s *pb.Spec, listed listing.Listing) {
 	s.Vips = listing.Add(s.Vips, listed.VIPs...)
 	s.Endpoints = append(s.Endpoints, withTLS(listed.Endpoints)...)
 	s.ClusterRanges = append(s.ClusterRanges, listed.ClusterRanges...)
-	s.Remarks = listed.Remarks
 	if listed.APIPort != 0 {
 		moveAPI(s, listed.APIPort)
 	}

@@ -25,5 +25,8 @@ func Unpaste(text []byte) []byte {
 	if bytes.IndexByte(text, '\x1b') >= 0 {
 		text = colour.ReplaceAll(text, nil)
 	}
-	return bytes.ReplaceAll(text, []byte("\u00a0"), []byte(" "))
+	if bytes.ContainsRune(text, '\u00a0') { // Replacing copies the text even if it has none.
+		text = bytes.ReplaceAll(text, []byte("\u00a0"), []byte(" "))
+	}
+	return text
 }

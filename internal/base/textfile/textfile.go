@@ -12,6 +12,11 @@ import (
 	"golang.org/x/text/transform"
 )
 
+// ErrTooLarge begins the error for a text of more bytes than its reader takes.
+var ErrTooLarge = errors.New("it is larger than the limit")
+
+func tooLarge(limit int64) error { return fmt.Errorf("%w of %d bytes", ErrTooLarge, limit) }
+
 // Read returns a file's text in UTF-8. It refuses a file of more than limit bytes.
 // Its errors leave the path for the caller to name.
 func Read(path string, limit int64) ([]byte, error) {
@@ -20,6 +25,9 @@ func Read(path string, limit int64) ([]byte, error) {
 		return nil, withoutPath(err)
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > limit {
+		return nil, tooLarge(limit)
+	}
 	return Decode(file, limit)
 }
 
@@ -30,7 +38,7 @@ func Decode(r io.Reader, limit int64) ([]byte, error) {
 		return nil, withoutPath(err)
 	}
 	if int64(len(raw)) > limit {
-		return nil, fmt.Errorf("it is larger than the limit of %d bytes", limit)
+		return nil, tooLarge(limit)
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
 	return text, err

@@ -23,17 +23,20 @@ func jsonTree(text []byte) *yaml.Node {
 			return open[0].Content[0]
 		}
 		line += bytes.Count(text[start:decoder.InputOffset()], []byte("\n"))
-		parent, node := open[len(open)-1], &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: fmt.Sprint(token), Line: line}
-		switch token {
-		case json.Delim('}'), json.Delim(']'):
+		if token == json.Delim('}') || token == json.Delim(']') {
 			open = open[:len(open)-1]
 			continue
+		}
+		parent, node := open[len(open)-1], &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Line: line}
+		switch token {
 		case json.Delim('{'):
 			node.Kind, node.Tag, open = yaml.MappingNode, "!!map", append(open, node)
 		case json.Delim('['):
 			node.Kind, node.Tag, open = yaml.SequenceNode, "!!seq", append(open, node)
 		case nil:
 			node.Tag = "!!null"
+		default:
+			node.Value = fmt.Sprint(token)
 		}
 		parent.Content = append(parent.Content, node)
 	}

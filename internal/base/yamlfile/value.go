@@ -2,6 +2,7 @@ package yamlfile
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -104,15 +105,35 @@ func (v Value) Fields() []Field {
 // Get follows keys through mappings, whatever their letter case. Of keys that are alike, the last counts.
 func (v Value) Get(keys ...string) Value {
 	for _, key := range keys {
-		found := Value{file: v.file}
-		for _, field := range v.Fields() {
-			if strings.EqualFold(field.Key.Text(), key) {
-				found = field.Value
-			}
-		}
-		v = found
+		v = v.field(key)
 	}
 	return v
+}
+
+// field lists the fields only if some are merged in, since readers ask each value for many keys.
+func (v Value) field(key string) Value {
+	found := Value{file: v.file}
+	if !v.IsMapping() {
+		return found
+	}
+	for i := 0; i+1 < len(v.node.Content); i += 2 {
+		switch written := v.child(v.node.Content[i]); {
+		case written.Tag() == "!!merge":
+			return v.mergedField(key)
+		case strings.EqualFold(written.Text(), key):
+			found = v.child(v.node.Content[i+1])
+		}
+	}
+	return found
+}
+
+func (v Value) mergedField(key string) Value {
+	for _, field := range slices.Backward(v.Fields()) {
+		if strings.EqualFold(field.Key.Text(), key) {
+			return field.Value
+		}
+	}
+	return Value{file: v.file}
 }
 
 // Origin returns "file:line", or the file alone for a value that is absent.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -93,6 +92,9 @@ func (inv *inventory) readVariables(into variables, path string, depth int) erro
 
 func (inv *inventory) readVariableFile(into variables, path string) error {
 	text, err := textfile.Read(path, mostVariableBytes)
+	if errors.Is(err, textfile.ErrTooLarge) {
+		err = fmt.Errorf("%w; split it into several in a folder of its name", err)
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
@@ -106,7 +108,9 @@ func (inv *inventory) readVariableFile(into variables, path string) error {
 		if !document.IsMapping() {
 			return document.Errorf("variables must be written as \"name: value\"; correct the file")
 		}
-		maps.Copy(into, variablesIn(document))
+		if err := inv.assign(into, variablesIn(document), path); err != nil {
+			return err
+		}
 	}
 	return err
 }

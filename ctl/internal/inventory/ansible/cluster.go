@@ -25,6 +25,17 @@ var apiPortNames = []string{"kube_apiserver_port", "api_port", "openshift_master
 type cluster struct {
 	*listing.Listing
 	taken map[string]bool
+	nodes map[string]bool // their names in lower case, and their addresses
+}
+
+func (inv *inventory) newCluster() *cluster {
+	c := &cluster{Listing: &inv.result, taken: inv.taken, nodes: map[string]bool{}}
+	for _, h := range c.Hosts {
+		for _, text := range slices.Concat([]string{h.Name}, h.Addresses, h.OtherAddresses) {
+			c.nodes[strings.ToLower(text)] = true
+		}
+	}
+	return c
 }
 
 func (c *cluster) take(s *scope) {
@@ -113,11 +124,7 @@ func (c *cluster) takeEndpoint(s *scope, name string, port uint16) {
 }
 
 // isNode reports whether a name or an address is one by which the inventory knows a node.
-func (c *cluster) isNode(text string) bool {
-	return slices.ContainsFunc(c.Hosts, func(h listing.Host) bool {
-		return strings.EqualFold(h.Name, text) || slices.Contains(h.Addresses, text) || slices.Contains(h.OtherAddresses, text)
-	})
-}
+func (c *cluster) isNode(text string) bool { return c.nodes[strings.ToLower(text)] }
 
 func (c *cluster) takeVIP(s *scope, name string) {
 	if address, ok := listing.ParseAddress(s.hostName(name)); ok && c.isNew(address.String()) && !c.isNode(address.String()) {
@@ -129,8 +136,8 @@ func (c *cluster) takeVIP(s *scope, name string) {
 // takeNodeVIP is for one that keepalived or kube-vip on the nodes will hold.
 func (c *cluster) takeNodeVIP(s *scope, name string) {
 	c.takeVIP(s, name)
-	if address, ok := listing.ParseAddress(s.hostName(name)); ok {
-		c.NodeVIPs = listing.Add(c.NodeVIPs, address.String())
+	if address, ok := listing.ParseAddress(s.hostName(name)); ok && c.isNew("held "+address.String()) {
+		c.NodeVIPs = append(c.NodeVIPs, address.String())
 	}
 }
 

@@ -30,17 +30,17 @@ func (inv *inventory) remarkOnLookalikes() {
 	if !slices.ContainsFunc(inv.result.Hosts, isControl) {
 		return
 	}
-	for _, g := range inv.sortedGroups() {
-		if !controlWord.MatchString(g.name) {
+	others := map[string][]string{} // by role
+	for _, h := range inv.result.Hosts {
+		if isControl(h) {
 			continue
 		}
-		var names []string
-		for _, h := range inv.result.Hosts {
-			if slices.Contains(h.Roles, g.name) && !isControl(h) {
-				names = append(names, h.Name)
-			}
+		for _, role := range h.Roles {
+			others[role] = append(others[role], h.Name)
 		}
-		if names != nil {
+	}
+	for _, g := range inv.sortedGroups() {
+		if names := others[g.name]; names != nil && controlWord.MatchString(g.name) {
 			inv.result.Remark(g.origin, "the group %s is not taken for the control plane, whose ports are therefore not checked on %s; if it is, make it a child of the control plane's group",
 				g.name, words.List(names))
 		}

@@ -79,8 +79,9 @@ func (p *iniParser) parse(line, origin string) error {
 		if !ok {
 			return fmt.Errorf("%s: a line of a vars section must be name=value; if this is a host, move it under its [group]", origin)
 		}
-		p.section.inline.setLiteral(strings.TrimSpace(name), value, origin)
-		return nil
+		vars := variables{}
+		vars.setLiteral(strings.TrimSpace(name), value, origin)
+		return p.assign(p.section.inline, vars, origin)
 	}
 	return p.addHostLine(line, origin)
 }
@@ -132,8 +133,11 @@ func (p *iniParser) addHostLine(line, origin string) error {
 
 // setLiteral reads a value as Ansible does: as a Python literal if it is one, and else as text.
 func (vars variables) setLiteral(name, value, origin string) {
-	match := literal.FindStringSubmatch(strings.TrimSpace(value))
-	v := variable{text: unescape.Replace(match[1]+match[2]) + match[3], origin: origin}
+	v := variable{text: strings.TrimSpace(value), origin: origin}
+	if strings.ContainsAny(v.text, `"'#`) { // Most values are bare, and the pattern is slow.
+		match := literal.FindStringSubmatch(v.text)
+		v.text = unescape.Replace(match[1]+match[2]) + match[3]
+	}
 	switch {
 	case v.text == "None":
 		v.text = ""

@@ -18,6 +18,8 @@ const (
 	mostGroupsOfHost = 256
 	// mostMentions bounds the work that one range costs when it is written many times.
 	mostMentions = 50 * listing.MostHosts
+	// mostVariables bounds those of all files together, with their items and fields.
+	mostVariables = 250 * listing.MostHosts
 )
 
 // inventory is the hosts and groups of one file or folder, by their names in lower case.
@@ -26,6 +28,7 @@ type inventory struct {
 	groups   map[string]*group
 	order    []*host
 	mentions int
+	assigned int // variables
 	// declared is the groups that have a section of their own, which those that are referred to need.
 	declared map[string]bool
 	referred []*group
@@ -61,7 +64,8 @@ type group struct {
 
 	hosts     []*host
 	children  []*group
-	everyHost []*host // once it is asked for
+	everyHost []*host    // once it is asked for
+	hostNames []variable // likewise
 }
 
 func newMember(name, origin string) member {
@@ -111,8 +115,20 @@ func (inv *inventory) addHosts(into *group, pattern, origin string, vars variabl
 		if !h.parents[into] {
 			h.parents[into], into.hosts = true, append(into.hosts, h)
 		}
-		maps.Copy(h.inline, vars)
+		if err := inv.assign(h.inline, vars, origin); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+// assign gives variables to a host or a group.
+func (inv *inventory) assign(into, vars variables, origin string) error {
+	inv.assigned += vars.size()
+	if inv.assigned > mostVariables {
+		return fmt.Errorf("%s: there are more variables than the limit of %d; give those that hosts share to their group, or add --export to ansible-inventory --list", origin, mostVariables)
+	}
+	maps.Copy(into, vars)
 	return nil
 }
 

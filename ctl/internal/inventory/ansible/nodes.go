@@ -38,7 +38,7 @@ func (inv *inventory) list(dir string) (listing.Listing, error) {
 			scopes, inv.result.Hosts = append(scopes, s), append(inv.result.Hosts, node)
 		}
 	}
-	cluster := cluster{Listing: &inv.result, taken: inv.taken}
+	cluster := inv.newCluster()
 	for _, s := range scopes {
 		if cluster.take(s); s.err != nil {
 			return listing.Listing{}, s.err

@@ -189,11 +189,12 @@ func (x *expression) group() operand {
 	if !key.isScalar() || g == nil {
 		return opaque
 	}
-	var list operand
-	for _, h := range x.inv.hostsOf(g) {
-		list.items = append(list.items, variable{text: h.name})
+	if g.hostNames == nil { // Each host may ask for the first of them.
+		for _, h := range x.inv.hostsOf(g) {
+			g.hostNames = append(g.hostNames, variable{text: h.name})
+		}
 	}
-	return list
+	return operand{variable: variable{items: g.hostNames}}
 }
 
 func (x *expression) hostVariable() operand {

@@ -47,6 +47,22 @@ func variableOf(value yamlfile.Value, origin string) variable {
 	return v
 }
 
+// size counts the variables, with their items and fields.
+func (vars variables) size() (n int) {
+	for _, v := range vars {
+		n += v.size()
+	}
+	return n
+}
+
+func (v variable) size() int {
+	n := 1 + v.fields.size()
+	for _, item := range v.items {
+		n += item.size()
+	}
+	return n
+}
+
 // from returns a value that was written within a text, as all at that text's origin.
 func (v variable) from(origin string) variable {
 	moved := variable{text: v.text, origin: origin, opaque: v.opaque, verbatim: v.verbatim}

@@ -1,7 +1,6 @@
 package ansible
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -41,24 +40,25 @@ func (inv *inventory) readDocuments(documents []yamlfile.Value) error {
 			}
 		}
 		for _, entry := range document.Get("_meta", "hostvars").Fields() {
-			inv.readHostVariables(entry)
+			if err := inv.readHostVariables(entry); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
 // readHostVariables adds no host: one that no group lists is none to Ansible either.
-func (inv *inventory) readHostVariables(entry yamlfile.Field) {
+func (inv *inventory) readHostVariables(entry yamlfile.Field) error {
 	if strings.Contains(entry.Key.Text(), "[") {
-		return // Ansible expands no range here.
+		return nil // Ansible expands no range here.
 	}
-	names, _, err := listing.Expand(entry.Key.Text())
-	if err != nil {
-		return
+	if names, _, err := listing.Expand(entry.Key.Text()); err == nil {
+		if h := inv.hosts[strings.ToLower(names[0])]; h != nil {
+			return inv.assign(h.inline, variablesIn(entry.Value), entry.Key.Origin())
+		}
 	}
-	if h := inv.hosts[strings.ToLower(names[0])]; h != nil {
-		maps.Copy(h.inline, variablesIn(entry.Value))
-	}
+	return nil
 }
 
 func (inv *inventory) readGroup(definition yamlfile.Field) (*group, error) {
@@ -80,7 +80,7 @@ func (inv *inventory) readGroup(definition yamlfile.Field) (*group, error) {
 		case key == "children":
 			err = inv.readChildren(g, field.Value)
 		case key == "vars":
-			maps.Copy(g.inline, variablesIn(field.Value))
+			err = inv.assign(g.inline, variablesIn(field.Value), field.Key.Origin())
 		case field.Value.IsScalar():
 			inv.result.Remark(definition.Key.Origin(), "the group %s has variables outside vars, which are ignored, as by Ansible", g.name)
 		default:

@@ -19,6 +19,7 @@ import (
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/words"
 )
 
@@ -97,6 +98,7 @@ func linesOf(text []byte) (lines []line) {
 		for i, field := range fields {
 			fields[i] = strings.Trim(field, `"`)
 		}
+		fields = slices.Clone(each.AtMost(mostFields+1, fields)) // That is enough to refuse the line.
 		lines = append(lines, line{number, fields, strings.ContainsAny(content, ",;")})
 		if len(lines) > listing.MostHosts { // That is enough to refuse the list.
 			break

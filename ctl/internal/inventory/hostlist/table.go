@@ -19,6 +19,7 @@ import (
 const (
 	longestCell = 4096
 	mostRows    = 4 * listing.MostHosts // with headings and comments
+	mostCells   = 5_000_000
 )
 
 var (
@@ -57,6 +58,7 @@ func (t Table) Read(file string) (listing.Listing, error) {
 }
 
 func (t Table) rows(file string) (rows []row, err error) {
+	kept := 0
 	for reader := newReader(t.text, t.separator); ; {
 		cells, err := reader.Read()
 		if errors.Is(err, io.EOF) {
@@ -65,11 +67,18 @@ func (t Table) rows(file string) (rows []row, err error) {
 			return nil, fmt.Errorf("%s: %w", file, err)
 		}
 		line, _ := reader.FieldPos(0)
+		if isEmpty(cells) { // A spreadsheet may save a million such rows.
+			continue
+		}
 		if cells = trimmed(cells); line <= t.line || isEmpty(cells) || slices.Equal(cells, t.headings) {
 			continue
 		}
 		if rows = append(rows, row{cells, fmt.Sprintf("%s:%d", file, line)}); len(rows) > mostRows {
 			return nil, fmt.Errorf("%s:%d: %w", file, line, listing.ErrTooManyHosts)
+		}
+		kept += max(len(cells), len(t.columns))
+		if kept > mostCells {
+			return nil, fmt.Errorf("%s:%d: the table has more cells than the limit of %d; save only the columns that tell of the hosts", file, line, mostCells)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
+	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/words"
 	"github.com/probemesh/probemesh/internal/base/yamlfile"
 )
@@ -51,11 +52,15 @@ func Read(documents []yamlfile.Value) (listing.Listing, error) {
 		read := readerOf(o)
 		if read == nil {
 			r.remarkOnUnknownKubeadmKind(o)
-			skipped = appendNew(skipped, o.printableKind())
+			skipped = append(skipped, o.printableKind())
 		} else if err := read(r, o); err != nil {
 			return listing.Listing{}, err
 		}
+		if len(r.Hosts) > mostRecords {
+			return listing.Listing{}, o.Errorf("%w", listing.ErrTooManyHosts)
+		}
 	}
+	r.DropRepeats()
 	r.linkToHosts()
 	r.dropHeldVIPs()
 
@@ -65,10 +70,13 @@ func Read(documents []yamlfile.Value) (listing.Listing, error) {
 	case len(r.Remarks) > 0:
 		return listing.Listing{}, errors.New(r.Remarks[0] + ", and the file gives nothing else to check")
 	case len(skipped) > 0:
-		return listing.Listing{}, documents[0].Errorf("nothing here tells of nodes (found %s); %s", words.List(skipped), howToList)
+		return listing.Listing{}, documents[0].Errorf("nothing here tells of nodes (found %s); %s", words.List(each.Unique(skipped)), howToList)
 	}
 	return listing.Listing{}, documents[0].Errorf("it names no node, endpoint or range; %s", howToList)
 }
+
+// mostRecords lets each host be a Node, a Machine, a BareMetalHost and its HardwareData.
+const mostRecords = 4 * listing.MostHosts
 
 const howToList = "give the output of `kubectl get nodes -o yaml` (or machines, or baremetalhosts), " +
 	"a kubeadm configuration, an install-config or an agent-config"

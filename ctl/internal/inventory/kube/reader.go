@@ -48,7 +48,7 @@ func newReader(objects []object) *reader {
 func (r *reader) origin(v yamlfile.Value) string { return cmp.Or(r.embeddedAt, v.Origin()) }
 
 func (r *reader) remark(at yamlfile.Value, format string, args ...any) {
-	r.Remarks = appendNew(r.Remarks, r.origin(at)+": "+words.Clean(fmt.Sprintf(format, args...)))
+	r.Remarks = append(r.Remarks, r.origin(at)+": "+words.Clean(fmt.Sprintf(format, args...)))
 }
 
 func (r *reader) addHost(record *pb.NodeRecord) {

@@ -49,6 +49,9 @@ func ReadTable(file string, text []byte) (listing.Listing, error) {
 			} else {
 				l.Hosts = append(l.Hosts, host)
 			}
+			if len(l.Hosts)+len(windows) > mostRecords {
+				return listing.Listing{}, fmt.Errorf("%s: %w", origin, listing.ErrTooManyHosts)
+			}
 		case line != "" && !aroundTable.MatchString(line):
 			return listing.Listing{}, fmt.Errorf("%s: %w", origin, errTableRow)
 		}

@@ -82,9 +82,7 @@ func (l *Listing) TunnelAcrossSubnets(profile, origin string) {
 	l.Learn("tunnel", "only between subnets", origin)
 }
 
-// Learn records a fact for a plan to show, unless it is known already.
+// Learn records a fact for a plan to show.
 func (l *Listing) Learn(subject, value, origin string) {
-	if !slices.ContainsFunc(l.Facts, func(f *pb.Fact) bool { return f.GetSubject() == subject && f.GetValue() == value }) {
-		l.Facts = append(l.Facts, &pb.Fact{Subject: subject, Value: value, Origin: origin})
-	}
+	l.Facts = append(l.Facts, &pb.Fact{Subject: subject, Value: value, Origin: origin})
 }

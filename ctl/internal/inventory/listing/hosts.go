@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/words"
 )
 
@@ -17,9 +18,27 @@ const MostHosts = 10_000
 // ErrTooManyHosts is for a listing that exceeds MostHosts.
 var ErrTooManyHosts = fmt.Errorf("there are more hosts than the limit of %d; list only the cluster's nodes", MostHosts)
 
-// Remark adds a remark, unless it was made already.
+// Remark adds a remark.
 func (l *Listing) Remark(origin, format string, args ...any) {
-	l.Remarks = Add(l.Remarks, origin+": "+fmt.Sprintf(format, args...))
+	l.Remarks = append(l.Remarks, origin+": "+fmt.Sprintf(format, args...))
+}
+
+// DropRepeats keeps the first of the remarks, and of the facts, that say the same. Looking for each
+// as it is added would take time by the square of the hosts.
+func (l *Listing) DropRepeats() {
+	l.Remarks = AddBy(nil, l.Remarks, strings.ToLower)
+	l.Facts = AddBy(nil, l.Facts, func(f *pb.Fact) string { return f.GetSubject() + "\n" + f.GetValue() })
+}
+
+// AddBy appends the items whose key the list lacks.
+func AddBy[T any](list, items []T, key func(T) string) []T {
+	have := map[string]bool{}
+	return slices.DeleteFunc(slices.Concat(list, items), func(item T) bool {
+		k := key(item)
+		repeated := have[k]
+		have[k] = true
+		return repeated
+	})
 }
 
 // Add appends the items that are not empty and that a list lacks in any letter case.

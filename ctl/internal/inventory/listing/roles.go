@@ -20,6 +20,7 @@ type Group struct {
 var (
 	platformPrefix = regexp.MustCompile(`^(kube|k8s|kubernetes|k3s|k0s|rke2|rke|microk8s|talos|openshift|ocp|docker_swarm|swarm|nomad|consul|ceph)_`)
 	outsideGroup   = regexp.MustCompile(`^(bastion|jump|jump_?(host|box)|(api_|external_)?(lb|load_?balancer)|haproxy|(api_)?vip)$`)
+	underscores    = strings.NewReplacer("-", "_", " ", "_")
 	membersSuffix  = regexp.MustCompile(`_(node|host)$`)
 	// qualifier matches a word that says which of a role's hosts a group has, and not whose they are.
 	qualifier = regexp.MustCompile(`^(additional|extra|other|more|remaining|rest|first|second|primary|secondary|main|init|initial|` +
@@ -58,7 +59,7 @@ func UsualName(name string) string {
 
 // GroupNamed interprets a name such as "kube-master", "rke2_agents" or "new_nodes".
 func GroupNamed(name string) Group {
-	name = strings.NewReplacer("-", "_", " ", "_").Replace(strings.ToLower(name))
+	name = underscores.Replace(strings.ToLower(name))
 	if name != "mds" {
 		name = strings.TrimSuffix(name, "s")
 	}

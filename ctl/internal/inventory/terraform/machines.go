@@ -107,8 +107,9 @@ func checkAligned(values []value) error {
 		lists := each.GroupBy(owned.Items, func(v value) string { return v.output })
 		lists = slices.DeleteFunc(lists, func(list each.Group[string, value]) bool { return len(list.Items) == 1 && list.Items[0].text == "" })
 		count := func(list each.Group[string, value]) int { return len(each.Distinct(list.Items, value.place)) }
-		for _, list := range lists {
-			if first := lists[0]; count(list) != count(first) {
+		counts := each.Map(lists, count)
+		for i, list := range lists {
+			if first := lists[0]; counts[i] != counts[0] {
 				return list.Items[0].Errorf("%s and %s seem to list the same machines, and differ in length; output a map from each node's name to its addresses",
 					first.Key, list.Key)
 			}

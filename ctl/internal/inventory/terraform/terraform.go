@@ -15,6 +15,7 @@ import (
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/words"
 	"github.com/probemesh/probemesh/internal/base/yamlfile"
 )
@@ -35,6 +36,9 @@ func Recognises(documents []yamlfile.Value) bool {
 		}))
 }
 
+// mostValues bounds the values of nodes, which are many if an output is whole resources.
+const mostValues = 100 * listing.MostHosts
+
 // reader gathers the listing.
 type reader struct {
 	listing.Listing
@@ -54,10 +58,13 @@ func Read(documents []yamlfile.Value) (listing.Listing, error) {
 			r.sensitive, hidden = append(r.sensitive, name), append(hidden, top)
 			continue
 		}
-		for _, v := range top.scalars() {
-			if r.take(v) {
+		top.eachScalar(func(v value) {
+			if len(ofNodes) <= mostValues && r.take(v) {
 				ofNodes = append(ofNodes, v)
 			}
+		})
+		if len(ofNodes) > mostValues {
+			return listing.Listing{}, output.Key.Errorf("the outputs have more values of nodes than the limit of %d; output only each node's name, addresses and role", mostValues)
 		}
 	}
 	if err := r.addMachines(ofNodes); err != nil {
@@ -66,7 +73,7 @@ func Read(documents []yamlfile.Value) (listing.Listing, error) {
 
 	file := documents[0].Origin()
 	if len(r.unused) > 0 {
-		r.Remark(file, "passed over addresses in %s, which nothing shows to be nodes; the name of an output of nodes has a word such as node, master or worker", strings.Join(r.unused, ", "))
+		r.Remark(file, "passed over addresses in %s, which nothing shows to be nodes; the name of an output of nodes has a word such as node, master or worker", joinOnce(r.unused))
 	}
 	if len(r.sensitive) > 0 {
 		r.Remark(file, "did not read what is marked sensitive: %s", strings.Join(r.sensitive, ", "))
@@ -77,15 +84,20 @@ func Read(documents []yamlfile.Value) (listing.Listing, error) {
 	if err := checkNoneHidden(hidden, ofNodes); err != nil {
 		return listing.Listing{}, err
 	}
-	r.Remark(file, "took the nodes from %s", strings.Join(r.used, ", "))
+	r.Remark(file, "took the nodes from %s", joinOnce(r.used))
 	return r.Listing, listing.CheckDistinct(r.Hosts)
+}
+
+func joinOnce(outputs []string) string {
+	return strings.Join(listing.AddBy(nil, outputs, strings.ToLower), ", ")
 }
 
 // checkNoneHidden refuses to go on without the nodes of a role that only a sensitive output lists.
 func checkNoneHidden(sensitive, read []value) error {
+	owners := each.Set(each.Map(each.Where(read, value.isAddress), value.owner))
 	for _, v := range sensitive {
 		lists := slices.Contains([]holding{addresses, publicAddresses, privateAddresses}, v.holds) && v.ofNodes() && len(v.groups(false)) > 0
-		if lists && !slices.ContainsFunc(read, func(other value) bool { return other.isAddress() && other.owner() == v.owner() }) {
+		if lists && !owners[v.owner()] {
 			return v.Errorf("%s is marked sensitive, so its nodes would be left out; output it with nonsensitive()", v.output)
 		}
 	}
@@ -108,15 +120,15 @@ func (r *reader) take(v value) (ofNode bool) {
 		r.ClusterRanges = append(r.ClusterRanges, &pb.ClusterRange{Cidr: prefix.String(), Kind: pb.ClusterRangeKind_CLUSTER_RANGE_KIND_SERVICES, Origin: v.Origin()})
 	case isRange, isAddress && !address.IsGlobalUnicast():
 	case isAddress && v.holds == virtualAddresses:
-		r.VIPs = listing.Add(r.VIPs, address.String())
+		r.VIPs = append(r.VIPs, address.String())
 	case !isAddress && !v.inObject && !v.isName() && v.ofNodes() && addressInText.MatchString(v.text):
-		r.unused = listing.Add(r.unused, v.output)
+		r.unused = append(r.unused, v.output)
 	case v.ofNodes() && (!(label{}).with(v.name).mentions(otherThings...) || v.with(v.name).mentions("worker", "agent")): // as "worker-db-1"
 		return true
 	case isAddress && !v.inObject, isAddress && v.name != "" && v.ofNodes():
-		r.unused = listing.Add(r.unused, strings.TrimSuffix(v.output+"."+words.Clean(v.name), "."))
+		r.unused = append(r.unused, strings.TrimSuffix(v.output+"."+words.Clean(v.name), "."))
 	case isAddress && !(label{}).with(v.output).ofNodes():
-		r.unused = listing.Add(r.unused, v.output)
+		r.unused = append(r.unused, v.output)
 	}
 	return false
 }
@@ -130,18 +142,19 @@ func (r *reader) addMachines(values []value) error {
 	serversLead := slices.ContainsFunc(values, func(v value) bool { return v.mentions("agent", "worker") }) &&
 		!slices.ContainsFunc(values, func(v value) bool { return v.mentions("master", "control", "controlplane", "controller", "cp") })
 	var outsiders []listing.Host
+	user := commonUser(values)
 	for _, m := range machines {
 		host, isNode := m.host(serversLead)
 		if !isNode {
 			outsiders = append(outsiders, host)
 			continue
 		}
-		host.Login.User = cmp.Or(host.Login.User, commonUser(values))
+		host.Login.User = cmp.Or(host.Login.User, user)
 		if r.Hosts = append(r.Hosts, host); len(r.Hosts) > listing.MostHosts {
 			return fmt.Errorf("%s: %w", host.Origin, listing.ErrTooManyHosts)
 		}
 		for _, v := range m {
-			r.used = listing.Add(r.used, v.output)
+			r.used = append(r.used, v.output)
 		}
 	}
 	r.PassOver(outsiders, "a bastion or a load balancer")

@@ -23,8 +23,8 @@ type value struct {
 	inObject bool
 }
 
-// scalars returns all that a value holds.
-func (v value) scalars() (found []value) {
+// eachScalar visits all that a value holds.
+func (v value) eachScalar(visit func(value)) {
 	switch {
 	case v.IsList():
 		for i, item := range v.Items() {
@@ -32,22 +32,22 @@ func (v value) scalars() (found []value) {
 			if next.Value = item; v.name == "" && !v.inObject {
 				next.item += "#" + strconv.Itoa(i)
 			}
-			found = append(found, next.scalars()...)
+			next.eachScalar(visit)
 		}
 	case v.IsMapping():
+		describesMachine := v.inObject || isObject(v.Value)
 		for _, field := range v.Fields() {
-			found = append(found, v.enter(field).scalars()...)
+			v.enter(field, describesMachine).eachScalar(visit)
 		}
 	case v.item == "" && !v.inObject && len(joined(v.Text())) > 1:
 		for i, part := range joined(v.Text()) {
 			v.text, v.item = strings.TrimSpace(part), "#"+strconv.Itoa(i)
-			found = append(found, v)
+			visit(v)
 		}
 	default:
 		v.text = v.Text()
-		found = append(found, v)
+		visit(v)
 	}
-	return found
 }
 
 var separator = regexp.MustCompile(`,\s*|[;\n]`)
@@ -64,11 +64,11 @@ func joined(text string) []string {
 	return separator.Split(text, -1)
 }
 
-func (v value) enter(field yamlfile.Field) value {
+func (v value) enter(field yamlfile.Field, describesMachine bool) value {
 	next, key := v, field.Key.Text()
 	next.Value = field.Value
 	switch {
-	case v.inObject || isObject(v.Value):
+	case describesMachine:
 		next.inObject = true
 		if next.label = v.with(key); !isField(key) && next.holds == v.holds {
 			next.holds = unrelated
