@@ -72,11 +72,14 @@ func median(b *testing.B, f func()) time.Duration {
 		f()
 		times = append(times, time.Since(begun))
 	}
-	slices.Sort(times)
-	middle := times[len(times)/2]
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(middle.Seconds(), "s")
-	return middle
+	b.ReportMetric(middle(times).Seconds(), "s")
+	return middle(times)
+}
+
+func middle(times []time.Duration) time.Duration {
+	slices.Sort(times)
+	return times[len(times)/2]
 }
 
 // dropPorts has the last host's firewall drop the ports, and returns the finding that names that.
