@@ -19,6 +19,9 @@ type cause struct {
 }
 
 func (w *walk) conclude() *pb.FirewallMatch {
+	if unread := w.ruleset.unread; unread != nil {
+		return &pb.FirewallMatch{Doubt: words.Clean(unread.Error())}
+	}
 	if w.abandoned {
 		return &pb.FirewallMatch{Doubt: "the ruleset is too involved to follow"}
 	}
@@ -74,7 +77,7 @@ func (w *walk) unread() string {
 	var reasons []string
 	mayBeBridged := len(w.packet.Devices) != 1
 	if mayBeBridged && slices.ContainsFunc(w.ruleset.tables,
-		func(t *rules.Table) bool { return t.Family == rules.Bridge && len(t.Chains) > 0 }) {
+		func(t *rules.Table) bool { return t.Family == rules.Bridge && len(t.BaseChains) > 0 }) {
 		reasons = append(reasons, "bridge tables are loaded, and their rules were not read")
 	}
 	if gap := w.ruleset.legacy[w.packet.version()]; gap != "" {

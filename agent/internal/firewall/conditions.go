@@ -32,14 +32,13 @@ func (w *walk) test(condition rules.Statement, s state) truth {
 }
 
 func compare(value bits, relation rules.Relation, with []byte) truth {
-	extremes := unknown(len(with))
 	switch relation {
 	case rules.Equal, rules.NotEqual:
 		return value.within(with, with).invertedIf(relation == rules.NotEqual)
 	case rules.LessOrEqual, rules.Greater:
-		return value.within(extremes.low, with).invertedIf(relation == rules.Greater)
+		return value.within(unknown(len(with)).low, with).invertedIf(relation == rules.Greater)
 	case rules.GreaterOrEqual, rules.Less:
-		return value.within(with, extremes.high).invertedIf(relation == rules.Less)
+		return value.within(with, unknown(len(with)).high).invertedIf(relation == rules.Less)
 	default:
 		return maybe
 	}
@@ -78,6 +77,9 @@ func (w *walk) search(set *rules.Set, operand rules.Operand, key bits) (elements
 		element, holds := &set.Elements[i], yes
 		for _, part := range parts {
 			holds = min(holds, key.slice(part.Start, part.End).within(element.From[part.Start:part.End], element.To[part.Start:part.End]))
+			if holds == no {
+				break
+			}
 		}
 		if element.Excepted {
 			ceiling = min(ceiling, holds.not())

@@ -31,19 +31,8 @@ func (w *walk) connection() paths {
 	return paths{{state: common}}
 }
 
-// startsConntrack reports whether a statement makes the kernel track connections.
-func startsConntrack(statement rules.Statement) bool {
-	_, tests := rules.Subject(statement).(rules.Conntrack)
-	nat, translates := statement.(rules.NAT)
-	return tests || translates && nat.Kind != rules.TProxy
-}
-
 // surelyTracks reports whether conntrack is known to run. Without a rule that needs it, it may not.
-func (w *walk) surelyTracks() bool {
-	return slices.ContainsFunc(w.ruleset.tables, func(t *rules.Table) bool {
-		return (t.Family == w.packet.version() || t.Family == rules.Inet) && t.HasStatement(startsConntrack)
-	})
-}
+func (w *walk) surelyTracks() bool { return w.ruleset.tracks(w.packet.version()) }
 
 func (w *walk) hasConnection(s state) truth {
 	if s.untracked || w.isInvalid(s) {

@@ -80,35 +80,3 @@ func (w *walk) admitted() paths {
 	}
 	return admitted
 }
-
-// consults reports whether any rule depends on what a list or a set holds.
-func (r *Ruleset) consults(counter rules.Counter) bool {
-	return slices.ContainsFunc(r.tables, func(t *rules.Table) bool {
-		return t.HasStatement(func(statement rules.Statement) bool {
-			switch s := statement.(type) {
-			case *rules.SourceCount:
-				return s.Counter == counter && s.Threshold != nil
-			case rules.Lookup:
-				return t == counter.Table && s.Set.Name == counter.Name
-			default:
-				return false
-			}
-		})
-	})
-}
-
-// counts returns every statement that counts by source.
-func (r *Ruleset) counts() (counts []*rules.SourceCount) {
-	for _, table := range r.tables {
-		for _, chain := range table.Chains {
-			for _, rule := range chain.Rules {
-				for _, statement := range rule.Statements {
-					if count, ok := statement.(*rules.SourceCount); ok {
-						counts = append(counts, count)
-					}
-				}
-			}
-		}
-	}
-	return counts
-}

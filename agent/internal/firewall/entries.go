@@ -7,20 +7,16 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
-// StaleEntry returns the entry of connection tracking that is in a probe's way, with a new destination
-// that no rule gives any longer, or nil. An entry outlives the rule that made it for as long as packets keep coming. It asks
-// the calling thread's network namespace.
-func (r *Ruleset) StaleEntry(packet Packet) *pb.FirewallMatch {
-	packet.Source, packet.Destination = plain(packet.Source), plain(packet.Destination)
+func (r *Ruleset) staleEntry(packet Packet) *pb.FirewallMatch {
 	// Without a nat chain nothing is translated, and asking could load conntrack.
 	translates := slices.ContainsFunc(r.tables, func(t *rules.Table) bool { return t.Translates(packet.version()) })
 	if !translates || !packet.isTraceable() || packet.isEstablished() || packet.Protocol == pb.Protocol_PROTOCOL_ICMP {
 		return nil
 	}
 	own := rules.Tuple{Protocol: packet.ipProtocol(), Source: packet.Source, Destination: packet.Destination}
-	original, reply, err := rules.FindConnection(own)
+	original, reply, err := rules.FindConnection(r.kernel, own)
 	if err != nil && packet.port().IsBare() { // With no port to change, an entry also bars the tuple's reverse.
-		original, reply, err = rules.FindConnection(rules.Tuple{Protocol: own.Protocol, Source: own.Destination, Destination: own.Source})
+		original, reply, err = rules.FindConnection(r.kernel, rules.Tuple{Protocol: own.Protocol, Source: own.Destination, Destination: own.Source})
 	}
 	if err != nil || reply.Source == original.Destination {
 		return nil

@@ -6,12 +6,9 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
-// Explain is Trace with what lies behind the rule: the sets that decide, what becomes of a packet
-// that is redirected, a connection that is seen one way only, and kube-proxy's intentions.
-func (r *Ruleset) Explain(packet Packet) *pb.FirewallMatch {
-	packet.Source, packet.Destination = plain(packet.Source), plain(packet.Destination)
+func (r *Ruleset) explain(packet Packet) *pb.FirewallMatch {
 	if !packet.isTraceable() {
-		return r.Trace(packet)
+		return r.trace(packet)
 	}
 	w := r.walk(packet, r.startOf(packet))
 	if blocked := w.blockedBeyond(); blocked != nil {

@@ -24,7 +24,7 @@ func (w *walk) fib(lookup rules.FIB) bits {
 	routes, device := w.ruleset.routes, 0
 	if isConfined(lookup) {
 		device = w.stage.device.Index
-		if routes == nil || device == 0 || lookup.Has(unix.NFTA_FIB_F_IIF) != (w.packet.Direction == Inbound) {
+		if routes() == nil || device == 0 || lookup.Has(unix.NFTA_FIB_F_IIF) != (w.packet.Direction == Inbound) {
 			return unknown(lookup.Size())
 		}
 	}
@@ -33,13 +33,13 @@ func (w *walk) fib(lookup rules.FIB) bits {
 		switch {
 		case lookup.Has(unix.NFTA_FIB_F_PRESENT):
 			return unknown(lookup.Size())
-		case isOwn && (device == 0 || routes.holds(addr, device)):
+		case isOwn && (device == 0 || routes().holds(addr, device)):
 			return hostOrder(unix.RTN_LOCAL, 0)
 		default:
 			return hostOrder(unix.RTN_UNICAST, 0)
 		}
 	}
-	switch reaches := routes.reaches(addr, device); {
+	switch reaches := routes().reaches(addr, device); {
 	case isOwn || reaches == maybe:
 		return unknown(lookup.Size())
 	case reaches == no:

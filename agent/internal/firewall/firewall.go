@@ -7,12 +7,9 @@
 package firewall
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
-	"sync"
 
-	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
@@ -65,38 +62,7 @@ type openBits struct {
 	ports               bool
 }
 
-// Ruleset is a snapshot of a network namespace's firewall. It is safe for concurrent use.
-type Ruleset struct {
-	tables    []*rules.Table
-	routes    routes
-	legacy    map[rules.Family]legacyGap
-	addresses []netip.Addr // The host's own. They are read only if a rule rewrites destinations.
-	searches  sync.Map
-}
-
-// Read takes a snapshot of the calling thread's network namespace. It needs CAP_NET_ADMIN.
-func Read() (*Ruleset, error) {
-	messages, err := rules.Dump()
-	if err != nil {
-		return nil, fmt.Errorf("reading the firewall's rules: %w", err)
-	}
-	ipSets := rules.ReadIPSets()
-	r := &Ruleset{tables: rules.Decode(messages, ipSets)}
-	r.legacy = map[rules.Family]legacyGap{rules.IPv4: r.readLegacy(rules.IPv4, ipSets), rules.IPv6: r.readLegacy(rules.IPv6, ipSets)}
-	if slices.ContainsFunc(r.tables, func(t *rules.Table) bool { return t.HasStatement(rewritesDestination) }) {
-		r.addresses = readAddresses()
-	}
-	if slices.ContainsFunc(r.tables, func(t *rules.Table) bool { return t.HasStatement(needsRoutes) }) {
-		r.routes = readRoutes()
-	}
-	return r, nil
-}
-
-// Trace tells what the ruleset does to a packet that is known to have been lost on this host. That
-// knowledge settles some doubts: a rule that may have accepted the packet evidently did not.
-// It does no I/O and never returns nil.
-func (r *Ruleset) Trace(packet Packet) *pb.FirewallMatch {
-	packet.Source, packet.Destination = plain(packet.Source), plain(packet.Destination)
+func (r *Ruleset) trace(packet Packet) *pb.FirewallMatch {
 	if !packet.isTraceable() {
 		return &pb.FirewallMatch{Doubt: "rules cannot be traced for this kind of packet"}
 	}
@@ -115,10 +81,7 @@ func (r *Ruleset) startOf(packet Packet) paths {
 	return start
 }
 
-// RefusesFirst returns the rule of a stateful firewall that stops a probe which opens a connection,
-// or nil if the probe may pass. Unlike Trace, it does not suppose that the packet was lost.
-func (r *Ruleset) RefusesFirst(packet Packet) *pb.FirewallMatch {
-	packet.Source, packet.Destination = plain(packet.Source), plain(packet.Destination)
+func (r *Ruleset) refusesFirst(packet Packet) *pb.FirewallMatch {
 	if !packet.isTraceable() {
 		return nil
 	}

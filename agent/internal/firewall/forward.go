@@ -8,10 +8,7 @@ func (p Packet) Onward(out Device) Packet {
 	return p
 }
 
-// BlockOf returns the rule that stops a packet which has no way through, or nil. Unlike Predict, it
-// names the one that takes what undecided rules leave.
-func (r *Ruleset) BlockOf(packet Packet) *pb.FirewallMatch {
-	packet.Source, packet.Destination = plain(packet.Source), plain(packet.Destination)
+func (r *Ruleset) blockOf(packet Packet) *pb.FirewallMatch {
 	if !packet.isTraceable() {
 		return nil
 	}

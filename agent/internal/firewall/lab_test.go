@@ -6,11 +6,14 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
 )
 
 // TestMain runs the tests in a network namespace of their own, so that not even a mistake in them
@@ -150,14 +153,22 @@ func newLab(t testing.TB) *lab {
 	return l
 }
 
-// snapshot reads the host's ruleset, and then adds the harness, which Trace is not to see.
-func (l *lab) snapshot() (ruleset *Ruleset) {
+// snapshot adds the harness, and opens the host's ruleset without it.
+func (l *lab) snapshot() *Ruleset {
+	l.t.Helper()
+	l.host.run(nft, harness)
+	ruleset := l.open()
+	ruleset.tables = slices.DeleteFunc(ruleset.tables, func(t *rules.Table) bool { return t.Name == "harness" })
+	return ruleset
+}
+
+func (l *lab) open() (ruleset *Ruleset) {
 	l.t.Helper()
 	l.host.must(func() (err error) {
-		ruleset, err = Read()
+		ruleset, err = Open()
 		return err
 	})
-	l.host.run(nft, harness)
+	l.t.Cleanup(ruleset.Close)
 	return ruleset
 }
 

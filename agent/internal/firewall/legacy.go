@@ -1,6 +1,10 @@
 package firewall
 
-import "github.com/probemesh/probemesh/agent/internal/firewall/rules"
+import (
+	"errors"
+
+	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
+)
 
 // legacyGap is why some tables of iptables-legacy may be missing from a snapshot, as a clause. It is
 // empty if none is.
@@ -14,16 +18,26 @@ func (r *Ruleset) readLegacy(version rules.Family, ipSets rules.IPSets) (gap leg
 		gap = legacyHidden
 	}
 	for _, name := range names {
-		dump, err := rules.DumpLegacy(version, name)
-		var table *rules.Table
-		if err == nil {
-			table, err = rules.DecodeLegacy(dump, ipSets)
-		}
-		if err != nil {
+		switch err := r.readLegacyTable(version, name, ipSets); {
+		case errors.Is(err, rules.ErrTooLarge):
+			r.giveUp(err)
+		case err != nil:
 			gap = legacyGap("the " + name + " table of iptables-legacy could not be read: " + err.Error())
-			continue
 		}
-		r.tables = append(r.tables, table)
 	}
 	return gap
+}
+
+func (r *Ruleset) readLegacyTable(version rules.Family, name string, ipSets rules.IPSets) error {
+	dump, err := rules.DumpLegacy(version, name)
+	if err != nil {
+		return err
+	}
+	r.release = append(r.release, dump.Close)
+	table, err := rules.DecodeLegacy(dump, ipSets)
+	if err != nil {
+		return err
+	}
+	r.legacyTables = append(r.legacyTables, table)
+	return nil
 }

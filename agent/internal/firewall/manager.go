@@ -45,5 +45,5 @@ func (s site) isOfFail2ban() bool {
 func belongsToIptables(table *rules.Table) bool {
 	return (table.Family == rules.IPv4 || table.Family == rules.IPv6 || table.Family == rules.ARP) &&
 		slices.Contains([]string{"filter", "nat", "mangle", "raw", "security"}, table.Name) &&
-		!slices.ContainsFunc(table.Chains, func(c *rules.Chain) bool { return c.Base != nil && !slices.Contains(rules.BuiltInChains, c.Name) })
+		!slices.ContainsFunc(table.BaseChains, func(c *rules.Chain) bool { return !slices.Contains(rules.BuiltInChains, c.Name) })
 }

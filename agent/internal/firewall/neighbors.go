@@ -17,9 +17,7 @@ const (
 	resolutionReply
 )
 
-// NeighborBlocks returns the rules that are certain to stop ARP or neighbour discovery between one
-// of the host's addresses and every address of a prefix, each way.
-func (r *Ruleset) NeighborBlocks(own netip.Addr, neighbors netip.Prefix, devices []Device) (blocks []*pb.NeighborBlock) {
+func (r *Ruleset) neighborBlocks(own netip.Addr, neighbors netip.Prefix, devices []Device) (blocks []*pb.NeighborBlock) {
 	ours, theirs := netip.AddrPortFrom(own, 0), netip.AddrPortFrom(neighbors.Addr(), 0)
 	open := own.BitLen() - neighbors.Bits()
 	for _, kind := range []resolution{resolutionRequest, resolutionReply} {

@@ -77,10 +77,7 @@ func (w *walk) offersNodePorts() bool {
 		slices.ContainsFunc(w.lookups, func(l lookup) bool { return l.table.Name == kubeProxyTable && l.set.Name == nodePortsMap })
 }
 
-// NodePortBlock returns the rule that would stop an incoming packet if a Service had its port, whatever
-// pod it led to. It returns nil if there is none, or if kube-proxy would not forward the packet.
-func (r *Ruleset) NodePortBlock(packet Packet) *pb.FirewallMatch {
-	packet.Source, packet.Destination = plain(packet.Source), plain(packet.Destination)
+func (r *Ruleset) nodePortBlock(packet Packet) *pb.FirewallMatch {
 	hasKubeProxy := slices.ContainsFunc(r.tables, func(t *rules.Table) bool { return t.Name == kubeProxyTable || t.HasChain(nodePortsChain) })
 	if !hasKubeProxy || !packet.isTraceable() || !r.walk(packet, paths{{}}).offersNodePorts() {
 		return nil

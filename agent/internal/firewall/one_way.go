@@ -28,9 +28,7 @@ func (r *Ruleset) afterAnswer(followUp Packet, start paths) paths {
 	return paths{{state: state{orphan: true}}}
 }
 
-// OneWayForward returns the rule that stops a SYN-ACK which the host forwards without having seen
-// its SYN, or nil. The addresses are any of the same IP version as the sample.
-func (r *Ruleset) OneWayForward(sample netip.Addr) *pb.FirewallMatch {
+func (r *Ruleset) oneWayForward(sample netip.Addr) *pb.FirewallMatch {
 	end := netip.AddrPortFrom(sample, 0)
 	packet := Packet{
 		Direction: Inbound, Protocol: pb.Protocol_PROTOCOL_TCP, Source: end, Destination: end, Answer: pb.AnswerKind_ANSWER_KIND_ACCEPT,

@@ -13,6 +13,11 @@ import (
 	"github.com/probemesh/probemesh/internal/model/port"
 )
 
+func (p Packet) plain() Packet {
+	p.Source, p.Destination = plain(p.Source), plain(p.Destination)
+	return p
+}
+
 func plain(a netip.AddrPort) netip.AddrPort {
 	return netip.AddrPortFrom(a.Addr().Unmap().WithZone(""), a.Port())
 }

@@ -2,10 +2,7 @@ package firewall
 
 import pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 
-// Predict is Trace for a packet that may have been lost anywhere. It names a rule only if the
-// packet has no way past it, and otherwise returns nil.
-func (r *Ruleset) Predict(packet Packet) *pb.FirewallMatch {
-	packet.Source, packet.Destination = plain(packet.Source), plain(packet.Destination)
+func (r *Ruleset) predict(packet Packet) *pb.FirewallMatch {
 	if !packet.isTraceable() {
 		return nil
 	}

@@ -12,14 +12,9 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
-func rewritesDestination(statement rules.Statement) bool {
-	nat, ok := statement.(rules.NAT)
-	return ok && nat.Kind == rules.DNAT
-}
-
 // readAddresses returns nil if it fails, which leaves it open where a redirected packet goes.
-func readAddresses() (own []netip.Addr) {
-	addresses, err := netlink.AddrList(nil, netlink.FAMILY_ALL)
+func readAddresses(handle *netlink.Handle) (own []netip.Addr) {
+	addresses, err := handle.AddrList(nil, netlink.FAMILY_ALL)
 	if err != nil {
 		return nil
 	}
@@ -81,7 +76,7 @@ func targetText(target netip.AddrPort) string {
 func (w *walk) beyond(s stop, devices []Device) *walk {
 	packet := w.packet
 	packet.original, packet.Destination, packet.Devices, packet.redirected = packet.Destination, s.target, devices, true
-	packet.forwarded = packet.Direction == Inbound && !slices.Contains(w.ruleset.addresses, s.target.Addr())
+	packet.forwarded = packet.Direction == Inbound && !slices.Contains(w.ruleset.addresses(), s.target.Addr())
 	start := s.path.state
 	start.translated = hostOrder(rules.StatusDNAT, 0).mark()
 	return w.ruleset.walk(packet, paths{{state: start}})
@@ -89,7 +84,7 @@ func (w *walk) beyond(s stop, devices []Device) *walk {
 
 // blockedBeyond returns the rule that stops an incoming packet wherever it is redirected to, or nil.
 func (w *walk) blockedBeyond() (match *pb.FirewallMatch) {
-	if w.packet.Direction != Inbound || w.ruleset.addresses == nil || !w.surelyRedirects() {
+	if w.packet.Direction != Inbound || !w.surelyRedirects() || w.ruleset.addresses() == nil {
 		return nil
 	}
 	for _, s := range slices.Backward(w.stops) {
@@ -104,10 +99,7 @@ func (w *walk) blockedBeyond() (match *pb.FirewallMatch) {
 	return match
 }
 
-// KeepsSource reports whether an outgoing packet that is redirected to a target is certain to leave
-// by some devices with the source that it had.
-func (r *Ruleset) KeepsSource(packet Packet, target netip.AddrPort, devices []Device) bool {
-	packet.Source, packet.Destination = plain(packet.Source), plain(packet.Destination)
+func (r *Ruleset) keepsSource(packet Packet, target netip.AddrPort, devices []Device) bool {
 	w := r.walk(packet, paths{{}})
 	i := slices.IndexFunc(w.stops, func(s stop) bool { return s.target == target })
 	if i < 0 {

@@ -7,8 +7,6 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
-
-	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
 )
 
 // routes is the host's routing tables by number, or nil if they were not read. Without them, the
@@ -23,14 +21,8 @@ type route struct {
 	partial bool  // It is for some packets only, by their TOS.
 }
 
-// needsRoutes reports whether a statement asks for more than is plain from a packet's direction.
-func needsRoutes(statement rules.Statement) bool {
-	lookup, ok := rules.Subject(statement).(rules.FIB)
-	return ok && (lookup.Result != unix.NFT_FIB_RESULT_ADDRTYPE || isConfined(lookup))
-}
-
 // readRoutes returns nil if it fails, which leaves the conditions that need routes undecided.
-func readRoutes() routes {
+func readRoutes(handle *netlink.Handle) routes {
 	const maxRoutes = 100_000 // A host that holds the Internet's table is not worth the memory.
 	tables, count := routes{unix.RT_TABLE_MAIN: nil}, 0
 	keep := func(r netlink.Route) bool {
@@ -55,7 +47,7 @@ func readRoutes() routes {
 	}
 	for _, family := range []int{unix.AF_INET, unix.AF_INET6} {
 		everyTable := &netlink.Route{Table: unix.RT_TABLE_UNSPEC}
-		if err := netlink.RouteListFilteredIter(family, everyTable, netlink.RT_FILTER_TABLE, keep); err != nil || count > maxRoutes {
+		if err := handle.RouteListFilteredIter(family, everyTable, netlink.RT_FILTER_TABLE, keep); err != nil || count > maxRoutes {
 			return nil
 		}
 	}

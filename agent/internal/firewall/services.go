@@ -22,9 +22,8 @@ type Translation struct {
 	KeepsSource bool
 }
 
-// Translate follows an incoming packet that opens a connection. local says that the host holds its destination.
-func (r *Ruleset) Translate(packet Packet, local bool) (t Translation) {
-	packet.Source, packet.Destination, packet.forwarded = plain(packet.Source), plain(packet.Destination), !local
+func (r *Ruleset) translate(packet Packet, local bool) (t Translation) {
+	packet.forwarded = !local
 	if !packet.isTraceable() {
 		return t
 	}

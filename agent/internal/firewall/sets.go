@@ -45,28 +45,30 @@ func (w *walk) consult(set *rules.Set, operand rules.Operand, key bits) ([]*rule
 	return elements, found
 }
 
+// search is a key that was sought in a set.
+type search struct {
+	set       *rules.Set
+	low, high string
+}
+
+type searchResult struct {
+	elements []*rules.Element
+	found    truth
+}
+
 // searchOnce remembers the searches of a large set, which each of a source's probes would repeat.
 func (w *walk) searchOnce(set *rules.Set, operand rules.Operand, key bits) ([]*rules.Element, truth) {
 	const large = 256
 	if len(set.Elements) < large {
 		return w.search(set, operand, key)
 	}
-	type question struct {
-		set       *rules.Set
-		low, high string
-	}
-	type result struct {
-		elements []*rules.Element
-		found    truth
-	}
-	asked := question{set, string(key.low), string(key.high)}
-	known, _ := w.ruleset.searches.Load(asked)
-	answer, remembered := known.(result)
+	asked := search{set, string(key.low), string(key.high)}
+	result, remembered := w.ruleset.searches[asked]
 	if !remembered {
-		answer.elements, answer.found = w.search(set, operand, key)
-		w.ruleset.searches.Store(asked, answer)
+		result.elements, result.found = w.search(set, operand, key)
+		w.ruleset.searches[asked] = result
 	}
-	return answer.elements, answer.found
+	return result.elements, result.found
 }
 
 // decidingSets tries the other result of each search. An element counts if the rule that stops the

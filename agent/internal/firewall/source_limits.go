@@ -12,15 +12,10 @@ import (
 	"github.com/probemesh/probemesh/internal/model/port"
 )
 
-// SourceLimits tells on which ports of some incoming SYNs the host counts each source's connections,
-// and refuses a source that makes too many. Other packets are ignored. It reads the connections
-// that count now from the calling thread's network namespace.
-//
-// A port may be in several limits. One without a window is on connections that are open at once.
-func (r *Ruleset) SourceLimits(packets []Packet) []*pb.SourceLimit {
+func (r *Ruleset) sourceLimits(packets []Packet) []*pb.SourceLimit {
 	var syns []Packet
 	for _, p := range packets {
-		p.Source, p.Destination = plain(p.Source), plain(p.Destination)
+		p = p.plain()
 		if p.isTraceable() && p.Direction == Inbound && p.port().IsTCP() && !p.isEstablished() {
 			syns = append(syns, p)
 		}
@@ -28,6 +23,11 @@ func (r *Ruleset) SourceLimits(packets []Packet) []*pb.SourceLimit {
 	var limits sourceLimits
 	r.findLimits(syns, &limits)
 	r.assumeLegacyLimits(syns, &limits)
+	if r.unread != nil { // Any port may be counted, to a limit that is not known.
+		for _, syn := range syns {
+			limits.add(limitKey{version: syn.version(), prefixLength: syn.Source.Addr().BitLen()}, 0, syn.port())
+		}
+	}
 
 	var messages []*pb.SourceLimit
 	for _, l := range limits {
@@ -80,9 +80,6 @@ func (l *sourceLimit) proto() *pb.SourceLimit {
 // findLimits lists each port whose SYNs add to a count that is enforced. The port itself may be
 // closed or never refused: its SYNs still spend what the others allow.
 func (r *Ruleset) findLimits(syns []Packet, limits *sourceLimits) {
-	if !slices.ContainsFunc(r.counts(), func(c *rules.SourceCount) bool { return c.Threshold != nil }) {
-		return
-	}
 	for _, version := range []rules.Family{rules.IPv4, rules.IPv6} {
 		var walks []*walk
 		for _, syn := range syns {
@@ -91,14 +88,13 @@ func (r *Ruleset) findLimits(syns []Packet, limits *sourceLimits) {
 			}
 		}
 		for _, count := range enforced(slices.Concat(walks, r.walksToSSH(walks))) {
-			prefixLength := r.prefixLength(count)
 			for _, w := range walks {
 				allowed, counted := allowance(count, w.counts.met)
 				if !counted {
 					continue
 				}
 				key := limitKey{counter: count.Counter, version: version, window: count.Threshold.Window,
-					prefixLength: min(prefixLength, w.packet.Source.Addr().BitLen())}
+					prefixLength: min(r.prefixLength(count), w.packet.Source.Addr().BitLen())}
 				if count.PerPort {
 					key.onlyPort = w.packet.port()
 				}
@@ -112,8 +108,11 @@ func (r *Ruleset) findLimits(syns []Packet, limits *sourceLimits) {
 // first. IPv4 rules that were saved and restored make one source of each /32 of IPv6.
 func (r *Ruleset) prefixLength(count *rules.SourceCount) int {
 	length := count.PrefixLength
+	if count.Counter.Kind != rules.Recent {
+		return length
+	}
 	for _, other := range r.counts() {
-		if other.Counter == count.Counter && count.Counter.Kind == rules.Recent {
+		if other.Counter == count.Counter {
 			length = min(length, other.PrefixLength)
 		}
 	}

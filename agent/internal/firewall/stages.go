@@ -68,8 +68,8 @@ func (r *Ruleset) hooked(p Packet, hook rules.Hook, device Device) []stage {
 		if !p.meets(table.Family) {
 			continue
 		}
-		for _, chain := range table.Chains {
-			if s := (stage{chain, device}); chain.Base != nil && chain.Base.Hook == hook && s.seesDevice() {
+		for _, chain := range table.BaseChains {
+			if s := (stage{chain, device}); chain.Base.Hook == hook && s.seesDevice() {
 				stages = append(stages, s)
 			}
 		}

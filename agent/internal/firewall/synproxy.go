@@ -8,10 +8,7 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
-// ProxiesToItself reports whether nothing but a SYN proxy can take a peer's SYN out of the rules'
-// sight, and the SYN that the proxy then sends is not diverted either.
-func (r *Ruleset) ProxiesToItself(syn Packet) bool {
-	syn.Source, syn.Destination = plain(syn.Source), plain(syn.Destination)
+func (r *Ruleset) proxiesToItself(syn Packet) bool {
 	if !syn.isTraceable() {
 		return false
 	}

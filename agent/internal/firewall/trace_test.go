@@ -270,9 +270,9 @@ func TestRulesReadAsTheyWereWritten(t *testing.T) {
 	l := newLab(t)
 	l.host.run(nft, input(append(written, "tcp dport { 1, 2, 3, 4, 5, 6, 7, 8, 9, 10 } drop")...)[nft])
 	written = append(written, "tcp dport { 1, 2, 3, 4, 5, 6, 7, 8, ... 2 more elements } drop")
-	chain := l.snapshot().tables[0].Chains[0]
+	chain := l.snapshot().tables[0].BaseChains[0]
 	for i, want := range written {
-		if got := (site{chain: chain, rule: chain.Rules[i]}).text(); got != want {
+		if got := (site{chain: chain, rule: chain.Rules()[i]}).text(); got != want {
 			t.Errorf("\n got %s\nwant %s", got, want)
 		}
 	}
@@ -318,13 +318,13 @@ func TestIncompletePacket(t *testing.T) {
 	}
 }
 
-func TestReadNamesTheMissingCapability(t *testing.T) {
+func TestOpenNamesTheMissingCapability(t *testing.T) {
 	n := newNamespace(t)
 	n.must(func() error { // It affects only the namespace's thread.
 		return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &new([2]unix.CapUserData)[0])
 	})
 	err := n.do(func() error {
-		_, err := Read()
+		_, err := Open()
 		return err
 	})
 	if err == nil || !strings.Contains(err.Error(), "CAP_NET_ADMIN") {

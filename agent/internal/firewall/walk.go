@@ -52,7 +52,7 @@ func (r *Ruleset) walkSupposing(packet Packet, start paths, counts *supposedCoun
 }
 
 func (r *Ruleset) newWalk(packet Packet) *walk {
-	w := &walk{ruleset: r, packet: packet}
+	w := &walk{ruleset: r, packet: packet, abandoned: r.unread != nil}
 	w.network, w.transport = packet.headers()
 	return w
 }
@@ -99,7 +99,11 @@ func (w *walk) chain(chain *rules.Chain, via []*rules.Chain, p path) paths {
 		return nil
 	}
 	out := exits{next: paths{p}}
-	for _, rule := range chain.Rules {
+	for _, rule := range chain.Rules() {
+		if w.passesBy(rule, out.next) {
+			w.steps++
+			continue
+		}
 		arriving := out.next
 		out.next = nil
 		for _, p := range arriving {
@@ -110,6 +114,9 @@ func (w *walk) chain(chain *rules.Chain, via []*rules.Chain, p path) paths {
 		}
 		if w.abandoned {
 			return nil
+		}
+		if len(out.next) == 0 {
+			break
 		}
 	}
 	out.returned.add(out.next...)

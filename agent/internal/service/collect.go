@@ -35,7 +35,7 @@ func (t *tracer) collect(order *pb.CollectOrder) (*pb.CollectResult, error) {
 	if err != nil {
 		return nil, internal(err)
 	}
-	defer examiner.router.Close()
+	defer examiner.close()
 	result.Drops = t.drops.collect()
 	round := t.witness.EndRound()
 

@@ -8,20 +8,17 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/probemesh/probemesh/agent/internal/exchange"
 	"github.com/probemesh/probemesh/agent/internal/firewall"
 	"github.com/probemesh/probemesh/agent/internal/guard"
-	"github.com/probemesh/probemesh/agent/internal/host"
 	"github.com/probemesh/probemesh/agent/internal/probe"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/model/port"
-	"github.com/probemesh/probemesh/internal/model/topology"
 )
 
 const (
@@ -143,11 +140,7 @@ func (a *Agent) whyForbidden(addr netip.Addr, p port.Port) string {
 
 // examineConnections adds what the host's own routes and rules do to each connection.
 func examineConnections(calls []exchange.Request, arrivals []firewall.Packet, response *pb.CheckEndpointsResponse) error {
-	links, err := host.Links()
-	if err != nil {
-		return err
-	}
-	router, err := host.NewRouter(links)
+	self, router, err := openRouter()
 	if err != nil {
 		return err
 	}
@@ -155,9 +148,10 @@ func examineConnections(calls []exchange.Request, arrivals []firewall.Packet, re
 	if err := router.ReadNeighbors(); err != nil {
 		return err
 	}
-	self, ruleset := topology.NewHost(&pb.Host{Links: links}), sync.OnceValues(firewall.Read)
+	var ruleset firewall.OnDemand
+	defer ruleset.Close()
 	predict := func(packet firewall.Packet, hop *pb.Hop) *pb.FirewallMatch {
-		rules, err := ruleset()
+		rules, err := ruleset.Get()
 		if err != nil {
 			return nil
 		}
@@ -199,7 +193,7 @@ func examineConnections(calls []exchange.Request, arrivals []firewall.Packet, re
 			attempt.FirewallInbound = attempt.GetFirewall() != nil
 		}
 		if targets := attempt.GetFirewall().GetRedirectedTo(); len(targets) > 0 && !connected {
-			rules, _ := ruleset() // It has named a rule.
+			rules, _ := ruleset.Get() // It has named a rule.
 			packet.Devices = devicesOn(self, hop)
 			attempt.StraySource = straySource(self, router, rules, packet, targets[0])
 		}

@@ -24,7 +24,7 @@ type examiner struct {
 	router     *host.Router
 	unanswered *host.Unanswered
 	listeners  func() ([]host.Listener, error)
-	ruleset    func() (*firewall.Ruleset, error)
+	ruleset    firewall.OnDemand
 	nodePorts  []port.Port
 	unresolved []solicitation // The next hops that did not answer.
 	policies   func() ipsec.Policies
@@ -41,10 +41,15 @@ func (t *tracer) newExaminer() (*examiner, error) {
 		return nil, err
 	}
 	return &examiner{
-		host: t.host, router: router, unanswered: t.unanswered, ruleset: sync.OnceValues(firewall.Read), nodePorts: t.nodePorts,
+		host: t.host, router: router, unanswered: t.unanswered, nodePorts: t.nodePorts,
 		policies:  sync.OnceValue(ipsec.Read),
 		listeners: sync.OnceValues(func() ([]host.Listener, error) { return host.Listeners(pb.Protocol_PROTOCOL_TCP) }),
 	}, nil
+}
+
+func (e *examiner) close() {
+	e.router.Close()
+	e.ruleset.Close()
 }
 
 func (e *examiner) hop(local, remote netip.Addr) *pb.Hop {
@@ -162,7 +167,7 @@ func deviceOf(link *pb.Link) firewall.Device {
 
 func (e *examiner) consult(packet firewall.Packet) *pb.FirewallMatch {
 	e.lostHere = true
-	ruleset, err := e.ruleset()
+	ruleset, err := e.ruleset.Get()
 	if err != nil {
 		return &pb.FirewallMatch{Doubt: words.Clean(err.Error())}
 	}

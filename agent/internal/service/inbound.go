@@ -21,13 +21,17 @@ type inbound struct {
 	addresses []topology.Address // those that peers can reach
 }
 
-func readInbound(ports []port.Port) inbound {
+// openInbound is followed by close.
+func openInbound(ports []port.Port) inbound {
 	if !slices.ContainsFunc(ports, func(p port.Port) bool { return p.Number != 0 }) {
-		return inbound{} // A large ruleset is slow to read.
+		return inbound{}
 	}
-	ruleset, rulesErr := firewall.Read()
-	links, linksErr := host.Links()
-	if rulesErr != nil || linksErr != nil {
+	links, err := host.Links()
+	if err != nil {
+		return inbound{}
+	}
+	ruleset, err := firewall.Open()
+	if err != nil {
 		return inbound{}
 	}
 	described := topology.NewHost(&pb.Host{Links: links})
@@ -35,6 +39,8 @@ func readInbound(ports []port.Port) inbound {
 		return own.Global() && described.Reach(own.Link) != topology.Internal
 	})}
 }
+
+func (in inbound) close() { in.ruleset.Close() }
 
 // packetsTo returns a neighbour's packet to a port of each address.
 func (in inbound) packetsTo(p port.Port) []firewall.Packet {
@@ -48,12 +54,12 @@ func (in inbound) packetsTo(p port.Port) []firewall.Packet {
 }
 
 // forwarding returns the test of whether the firewall sends a port elsewhere, such as to a
-// container. Where it cannot be told, a port is taken for free only if a stand-in is wanted on it.
+// container. Where the rules leave that open, a port is taken for free only if a stand-in is wanted on it.
 func (in inbound) forwarding(standIns []port.Port) func(port.Port) bool {
 	return func(p port.Port) bool {
 		return slices.ContainsFunc(in.packetsTo(p), func(packet firewall.Packet) bool {
 			action := in.ruleset.Trace(packet).GetAction()
-			return action == pb.FirewallAction_FIREWALL_ACTION_REDIRECT ||
+			return action == pb.FirewallAction_FIREWALL_ACTION_REDIRECT || in.ruleset.Unread() != nil ||
 				action == pb.FirewallAction_FIREWALL_ACTION_UNSPECIFIED && !slices.Contains(standIns, p) && !in.ruleset.ProxiesToItself(packet)
 		})
 	}

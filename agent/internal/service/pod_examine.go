@@ -5,7 +5,6 @@ import (
 	"context"
 	"net/netip"
 	"slices"
-	"sync"
 
 	"github.com/probemesh/probemesh/agent/internal/drops"
 	"github.com/probemesh/probemesh/agent/internal/firewall"
@@ -23,7 +22,7 @@ import (
 type podExaminer struct {
 	host      *topology.Host
 	router    *host.Router
-	ruleset   func() (*firewall.Ruleset, error)
+	ruleset   firewall.OnDemand
 	endpoints map[*pb.Link]map[string]netip.Addr
 	filters   map[*pb.Link][]*pb.DeviceFilter
 }
@@ -48,9 +47,10 @@ func (s *podSession) examine(ctx context.Context, order *pb.ExaminePodProbes) (a
 		return nil, internal(err)
 	}
 	e := &podExaminer{
-		host: s.host, router: router, ruleset: sync.OnceValues(firewall.Read),
+		host: s.host, router: router,
 		endpoints: map[*pb.Link]map[string]netip.Addr{}, filters: map[*pb.Link][]*pb.DeviceFilter{},
 	}
+	defer e.ruleset.Close()
 	for i, question := range order.GetQuestions() {
 		accounts = append(accounts, e.answer(s.log, question, sought[i]))
 	}
@@ -172,7 +172,7 @@ func (e *podExaminer) departure(passage *pb.Passage, packet firewall.Packet, sou
 	local, _ := netip.ParseAddr(out.GetTunnel().GetLocal())
 	outer := outerPacket(tunnel, cmp.Or(local, e.router.Source(endpoint)), endpoint)
 	outer.Direction, outer.Devices = firewall.Outbound, devicesOn(e.host, passage.GetTunnel().GetHop())
-	if ruleset, err := e.ruleset(); err == nil {
+	if ruleset, err := e.ruleset.Get(); err == nil {
 		passage.Firewall = ruleset.BlockOf(outer)
 	}
 }
@@ -192,7 +192,7 @@ func (e *podExaminer) wrapped(passage *pb.Passage) {
 		e.addFilters(passage, c.GetInterface())
 	}
 	passage.ReversePath = e.router.RefusedSource(last.GetInterface(), source)
-	if ruleset, err := e.ruleset(); err == nil { // A tunnel drops packets too, so the loss is no sign of a rule.
+	if ruleset, err := e.ruleset.Get(); err == nil { // A tunnel drops packets too, so the loss is no sign of a rule.
 		passage.Firewall = ruleset.BlockOf(outer)
 	}
 }
@@ -208,7 +208,7 @@ func outerPacket(tunnel port.Port, source, destination netip.Addr) firewall.Pack
 
 // blame names the rule that stopped a packet.
 func (e *podExaminer) blame(passage *pb.Passage, packet firewall.Packet, sourcePod netip.Addr) {
-	ruleset, err := e.ruleset()
+	ruleset, err := e.ruleset.Get()
 	if err != nil {
 		passage.Firewall = &pb.FirewallMatch{Doubt: words.Clean(err.Error())}
 		return
@@ -239,7 +239,7 @@ func (e *podExaminer) suppose(packet firewall.Packet, device string) *pb.Passage
 	passage := &pb.Passage{Crossings: []*pb.Crossing{{Interface: in.GetName()}}}
 	passage.Hop, passage.Route = e.router.Onward(int(in.GetIndex()), source, packet.Destination.Addr())
 	out := e.host.Link(passage.GetHop().GetNextHop().GetInterface())
-	if ruleset, err := e.ruleset(); err == nil && out != nil {
+	if ruleset, err := e.ruleset.Get(); err == nil && out != nil {
 		passage.Firewall = ruleset.BlockOf(packet.Onward(deviceOf(out)))
 	}
 	return passage

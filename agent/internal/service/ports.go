@@ -19,7 +19,9 @@ func (a *Agent) InspectPorts(_ context.Context, request *pb.InspectPortsRequest)
 	if err != nil {
 		return nil, err
 	}
-	forwarded, response := readInbound(ports).forwarding(nil), new(pb.InspectPortsResponse)
+	rules := openInbound(ports)
+	defer rules.close()
+	forwarded, response := rules.forwarding(nil), new(pb.InspectPortsResponse)
 	a.shared().standIns.Inspect(func(ours []port.Port) { // Another run's stand-in is no service.
 		response.Ports, response.Listening = services(without(ports, ours), forwarded), port.Protos(without(listeningPorts(), ours))
 	})

@@ -33,7 +33,9 @@ func (t *tracer) shield(order *pb.ShieldOrder) (*pb.ShieldResult, error) {
 	ports := each.Distinct(flows, func(flow wire.Flow) port.Port { return flow.Port })
 	t.log.Info("shield", "flows", len(flows), "ports", port.Strings(ports))
 
-	pool, forwarded := t.agent.shared().standIns, readInbound(ports).forwarding(nil)
+	rules := openInbound(ports)
+	defer rules.close()
+	pool, forwarded := t.agent.shared().standIns, rules.forwarding(nil)
 	var served []port.Port
 	pool.Inspect(func(ours []port.Port) {
 		for _, state := range services(without(ports, ours), forwarded) {

@@ -172,7 +172,9 @@ func (m *measurement) listen(order *pb.RateListenOrder) error {
 	}
 	// A service may have started since the run began.
 	tested := []port.Port{port.TCP(call.Destination.Port())}
-	held := services(tested, readInbound(tested).forwarding(nil))
+	rules := openInbound(tested)
+	held := services(tested, rules.forwarding(nil))
+	rules.close()
 	switch {
 	case len(held) > 0 && held[0].GetMaybeServed():
 		return status.Errorf(codes.FailedPrecondition, "it may forward %s to a service", tested[0])

@@ -72,7 +72,7 @@ func (t *tracer) neighborBlocks(e *examiner) (blocks []*pb.NeighborBlock) {
 			continue
 		}
 		t.cleared[n] = true
-		ruleset, err := e.ruleset()
+		ruleset, err := e.ruleset.Get()
 		if err != nil {
 			return nil
 		}

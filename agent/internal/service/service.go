@@ -19,6 +19,7 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/standin"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/version"
+	"github.com/probemesh/probemesh/internal/model/topology"
 )
 
 // Agent implements pb.AgentServiceServer.
@@ -96,11 +97,7 @@ func (a *Agent) LookUpRoutes(_ context.Context, request *pb.LookUpRoutesRequest)
 	if err != nil {
 		return nil, err
 	}
-	links, err := host.Links()
-	if err != nil {
-		return nil, internal(err)
-	}
-	router, err := host.NewRouter(links)
+	_, router, err := openRouter()
 	if err != nil {
 		return nil, internal(err)
 	}
@@ -121,6 +118,16 @@ func (a *Agent) LookUpRoutes(_ context.Context, request *pb.LookUpRoutesRequest)
 		}
 	}
 	return response, nil
+}
+
+// openRouter returns the host's links as they are now, and a router for them, which the caller closes.
+func openRouter() (*topology.Host, *host.Router, error) {
+	links, err := host.Links()
+	if err != nil {
+		return nil, nil, err
+	}
+	router, err := host.NewRouter(links)
+	return topology.NewHost(&pb.Host{Links: links}), router, err
 }
 
 func invalid(format string, args ...any) error {

@@ -10,7 +10,6 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/words"
-	"github.com/probemesh/probemesh/internal/model/topology"
 )
 
 const (
@@ -28,16 +27,11 @@ func (a *Agent) ReadServiceRules(_ context.Context, request *pb.ReadServiceRules
 	if err != nil {
 		return nil, err
 	}
-	links, err := host.Links()
-	if err != nil {
-		return nil, internal(err)
-	}
-	router, err := host.NewRouter(links)
+	self, router, err := openRouter()
 	if err != nil {
 		return nil, internal(err)
 	}
 	defer router.Close()
-	self := topology.NewHost(&pb.Host{Links: links})
 	linkTo := func(addr netip.Addr) *pb.Link {
 		hop, _ := router.Hop(netip.Addr{}, addr) // No hop is no evidence.
 		return self.Link(hop.GetNextHop().GetInterface())
@@ -49,11 +43,12 @@ func (a *Agent) ReadServiceRules(_ context.Context, request *pb.ReadServiceRules
 			return nil, internal(err)
 		}
 	}
-	ruleset, err := firewall.Read()
+	ruleset, err := firewall.Open()
 	if err != nil {
 		reading.Unread = words.Clean(err.Error())
 		return &pb.ReadServiceRulesResponse{Rules: reading}, nil
 	}
+	defer ruleset.Close()
 	virtual, err := host.VirtualServers()
 	if err != nil {
 		return nil, internal(err)
@@ -75,6 +70,9 @@ func (a *Agent) ReadServiceRules(_ context.Context, request *pb.ReadServiceRules
 			Flow: request.GetFlows()[i], State: t.State, Block: t.Block, KeepsSource: t.KeepsSource,
 			Backends: each.Map(each.AtMost(mostBackends, t.Backends), netip.Addr.String), BackendsOmitted: len(t.Backends) > mostBackends,
 		})
+	}
+	if err := ruleset.Unread(); err != nil {
+		reading.Translations, reading.Unread = nil, words.Clean(err.Error())
 	}
 	return &pb.ReadServiceRulesResponse{Rules: reading}, nil
 }

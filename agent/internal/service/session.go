@@ -143,7 +143,8 @@ func (s *session) prepare(ctx context.Context, order *pb.PrepareOrder) (*pb.Prep
 	}
 	s.neighbors = neighbor.Keep(peers, &s.agent.tidying)
 	s.peers, s.nodePorts = peers, port.FromProtos(order.GetNodePorts())
-	rules := readInbound(ports)
+	rules := openInbound(ports)
+	defer rules.close()
 	states, err := s.holdPorts(order, rules)
 	if err != nil {
 		return nil, internal(err)

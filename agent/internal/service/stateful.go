@@ -27,17 +27,17 @@ func (s *session) withFirstContact(judge func(firstContact)) {
 	if !slices.ContainsFunc(s.interest.Ports, port.Port.IsBare) {
 		return
 	}
-	ruleset, rulesErr := firewall.Read()
-	links, linksErr := host.Links()
-	if rulesErr != nil || linksErr != nil {
+	ruleset, err := firewall.Open()
+	if err != nil {
 		return
 	}
-	router, err := host.NewRouter(links)
+	defer ruleset.Close()
+	self, router, err := openRouter()
 	if err != nil {
 		return
 	}
 	defer router.Close()
-	judge(firstContact{topology.NewHost(&pb.Host{Links: links}), router, ruleset})
+	judge(firstContact{self, router, ruleset})
 }
 
 // refuses supposes that a probe comes in by the devices that lead to its source.
@@ -85,7 +85,7 @@ func (s *session) discountReplies(admissions []*pb.Admission) {
 
 // discountReply does so for a witnessed probe, and names the rule.
 func (e *examiner) discountReply(seen *pb.Testimony, flow wire.Flow) {
-	ruleset, err := e.ruleset()
+	ruleset, err := e.ruleset.Get()
 	if err != nil {
 		return
 	}

@@ -5,7 +5,6 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"sync"
 
 	"google.golang.org/protobuf/proto"
 
@@ -69,7 +68,8 @@ func (rs *routers) hear(v wire.VRRP, packet tap.Packet, now uint32) {
 // report leaves out the copies on slaves and bridge ports. Only where the host is a member of the
 // group does a multicast that was not admitted say anything of its firewall.
 func (rs *routers) report(self *topology.Host, member bool) (advertisers []*pb.Advertiser) {
-	ruleset := sync.OnceValues(firewall.Read)
+	var ruleset firewall.OnDemand
+	defer ruleset.Close()
 	for _, r := range rs.heard {
 		link := self.LinkAt(uint32(r.device))
 		if !isAddressedCard(self, link) {
@@ -78,7 +78,7 @@ func (rs *routers) report(self *topology.Host, member bool) (advertisers []*pb.A
 		a := proto.CloneOf(r.Advertiser)
 		a.Interface, a.Admitted = link.GetName(), rs.admitted[r.routerID]
 		if !a.GetOwn() && !a.GetAdmitted() && (member || !a.GetMulticast()) {
-			if rules, err := ruleset(); err == nil {
+			if rules, err := ruleset.Get(); err == nil {
 				a.Firewall = rules.Predict(r.packetOn(self, link))
 			}
 		}

@@ -50,8 +50,10 @@ func (a attributes) number(kind uint16) uint32 { return uint32(a.wide(kind)) }
 // size reads a length of data, which cannot exceed the registers.
 func (a attributes) size(kind uint16) int { return int(min(a.wide(kind), registerCount*registerSize)) }
 
-// value reads the bytes of a struct nft_data.
-func (a attributes) value(kind uint16) []byte { return a.get(kind).get(unix.NFTA_DATA_VALUE) }
+// value returns a copy of the bytes of a struct nft_data.
+func (a attributes) value(kind uint16) []byte {
+	return bytes.Clone(a.get(kind).get(unix.NFTA_DATA_VALUE))
+}
 
 func cString(b []byte) string {
 	text, _, _ := bytes.Cut(b, []byte{0})

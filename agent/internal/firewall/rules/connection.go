@@ -14,9 +14,8 @@ type Tuple struct {
 	Source, Destination netip.AddrPort
 }
 
-// FindConnection returns both directions of the connection that has a tuple as either, in the
-// calling thread's network namespace.
-func FindConnection(t Tuple) (original, reply Tuple, err error) {
+// FindConnection returns both directions of the connection that has a tuple as either.
+func FindConnection(kernel Kernel, t Tuple) (original, reply Tuple, err error) {
 	family, source, destination := IPv4, nl.CTA_IP_V4_SRC, nl.CTA_IP_V4_DST
 	if t.Source.Addr().Is6() {
 		family, source, destination = IPv6, nl.CTA_IP_V6_SRC, nl.CTA_IP_V6_DST
@@ -30,8 +29,7 @@ func FindConnection(t Tuple) (original, reply Tuple, err error) {
 	ports.AddRtAttr(nl.CTA_PROTO_SRC_PORT, binary.BigEndian.AppendUint16(nil, t.Source.Port()))
 	ports.AddRtAttr(nl.CTA_PROTO_DST_PORT, binary.BigEndian.AppendUint16(nil, t.Destination.Port()))
 
-	// The answer is marked as one of many, so it takes an acknowledgement to end it.
-	replies, err := askSubsystem(unix.NFNL_SUBSYS_CTNETLINK, nl.IPCTNL_MSG_CT_GET, unix.NLM_F_ACK, family, tuple)
+	replies, err := collect(kernel, newQuestion(unix.NFNL_SUBSYS_CTNETLINK, nl.IPCTNL_MSG_CT_GET, forOne, family, tuple))
 	if err != nil || len(replies) == 0 {
 		return original, reply, err
 	}

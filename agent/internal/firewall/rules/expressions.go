@@ -175,7 +175,7 @@ func (d *decompiler) compare(c Compare) {
 }
 
 func (d *decompiler) lookup(a attributes) bool {
-	set := d.sets[a.text(unix.NFTA_LOOKUP_SET)]
+	set := d.filledSet(a.text(unix.NFTA_LOOKUP_SET))
 	if set == nil {
 		return false
 	}

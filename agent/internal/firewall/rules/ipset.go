@@ -22,8 +22,8 @@ type IPSet struct {
 	dimensions []string // "ip", "net", "port" or "iface", as in its type.
 }
 
-// DecodeIPSet reads the kernel's list of one set. member reads a set that this one names.
-func DecodeIPSet(messages []Message, member func(name string) *IPSet) *IPSet {
+// decodeIPSet reads the kernel's list of one set. member reads a set that this one names.
+func decodeIPSet(messages []Message, member func(name string) *IPSet) *IPSet {
 	if len(messages) == 0 {
 		return nil
 	}

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
@@ -20,14 +19,17 @@ const (
 	ipsetProtocolIndex = 7 // The first with ipsetGetByIndex, in Linux 5.0.
 )
 
-// ReadIPSets returns a function that reads each set once, from the network namespace of the thread
-// that calls it. Large lists of bans are left unread, since every run would pay for them.
-func ReadIPSets() IPSets {
-	reader := &ipsetReader{room: 100_000, byIndex: map[uint16]*IPSet{}}
+func noIPSets(uint16) *IPSet { return nil }
+
+// ReadIPSets returns a function that reads each set once. Large lists of bans are left unread, since
+// every run would pay for them.
+func ReadIPSets(kernel Kernel) IPSets {
+	reader := &ipsetReader{kernel: kernel, room: 100_000, byIndex: map[uint16]*IPSet{}}
 	return reader.at
 }
 
 type ipsetReader struct {
+	kernel  Kernel
 	room    int // For more elements.
 	byIndex map[uint16]*IPSet
 }
@@ -37,7 +39,7 @@ func (r *ipsetReader) at(index uint16) *IPSet {
 	if read {
 		return set
 	}
-	replies, err := askIPSet(ipsetGetByIndex, 0, nl.NewRtAttr(ipsetAttrIndex|unix.NLA_F_NET_BYTEORDER, binary.BigEndian.AppendUint16(nil, index)))
+	replies, err := r.ask(ipsetGetByIndex, forOne, nl.NewRtAttr(ipsetAttrIndex|unix.NLA_F_NET_BYTEORDER, binary.BigEndian.AppendUint16(nil, index)))
 	if err == nil && len(replies) > 0 {
 		_, attrs := replies[0].parts()
 		set = r.named(attrs.text(nl.IPSET_ATTR_SETNAME))
@@ -48,8 +50,8 @@ func (r *ipsetReader) at(index uint16) *IPSet {
 
 func (r *ipsetReader) named(name string) *IPSet {
 	unread := &IPSet{Name: name}
-	byName := nl.NewRtAttr(nl.IPSET_ATTR_SETNAME, nl.ZeroTerminated(name))
-	headers, err := askIPSet(nl.IPSET_CMD_LIST, unix.NLM_F_DUMP, byName, nl.NewRtAttr(nl.IPSET_ATTR_FLAGS|unix.NLA_F_NET_BYTEORDER, nl.BEUint32Attr(ipsetFlagHeader)))
+	byName := textAttribute(nl.IPSET_ATTR_SETNAME, name)
+	headers, err := r.ask(nl.IPSET_CMD_LIST, forAll, byName, nl.NewRtAttr(nl.IPSET_ATTR_FLAGS|unix.NLA_F_NET_BYTEORDER, nl.BEUint32Attr(ipsetFlagHeader)))
 	if err != nil || len(headers) == 0 {
 		return unread
 	}
@@ -59,19 +61,14 @@ func (r *ipsetReader) named(name string) *IPSet {
 		return unread
 	}
 	r.room -= size
-	messages, err := DumpIPSet(name)
+	messages, err := r.ask(nl.IPSET_CMD_LIST, forAll, byName)
 	if err != nil {
 		return unread
 	}
-	return DecodeIPSet(messages, r.named) // The kernel allows no list within a list.
+	return decodeIPSet(messages, r.named) // The kernel allows no list within a list.
 }
 
-// DumpIPSet returns the kernel's list of a set.
-func DumpIPSet(name string) ([]Message, error) {
-	return askIPSet(nl.IPSET_CMD_LIST, unix.NLM_F_DUMP, nl.NewRtAttr(nl.IPSET_ATTR_SETNAME, nl.ZeroTerminated(name)))
-}
-
-func askIPSet(command, flags int, attrs ...*nl.RtAttr) ([]Message, error) {
+func (r *ipsetReader) ask(command, flags uint16, attrs ...*nl.RtAttr) ([]Message, error) {
 	protocol := nl.NewRtAttr(nl.IPSET_ATTR_PROTOCOL, []byte{ipsetProtocolIndex})
-	return askSubsystem(unix.NFNL_SUBSYS_IPSET, command, flags, IPv4, slices.Insert(attrs, 0, protocol)...)
+	return collect(r.kernel, newQuestion(unix.NFNL_SUBSYS_IPSET, command, flags, IPv4, append([]*nl.RtAttr{protocol}, attrs...)...))
 }

@@ -3,18 +3,9 @@ package rules
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 
 	"golang.org/x/sys/unix"
 )
-
-var errMalformed = errors.New("its entries are malformed")
-
-// BuiltInChains has the name that iptables gives to each hook's chain.
-var BuiltInChains = []string{"PREROUTING", "INPUT", "FORWARD", "OUTPUT", "POSTROUTING"}
-
-// legacyPriorities is where each table runs. That of nat only orders it among other nat chains.
-var legacyPriorities = map[string]int32{"raw": -300, "mangle": -150, "nat": -100, "filter": 0, "security": 50}
 
 // entryLayout is where struct ipt_entry or struct ip6t_entry has its fields, after the addresses.
 type entryLayout struct {
@@ -22,109 +13,71 @@ type entryLayout struct {
 	gotoFlag                                                             uint8
 }
 
-var entryLayouts = map[Family]entryLayout{
+var entryLayouts = map[Family]*entryLayout{
 	IPv4: {devices: 16, protocol: 80, flags: 82, inversions: 83, targetOffset: 88, nextOffset: 90, size: 112, gotoFlag: 0x02},
 	IPv6: {devices: 64, protocol: 128, flags: 131, inversions: 132, targetOffset: 140, nextOffset: 142, size: 168, gotoFlag: 0x04},
 }
 
 // entry is a rule, a chain's policy, or the head of a chain that a user has made.
 type entry struct {
-	at, end int
-	layout  entryLayout
-	header  xt
-	matches []xt
-	target  xt
+	end             int
+	layout          *entryLayout
+	header          xt
+	matches, target []byte
 }
 
-// DecodeLegacy turns a dump into a table. A rule's handle is its number in its chain.
-func DecodeLegacy(dump LegacyDump, sets IPSets) (*Table, error) {
-	entries, err := splitEntries(dump)
-	if err != nil {
-		return nil, err
+// splitEntry returns the entry at an offset, if a whole one is there.
+func splitEntry(dump *LegacyDump, layout *entryLayout, at int) (e entry, whole bool) {
+	rest := dump.Entries[at:]
+	if len(rest) < layout.size {
+		return e, false
 	}
-	table := &Table{Family: dump.Version, Name: dump.Name, Legacy: true}
-	starts, members := map[int]*Chain{}, map[*Chain][]entry{}
-	for hook, at := range dump.Starts {
-		starts[at] = &Chain{Table: table, Name: BuiltInChains[hook], Base: &Base{Hook: hook, Priority: legacyPriorities[dump.Name], NAT: dump.Name == "nat"}}
+	targetAt, size := int(binary.NativeEndian.Uint16(rest[layout.targetOffset:])), int(binary.NativeEndian.Uint16(rest[layout.nextOffset:]))
+	if targetAt < layout.size || size < targetAt+extensionInfoAt || size > len(rest) {
+		return e, false
 	}
-	var chain *Chain
-	for _, e := range entries {
-		if start := starts[e.at]; start != nil {
-			chain, table.Chains = start, append(table.Chains, start)
-		}
-		if e.target.name == "ERROR" { // It names the chain that follows it, or ends the table.
-			starts[e.end] = &Chain{Table: table, Name: cString(e.target.info)}
-		} else {
-			members[chain] = append(members[chain], e)
-		}
-	}
-	for _, chain := range table.Chains {
-		own := members[chain]
-		if len(own) == 0 {
-			return nil, errMalformed
-		}
-		last := len(own) - 1 // The policy, or a return.
-		for i, e := range own[:last] {
-			chain.Rules = append(chain.Rules, e.rule(uint64(i+1), starts, sets))
-		}
-		if chain.Base != nil {
-			chain.Base.DropsByDefault = own[last].verdict(starts) == Verdict{Code: Drop}
-		}
-	}
-	return table, nil
+	return entry{at + size, layout, xt{version: dump.Version, info: rest}, rest[layout.size:targetAt], rest[targetAt:size]}, true
 }
 
-func splitEntries(dump LegacyDump) (entries []entry, err error) {
-	layout := entryLayouts[dump.Version]
-	for at := 0; at < len(dump.Entries); {
-		rest := xt{version: dump.Version, info: dump.Entries[at:]}
-		targetAt, size := int(rest.u16(layout.targetOffset)), int(rest.u16(layout.nextOffset))
-		if targetAt < layout.size || size <= targetAt || size > len(rest.info) {
-			return nil, errMalformed
-		}
-		matches, matchesFit := splitExtensions(dump.Version, rest.info[layout.size:targetAt])
-		targets, targetsFit := splitExtensions(dump.Version, rest.info[targetAt:size])
-		if !matchesFit || !targetsFit || len(targets) != 1 {
-			return nil, errMalformed
-		}
-		entries = append(entries, entry{at, at + size, layout, rest, matches, targets[0]})
-		at += size
-	}
-	return entries, nil
+// isHead reports whether the entry names the chain that follows it, or ends the table.
+func (e entry) isHead() bool { return bytes.HasPrefix(e.target[extensionNameAt:], []byte("ERROR\x00")) }
+
+// Where struct xt_entry_match and struct xt_entry_target have their fields.
+const (
+	extensionNameAt     = 2
+	extensionRevisionAt = 31
+	extensionInfoAt     = 32
+)
+
+func extensionIn(version Family, data []byte) xt {
+	return xt{name: cString(data[extensionNameAt:extensionRevisionAt]), revision: uint32(data[extensionRevisionAt]), version: version, info: data[extensionInfoAt:]}
 }
 
-// splitExtensions reads a run of struct xt_entry_match, or a struct xt_entry_target.
-func splitExtensions(version Family, data []byte) (extensions []xt, fit bool) {
-	const nameAt, revisionAt, infoAt = 2, 31, 32
-	for len(data) >= infoAt {
-		size := int(binary.NativeEndian.Uint16(data))
-		if size < infoAt || size > len(data) {
-			return nil, false
-		}
-		extensions = append(extensions, xt{name: cString(data[nameAt:revisionAt]), revision: uint32(data[revisionAt]), version: version, info: data[infoAt:size]})
-		data = data[size:]
-	}
-	return extensions, len(data) == 0
-}
-
-func (e entry) rule(number uint64, chains map[int]*Chain, sets IPSets) *Rule {
+func (e entry) rule(number uint64, chainAt func(offset int) *Chain, sets IPSets) *Rule {
 	rule := &Rule{Handle: number, Statements: e.conditions()}
-	for _, match := range e.matches {
+	for rest := e.matches; len(rest) > 0; {
+		size := int(xt{info: rest}.u16(0))
+		if size < extensionInfoAt || size > len(rest) {
+			rule.Statements = append(rule.Statements, Undecidable{"malformed match"})
+			break
+		}
+		match := extensionIn(e.header.version, rest[:size])
 		match.rule, match.sets = rule, sets
 		match.addToRule()
+		rest = rest[size:]
 	}
-	if e.target.name != "" {
-		rule.Statements = append(rule.Statements, e.target.target())
-	} else if verdict := e.verdict(chains); verdict.Code != Continue {
+	if target := extensionIn(e.header.version, e.target); target.name != "" {
+		rule.Statements = append(rule.Statements, target.target())
+	} else if verdict := e.verdict(chainAt); verdict.Code != Continue {
 		rule.Statements = append(rule.Statements, verdict)
 	}
 	return rule
 }
 
 // verdict reads the standard target: the offset of the entry to go to, or a verdict v as -v-1.
-func (e entry) verdict(chains map[int]*Chain) Verdict {
+func (e entry) verdict(chainAt func(offset int) *Chain) Verdict {
 	const drop, accept = -1, -2
-	switch to := int(int32(e.target.u32(0))); {
+	switch to := int(int32(xt{info: e.target}.u32(extensionInfoAt))); {
 	case to == drop:
 		return Verdict{Code: Drop}
 	case to == accept:
@@ -134,9 +87,9 @@ func (e entry) verdict(chains map[int]*Chain) Verdict {
 	case to == e.end: // The rule has no target.
 		return Verdict{Code: Continue}
 	case e.header.u8(e.layout.flags)&e.layout.gotoFlag != 0:
-		return Verdict{Goto, chains[to]}
+		return Verdict{Goto, chainAt(to)}
 	default:
-		return Verdict{Jump, chains[to]}
+		return Verdict{Jump, chainAt(to)}
 	}
 }
 
@@ -157,7 +110,10 @@ func (e entry) conditions() (conditions []Statement) {
 	source, destination := Addresses(x.version)
 	for i, field := range []Payload{source, destination} {
 		mask := x.address((2 + i) * field.Length)
-		if len(bytes.Trim(mask, "\x00")) > 0 || inverted(firstAddress+i) {
+		switch length := prefixLength(mask); {
+		case length == 8*field.Length:
+			conditions = append(conditions, equals(field, x.address(i*field.Length), inverted(firstAddress+i)))
+		case length > 0 || inverted(firstAddress+i):
 			conditions = append(conditions, equals(masked(field, mask), x.address(i*field.Length), inverted(firstAddress+i)))
 		}
 	}

@@ -54,7 +54,7 @@ func rateOf(ticks, ticksPerSecond uint64) string {
 // dynamicSet reads "add @set { ... }" and meters, which match as the expressions inside them do.
 func (d *decompiler) dynamicSet(a attributes) Statement {
 	inner := conditions(a, unix.NFTA_DYNSET_EXPR, nftaDynsetExpressions)
-	if set := d.sets[a.text(unix.NFTA_DYNSET_SET_NAME)]; set != nil && len(inner) == 0 {
+	if set := d.set(a.text(unix.NFTA_DYNSET_SET_NAME)); set != nil && len(inner) == 0 {
 		inner = set.conditions
 	}
 	return d.countedInSet(plainDynamicSet(a, inner), a, inner)

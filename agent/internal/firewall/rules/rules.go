@@ -36,37 +36,62 @@ func (f Family) String() string {
 	return strconv.Itoa(int(f))
 }
 
-// Table is a table that is in force. Dormant ones are left out.
+// Table is a table that is in force. Dormant ones are left out. Its parts are read when they are
+// first wanted, so it is meant for one goroutine at a time.
 type Table struct {
-	Family Family
-	Name   string
-	Chains []*Chain // Oldest first.
-	Legacy bool     // It is one of iptables-legacy.
+	Family     Family
+	Name       string
+	BaseChains []*Chain // Oldest first.
+	Legacy     bool     // It is one of iptables-legacy.
+
+	source source
+	has    map[string]bool // What HasChain has found.
+}
+
+// source is where a table's parts come from.
+type source interface {
+	rulesOf(chain *Chain) []*Rule
+	skim(visit func(*Rule))
+	hasChain(name string) bool
 }
 
 // HasChain reports whether the table has a chain of that name.
 func (t *Table) HasChain(name string) bool {
-	return slices.ContainsFunc(t.Chains, func(c *Chain) bool { return c.Name == name })
+	if t.has == nil {
+		t.has = map[string]bool{}
+	}
+	if _, known := t.has[name]; !known {
+		t.has[name] = t.source.hasChain(name)
+	}
+	return t.has[name]
 }
 
 // Translates reports whether the table has a nat chain for an IP version.
 func (t *Table) Translates(version Family) bool {
-	return (t.Family == version || t.Family == Inet) && slices.ContainsFunc(t.Chains, func(c *Chain) bool { return c.Base != nil && c.Base.NAT })
+	return (t.Family == version || t.Family == Inet) && slices.ContainsFunc(t.BaseChains, func(c *Chain) bool { return c.Base.NAT })
 }
 
-// HasStatement reports whether any of the table's rules has such a statement.
-func (t *Table) HasStatement(such func(Statement) bool) bool {
-	return slices.ContainsFunc(t.Chains, func(c *Chain) bool {
-		return slices.ContainsFunc(c.Rules, func(r *Rule) bool { return slices.ContainsFunc(r.Statements, such) })
-	})
-}
+// Skim visits every rule, also where no packet can come, and keeps none. It is slow in a large table.
+// The rules lack the chains that they lead to, the elements of their sets, and their ipsets.
+func (t *Table) Skim(visit func(*Rule)) { t.source.skim(visit) }
 
 // Chain is a list of rules.
 type Chain struct {
 	Table *Table
 	Name  string
 	Base  *Base // Nil for a chain that only other chains lead to.
-	Rules []*Rule
+
+	rules  []*Rule
+	read   bool
+	offset int // Of its first entry, in a table of iptables-legacy.
+}
+
+// Rules returns the chain's rules in order.
+func (c *Chain) Rules() []*Rule {
+	if !c.read {
+		c.rules, c.read = c.Table.source.rulesOf(c), true
+	}
+	return c.rules
 }
 
 // Base is how a base chain is attached to the network stack.

@@ -12,6 +12,7 @@ import (
 type setBuilder struct {
 	*Set
 	intervals  bool
+	finished   bool
 	edges      []edge
 	conditions []attributes // Those that the set gives to each new element.
 }
@@ -32,7 +33,7 @@ func newSetBuilder(attrs attributes) *setBuilder {
 	const concatenated = 0x80 // NFT_SET_CONCAT
 	return &setBuilder{
 		Set: set, intervals: flags&(unix.NFT_SET_INTERVAL|concatenated) == unix.NFT_SET_INTERVAL,
-		conditions: conditions(attrs, nftaSetExpr, nftaSetExpressions),
+		conditions: conditions(bytes.Clone(attrs), nftaSetExpr, nftaSetExpressions),
 	}
 }
 
@@ -71,6 +72,7 @@ func (b *setBuilder) finish() {
 		b.Elements = append(b.Elements, e.Element)
 	}
 	slices.SortFunc(b.Elements, func(x, y Element) int { return bytes.Compare(x.From, y.From) })
+	b.edges, b.finished = nil, true
 }
 
 func predecessor(key []byte) []byte {

@@ -71,7 +71,7 @@ func (c *SourceCount) orPlain() Statement {
 func (d *decompiler) countedInSet(plain Statement, a attributes, inner []attributes) Statement {
 	const deletes = 2 // NFT_DYNSET_OP_DELETE
 	name := a.text(unix.NFTA_DYNSET_SET_NAME)
-	set := d.sets[name]
+	set := d.set(name)
 	if set == nil || a.number(unix.NFTA_DYNSET_OP) == deletes || a.number(unix.NFTA_DYNSET_FLAGS)&unix.NFT_DYNSET_F_INV != 0 {
 		return plain
 	}

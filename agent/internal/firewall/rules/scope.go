@@ -1,0 +1,95 @@
+package rules
+
+import (
+	"errors"
+
+	"github.com/vishvananda/netlink/nl"
+	"golang.org/x/sys/unix"
+)
+
+// scope is the source of a table of nftables. It has the names that the rules so far refer to.
+type scope struct {
+	reader *Reader
+	table  *Table
+	chains map[string]*Chain // Nil while skimming.
+	sets   map[string]*setBuilder
+	limits map[string]Limit
+	ipSets IPSets
+}
+
+func newScope(reader *Reader, family Family, name string) *scope {
+	s := &scope{reader: reader, chains: map[string]*Chain{}, sets: map[string]*setBuilder{}, limits: map[string]Limit{}, ipSets: reader.ipSets}
+	s.table = &Table{Family: family, Name: name, source: s}
+	return s
+}
+
+func (s *scope) isSkimming() bool { return s.chains == nil }
+
+// ask is for a part of the table. Every kind of question names that first.
+func (s *scope) ask(command, flags uint16, take func(attributes), attrs ...*nl.RtAttr) error {
+	attrs = append([]*nl.RtAttr{textAttribute(unix.NFTA_TABLE_NAME, s.table.Name)}, attrs...)
+	return s.reader.ask(command, flags, s.table.Family, func(_ Family, reply attributes) { take(reply) }, attrs...)
+}
+
+func (s *scope) rulesOf(chain *Chain) (rules []*Rule) {
+	s.reader.fail(s.ask(unix.NFT_MSG_GETRULE, forAll, func(attrs attributes) {
+		s.reader.hold()
+		rules = append(rules, s.decodeRule(attrs))
+	}, textAttribute(unix.NFTA_RULE_CHAIN, chain.Name)))
+	return rules
+}
+
+func (s *scope) skim(visit func(*Rule)) {
+	skimming := &scope{reader: s.reader, table: s.table, sets: map[string]*setBuilder{}, limits: s.limits, ipSets: noIPSets}
+	s.reader.fail(s.ask(unix.NFT_MSG_GETSET, forAll, skimming.addSet))
+	s.reader.fail(s.ask(unix.NFT_MSG_GETRULE, forAll, func(attrs attributes) { visit(skimming.decodeRule(attrs)) }))
+}
+
+func (s *scope) hasChain(name string) bool {
+	err := s.ask(unix.NFT_MSG_GETCHAIN, forOne, func(attributes) {}, textAttribute(unix.NFTA_CHAIN_NAME, name))
+	if !errors.Is(err, unix.ENOENT) {
+		s.reader.fail(err)
+	}
+	return err == nil
+}
+
+// chain returns the chain of a name, without reading it.
+func (s *scope) chain(name string) *Chain {
+	if name == "" || s.isSkimming() {
+		return nil
+	}
+	chain := s.chains[name]
+	if chain == nil {
+		chain = &Chain{Table: s.table, Name: name}
+		s.chains[name] = chain
+	}
+	return chain
+}
+
+func (s *scope) addSet(attrs attributes) {
+	s.sets[attrs.text(unix.NFTA_SET_NAME)] = newSetBuilder(attrs)
+}
+
+// set returns the set of a name, which may still lack its elements, or nil.
+func (s *scope) set(name string) *setBuilder {
+	if s.sets[name] == nil {
+		s.reader.fail(s.ask(unix.NFT_MSG_GETSET, forOne, s.addSet, textAttribute(unix.NFTA_SET_NAME, name)))
+	}
+	return s.sets[name]
+}
+
+// filledSet returns the set of a name with its elements, or nil.
+func (s *scope) filledSet(name string) *setBuilder {
+	set := s.set(name)
+	if set == nil || set.finished || s.isSkimming() {
+		return set
+	}
+	s.reader.fail(s.ask(unix.NFT_MSG_GETSETELEM, forAll, func(attrs attributes) {
+		for _, element := range attrs.get(unix.NFTA_SET_ELEM_LIST_ELEMENTS).all() {
+			s.reader.hold()
+			set.add(element, s.verdict(element.get(unix.NFTA_SET_ELEM_DATA)))
+		}
+	}, textAttribute(unix.NFTA_SET_ELEM_LIST_SET, name)))
+	set.finish()
+	return set
+}

@@ -1,0 +1,145 @@
+package firewall
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+
+	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
+)
+
+// Ruleset is a network namespace's firewall, of which it reads what each question needs. An answer
+// is true of the rules at one moment since Open. It is safe for concurrent use.
+type Ruleset struct {
+	mu      sync.Mutex
+	kernel  rules.Kernel
+	release []func()
+
+	routes       func() routes
+	addresses    func() []netip.Addr // The host's own.
+	legacyTables []*rules.Table
+	legacy       map[rules.Family]legacyGap
+
+	generation
+	unread error // Why no packet can be followed any longer.
+}
+
+// generation is what is known of the rules until those of nftables change.
+type generation struct {
+	reader   *rules.Reader
+	tables   []*rules.Table
+	searches map[search]searchResult
+	surveys  map[*rules.Table]*survey
+}
+
+// Open begins to read the calling thread's network namespace. It needs CAP_NET_ADMIN.
+func Open() (*Ruleset, error) {
+	r := new(Ruleset)
+	if err := r.open(); err != nil {
+		r.Close()
+		return nil, fmt.Errorf("reading the firewall's rules: %w", err)
+	}
+	return r, nil
+}
+
+func (r *Ruleset) open() error {
+	conn, err := rules.Dial()
+	if err != nil {
+		return err
+	}
+	r.kernel, r.release = conn, append(r.release, conn.Close)
+	handle, err := netlink.NewHandle(unix.NETLINK_ROUTE)
+	if err != nil {
+		return err
+	}
+	r.release = append(r.release, handle.Close)
+	r.routes = sync.OnceValue(func() routes { return readRoutes(handle) })
+	r.addresses = sync.OnceValue(func() []netip.Addr { return readAddresses(handle) })
+
+	ipSets := rules.ReadIPSets(conn)
+	r.legacy = map[rules.Family]legacyGap{rules.IPv4: r.readLegacy(rules.IPv4, ipSets), rules.IPv6: r.readLegacy(rules.IPv6, ipSets)}
+	if r.unread != nil {
+		return nil
+	}
+	return r.readGeneration(ipSets)
+}
+
+func (r *Ruleset) readGeneration(ipSets rules.IPSets) error {
+	reader, tables, err := rules.NewReader(r.kernel, ipSets)
+	r.generation = generation{reader, slices.Concat(tables, r.legacyTables), map[search]searchResult{}, map[*rules.Table]*survey{}}
+	return err
+}
+
+// Close releases the sockets and the memory. A nil Ruleset has none.
+func (r *Ruleset) Close() {
+	if r == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, release := range r.release {
+		release()
+	}
+	r.release = nil
+	r.giveUp(errors.New("they were closed"))
+}
+
+// Unread returns why the rules could not be followed, as when there are too many, or nil. From then
+// on no rule is named, and every port is taken to be counted.
+func (r *Ruleset) Unread() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.unread
+}
+
+func (r *Ruleset) giveUp(why error) {
+	r.generation, r.unread = generation{}, fmt.Errorf("the firewall's rules were not read: %w", why)
+}
+
+// inOneGeneration repeats a question until all that it has read is of one generation. A mixture of
+// two could let a packet through that each of them stops.
+func (r *Ruleset) inOneGeneration(answer func()) {
+	const attempts = 10
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for attempt := 1; ; attempt++ {
+		answer()
+		if r.reader == nil {
+			return
+		}
+		err := r.reader.Verify()
+		switch {
+		case err == nil:
+			return
+		case errors.Is(err, rules.ErrChanged) && attempt < attempts:
+			err = r.readGeneration(rules.ReadIPSets(r.kernel))
+		case errors.Is(err, rules.ErrChanged):
+			err = fmt.Errorf("%w during each of %d attempts", err, attempts)
+		}
+		if err != nil {
+			r.giveUp(err)
+		}
+	}
+}
+
+// OnDemand is a Ruleset that is opened when it is first wanted, by one goroutine.
+type OnDemand struct {
+	ruleset *Ruleset
+	err     error
+}
+
+// Get returns the same each time.
+func (d *OnDemand) Get() (*Ruleset, error) {
+	if d.ruleset == nil && d.err == nil {
+		d.ruleset, d.err = Open()
+	}
+	return d.ruleset, d.err
+}
+
+// Close closes the Ruleset, if it was opened.
+func (d *OnDemand) Close() { d.ruleset.Close() }
