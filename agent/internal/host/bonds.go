@@ -3,7 +3,6 @@ package host
 import (
 	"encoding/binary"
 	"net"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -91,21 +90,6 @@ func addActiveAggregator(bond *pb.Link) {
 	bond.Bond.Aggregator = number(nl.IFLA_BOND_AD_INFO_AGGREGATOR)
 	bond.Bond.PartnerKey = number(nl.IFLA_BOND_AD_INFO_PARTNER_KEY)
 	bond.Bond.PartnerSystem = macText(attribute(info, nl.IFLA_BOND_AD_INFO_PARTNER_MAC))
-}
-
-// attribute follows a path through nested netlink attributes. It returns nil if one is absent.
-func attribute(data []byte, path ...uint16) []byte {
-	for _, kind := range path {
-		// The library panics on a last attribute that lacks its padding.
-		attributes, _ := nl.ParseRouteAttr(slices.Concat(data, make([]byte, -len(data)&(unix.NLA_ALIGNTO-1))))
-		data = nil
-		for _, attribute := range attributes {
-			if attribute.Attr.Type&nl.NLA_TYPE_MASK == kind {
-				data = attribute.Value
-			}
-		}
-	}
-	return data
 }
 
 // parseBondStatus reads each slave's partner and churn from the text of /proc/net/bonding/BOND,

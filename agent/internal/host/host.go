@@ -23,7 +23,6 @@ func Describe() (*pb.Host, error) {
 		return nil, err
 	}
 	for _, link := range links {
-		link.CarrierChanges = readNumber("/sys/class/net/" + link.GetName() + "/carrier_changes")
 		if link.GetSpeedMbps() > 0 {
 			link.TopSpeedMbps = topSpeed(link.GetName())
 		}

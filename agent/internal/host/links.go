@@ -1,9 +1,11 @@
 package host
 
 import (
+	"cmp"
 	"net"
 
 	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -12,7 +14,7 @@ import (
 
 // Links returns every device with its addresses.
 func Links() ([]*pb.Link, error) {
-	devices, err := dump("links", netlink.LinkList)
+	links, err := dump("links", listLinks)
 	if err != nil {
 		return nil, err
 	}
@@ -25,19 +27,35 @@ func Links() ([]*pb.Link, error) {
 		byLink[address.LinkIndex] = append(byLink[address.LinkIndex], describeAddress(address))
 	}
 
-	links := make([]*pb.Link, len(devices))
-	for i, device := range devices {
-		links[i] = describeLink(device)
-		links[i].Addresses = byLink[device.Attrs().Index]
-		if len(links[i].Addresses) > 0 {
-			name := device.Attrs().Name
-			links[i].ReversePathFilter = reversePathFilter(name)
-			links[i].ArpFilter, links[i].ArpIgnore = ipv4Setting(name, "arp_filter") != 0, ipv4Setting(name, "arp_ignore")
-			links[i].AcceptRa = readNumber("/proc/sys/net/ipv6/conf/" + name + "/accept_ra")
+	for _, link := range links {
+		if link.Addresses = byLink[int(link.GetIndex())]; len(link.GetAddresses()) == 0 { // The settings then mean nothing.
+			link.ReversePathFilter, link.ArpFilter, link.ArpIgnore, link.AcceptRa = 0, false, 0, 0
 		}
 	}
 	addLACPDetails(links)
 	return links, nil
+}
+
+// listLinks takes each device's settings from the kernel's list, where the library passes them
+// over. From /proc/sys they would take seven files for each pod's veth.
+func listLinks() (links []*pb.Link, err error) {
+	request := nl.NewNetlinkRequest(unix.RTM_GETLINK, unix.NLM_F_DUMP)
+	request.AddData(nl.NewIfInfomsg(unix.AF_UNSPEC))
+	request.AddData(nl.NewRtAttr(unix.IFLA_EXT_MASK, nl.Uint32Attr(nl.RTEXT_FILTER_VF))) // With a mask, the kernel makes room for its longest entry.
+	all := readCommonSettings()
+	var malformed error
+	err = request.ExecuteIter(unix.NETLINK_ROUTE, unix.RTM_NEWLINK, func(message []byte) bool {
+		var device netlink.Link
+		if device, malformed = netlink.LinkDeserialize(nil, message); malformed != nil {
+			return false
+		}
+		link, attributes := describeLink(device), message[unix.SizeofIfInfomsg:]
+		link.CarrierChanges = numberAt(attribute(attributes, unix.IFLA_CARRIER_CHANGES), 0)
+		all.describe(link, attribute(attributes, unix.IFLA_AF_SPEC))
+		links = append(links, link)
+		return true
+	})
+	return links, cmp.Or(err, malformed)
 }
 
 func describeLink(device netlink.Link) *pb.Link {
@@ -125,21 +143,4 @@ func describeAddress(address netlink.Addr) *pb.Address {
 	flag(pb.AddressFlag_ADDRESS_FLAG_DYNAMIC, address.Flags&unix.IFA_F_PERMANENT == 0)
 	flag(pb.AddressFlag_ADDRESS_FLAG_HOST_SCOPE, address.Scope == unix.RT_SCOPE_HOST)
 	return described
-}
-
-// ipv4Setting applies the kernel's rule: the larger of the "all" and the device's setting.
-func ipv4Setting(device, setting string) uint32 {
-	const conf = "/proc/sys/net/ipv4/conf/"
-	return max(readNumber(conf+"all/"+setting), readNumber(conf+device+"/"+setting))
-}
-
-func reversePathFilter(name string) pb.ReversePathFilter {
-	switch ipv4Setting(name, "rp_filter") {
-	case 0:
-		return pb.ReversePathFilter_REVERSE_PATH_FILTER_UNSPECIFIED
-	case 1:
-		return pb.ReversePathFilter_REVERSE_PATH_FILTER_STRICT
-	default:
-		return pb.ReversePathFilter_REVERSE_PATH_FILTER_LOOSE
-	}
 }

@@ -2,7 +2,7 @@ package host
 
 import (
 	"cmp"
-	"slices"
+	"net"
 	"strconv"
 
 	"github.com/vishvananda/netlink"
@@ -29,23 +29,49 @@ var routeTypes = map[int]string{
 
 // routes returns the routes of every table. Of too many, it keeps the widest.
 func routes(names map[int]string) (described []*pb.Route, omitted int, err error) {
-	all, err := dump("routes", func() ([]netlink.Route, error) {
-		return netlink.RouteListFiltered(netlink.FAMILY_ALL, &netlink.Route{Table: unix.RT_TABLE_UNSPEC}, netlink.RT_FILTER_TABLE)
+	var widest *widestRoutes
+	described, err = dump("routes", func() ([]*pb.Route, error) {
+		widest = new(widestRoutes)
+		everyTable := &netlink.Route{Table: unix.RT_TABLE_UNSPEC}
+		err := netlink.RouteListFilteredIter(netlink.FAMILY_ALL, everyTable, netlink.RT_FILTER_TABLE, func(route netlink.Route) bool {
+			if route.Dst != nil && (route.Family == unix.AF_INET || route.Family == unix.AF_INET6) {
+				widest.add(route, names)
+			}
+			return true
+		})
+		return widest.routes(), err
 	})
-	if err != nil {
-		return nil, 0, err
+	return described, widest.count - len(described), err
+}
+
+// widestRoutes takes routes one by one, and holds only those that may be described.
+type widestRoutes struct {
+	count    int
+	first    []*pb.Route // In the kernel's order.
+	byLength [8*net.IPv6len + 1][]*pb.Route
+}
+
+func (w *widestRoutes) add(route netlink.Route, names map[int]string) {
+	w.count++
+	length, _ := route.Dst.Mask.Size()
+	if len(w.byLength[length]) == mostRoutes {
+		return
 	}
-	all = slices.DeleteFunc(all, func(route netlink.Route) bool {
-		return route.Dst == nil || route.Family != unix.AF_INET && route.Family != unix.AF_INET6
-	})
-	if omitted = max(len(all)-mostRoutes, 0); omitted > 0 {
-		slices.SortStableFunc(all, func(a, b netlink.Route) int { return prefixOf(a.Dst).Bits() - prefixOf(b.Dst).Bits() })
-		all = all[:mostRoutes]
+	described := describeRoute(route, names)
+	w.byLength[length] = append(w.byLength[length], described)
+	if w.count <= mostRoutes {
+		w.first = append(w.first, described)
 	}
-	for _, route := range all {
-		described = append(described, describeRoute(route, names))
+}
+
+func (w *widestRoutes) routes() (widest []*pb.Route) {
+	if w.count <= mostRoutes {
+		return w.first
 	}
-	return described, omitted, nil
+	for _, routes := range w.byLength {
+		widest = append(widest, routes...)
+	}
+	return widest[:mostRoutes]
 }
 
 func describeRoute(route netlink.Route, names map[int]string) *pb.Route {
