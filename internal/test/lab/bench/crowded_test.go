@@ -112,6 +112,7 @@ func compare(b *testing.B, name string, bare, crowded *lab.Lab, earlier time.Dur
 		b.ReportMetric(middle(work[crowded]).Seconds(), "cpu-s")
 		b.ReportMetric(middle(work[bare]).Seconds(), "bare-cpu-s")
 		b.ReportMetric(float64(crowded.Node(crowdedNode).Agent().Usage().PeakResident)/mebibyte, "MiB")
+		b.ReportMetric(float64(bare.Node(crowdedNode).Agent().Usage().PeakResident)/mebibyte, "bare-MiB")
 		if earlier > 0 {
 			b.ReportMetric((took - earlier).Seconds(), "s-more")
 		}
