@@ -115,6 +115,7 @@ type lab struct {
 	t          testing.TB
 	host, peer *namespace
 	lastPort   uint16
+	cache      Cache
 	legacy     bool // The counters of iptables-legacy are read too.
 }
 
@@ -165,7 +166,7 @@ func (l *lab) snapshot() *Ruleset {
 func (l *lab) open() (ruleset *Ruleset) {
 	l.t.Helper()
 	l.host.must(func() (err error) {
-		ruleset, err = Open()
+		ruleset, err = l.cache.Open()
 		return err
 	})
 	l.t.Cleanup(ruleset.Close)

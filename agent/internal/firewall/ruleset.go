@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
 	"sync"
 
 	"github.com/vishvananda/netlink"
@@ -17,6 +16,7 @@ import (
 // is true of the rules at one moment since Open. It is safe for concurrent use.
 type Ruleset struct {
 	mu      sync.Mutex
+	cache   *Cache
 	kernel  rules.Kernel
 	release []func()
 
@@ -37,9 +37,10 @@ type generation struct {
 	surveys  map[*rules.Table]*survey
 }
 
-// Open begins to read the calling thread's network namespace. It needs CAP_NET_ADMIN.
-func Open() (*Ruleset, error) {
-	r := new(Ruleset)
+// Open begins to read the calling thread's network namespace, which must be the same each time. It
+// needs CAP_NET_ADMIN.
+func (c *Cache) Open() (*Ruleset, error) {
+	r := &Ruleset{cache: c}
 	if err := r.open(); err != nil {
 		r.Close()
 		return nil, fmt.Errorf("reading the firewall's rules: %w", err)
@@ -66,13 +67,24 @@ func (r *Ruleset) open() error {
 	if r.unread != nil {
 		return nil
 	}
+	if kept := r.cache.take(); kept != nil && kept.Resume(conn, ipSets) {
+		r.begin(kept)
+		return nil
+	}
 	return r.readGeneration(ipSets)
 }
 
 func (r *Ruleset) readGeneration(ipSets rules.IPSets) error {
-	reader, tables, err := rules.NewReader(r.kernel, ipSets)
-	r.generation = generation{reader, slices.Concat(tables, r.legacyTables), map[search]searchResult{}, map[*rules.Table]*survey{}}
+	r.generation = generation{} // Two would take twice the memory.
+	reader, err := rules.NewReader(r.kernel, ipSets)
+	if err == nil {
+		r.begin(reader)
+	}
 	return err
+}
+
+func (r *Ruleset) begin(reader *rules.Reader) {
+	r.generation = generation{reader, append(reader.Tables(), r.legacyTables...), map[search]searchResult{}, map[*rules.Table]*survey{}}
 }
 
 // Close releases the sockets and the memory. A nil Ruleset has none.
@@ -84,6 +96,9 @@ func (r *Ruleset) Close() {
 	defer r.mu.Unlock()
 	for _, release := range r.release {
 		release()
+	}
+	if r.reader != nil {
+		r.cache.keep(r.reader)
 	}
 	r.release = nil
 	r.giveUp(errors.New("they were closed"))
@@ -126,20 +141,3 @@ func (r *Ruleset) inOneGeneration(answer func()) {
 		}
 	}
 }
-
-// OnDemand is a Ruleset that is opened when it is first wanted, by one goroutine.
-type OnDemand struct {
-	ruleset *Ruleset
-	err     error
-}
-
-// Get returns the same each time.
-func (d *OnDemand) Get() (*Ruleset, error) {
-	if d.ruleset == nil && d.err == nil {
-		d.ruleset, d.err = Open()
-	}
-	return d.ruleset, d.err
-}
-
-// Close closes the Ruleset, if it was opened.
-func (d *OnDemand) Close() { d.ruleset.Close() }

@@ -63,23 +63,27 @@ func (p Packet) meets(family rules.Family) bool {
 }
 
 func (r *Ruleset) hooked(p Packet, hook rules.Hook, device Device) []stage {
-	var stages []stage
+	var chains []*rules.Chain
 	for _, table := range r.tables {
 		if !p.meets(table.Family) {
 			continue
 		}
 		for _, chain := range table.BaseChains {
-			if s := (stage{chain, device}); chain.Base.Hook == hook && s.seesDevice() {
-				stages = append(stages, s)
+			if chain.Base.Hook == hook && (stage{chain, device}).seesDevice() {
+				chains = append(chains, chain)
 			}
 		}
 	}
 	// Of two chains with one priority, the kernel runs the newer first. A dump does not date chains
 	// of different tables, so the newer table has to do. If both drop, either is a cause.
-	slices.Reverse(stages)
-	slices.SortStableFunc(stages, func(a, b stage) int {
-		return cmp.Or(cmp.Compare(a.priority(), b.priority()), cmp.Compare(a.Base.Priority, b.Base.Priority))
+	slices.Reverse(chains)
+	slices.SortStableFunc(chains, func(a, b *rules.Chain) int {
+		return cmp.Or(cmp.Compare(stage{a, device}.priority(), stage{b, device}.priority()), cmp.Compare(a.Base.Priority, b.Base.Priority))
 	})
+	stages := make([]stage, len(chains))
+	for i, chain := range chains {
+		stages[i] = stage{chain, device}
+	}
 	return stages
 }
 

@@ -324,7 +324,7 @@ func TestOpenNamesTheMissingCapability(t *testing.T) {
 		return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &new([2]unix.CapUserData)[0])
 	})
 	err := n.do(func() error {
-		_, err := Open()
+		_, err := new(Cache).Open()
 		return err
 	})
 	if err == nil || !strings.Contains(err.Error(), "CAP_NET_ADMIN") {

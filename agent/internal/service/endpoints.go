@@ -74,7 +74,7 @@ func (a *Agent) CheckEndpoints(ctx context.Context, request *pb.CheckEndpointsRe
 		}
 	}
 	response := &pb.CheckEndpointsResponse{Attempts: attempts}
-	return response, internal(examineConnections(calls, arrivals, response))
+	return response, internal(a.examineConnections(calls, arrivals, response))
 }
 
 func parseEndpointOrders(mark wire.Mark, orders []*pb.EndpointOrder) ([]exchange.Request, error) {
@@ -139,7 +139,7 @@ func (a *Agent) whyForbidden(addr netip.Addr, p port.Port) string {
 }
 
 // examineConnections adds what the host's own routes and rules do to each connection.
-func examineConnections(calls []exchange.Request, arrivals []firewall.Packet, response *pb.CheckEndpointsResponse) error {
+func (a *Agent) examineConnections(calls []exchange.Request, arrivals []firewall.Packet, response *pb.CheckEndpointsResponse) error {
 	self, router, err := openRouter()
 	if err != nil {
 		return err
@@ -148,7 +148,7 @@ func examineConnections(calls []exchange.Request, arrivals []firewall.Packet, re
 	if err := router.ReadNeighbors(); err != nil {
 		return err
 	}
-	var ruleset firewall.OnDemand
+	ruleset := a.rules.OnDemand()
 	defer ruleset.Close()
 	predict := func(packet firewall.Packet, hop *pb.Hop) *pb.FirewallMatch {
 		rules, err := ruleset.Get()

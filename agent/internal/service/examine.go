@@ -41,7 +41,7 @@ func (t *tracer) newExaminer() (*examiner, error) {
 		return nil, err
 	}
 	return &examiner{
-		host: t.host, router: router, unanswered: t.unanswered, nodePorts: t.nodePorts,
+		host: t.host, router: router, unanswered: t.unanswered, ruleset: t.agent.rules.OnDemand(), nodePorts: t.nodePorts,
 		policies:  sync.OnceValue(ipsec.Read),
 		listeners: sync.OnceValues(func() ([]host.Listener, error) { return host.Listeners(pb.Protocol_PROTOCOL_TCP) }),
 	}, nil

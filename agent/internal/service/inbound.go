@@ -22,7 +22,7 @@ type inbound struct {
 }
 
 // openInbound is followed by close.
-func openInbound(ports []port.Port) inbound {
+func (a *Agent) openInbound(ports []port.Port) inbound {
 	if !slices.ContainsFunc(ports, func(p port.Port) bool { return p.Number != 0 }) {
 		return inbound{}
 	}
@@ -30,7 +30,7 @@ func openInbound(ports []port.Port) inbound {
 	if err != nil {
 		return inbound{}
 	}
-	ruleset, err := firewall.Open()
+	ruleset, err := a.rules.Open()
 	if err != nil {
 		return inbound{}
 	}

@@ -47,7 +47,7 @@ func (s *podSession) examine(ctx context.Context, order *pb.ExaminePodProbes) (a
 		return nil, internal(err)
 	}
 	e := &podExaminer{
-		host: s.host, router: router,
+		host: s.host, router: router, ruleset: s.agent.rules.OnDemand(),
 		endpoints: map[*pb.Link]map[string]netip.Addr{}, filters: map[*pb.Link][]*pb.DeviceFilter{},
 	}
 	defer e.ruleset.Close()

@@ -19,7 +19,7 @@ func (a *Agent) InspectPorts(_ context.Context, request *pb.InspectPortsRequest)
 	if err != nil {
 		return nil, err
 	}
-	rules := openInbound(ports)
+	rules := a.openInbound(ports)
 	defer rules.close()
 	forwarded, response := rules.forwarding(nil), new(pb.InspectPortsResponse)
 	a.shared().standIns.Inspect(func(ours []port.Port) { // Another run's stand-in is no service.

@@ -33,7 +33,7 @@ func (t *tracer) shield(order *pb.ShieldOrder) (*pb.ShieldResult, error) {
 	ports := each.Distinct(flows, func(flow wire.Flow) port.Port { return flow.Port })
 	t.log.Info("shield", "flows", len(flows), "ports", port.Strings(ports))
 
-	rules := openInbound(ports)
+	rules := t.agent.openInbound(ports)
 	defer rules.close()
 	pool, forwarded := t.agent.shared().standIns, rules.forwarding(nil)
 	var served []port.Port

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/probemesh/probemesh/agent/internal/drops"
+	"github.com/probemesh/probemesh/agent/internal/firewall"
 	"github.com/probemesh/probemesh/agent/internal/guard"
 	"github.com/probemesh/probemesh/agent/internal/host"
 	"github.com/probemesh/probemesh/agent/internal/linkpartner"
@@ -41,6 +42,7 @@ type Agent struct {
 	Drops    *drops.Tracepoint // nil if it was not loaded
 	Log      *slog.Logger
 
+	rules     firewall.Cache
 	divide    sync.Once
 	resources *resources
 	relays    atomic.Int32

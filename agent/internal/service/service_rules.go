@@ -43,7 +43,7 @@ func (a *Agent) ReadServiceRules(_ context.Context, request *pb.ReadServiceRules
 			return nil, internal(err)
 		}
 	}
-	ruleset, err := firewall.Open()
+	ruleset, err := a.rules.Open()
 	if err != nil {
 		reading.Unread = words.Clean(err.Error())
 		return &pb.ReadServiceRulesResponse{Rules: reading}, nil

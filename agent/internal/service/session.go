@@ -143,7 +143,7 @@ func (s *session) prepare(ctx context.Context, order *pb.PrepareOrder) (*pb.Prep
 	}
 	s.neighbors = neighbor.Keep(peers, &s.agent.tidying)
 	s.peers, s.nodePorts = peers, port.FromProtos(order.GetNodePorts())
-	rules := openInbound(ports)
+	rules := s.agent.openInbound(ports)
 	defer rules.close()
 	states, err := s.holdPorts(order, rules)
 	if err != nil {

@@ -27,7 +27,7 @@ func (s *session) withFirstContact(judge func(firstContact)) {
 	if !slices.ContainsFunc(s.interest.Ports, port.Port.IsBare) {
 		return
 	}
-	ruleset, err := firewall.Open()
+	ruleset, err := s.agent.rules.Open()
 	if err != nil {
 		return
 	}

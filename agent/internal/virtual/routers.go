@@ -68,7 +68,7 @@ func (rs *routers) hear(v wire.VRRP, packet tap.Packet, now uint32) {
 // report leaves out the copies on slaves and bridge ports. Only where the host is a member of the
 // group does a multicast that was not admitted say anything of its firewall.
 func (rs *routers) report(self *topology.Host, member bool) (advertisers []*pb.Advertiser) {
-	var ruleset firewall.OnDemand
+	ruleset := new(firewall.Cache).OnDemand()
 	defer ruleset.Close()
 	for _, r := range rs.heard {
 		link := self.LinkAt(uint32(r.device))

@@ -84,7 +84,7 @@ func (s *IPSet) fill(elements []attributes, options attributes) {
 	}
 	// The kernel tries the longest prefix first. Of two nested ones, it starts later or ends sooner.
 	if slices.ContainsFunc(s.Set.Elements, func(e Element) bool { return e.Excepted }) {
-		slices.SortFunc(s.Set.Elements, func(a, b Element) int { return cmp.Or(slices.Compare(b.From, a.From), slices.Compare(a.To, b.To)) })
+		s.Set.sort(func(a, b *Element) int { return cmp.Or(slices.Compare(b.From, a.From), slices.Compare(a.To, b.To)) })
 	}
 }
 

@@ -30,25 +30,48 @@ type Reader struct {
 	kernel     Kernel
 	ipSets     IPSets
 	generation uint32
+	scopes     []*scope
+	dormant    int // How many tables are.
 	held       int
 	unverified bool
 	err        error // The first.
 }
 
-// NewReader returns a Reader, and the tables that are in force, oldest first. A kernel without
-// nftables has none. What is not understood in a rule stays there as Undecidable, Opaque or Handoff.
-func NewReader(kernel Kernel, ipSets IPSets) (*Reader, []*Table, error) {
+// NewReader lists the tables and their base chains. A kernel without nftables has none.
+func NewReader(kernel Kernel, ipSets IPSets) (*Reader, error) {
 	r := &Reader{kernel: kernel, ipSets: ipSets}
 	var err error
 	switch r.generation, err = generation(kernel); {
 	case errors.Is(err, unix.EPERM):
-		return nil, nil, fmt.Errorf("CAP_NET_ADMIN is needed: %w", err)
+		return nil, fmt.Errorf("CAP_NET_ADMIN is needed: %w", err)
 	case errors.Is(err, unix.EPROTONOSUPPORT), errors.Is(err, unix.EINVAL): // No nfnetlink, or no nf_tables.
-		return r, nil, nil
+		return r, nil
 	case err != nil:
-		return nil, nil, err
+		return nil, err
 	}
-	return r, r.tables(), nil
+	r.listTables()
+	return r, nil
+}
+
+// Tables returns those that are in force, oldest first. What is not understood in a rule stays there
+// as Undecidable, Opaque or Handoff.
+func (r *Reader) Tables() (tables []*Table) {
+	for _, s := range r.scopes {
+		tables = append(tables, s.table)
+	}
+	return tables
+}
+
+// Resume reports whether the Reader can go on, with another connection to the same namespace. It
+// forgets what changes within a generation: the elements of sets, and so the rules that use any.
+func (r *Reader) Resume(kernel Kernel, ipSets IPSets) bool {
+	r.kernel, r.ipSets, r.held = kernel, ipSets, 0
+	for _, s := range r.scopes {
+		r.held += s.forgetSets()
+	}
+	tables := 0 // One that a process owns goes with it, and that raises no generation.
+	r.fail(r.ask(unix.NFT_MSG_GETTABLE, forAll, unix.NFPROTO_UNSPEC, func(Family, attributes) { tables++ }))
+	return r.Verify() == nil && tables == len(r.scopes)+r.dormant
 }
 
 // Verify returns nil if all that was given so far is whole and of one generation. After ErrChanged,
@@ -98,17 +121,17 @@ func (r *Reader) hold() {
 	}
 }
 
-func (r *Reader) tables() (tables []*Table) {
-	var scopes []*scope
+func (r *Reader) listTables() {
 	r.fail(r.ask(unix.NFT_MSG_GETTABLE, forAll, unix.NFPROTO_UNSPEC, func(family Family, attrs attributes) {
-		if attrs.number(unix.NFTA_TABLE_FLAGS)&unix.NFT_TABLE_F_DORMANT == 0 {
-			s := newScope(r, family, attrs.text(unix.NFTA_TABLE_NAME))
-			scopes, tables = append(scopes, s), append(tables, s.table)
+		if attrs.number(unix.NFTA_TABLE_FLAGS)&unix.NFT_TABLE_F_DORMANT != 0 {
+			r.dormant++
+			return
 		}
+		r.scopes = append(r.scopes, newScope(r, family, attrs.text(unix.NFTA_TABLE_NAME)))
 	}))
 	scopeOf := func(family Family, attrs attributes) *scope {
 		name := attrs.text(unix.NFTA_TABLE_NAME) // Every kind of message has it first.
-		for _, s := range scopes {
+		for _, s := range r.scopes {
 			if s.table.Family == family && s.table.Name == name {
 				return s
 			}
@@ -132,5 +155,4 @@ func (r *Reader) tables() (tables []*Table) {
 			scopeOf(family, attrs).limits[attrs.text(unix.NFTA_OBJ_NAME)] = decodeLimit(attrs.get(unix.NFTA_OBJ_DATA))
 		}
 	}))
-	return tables
 }

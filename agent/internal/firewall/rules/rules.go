@@ -81,9 +81,10 @@ type Chain struct {
 	Name  string
 	Base  *Base // Nil for a chain that only other chains lead to.
 
-	rules  []*Rule
-	read   bool
-	offset int // Of its first entry, in a table of iptables-legacy.
+	rules    []*Rule
+	read     bool
+	usesSets bool
+	offset   int // Of its first entry, in a table of iptables-legacy.
 }
 
 // Rules returns the chain's rules in order.

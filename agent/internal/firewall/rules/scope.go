@@ -9,16 +9,16 @@ import (
 
 // scope is the source of a table of nftables. It has the names that the rules so far refer to.
 type scope struct {
-	reader *Reader
-	table  *Table
-	chains map[string]*Chain // Nil while skimming.
-	sets   map[string]*setBuilder
-	limits map[string]Limit
-	ipSets IPSets
+	reader  *Reader
+	table   *Table
+	chains  map[string]*Chain // Nil while skimming.
+	sets    map[string]*setBuilder
+	limits  map[string]Limit
+	setUses int // How often a rule has referred to a set or an ipset.
 }
 
 func newScope(reader *Reader, family Family, name string) *scope {
-	s := &scope{reader: reader, chains: map[string]*Chain{}, sets: map[string]*setBuilder{}, limits: map[string]Limit{}, ipSets: reader.ipSets}
+	s := &scope{reader: reader, chains: map[string]*Chain{}, sets: map[string]*setBuilder{}, limits: map[string]Limit{}}
 	s.table = &Table{Family: family, Name: name, source: s}
 	return s
 }
@@ -32,15 +32,29 @@ func (s *scope) ask(command, flags uint16, take func(attributes), attrs ...*nl.R
 }
 
 func (s *scope) rulesOf(chain *Chain) (rules []*Rule) {
+	earlierUses := s.setUses
 	s.reader.fail(s.ask(unix.NFT_MSG_GETRULE, forAll, func(attrs attributes) {
 		s.reader.hold()
 		rules = append(rules, s.decodeRule(attrs))
 	}, textAttribute(unix.NFTA_RULE_CHAIN, chain.Name)))
+	chain.usesSets = s.setUses > earlierUses
 	return rules
 }
 
+// forgetSets returns how many rules it still holds.
+func (s *scope) forgetSets() (held int) {
+	clear(s.sets)
+	for _, chain := range s.chains {
+		if chain.usesSets {
+			chain.rules, chain.read = nil, false
+		}
+		held += len(chain.rules)
+	}
+	return held
+}
+
 func (s *scope) skim(visit func(*Rule)) {
-	skimming := &scope{reader: s.reader, table: s.table, sets: map[string]*setBuilder{}, limits: s.limits, ipSets: noIPSets}
+	skimming := &scope{reader: s.reader, table: s.table, sets: map[string]*setBuilder{}, limits: s.limits}
 	s.reader.fail(s.ask(unix.NFT_MSG_GETSET, forAll, skimming.addSet))
 	s.reader.fail(s.ask(unix.NFT_MSG_GETRULE, forAll, func(attrs attributes) { visit(skimming.decodeRule(attrs)) }))
 }
@@ -66,12 +80,21 @@ func (s *scope) chain(name string) *Chain {
 	return chain
 }
 
+func (s *scope) ipSet(index uint16) *IPSet {
+	if s.isSkimming() {
+		return nil
+	}
+	s.setUses++
+	return s.reader.ipSets(index)
+}
+
 func (s *scope) addSet(attrs attributes) {
 	s.sets[attrs.text(unix.NFTA_SET_NAME)] = newSetBuilder(attrs)
 }
 
 // set returns the set of a name, which may still lack its elements, or nil.
 func (s *scope) set(name string) *setBuilder {
+	s.setUses++
 	if s.sets[name] == nil {
 		s.reader.fail(s.ask(unix.NFT_MSG_GETSET, forOne, s.addSet, textAttribute(unix.NFTA_SET_NAME, name)))
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"sort"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,7 +14,7 @@ type setBuilder struct {
 	*Set
 	intervals  bool
 	finished   bool
-	edges      []edge
+	edges      []*edge
 	conditions []attributes // Those that the set gives to each new element.
 }
 
@@ -49,7 +50,7 @@ func (b *setBuilder) add(attrs attributes, verdict Verdict) {
 		element.To = resized(attrs.value(nftaSetElemKeyEnd), b.KeySize)
 		b.Elements = append(b.Elements, element)
 	case b.intervals:
-		b.edges = append(b.edges, edge{element, flags&unix.NFT_SET_ELEM_INTERVAL_END == 0})
+		b.edges = append(b.edges, &edge{element, flags&unix.NFT_SET_ELEM_INTERVAL_END == 0})
 	default:
 		b.Elements = append(b.Elements, element)
 	}
@@ -57,7 +58,7 @@ func (b *setBuilder) add(attrs attributes, verdict Verdict) {
 
 func (b *setBuilder) finish() {
 	rank := map[bool]int{false: 0, true: 1} // Where two intervals touch, one ends before the next starts.
-	slices.SortFunc(b.edges, func(x, y edge) int {
+	slices.SortFunc(b.edges, func(x, y *edge) int {
 		return cmp.Or(bytes.Compare(x.From, y.From), rank[x.starts]-rank[y.starts])
 	})
 	for i, e := range b.edges {
@@ -71,8 +72,13 @@ func (b *setBuilder) finish() {
 		e.To = predecessor(next)
 		b.Elements = append(b.Elements, e.Element)
 	}
-	slices.SortFunc(b.Elements, func(x, y Element) int { return bytes.Compare(x.From, y.From) })
+	b.sort(func(x, y *Element) int { return bytes.Compare(x.From, y.From) })
 	b.edges, b.finished = nil, true
+}
+
+// sort does without the generic form, which would copy each element to compare it.
+func (s *Set) sort(compare func(x, y *Element) int) {
+	sort.Slice(s.Elements, func(i, j int) bool { return compare(&s.Elements[i], &s.Elements[j]) < 0 })
 }
 
 func predecessor(key []byte) []byte {

@@ -98,6 +98,8 @@ func compare(b *testing.B, name string, bare, crowded *lab.Lab, earlier time.Dur
 		times, work := map[*lab.Lab][]time.Duration{}, map[*lab.Lab][]time.Duration{}
 		for b.Loop() {
 			for _, l := range []*lab.Lab{bare, crowded} {
+				// As kube-proxy does, change the rules, so that no run gains by the last.
+				l.Node(crowdedNode).Firewall(lab.Forward).Count().Remove()
 				agent := l.Node(crowdedNode).Agent()
 				used, begun := agent.Usage().CPU, time.Now()
 				run(l)
