@@ -660,7 +660,9 @@ type RunEntry struct {
 	Novelty Novelty `protobuf:"varint,14,opt,name=novelty,proto3,enum=probemesh.v1.Novelty" json:"novelty,omitempty"`
 	// It could not be written, as on a full disk. The server holds it in memory until it can be, or
 	// until another run of its origin takes its place.
-	Unstored      bool `protobuf:"varint,15,opt,name=unstored,proto3" json:"unstored,omitempty"`
+	Unstored bool `protobuf:"varint,15,opt,name=unstored,proto3" json:"unstored,omitempty"`
+	// The messages of its first three findings, one of each code before the second of any. A long one is cut.
+	Headlines     []string `protobuf:"bytes,16,rep,name=headlines,proto3" json:"headlines,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -798,6 +800,13 @@ func (x *RunEntry) GetUnstored() bool {
 		return x.Unstored
 	}
 	return false
+}
+
+func (x *RunEntry) GetHeadlines() []string {
+	if x != nil {
+		return x.Headlines
+	}
+	return nil
 }
 
 // Diff is what changed from one run to another.
@@ -1057,7 +1066,7 @@ const file_probemesh_v1_history_proto_rawDesc = "" +
 	"\x03run\x18\x01 \x01(\tR\x03run\"G\n" +
 	"\x0eGetRunResponse\x125\n" +
 	"\vreport_part\x18\x01 \x01(\v2\x14.probemesh.v1.ReportR\n" +
-	"reportPart\"\x96\x04\n" +
+	"reportPart\"\xb4\x04\n" +
 	"\bRunEntry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x124\n" +
@@ -1074,7 +1083,8 @@ const file_probemesh_v1_history_proto_rawDesc = "" +
 	"\x05state\x18\f \x01(\tR\x05state\x12!\n" +
 	"\fstored_bytes\x18\r \x01(\rR\vstoredBytes\x12/\n" +
 	"\anovelty\x18\x0e \x01(\x0e2\x15.probemesh.v1.NoveltyR\anovelty\x12\x1a\n" +
-	"\bunstored\x18\x0f \x01(\bR\bunstored\"\xe6\x01\n" +
+	"\bunstored\x18\x0f \x01(\bR\bunstored\x12\x1c\n" +
+	"\theadlines\x18\x10 \x03(\tR\theadlines\"\xe6\x01\n" +
 	"\x04Diff\x12*\n" +
 	"\x04from\x18\x01 \x01(\v2\x16.probemesh.v1.RunEntryR\x04from\x12&\n" +
 	"\x02to\x18\x02 \x01(\v2\x16.probemesh.v1.RunEntryR\x02to\x127\n" +

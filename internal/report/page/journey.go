@@ -17,9 +17,21 @@ type Journey struct {
 	Probes string `json:"probes"` // such as "3 probes of 1500 bytes"
 	Lost   bool   `json:"lost"`
 	// Lanes is the packets of the exchange, as far as it got. It is empty if the place of a loss is unknown.
-	Lanes []Lane   `json:"lanes"`
-	Story string   `json:"story"`
-	Facts []string `json:"facts,omitempty"`
+	Lanes []Lane `json:"lanes,omitempty"`
+	// Steps takes the place of Lanes in the pod network, where a packet may cross any number of devices.
+	Steps []Step `json:"steps,omitempty"`
+	Story string `json:"story"`
+	Facts []Fact `json:"facts,omitempty"`
+}
+
+// Fact is something that a host told of a lost packet.
+type Fact struct {
+	Label string `json:"label"` // such as "n1 routes it"
+	Text  string `json:"text"`
+}
+
+func newFact(n *evidence.Node, label, text string) Fact {
+	return Fact{words.Clean(n.GetName() + label), words.Clean(text)}
 }
 
 // Lane is one packet's trip between the hosts.
@@ -27,6 +39,9 @@ type Lane struct {
 	Packet packet `json:"packet"`
 	// LostAt is zero if the packet got through.
 	LostAt station `json:"lostAt,omitempty"`
+	// Dropper names that station, if it is known not to be a firewall. Reason is the kernel's own.
+	Dropper string `json:"dropper,omitempty"`
+	Reason  string `json:"reason,omitempty"`
 	// The devices on which the packet was seen: slaves, where there is a bond.
 	AtSource      string `json:"atSource,omitempty"`
 	AtDestination string `json:"atDestination,omitempty"`
@@ -53,10 +68,13 @@ const (
 	service
 )
 
-var losses = map[evidence.Location]struct {
+// loss is the packet that was lost, and where.
+type loss struct {
 	packet
 	station
-}{
+}
+
+var losses = map[evidence.Location]loss{
 	evidence.SourceAddress:     {request, source},
 	evidence.SourceRoute:       {request, source},
 	evidence.SourceFilter:      {request, sourceFirewall},
@@ -77,6 +95,20 @@ var losses = map[evidence.Location]struct {
 	evidence.FollowUpFiltered:  {followUp, destinationFirewall},
 }
 
+// lossOf corrects the place where a probe was last seen by what the kernel says.
+func lossOf(p *evidence.Probe) loss {
+	switch lost := losses[p.LastSeen]; {
+	case p.Drop().GetPastFirewall():
+		return loss{request, service}
+	case lost.station != wire || !p.LostOnHost():
+		return lost
+	case lost.packet == answer:
+		return loss{answer, destinationDevice}
+	default:
+		return loss{lost.packet, sourceDevice}
+	}
+}
+
 // journeysOn puts the losses first. It leaves out frames put straight on a device, which skip most stations.
 func journeysOn(ev *evidence.Evidence, path evidence.Path) []Journey {
 	probes := each.Where(ev.On(path), func(p *evidence.Probe) bool {
@@ -85,8 +117,9 @@ func journeysOn(ev *evidence.Evidence, path evidence.Path) []Journey {
 	type fate struct {
 		place  evidence.Location
 		padded bool
+		reason string
 	}
-	groups := each.GroupBy(probes, func(p *evidence.Probe) fate { return fate{p.LastSeen, p.Padded()} })
+	groups := each.GroupBy(probes, func(p *evidence.Probe) fate { return fate{p.LastSeen, p.Padded(), p.Drop().GetReason()} })
 	slices.SortStableFunc(groups, func(a, b each.Group[fate, *evidence.Probe]) int { return a.Key.place.Compare(b.Key.place) })
 	return each.Map(groups, func(group each.Group[fate, *evidence.Probe]) Journey { return newJourney(group.Items) })
 }
@@ -101,20 +134,14 @@ func newJourney(probes []*evidence.Probe) Journey {
 		j.Story = "delivered to " + render.Holder(first.Path) // It names no node, so that many paths share it.
 		return j
 	}
-	j.Story = words.Clean(first.Story())
-	switch losses[first.LastSeen].station {
-	case sourceFirewall:
-		j.Facts = ruleFacts(first.Trace.GetAtSource().GetFirewall())
-	case destinationFirewall:
-		j.Facts = ruleFacts(first.Trace.GetAtDestination().GetFirewall())
-	}
+	j.Story, j.Facts = words.Clean(first.Story()), factsOf(probes)
 	return j
 }
 
 func lanesOf(probes []*evidence.Probe) (lanes []Lane) {
 	first := probes[0]
-	loss, placed := losses[first.LastSeen]
-	if first.Lost() && !placed {
+	loss := lossOf(first)
+	if first.Lost() && loss.station == 0 {
 		return nil
 	}
 	packets := []packet{request}
@@ -129,7 +156,7 @@ func lanesOf(probes []*evidence.Probe) (lanes []Lane) {
 			AtSource:      devices(probes, p, first.Source, (*pb.Trace).GetAtSource),
 			AtDestination: devices(probes, p, first.Destination, (*pb.Trace).GetAtDestination)}
 		if p == loss.packet {
-			lane.LostAt = loss.station
+			lane.LostAt, lane.Dropper, lane.Reason = loss.station, render.Dropper(first), words.Clean(first.Drop().GetReason())
 			return append(lanes, lane)
 		}
 		lanes = append(lanes, lane)
@@ -141,9 +168,7 @@ func lanesOf(probes []*evidence.Probe) (lanes []Lane) {
 func devices(probes []*evidence.Probe, p packet, end *evidence.Endpoint, witness func(*pb.Trace) *pb.Testimony) string {
 	var names []string
 	for _, probe := range probes {
-		t := witness(probe.Trace)
-		seen := map[packet]*pb.Sighting{request: t.GetRequest(), answer: t.GetAnswer(), followUp: t.GetFollowUp()}[p]
-		names = append(names, seen.GetInterfaces()...)
+		names = append(names, sightingOf(p, witness(probe.Trace)).GetInterfaces()...)
 	}
 	if slaves := end.Stack.SlavesAmong(names); len(slaves) > 0 {
 		names = slaves
@@ -152,14 +177,13 @@ func devices(probes []*evidence.Probe, p packet, end *evidence.Endpoint, witness
 	return words.Clean(strings.Join(slices.Compact(names), ", "))
 }
 
-// ruleFacts names a rule only if it is sure to stop the packet: a host has other ways to discard one.
-func ruleFacts(match *pb.FirewallMatch) []string {
-	switch {
-	case evidence.Blocks(match):
-		return []string{words.Clean(fmt.Sprintf("table %s %s, chain %s: %s", match.GetFamily(), match.GetTable(), match.GetChain(), match.GetRule()))}
-	case match.GetAction() == pb.FirewallAction_FIREWALL_ACTION_ACCEPT:
-		return []string{"No nftables rule stops it; something else in the host does."}
+func sightingOf(p packet, t *pb.Testimony) *pb.Sighting {
+	switch p {
+	case answer:
+		return t.GetAnswer()
+	case followUp:
+		return t.GetFollowUp()
 	default:
-		return nil
+		return t.GetRequest()
 	}
 }

@@ -21,7 +21,8 @@ var assets embed.FS
 var (
 	style = join("page.css")
 	// The scripts share one scope, and are in the order in which they need each other.
-	script = join("dom.js", "run.js", "grid.js", "findings.js", "paint.js", "map.js", "path.js", "nodes.js", "history.js", "server.js", "main.js")
+	script = join("dom.js", "run.js", "grid.js", "findings.js", "tables.js", "paint.js", "choices.js", "map.js", "find.js",
+		"figures.js", "path.js", "nodes.js", "history.js", "server.js", "main.js")
 )
 
 func join(names ...string) string {

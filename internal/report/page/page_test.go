@@ -88,13 +88,13 @@ func TestALossIsPlacedOnlyByWitnesses(t *testing.T) {
 		want          []Lane
 	}{
 		"never seen":   {new(pb.Testimony), []Lane{{Packet: request, LostAt: wire, AtSource: "eth0"}}},
-		"not admitted": {&pb.Testimony{Request: &pb.Sighting{Interfaces: []string{"eth0"}}}, []Lane{{request, destinationFirewall, "eth0", "eth0"}}},
+		"not admitted": {&pb.Testimony{Request: &pb.Sighting{Interfaces: []string{"eth0"}}}, []Lane{{Packet: request, LostAt: destinationFirewall, AtSource: "eth0", AtDestination: "eth0"}}},
 		"no witness":   {nil, nil},
 	} {
 		report := fixture.Report(fixture.Flat(2), "6443")
 		fixture.LoseOnWire(report, 0, 1, 0)
 		report.Traces[0].AtDestination = c.atDestination
-		journey := NewView(diagnosed(t, report)).Journeys[0][0]
+		journey := NewView(diagnosed(t, report)).Traces[0].Journeys[0]
 		if difference := cmp.Diff(c.want, journey.Lanes); difference != "" || !journey.Lost {
 			t.Errorf("%s: %+v\n%s", name, journey, difference)
 		}

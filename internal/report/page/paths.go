@@ -17,23 +17,32 @@ import (
 // Paths is what the map is drawn from. Sources and destinations are positions in Addresses, and ports
 // in Ports. A path in Rows passed unless Verdicts has it; one that is not in Rows was not checked.
 type Paths struct {
-	Addresses []Address   `json:"addresses"`
-	Ports     []string    `json:"ports"`
-	Demands   [][]Demand  `json:"demands"`
-	Rows      []Row       `json:"rows"`
-	Verdicts  []Verdict   `json:"verdicts"`
-	Journeys  [][]Journey `json:"journeys"`
-	// Traced has, for each path with witnessed probes, its source, destination, port and position in Journeys.
+	Networks  []Network  `json:"networks"`
+	Addresses []Address  `json:"addresses"`
+	Ports     []string   `json:"ports"`
+	Demands   [][]Demand `json:"demands"`
+	Rows      []Row      `json:"rows"`
+	Verdicts  []Verdict  `json:"verdicts"`
+	Traces    []Trace    `json:"traces"`
+	// Traced has, for each path with witnessed probes, its source, destination, port and position in Traces.
 	Traced [][4]int `json:"traced"`
 }
 
-// Address is one checked address.
+// Address is one checked address, or an end in the pod network.
 type Address struct {
 	Node      int    `json:"node"`
 	Interface string `json:"interface"`
 	Bonded    bool   `json:"bonded,omitempty"`
 	IP        string `json:"ip"`
 	Network   string `json:"network"`
+	// Kind is set in the pod network, such as "pod" or "node".
+	Kind string `json:"kind,omitempty"`
+}
+
+// Trace is what was seen of one path's packets.
+type Trace struct {
+	Journeys []Journey `json:"journeys,omitempty"`
+	Routes   []Way     `json:"routes,omitempty"`
 }
 
 // Demand is what is asked of a port.
@@ -47,6 +56,8 @@ type Row struct {
 	Source       uint32    `json:"source"`
 	Destinations spans.Set `json:"destinations"`
 	Demands      int       `json:"demands"`
+	// Uncounted says that they were tried unasked, and showed nothing. Their verdict is zero.
+	Uncounted bool `json:"uncounted,omitempty"`
 }
 
 // Verdict is paths that did not pass, for one cause or reason.
@@ -59,31 +70,53 @@ type Verdict struct {
 	Reason       string     `json:"reason,omitempty"`
 }
 
+// atlas collects Paths.
+type atlas struct {
+	Paths
+	nodes   map[*evidence.Node]int
+	ports   pool[string]
+	demands pool[[]Demand]
+	traces  pool[Trace]
+}
+
 func pathsOf(ev *evidence.Evidence) Paths {
-	nodes, ports := positions(ev.Nodes), portsOf(ev.Report)
-	portAt := positions(ports)
-	paths := Paths{
-		Addresses: each.Map(ev.Endpoints, func(e *evidence.Endpoint) Address {
-			return Address{nodes[e.Node], words.Clean(e.Link.GetName()), e.Stack.Bond != nil, e.Addr().String(), words.Clean(e.Network)}
-		}),
-		Ports:    each.Map(ports, ev.PortLabel),
-		Verdicts: verdictsOf(ev.Report, portAt),
+	a := &atlas{nodes: positions(ev.Nodes)}
+	a.addHosts(ev)
+	a.addPods(ev)
+	a.Ports, a.Demands, a.Traces = a.ports.items, a.demands.items, a.traces.items
+	return a.Paths
+}
+
+func (a *atlas) addHosts(ev *evidence.Evidence) {
+	portAt := map[port.Port]int{}
+	for _, p := range portsOf(ev.Report) {
+		portAt[p] = a.ports.add(ev.PortLabel(p))
+	}
+	a.Networks, a.Verdicts = networksOf(ev), verdictsOf(ev.Report, portAt)
+	a.Addresses = each.Map(ev.Endpoints, func(e *evidence.Endpoint) Address {
+		return Address{
+			Node: a.nodes[e.Node], Interface: words.Clean(e.Link.GetName()), Bonded: e.Stack.Bond != nil,
+			IP: e.Addr().String(), Network: words.Clean(e.Network),
+		}
+	})
+	for _, row := range ev.Report.GetRows() {
+		a.Rows = append(a.Rows, Row{Source: row.GetSource(), Destinations: row.GetDestinations(), Demands: a.demands.add(demandsOf(row, portAt))})
 	}
 
-	var demands pool[[]Demand]
-	for _, row := range ev.Report.GetRows() {
-		paths.Rows = append(paths.Rows, Row{row.GetSource(), row.GetDestinations(), demands.add(demandsOf(row, portAt))})
-	}
-	var journeys pool[[]Journey]
-	for _, path := range each.Distinct(ev.Report.GetTraces(), func(t *pb.Trace) evidence.Path {
+	routes, suspects := each.Index(ev.Routes, func(r evidence.Route) evidence.Path { return r.Path }), suspectsOf(ev.Report)
+	traced := each.Distinct(ev.Report.GetTraces(), func(t *pb.Trace) evidence.Path {
 		return evidence.Path{Source: ev.Endpoints[t.GetSource()], Destination: ev.Endpoints[t.GetDestination()], Port: port.FromProto(t.GetPort())}
-	}) {
-		if told := journeysOn(ev, path); len(told) > 0 {
-			paths.Traced = append(paths.Traced, [4]int{int(path.Source.Position), int(path.Destination.Position), portAt[path.Port], journeys.add(told)})
-		}
+	})
+	for _, path := range traced {
+		trace := Trace{journeysOn(ev, path), routeWays(routes[path], suspects)}
+		a.addTrace(int(path.Source.Position), int(path.Destination.Position), portAt[path.Port], trace)
 	}
-	paths.Demands, paths.Journeys = demands.items, journeys.items
-	return paths
+}
+
+func (a *atlas) addTrace(source, destination, port int, trace Trace) {
+	if len(trace.Journeys)+len(trace.Routes) > 0 {
+		a.Traced = append(a.Traced, [4]int{source, destination, port, a.traces.add(trace)})
+	}
 }
 
 func portsOf(report *pb.Report) []port.Port {

@@ -10,7 +10,6 @@ import (
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/words"
-	"github.com/probemesh/probemesh/internal/diagnose"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/report/render"
 	"github.com/probemesh/probemesh/internal/spec/plan"
@@ -31,31 +30,19 @@ type View struct {
 	Rules     []render.Line `json:"rules"`
 	Pods      []render.Line `json:"pods"`
 	Endpoints []render.Line `json:"endpoints"`
+	Services  []render.Line `json:"services"`
+	VIPs      []VIP         `json:"vips"`
+	Rates     []Rate        `json:"rates"`
 	Nodes     []Node        `json:"nodes"`
 	Paths
 }
 
-// Finding is one cause.
-type Finding struct {
-	// Key is the same for the same cause in the next run, so that the reader's choice can outlast a run.
-	Key      string   `json:"key"`
-	Code     string   `json:"code"`
-	Fails    bool     `json:"fails"` // the run
-	Node     string   `json:"node"`
-	Message  string   `json:"message"`
-	Evidence []string `json:"evidence"`
-	Remedy   string   `json:"remedy"`
-	Commands []string `json:"commands,omitempty"` // with a comment before each node's
-	Ticket   string   `json:"ticket,omitempty"`
-	Shows    []string `json:"shows,omitempty"` // the ticket's commands, likewise
-	Waived   string   `json:"waived,omitempty"`
-	Paths    uint32   `json:"paths"`
-}
-
 // Node is a member or an expected node.
 type Node struct {
-	Name       string        `json:"name"`
-	Absent     bool          `json:"absent,omitempty"`
+	Name   string `json:"name"`
+	Absent bool   `json:"absent,omitempty"`
+	// Podless says that it was to have a probe pod, and that took no part.
+	Podless    bool          `json:"podless,omitempty"`
 	Facts      string        `json:"facts"`
 	Interfaces []render.Line `json:"interfaces,omitempty"`
 	Slaves     []render.Line `json:"slaves,omitempty"`
@@ -69,30 +56,20 @@ func NewView(ev *evidence.Evidence) View {
 		ID: words.Clean(report.GetId()), Started: started, Ended: started.Add(report.GetDuration().AsDuration()),
 		Result: enumWord(cmp.Or(report.GetSummary().GetResult(), pb.Result_RESULT_INCONCLUSIVE)), Totals: render.Totals(report),
 		Sampled: plan.Partial(report.GetCoverage()), Findings: findingsOf(report),
-		Unchecked: render.Unchecked(report), Notes: each.Map(render.Notes(report), words.Clean), Endpoints: render.EndpointLines(report),
+		Unchecked: render.Unchecked(report), Notes: each.Map(render.Notes(report), words.Clean),
 		Nodes: each.Map(ev.Nodes, func(n *evidence.Node) Node {
-			return Node{words.Clean(n.GetName()), !n.Reached(), nodeFacts(n), render.InterfaceLines(n), slaves[n]}
+			return Node{
+				Name: words.Clean(n.GetName()), Absent: !n.Reached(), Podless: n.GetProbePod() != nil && n.GetProbePod().GetHost() == nil,
+				Facts: nodeFacts(n), Interfaces: render.InterfaceLines(n), Slaves: slaves[n],
+			}
 		}),
-		Paths: pathsOf(ev), Pods: render.PodLines(ev),
+		Paths: pathsOf(ev), Pods: render.PodLines(ev), VIPs: vipsOf(ev), Rates: ratesOf(report),
 	}
+	view.Endpoints, view.Services = render.EndpointLines(report)
 	if report.GetRequest().GetSpec() != nil {
 		view.Rules = render.RuleLines(report)
 	}
 	return view
-}
-
-func findingsOf(report *pb.Report) []Finding {
-	alike := map[string]int{}
-	return each.Map(report.GetFindings(), func(f *pb.Finding) Finding {
-		key := words.Clean(strings.Join([]string{f.GetCode(), f.GetNode(), f.GetInterface(), enumWord(f.GetDirection())}, " "))
-		alike[key]++
-		return Finding{
-			Key: fmt.Sprint(key, " ", alike[key]), Code: words.Clean(f.GetCode()), Fails: diagnose.Fails(f, report.GetRequest()),
-			Node: words.Clean(f.GetNode()), Message: words.Clean(f.GetMessage()), Evidence: each.Map(f.GetEvidence(), words.Clean),
-			Remedy: words.Clean(f.GetRemedy()), Commands: render.CommandLines(f), Waived: words.Clean(f.GetWaived()), Paths: f.GetPaths(),
-			Ticket: words.Clean(f.GetTicket().GetText()), Shows: each.Map(render.TicketCommands(f.GetTicket()), words.Clean),
-		}
-	})
 }
 
 func nodeFacts(n *evidence.Node) string {

@@ -22,14 +22,25 @@ func commandsByNode(findings []*pb.Finding) (byNode []each.Group[string, string]
 	return byNode
 }
 
-// commandBlocks returns lines to paste: a comment that names nodes, and then their commands.
-// Nodes that have the same commands share a block.
-func commandBlocks(findings []*pb.Finding) [][]string {
+// Block is the commands that some nodes share.
+type Block struct {
+	Nodes []string `json:"nodes"`
+	Lines []string `json:"lines"`
+}
+
+// Blocks returns what mends some findings. A waived one has no commands.
+func Blocks(findings ...*pb.Finding) []Block {
 	type nodeCommands = each.Group[string, string]
 	alike := each.GroupBy(commandsByNode(findings), func(node nodeCommands) string { return fmt.Sprintf("%q", node.Items) })
-	return each.Map(alike, func(group each.Group[string, nodeCommands]) []string {
-		nodes := each.Map(group.Items, func(node nodeCommands) string { return node.Key })
-		return append([]string{"# as root on " + strings.Join(nodes, ", ")}, group.Items[0].Items...)
+	return each.Map(alike, func(group each.Group[string, nodeCommands]) Block {
+		return Block{each.Map(group.Items, func(node nodeCommands) string { return node.Key }), group.Items[0].Items}
+	})
+}
+
+// commandBlocks returns lines to paste: a comment that names nodes, and then their commands.
+func commandBlocks(findings []*pb.Finding) [][]string {
+	return each.Map(Blocks(findings...), func(block Block) []string {
+		return append([]string{"# as root on " + strings.Join(block.Nodes, ", ")}, block.Lines...)
 	})
 }
 

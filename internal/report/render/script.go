@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/base/shell"
 	"github.com/probemesh/probemesh/internal/base/words"
@@ -90,12 +89,4 @@ func sshDestination(node *evidence.Node) string {
 		return "-- " + shell.Quote(target)
 	}
 	return shell.Quote(target)
-}
-
-// CommandLines returns a finding's commands, with a comment before each node's. A waived one has none.
-func CommandLines(f *pb.Finding) (lines []string) {
-	for _, node := range commandsByNode([]*pb.Finding{f}) {
-		lines = append(append(lines, "# as root on "+node.Key), node.Items...)
-	}
-	return each.Map(lines, inert)
 }

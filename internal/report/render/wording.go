@@ -44,12 +44,29 @@ func RuleLines(report *pb.Report) []Line {
 	return each.Map(shownRules(report), func(r *pb.RuleResult) Line { return newLine(ruleStanding(report, r), ruleCells(r)...) })
 }
 
-// EndpointLines gives each endpoint's URL, callers, address, the source of its name, and result.
-func EndpointLines(report *pb.Report) []Line {
-	return each.Map(shownResults(report), func(r *pb.EndpointResult) Line {
-		return newLine(endpointStanding(report, r), r.GetUrl(), words.List(r.GetNodes()), reached(r), r.GetOrigin(), r.GetDetail())
-	})
+// EndpointLines gives the name, callers, address, the source of the name, result and cause of the
+// spec's endpoints, and of a cluster's Services.
+func EndpointLines(report *pb.Report) (endpoints, services []Line) {
+	for _, r := range shownResults(report) {
+		cause := ""
+		if r.Finding != nil {
+			cause = report.GetFindings()[r.GetFinding()].GetCode()
+		}
+		line := newLine(endpointStanding(report, r), r.GetUrl(), words.List(r.GetNodes()), reached(r), r.GetOrigin(), r.GetDetail(), cause)
+		if isService(r) {
+			services = append(services, line)
+		} else {
+			endpoints = append(endpoints, line)
+		}
+	}
+	return endpoints, services
 }
+
+// Dropper names the step at which a host lost a probe, or is "" unless that is known not to be its firewall.
+func Dropper(probe *evidence.Probe) string { return dropperName(probe) }
+
+// RateMark returns the mark of a Line for a link's rate in one direction.
+func RateMark(figure *pb.OneWayRate) string { return enumWord(rateVerdict(figure)) }
 
 // InterfaceLines gives the name, address and settings of a node's interfaces, and of each bond's slaves.
 func InterfaceLines(n *evidence.Node) []Line {

@@ -13,6 +13,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/secret"
 	"github.com/probemesh/probemesh/server/internal/history/boltfile"
 )
 
@@ -72,6 +73,7 @@ func findRuns(damaged boltfile.File) []foundRun {
 		}
 		packed := chunksOf(reports[id])
 		if report, err := unpack(packed); err == nil { // Only the entry knew what started the run.
+			secret.HideInReport(report) // The entry quotes its findings.
 			unindexed = append(unindexed, foundRun{entryOf(report, pb.RunOrigin_RUN_ORIGIN_UNSPECIFIED, packed), reports[id]})
 		}
 	}

@@ -3,7 +3,7 @@
 const $ = (id) => document.getElementById(id);
 
 // What the reader has chosen. It holds names, not positions, so that it outlasts a run.
-const state = { run: null, finding: null, network: null, networkChosen: false, port: "", cell: null, path: null, unfolded: new Set() };
+const state = { run: null, finding: null, network: null, networkChosen: false, port: "", cell: null, path: null, unfolded: new Set(), copied: null };
 
 // el("p.faint", {title: "…"}, "text", [more]) leaves out children and attributes that are null or false.
 function el(selector, ...children) {
@@ -27,27 +27,43 @@ const does = (action, value = "") => ({ "data-action": action, "data-value": val
 const button = (kind, action, value, pressed, ...label) =>
   el(`button.${kind}`, { ...does(action, value), "aria-pressed": pressed == null ? null : String(pressed) }, label);
 
-// fill replaces an element's children only if they differ, and gives the focus back to the same control.
+// fill gives an element new children. It keeps those that stay alike, and with them the reader's place.
 function fill(parent, ...children) {
-  const fresh = el("div", children).childNodes;
-  if (fresh.length === parent.childNodes.length && [...fresh].every((child, i) => child.isEqualNode(parent.childNodes[i]))) return;
-  const focused = parent.contains(document.activeElement) && document.activeElement.dataset;
-  parent.replaceChildren(...fresh);
-  if (focused?.action) {
-    [...parent.querySelectorAll("button")]
-      .find(({ dataset }) => dataset.action === focused.action && dataset.value === focused.value)
-      ?.focus({ preventScroll: true });
-  }
+  const focused = document.activeElement, hadFocus = focused !== parent && parent.contains(focused);
+  patch(parent, el("div", children));
+  if (!hadFocus || focused.isConnected) return;
+  const { action, value } = focused.dataset;
+  const twin = [...parent.querySelectorAll("button")].find(({ dataset }) => dataset.action === action && dataset.value === value);
+  focusNear(twin ?? parent);
+}
+
+function patch(old, fresh) {
+  if (old.childNodes.length !== fresh.childNodes.length) return old.replaceChildren(...fresh.childNodes);
+  [...fresh.childNodes].forEach((child, i) => {
+    const kept = old.childNodes[i];
+    if (kept.cloneNode().isEqualNode(child.cloneNode())) patch(kept, child);
+    else kept.replaceWith(child);
+  });
+}
+
+// focusNear focuses an element or, if that is out of sight, the nearest around it, so that Tab goes on from there.
+function focusNear(element) {
+  while (!element.checkVisibility()) element = element.parentElement;
+  if (element.tabIndex < 0) element.tabIndex = -1;
+  element.focus({ preventScroll: true });
 }
 
 const GLYPHS = { passed: "✓", failed: "✗", partial: "◐", warning: "!", unchecked: "?" };
 const mark = (kind) => el(`span.mark.${kind ?? ""}`, { role: kind && "img", "aria-label": kind }, GLYPHS[kind]);
 
-// table draws the lines of the view: a mark, and cells.
-const table = (heads, lines) =>
-  el("div.scrolls", el("table",
-    heads && el("tr", el("th"), heads.map((head) => el("th", head))),
-    lines.map((line) => el("tr", el("td", mark(line.mark)), line.cells.map((cell) => el("td", cell))))));
+// table draws the lines of the view: a mark, and cells. A column with a head and nothing under it is left out.
+function table(heads, lines) {
+  const used = heads?.map((_, column) => lines.some((line) => line.cells[column])), shown = (cells) => cells.filter((_, column) => used?.[column] ?? true);
+  const marked = !heads || lines.some((line) => line.mark);
+  return el("div.scrolls", el("table",
+    heads && el("tr", marked && el("th.marks"), shown(heads).map((head) => el("th", head))),
+    lines.map((line) => el("tr", marked && el("td.marks", mark(line.mark)), shown(line.cells).map((cell) => el("td", cell))))));
+}
 
 // folded returns the first few items and a button for the rest, or all once that was pressed.
 function folded(name, items, few) {
@@ -61,6 +77,8 @@ actions.unfold = (name) => state.unfolded.delete(name) || state.unfolded.add(nam
 const speak = (text) => fill($("spoken"), text);
 const number = (n) => n.toLocaleString("en");
 const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+const sum = (numbers) => numbers.reduce((total, n) => total + n, 0);
+const listed = (names, few = 4) => (names.length > few ? `${names.slice(0, few - 1).join(", ")} and ${number(names.length - few + 1)} more` : names.join(", "));
 const clamp = (n, least, most) => Math.max(least, Math.min(n, most));
 const clock = (time) => `${new Date(time).toISOString().slice(0, 19).replace("T", " ")} UTC`;
 const enumWords = (name, prefix) => (name ?? "").slice(prefix.length).toLowerCase().replaceAll("_", " ");

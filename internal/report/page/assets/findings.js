@@ -9,10 +9,6 @@ function drawFindings() {
 
   const [unchecked, moreUnchecked] = folded("unchecked", run.unchecked, 5);
   fill($("notes"), unchecked.map((text) => el("p", mark("unchecked"), text)), moreUnchecked, run.notes.map((text) => el("p.faint", "Note: ", text)));
-
-  drawTable("rules", "Rules", ["from", "to", "ports", "expect", "paths", "purpose"], run.rules);
-  drawTable("pods", "Pod network", ["kind", "from", "to", "paths", "result"], run.pods);
-  drawTable("endpoints", "Endpoints", ["endpoint", "from", "reaches", "name from", "result"], run.endpoints);
 }
 
 // variedFirst puts one finding of each code before the second of any, so that many alike hide no other cause.
@@ -20,6 +16,8 @@ function variedFirst(findings) {
   const turn = new Map([...Map.groupBy(findings, (finding) => finding.code).values()].flatMap((alike) => alike.map((finding, i) => [finding, i])));
   return findings.toSorted((a, b) => b.fails - a.fails || turn.get(a) - turn.get(b));
 }
+
+const markOf = (findings) => (findings.some((finding) => finding.fails) ? "failed" : findings.length ? "warning" : null);
 
 function findingCard(finding) {
   const lights = state.run.lighting.has(finding), chosen = finding.key === state.finding;
@@ -33,25 +31,67 @@ function findingCard(finding) {
 const findingBody = (finding) => [
   finding.waived && el("p.warning", "Waived: ", finding.waived),
   el("ul", (finding.evidence ?? []).map((line) => el("li", line))),
-  el("p", "→ ", finding.remedy?.split(/`([^`]+)`/).map((part, i) => (i % 2 ? el("code", part) : part))),
-  finding.commands && el("pre.commands", finding.commands.join("\n")),
-  finding.ticket && el("p", el("strong", "For the network team: "), finding.ticket),
-  finding.shows && el("pre.commands", finding.shows.join("\n")),
+  finding.hops && suspectList(finding),
+  remedyLine(finding),
+  finding.blocks && commandBlocks(finding),
+  finding.ticketLines && ticketBlock(finding),
 ];
 
-// drawTable shows what went wrong first, if it cannot show all.
-function drawTable(id, title, heads, lines) {
-  const few = 30, sound = (line) => !line.mark || line.mark === "passed";
-  const [shown, more] = folded(id, lines.length > few ? lines.toSorted((a, b) => sound(a) - sound(b)) : lines, few);
-  fill($(id), lines.length > 0 && [el("h2", title), table(heads, shown), more]);
+// remedyLine says whose interfaces and settings a remedy speaks of, unless that does so itself.
+function remedyLine({ node, remedy = "" }) {
+  const unsaid = node && !remedy.split(/[\s,;:()`]+/).some((word) => [node, `${node}.`, `${node}'s`].includes(word));
+  return el("p.remedy", "→ ", unsaid && el("b", `For ${node}: `), remedy.split(/`([^`]+)`/).map((part, i) => (i % 2 ? el("code", part) : part)));
 }
+
+function suspectList({ key, hops }) {
+  const [shown, more] = folded(`hops ${key}`, hops, 3);
+  return el("div.suspects", shown.map(({ hop, after, next, tally }) =>
+    el("p", el("span.faint", hop ? `Suspect after hop ${hop} ` : "Suspect "), el("span.link-at", el("code", after), " ", mark("failed"), next && el("code", next)), " ",
+      el("span.faint", tally))), more);
+}
+
+function commandBlocks({ key, blocks }) {
+  const [shown, more] = folded(`commands ${key}`, blocks, 3);
+  return [shown.map(({ nodes, lines }, i) => block(`commands ${key} ${i}`, ["As root on ", el("b", nodes.join(", "))], lines.join("\n"), true)), more];
+}
+
+function ticketBlock({ key, ticketLines }) {
+  const name = `ticket ${key}`, open = state.unfolded.has(name);
+  const title = el("button.plain", { ...does("unfold", name), "aria-expanded": String(open) }, open ? "▾ " : "▸ ", el("b", "For the network team"));
+  return block(name, title, ticketLines.join("\n"), open);
+}
+
+// block is text to paste. It does nothing when clicked, so that the card around it does not either.
+const block = (name, title, text, open) =>
+  el("div.block", does("stay"),
+    el("p", el("span", title), button("", "copy", name, null, state.copied?.name === name ? state.copied.outcome : "Copy")),
+    el("pre", { hidden: !open && "" }, text));
+
+actions.stay = () => {};
+
+const COPIED_FOR = 3000;
+
+// A browser refuses the clipboard to a page that came by plain HTTP, or is in a frame.
+actions.copy = async (name) => {
+  const text = () => document.querySelector(`[data-action=copy][data-value="${CSS.escape(name)}"]`).closest(".block").querySelector("pre");
+  const copied = await navigator.clipboard?.writeText(text().textContent).then(() => true, () => false);
+  const notice = state.copied = { name, outcome: copied ? "Copied" : "Selected: press Ctrl-C" };
+  if (!copied) state.unfolded.add(name);
+  draw();
+  if (!copied) getSelection().selectAllChildren(text());
+  speak(notice.outcome);
+  setTimeout(() => {
+    if (state.copied === notice) state.copied = null;
+    draw();
+  }, COPIED_FOR);
+};
 
 actions.light = (key) => {
   state.finding = state.finding === key ? null : key;
   const finding = chosenFinding();
   if (finding < 0) return speak("No finding is lit.");
   actions.example(finding);
-  speak(`Lit on the map: ${count(state.run.findings[finding].paths, "path")}.`);
+  speak("Its paths are lit on the map.");
   $("paths").scrollIntoView({ block: "nearest" });
 };
 

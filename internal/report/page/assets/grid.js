@@ -15,24 +15,27 @@ function newGrid(run, network, port, finding, nodes) {
     });
   };
   const asked = run.demands.map((demands) => port < 0 || demands.some((demand) => demand.port === port));
-  for (const row of inNetwork(run, run.rows, network)) {
-    if (asked[row.demands]) worsen(row, PASSED, false);
-  }
+  const rows = inNetwork(run, run.rows, network).filter((row) => asked[row.demands]);
+  for (const row of rows) if (!row.uncounted) worsen(row, PASSED, false);
   for (const v of inNetwork(run, run.verdicts, network)) {
     if (port < 0 || v.ports.includes(port)) worsen(v, v.verdict, v.finding === finding);
   }
+  const doubt = (from, to) => { cells[from * size + to] ||= UNCHECKED; };
+  for (const { source, destinations, uncounted } of rows) {
+    if (uncounted && lines[source] >= 0) eachIn(destinations, (destination) => lines[destination] >= 0 && doubt(lines[source], lines[destination]));
+  }
+  for (let line = 0; line < size; line++) cells[line * size + line] ||= SELF; // A node has paths to its own pods.
   nodes.forEach((node, line) => {
-    if (!run.nodes[node].absent) return;
-    for (let other = 0; other < size; other++) cells[line * size + other] = cells[other * size + line] = UNCHECKED;
+    if (!whyAbsent(run, network, node)) return;
+    for (let other = 0; other < size; other++) { doubt(line, other); doubt(other, line); }
   });
-  for (let line = 0; line < size; line++) cells[line * size + line] = SELF;
   return { size, cells, lit, nodes, lineOf, names: nodes.map((node) => run.nodes[node].name) };
 }
 
 // An absent node may have belonged to any network, so it stays in sight.
 function nodesIn(run, network) {
   const members = new Set(run.addresses.filter((address) => address.network === network).map((address) => address.node));
-  return [...run.nodes.keys()].filter((node) => members.has(node) || run.nodes[node].absent);
+  return [...run.nodes.keys()].filter((node) => members.has(node) || whyAbsent(run, network, node));
 }
 
 const troubled = (verdict) => verdict >= UNCHECKED && verdict <= FAILED;

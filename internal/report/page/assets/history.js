@@ -20,28 +20,38 @@ function recentDamage() {
 function drawHistory() {
   $("past").hidden = false;
   fill($("history"),
-    el("table", el("tr", ["", "run", "started", "by", "result", ""].map((head) => el("th", head))), server.runs.map(historyRow)),
+    el("ul.runs", server.runs.map(historyRow)),
     server.more && button("link.more", "older", "", null, "Show older runs"),
     server.setAside.map((file) => el("p.faint.more", setAsideAccount(file), " Delete that file to end this notice.")),
     server.volatile && el("p.faint.more", "The server has no folder to write to, so this history ends with it. Give it a --data-dir."));
-  fill($("diff"), server.diff ? diffAccount(server.diff) : el("p.faint", server.diffError ?? "Compare a run with the one shown, to see what appeared, what cleared, and how the hosts changed."));
+  const hint = server.against === state.run.id ? "That is the run shown. Compare another with it." : "Compare a run with the one shown, to see what appeared, what cleared, and how the hosts changed.";
+  fill($("diff"), server.diff ? diffAccount(server.diff) : el("p.faint", server.diffError ?? hint));
 }
 
 function historyRow(entry) {
   const result = enumWords(entry.summary?.result, "RESULT_"), shown = entry.id === state.run.id;
-  const counts = [entry.errors && count(entry.errors, "cause"), entry.warnings && count(entry.warnings, "warning")].filter(Boolean);
-  return el("tr", { "aria-current": shown && "true" },
-    el("td", mark(RESULT_MARKS[result])), el("td.mono", button("link", "show", entry.id, null, entry.id)),
-    el("td", clock(entry.started)), el("td.faint", enumWords(entry.origin, "RUN_ORIGIN_")),
-    el("td", { title: entry.codes?.join(", ") }, [result, ...counts].join(", ")),
-    el("td", shown ? "shown" : button("", "compare", entry.id, entry.id === server.against, "Compare")));
+  const kind = entry.origin === "RUN_ORIGIN_SCHEDULED" ? "scheduled" : enumWords(entry.kind, "RUN_KIND_");
+  return el("li", { "aria-current": shown && "true" }, mark(RESULT_MARKS[result]),
+    el("div",
+      el("p", button("link.mono", "show", entry.id, null, entry.id), " ", el("span.faint", [clock(entry.started), kind].filter(Boolean).join(" · ")),
+        entry.novelty === "NOVELTY_CHANGED" && [" ", el("b.warning", "changed")]),
+      runStory(entry, result).map((line) => el("p", line))),
+    shown ? el("span.faint", "shown") : button("", "compare", entry.id, entry.id === server.against, "Compare"));
+}
+
+// runStory names a run's faults, by their codes if its entry has no more.
+function runStory({ headlines, codes, errors = 0, warnings = 0, kind, summary: { nodes = 0, paths = 0, passed = 0 } = {} }, result) {
+  const unnamed = errors + warnings - (headlines?.length ?? 0);
+  if (headlines) return [...headlines, ...(unnamed > 0 ? [`and ${count(unnamed, "more finding")}`] : [])];
+  if (codes) return [codes.join(", ")];
+  return [`${result}: ${kind === "RUN_KIND_NODES" ? count(nodes, "node") : `${number(passed)} of ${count(paths, "path")} passed`}`];
 }
 
 function diffAccount({ from, to, findings, hostChanges = [], notes = [] }) {
   const [changes, more] = folded("diff", findings, 12), [hosts, moreHosts] = folded("hosts", hostChanges, 20);
-  const run = (entry) => [el("code", entry.id), ` (${clock(entry.started)})`];
+  const run = (entry) => [el("code", entry.id), ` (${clock(entry.started)}${entry.id === state.run.id ? ", shown" : ""})`];
   return [
-    el("p", "From ", run(from), " to ", run(to)),
+    el("p", "From the earlier run ", run(from), " to the later run ", run(to)),
     findings.length ? changes.map((change) => changeCard(change, hostChanges)) : el("p", "Neither run has a finding."), more,
     el("h3", hostChanges.length ? "Host changes" : "No host changed."),
     hosts.length > 0 && table(["node", "interface", "what", "change"], hosts.map((change) => ({ cells: hostChangeCells(change) }))), moreHosts,

@@ -17,11 +17,14 @@ function draw() {
   drawHeader();
   if (!state.run) return;
   $("main").hidden = false;
+  const focused = document.activeElement;
   drawFindings();
+  drawTables();
   drawMap();
   drawCell();
   drawNodes();
   if (!embedded) drawHistory();
+  if (focused.isConnected && !focused.checkVisibility()) focusNear(focused);
 }
 
 document.addEventListener("click", ({ target }) => {

@@ -25,38 +25,20 @@ function drawMap() {
   map.seeking = false;
   drawLegend(paintMap($("map"), map, cursor));
 
-  const { perTile } = map.layout, finding = state.run.findings[chosenFinding()];
+  const { perTile } = map.layout;
   fill($("scale"), span < grid.size ? `${number(span)} of ${count(grid.size, "node")} on each side; drag to pan.` : `${count(grid.size, "node")}.`,
     perTile > 1 && ` A tile shows the worst of ${perTile} × ${perTile} pairs.`);
-  fill($("lit"), finding && [el("b", `${count(finding.paths, "path")} lit: `), finding.message, " ", button("link", "light", finding.key, null, "Clear")]);
+  drawLit();
 }
 
-// drawChoices shows the worst network until the reader has chosen one, or a cell.
-function drawChoices() {
-  const { run } = state, worst = new Map();
-  for (const { source, verdict } of run.verdicts) {
-    const { network } = run.addresses[source];
-    worst.set(network, Math.max(worst.get(network) ?? NONE, verdict));
-  }
-  if (!run.networks.includes(state.network) || !(state.cell || state.networkChosen)) {
-    state.network = run.networks.toSorted((a, b) => (worst.get(b) ?? NONE) - (worst.get(a) ?? NONE))[0];
-  }
-  const option = (value, verdict) => el("option", { value }, value, verdict && ` ${GLYPHS[VERDICTS[verdict]]}`);
-  fill($("network"), run.networks.map((network) => option(network, worst.get(network))));
-  const others = [...worst.keys()].filter((network) => network !== state.network);
-  fill($("elsewhere"), others.length > 0 &&
-    ["Paths did not pass in ", others.map((network, i) => [i > 0 && ", ", button("link", "network", network, null, network)]), "."]);
-
-  const ports = portsIn(run, state.network), worstOn = [];
-  for (const v of inNetwork(run, run.verdicts, state.network)) {
-    for (const port of v.ports) worstOn[port] = Math.max(worstOn[port] ?? NONE, v.verdict);
-  }
-  if (!ports.includes(state.port)) state.port = "";
-  fill($("port"), el("option", { value: "" }, "all"), ports.map((port) => option(port, worstOn[run.ports.indexOf(port)])));
-  for (const name of ["network", "port"]) if ($(name).value !== state[name]) $(name).value = state[name];
+// drawLit counts what the chosen network and port leave of a finding's paths.
+function drawLit() {
+  const { run } = state, at = chosenFinding(), finding = run.findings[at];
+  if (!finding) return fill($("lit"));
+  const lit = pathsIn(inNetwork(run, run.verdicts, state.network).filter((v) => v.finding === at), run.ports.indexOf(state.port));
+  const tally = lit < finding.paths ? `${number(lit)} of its ${count(finding.paths, "path")}` : count(lit, "path");
+  fill($("lit"), el("b", `${tally} lit: `), finding.message, " ", button("link", "light", finding.key, null, "Clear"));
 }
-
-actions.network = (network) => Object.assign(state, { network, networkChosen: true });
 
 function updateGrid() {
   const { run, network } = state, port = run.ports.indexOf(state.port), finding = chosenFinding();
@@ -122,26 +104,6 @@ function seekTrouble() {
   else chooseCell(at);
 }
 
-// findNode goes to a node's worst cell.
-function findNode(text) {
-  const { run } = state, wanted = text.trim().toLowerCase();
-  if (!wanted) return;
-  const members = nodesIn(run, state.network), name = (node) => run.nodes[node].name.toLowerCase();
-  const node = members.find((n) => name(n) === wanted) ?? run.addresses.find((a) => a.network === state.network && a.ip === wanted)?.node ??
-    members.find((n) => name(n).includes(wanted));
-  if (node === undefined) {
-    $("find").setCustomValidity("No node in this network has that name or address.");
-    return $("find").reportValidity();
-  }
-  if (!map.grid.lineOf.has(node)) $("affected").checked = false;
-  updateGrid();
-  const { size, cells, lineOf } = map.grid, line = lineOf.get(node), badness = (at) => (cells[at] === SELF ? -1 : cells[at]);
-  const own = [...Array(size).keys()].flatMap((other) => [line * size + other, other * size + line]);
-  chooseCell(own.reduce((worst, at) => (badness(at) > badness(worst) ? at : worst)));
-  zoomTo(Math.min(map.span, 2 * CLOSEST));
-  $("map").focus();
-}
-
 const MAP_KEYS = {
   ArrowUp: () => moveCursor(-1, 0), ArrowDown: () => moveCursor(1, 0), ArrowLeft: () => moveCursor(0, -1), ArrowRight: () => moveCursor(0, 1),
   "+": () => zoomBy(2), "=": () => zoomBy(2), "-": () => zoomBy(0.5), 0: () => zoomTo(Infinity), n: seekTrouble,
@@ -158,7 +120,6 @@ function cellUnder({ offsetX, offsetY }) {
 
 function wireMap() {
   const on = (id, type, handle) => $(id).addEventListener(type, (event) => { handle(event); draw(); });
-  on("network", "change", () => actions.network($("network").value));
   on("port", "change", () => Object.assign(state, { port: $("port").value, path: null }));
   on("affected", "change", () => { map.span = Infinity; });
   on("find", "input", () => $("find").setCustomValidity(""));

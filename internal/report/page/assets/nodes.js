@@ -11,7 +11,7 @@ function drawNodes() {
 }
 
 function nodeCard(node, findings) {
-  const standing = findings.some((finding) => finding.fails) ? "failed" : findings.length ? "warning" : node.absent ? "unchecked" : null;
+  const standing = markOf(findings) ?? (node.absent ? "unchecked" : null);
   return el("article.card.node",
     el("h3", mark(standing), el("span", node.name), el("span.aside", [...new Set(findings.map((finding) => finding.code)), node.facts].filter(Boolean).join(" · "))),
     table(null, [...node.interfaces ?? [], ...node.slaves ?? []]));

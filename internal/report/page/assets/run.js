@@ -11,16 +11,40 @@ function eachIn(spans, visit) {
 }
 
 const within = (spans, position) => spans.some((first, i) => i % 2 === 0 && first <= position && position <= spans[i + 1]);
+const sizeOf = (spans) => sum(spans.map((edge, i) => (i % 2 ? edge + 1 : -edge)));
 const pathKey = (source, destination, port) => `${source} ${destination} ${port}`;
 
 // openRun indexes a view. Go writes an empty list as null.
 function openRun(view) {
   const run = Object.fromEntries(Object.entries(view).map(([name, value]) => [name, value ?? []]));
-  run.networks = [...new Set(run.addresses.map((address) => address.network))];
-  run.tracedPaths = new Map(run.traced.map(([source, destination, port, at]) => [pathKey(source, destination, port), run.journeys[at]]));
+  run.tracedPaths = new Map(run.traced.map(([source, destination, port, at]) => [pathKey(source, destination, port), run.traces[at]]));
   run.nodeAt = new Map(run.nodes.map((node, i) => [node.name, i]));
   run.lighting = new Set(run.verdicts.map((verdict) => run.findings[verdict.finding]));
+  run.troubles = new Map(run.networks.map(({ key }) => [key, troubleOf(run, inNetwork(run, run.verdicts, key))]));
   return run;
+}
+
+// pathsIn counts the paths of some verdicts, on one port or on all if that is -1.
+const pathsIn = (verdicts, port = -1) => sum(verdicts.map((v) => sizeOf(v.destinations) * (port < 0 ? v.ports.length : v.ports.includes(port))));
+
+// troubleOf counts the paths that did not pass. Those of a waived finding fail no run.
+function troubleOf(run, verdicts) {
+  const affected = verdicts.filter((v) => v.verdict >= PARTIAL), failed = pathsIn(affected.filter((v) => run.findings[v.finding]?.fails));
+  return { failed, warning: pathsIn(affected) - failed, unchecked: pathsIn(verdicts.filter((v) => v.verdict === UNCHECKED)) };
+}
+
+const worstFirst = (run) => run.networks.toSorted((one, other) => {
+  const [a, b] = [one, other].map(({ key }) => run.troubles.get(key));
+  return b.failed - a.failed || b.unchecked - a.unchecked || b.warning - a.warning;
+});
+
+const networkOf = (run, key) => run.networks.find((network) => network.key === key);
+
+// whyAbsent says why a node has no paths, or lacks some, in a network. It is null if it took part.
+function whyAbsent(run, network, node) {
+  const { name, absent, podless, facts } = run.nodes[node];
+  if (absent) return `${name} is ${facts}`;
+  return podless && networkOf(run, network).pods ? `${name} has no probe pod` : null;
 }
 
 const nodeOf = (run, address) => run.nodes[run.addresses[address].node];
@@ -42,22 +66,26 @@ function pathsBetween(run, network, from, to) {
       const troubles = verdicts.filter((v) => v.source === source && within(v.destinations, destination));
       for (const { port, expect } of run.demands[demands]) {
         const { verdict = PASSED, finding, reason } = troubles.find((v) => v.ports.includes(port)) ?? {};
-        const journeys = run.tracedPaths.get(pathKey(source, destination, port));
-        paths.push({ source, destination, port, expect, verdict, finding, reason, journeys, name: pathName(run, source, destination, port) });
+        const { journeys, routes } = run.tracedPaths.get(pathKey(source, destination, port)) ?? {};
+        paths.push({ source, destination, port, expect, verdict, finding, reason, journeys, routes, name: pathName(run, source, destination, port) });
       }
     });
   }
-  return paths.sort((a, b) => b.verdict - a.verdict || !a.journeys - !b.journeys);
+  return paths.sort((a, b) => b.verdict - a.verdict || showsLoss(b) - showsLoss(a) || !a.journeys - !b.journeys);
 }
 
 const pathName = (run, source, destination, port) => `${run.addresses[source].ip} → ${run.addresses[destination].ip} ${run.ports[port]}`;
 
-// exampleOf returns a path that a finding affects: one with a traced loss, if there is any.
+const showsLoss = (trace) => Boolean(trace.journeys?.[0].lost);
+
+// exampleOf returns the path that tells most of a finding: one with a traced loss and its routers, if there is any.
 function exampleOf(run, finding) {
   const verdicts = run.verdicts.filter((v) => v.finding === finding);
   const bySource = Map.groupBy(verdicts, (v) => v.source);
-  const traced = run.traced.find(([source, destination, port, at]) =>
-    run.journeys[at][0].lost && bySource.get(source)?.some((v) => v.ports.includes(port) && within(v.destinations, destination)));
-  const [source, destination, port] = traced ?? [verdicts[0].source, verdicts[0].destinations[0], verdicts[0].ports[0]];
-  return { source, destination, port, traced: Boolean(traced) };
+  const lossy = run.traced.filter(([source, destination, port, at]) =>
+    showsLoss(run.traces[at]) && bySource.get(source)?.some((v) => v.ports.includes(port) && within(v.destinations, destination)));
+  const detail = ([source, destination, , at]) =>
+    (run.traces[at].routes?.[0].lost ? 1 + Math.min(run.traces[at].routes.length, 2) : 0) + [source, destination].every((end) => run.addresses[end].kind === "pod");
+  const [source, destination, port] = lossy.sort((a, b) => detail(b) - detail(a))[0] ?? [verdicts[0].source, verdicts[0].destinations[0], verdicts[0].ports[0]];
+  return { source, destination, port, traced: lossy.length > 0 };
 }

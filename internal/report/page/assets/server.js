@@ -1,11 +1,11 @@
 // Following a server. The fragment names the run that is shown, and the one that it is compared against.
 
-const POLL = 2000, PATIENCE = 20000, RUNS_AT_A_TIME = 30, MOST_RUNS = 1000;
+const POLL = 2000, PATIENCE = 20000, RUNS_AT_A_TIME = 30, MOST_RUNS = 1000, LONGEST_COMPLAINT = 500;
 const STALE_WITHOUT_SCHEDULE = 600000, SOONEST_STALE = 10000;
 
 const server = {
   runs: [], limit: RUNS_AT_A_TIME, more: false, volatile: false, setAside: [],
-  pinned: null, against: null, diff: null, diffOf: null, diffError: null,
+  pinned: null, against: null, other: null, diff: null, diffOf: null, diffError: null,
   heard: null, // when it last listed its runs, by this browser's clock
   ahead: 0, // its clock, of this browser's
   unreachable: null, runError: null, turn: 0,
@@ -14,10 +14,20 @@ const server = {
 async function ask(route) {
   const response = await fetch(new URL(route, location.origin + location.pathname), { signal: AbortSignal.timeout(PATIENCE) });
   if (response.status === 401) throw new Error("It wants another password. Reload the page to give it.");
-  if (!response.ok) throw new Error((await response.text()).trim() || `status ${response.status}`);
+  if (!response.ok) throw new Error(await complaintOf(response));
+  if (!isOfType(response, "application/json")) throw new Error("Something else answers in its place, such as a proxy that wants a login. Reload the page.");
   const ahead = Date.parse(response.headers.get("Date")) - Date.now();
   server.ahead = Math.abs(ahead) > 2000 ? ahead : 0; // The header counts whole seconds.
   return response.json();
+}
+
+const isOfType = (response, type) => response.headers.get("Content-Type")?.startsWith(type);
+
+// complaintOf quotes only what the server itself would send, a line of text. A proxy sends a page.
+async function complaintOf(response) {
+  const text = isOfType(response, "text/plain") ? (await response.text()).trim() : "";
+  if (text && text.length <= LONGEST_COMPLAINT && !/\n|^</.test(text)) return text;
+  return `${[502, 503, 504].includes(response.status) ? "A proxy in front of it answers" : "The answer came"} with status ${response.status}.`;
 }
 
 const scheduledRuns = () => server.runs.filter((entry) => entry.origin === "RUN_ORIGIN_SCHEDULED");
@@ -67,11 +77,13 @@ async function refresh() {
   else if (listed && wanted) await step("runError", `api/runs/${encodeURIComponent(wanted)}`, showRun);
   if (turn !== server.turn) return;
 
-  const pair = state.run && server.against && comparedPair();
+  const pair = state.run && server.against && server.against !== state.run.id && comparedPair();
   if (!pair) Object.assign(server, { diff: null, diffOf: null, diffError: null });
   else if (listed && pair !== server.diffOf) {
-    await step("diffError", `api/diff?${pair}`, (diff) => Object.assign(server, { diff, diffOf: pair }));
-    if (server.diffError) server.diff = null;
+    const answered = await step("diffError", `api/diff?${pair}`, keepDiff);
+    if (answered && pair !== comparedPair()) return refresh();
+    if (answered) server.diffOf = pair;
+    else if (server.diffError) Object.assign(server, { diff: null, diffOf: null });
   }
   if (turn !== server.turn) return;
   if (state.run && !server.runError) history.replaceState({ following: !server.pinned }, "", fragment(state.run.id));
@@ -87,19 +99,25 @@ function showRun(view) {
   draw();
 }
 
-// comparedPair puts the older run first.
+// comparedPair puts the earlier run first, as far as it knows when the other began.
 function comparedPair() {
-  const other = server.runs.find((entry) => entry.id === server.against), ids = [server.against, state.run.id];
+  const other = [...server.runs, server.other].find((entry) => entry?.id === server.against), ids = [server.against, state.run.id];
   const [from, to] = other && Date.parse(other.started) > Date.parse(state.run.started) ? ids.reverse() : ids;
   return String(new URLSearchParams({ from, to }));
+}
+
+// keepDiff learns which run a link meant, and when that began. A link may give the start of an ID, or a run that is not listed.
+function keepDiff(diff) {
+  server.other = diff.to.id === state.run.id ? diff.from : diff.to;
+  Object.assign(server, { against: server.other.id, diff });
 }
 
 const fragment = (run) => `#${new URLSearchParams({ run, ...(server.against && { against: server.against }) })}`;
 
 // readFragment pins a run that a link names. The tab that wrote the link goes on following, also after a reload.
 function readFragment() {
-  const named = new URLSearchParams(location.hash.slice(1));
-  Object.assign(server, { pinned: history.state?.following ? null : named.get("run"), against: named.get("against") });
+  const named = (key) => new URLSearchParams(location.hash.slice(1)).get(key)?.trim() || null;
+  Object.assign(server, { pinned: history.state?.following ? null : named("run"), against: named("against") });
 }
 
 function choose(change) {
@@ -108,7 +126,8 @@ function choose(change) {
   refresh();
 }
 
-actions.show = (id) => choose({ pinned: id });
+// Showing the other run of a comparison keeps the comparison.
+actions.show = (id) => choose({ pinned: id, against: server.against === id ? state.run.id : server.against });
 actions.follow = () => choose({ pinned: null });
 actions.compare = (id) => choose({ against: server.against === id ? null : id });
 actions.older = () => { server.limit = Math.min(2 * server.limit, MOST_RUNS); refresh(); };
