@@ -12,6 +12,9 @@ import (
 func factsOf(probes []*evidence.Probe) (facts []Fact) {
 	first := probes[0]
 	lost := lossOf(first)
+	if lost.station == 0 {
+		return nil
+	}
 	way, sender, receiver := first.Pair(), (*pb.Trace).GetAtSource, (*pb.Trace).GetAtDestination
 	if lost.packet == answer {
 		way, sender, receiver = way.Reverse(), receiver, sender
@@ -24,9 +27,6 @@ func factsOf(probes []*evidence.Probe) (facts []Fact) {
 	}
 	crossed := func(t *pb.Testimony) string { return strings.Join(sightingOf(lost.packet, t).GetInterfaces(), " > ") }
 
-	if lost.station == 0 {
-		return nil
-	}
 	add(way.From.Node, " routes it", func(t *pb.Trace) string { return hopText(sender(t).GetHop()) })
 	add(way.From.Node, " sends it by", func(t *pb.Trace) string { return crossed(sender(t)) })
 	add(way.To.Node, " gets it on", func(t *pb.Trace) string { return crossed(receiver(t)) })

@@ -67,7 +67,7 @@ func newSuspect(s *pb.Suspect) Suspect {
 	suspect := Suspect{Hop: s.GetHop(), After: words.Clean(s.GetAfter())}
 	switch {
 	case s.GetRefuses():
-		suspect.Tally = "It refuses them itself."
+		suspect.Tally = "It refuses them itself"
 		return suspect
 	case s.GetNext() != "":
 		suspect.Next = words.Clean(s.GetNext())
@@ -78,7 +78,9 @@ func newSuspect(s *pb.Suspect) Suspect {
 	default:
 		suspect.Next = "the next hop"
 	}
-	suspect.Tally = fmt.Sprintf("%d of %s lost, in %s; %s passed it",
-		s.GetLost(), words.Count(s.GetSent(), "packet"), words.Count(s.GetFailingFlows(), "flow"), words.Count(s.GetPassingFlows(), "flow"))
+	suspect.Tally = fmt.Sprintf("%d of %s lost, in %s", s.GetLost(), words.Count(s.GetSent(), "packet"), words.Count(s.GetFailingFlows(), "flow"))
+	if s.GetPassingFlows() > 0 {
+		suspect.Tally += fmt.Sprintf("; %s through that router lost none", words.Count(s.GetPassingFlows(), "other flow"))
+	}
 	return suspect
 }

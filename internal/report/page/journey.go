@@ -116,10 +116,12 @@ func journeysOn(ev *evidence.Evidence, path evidence.Path) []Journey {
 	})
 	type fate struct {
 		place  evidence.Location
-		padded bool
 		reason string
 	}
-	groups := each.GroupBy(probes, func(p *evidence.Probe) fate { return fate{p.LastSeen, p.Padded(), p.Drop().GetReason()} })
+	// Large packets are told apart only where small ones are not lost as well.
+	ofSmall := each.Set(each.Map(each.Where(probes, (*evidence.Probe).Ordinary), func(p *evidence.Probe) evidence.Location { return p.LastSeen }))
+	probes = each.Where(probes, func(p *evidence.Probe) bool { return !p.Padded() || !ofSmall[p.LastSeen] })
+	groups := each.GroupBy(probes, func(p *evidence.Probe) fate { return fate{p.LastSeen, p.Drop().GetReason()} })
 	slices.SortStableFunc(groups, func(a, b each.Group[fate, *evidence.Probe]) int { return a.Key.place.Compare(b.Key.place) })
 	return each.Map(groups, func(group each.Group[fate, *evidence.Probe]) Journey { return newJourney(group.Items) })
 }

@@ -41,6 +41,7 @@ function patch(old, fresh) {
   if (old.childNodes.length !== fresh.childNodes.length) return old.replaceChildren(...fresh.childNodes);
   [...fresh.childNodes].forEach((child, i) => {
     const kept = old.childNodes[i];
+    if (kept.isEqualNode(child)) return;
     if (kept.cloneNode().isEqualNode(child.cloneNode())) patch(kept, child);
     else kept.replaceWith(child);
   });

@@ -2,10 +2,10 @@
 
 const STEP_GLYPHS = { unknown: "?", lost: "✗", suspect: "!", unreached: "", crossed: "↓" };
 
-// journeyFigure swaps the colours on a path that must be blocked, where getting through is the fault.
+// On a path that must be blocked, getting through is the fault. Where a path may be blocked, a loss is none.
 function journeyFigure(run, path, { probes, story, lost, lanes, steps, facts }) {
-  const barred = path.expect === "blocked";
-  return el(`div.journey.${barred ? "barred" : ""}`,
+  const barred = path.expect === "blocked" && !lost && path.verdict >= PARTIAL, meant = path.expect === "blocked" || path.expect === "either";
+  return el(`div.journey.${barred ? "barred" : ""}.${meant ? "meant" : ""}`,
     el("p", el("b", probes, ": "), story, ".", lost && !lanes && !steps && " The place of the loss is unknown."),
     lanes && diagram(run, path, lanes),
     steps && stepList(steps),

@@ -32,9 +32,29 @@ function findNode(text) {
   updateGrid();
   if (!map.grid.lineOf.has(found.node)) $("affected").checked = false;
   updateGrid();
-  const { size, cells, lineOf } = map.grid, line = lineOf.get(found.node), badness = (at) => (cells[at] === SELF ? -1 : cells[at]);
-  const own = [...Array(size).keys()].flatMap((other) => [line * size + other, other * size + line]);
-  chooseCell(own.reduce((worst, at) => (badness(at) > badness(worst) ? at : worst)));
+  chooseCell(worstCellOf(found.node));
   zoomTo(Math.min(map.span, 2 * CLOSEST));
   $("map").focus();
+}
+
+// worstCellOf prefers a cell whose cause lies on the node itself.
+function worstCellOf(node) {
+  const { run } = state, { size, cells, lineOf } = map.grid, line = lineOf.get(node), port = run.ports.indexOf(state.port), blamed = new Set();
+  const lineAt = (address) => lineOf.get(run.addresses[address].node);
+  for (const v of inNetwork(run, run.verdicts, state.network)) {
+    if (run.findings[v.finding]?.node !== run.nodes[node].name || (port >= 0 && !v.ports.includes(port))) continue;
+    eachIn(v.destinations, (destination) => blamed.add(lineAt(v.source) * size + lineAt(destination)));
+  }
+  const badness = (at) => (cells[at] === SELF ? -1 : cells[at] + (blamed.has(at) ? FAILED : 0));
+  const own = [...Array(size).keys()].flatMap((other) => [line * size + other, other * size + line]);
+  return own.reduce((worst, at) => (badness(at) > badness(worst) ? at : worst));
+}
+
+function wireFind() {
+  $("find").addEventListener("input", () => $("find").setCustomValidity(""));
+  $("find").addEventListener("keydown", ({ key }) => {
+    if (key !== "Enter") return;
+    findNode($("find").value);
+    draw();
+  });
 }

@@ -50,22 +50,28 @@ function suspectList({ key, hops }) {
       el("span.faint", tally))), more);
 }
 
+// A command that is longer shows its start, until it is unfolded.
+const SHORT_COMMAND = 240;
+
 function commandBlocks({ key, blocks }) {
-  const [shown, more] = folded(`commands ${key}`, blocks, 3);
-  return [shown.map(({ nodes, lines }, i) => block(`commands ${key} ${i}`, ["As root on ", el("b", nodes.join(", "))], lines.join("\n"), true)), more];
+  const [shown, more] = folded(`blocks ${key}`, blocks, 3);
+  return [shown.map(({ nodes, lines }, i) => {
+    const text = lines.join("\n");
+    return block(`commands ${key} ${i}`, ["As root on ", el("b", nodes.join(", "))], text, text.length > SHORT_COMMAND);
+  }), more];
 }
 
-function ticketBlock({ key, ticketLines }) {
-  const name = `ticket ${key}`, open = state.unfolded.has(name);
-  const title = el("button.plain", { ...does("unfold", name), "aria-expanded": String(open) }, open ? "▾ " : "▸ ", el("b", "For the network team"));
-  return block(name, title, ticketLines.join("\n"), open);
-}
+const ticketBlock = ({ key, ticketLines }) => block(`ticket ${key}`, el("b", "For the network team"), ticketLines.join("\n"), true);
 
 // block is text to paste. It does nothing when clicked, so that the card around it does not either.
-const block = (name, title, text, open) =>
-  el("div.block", does("stay"),
-    el("p", el("span", title), button("", "copy", name, null, state.copied?.name === name ? state.copied.outcome : "Copy")),
-    el("pre", { hidden: !open && "" }, text));
+function block(name, title, text, long) {
+  const open = state.unfolded.has(name);
+  return el("div.block", does("stay"),
+    el("p", el("span", title),
+      long && el("button.link", { ...does("unfold", name), "aria-expanded": String(open) }, open ? "Show less" : "Show all"),
+      button("", "copy", name, null, state.copied?.name === name ? state.copied.outcome : "Copy")),
+    el(`pre.${long && !open ? "cut" : ""}`, text));
+}
 
 actions.stay = () => {};
 

@@ -37,6 +37,7 @@ $("filter").addEventListener("input", drawNodes);
 addEventListener("resize", draw);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
 wireMap();
+wireFind();
 setInterval(drawHeader, 1000);
 
 $("fallback").remove();

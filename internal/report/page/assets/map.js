@@ -122,8 +122,6 @@ function wireMap() {
   const on = (id, type, handle) => $(id).addEventListener(type, (event) => { handle(event); draw(); });
   on("port", "change", () => Object.assign(state, { port: $("port").value, path: null }));
   on("affected", "change", () => { map.span = Infinity; });
-  on("find", "input", () => $("find").setCustomValidity(""));
-  on("find", "keydown", (event) => event.key === "Enter" && findNode($("find").value));
   on("zoom-in", "click", () => zoomBy(2));
   on("zoom-out", "click", () => zoomBy(0.5));
   on("fit", "click", () => zoomTo(Infinity));

@@ -48,8 +48,8 @@ function pathAccount(run, path) {
     el("p.mono.faint", `${end(path.source)} → ${end(path.destination)} on ${run.ports[path.port]}`),
     el("p", el(`b.${VERDICTS[path.verdict] ?? "faint"}`, VERDICT_WORDS[path.verdict]), " ", run.findings[path.finding]?.message ?? path.reason,
       EXPECTED[path.expect] && el("span.faint", ` ${EXPECTED[path.expect]}`)),
+    path.routes && (path.routes[0].lost || !failsUnseen) && routesFigure(path.routes),
     failsUnseen ? causeElsewhere(run, path) : journeyFigures(run, path),
-    path.routes && routesFigure(path.routes),
   ];
 }
 
@@ -62,7 +62,7 @@ function causeElsewhere(run, path) {
   const [from, to] = [path.source, path.destination].map((address) => run.addresses[address].node);
   const sameCause = (other) => other.finding === path.finding && showsLoss(other);
   const beside = pathsBetween(run, state.network, from, to).find(sameCause), reverse = pathsBetween(run, state.network, to, from).find(sameCause);
-  const opening = path.journeys ? "The few probes that were traced here got through, and do not meet the fault. " : "This path was not itself traced. ";
+  const opening = path.journeys ? "The probes that were traced on this path got through, so they do not show the fault. " : "This path was not itself traced. ";
   const shown = beside ?? reverse;
   if (shown) {
     const [a, b] = [shown.source, shown.destination].map((address) => nodeOf(run, address).name);

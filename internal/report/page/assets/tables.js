@@ -57,7 +57,7 @@ function vipCard(vip) {
     el("h3", mark(markOf(findings)),
       el("span", el("code", address), holders?.length ? ` is held by ${listed(holders)}` : " is on no node's card", moved && ", and moved during the run")),
     findings.map((finding) => el(`p.${markOf([finding])}`, finding.message)),
-    table(["node", "holds it on", "advertises by VRRP", "answered by", "has it cached at"], lines), more);
+    table(["node", "holds it on", "advertises by VRRP", "who answers its ARP or ND", "its neighbour entry"], lines), more);
 }
 
 function drawRates() {

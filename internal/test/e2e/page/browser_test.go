@@ -16,6 +16,7 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 	"github.com/vishvananda/netns"
 
 	"github.com/probemesh/probemesh/internal/test/lab"
@@ -29,7 +30,12 @@ const (
 	patience      = time.Minute
 )
 
-var credentials = regexp.MustCompile(`//[^/]*@`)
+var (
+	credentials = regexp.MustCompile(`//[^/]*@`)
+
+	desktop = chromedp.EmulateViewport(1360, 900)
+	phone   = chromedp.EmulateViewport(390, 844)
+)
 
 // browser is Chromium on a lab host. It fails the test if the page asks for anything outside its
 // home, or writes to the console.
@@ -82,7 +88,7 @@ func open(t *testing.T, host *lab.Host, url string, tolerated ...string) browser
 			}
 		}
 	})
-	b.do(chromedp.EmulateViewport(1360, 900), chromedp.Navigate(url))
+	b.do(desktop, chromedp.Navigate(url))
 	return b
 }
 
@@ -127,6 +133,27 @@ func (b browser) await(selector string, texts ...string) {
 func (b browser) click(selector string) { b.t.Helper(); b.do(chromedp.Click(chromedp.CSS(selector))) }
 func (b browser) focus(selector string) { b.t.Helper(); b.do(chromedp.Focus(chromedp.CSS(selector))) }
 func (b browser) press(keys string)     { b.t.Helper(); b.do(chromedp.KeyEvent(keys)) }
+
+// lacks fails if the elements show any of the texts.
+func (b browser) lacks(selector string, texts ...string) {
+	b.t.Helper()
+	for _, text := range texts {
+		if shown := b.text(selector); strings.Contains(shown, text) {
+			b.t.Errorf("%s shows %q:\n%s", selector, text, shown)
+		}
+	}
+}
+
+// activate presses a control by the keyboard.
+func (b browser) activate(selector string) { b.t.Helper(); b.focus(selector); b.press(kb.Enter) }
+
+// enter replaces the text of a field, and presses Enter.
+func (b browser) enter(selector, text string) {
+	b.t.Helper()
+	b.focus(selector)
+	evaluate[bool](b, `document.activeElement.select(), true`)
+	b.press(text + kb.Enter)
+}
 
 func (b browser) wantFocusOn(selector string) {
 	b.t.Helper()

@@ -30,9 +30,9 @@ func TestTheFileOfALabRun(t *testing.T) {
 		t.Errorf("a name became %d elements", made)
 	}
 
-	t.Log("The first stop of the keyboard is the first finding, and it lights only its own cells.")
+	t.Log("The keyboard's first stop leads to the first finding, and that lights only its own cells.")
 	failed := len(b.painted("--failed"))
-	b.press(kb.Tab + kb.Enter)
+	b.press(kb.Tab + kb.Enter + kb.Tab + kb.Enter)
 	b.wantFocusOn(`.finding button[aria-pressed=true]`)
 	b.await("#lit", "3 paths lit")
 	b.await("#cell", "The request is lost at the firewall of n3.", "chain input")
@@ -41,7 +41,7 @@ func TestTheFileOfALabRun(t *testing.T) {
 	}
 	b.shoot("markup")
 
-	b.click(".finding:nth-child(2)")
+	b.click(".finding:nth-child(2) ul")
 	b.await("#cell", "n2 → n1", "The answer is lost at the wire.")
 
 	t.Log("The map works by keys.")

@@ -36,7 +36,7 @@ func TestTheServedPageFollowsAFault(t *testing.T) {
 	b.await("#findings", "n3's firewall drops 6443/tcp")
 	b.await("#cell", "n1 → n3")
 	b.wantFocusOn("#map")
-	b.click("#elsewhere button")
+	b.click("#networks button:has(.failed)")
 	b.await("#cell", "n1 → n3", "Failed:")
 
 	compare := `[data-action=compare][data-value="` + sound + `"]`
