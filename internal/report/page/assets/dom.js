@@ -60,10 +60,10 @@ const mark = (kind) => el(`span.mark.${kind ?? ""}`, { role: kind && "img", "ari
 // table draws the lines of the view: a mark, and cells. A column with a head and nothing under it is left out.
 function table(heads, lines) {
   const used = heads?.map((_, column) => lines.some((line) => line.cells[column])), shown = (cells) => cells.filter((_, column) => used?.[column] ?? true);
-  const marked = !heads || lines.some((line) => line.mark);
+  const marked = !heads || lines.some((line) => line.mark), titles = heads && shown(heads);
   return el("div.scrolls", el("table",
-    heads && el("tr", marked && el("th.marks"), shown(heads).map((head) => el("th", head))),
-    lines.map((line) => el("tr", marked && el("td.marks", mark(line.mark)), shown(line.cells).map((cell) => el("td", cell))))));
+    heads && el("tr", marked && el("th.marks"), titles.map((head) => el("th", head))),
+    lines.map((line) => el("tr", marked && el("td.marks", mark(line.mark)), shown(line.cells).map((cell, i) => el("td", { "data-head": titles?.[i] }, cell))))));
 }
 
 // folded returns the first few items and a button for the rest, or all once that was pressed.

@@ -29,7 +29,7 @@ function diagram(run, { source, destination, expect }, lanes) {
 function stop(lane, station, stations, ending) {
   const back = lane.packet === "answer", beyond = lane.lostAt && (back ? station < lane.lostAt : station > lane.lostAt);
   const kind = station === lane.lostAt ? "lost" : beyond ? "unreached" : "crossed";
-  const caption = kind === "lost" ? lane.reason ?? ending : !beyond && { 3: lane.atSource, 5: lane.atDestination }[station];
+  const caption = kind === "lost" ? lane.reason?.split(/(?<=_)/).map((part) => [part, el("wbr")]) ?? ending : !beyond && { 3: lane.atSource, 5: lane.atDestination }[station];
   return el(`span.stop.${kind}.${back ? "back" : ""}.${station === (back ? stations : 1) ? "first" : ""}`,
     el("b", el("i", kind === "crossed" ? "→" : STEP_GLYPHS[kind])), el("span", caption));
 }

@@ -35,7 +35,7 @@ function historyRow(entry) {
     el("div",
       el("p", button("link.mono", "show", entry.id, null, entry.id), " ", el("span.faint", [clock(entry.started), kind].filter(Boolean).join(" · ")),
         entry.novelty === "NOVELTY_CHANGED" && [" ", el("b.warning", "changed")]),
-      runStory(entry, result).map((line) => el("p", line))),
+      runStory(entry, result).map((line) => el(entry.novelty === "NOVELTY_SAME" ? "p.faint" : "p", line))),
     shown ? el("span.faint", "shown") : button("", "compare", entry.id, entry.id === server.against, "Compare"));
 }
 
@@ -52,20 +52,22 @@ function diffAccount({ from, to, findings, hostChanges = [], notes = [] }) {
   const run = (entry) => [el("code", entry.id), ` (${clock(entry.started)}${entry.id === state.run.id ? ", shown" : ""})`];
   return [
     el("p", "From the earlier run ", run(from), " to the later run ", run(to)),
-    findings.length ? changes.map((change) => changeCard(change, hostChanges)) : el("p", "Neither run has a finding."), more,
+    findings.length ? changes.map((change, at) => changeCard(change, at, hostChanges)) : el("p", "Neither run has a finding."), more,
     el("h3", hostChanges.length ? "Host changes" : "No host changed."),
     hosts.length > 0 && table(["node", "interface", "what", "change"], hosts.map((change) => ({ cells: hostChangeCells(change) }))), moreHosts,
     notes.map((note) => el("p.faint", "Note: ", note)),
   ];
 }
 
-function changeCard({ fate, finding, detail, hostChanges: beside = [] }, hostChanges) {
+function changeCard({ fate, finding, detail, hostChanges: beside = [] }, at, hostChanges) {
   const [kind, word] = FATES[fate], few = 4;
+  const byNode = Map.groupBy(finding.waived ? [] : finding.commands ?? [], ({ node }) => node);
+  const blocks = [...byNode].map(([node, commands]) => ({ nodes: [node], lines: commands.map(({ command }) => command) }));
   return el("article.card.finding",
     el("h3", mark(kind), el("span", el(`span.${kind ?? "faint"}`, word, ": "), finding.message), el("code.aside", finding.code)),
-    (fate === "FATE_APPEARED" || fate === "FATE_CHANGED") && findingBody(finding),
+    (fate === "FATE_APPEARED" || fate === "FATE_CHANGED") && findingBody({ ...finding, key: `change ${at}`, blocks }),
     detail && el("p", el("span.faint", "Since then: "), detail),
-    beside.slice(0, few).map((at) => el("p", el("span.faint", "Meanwhile: "), hostChangeCells(hostChanges[at]).filter(Boolean).join(" "))),
+    beside.slice(0, few).map((i) => el("p", el("span.faint", "Meanwhile: "), hostChangeCells(hostChanges[i]).filter(Boolean).join(" "))),
     beside.length > few && el("p.faint", `Meanwhile: ${beside.length - few} more, below`));
 }
 

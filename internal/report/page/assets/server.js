@@ -109,8 +109,12 @@ function comparedPair() {
 // keepDiff learns which run a link meant, and when that began. A link may give the start of an ID, or a run that is not listed.
 function keepDiff(diff) {
   server.other = diff.to.id === state.run.id ? diff.from : diff.to;
-  Object.assign(server, { against: server.other.id, diff });
+  Object.assign(server, { against: server.other.id, diff: JSON.parse(JSON.stringify(diff), visible) });
 }
+
+// A diff has the hosts' text as it came. Its control characters must steer neither the page nor, pasted, a terminal.
+const visible = (_, value) =>
+  (typeof value === "string" ? value.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (character) => `\\u${character.codePointAt(0).toString(16).padStart(4, "0")}`) : value);
 
 const fragment = (run) => `#${new URLSearchParams({ run, ...(server.against && { against: server.against }) })}`;
 

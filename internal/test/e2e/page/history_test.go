@@ -35,7 +35,7 @@ func TestTheHistoryAndItsComparisons(t *testing.T) {
 
 	t.Log("Showing the other run of a comparison keeps both, the earlier first.")
 	b.activate(control("compare", sound))
-	b.await("#diff", "earlier run "+sound, "later run "+broken, "Appeared")
+	b.await("#diff", "earlier run "+sound, "later run "+broken, "Appeared", "As root on n2")
 	b.shoot("history")
 	b.activate(control("show", sound))
 	b.await("#age", sound)

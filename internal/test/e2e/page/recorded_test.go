@@ -222,7 +222,7 @@ const collisions = `(() => {
 		const text = texts.currentNode, range = new Range();
 		range.selectNode(text);
 		if (text.parentElement.closest(".diagram, .steps")) labels.push(...[...range.getClientRects()].map(box => ({text, box})));
-		if (text.parentElement.matches(".title, .packet") && !text.data.includes(" ") && range.getClientRects().length > 1) faults.push(text.data + " is broken");
+		if (text.parentElement.matches(".diagram *") && !text.data.includes(" ") && range.getClientRects().length > 1) faults.push(text.data + " is broken");
 	}
 	const meet = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 1 && b.top < a.bottom - 1;
 	labels.forEach((a, i) => labels.slice(0, i).forEach(b => a.text !== b.text && meet(a.box, b.box) && faults.push(a.text.data + " meets " + b.text.data)));
