@@ -62,3 +62,10 @@ func assemble(parts ...code) Filter {
 	}
 	return filter
 }
+
+// must is for errors that only a mistake in a filter can cause.
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}

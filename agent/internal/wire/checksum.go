@@ -28,11 +28,10 @@ func ChecksumOf(packet []byte) Checksum {
 	header := len(packet) - len(segment.Data)
 	length := ipv6Header + int(binary.BigEndian.Uint16(packet[4:])) - header
 	if segment.Source.Is4() {
-		const moreFragments = 0x20
 		if sum(0, packet[:header]) != allOnes {
 			return ChecksumWrong
 		}
-		if packet[6]&moreFragments != 0 {
+		if binary.BigEndian.Uint16(packet[6:])&moreFragments != 0 {
 			return ChecksumUnknown
 		}
 		length = int(binary.BigEndian.Uint16(packet[2:])) - header
@@ -48,22 +47,11 @@ func ChecksumOf(packet []byte) Checksum {
 
 // Checksum checks a whole segment of TCP, UDP or ICMP.
 func (s Segment) Checksum() Checksum {
-	var fieldAt int
-	switch s.Protocol {
-	case unix.IPPROTO_TCP:
-		fieldAt = 16
-	case unix.IPPROTO_UDP:
-		fieldAt = 6
-	case unix.IPPROTO_ICMP, unix.IPPROTO_ICMPV6:
-		fieldAt = 2
-	}
+	fieldAt := s.checksumAt()
 	if fieldAt == 0 || len(s.Data) < fieldAt+2 || !s.Destination.IsValid() {
 		return ChecksumUnknown
 	}
-	var pseudo uint16
-	if s.Protocol != unix.IPPROTO_ICMP {
-		pseudo = s.pseudoHeaderSum()
-	}
+	pseudo := s.pseudoHeaderSum()
 	switch field := binary.BigEndian.Uint16(s.Data[fieldAt:]); {
 	case field == 0 && s.Protocol == unix.IPPROTO_UDP && s.Source.Is4():
 		return ChecksumUnknown
@@ -76,7 +64,24 @@ func (s Segment) Checksum() Checksum {
 	}
 }
 
+// checksumAt returns zero for a protocol whose checksum is not known here.
+func (s Segment) checksumAt() int {
+	switch s.Protocol {
+	case unix.IPPROTO_TCP:
+		return 16
+	case unix.IPPROTO_UDP:
+		return 6
+	case unix.IPPROTO_ICMP, unix.IPPROTO_ICMPV6:
+		return 2
+	default:
+		return 0
+	}
+}
+
 func (s Segment) pseudoHeaderSum() uint16 {
+	if s.Protocol == unix.IPPROTO_ICMP {
+		return 0
+	}
 	rest := [...]byte{0, s.Protocol, byte(len(s.Data) >> 8), byte(len(s.Data))}
 	return sum(sum(sum(0, s.Source.AsSlice()), s.Destination.AsSlice()), rest[:])
 }

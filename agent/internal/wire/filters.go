@@ -203,13 +203,13 @@ func StandInFilter(protocol pb.Protocol, marks []Mark, speaking ...Mark) Filter 
 // SegmentFilter returns the packet socket filter for ARP replies, neighbour advertisements and
 // this run's beacons.
 func (m Mark) SegmentFilter() Filter {
-	const arpReply = 2
+	const replyOperation = 2
 	return assemble(
-		when(etherType, is(unix.ETH_P_ARP), when(at(6, 2), is(arpReply), accept)),
+		when(etherType, is(unix.ETH_P_ARP), when(at(6, 2), is(replyOperation), accept)),
 		when(etherType, is(unix.ETH_P_IP), when(at(9, 1), is(beaconProtocol4), when(at(ipv4Header, 4), is(m.Nonce()), accept))),
 		when(etherType, is(unix.ETH_P_IPV6),
 			when(at(6, 1), is(unix.IPPROTO_ICMPV6), when(at(ipv6Header, 1), is(neighborAdvertisement), accept)),
-			when(at(6, 1), is(uint32(beaconProtocol6)), when(at(ipv6Header, 4), is(m.Nonce()), accept))),
+			when(at(6, 1), is(beaconProtocol6), when(at(ipv6Header, 4), is(m.Nonce()), accept))),
 	)
 }
 

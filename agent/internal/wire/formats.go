@@ -3,8 +3,6 @@ package wire
 import (
 	"cmp"
 
-	"github.com/gopacket/gopacket"
-
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/model/port"
 )
@@ -12,7 +10,7 @@ import (
 // format is how the probes of one protocol are crafted, recognised and filtered.
 type format struct {
 	// craft returns what follows the IP header, and the UDP header if there is one.
-	craft func(draft) content
+	craft func(draft) []byte
 	// header opens every probe of a tunnel, after any UDP header. The network has to take it for the
 	// real thing, and no tunnel or router may act on it. The package comment gives the reasons in full.
 	header []byte
@@ -35,8 +33,6 @@ type draft struct {
 	tag  uint32
 	room int // the size to pad the content to
 }
-
-type content = []gopacket.SerializableLayer
 
 var formats = map[pb.Protocol]format{
 	pb.Protocol_PROTOCOL_TCP:  {craft: draft.syn, filter: Interest.acceptTCP},

@@ -5,8 +5,6 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/gopacket/gopacket"
-	"github.com/gopacket/gopacket/layers"
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 
@@ -28,21 +26,23 @@ const (
 func (m Mark) Fragments(flow Flow, tag uint32) [][]byte {
 	payload := bytes.Repeat(m.Payload(tag)[:fragmentUnit], (fragmentedSize-udpHeader)/fragmentUnit)
 	copy(payload, m.Payload(tag))
-	datagram := packet(flow, layers.IPProtocolUDP, hopLimit, udp(flow), gopacket.Payload(payload))[ipHeader(flow.Destination):]
+	datagram := packet(flow, unix.IPPROTO_UDP, hopLimit, udp(flow, payload))[ipHeader(flow.Destination):]
 	return [][]byte{fragment(flow, tag, datagram[:firstFragment], 0, true), fragment(flow, tag, datagram[firstFragment:], firstFragment, false)}
 }
 
-func fragment(flow Flow, id uint32, data gopacket.Payload, offset uint16, more bool) []byte {
+func fragment(flow Flow, id uint32, data []byte, offset uint16, more bool) []byte {
 	if flow.Destination.Is6() {
-		header := &layers.IPv6Fragment{NextHeader: layers.IPProtocolUDP, FragmentOffset: offset / fragmentUnit, MoreFragments: more, Identification: id}
-		return packet(flow, layers.IPProtocolIPv6Fragment, hopLimit, header, data)
+		if more {
+			offset |= 1
+		}
+		header := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16([]byte{unix.IPPROTO_UDP, 0}, offset), id)
+		return packet(flow, unix.IPPROTO_FRAGMENT, hopLimit, slices.Concat(header, data))
 	}
-	ip := &layers.IPv4{Version: 4, Protocol: layers.IPProtocolUDP, TTL: hopLimit, Id: uint16(id), FragOffset: offset / fragmentUnit,
-		SrcIP: flow.Source.Addr().AsSlice(), DstIP: flow.Destination.AsSlice()}
+	ip := ipFields{source: flow.Source.Addr(), destination: flow.Destination, protocol: unix.IPPROTO_UDP, hops: hopLimit, id: uint16(id), fragment: offset / fragmentUnit}
 	if more {
-		ip.Flags = layers.IPv4MoreFragments
+		ip.fragment |= moreFragments
 	}
-	return serialize(ip, data)
+	return ip.before(data)
 }
 
 // parseLaterFragment recognises a fragment of a probe, other than its first. It has no ports.

@@ -3,8 +3,6 @@ package wire
 import (
 	"cmp"
 	"encoding/binary"
-
-	"github.com/gopacket/gopacket/layers"
 )
 
 // Steering is the fields of an IP header that decide how far a packet goes, and by which way.
@@ -42,16 +40,12 @@ func RoutersPassed(packet []byte) uint8 {
 // Answer returns a SYN-ACK or an echo reply that nobody waits for. back is the way that it goes.
 // The tag is both its sequence number, which an ICMP error quotes, and what it acknowledges.
 func (m Mark) Answer(back Flow, tag uint32) []byte {
-	protocol, id := layers.IPProtocol(back.IPProtocol()), back.Source.Port()
-	switch {
-	case back.Port.IsTCP():
-		synAck := tcp(back, tag)
-		synAck.SYN, synAck.ACK, synAck.Ack, synAck.Window = true, true, tag+1, m.Window()
-		return packet(back, protocol, hopLimit, synAck)
-	case back.Destination.Is4():
-		return packet(back, protocol, hopLimit, &layers.ICMPv4{TypeCode: layers.CreateICMPv4TypeCode(echoReply4, 0), Id: id}, pad(m.Payload(tag), 0))
-	default:
-		reply := &layers.ICMPv6{TypeCode: layers.CreateICMPv6TypeCode(echoReply6, 0)}
-		return packet(back, protocol, hopLimit, reply, &layers.ICMPv6Echo{Identifier: id}, pad(m.Payload(tag), 0))
+	if back.Port.IsTCP() {
+		return tcpFields{sequence: tag, acknowledged: tag + 1, flags: FlagSYN | FlagACK, window: m.Window()}.packet(back)
 	}
+	kind := uint8(echoReply6)
+	if back.Destination.Is4() {
+		kind = echoReply4
+	}
+	return packet(back, back.IPProtocol(), hopLimit, icmp(kind, back.Source.Port(), m.Payload(tag)))
 }

@@ -5,8 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/gopacket/gopacket"
-	"github.com/gopacket/gopacket/layers"
+	"golang.org/x/sys/unix"
 
 	"github.com/probemesh/probemesh/internal/model/port"
 )
@@ -33,11 +32,11 @@ func TestPodProbesAreSeenInEachTunnel(t *testing.T) {
 			wrap := func(inner []byte) []byte {
 				switch {
 				case header != nil:
-					return packet(outer, layers.IPProtocolUDP, hopLimit, udp(outer), gopacket.Payload(slices.Concat(header, Envelope{}.Wrap(inner))))
+					return packet(outer, unix.IPPROTO_UDP, hopLimit, udp(outer, slices.Concat(header, Envelope{}.Wrap(inner))))
 				case inner[0]>>4 == 4:
-					return packet(outer, layers.IPProtocolIPv4, hopLimit, gopacket.Payload(inner))
+					return packet(outer, unix.IPPROTO_IPIP, hopLimit, inner)
 				default:
-					return packet(outer, layers.IPProtocolIPv6, hopLimit, gopacket.Payload(inner))
+					return packet(outer, unix.IPPROTO_IPV6, hopLimit, inner)
 				}
 			}
 			for _, p := range []port.Port{port.TCP(podPort), port.UDP(podPort)} {

@@ -2,40 +2,44 @@ package wire
 
 import (
 	"net/netip"
+	"slices"
 
-	"github.com/gopacket/gopacket"
-	"github.com/gopacket/gopacket/layers"
+	"golang.org/x/sys/unix"
 )
 
 // A beacon carries a protocol that hosts discard without a word: an experimental number in IPv4
 // (RFC 3692), and "no next header" in IPv6.
 const (
 	beaconProtocol4 = 253
-	beaconProtocol6 = layers.IPProtocolNoNextHeader
+	beaconProtocol6 = unix.IPPROTO_NONE
 )
 
 const (
-	neighborAdvertisement = layers.ICMPv6TypeNeighborAdvertisement
-	discoveryHopLimit     = 255 // RFC 4861 7.1.1
+	neighborSolicitation, neighborAdvertisement = 135, 136
+	sourceMACOption, targetMACOption            = 1, 2
+	discoveryHopLimit                           = 255 // RFC 4861 7.1.1
 )
+
+// How an ARP packet for Ethernet and IPv4 begins (RFC 826), and its operations.
+const arpHeader, arpRequest, arpReply = "\x00\x01\x08\x00\x06\x04", "\x00\x01", "\x00\x02"
 
 var broadcast = MAC{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}
 
 // Beacon returns a broadcast frame that only this run's agents take notice of.
 func (m Mark) Beacon(from Envelope, source netip.Addr) []byte {
-	everyone, protocol := netip.AddrFrom4([4]byte{255, 255, 255, 255}), layers.IPProtocol(beaconProtocol4)
+	everyone, protocol := netip.AddrFrom4([4]byte{255, 255, 255, 255}), uint8(beaconProtocol4)
 	from.Destination = broadcast
 	if source.Is6() {
 		everyone, protocol = netip.IPv6LinkLocalAllNodes(), beaconProtocol6
 		from.Destination = multicastMAC(everyone)
 	}
-	return from.Wrap(packet(between(source, everyone), protocol, 1, gopacket.Payload(m.Payload(0))))
+	return from.Wrap(packet(between(source, everyone), protocol, 1, m.Payload(0)))
 }
 
 // ParseBeacon returns the sender of one of this run's beacons.
 func (m Mark) ParseBeacon(packet []byte) (source netip.Addr, ok bool) {
 	ip, ok := parseIP(packet)
-	if !ok || ip.Protocol != beaconProtocol4 && ip.Protocol != uint8(beaconProtocol6) {
+	if !ok || ip.Protocol != beaconProtocol4 && ip.Protocol != beaconProtocol6 {
 		return netip.Addr{}, false
 	}
 	_, ok = m.tagIn(ip.Data)
@@ -52,15 +56,8 @@ func ARPProbe(from Envelope, target netip.Addr) []byte {
 // that must be true.
 func ARPRequest(from Envelope, asker, target netip.Addr) []byte {
 	from.Destination = broadcast
-	return from.wrap(layers.EthernetTypeARP, serialize(&layers.ARP{
-		AddrType:          layers.LinkTypeEthernet,
-		Protocol:          layers.EthernetTypeIPv4,
-		Operation:         layers.ARPRequest,
-		SourceHwAddress:   from.Source[:],
-		SourceProtAddress: asker.AsSlice(),
-		DstHwAddress:      make([]byte, len(MAC{})),
-		DstProtAddress:    target.AsSlice(),
-	}))
+	var unknown MAC
+	return from.wrap(unix.ETH_P_ARP, slices.Concat([]byte(arpHeader+arpRequest), from.Source[:], asker.AsSlice(), unknown[:], target.AsSlice()))
 }
 
 // Solicitation returns a frame that asks who holds an IPv6 address. The holder learns that asker
@@ -70,12 +67,8 @@ func Solicitation(from Envelope, asker netip.Addr, askerMAC MAC, target netip.Ad
 	t := target.As16()
 	group := netip.AddrFrom16([16]byte{0: 0xff, 1: 0x02, 11: 0x01, 12: 0xff, 13: t[13], 14: t[14], 15: t[15]})
 	from.Destination = multicastMAC(group)
-	return from.Wrap(packet(between(asker, group), layers.IPProtocolICMPv6, discoveryHopLimit,
-		&layers.ICMPv6{TypeCode: layers.CreateICMPv6TypeCode(layers.ICMPv6TypeNeighborSolicitation, 0)},
-		&layers.ICMPv6NeighborSolicitation{
-			TargetAddress: target.AsSlice(),
-			Options:       layers.ICMPv6Options{{Type: layers.ICMPv6OptSourceAddress, Data: askerMAC[:]}},
-		}))
+	body := slices.Concat(t[:], []byte{sourceMACOption, 1}, askerMAC[:])
+	return from.Wrap(packet(between(asker, group), unix.IPPROTO_ICMPV6, discoveryHopLimit, icmp(neighborSolicitation, 0, body)))
 }
 
 // multicastMAC follows RFC 2464 7.
@@ -90,9 +83,9 @@ type Holder struct {
 	MAC  MAC
 }
 
-// ParseARPReply reads an ARP reply for Ethernet and IPv4 (RFC 826).
+// ParseARPReply reads an ARP reply.
 func ParseARPReply(packet []byte) (Holder, bool) {
-	const header = "\x00\x01\x08\x00\x06\x04\x00\x02"
+	const header = arpHeader + arpReply
 	if len(packet) < 28 || string(packet[:len(header)]) != header {
 		return Holder{}, false
 	}
@@ -103,11 +96,11 @@ func ParseARPReply(packet []byte) (Holder, bool) {
 func ParseAdvertisement(packet []byte, sender MAC) (Holder, bool) {
 	const targetAt, optionAt = 8, 24
 	ip, ok := parseIP(packet)
-	if !ok || ip.Protocol != uint8(layers.IPProtocolICMPv6) || len(ip.Data) < optionAt || ip.Data[0] != neighborAdvertisement {
+	if !ok || ip.Protocol != unix.IPPROTO_ICMPV6 || len(ip.Data) < optionAt || ip.Data[0] != neighborAdvertisement {
 		return Holder{}, false
 	}
 	holder := Holder{netip.AddrFrom16([16]byte(ip.Data[targetAt:])), sender}
-	if option := ip.Data[optionAt:]; len(option) >= 8 && option[0] == byte(layers.ICMPv6OptTargetAddress) {
+	if option := ip.Data[optionAt:]; len(option) >= 8 && option[0] == targetMACOption {
 		holder.MAC = MAC(option[2:])
 	}
 	return holder, true

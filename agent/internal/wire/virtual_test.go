@@ -8,8 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gopacket/gopacket"
-	"github.com/gopacket/gopacket/layers"
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 )
@@ -19,7 +17,7 @@ var master, group = netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("224.0
 func advertisement(text string) []byte {
 	data, err := hex.DecodeString(strings.ReplaceAll(text, " ", ""))
 	must(err)
-	return packet(between(master, group), ProtocolVRRP, 255, gopacket.Payload(data))
+	return packet(between(master, group), ProtocolVRRP, 255, data)
 }
 
 func TestParseVRRP(t *testing.T) {
@@ -51,8 +49,8 @@ func TestLabelIsFoundAtAnyOffset(t *testing.T) {
 	must(err)
 	for padding := range 200 {
 		for label, want := range map[string]uint32{mark.Label(7): 7, Mark(1 << 40).Label(7): 0} {
-			segment := packet(between(master, master), layers.IPProtocolTCP, 64, &layers.TCP{ACK: true},
-				gopacket.Payload("GET /"+strings.Repeat("x", padding)+label+"\r\n\r\n"))
+			segment := packet(between(master, master), unix.IPPROTO_TCP, 64,
+				append(tcpFields{flags: FlagACK}.segment(Flow{}, 0), "GET /"+strings.Repeat("x", padding)+label+"\r\n\r\n"...))
 			kept, _ := filter.Run(segment)
 			if got, _ := mark.ParseTCP(segment); got.Serial != want || (kept != 0) != (want != 0) {
 				t.Fatalf("after %d bytes: got serial %d and verdict %d, want %d", padding, got.Serial, kept, want)

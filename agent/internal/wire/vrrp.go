@@ -64,8 +64,6 @@ type Resolution struct {
 	Answer bool
 }
 
-const neighborSolicitation = 135
-
 // ParseResolution reads a packet of some type that came from sender.
 func ParseResolution(etherType uint16, packet []byte, sender MAC) (Resolution, bool) {
 	if etherType == unix.ETH_P_ARP {
