@@ -38,7 +38,7 @@ func (s *sshAccess) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.KeyFile, "ssh-key", "", "`file` with a private key to offer")
 	flags.StringVar(&o.ConfigFile, "ssh-config", "", "`file` to read instead of ~/.ssh/config")
 	flags.StringVar((*string)(&o.Sudo), "ssh-sudo", string(ssh.SudoAuto), "run the agent with sudo: `auto|always|never`")
-	flags.IntVar(&o.Parallel, "ssh-parallel", ssh.DefaultParallel, "`number` of hosts to set up at once")
+	flags.IntVar(&o.Parallel, "ssh-parallel", ssh.DefaultParallel, "`number` of hosts to log in to at once, and to copy the agent to")
 	flags.DurationVar(&o.Timeout, "ssh-timeout", ssh.DefaultTimeout, "how long a host has to answer SSH")
 	flags.StringVar(&o.AgentDir, "agent-dir", "", "`folder` with the agents that --ssh and --kube copy (default: beside this program)")
 }

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -19,7 +20,7 @@ var script string
 const mostRemarks = 64
 
 // bootstrap is this side of the dialogue with bootstrap.sh. When it succeeds, the guest is serving.
-func (c *Client) bootstrap(s *session, token trust.Agent, noSudo bool, login *pb.Login) error {
+func (c *Client) bootstrap(s *session, token trust.Agent, noSudo bool, login *pb.Login, loggedIn func()) error {
 	mark, sudo := rand.Text(), c.options.Sudo
 	forbidden := noSudo && sudo == SudoAuto
 	if forbidden {
@@ -30,6 +31,8 @@ func (c *Client) bootstrap(s *session, token trust.Agent, noSudo bool, login *pb
 
 	var payload []byte
 	var denied denial
+	copied := func() {}
+	defer func() { copied() }()
 	for range mostRemarks {
 		line, err := s.await(mark)
 		if err != nil {
@@ -40,11 +43,15 @@ func (c *Client) bootstrap(s *session, token trust.Agent, noSudo bool, login *pb
 			number, _ := listing.ParsePort(rest)
 			login.Port = uint32(number)
 		case "platform":
+			loggedIn()
 			if payload, err = c.payloadFor(rest); err == nil {
+				copied() // A host that names its platform again gets no second place.
+				copied = c.awaitCopy(s)
 				err = s.send(fmt.Appendln(nil, len(payload)))
 			}
 		case "send":
 			err = s.send(payload)
+			copied()
 		case "unprivileged":
 			if forbidden {
 				rest = "ansible_become is false; --ssh-sudo always overrides it"
@@ -67,6 +74,14 @@ func (c *Client) bootstrap(s *session, token trust.Agent, noSudo bool, login *pb
 		}
 	}
 	return errEnded
+}
+
+// awaitCopy waits for a place to copy in. The wait is not held against the host.
+func (c *Client) awaitCopy(s *session) (leave func()) {
+	s.watchdog.Stop()
+	defer s.watchdog.Reset(s.patience)
+	c.copies <- struct{}{}
+	return sync.OnceFunc(func() { <-c.copies })
 }
 
 func (c *Client) payloadFor(description string) ([]byte, error) {

@@ -23,15 +23,17 @@
 		return 1
 	}
 
-	unpack=cat packing=plain
-	if command -v gzip >/dev/null; then unpack='gzip -dc' packing=gzip; fi
+	packing=plain suffix=
+	if command -v gzip >/dev/null; then packing=gzip suffix=.gz; fi
 	# A connection that goes silent must not leave half a copy.
 	bounded=
 	if timeout 9 true 2>/dev/null; then bounded='timeout 300'; fi
 
-	# receive reads all that is sent, even if the disk is full.
+	# receive reads all that is sent, even if the disk is full. It unpacks afterwards: holding back
+	# what a slow reader has not taken costs sshd more than the unpacking does.
 	receive() {
-		{ $bounded head -c "$size" || kill $$; } | { $unpack >"$1" || { cat >/dev/null; false; }; }
+		{ $bounded head -c "$size" || kill $$; } | { cat >"$1$suffix" || { cat >/dev/null; false; }; } &&
+			{ [ -z "$suffix" ] || gzip -d "$1$suffix"; }
 	}
 
 	# settle puts an agent that runs in a folder, or says why it cannot.

@@ -47,7 +47,7 @@ type Options struct {
 	User, KeyFile, ConfigFile string
 	AgentDir                  string
 	Sudo                      Sudo
-	Parallel                  int           // how many hosts are being set up at once
+	Parallel                  int           // how many hosts are being logged in to at once, and how many copied to
 	Timeout                   time.Duration // how long a host has to answer
 }
 
@@ -78,8 +78,9 @@ type Client struct {
 	program   string
 	overrides []string
 	agents    *launch.Shelf
-	slots     chan struct{}
-	sessions  sync.WaitGroup
+	// A host holds a place for its login, and another for its copy. Starting needs none.
+	logins, copies chan struct{}
+	sessions       sync.WaitGroup
 }
 
 // NewClient checks the options, and contacts no host.
@@ -96,15 +97,14 @@ func NewClient(options Options) (*Client, error) {
 		return nil, err
 	}
 	return &Client{
-		options: options, program: program, overrides: sessionOverrides(program), agents: agents, slots: make(chan struct{}, options.Parallel),
+		options: options, program: program, overrides: sessionOverrides(program), agents: agents,
+		logins: make(chan struct{}, options.Parallel), copies: make(chan struct{}, options.Parallel),
 	}, nil
 }
 
 // Visit starts a guest, which lasts until the connection is closed or ctx ends. If there is no
 // connection, the login says why.
 func (c *Client) Visit(ctx context.Context, target Target) (*rpc.Conn, *pb.Login) {
-	c.slots <- struct{}{}
-	defer func() { <-c.slots }()
 	if target.User == "" {
 		target.User = c.options.User
 	}
@@ -117,12 +117,15 @@ func (c *Client) Visit(ctx context.Context, target Target) (*rpc.Conn, *pb.Login
 }
 
 func (c *Client) visit(ctx context.Context, target Target, login *pb.Login) (*rpc.Conn, error) {
+	c.logins <- struct{}{}
+	loggedIn := sync.OnceFunc(func() { <-c.logins })
+	defer loggedIn()
 	s, err := c.open(ctx, target)
 	if err != nil {
 		return nil, err
 	}
 	operator := trust.NewOperator() // Each host gets a token that is good for no other.
-	if err := c.bootstrap(s, operator.Agent(), target.NoSudo, login); err != nil {
+	if err := c.bootstrap(s, operator.Agent(), target.NoSudo, login, loggedIn); err != nil {
 		return nil, s.abandon(err)
 	}
 	s.watchdog.Stop()

@@ -59,6 +59,25 @@ func BenchmarkAgent(b *testing.B) {
 		b.ReportMetric(float64(usage().PeakResident)/mebibyte, "MiB")
 		b.ReportMetric(float64(falseAlarms(l)), "false-alarms")
 	})
+	b.Run("idle-again", func(b *testing.B) {
+		for b.Loop() {
+			time.Sleep(idling)
+		}
+		time.Sleep(settling)
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(float64(usage().Resident)/mebibyte, "MiB")
+	})
+}
+
+// BenchmarkAgentAlone measures an agent that has no peers.
+func BenchmarkAgentAlone(b *testing.B) {
+	l := rack(b, 1)
+	l.StartMesh()
+	for b.Loop() {
+		time.Sleep(idling)
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(l.Node(1).Agent().Usage().Resident)/mebibyte, "MiB")
 }
 
 // falseAlarms counts the agents that have taken another for failed.

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -8,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/vishvananda/netlink"
 
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/test/lab"
@@ -87,4 +90,20 @@ func dropPorts(l *lab.Lab) lab.Finding {
 	last := l.Node(len(l.Nodes()))
 	last.Nft("table inet site { chain input { type filter hook input priority 0; tcp dport { " + portList + " } drop; }; }")
 	return lab.Finding{Code: "firewall-block", Node: last.Name, Direction: lab.Ingress}
+}
+
+// forgetNeighbours empties the ARP table of every node, as on hosts that have never talked to each other.
+func forgetNeighbours(b *testing.B, l *lab.Lab) {
+	b.Helper()
+	for _, node := range l.Nodes() {
+		node.Do(func() {
+			entries, err := netlink.NeighList(0, netlink.FAMILY_V4)
+			if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
+				b.Error(err)
+			}
+			for _, entry := range entries {
+				_ = netlink.NeighDel(&entry) // It may have just expired.
+			}
+		})
+	}
 }

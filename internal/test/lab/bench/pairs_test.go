@@ -12,7 +12,8 @@ import (
 	"github.com/probemesh/probemesh/internal/test/lab"
 )
 
-// BenchmarkAllPairs checks ten served TCP ports between all hosts, with each tool in turn.
+// BenchmarkAllPairs checks ten served TCP ports between all hosts, with each tool in turn. The agents
+// start just before their first run, as they do under --ssh and --kube.
 func BenchmarkAllPairs(b *testing.B) {
 	hosts := size(b, "HOSTS", 100)
 	l := rack(b, hosts)
@@ -23,9 +24,6 @@ func BenchmarkAllPairs(b *testing.B) {
 	for _, node := range l.Nodes() {
 		node.Start(bare, portList)
 	}
-	l.StartMesh()
-	awaitConvergence(b, l)
-	time.Sleep(settling)
 
 	connect := func() int {
 		return everywhere(l, func(output string) int {
@@ -35,7 +33,7 @@ func BenchmarkAllPairs(b *testing.B) {
 	}
 	connect() // It fills the neighbour tables, so that no tool pays for that.
 
-	var floor time.Duration
+	var floor, scan time.Duration
 	open := hosts * (hosts - 1) * len(ports)
 	race := func(name string, tool func(*testing.B) (found int)) (took time.Duration) {
 		b.Run(name, func(b *testing.B) {
@@ -49,14 +47,17 @@ func BenchmarkAllPairs(b *testing.B) {
 			if floor > 0 {
 				b.ReportMetric(took.Seconds()/floor.Seconds(), "x-bare")
 			}
+			if scan > 0 {
+				b.ReportMetric(took.Seconds()/scan.Seconds(), "x-nmap-sS")
+			}
 		})
 		return took
 	}
-	nmap := func(scan string) func(*testing.B) int {
+	nmap := func(kind string) func(*testing.B) int {
 		return func(b *testing.B) int {
 			lab.Need(b, "nmap")
 			return everywhere(l, func(output string) int { return strings.Count(output, "/open/") },
-				"nmap", scan, "-n", "-Pn", "-T5", "--min-rate=5000", "--min-hostgroup=256", "--disable-arp-ping", "-oG", "-", "-p", portList)
+				"nmap", kind, "-n", "-Pn", "-T5", "--min-rate=5000", "--min-hostgroup=256", "--disable-arp-ping", "-oG", "-", "-p", portList)
 		}
 	}
 	matrix := func(faults ...lab.Finding) func(*testing.B) int {
@@ -64,15 +65,20 @@ func BenchmarkAllPairs(b *testing.B) {
 	}
 
 	floor = race("sound/bare", func(*testing.B) int { return connect() })
-	race("sound/probemesh", matrix())
 	race("sound/nmap-sT", nmap("-sT"))
-	race("sound/nmap-sS", nmap("-sS"))
+	scan = race("sound/nmap-sS", nmap("-sS"))
+	l.StartMesh()
+	connect() // Entries may have aged while the agents started.
+	race("sound/probemesh", matrix())
+	race("cold/probemesh", func(b *testing.B) int {
+		forgetNeighbours(b, l)
+		return matrix()(b)
+	})
 
 	fault := dropPorts(l)
 	open -= (hosts - 1) * len(ports)
+	scan = race("faulty/nmap-sS", nmap("-sS"))
 	race("faulty/probemesh", matrix(fault))
-	race("faulty/nmap-sT", nmap("-sT"))
-	race("faulty/nmap-sS", nmap("-sS"))
 }
 
 // BenchmarkFiveHosts times a small run against stand-ins, from the command to its report.
