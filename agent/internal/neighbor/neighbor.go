@@ -14,7 +14,6 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/vishvananda/netlink"
@@ -28,13 +27,12 @@ import (
 const (
 	// confirmEvery is well within the five seconds.
 	confirmEvery = 2 * time.Second
+	// rereadEvery is within the 15 seconds for which a new entry is reachable at the least. Reading costs
+	// several times what confirming does, since the kernel walks the entries of every namespace.
+	rereadEvery = 10 * time.Second
 	// timerSlack is how late the kernel may look. A confirmation that comes sooner after the entry's
 	// use is by then too old.
 	timerSlack = time.Second
-	// usualTrust is how long an entry stays reachable by default, at the least.
-	usualTrust = 15 * time.Second
-	// recentUse is how long before its time is up an entry must have been used, for the kernel to check it.
-	recentUse = 5 * time.Second
 )
 
 // Peer is an address that may be on one of the host's links.
@@ -56,35 +54,40 @@ func (p Peer) has(mac net.HardwareAddr) bool {
 // Keeper looks after the entries for one run's peers.
 type Keeper struct {
 	peers []Peer
-	free  atomic.Bool // Every peer has been found to cost nothing, which confirming keeps so.
+	free  bool // Every peer has been found to cost nothing, which confirming keeps so.
 	stop  chan struct{}
-	// restUntil is how long the last confirmation holds for every entry.
-	restUntil time.Time
+
+	mu   sync.Mutex
+	read time.Time
+	// agreeing is the peers whose entries then had the right MACs, by their sources.
+	agreeing map[netip.Addr][]netip.Addr
 }
 
 // Keep confirms the entries until the Keeper is closed, and for a moment more if they need it.
 // That work is counted in running.
 func Keep(peers []Peer, running *sync.WaitGroup) *Keeper {
-	k := &Keeper{peers: peers, stop: make(chan struct{})}
-	k.free.Store(len(peers) == 0)
+	k := &Keeper{peers: peers, free: len(peers) == 0, stop: make(chan struct{})}
 	if len(peers) > 0 {
 		running.Go(k.keepConfirming)
 	}
 	return k
 }
 
-// keepConfirming passes over errors. The kernel then asks, as it does for any program.
 func (k *Keeper) keepConfirming() {
 	ticker := time.NewTicker(confirmEvery)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ticker.C:
-			_, _ = k.confirm()
+			if k.outdated() {
+				k.reread()
+			}
+			k.confirm()
 		case <-k.stop:
-			if pending, _ := k.confirm(); pending {
+			pending := k.reread()
+			if k.confirm(); pending {
 				time.Sleep(timerSlack)
-				_, _ = k.confirm()
+				k.confirm()
 			}
 			return
 		}
@@ -97,7 +100,7 @@ func (k *Keeper) Close() { close(k.stop) }
 // Costs sorts the peers, by their positions.
 func (k *Keeper) Costs() (*pb.NeighborCosts, error) {
 	costs := new(pb.NeighborCosts)
-	if k.free.Load() {
+	if k.free {
 		return costs, nil
 	}
 	table, err := onlink.Read()
@@ -105,6 +108,10 @@ func (k *Keeper) Costs() (*pb.NeighborCosts, error) {
 		return nil, err
 	}
 	defer table.Close()
+	if k.outdated() { // The oldest entries may not last until the next turn.
+		defer k.confirm()
+	}
+	k.learn(table)
 	for i, peer := range k.peers {
 		switch entry, position := table.Entry(peer.Addr), uint32(i); {
 		case entry.State == netlink.NUD_STALE && !peer.has(entry.HardwareAddr):
@@ -116,7 +123,7 @@ func (k *Keeper) Costs() (*pb.NeighborCosts, error) {
 			costs.Unanswered = append(costs.Unanswered, position)
 		}
 	}
-	k.free.Store(len(costs.Missing)+len(costs.Stale)+len(costs.Unanswered) == 0 && !k.anyUnconfirmable(table))
+	k.free = len(costs.Missing)+len(costs.Stale)+len(costs.Unanswered) == 0 && !k.anyUnconfirmable(table)
 	return costs, nil
 }
 
@@ -128,48 +135,46 @@ func (k *Keeper) anyUnconfirmable(table *onlink.Table) bool {
 	})
 }
 
-// confirm reports whether the kernel is about to look at any of the entries.
-func (k *Keeper) confirm() (pending bool, err error) {
-	now := time.Now()
-	if now.Before(k.restUntil) {
-		return false, nil
-	}
+func (k *Keeper) outdated() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return time.Since(k.read) >= rereadEvery
+}
+
+// reread reports whether the kernel is about to look at any of the entries.
+func (k *Keeper) reread() (pending bool) {
 	table, err := onlink.Read()
 	if err != nil {
-		return false, err
+		return false
 	}
 	defer table.Close()
-	due := map[netip.Addr][]netip.Addr{}
+	return k.learn(table)
+}
+
+// learn takes in the entries to confirm. One that is reachable now is checked too, if it is used
+// shortly before its time is up. One that is old would be evicted before a long sweep came to it.
+func (k *Keeper) learn(table *onlink.Table) (pending bool) {
+	agreeing := map[netip.Addr][]netip.Addr{}
 	for _, peer := range k.peers {
-		// One that is reachable now is checked too, if it was used shortly before its time is up.
 		entry := table.Entry(peer.Addr)
-		if entry.State&(netlink.NUD_DELAY|netlink.NUD_REACHABLE) != 0 && peer.has(entry.HardwareAddr) {
-			due[peer.Source] = append(due[peer.Source], peer.Addr)
+		if entry.State&(netlink.NUD_REACHABLE|netlink.NUD_STALE|netlink.NUD_DELAY) != 0 && peer.has(entry.HardwareAddr) {
+			agreeing[peer.Source] = append(agreeing[peer.Source], peer.Addr)
 			pending = pending || entry.State == netlink.NUD_DELAY
 		}
 	}
-	for source, addrs := range due {
-		err = errors.Join(err, confirmFrom(source, addrs))
-	}
-	if err == nil && k.free.Load() {
-		k.restUntil = now.Add(k.leastTrust(table) - recentUse - timerSlack)
-	}
-	return pending, err
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.read, k.agreeing = time.Now(), agreeing
+	return pending
 }
 
-// leastTrust returns how long every entry stays reachable, now that it has been confirmed.
-func (k *Keeper) leastTrust(table *onlink.Table) time.Duration {
-	least := usualTrust
-	for _, peer := range k.peers {
-		switch entry := table.Entry(peer.Addr); {
-		case entry.State == netlink.NUD_NONE || entry.State&(netlink.NUD_PERMANENT|netlink.NUD_NOARP) != 0:
-		case entry.State == netlink.NUD_REACHABLE && peer.has(entry.HardwareAddr):
-			least = min(least, table.Trust(entry))
-		default:
-			return 0
-		}
+// confirm passes over errors. The kernel then asks, as it does for any program.
+func (k *Keeper) confirm() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for source, addrs := range k.agreeing {
+		_ = confirmFrom(source, addrs)
 	}
-	return least
 }
 
 func confirmFrom(source netip.Addr, addrs []netip.Addr) error {

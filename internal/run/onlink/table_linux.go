@@ -5,11 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
-	"path"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -19,8 +14,7 @@ import (
 type Table struct {
 	handle  *netlink.Handle
 	entries map[netip.Addr]netlink.Neigh
-	asks    map[int]bool             // by device, whether it has neighbours to ask for
-	trusts  map[[2]int]time.Duration // by family and device
+	asks    map[int]bool // by device, whether it has neighbours to ask for
 }
 
 // Read returns a Table, which must be closed.
@@ -34,7 +28,7 @@ func Read() (*Table, error) {
 		handle.Close()
 		return nil, fmt.Errorf("listing neighbours: %w", err)
 	}
-	t := &Table{handle: handle, entries: make(map[netip.Addr]netlink.Neigh, len(entries)), asks: map[int]bool{}, trusts: map[[2]int]time.Duration{}}
+	t := &Table{handle: handle, entries: make(map[netip.Addr]netlink.Neigh, len(entries)), asks: map[int]bool{}}
 	for _, entry := range entries {
 		// Two cards on one segment may each have an entry. The one that was used last is the route's.
 		addr, _ := netip.AddrFromSlice(entry.IP)
@@ -54,25 +48,6 @@ func (t *Table) Entry(addr netip.Addr) netlink.Neigh { return t.entries[addr] }
 // Resolved reports whether the kernel can send by an entry without asking first.
 func Resolved(entry netlink.Neigh) bool {
 	return entry.State != netlink.NUD_NONE && entry.State&(netlink.NUD_INCOMPLETE|netlink.NUD_FAILED) == 0
-}
-
-// Trust returns the least time for which the kernel takes a confirmed entry as reachable: half of its
-// device's base_reachable_time. It is zero if that cannot be read.
-func (t *Table) Trust(entry netlink.Neigh) time.Duration {
-	key := [2]int{entry.Family, entry.LinkIndex}
-	if trust, known := t.trusts[key]; known {
-		return trust
-	}
-	family, millis := "ipv6", 0
-	if entry.Family == unix.AF_INET {
-		family = "ipv4"
-	}
-	if link, err := t.handle.LinkByIndex(entry.LinkIndex); err == nil {
-		text, _ := os.ReadFile(path.Join("/proc/sys/net", family, "neigh", link.Attrs().Name, "base_reachable_time_ms"))
-		millis, _ = strconv.Atoi(strings.TrimSpace(string(text)))
-	}
-	t.trusts[key] = time.Duration(millis) * time.Millisecond / 2
-	return t.trusts[key]
 }
 
 // Device returns the index of the device on which the kernel would ask for an address itself, and not
