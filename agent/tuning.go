@@ -27,15 +27,11 @@ func keepModest() {
 	}
 }
 
-// longestSlice is the most that Linux 6.12 and later let a task ask for. A task with a long slice
-// gives way to every other, and agents that share a processor then sweep in turn instead of in scraps.
-const longestSlice = 100 * time.Millisecond
-
 // scheduleAsBatch leaves a thread its share of the processor, and keeps it from interrupting another
 // task when it wakes. A policy that the operator chose stays.
 func scheduleAsBatch(thread int) {
 	if attr, err := unix.SchedGetAttr(thread, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
-		attr.Policy, attr.Runtime = unix.SCHED_BATCH, uint64(longestSlice)
+		attr.Policy = unix.SCHED_BATCH
 		_ = unix.SchedSetAttr(thread, attr, 0) // It works without, at more cost.
 	}
 }

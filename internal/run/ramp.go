@@ -13,9 +13,9 @@ import (
 
 const (
 	// smallMesh is how many nodes even two processors bear at once. Holding them back would only cost time.
-	smallMesh = 128
+	smallMesh = 32
 	// firstWave is how many nodes of a larger one begin at once.
-	firstWave = 16
+	firstWave = 8
 	// promptly is how much longer than usual an agent with a processor to spare may take to answer.
 	promptly = 10 * time.Millisecond
 )

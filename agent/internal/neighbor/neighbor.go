@@ -53,9 +53,10 @@ func (p Peer) has(mac net.HardwareAddr) bool {
 
 // Keeper looks after the entries for one run's peers.
 type Keeper struct {
-	peers []Peer
-	free  bool // Every peer has been found to cost nothing, which confirming keeps so.
-	stop  chan struct{}
+	peers  []Peer
+	free   bool // Every peer has been found to cost nothing, which confirming keeps so.
+	stop   chan struct{}
+	onLink map[int]bool // by position, for the peers whose routes have been looked up
 
 	mu   sync.Mutex
 	read time.Time
@@ -66,7 +67,7 @@ type Keeper struct {
 // Keep confirms the entries until the Keeper is closed, and for a moment more if they need it.
 // That work is counted in running.
 func Keep(peers []Peer, running *sync.WaitGroup) *Keeper {
-	k := &Keeper{peers: peers, free: len(peers) == 0, stop: make(chan struct{})}
+	k := &Keeper{peers: peers, free: len(peers) == 0, stop: make(chan struct{}), onLink: map[int]bool{}}
 	if len(peers) > 0 {
 		running.Go(k.keepConfirming)
 	}
@@ -116,7 +117,7 @@ func (k *Keeper) Costs() (*pb.NeighborCosts, error) {
 		switch entry, position := table.Entry(peer.Addr), uint32(i); {
 		case entry.State == netlink.NUD_STALE && !peer.has(entry.HardwareAddr):
 			costs.Stale = append(costs.Stale, position)
-		case onlink.Resolved(entry) || table.Device(peer.Source, peer.Addr) == 0:
+		case onlink.Resolved(entry) || !k.isOnLink(table, i):
 		case entry.State == netlink.NUD_NONE:
 			costs.Missing = append(costs.Missing, position)
 		default:
@@ -125,6 +126,13 @@ func (k *Keeper) Costs() (*pb.NeighborCosts, error) {
 	}
 	k.free = len(costs.Missing)+len(costs.Stale)+len(costs.Unanswered) == 0 && !k.anyUnconfirmable(table)
 	return costs, nil
+}
+
+func (k *Keeper) isOnLink(table *onlink.Table, position int) bool {
+	if _, known := k.onLink[position]; !known {
+		k.onLink[position] = table.Device(k.peers[position].Source, k.peers[position].Addr) != 0
+	}
+	return k.onLink[position]
 }
 
 // anyUnconfirmable reports whether an entry may come to cost something again.

@@ -69,7 +69,7 @@ func (a *Agent) Session(stream pb.AgentService_SessionServer) error {
 		if err != nil {
 			return err
 		}
-		if request.GetPrepare() != nil || request.GetSweep() != nil || request.GetCollect() != nil {
+		if asksForCosts(request) {
 			if response.Neighbors, err = s.neighbors.Costs(); err != nil {
 				return internal(err)
 			}
@@ -78,6 +78,11 @@ func (a *Agent) Session(stream pb.AgentService_SessionServer) error {
 			return err
 		}
 	}
+}
+
+// asksForCosts leaves out a sweep that sends. Peers' probes change the table too, so an empty one follows it.
+func asksForCosts(request *pb.SessionRequest) bool {
+	return request.GetPrepare() != nil || request.GetCollect() != nil || request.GetSweep() != nil && len(request.GetSweep().GetRows()) == 0
 }
 
 func (s *session) obey(ctx context.Context, request *pb.SessionRequest) (*pb.SessionResponse, error) {

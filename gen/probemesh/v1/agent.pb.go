@@ -1487,7 +1487,7 @@ type SessionResponse struct {
 	//	*SessionResponse_Shield
 	Result isSessionResponse_Result `protobuf_oneof:"result"`
 	// The prepared neighbours that would now cost ARP or neighbour discovery. It comes with the
-	// results of prepare, sweep and collect.
+	// results of prepare, of collect, and of a sweep without rows.
 	Neighbors     *NeighborCosts `protobuf:"bytes,8,opt,name=neighbors,proto3" json:"neighbors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
