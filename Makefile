@@ -64,7 +64,7 @@ uninstall: ## Remove what `make install` put there
 # GoReleaser's archives list the programs in the order in which they were built, so it builds one at a time.
 dist: stage ## Write archives, packages, the image, the krew manifest, SBOMs and checksums to dist/
 	$(GO) build -modfile=proto/tools/dist.mod -o bin/ tool
-	RELEASE='$(RELEASE)' RELEASE_DATE='$(RELEASE_DATE)' RELEASE_URL='$(RELEASE_URL)' GO_LDFLAGS='$(LDFLAGS)' \
+	RELEASE='$(RELEASE)' RELEASE_URL='$(RELEASE_URL)' GO_LDFLAGS='$(LDFLAGS)' SOURCE_DATE_EPOCH=$(COMMITTED) RELEASE_DATE=$(RELEASE_DATE) \
 		$(GORELEASER) release --config deploy/package/goreleaser.yaml --snapshot --clean --parallelism 1
 	for arch in amd64 arm64; do \
 		bin/regctl image create $(IMAGE):$$arch --platform linux/$$arch && \

@@ -17,6 +17,7 @@ builds:
     flags: [-trimpath]
     tags: [grpcnotrace]
     ldflags: ["{{ .Env.GO_LDFLAGS }}"]
+    mod_timestamp: "{{ .Env.SOURCE_DATE_EPOCH }}"
   - {<<: *program, id: ctl-macos, targets: [darwin_amd64, darwin_arm64]}
   - {<<: *program, id: agent, main: ./agent, binary: bin/probemesh-agent}
   - {<<: *program, id: server, main: ./server, binary: bin/probemesh-server}

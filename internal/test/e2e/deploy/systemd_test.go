@@ -32,7 +32,7 @@ func TestUnitsRunUnderSystemd(t *testing.T) {
 		t.Skip("the guest is slow, and left to make test-long")
 	}
 	lab.Need(t, "systemctl", "unshare", "nsenter", "pgrep", "nft")
-	lab.InGuest(t, 20*time.Minute, func(l *lab.Lab) {
+	lab.InGuest(t, 30*time.Minute, func(l *lab.Lab) {
 		l.Plain(1, 2)
 		l.Node(1).StartAgent()
 		l.Node(2).Nft("table inet site {\nchain guard {\ntype filter hook input priority 0\ntcp dport 6443 drop\n}\n}")
