@@ -67,8 +67,8 @@ dist: stage ## Write archives, packages, the image, the krew manifest, SBOMs and
 	RELEASE='$(RELEASE)' RELEASE_URL='$(RELEASE_URL)' GO_LDFLAGS='$(LDFLAGS)' SOURCE_DATE_EPOCH=$(COMMITTED) RELEASE_DATE=$(RELEASE_DATE) \
 		$(GORELEASER) release --config deploy/package/goreleaser.yaml --snapshot --clean --parallelism 1
 	for arch in amd64 arm64; do \
-		bin/regctl image create $(IMAGE):$$arch --platform linux/$$arch && \
-		bin/regctl image mod $(IMAGE):$$arch --replace --layer-add tar=bin/release/layer_$$arch.tar --time set=$(RELEASE_DATE) \
+		bin/regctl image create $(IMAGE):$$arch --platform linux/$$arch --created $(RELEASE_DATE) && \
+		bin/regctl image mod $(IMAGE):$$arch --replace --layer-add tar=bin/release/layer_$$arch.tar \
 			--env PATH=/usr/bin --user 65532:65532 --config-cmd '["probemesh-agent"]' \
 			--label org.opencontainers.image.version=$(RELEASE) || exit 1; \
 	done
