@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"errors"
-	"io"
 	"net/netip"
 	"os"
 	"slices"
@@ -79,22 +78,7 @@ func (a *Agent) PodSession(stream pb.AgentService_PodSessionServer) error {
 	defer leave()
 	s := &podSession{agent: a}
 	defer s.close()
-	for {
-		request, err := stream.Recv()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		response, err := s.obey(stream.Context(), request)
-		if err != nil {
-			return err
-		}
-		if err := stream.Send(response); err != nil {
-			return err
-		}
-	}
+	return obeyAll(stream, s.obey)
 }
 
 func (s *podSession) obey(ctx context.Context, request *pb.PodSessionRequest) (response *pb.PodSessionResponse, err error) {

@@ -2,9 +2,7 @@ package service
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"sync"
 	"time"
@@ -57,27 +55,16 @@ func (a *Agent) Session(stream pb.AgentService_SessionServer) error {
 	defer leave()
 	s := &session{agent: a, vrfs: sync.OnceValue(host.ReadVRFs)}
 	defer s.close()
-	for {
-		request, err := stream.Recv()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		response, err := s.obey(stream.Context(), request)
-		if err != nil {
-			return err
-		}
-		if asksForCosts(request) {
-			if response.Neighbors, err = s.neighbors.Costs(); err != nil {
-				return internal(err)
-			}
-		}
-		if err := stream.Send(response); err != nil {
-			return err
-		}
+	return obeyAll(stream, s.answer)
+}
+
+func (s *session) answer(ctx context.Context, request *pb.SessionRequest) (*pb.SessionResponse, error) {
+	response, err := s.obey(ctx, request)
+	if err != nil || !asksForCosts(request) {
+		return response, err
 	}
+	response.Neighbors, err = s.neighbors.Costs()
+	return response, internal(err)
 }
 
 // asksForCosts leaves out a sweep that sends. Peers' probes change the table too, so an empty one follows it.
