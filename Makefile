@@ -123,7 +123,7 @@ bench: build ## Measure the figures of docs/performance.md, as in BENCH=AllPairs
 	$(STATIC) -o $(BUILD_DIR)/bare ./internal/test/lab/bench/bare
 	HOSTS=$(HOSTS) MEMBERS=$(MEMBERS) ARP_LIMIT=$$(cat /proc/sys/net/ipv4/neigh/default/gc_thresh3 2>/dev/null) \
 		CGO_ENABLED=0 PROBEMESH_LAB_BIN='$(abspath $(BUILD_DIR))' \
-		$(GO) test -trimpath -p 1 -run '^$$' -bench '$(BENCH)' -benchtime $(RUNS)x -timeout 2h ./internal/test/lab/...
+		$(GO) test -trimpath -p 1 -run '^$$' -bench '$(BENCH)' -benchtime $(RUNS)x -timeout 2h ./internal/test/lab/... ./internal/spec/plan ./server/internal/history
 
 demo: build ## Plant faults in a lab of real agents, and show what probemeshctl makes of them
 	@CGO_ENABLED=0 PROBEMESH_LAB_BIN='$(abspath $(BUILD_DIR))' $(GO) run -trimpath ./internal/test/lab/demo

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -177,4 +178,18 @@ func FuzzLoad(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestNodesHaveALimit(t *testing.T) {
+	text := []byte("version: 1\nnodes:\n")
+	for i := range mostNodes {
+		text = fmt.Appendf(text, "- n%d\n", i)
+	}
+	if _, err := loadText(string(text)); err != nil {
+		t.Fatal(err)
+	}
+	const want = ":20003: there are more nodes than the limit of 20000; "
+	if _, err := loadText(string(text) + "- one-more\n"); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want %q", err, want)
+	}
 }

@@ -134,10 +134,21 @@ func (s *Store) shrink() error {
 		if err := s.file.update(func(tx *bbolt.Tx) error { return deleteRuns(tx, dropped) }); err != nil {
 			return err
 		}
-		s.runs = each.Where(s.runs, func(run *pb.RunEntry) bool { return !slices.Contains(dropped, run) })
+		gone := each.Set(dropped)
+		s.runs = each.Where(s.runs, func(run *pb.RunEntry) bool { return !gone[run] })
 		excess = excess[len(dropped):]
 	}
 	return nil
+}
+
+func bySequence(run *pb.RunEntry, sequence uint64) int {
+	return cmp.Compare(run.GetSequence(), sequence)
+}
+
+// holds reports whether a run is still stored, in the file that it was listed from.
+func (s *Store) holds(run *pb.RunEntry) bool {
+	i, found := slices.BinarySearchFunc(s.runs, run.GetSequence(), bySequence)
+	return found && s.runs[i] == run
 }
 
 // all returns the stored runs and then the waiting ones, as those would be stored.
@@ -176,7 +187,7 @@ func (s *Store) List(limit int, before uint64) (runs []*pb.RunEntry, more bool, 
 	all := s.all()
 	first, end := 0, len(all)
 	if before > 0 {
-		end, _ = slices.BinarySearchFunc(all, before, func(run *pb.RunEntry, sequence uint64) int { return cmp.Compare(run.GetSequence(), sequence) })
+		end, _ = slices.BinarySearchFunc(all, before, bySequence)
 	}
 	if limit > 0 {
 		first = max(end-limit, 0)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
@@ -64,7 +63,7 @@ func (s *Store) repair(cause error) error {
 func (s *Store) repairFor(run *pb.RunEntry, cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !slices.Contains(s.runs, run) {
+	if !s.holds(run) {
 		return
 	}
 	if err := s.repair(cause); err != nil {

@@ -48,7 +48,7 @@ func (s *Store) readIfKept(run *pb.RunEntry) ([]byte, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.recheck()
-	if !slices.Contains(s.runs, run) {
+	if !s.holds(run) {
 		return nil, ErrNotFound
 	}
 	return s.readStored(run)
