@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,7 +13,6 @@ import (
 	"github.com/probemesh/probemesh/ctl/internal/inventory/kube"
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	"github.com/probemesh/probemesh/internal/base/words"
-	"github.com/probemesh/probemesh/internal/base/yamlfile"
 )
 
 var (
@@ -100,7 +98,7 @@ func addFile(folder ansible.Folder, path string) (added bool, err error) {
 
 func addYAML(folder ansible.Folder, s source, meant bool) (added bool, err error) {
 	switch documents, err := s.parseYAML(); {
-	case err != nil && (meant || errors.Is(err, yamlfile.ErrTooManyValues)):
+	case err != nil && meant:
 		return false, err
 	case kube.IsInstallerFile(documents): // k0sctl's spec.hosts looks like a group.
 	case ansible.Recognises(documents):

@@ -3,6 +3,7 @@ package yamlfile
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -76,7 +77,8 @@ func (v Value) Fields() []Field {
 	if !v.IsMapping() {
 		return nil
 	}
-	var fields, merged []Field
+	var merged []Field
+	fields := make([]Field, 0, len(v.node.Content)/2)
 	for i := 0; i+1 < len(v.node.Content); i += 2 {
 		field := Field{v.child(v.node.Content[i]), v.child(v.node.Content[i+1])}
 		if field.Key.Tag() != "!!merge" {
@@ -141,7 +143,7 @@ func (v Value) Origin() string {
 	if v.node == nil {
 		return v.file
 	}
-	return fmt.Sprintf("%s:%d", v.file, v.node.Line)
+	return v.file + ":" + strconv.Itoa(v.node.Line)
 }
 
 // Errorf returns an error that begins with the value's origin.

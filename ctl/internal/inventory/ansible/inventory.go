@@ -107,6 +107,7 @@ func (inv *inventory) addHosts(into *group, pattern, origin string, vars variabl
 				return fmt.Errorf("%s: %w", origin, listing.ErrTooManyHosts)
 			}
 			h = &host{member: newMember(name, origin)}
+			h.inline = make(variables, len(vars))
 			inv.hosts[strings.ToLower(name)], inv.order = h, append(inv.order, h)
 			if port != 0 { // Ansible heeds a port only where the host is first named.
 				h.inline["ansible_port"] = variable{text: strconv.Itoa(int(port)), origin: origin}

@@ -22,8 +22,9 @@ type variable struct {
 type variables map[string]variable
 
 func variablesIn(mapping yamlfile.Value) variables {
-	vars := variables{}
-	for _, field := range mapping.Fields() {
+	fields := mapping.Fields()
+	vars := make(variables, len(fields))
+	for _, field := range fields {
 		vars[strings.ToLower(field.Key.Text())] = variableOf(field.Value, field.Key.Origin())
 	}
 	return vars
