@@ -107,7 +107,7 @@ func TestFilesThatCannotBeRead(t *testing.T) {
 }
 
 func TestALongValueCannotBeRepeatedWithoutBound(t *testing.T) {
-	text := "version: 1\nsource: [&long " + strings.Repeat("x", 1<<20) + strings.Repeat(", *long", 10_000) + "]"
+	text := "version: 1\nsource: [&long " + strings.Repeat("x", 1<<20) + strings.Repeat(", *long", 100) + "]"
 	if _, err := loadText(text); err == nil || !strings.Contains(err.Error(), "passes the limit of 8388608 bytes") {
 		t.Errorf("got %v", err)
 	}

@@ -18,23 +18,24 @@ func (s *Store) Verify(ctx context.Context) {
 	s.mu.Lock()
 	runs := slices.Clone(s.runs)
 	s.mu.Unlock()
+	decompressor := new(gzip.Reader) // Its window is larger than most reports.
 	for _, run := range runs {
 		if ctx.Err() != nil {
 			return
 		}
-		if err := s.verify(run); errors.Is(err, ErrDamaged) {
+		if err := s.verify(run, decompressor); errors.Is(err, ErrDamaged) {
 			s.repairFor(run, err)
 			return
 		}
 	}
 }
 
-func (s *Store) verify(run *pb.RunEntry) error {
+func (s *Store) verify(run *pb.RunEntry, decompressor *gzip.Reader) error {
 	packed, err := s.readIfKept(run)
 	if err != nil {
 		return err
 	}
-	decompressor, err := gzip.NewReader(bytes.NewReader(packed))
+	err = decompressor.Reset(bytes.NewReader(packed))
 	if err == nil {
 		_, err = io.Copy(io.Discard, decompressor) //nolint:gosec // Nothing is kept.
 	}
