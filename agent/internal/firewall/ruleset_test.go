@@ -3,6 +3,7 @@ package firewall
 import (
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -186,10 +187,54 @@ func (l *lab) ownTable(content string) (end func()) {
 	return end
 }
 
-func TestRuleOnARewrittenAddressIsNotPassedBy(t *testing.T) {
+// longChain returns rules for so many other addresses that those after them may be left unread.
+func longChain(format string, last ...string) (lines []string) {
+	for i := range 100 {
+		lines = append(lines, fmt.Sprintf(format, i+1))
+	}
+	return append(lines, last...)
+}
+
+func TestLongChainHasItsRulesForEachDestination(t *testing.T) {
+	for _, loader := range []string{iptables, legacy, ip6tables, legacy6} {
+		t.Run(loader, func(t *testing.T) {
+			others, peer, second, network := "-A OUTPUT -d 10.96.0.%d -j DROP", peer4, "192.0.2.66", "192.0.2.0/24"
+			if loader == ip6tables || loader == legacy6 {
+				others, peer, second, network = "-A OUTPUT -d fd00::%d -j DROP", peer6, "2001:db8::66", "2001:db8::/64"
+			}
+			l := newLab(t)
+			l.host.run(loader, filterTable(longChain(others,
+				"-A OUTPUT -p tcp --dport 1 -d "+peer+" -j DROP",
+				"-A OUTPUT -p tcp --dport 2 ! -d "+second+" -j DROP",
+				"-A OUTPUT -p tcp --dport 3 -d "+network+" -j DROP",
+				"-A OUTPUT -p tcp --dport 4 ! -s "+second+" -j DROP",
+				"-A OUTPUT -p tcp --dport 5 -d "+second+" -j DROP",
+			)...))
+			ruleset := l.open()
+			for _, c := range []struct {
+				to      string
+				dropped []int
+			}{{peer, []int{1, 2, 3, 4}}, {second, []int{3, 4, 5}}, {peer, []int{1, 2, 3, 4}}} {
+				for port := 1; port <= 5; port++ {
+					got := ruleset.Trace(l.probe(fmt.Sprintf("out tcp %d %s", port, c.to)))
+					if slices.Contains(c.dropped, port) != (got.GetHandle() == uint32(100+port) || got.GetHandle() > 0 && !got.GetLegacy()) {
+						t.Errorf("port %d of %s: got %s, want drops on %v", port, c.to, summary(got), c.dropped)
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestRuleForAnotherAddressStillHasItsEffects(t *testing.T) {
 	l := newLab(t)
-	l.host.run(nft, input("tcp dport 80 ip daddr set 192.0.2.9", "ip daddr 192.0.2.9 drop")[nft])
-	ruleset := l.open()
-	wantAction(t, ruleset, l.probe("in tcp 80 192.0.2.2"), pb.FirewallAction_FIREWALL_ACTION_UNSPECIFIED)
-	wantAction(t, ruleset, l.probe("in tcp 81 192.0.2.2"), pb.FirewallAction_FIREWALL_ACTION_ACCEPT)
+	l.host.run(nft, strings.Replace(input(longChain("ip daddr 10.96.0.%d accept",
+		"tcp dport 80 ip daddr set 192.0.2.9", "ip daddr 192.0.2.9 drop",
+		"tcp dport 81 meta mark set 1 ip daddr 192.0.2.10 accept", "meta mark 1 drop",
+	)...)[nft], "inet", "ip", 1))
+	for port, want := range map[int]pb.FirewallAction{
+		80: pb.FirewallAction_FIREWALL_ACTION_UNSPECIFIED, 81: pb.FirewallAction_FIREWALL_ACTION_DROP, 82: pb.FirewallAction_FIREWALL_ACTION_ACCEPT,
+	} {
+		wantAction(t, l.open(), l.syn(port, peer4), want)
+	}
 }

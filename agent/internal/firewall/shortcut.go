@@ -6,6 +6,16 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
 )
 
+// rulesOf returns the rules of a chain that can apply to the packet as it is, and whether those are sure to be all.
+func (w *walk) rulesOf(chain *rules.Chain, p path) (list []*rules.Rule, whole bool) {
+	_, field := rules.Addresses(w.packet.version())
+	destination := w.network.slice(field.Offset, field.Offset+field.Length)
+	if p.isRewritten() || !slices.Equal(destination.low, destination.high) {
+		return chain.Rules(), true
+	}
+	return chain.RulesTo(destination.low), false
+}
+
 // passesBy reports whether a rule fails on a plain test of the headers before it can have any effect.
 // So do nearly all in kube-proxy's list of Services, and this spares them the work of following paths.
 func (w *walk) passesBy(rule *rules.Rule, arriving paths) bool {

@@ -99,7 +99,9 @@ func (w *walk) chain(chain *rules.Chain, via []*rules.Chain, p path) paths {
 		return nil
 	}
 	out := exits{next: paths{p}}
-	for _, rule := range chain.Rules() {
+	list, whole := w.rulesOf(chain, p)
+	for i := 0; i < len(list); i++ {
+		rule := list[i]
 		if w.passesBy(rule, out.next) {
 			w.steps++
 			continue
@@ -117,6 +119,10 @@ func (w *walk) chain(chain *rules.Chain, via []*rules.Chain, p path) paths {
 		}
 		if len(out.next) == 0 {
 			break
+		}
+		if !whole && slices.ContainsFunc(out.next, path.isRewritten) { // It may have another destination now.
+			list, whole = chain.Rules(), true
+			i = slices.Index(list, rule)
 		}
 	}
 	out.returned.add(out.next...)

@@ -47,8 +47,7 @@ func (d *decompiler) expression(name string, a attributes) bool {
 func (d *decompiler) operand(name string, a attributes) bool {
 	switch name {
 	case "payload":
-		field := Payload{Header(a.number(unix.NFTA_PAYLOAD_BASE)), int(uint16(a.number(unix.NFTA_PAYLOAD_OFFSET))), a.size(unix.NFTA_PAYLOAD_LEN)}
-		d.loadOrAssign(field, a, unix.NFTA_PAYLOAD_SREG)
+		d.loadOrAssign(payloadOf(a), a, unix.NFTA_PAYLOAD_SREG)
 	case "meta":
 		d.loadOrAssign(Meta(a.number(unix.NFTA_META_KEY)), a, unix.NFTA_META_SREG)
 	case "ct":
@@ -88,6 +87,10 @@ func (d *decompiler) operand(name string, a attributes) bool {
 		return ok
 	}
 	return true
+}
+
+func payloadOf(a attributes) Payload {
+	return Payload{Header(a.number(unix.NFTA_PAYLOAD_BASE)), int(uint16(a.number(unix.NFTA_PAYLOAD_OFFSET))), a.size(unix.NFTA_PAYLOAD_LEN)}
 }
 
 // opaqueSources are the expressions that fetch what cannot be known here, with their NFTA_*_DREG.

@@ -83,8 +83,14 @@ func (t *legacyTable) nameAt(head int) string {
 	return cString(e.target[extensionInfoAt:])
 }
 
-func (t *legacyTable) rulesOf(chain *Chain) (rules []*Rule) {
-	t.visitRules(chain.offset, func(e entry) { rules = append(rules, e.rule(uint64(len(rules)+1), t.chainAt, t.ipSets)) })
+func (t *legacyTable) rulesOf(chain *Chain, wants wanted) (rules []*Rule) {
+	var number uint64
+	t.visitRules(chain.offset, func(e entry) {
+		number++
+		if wants(e.soleDestination()) {
+			rules = append(rules, e.rule(number, t.chainAt, t.ipSets))
+		}
+	})
 	return rules
 }
 

@@ -50,7 +50,7 @@ type Table struct {
 
 // source is where a table's parts come from.
 type source interface {
-	rulesOf(chain *Chain) []*Rule
+	rulesOf(chain *Chain, wants wanted) []*Rule
 	skim(visit func(*Rule))
 	hasChain(name string) bool
 }
@@ -74,26 +74,6 @@ func (t *Table) Translates(version Family) bool {
 // Skim visits every rule, also where no packet can come, and keeps none. It is slow in a large table.
 // The rules lack the chains that they lead to, the elements of their sets, and their ipsets.
 func (t *Table) Skim(visit func(*Rule)) { t.source.skim(visit) }
-
-// Chain is a list of rules.
-type Chain struct {
-	Table *Table
-	Name  string
-	Base  *Base // Nil for a chain that only other chains lead to.
-
-	rules    []*Rule
-	read     bool
-	usesSets bool
-	offset   int // Of its first entry, in a table of iptables-legacy.
-}
-
-// Rules returns the chain's rules in order.
-func (c *Chain) Rules() []*Rule {
-	if !c.read {
-		c.rules, c.read = c.Table.source.rulesOf(c), true
-	}
-	return c.rules
-}
 
 // Base is how a base chain is attached to the network stack.
 type Base struct {

@@ -31,11 +31,13 @@ func (s *scope) ask(command, flags uint16, take func(attributes), attrs ...*nl.R
 	return s.reader.ask(command, flags, s.table.Family, func(_ Family, reply attributes) { take(reply) }, attrs...)
 }
 
-func (s *scope) rulesOf(chain *Chain) (rules []*Rule) {
+func (s *scope) rulesOf(chain *Chain, wants wanted) (rules []*Rule) {
 	earlierUses := s.setUses
 	s.reader.fail(s.ask(unix.NFT_MSG_GETRULE, forAll, func(attrs attributes) {
 		s.reader.hold()
-		rules = append(rules, s.decodeRule(attrs))
+		if wants(soleDestination(s.table.Family, attrs)) {
+			rules = append(rules, s.decodeRule(attrs))
+		}
 	}, textAttribute(unix.NFTA_RULE_CHAIN, chain.Name)))
 	chain.usesSets = s.setUses > earlierUses
 	return rules
@@ -46,7 +48,7 @@ func (s *scope) forgetSets() (held int) {
 	clear(s.sets)
 	for _, chain := range s.chains {
 		if chain.usesSets {
-			chain.rules, chain.read = nil, false
+			chain.contents = contents{}
 		}
 		held += len(chain.rules)
 	}
