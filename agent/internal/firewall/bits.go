@@ -25,20 +25,25 @@ func (t truth) invertedIf(inverted bool) truth {
 }
 
 // bits is a string of bytes that is known in part. An unknown bit is clear in low and set in high,
-// which makes those two the least and the greatest value that it can have.
+// which makes those two the least and the greatest value that it can have. The helpers that have many callers
+// are not inlined, which keeps the binary small.
 type bits struct{ low, high []byte }
 
 func exactly(b ...byte) bits { return bits{b, b} }
 
+//go:noinline
 func unknown(size int) bits { return bits{make([]byte, size), bytes.Repeat([]byte{0xff}, size)} }
 
 // hostOrder returns a number, of which the open bits are unknown.
+//
+//go:noinline
 func hostOrder(n, open uint32) bits {
 	return bits{binary.NativeEndian.AppendUint32(nil, n&^open), binary.NativeEndian.AppendUint32(nil, n|open)}
 }
 
 func (b bits) size() int { return len(b.low) }
 
+//go:noinline
 func (b bits) put(at int, part bits) {
 	copy(b.low[at:], part.low)
 	copy(b.high[at:], part.high)
@@ -47,6 +52,8 @@ func (b bits) put(at int, part bits) {
 func (b bits) slice(start, end int) bits { return bits{b.low[start:end], b.high[start:end]} }
 
 // resized returns a copy that is cut, or padded with zeros as a register is.
+//
+//go:noinline
 func (b bits) resized(size int) bits {
 	sized := bits{make([]byte, size), make([]byte, size)}
 	sized.put(0, b)

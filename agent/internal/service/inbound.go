@@ -1,6 +1,7 @@
 package service
 
 import (
+	"log/slog"
 	"net/netip"
 	"slices"
 
@@ -16,6 +17,7 @@ import (
 // inbound tells what the firewall does to a peer's first packet. Its zero value, for a ruleset that
 // was not read, knows of nothing.
 type inbound struct {
+	log       *slog.Logger
 	ruleset   *firewall.Ruleset
 	host      *topology.Host
 	addresses []topology.Address // those that peers can reach
@@ -35,12 +37,20 @@ func (a *Agent) openInbound(ports []port.Port) inbound {
 		return inbound{}
 	}
 	described := topology.NewHost(&pb.Host{Links: links})
-	return inbound{ruleset, described, each.Where(described.Addresses, func(own topology.Address) bool {
+	return inbound{a.Log, ruleset, described, each.Where(described.Addresses, func(own topology.Address) bool {
 		return own.Global() && described.Reach(own.Link) != topology.Internal
 	})}
 }
 
-func (in inbound) close() { in.ruleset.Close() }
+func (in inbound) close() {
+	if in.ruleset == nil {
+		return
+	}
+	if err := in.ruleset.Unread(); err != nil {
+		in.log.Warn("every port is taken for forwarded and counted", "error", err)
+	}
+	in.ruleset.Close()
+}
 
 // packetsTo returns a neighbour's packet to a port of each address.
 func (in inbound) packetsTo(p port.Port) []firewall.Packet {

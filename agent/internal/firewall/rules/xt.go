@@ -28,11 +28,15 @@ func (d *decompiler) xt(a attributes) xt {
 	return xt{a.text(unix.NFTA_MATCH_NAME), a.number(unix.NFTA_MATCH_REV), d.table.Family, a.get(unix.NFTA_MATCH_INFO), d.rule, d.scope.ipSet}
 }
 
+// bytes is not inlined, for its many callers would swell the binary.
+//
+//go:noinline
 func (x xt) bytes(at, size int) []byte { return resized(x.info[min(at, len(x.info)):], size) }
-func (x xt) u8(at int) uint8           { return x.bytes(at, 1)[0] }
-func (x xt) u16(at int) uint16         { return binary.NativeEndian.Uint16(x.bytes(at, 2)) }
-func (x xt) u32(at int) uint32         { return binary.NativeEndian.Uint32(x.bytes(at, 4)) }
-func (x xt) u64(at int) uint64         { return binary.NativeEndian.Uint64(x.bytes(at, 8)) }
+
+func (x xt) u8(at int) uint8   { return x.bytes(at, 1)[0] }
+func (x xt) u16(at int) uint16 { return binary.NativeEndian.Uint16(x.bytes(at, 2)) }
+func (x xt) u32(at int) uint32 { return binary.NativeEndian.Uint32(x.bytes(at, 4)) }
+func (x xt) u64(at int) uint64 { return binary.NativeEndian.Uint64(x.bytes(at, 8)) }
 
 // port reads a port and returns it as it is in a packet.
 func (x xt) port(at int) []byte { return binary.BigEndian.AppendUint16(nil, x.u16(at)) }

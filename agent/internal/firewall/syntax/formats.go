@@ -13,7 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// format is how to write the values of a field.
+// format is how to write the values of a field. What makes one is not inlined, since each of the many
+// calls would add a closure to the binary.
 type format struct {
 	write                      func([]byte) string
 	isAddress, isFlags, isName bool
@@ -73,6 +74,8 @@ func number(b []byte) (n uint64) {
 }
 
 // hostOrder returns f for values in the other byte order, if the host's is not the network's.
+//
+//go:noinline
 func hostOrder(f format) format {
 	if binary.NativeEndian.Uint16([]byte{0, 1}) == 1 {
 		return f
@@ -86,6 +89,7 @@ func hostOrder(f format) format {
 	return f
 }
 
+//go:noinline
 func named(names map[uint64]string) format {
 	return format{write: func(b []byte) string {
 		if name, ok := names[number(b)]; ok {
@@ -96,6 +100,8 @@ func named(names map[uint64]string) format {
 }
 
 // listed names the values from zero on.
+//
+//go:noinline
 func listed(names ...string) format {
 	numbered := make(map[uint64]string)
 	for i, name := range names {
@@ -105,6 +111,8 @@ func listed(names ...string) format {
 }
 
 // flags names the bits, from the lowest on.
+//
+//go:noinline
 func flags(names ...string) format {
 	return format{isFlags: true, write: func(b []byte) string {
 		var set []string
