@@ -34,13 +34,14 @@ func (c Crafter) Send(ctx context.Context, probes []*Probe) {
 		lanes[p.lane()] = append(lanes[p.lane()], &crafted{Probe: p})
 	}
 	begun := time.Now()
+	ports := &heldPorts{holds: map[heldPort]*hold{}}
 	var group errgroup.Group
 	group.SetLimit(mostFresh)
 	for _, queue := range lanes {
 		group.Go(func() error {
 			for _, p := range queue {
 				if wait(ctx, nil, begun.Add(p.Delay)); ctx.Err() == nil {
-					c.exchange(ctx, p)
+					c.exchange(ctx, p, ports)
 				}
 			}
 			return nil
@@ -63,7 +64,7 @@ type crafted struct {
 	answered <-chan struct{} // nil if there is nothing to wait for
 }
 
-func (c Crafter) exchange(ctx context.Context, p *crafted) {
+func (c Crafter) exchange(ctx context.Context, p *crafted, ports *heldPorts) {
 	const sockets = 2 // one to reserve the port, and one to send by
 	if c.Sockets.Acquire(ctx, sockets) != nil {
 		return
@@ -72,7 +73,7 @@ func (c Crafter) exchange(ctx context.Context, p *crafted) {
 	if !c.Pace.Await(ctx) {
 		return
 	}
-	release, err := c.reservePort(p.Probe)
+	release, err := ports.reserve(c.Sender, p.Probe)
 	if err != nil {
 		p.Outcome = p.setupOutcome(err)
 		return
@@ -116,31 +117,6 @@ func (c Crafter) craft(p *Probe) [][]byte {
 
 // Reset closes what a TCP probe may have opened at its destination. The probe's tag must be known.
 func Reset(p *Probe, injector *tap.Injector) { transmit(p, wire.Reset(p.Flow, p.Tag), injector) }
-
-// reservePort binds the probe's source port, so that its packets can never be taken for those of
-// a real connection.
-func (c Crafter) reservePort(p *Probe) (release func(), err error) {
-	if p.AsAnswer { // Its port is a service's to hold.
-		return func() {}, nil
-	}
-	fd, err := openReservingSocket(p)
-	if err != nil {
-		return nil, err
-	}
-	if err := errors.Join(p.enterVRF(fd), c.bind(fd, p)); err != nil {
-		unix.Close(fd)
-		return nil, err
-	}
-	return func() { unix.Close(fd) }, nil
-}
-
-func openReservingSocket(p *Probe) (int, error) {
-	kind := unix.SOCK_DGRAM // Identifiers need no reserving, but the address must be checked.
-	if p.Flow.Port.IsTCP() {
-		kind = unix.SOCK_STREAM
-	}
-	return openSocket(p.Flow.Destination, kind, 0)
-}
 
 func transmit(p *Probe, packet []byte, injector *tap.Injector) pb.Outcome {
 	if p.Frame != nil {

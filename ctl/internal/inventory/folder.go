@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"github.com/probemesh/probemesh/ctl/internal/inventory/kube"
 	"github.com/probemesh/probemesh/ctl/internal/inventory/listing"
 	"github.com/probemesh/probemesh/internal/base/words"
+	"github.com/probemesh/probemesh/internal/base/yamlfile"
 )
 
 var (
@@ -98,7 +100,7 @@ func addFile(folder ansible.Folder, path string) (added bool, err error) {
 
 func addYAML(folder ansible.Folder, s source, meant bool) (added bool, err error) {
 	switch documents, err := s.parseYAML(); {
-	case err != nil && meant:
+	case err != nil && (meant || filepath.Ext(s.name) == "" && errors.Is(err, yamlfile.ErrTooManyValues)): // Ansible would read it.
 		return false, err
 	case kube.IsInstallerFile(documents): // k0sctl's spec.hosts looks like a group.
 	case ansible.Recognises(documents):

@@ -64,17 +64,27 @@ func toRecheck(rechecked []*pb.Pair, report *pb.Report) (pairs []*pb.Pair) {
 	return pairs
 }
 
-// outcomes returns the pairs of nodes that have a path which did not pass.
+// outcomes returns the pairs of nodes that have a path which did not pass, between them or their pods.
 func outcomes(report *pb.Report) (failures []failure, unchecked map[couple]bool) {
-	endpoints, unchecked := report.GetEndpoints(), map[couple]bool{}
-	for _, verdict := range report.GetVerdicts() {
-		for destination := range spans.Set(verdict.GetDestinations()).All() {
-			pair := coupleOf(endpoints[verdict.GetSource()].GetNode(), endpoints[destination].GetNode())
-			if verdict.GetVerdict() == pb.Verdict_VERDICT_UNCHECKED {
-				unchecked[pair] = true
-			} else {
-				failures = append(failures, failure{pair, int(verdict.GetFinding())})
-			}
+	unchecked = map[couple]bool{}
+	note := func(source, destination string, verdict pb.Verdict, finding uint32) {
+		switch pair := coupleOf(source, destination); {
+		case source == destination: // Every sample has a node's paths to its own pods.
+		case verdict == pb.Verdict_VERDICT_UNCHECKED:
+			unchecked[pair] = true
+		case verdict == pb.Verdict_VERDICT_FAILED || verdict == pb.Verdict_VERDICT_PARTIAL:
+			failures = append(failures, failure{pair, int(finding)})
+		}
+	}
+	endpoints, ends := report.GetEndpoints(), report.GetPods().GetEnds()
+	for _, v := range report.GetVerdicts() {
+		for destination := range spans.Set(v.GetDestinations()).All() {
+			note(endpoints[v.GetSource()].GetNode(), endpoints[destination].GetNode(), v.GetVerdict(), v.GetFinding())
+		}
+	}
+	for _, v := range report.GetPodVerdicts() {
+		for destination := range spans.Set(v.GetDestinations()).All() {
+			note(ends[v.GetSource()].GetNode(), ends[destination].GetNode(), v.GetVerdict(), v.GetFinding())
 		}
 	}
 	return failures, unchecked

@@ -48,3 +48,16 @@ func TestADeadHostNeitherGrowsTheSampleNorDisplacesAnotherFault(t *testing.T) {
 	second := toRecheck(first, judged(failed(0, 0, 1, 19), failed(1, 0, 3, 3)))
 	want(t, "pairs", spelled(second), append(spelled(first), "n00-n03")...)
 }
+
+func TestAPairWhosePodsFailedIsRechecked(t *testing.T) {
+	withPods := func(verdict pb.Verdict) *pb.Report {
+		report := judged()
+		report.Pods = &pb.PodNetwork{Ends: []*pb.PodEnd{{Node: "n04"}, {Node: "n04"}, {Node: "n07"}}}
+		report.PodVerdicts = []*pb.PodVerdict{{Source: 0, Destinations: []uint32{1, 2}, Verdict: verdict}}
+		return report
+	}
+	pairs := toRecheck(nil, withPods(pb.Verdict_VERDICT_FAILED))
+	want(t, "failed", spelled(pairs), "n04-n07")
+	want(t, "unchecked", spelled(toRecheck(pairs, withPods(pb.Verdict_VERDICT_UNCHECKED))), "n04-n07")
+	want(t, "passed", spelled(toRecheck(pairs, withPods(pb.Verdict_VERDICT_PASSED))))
+}

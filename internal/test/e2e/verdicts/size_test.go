@@ -143,3 +143,17 @@ func TestANarrowRouterIsNamedInEveryRun(t *testing.T) {
 		})
 	}
 }
+
+func TestAFullSizePacketDoesNotStandForTheProbeBeforeIt(t *testing.T) {
+	brokenAndSound(t, func(t *testing.T, broken bool) {
+		l, dropped := lab.NewPlain(t, manyHosts), 8473
+		if broken {
+			dropped = 8472
+		}
+		filterPort(l, l.Node(11).Port("eth0"), toHost, fmt.Sprintf("ip saddr %s udp dport %d udp length < 100 drop", lab.Data(4), dropped))
+
+		if report := matrix(l, "8472/udp"); broken == (report.Paths().Passed == manyHosts*(manyHosts-1)) {
+			t.Errorf("want every path to pass only where none drops small datagrams:\n%s", report)
+		}
+	})
+}
