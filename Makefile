@@ -40,6 +40,8 @@ COMMITTED    = $(or $(SOURCE_DATE_EPOCH),$(shell git log -1 --format=%ct),$(erro
 RELEASE      = $(shell deploy/package/version.sh '$(VERSION)' $(COMMITTED))
 RELEASE_DATE = $(shell date -u -d @$(COMMITTED) +%FT%TZ)
 IMAGE       := ocidir://bin/release/image
+# regctl spells this variable without its H.
+REGCTL       = SOURCE_DATE_EPOC=$(COMMITTED) bin/regctl
 # The race detector needs a C compiler, without which Go turns cgo off.
 RACE     = $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
 
@@ -67,14 +69,14 @@ dist: stage ## Write archives, packages, the image, the krew manifest, SBOMs and
 	RELEASE='$(RELEASE)' RELEASE_URL='$(RELEASE_URL)' GO_LDFLAGS='$(LDFLAGS)' SOURCE_DATE_EPOCH=$(COMMITTED) RELEASE_DATE=$(RELEASE_DATE) \
 		$(GORELEASER) release --config deploy/package/goreleaser.yaml --snapshot --clean --parallelism 1
 	for arch in amd64 arm64; do \
-		bin/regctl image create $(IMAGE):$$arch --platform linux/$$arch --created $(RELEASE_DATE) && \
-		bin/regctl image mod $(IMAGE):$$arch --replace --layer-add tar=bin/release/layer_$$arch.tar \
+		$(REGCTL) image create $(IMAGE):$$arch --platform linux/$$arch --created $(RELEASE_DATE) && \
+		$(REGCTL) image mod $(IMAGE):$$arch --replace --layer-add tar=bin/release/layer_$$arch.tar \
 			--env PATH=/usr/bin --user 65532:65532 --config-cmd '["probemesh-agent"]' \
 			--label org.opencontainers.image.version=$(RELEASE) || exit 1; \
 	done
-	bin/regctl index create $(IMAGE):local --ref $(IMAGE):amd64 --ref $(IMAGE):arm64
+	$(REGCTL) index create $(IMAGE):local --ref $(IMAGE):amd64 --ref $(IMAGE):arm64
 	rm -rf dist && mkdir dist
-	bin/regctl image export --name localhost/probemesh:local $(IMAGE):local dist/probemesh_$(RELEASE)_oci.tar
+	$(REGCTL) image export --name localhost/probemesh:local $(IMAGE):local dist/probemesh_$(RELEASE)_oci.tar
 	cd bin/release && mv *.tar.gz *.deb *.rpm *.cdx.json krew/probemesh.yaml ../../dist
 	cd dist && export LC_ALL=C && sha256sum -- * >../bin/SHA256SUMS && mv ../bin/SHA256SUMS .
 
