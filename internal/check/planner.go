@@ -5,6 +5,7 @@ import (
 	"time"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/spans"
 	"github.com/probemesh/probemesh/internal/check/ration"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/finding"
@@ -77,7 +78,7 @@ type Planner struct {
 	syns      *ration.Ledger
 	now       time.Time
 	roundTrip time.Duration
-	peers     map[Side][]*evidence.Endpoint
+	peers     map[Side]*spans.Set
 	seenTags  map[*evidence.Endpoint][]*pb.Vlan
 
 	sent, received map[*evidence.Node]int
@@ -87,14 +88,17 @@ type Planner struct {
 func NewPlanner(ev *evidence.Evidence, checks []Check, syns *ration.Ledger, patience time.Duration) *Planner {
 	p := &Planner{
 		Evidence: ev, Effort: 1, FullPatience: patience, Diagnose: func() []*finding.Finding { return nil },
-		syns: syns, peers: map[Side][]*evidence.Endpoint{}, seenTags: map[*evidence.Endpoint][]*pb.Vlan{},
+		syns: syns, peers: map[Side]*spans.Set{}, seenTags: map[*evidence.Endpoint][]*pb.Vlan{},
 	}
 	if ev.Report.GetRequest().GetThorough() {
 		p.Effort = ThoroughEffort
 	}
+	for _, e := range ev.Endpoints {
+		p.peers[Side{e, false}], p.peers[Side{e, true}] = new(spans.Set), new(spans.Set)
+	}
 	for pair := range ev.Pairs() {
-		out, in := Side{pair.From, false}, Side{pair.To, true}
-		p.peers[out], p.peers[in] = append(p.peers[out], pair.To), append(p.peers[in], pair.From)
+		p.peers[Side{pair.From, false}].Add(pair.To.Position)
+		p.peers[Side{pair.To, true}].Add(pair.From.Position)
 	}
 	for _, roundTrip := range ev.RoundTrips() {
 		p.roundTrip = max(p.roundTrip, roundTrip)

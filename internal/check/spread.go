@@ -54,8 +54,8 @@ func (p *Planner) TopUp(budget func(Side) int, suits func(evidence.Path) bool, s
 // It returns none if suits accepts none.
 func (p *Planner) Spread(s Side, n int, suits func(evidence.Path) bool) []evidence.Path {
 	var choices [][]evidence.Path
-	for peer := range scatter(p.peers[s], s.Position) {
-		pair := evidence.Pair{From: s.Endpoint, To: peer}
+	for peer := range scatter(slices.Collect(p.peers[s].All()), s.Position) {
+		pair := evidence.Pair{From: s.Endpoint, To: p.Endpoints[peer]}
 		if s.Inbound {
 			pair = pair.Reverse()
 		}
@@ -76,10 +76,10 @@ func (p *Planner) Spread(s Side, n int, suits func(evidence.Path) bool) []eviden
 
 // scatter orders peers so that the first few lie far apart, as racks tend to, and so that every
 // endpoint starts elsewhere.
-func scatter(peers []*evidence.Endpoint, own uint32) iter.Seq[*evidence.Endpoint] {
-	start, _ := slices.BinarySearchFunc(peers, own, func(e *evidence.Endpoint, position uint32) int { return int(e.Position) - int(position) })
+func scatter(peers []uint32, own uint32) iter.Seq[uint32] {
+	start, _ := slices.BinarySearch(peers, own)
 	stride := (len(peers) + MostPeers - 1) / MostPeers
-	return func(yield func(*evidence.Endpoint) bool) {
+	return func(yield func(uint32) bool) {
 		for offset := range stride {
 			for i := offset; i < len(peers); i += stride {
 				if !yield(peers[(start+i)%len(peers)]) {

@@ -63,7 +63,7 @@ func Conclude(report *pb.Report) error {
 	report.Notes, report.RoutineNotes = outcome.notes, outcome.routine
 	report.Verdicts, report.EndpointResults = outcome.verdicts, outcome.visits
 	report.PodVerdicts = outcome.pods
-	nameOwners(report)
+	NameOwners(report)
 	if !report.GetRequest().GetMembersOnly() {
 		report.RuleResults = ruleResults(c, outcome.verdicts)
 		report.Rates = rate.Results(c)
@@ -72,7 +72,10 @@ func Conclude(report *pb.Report) error {
 }
 
 // Examine applies every rule to the evidence, in the order of precedence.
-func Examine(ev *evidence.Evidence) (*check.Case, error) {
+func Examine(ev *evidence.Evidence) (*check.Case, error) { return ExamineThrough(ev, check.Remarks) }
+
+// ExamineThrough stops after the rules of a rank. No later one changes their findings, or takes their claims.
+func ExamineThrough(ev *evidence.Evidence, last check.Rank) (*check.Case, error) {
 	c, err := check.NewCase(ev)
 	if err != nil {
 		return nil, err
@@ -83,7 +86,9 @@ func Examine(ev *evidence.Evidence) (*check.Case, error) {
 	}
 	slices.SortStableFunc(rules, func(a, b check.Rule) int { return cmp.Compare(a.Rank, b.Rank) })
 	for _, rule := range rules {
-		c = c.With(rule.Find(c)...)
+		if rule.Rank <= last {
+			c = c.With(rule.Find(c)...)
+		}
 	}
 	return c, nil
 }

@@ -32,8 +32,8 @@ func blamesService(f *pb.Finding, n *pb.Node, state *pb.PortState) bool {
 	})
 }
 
-// nameOwners adds the listening processes to a concluded report's findings about a service.
-func nameOwners(report *pb.Report) {
+// NameOwners adds the listening processes to a concluded report's findings about a service.
+func NameOwners(report *pb.Report) {
 	for _, n := range report.GetNodes() {
 		for _, state := range n.GetPorts() {
 			for _, f := range report.GetFindings() {

@@ -18,7 +18,7 @@ func (r *run) traceHops(ctx context.Context, ev *evidence.Evidence) {
 	if !hops.MayBeNeeded(ev) {
 		return
 	}
-	c, err := diagnose.Examine(ev)
+	c, err := diagnose.ExamineThrough(ev, hops.LastRank)
 	if err != nil { // The conclusion will report it.
 		return
 	}

@@ -71,6 +71,7 @@ func (a *agent) whyNot(ctx context.Context, err error) string {
 // conclude diagnoses the run. Looking for a port's process is costly, so that is done only once
 // the findings show that one is to be named.
 func (r *run) conclude(ctx context.Context) error {
+	r.recorder, r.neighbors = evidence.Recorder{}, nil // The conclusion indexes the report afresh, as explain does.
 	if err := diagnose.Conclude(r.report); err != nil {
 		return err
 	}
@@ -83,7 +84,8 @@ func (r *run) conclude(ctx context.Context) error {
 	inParallel(len(nodes), func(i int) {
 		r.agents[nodes[i].GetName()].findOwners(ctx, diagnose.OwnersWanted(r.report, nodes[i]))
 	})
-	return diagnose.Conclude(r.report)
+	diagnose.NameOwners(r.report)
+	return nil
 }
 
 func (a *agent) findOwners(ctx context.Context, states []*pb.PortState) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/netip"
+	"slices"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
@@ -57,37 +58,56 @@ func (r *run) plan(ctx context.Context) (plan.Plan, error) {
 	return planned, nil
 }
 
+// routeAnswers has a hop for each destination of a question, which are in order.
+type routeAnswers struct {
+	plan.Question
+	hops []*pb.Hop
+}
+
 func (r *run) lookUpRoutes(ctx context.Context, questions []plan.Question) plan.Routes {
-	byNode := each.GroupBy(questions, func(q plan.Question) string { return q.Node })
-	answers := map[string]map[[2]netip.Addr]*pb.Hop{}
-	for _, node := range byNode {
-		answers[node.Key] = map[[2]netip.Addr]*pb.Hop{}
+	type origin struct {
+		node   string
+		source netip.Addr
 	}
+	answers := map[origin]*routeAnswers{}
+	for _, question := range questions {
+		slices.SortFunc(question.Destinations, netip.Addr.Compare)
+		answers[origin{question.Node, question.Source}] = &routeAnswers{Question: question}
+	}
+	byNode := each.GroupBy(questions, func(q plan.Question) string { return q.Node })
 	const mostAsked = 64 // An answer has a hop for each routed peer.
 	asking := make(crowd, mostAsked)
 	inParallel(len(byNode), func(i int) {
 		defer asking.enter(shortestSilence)()
-		var last *pb.Hop
-		a, hops := r.agents[byNode[i].Key], answers[byNode[i].Key]
+		a := r.agents[byNode[i].Key]
 		for _, question := range byNode[i].Items {
-			response, err := a.client.LookUpRoutes(ctx, &pb.LookUpRoutesRequest{
-				Source: question.Source.String(), Destinations: each.Map(question.Destinations, netip.Addr.String),
-			})
-			if err != nil {
+			if err := answers[origin{question.Node, question.Source}].ask(ctx, a); err != nil {
 				a.interrupt(ctx, err)
 				return
-			}
-			for j, hop := range response.GetHops()[:min(len(response.GetHops()), len(question.Destinations))] {
-				if !proto.Equal(hop, last) { // Most peers lie behind one gateway.
-					last = hop
-				}
-				hops[[2]netip.Addr{question.Source, question.Destinations[j]}] = last
 			}
 		}
 	})
 	return func(node string, source, destination netip.Addr) *pb.Hop {
-		return answers[node][[2]netip.Addr{source, destination}]
+		if known := answers[origin{node, source}]; known != nil {
+			if i, asked := slices.BinarySearchFunc(known.Destinations, destination, netip.Addr.Compare); asked {
+				return at(known.hops, i)
+			}
+		}
+		return nil
 	}
+}
+
+func (q *routeAnswers) ask(ctx context.Context, a *agent) error {
+	response, err := a.client.LookUpRoutes(ctx, &pb.LookUpRoutesRequest{
+		Source: q.Source.String(), Destinations: each.Map(q.Destinations, netip.Addr.String),
+	})
+	q.hops = response.GetHops()
+	for i := 1; i < len(q.hops); i++ {
+		if proto.Equal(q.hops[i], q.hops[i-1]) { // Most peers lie behind one gateway.
+			q.hops[i] = q.hops[i-1]
+		}
+	}
+	return err
 }
 
 // usedPorts returns the ports that are in use on any node, as far as that matters to ports. An agent

@@ -8,6 +8,7 @@ import (
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/check"
+	"github.com/probemesh/probemesh/internal/check/loss"
 	"github.com/probemesh/probemesh/internal/diagnose"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/model/finding"
@@ -23,7 +24,7 @@ func (r *run) trace(ctx context.Context, ev *evidence.Evidence) {
 	planner := check.NewPlanner(ev, diagnose.Checks, r.syns, r.patience)
 	planner.Unsized = r.unsized
 	planner.Diagnose = func() []*finding.Finding {
-		c, err := diagnose.Examine(ev)
+		c, err := diagnose.ExamineThrough(ev, loss.LastRank)
 		if err != nil { // The conclusion will report it.
 			return nil
 		}

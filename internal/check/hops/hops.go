@@ -22,8 +22,11 @@ import (
 // Check is the hop. Its probes come after all rounds, from a Tracer.
 var Check = check.Check{Rules: []check.Rule{{Rank: check.Remarks, Find: placeLosses}}}
 
-// networkCodes are the findings that leave open where in the network the cause is.
-var networkCodes = []finding.Code{finding.NetworkBlock, finding.Partition, finding.FlowLoss, finding.PacketLoss, finding.MTUBlackhole}
+// NetworkCodes are the findings that leave open where in the network the cause is.
+var NetworkCodes = []finding.Code{finding.NetworkBlock, finding.Partition, finding.FlowLoss, finding.PacketLoss, finding.MTUBlackhole}
+
+// LastRank is that of the last rule which lays lost probes to one of those.
+const LastRank = check.PathMTU
 
 // fault is a finding with its packets that were handed to a router, and never arrived.
 type fault struct {
@@ -34,7 +37,7 @@ type fault struct {
 
 func faultsOf(c *check.Case) (faults []fault) {
 	for _, f := range c.Faults() {
-		if !slices.Contains(networkCodes, f.Code) {
+		if !slices.Contains(NetworkCodes, f.Code) {
 			continue
 		}
 		var lost []evidence.Leg

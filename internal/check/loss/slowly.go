@@ -19,10 +19,13 @@ const (
 	smallPadding    = 128
 )
 
+// LastRank is that of the last rule which may ask for slow probes.
+const LastRank = check.ErraticLoss
+
 // sendSlowly serves where the loss may be a rate limit that the run itself has run into. It takes
 // seconds, so it has a round of its own.
 func (s *seeker) sendSlowly() {
-	if !slices.ContainsFunc(s.Probes, (*evidence.Probe).Lost) {
+	if !slices.ContainsFunc(s.Probes, mayBeLimited) {
 		return
 	}
 	for _, f := range s.Diagnose() {
@@ -38,6 +41,11 @@ func (s *seeker) sendSlowly() {
 			s.Add(order)
 		}
 	}
+}
+
+// mayBeLimited spares a run the diagnosis if all that it lost was dropped on hosts, and by no rule with a limit.
+func mayBeLimited(p *evidence.Probe) bool {
+	return p.Lost() && p.Firewall().GetAction() == pb.FirewallAction_FIREWALL_ACTION_LIMIT || slices.ContainsFunc(p.Legs(), evidence.Leg.IsLost)
 }
 
 // sizesInDoubt returns full-size packets for the pairs that have carried none. The first gets enough to show a black hole.

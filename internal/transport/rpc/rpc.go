@@ -23,6 +23,8 @@ const LongestSilence = 7 * time.Second
 
 const (
 	largestMessage = 32 << 20
+	// writeBuffer is small because a coordinator writes to thousands of agents at once.
+	writeBuffer = 8 << 10
 	// A server notices a client that has vanished or frozen after keepaliveTime + keepaliveTimeout at
 	// most. gRPC has a client ping only every 10 s: see Watch.
 	keepaliveTime    = time.Second

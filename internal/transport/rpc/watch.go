@@ -18,7 +18,8 @@ func Watch(ctx context.Context, conn grpc.ClientConnInterface, silence time.Dura
 	const beats = 4
 	ticker := time.NewTicker(silence / beats)
 	defer ticker.Stop()
-	ctx, cancel := context.WithCancel(ctx)
+	// A deadline would be another header in each call, and both ends keep a hundred of those for a connection.
+	calls, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 
 	answered, unanswered := make(chan struct{}, 1), 0
@@ -31,7 +32,7 @@ func Watch(ctx context.Context, conn grpc.ClientConnInterface, silence time.Dura
 		case <-ticker.C:
 			if unanswered++; unanswered == 1 {
 				go func() {
-					TimeAnswer(ctx, conn)
+					TimeAnswer(calls, conn)
 					answered <- struct{}{}
 				}()
 			}
