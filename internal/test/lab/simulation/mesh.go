@@ -1,12 +1,14 @@
 package simulation
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -21,6 +23,8 @@ import (
 
 // TenPorts is the flag with which the benchmarks check each pair.
 const TenPorts = "--port=2379,2380,4240,5473,6443,9099,9100,10250,10257,10259"
+
+const mebibyte = 1 << 20
 
 // Mesh is a network's agents, in a process of their own.
 type Mesh struct {
@@ -59,32 +63,49 @@ func Start(tb testing.TB, network Network) *Mesh {
 
 // Run is what probemeshctl made of a mesh, and at what cost.
 type Run struct {
-	Report    *pb.Report
+	Report    *pb.Report // as it was saved
 	Text      string
-	JSONBytes int
+	JSON      []byte
 	Wall, CPU time.Duration
 	PeakBytes int64 // resident
+
+	saved string
 }
 
 // Run runs a command of probemeshctl that writes a report, such as "matrix", on the mesh.
 func (m *Mesh) Run(args ...string) Run {
 	m.tb.Helper()
+	return m.command(slices.Concat(args, []string{"--mesh", m.Seed, "--token-file", m.TokenFile}))
+}
+
+// Replay runs explain on a run's saved report, and requires the same report and text of it.
+func (m *Mesh) Replay(run Run) Run {
+	m.tb.Helper()
+	replay := m.command([]string{"explain", run.saved})
+	if replay.Text != run.Text || !bytes.Equal(replay.JSON, run.JSON) {
+		m.tb.Errorf("explain makes another report of it; the run said\n%s\nand explain\n%s", run.Text, replay.Text)
+	}
+	return replay
+}
+
+func (m *Mesh) command(args []string) Run {
+	m.tb.Helper()
 	saved := filepath.Join(m.tb.TempDir(), "report.json")
 	cmd := exec.CommandContext(m.tb.Context(), m.ctl, args...)
-	cmd.Args = append(cmd.Args, "--mesh", m.Seed, "--token-file", m.TokenFile, "-o", "text", "-o", "json="+saved)
+	cmd.Args = append(cmd.Args, "-o", "text", "-o", "json="+saved)
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 
 	forgetOwnPeak()
 	began := time.Now()
 	failure := cmd.Run() // A run that finds a fault fails too.
-	run := Run{Report: new(pb.Report), Text: stdout.String(), Wall: time.Since(began)}
+	run := Run{Report: new(pb.Report), Text: stdout.String(), Wall: time.Since(began), saved: saved}
 	written, err := os.ReadFile(saved)
 	if err != nil || len(written) == 0 {
 		m.tb.Fatalf("probemeshctl wrote no report: %v\n%s", failure, &stderr)
 	}
 	m.check(protojson.Unmarshal(written, run.Report))
-	run.JSONBytes, run.CPU = len(written), cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
+	run.JSON, run.CPU = written, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
 	run.PeakBytes = cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10
 	return run
 }
@@ -98,12 +119,11 @@ func forgetOwnPeak() {
 
 // Record adds the run's costs to a benchmark's results.
 func (r Run) Record(b *testing.B) {
-	const mebibyte = 1 << 20
 	b.ReportMetric(0, "ns/op") // It would include reading the report.
 	b.ReportMetric(r.Wall.Seconds(), "wall-s")
 	b.ReportMetric(r.CPU.Seconds(), "cpu-s")
 	b.ReportMetric(float64(r.PeakBytes)/mebibyte, "peak-MiB")
-	b.ReportMetric(float64(r.JSONBytes)/mebibyte, "report-MiB")
+	b.ReportMetric(float64(len(r.JSON))/mebibyte, "report-MiB")
 }
 
 func (m *Mesh) check(err error) {

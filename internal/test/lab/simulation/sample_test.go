@@ -41,6 +41,7 @@ func BenchmarkSimulatedSample(b *testing.B) {
 		run.Record(b)
 		b.ReportMetric(float64(run.Report.GetCoverage().GetPairs()), "pairs")
 		wantSampled(b, run, faults)
+		mesh.Replay(run)
 		if run.PeakBytes > mostBytes || run.Wall > longest {
 			b.Errorf("the coordinator took %d MiB and %s, want at most %d and %s", run.PeakBytes>>20, run.Wall, mostBytes>>20, longest)
 		}

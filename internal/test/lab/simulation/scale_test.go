@@ -47,8 +47,12 @@ func wantFound(tb testing.TB, run Run, network Network, ports int) {
 func TestPlantedFaultsAreFound(t *testing.T) {
 	t.Parallel()
 	network := Network{Nodes: 3*RackSize + 4, Faults: sixFaults}
-	run := Start(t, network).Run("matrix", "--port=6443,10250")
+	mesh := Start(t, network)
+	run := mesh.Run("matrix", "--port=6443,10250")
 	wantFound(t, run, network, 2)
+	if mesh.Replay(run); len(run.Report.GetTraceBlocks()) == 0 {
+		t.Error("the report has too few traces to show that explain reads them in blocks")
+	}
 	if version := run.Report.GetNodes()[0].GetHost().GetVersion(); version != Version {
 		t.Errorf("the agents pass for the release %q", version)
 	}
@@ -60,7 +64,7 @@ func TestReportGrowsWithNodes(t *testing.T) {
 		network := Network{Nodes: nodes}
 		run := Start(t, network).Run("matrix", TenPorts)
 		wantFound(t, run, network, 10)
-		return run.JSONBytes / nodes
+		return len(run.JSON) / nodes
 	}
 	if small, large := bytesPerNode(RackSize*2), bytesPerNode(RackSize*4); large > small*11/10 {
 		t.Errorf("twice the nodes take %d bytes each, up from %d", large, small)
@@ -68,7 +72,7 @@ func TestReportGrowsWithNodes(t *testing.T) {
 }
 
 func BenchmarkSimulatedThousandNodes(b *testing.B) {
-	const mostBytes = 1 << 30
+	const mostMemory, largestReport = 400 * mebibyte, 15 * mebibyte
 	for _, c := range []struct {
 		name   string
 		faults []Fault
@@ -85,9 +89,13 @@ func BenchmarkSimulatedThousandNodes(b *testing.B) {
 				run := mesh.Run("matrix", TenPorts)
 				run.Record(b)
 				wantFound(b, run, network, 10)
-				if run.PeakBytes > mostBytes {
-					b.Errorf("the coordinator took %d MiB, want at most %d", run.PeakBytes>>20, mostBytes>>20)
+				if run.PeakBytes > mostMemory || len(run.JSON) > largestReport {
+					b.Errorf("the coordinator took %d MiB and saved %d, want at most %d and %d",
+						run.PeakBytes/mebibyte, len(run.JSON)/mebibyte, mostMemory/mebibyte, largestReport/mebibyte)
 				}
+				replay := mesh.Replay(run)
+				b.ReportMetric(replay.CPU.Seconds(), "explain-cpu-s")
+				b.ReportMetric(float64(replay.PeakBytes)/mebibyte, "explain-MiB")
 			}
 		})
 	}

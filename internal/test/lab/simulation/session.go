@@ -68,6 +68,8 @@ func (s *session) obey(request *pb.SessionRequest) (*pb.SessionResponse, error) 
 		return new(pb.SessionResponse), nil
 	case *pb.SessionRequest_WatchDrops: // There is no kernel to ask.
 		return new(pb.SessionResponse), nil
+	case *pb.SessionRequest_Hops, *pb.SessionRequest_CountHops: // Nor is there a router, and an empty count gives the flow up.
+		return new(pb.SessionResponse), nil
 	case *pb.SessionRequest_Tally:
 		return &pb.SessionResponse{Result: &pb.SessionResponse_Tally{Tally: s.tally()}}, nil
 	case *pb.SessionRequest_Trace:
