@@ -23,8 +23,9 @@ const LongestSilence = 7 * time.Second
 
 const (
 	largestMessage = 32 << 20
-	// writeBuffer is small because a coordinator writes to thousands of agents at once.
-	writeBuffer = 8 << 10
+	// writeBuffer is small because a coordinator has thousands of connections. It bounds a TLS record
+	// too, and the reader keeps room for two of the largest that it has had.
+	writeBuffer = 4 << 10
 	// A server notices a client that has vanished or frozen after keepaliveTime + keepaliveTimeout at
 	// most. gRPC has a client ping only every 10 s: see Watch.
 	keepaliveTime    = time.Second

@@ -54,6 +54,7 @@ func NewServer(identity trust.Identity, log *slog.Logger, outer ...grpc.ServerOp
 		grpc.InTapHandle(operatorOnly(identity, log)),
 		grpc.MaxHeaderListSize(largestHeaders),
 		grpc.MaxRecvMsgSize(largestMessage),
+		grpc.WriteBufferSize(writeBuffer),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: keepaliveTime / 2, PermitWithoutStream: true}),
 		grpc.ChainUnaryInterceptor(
 			logging.UnaryServerInterceptor(logger, logged...),
