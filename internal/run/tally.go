@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 	"slices"
@@ -23,15 +24,24 @@ type tallies struct {
 }
 
 type tally struct {
-	// admitted is by the numbers of source and destination. Pairs that fared alike share an admission.
-	admitted        map[[2]uint32]*pb.Admission
+	admitted        []admittedRun // in order
 	standInsExpired bool
+}
+
+// admittedRun is consecutive sources that fared alike at a destination, by their numbers.
+type admittedRun struct {
+	destination, first, last uint32
+	admission                *pb.Admission
+}
+
+func (a admittedRun) compare(b admittedRun) int {
+	return cmp.Or(cmp.Compare(a.destination, b.destination), cmp.Compare(a.last, b.last))
 }
 
 func newTallies(ev *evidence.Evidence) *tallies {
 	t := &tallies{numbers: map[netip.Addr]uint32{}, of: map[*evidence.Node]*tally{}}
 	for _, e := range ev.Endpoints {
-		t.numbers[e.Addr()], t.of[e.Node] = e.Position, &tally{admitted: map[[2]uint32]*pb.Admission{}}
+		t.numbers[e.Addr()], t.of[e.Node] = e.Position, new(tally)
 		if e.Translated() {
 			t.numbers[e.Held()] = uint32(len(ev.Endpoints)) + e.Position
 		}
@@ -53,19 +63,39 @@ func (t *tallies) take(ctx context.Context, node *evidence.Node, a *agent) {
 	node.StandInsExpired = node.GetStandInsExpired() || result.GetStandInsExpired()
 	node.TallyIncomplete = node.GetTallyIncomplete() || result.GetIncomplete()
 
-	var last *pb.Admission
+	var singles []admittedRun
 	for _, admission := range result.GetAdmissions() {
 		slices.Sort(admission.GetPorts())
 		slices.Sort(admission.GetEstablished())
-		if !faredAlike(admission, last) {
-			last = admission
-		}
 		source, knownSource := t.numberOf(admission.GetSource())
 		destination, knownDestination := t.numberOf(admission.GetDestination())
 		if knownSource && knownDestination {
-			own.admitted[[2]uint32{source, destination}] = last
+			singles = append(singles, admittedRun{destination, source, source, admission})
 		}
 	}
+	own.admitted = joinRuns(singles)
+}
+
+func joinRuns(singles []admittedRun) (runs []admittedRun) {
+	slices.SortFunc(singles, admittedRun.compare)
+	for _, next := range singles {
+		i := len(runs) - 1
+		if i >= 0 && runs[i].destination == next.destination && runs[i].last+1 == next.first && faredAlike(runs[i].admission, next.admission) {
+			runs[i].last = next.last
+		} else {
+			runs = append(runs, next)
+		}
+	}
+	return runs
+}
+
+// between returns nil if the destination admitted nothing from the source.
+func (t *tally) between(source, destination uint32) *pb.Admission {
+	i, _ := slices.BinarySearchFunc(t.admitted, admittedRun{destination: destination, last: source}, admittedRun.compare)
+	if run := at(t.admitted, i); run.destination == destination && run.first <= source {
+		return run.admission
+	}
+	return nil
 }
 
 func faredAlike(a, b *pb.Admission) bool {
@@ -85,7 +115,7 @@ func (t *tallies) numberOf(address []byte) (number uint32, known bool) {
 // between returns the ports, in order, on which the destination admitted the source. The addresses in it may be another pair's.
 func (t *tallies) between(source, destination *evidence.Endpoint) *pb.Admission {
 	seen := evidence.Path{Source: source, Destination: destination}.SeenSource()
-	return t.of[destination.Node].admitted[[2]uint32{t.numbers[seen], t.numbers[destination.Held()]}]
+	return t.of[destination.Node].between(t.numbers[seen], t.numbers[destination.Held()])
 }
 
 func has(sorted []uint32, position uint32) bool {

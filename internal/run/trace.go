@@ -90,6 +90,7 @@ func (r *run) play(ctx context.Context, ev *evidence.Evidence, part round.Part) 
 	step(func(node *evidence.Node, a *agent, assignment *round.Assignment) {
 		if assignment.Order != nil {
 			response := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Trace{Trace: assignment.Order}})
+			assignment.Order = nil // A large round has no room for both its orders and its results.
 			mu.Lock()
 			defer mu.Unlock()
 			sourcePorts[node] = response.GetTrace().GetSourcePorts()
@@ -107,6 +108,7 @@ func (r *run) play(ctx context.Context, ev *evidence.Evidence, part round.Part) 
 		if result == nil {
 			return
 		}
+		round.ShareTestimonies(result)
 		mu.Lock()
 		defer mu.Unlock()
 		results[node] = result

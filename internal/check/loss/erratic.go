@@ -21,8 +21,8 @@ const (
 	nearlyAll = 0.8
 )
 
-// samples returns the legs that can show erratic loss. Repeats are chosen by how their flow fared,
-// so only the fresh ones measure a rate.
+// samples returns the legs that can show erratic loss, or none if they show no loss. Repeats are
+// chosen by how their flow fared, so only the fresh ones measure a rate.
 func samples(c *check.Case) (usable, fresh []evidence.Leg) {
 	// Where another cause has taken the losses, the arrivals that are left would look like a sound way.
 	taken := map[evidence.Pair]bool{}
@@ -31,7 +31,11 @@ func samples(c *check.Case) (usable, fresh []evidence.Leg) {
 			taken[l.Pair] = true
 		}
 	}
-	usable = each.Where(c.Legs, func(l evidence.Leg) bool { return l.AsTraffic() && !taken[l.Pair] && c.Delivers(l.Channel()) })
+	isUsable := func(l evidence.Leg) bool { return l.AsTraffic() && !taken[l.Pair] && c.Delivers(l.Channel()) }
+	if !slices.ContainsFunc(c.Legs, func(l evidence.Leg) bool { return l.Lost && isFresh(l) && isUsable(l) }) {
+		return nil, nil
+	}
+	usable = each.Where(c.Legs, isUsable)
 	return usable, each.Where(usable, isFresh)
 }
 
@@ -42,7 +46,7 @@ func isFresh(l evidence.Leg) bool {
 // erraticLoss explains channels that lose some packets and deliver others.
 func erraticLoss(c *check.Case) (found []*finding.Finding) {
 	usable, fresh := samples(c)
-	if !slices.ContainsFunc(fresh, evidence.Leg.IsLost) {
+	if len(fresh) == 0 {
 		return nil
 	}
 	for _, r := range lossyRegions(fresh) {

@@ -61,14 +61,11 @@ func (ev *Evidence) Ladders() []Ladder {
 		}
 		return key{p.Flow(), p.Trace.GetPinnedTo(), p.Trace.GetAimedAt()}
 	}
-	var ladders []Ladder
-	padded := each.Where(ev.Probes, (*Probe).Padded)
-	for _, group := range each.GroupBy(padded, keyOf) {
-		if each.Count(group.Items, (*Probe).Vanished) > 0 {
-			ladders = append(ladders, Ladder{group.Key.Flow, group.Key.pinnedTo, group.Key.aimedAt, group.Items})
-		}
-	}
-	return ladders
+	vanished := each.Set(each.Map(each.Where(ev.Probes, (*Probe).Vanished), keyOf))
+	rungs := each.Where(ev.Probes, func(p *Probe) bool { return p.Padded() && vanished[keyOf(p)] })
+	return each.Map(each.GroupBy(rungs, keyOf), func(group each.Group[key, *Probe]) Ladder {
+		return Ladder{group.Key.Flow, group.Key.pinnedTo, group.Key.aimedAt, group.Items}
+	})
 }
 
 // Bounds returns the largest size that was carried, the smallest above it that vanished, and how

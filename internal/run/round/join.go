@@ -1,6 +1,7 @@
 package round
 
 import (
+	"cmp"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -10,6 +11,7 @@ import (
 	"github.com/probemesh/probemesh/internal/base/spans"
 	"github.com/probemesh/probemesh/internal/check"
 	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 // Join pairs what each source sent with what its destination saw. A node without a result has
@@ -28,7 +30,7 @@ func (r Part) Join(results map[*evidence.Node]*pb.CollectResult) (traces []*pb.T
 	match(exchanges, results)
 
 	var carried []*exchange
-	alike, testimonies := map[likeness]*pb.Trace{}, testimonies{}
+	alike, testimonies, ports := map[likeness]*pb.Trace{}, testimonies{}, map[port.Port]*pb.Port{}
 	for _, x := range exchanges {
 		trace := x.trace(r.Number, results[x.Source.Node].GetComplete(), results[x.Destination.Node].GetComplete())
 		if x.Routine && evidence.Uneventful(trace) {
@@ -39,6 +41,8 @@ func (r Part) Join(results map[*evidence.Node]*pb.CollectResult) (traces []*pb.T
 		key := likeness{x.Path, x.Purpose, x.Method, trace.GetOutcome(), trace.GetSize(), trace.GetFollowedUp(), trace.GetThroughProxy(),
 			trace.GetPinnedTo(), x.AimedAt, trace.GetChosenSource(), trace.GetSeenSource(), trace.GetAtSource(), trace.GetAtDestination()}
 		if alike[key] == nil {
+			ports[x.Port] = cmp.Or(ports[x.Port], trace.GetPort())
+			trace.Port = ports[x.Port]
 			alike[key], traces = trace, append(traces, trace)
 		}
 		alike[key].SourcePorts = append(alike[key].SourcePorts, x.sent.GetSourcePort())
@@ -70,20 +74,6 @@ type likeness struct {
 	followedUp, throughProxy                    bool
 	pinnedTo, aimedAt, chosenSource, seenSource string
 	atSource, atDestination                     *pb.Testimony
-}
-
-// testimonies keeps one of each, by its encoding. They are most of a trace, and a host says much the same of every probe.
-type testimonies map[string]*pb.Testimony
-
-func (known testimonies) share(testimony *pb.Testimony) *pb.Testimony {
-	if testimony == nil {
-		return nil
-	}
-	key, _ := proto.MarshalOptions{Deterministic: true}.Marshal(testimony) // Its strings have been through gRPC.
-	if known[string(key)] == nil {
-		known[string(key)] = testimony
-	}
-	return known[string(key)]
 }
 
 type exchange struct {
@@ -122,7 +112,8 @@ func (x *exchange) trace(round int, sourceComplete, destinationComplete bool) *p
 
 // discountProxy strikes out what the destination had from a SYN proxy, and not from the source.
 func discountProxy(trace *pb.Trace) {
-	seen := trace.GetAtDestination()
+	seen := proto.CloneOf(trace.GetAtDestination()) // Other probes share it.
+	trace.AtDestination = seen
 	if seen.GetRequest() != nil {
 		seen.Request.ClampedMss = 0
 	}
