@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"slices"
 
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -18,7 +19,8 @@ type rulings struct {
 	counts [pb.Verdict_VERDICT_FAILED + 1]uint32
 
 	paths   []*pathGroup
-	byKey   map[pathKey]*pathGroup
+	byKey   map[pathKey]*pathGroup // those of the latest source
+	reasons map[string]string      // each once: a node that drops out has one for every peer and port
 	visited []ruledVisit
 	pods    []*podGroup
 }
@@ -39,7 +41,9 @@ type ruledVisit struct {
 	ruling
 }
 
-func newRulings() *rulings { return &rulings{byKey: map[pathKey]*pathGroup{}} }
+func newRulings() *rulings {
+	return &rulings{byKey: map[pathKey]*pathGroup{}, reasons: map[string]string{}}
+}
 
 func (all *rulings) add(path evidence.Path, r ruling) {
 	all.counts[r.verdict]++
@@ -50,11 +54,15 @@ func (all *rulings) add(path evidence.Path, r ruling) {
 		r.cause.paths++
 		r.cause.concerns(path)
 	}
+	if len(all.paths) > 0 && all.paths[len(all.paths)-1].source != path.Source {
+		clear(all.byKey)
+	}
 	key := pathKey{source: path.Source, port: path.Port, ruling: r}
 	group := all.byKey[key]
 	// The barred paths begin again with the first destination.
 	if group == nil || path.Destination.Position <= group.destinations[len(group.destinations)-1] {
-		group = &pathGroup{pathKey: key}
+		key.reason = cmp.Or(all.reasons[key.reason], key.reason)
+		all.reasons[key.reason], group = key.reason, &pathGroup{pathKey: key}
 		all.byKey[key], all.paths = group, append(all.paths, group)
 	}
 	(*spans.Set)(&group.destinations).Add(path.Destination.Position)

@@ -91,6 +91,7 @@ func (c *Coordinator) Run(ctx context.Context, request *pb.Request, progress fun
 	if err != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
+	collectSoonerIfMany(len(r.agents))
 	deadline := started.Add(r.timeout)
 	if len(r.Guests) > 0 { // The logins are part of the time that a run takes, and not of its timeout.
 		started = called
