@@ -120,11 +120,14 @@ func (b browser) text(selector string) string {
 // await waits until the elements show each of the texts.
 func (b browser) await(selector string, texts ...string) {
 	b.t.Helper()
-	deadline, tick := time.Now().Add(patience/2), time.Tick(50*time.Millisecond)
+	deadline, tick := time.Now().Add(patience), time.Tick(50*time.Millisecond)
 	for _, want := range texts {
 		for !strings.Contains(b.text(selector), want) {
-			if (<-tick).After(deadline) {
-				b.t.Fatalf("%s lacks %q:\n%s", selector, want, b.text(selector))
+			if (<-tick).Before(deadline) {
+				continue
+			}
+			if last := b.text(selector); !strings.Contains(last, want) { // On a busy machine one look can outlast the deadline.
+				b.t.Fatalf("%s lacks %q:\n%s", selector, want, last)
 			}
 		}
 	}
