@@ -25,7 +25,7 @@ type xtKind struct {
 
 // xt reads a match or a target, whose attributes are numbered alike.
 func (d *decompiler) xt(a attributes) xt {
-	return xt{a.text(unix.NFTA_MATCH_NAME), a.number(unix.NFTA_MATCH_REV), d.table.Family, a.get(unix.NFTA_MATCH_INFO), d.rule, d.scope.ipSet}
+	return xt{a.text(unix.NFTA_MATCH_NAME), a.number(unix.NFTA_MATCH_REV), d.table.Family, a.get(unix.NFTA_MATCH_INFO), d.rule, d.ipSet}
 }
 
 // bytes is not inlined, for its many callers would swell the binary.
