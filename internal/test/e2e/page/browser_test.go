@@ -150,10 +150,10 @@ func (b browser) lacks(selector string, texts ...string) {
 // activate presses a control by the keyboard.
 func (b browser) activate(selector string) { b.t.Helper(); b.focus(selector); b.press(kb.Enter) }
 
-// enter replaces the text of a field, and presses Enter.
-func (b browser) enter(selector, text string) {
+// find looks for a node on the map.
+func (b browser) find(text string) {
 	b.t.Helper()
-	b.focus(selector)
+	b.focus("#find")
 	evaluate[bool](b, `document.activeElement.select(), true`)
 	b.press(text + kb.Enter)
 }

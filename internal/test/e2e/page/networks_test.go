@@ -40,16 +40,16 @@ func TestSeveralNetworks(t *testing.T) {
 	})
 
 	g.show("find looks in all", threeNetworks(t), func(b browser) {
-		b.enter("#find", "192.0.2.2")
+		b.find("192.0.2.2")
 		b.await(shownNetwork, "192.0.2.0/24")
 		b.await("#spoken", "n1 to n2: fail")
-		b.enter("#find", "2001:DB8:0::0004/64")
+		b.find("2001:DB8:0::0004/64")
 		b.await(shownNetwork, "2001:db8::/64")
 		b.await("#cell", "n4 →")
-		b.enter("#find", "n3")
+		b.find("n3")
 		b.await("#cell", "n3 →", "2001:db8::3")
 
-		b.enter("#find", "192.0.2.9")
+		b.find("192.0.2.9")
 		b.wantFocusOn("#find:invalid")
 	})
 

@@ -83,7 +83,7 @@ func TestWhatThePageShowsOfEachCheck(t *testing.T) {
 		b.activate(firstFinding)
 		b.await("#cell .steps", "out flannel.1", "inside 8472/", "→ 198.51.100.1", "in flannel.1", "lost on n1", "IP_INADDRERRORS", "net.ipv4.ip_forward is off")
 		b.shoot("pods")
-		b.enter("#find", "198.19.131.2")
+		b.find("198.19.131.2")
 		b.await("#cell", "→ n3", "chain FORWARD: reject")
 	})
 
@@ -91,7 +91,7 @@ func TestWhatThePageShowsOfEachCheck(t *testing.T) {
 		b.await("#services", "ClusterIP", "198.19.64.20", "service-rules")
 		b.lacks("#endpoints", "ClusterIP")
 		b.activate("[data-action=pods]")
-		b.enter("#find", "n2")
+		b.find("n2")
 		b.await("#cell", "pod → pod", "pod → node", "Passed.")
 		b.shoot("services")
 	})
@@ -138,7 +138,7 @@ func TestWhatThePageShowsOfEachCheck(t *testing.T) {
 
 	g.replay("expected-node-is-missing", func(b browser) {
 		b.await(shownNetwork, "1 node absent")
-		b.enter("#find", "n9")
+		b.find("n9")
 		b.await("#cell", "Unchecked: n9 is missing.")
 	})
 
