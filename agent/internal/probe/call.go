@@ -24,7 +24,7 @@ type call struct {
 	completed bool         // A stand-in has answered, and the socket is connected.
 	// acknowledged is when a SYN proxy's SYN-ACK was.
 	acknowledged time.Time
-	synAcks      uint32
+	heard        uint32 // SYN-ACKs, and acknowledgements without a window
 }
 
 // newCall gives a probe an idle socket, or room to open one. It waits for other senders only while

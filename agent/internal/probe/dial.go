@@ -208,8 +208,8 @@ func (d *dialer) mustLook(c *call) bool {
 }
 
 func (d *dialer) nextLook(c *call, now time.Time) time.Time {
-	if d.mustLook(c) {
-		return now.Add(max(now.Sub(c.sent)/4, time.Millisecond))
+	if soon := now.Add(max(now.Sub(c.sent)/4, time.Millisecond)); d.mustLook(c) && soon.Before(d.deadline(c)) {
+		return soon
 	}
 	return d.deadline(c)
 }

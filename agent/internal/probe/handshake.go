@@ -118,12 +118,15 @@ func (h *halfOpener) close() { h.answers.Close() }
 
 func (h *halfOpener) hear(copied tap.Packet) {
 	packet, ok := copied.Recognise(h.mark)
+	if packet.FollowUp { // It is the proxy's, so it travels against the probe's flow.
+		packet.Flow = packet.Flow.Reverse()
+	}
 	c := h.waiting[packet.Flow]
 	if !ok || c == nil {
 		return
 	}
-	c.synAcks++
-	if c.synAck == nil {
+	c.heard++
+	if c.synAck == nil && !packet.FollowUp {
 		c.synAck, c.RoundTrip = &packet, max(copied.Arrived.Sub(c.sent), time.Nanosecond)
 	}
 }

@@ -83,12 +83,12 @@ func (h *halfOpener) openProxy(c *call) {
 	_ = h.raw.send(c.Probe, h.mark.Acknowledgement(c.Flow, *c.synAck)) // The witness shows whether it left.
 }
 
-// proxyOpened reports whether the socket has dropped more than SYN-ACKs. That is the proxy opening its
-// window, once the destination has accepted. The raw socket has each SYN-ACK before TCP does.
+// proxyOpened reports whether the socket has dropped more than the raw socket has heard, which
+// it does before TCP. That is the proxy opening its window, once the destination has accepted.
 func (h *halfOpener) proxyOpened(c *call) bool {
 	dropped := dropsOf(c.fd) - c.drops
 	h.answers.Drain()
-	return dropped > c.synAcks
+	return dropped > c.heard
 }
 
 // discountProxy keeps a proxy's own answer from passing for the destination's.

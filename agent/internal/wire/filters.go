@@ -125,13 +125,15 @@ func (i Interest) acceptStoodIn() (all code) {
 	return all
 }
 
-// SYNACKs returns the filter for a raw TCP socket that wants the answers to the probes.
+// SYNACKs returns the filter for a raw TCP socket that wants the answers to the probes, and the
+// acknowledgements by which a SYN proxy keeps its window shut.
 func (i Interest) SYNACKs(family int) Filter {
 	header := transportAt(0)
 	if family == unix.AF_INET {
 		header = code{bpf.LoadMemShift{Off: 0}}
 	}
-	return assemble(header, when(tcpFlags, is(FlagSYN|FlagACK), i.onPorts(pb.Protocol_PROTOCOL_TCP, transport(0, 2), accept)))
+	fromPorts := i.onPorts(pb.Protocol_PROTOCOL_TCP, transport(0, 2), accept)
+	return assemble(header, when(tcpFlags, is(FlagSYN|FlagACK), fromPorts), when(tcpFlags, is(FlagACK), when(transport(WindowAt, 2), is(0), fromPorts)))
 }
 
 // SYNFilter returns the packet socket filter for the first packet of every connection.

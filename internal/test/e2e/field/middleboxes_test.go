@@ -113,7 +113,10 @@ func TestAnswersLostBehindSYNProxy(t *testing.T) {
 	l := behindRouter(t)
 	proxySYNs(l.Router(), "forward")
 	l.Router().Nft("table inet lose { chain in { type filter hook prerouting priority -400; ip saddr " + lab.Routed(2) + " tcp sport 6443 drop; }; }")
-	acrossRouter(l.StartMesh()).WantErrors(lab.Finding{Code: "network-block", Node: "n2", Text: "answers"})
+	ctl, lost := l.StartMesh(), lab.Finding{Code: "network-block", Node: "n2", Text: "answers"}
+	acrossRouter(ctl).WantErrors(lost)
+	// After a second the kernel repeats its SYN, which the proxy acknowledges without opening its window.
+	ctl.Report("matrix", "--port", "6443", "--interface", "eth0", "--probe-timeout", "1500ms").WantErrors(lost)
 }
 
 func TestSYNProxyOnTheHost(t *testing.T) {
