@@ -8,7 +8,7 @@ import (
 // collectSoonerIfMany trades processor time for memory, for the rest of the process. Go lets a heap
 // double between collections, which from a few hundred nodes on is hundreds of megabytes of garbage.
 func collectSoonerIfMany(agents int) {
-	const many, growthPercent = 500, 50
+	const many, growthPercent = 500, 25
 	if agents >= many && os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(growthPercent)
 	}
