@@ -2937,10 +2937,10 @@ type TraceBlock struct {
 	AtSources []uint32 `protobuf:"varint,4,rep,packed,name=at_sources,json=atSources,proto3" json:"at_sources,omitempty"`
 	// Trace.at_destination, likewise.
 	AtDestinations []uint32 `protobuf:"varint,5,rep,packed,name=at_destinations,json=atDestinations,proto3" json:"at_destinations,omitempty"`
-	// How many of source_ports are the trace's.
+	// How many of source_ports are the trace's. Empty if each trace has one.
 	Probes []uint32 `protobuf:"varint,6,rep,packed,name=probes,proto3" json:"probes,omitempty"`
-	// Trace.source_ports, of one trace after the other.
-	SourcePorts   []uint32 `protobuf:"varint,7,rep,packed,name=source_ports,json=sourcePorts,proto3" json:"source_ports,omitempty"`
+	// Trace.source_ports, of one trace after the other. Each takes two bytes, the high one first.
+	SourcePorts   []byte `protobuf:"bytes,7,opt,name=source_ports,json=sourcePorts,proto3" json:"source_ports,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3017,7 +3017,7 @@ func (x *TraceBlock) GetProbes() []uint32 {
 	return nil
 }
 
-func (x *TraceBlock) GetSourcePorts() []uint32 {
+func (x *TraceBlock) GetSourcePorts() []byte {
 	if x != nil {
 		return x.SourcePorts
 	}
@@ -3270,7 +3270,7 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"at_sources\x18\x04 \x03(\rR\tatSources\x12'\n" +
 	"\x0fat_destinations\x18\x05 \x03(\rR\x0eatDestinations\x12\x16\n" +
 	"\x06probes\x18\x06 \x03(\rR\x06probes\x12!\n" +
-	"\fsource_ports\x18\a \x03(\rR\vsourcePorts*[\n" +
+	"\fsource_ports\x18\a \x01(\fR\vsourcePorts*[\n" +
 	"\x06Result\x12\x16\n" +
 	"\x12RESULT_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vRESULT_PASS\x10\x01\x12\x0f\n" +

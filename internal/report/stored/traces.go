@@ -3,6 +3,7 @@
 package stored
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -41,7 +42,12 @@ func Pack(report *pb.Report) *pb.Report {
 			block.AtSources = append(block.AtSources, number(trace.GetAtSource()))
 			block.AtDestinations = append(block.AtDestinations, number(trace.GetAtDestination()))
 			block.Probes = append(block.Probes, uint32(len(trace.GetSourcePorts())))
-			block.SourcePorts = append(block.SourcePorts, trace.GetSourcePorts()...)
+			for _, number := range trace.GetSourcePorts() {
+				block.SourcePorts = binary.BigEndian.AppendUint16(block.SourcePorts, uint16(number))
+			}
+		}
+		if !slices.ContainsFunc(block.GetProbes(), func(probes uint32) bool { return probes != 1 }) {
+			block.Probes = nil
 		}
 		packed.TraceBlocks = append(packed.TraceBlocks, block)
 	}
@@ -72,14 +78,24 @@ func Unpack(report *pb.Report) error {
 var errUneven = errors.New("has lists whose lengths do not agree")
 
 func tracesOf(block *pb.TraceBlock, kinds []*pb.Trace, testimonies []*pb.Testimony) (traces []*pb.Trace, err error) {
-	for _, column := range [][]uint32{block.GetDestinations(), block.GetKinds(), block.GetAtSources(), block.GetAtDestinations(), block.GetProbes()} {
+	counts := block.GetProbes()
+	if len(counts) == 0 {
+		counts = slices.Repeat([]uint32{1}, len(block.GetSources()))
+	}
+	for _, column := range [][]uint32{block.GetDestinations(), block.GetKinds(), block.GetAtSources(), block.GetAtDestinations(), counts} {
 		if len(column) != len(block.GetSources()) {
 			return nil, errUneven
 		}
 	}
-	sourcePorts := block.GetSourcePorts()
+	var sourcePorts []uint32
+	for pair := range slices.Chunk(block.GetSourcePorts(), 2) {
+		if len(pair) < 2 {
+			return nil, errUneven
+		}
+		sourcePorts = append(sourcePorts, uint32(binary.BigEndian.Uint16(pair)))
+	}
 	for i, source := range block.GetSources() {
-		kind, atSource, atDestination, probes := block.GetKinds()[i], block.GetAtSources()[i], block.GetAtDestinations()[i], block.GetProbes()[i]
+		kind, atSource, atDestination, probes := block.GetKinds()[i], block.GetAtSources()[i], block.GetAtDestinations()[i], counts[i]
 		if int64(kind) >= int64(len(kinds)) || int64(max(atSource, atDestination)) >= int64(len(testimonies)) {
 			return nil, errors.New("names a kind or a testimony that the report does not have")
 		}

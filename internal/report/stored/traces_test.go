@@ -17,12 +17,16 @@ func reportOf(traces int) *pb.Report {
 		named := &pb.Testimony{Hop: &pb.Hop{NeighborMac: strconv.Itoa(random.IntN(50))}}
 		return []*pb.Testimony{nil, {}, {Request: new(pb.Sighting)}, named}[random.IntN(4)]
 	}
-	for range traces {
+	for i := range traces {
 		trace := &pb.Trace{
 			Source: random.Uint32N(9), Destination: random.Uint32N(9), Port: &pb.Port{Number: random.Uint32N(3)}, Round: random.Uint32N(3),
 			FollowedUp: random.IntN(2) == 0, AtSource: testimony(), AtDestination: testimony(),
 		}
-		for range random.IntN(3) {
+		probes := random.IntN(3)
+		if i/blockSize == 1 { // A block in which each trace has one.
+			probes = 1
+		}
+		for range probes {
 			trace.SourcePorts = append(trace.SourcePorts, random.Uint32N(1<<16))
 		}
 		report.Traces = append(report.Traces, trace)
@@ -51,7 +55,8 @@ func TestUnpackRefusesDamage(t *testing.T) {
 		"a short list":     func(_ *pb.Report, b *pb.TraceBlock) { b.AtSources = b.GetAtSources()[1:] },
 		"few sources":      func(_ *pb.Report, b *pb.TraceBlock) { b.Sources = b.GetSources()[1:] },
 		"too many probes":  func(_ *pb.Report, b *pb.TraceBlock) { b.Probes[0] = 1<<32 - 1 },
-		"a port left over": func(_ *pb.Report, b *pb.TraceBlock) { b.SourcePorts = append(b.SourcePorts, 1) },
+		"a port left over": func(_ *pb.Report, b *pb.TraceBlock) { b.SourcePorts = append(b.SourcePorts, 0, 1) },
+		"half a port":      func(_ *pb.Report, b *pb.TraceBlock) { b.SourcePorts = append(b.SourcePorts, 1) },
 	} {
 		report := proto.CloneOf(whole)
 		damage(report, report.GetTraceBlocks()[0])
