@@ -1,12 +1,12 @@
 #cloud-config
-# Starts an agent on a candidate node at its first boot. Export AGENT_TOKEN as the text of agent.token, SEEDS as some
+# Starts an agent on a candidate node at its first boot. Export AGENT_TOKEN_BASE64 as `base64 -w0 agent.token`, SEEDS as some
 # agents' addresses, with commas, and PACKAGE_URL as where you serve the agent's package. Then:
 #   envsubst < cloud-init.yaml > user-data
 write_files:
   - path: /etc/probemesh/agent.token
     permissions: "0600"
-    content: |
-      ${AGENT_TOKEN}
+    encoding: b64 # During a rotation the token has two lines.
+    content: ${AGENT_TOKEN_BASE64}
   - path: /etc/systemd/system/probemesh-agent.service.d/mesh.conf
     content: |
       [Service]

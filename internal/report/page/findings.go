@@ -23,10 +23,12 @@ type Finding struct {
 	Suspects []Suspect      `json:"hops,omitempty"`
 	Remedy   string         `json:"remedy"`
 	Commands []render.Block `json:"blocks,omitempty"`
-	// Ticket is a paragraph for the network team, and then the commands that show the fault.
-	Ticket []string `json:"ticketLines,omitempty"`
-	Waived string   `json:"waived,omitempty"`
-	Paths  uint32   `json:"paths"`
+	// TicketText is a paragraph for the network team, and TicketCommands what shows the fault. They are
+	// copied apart, since the paragraph has the names that switches give themselves.
+	TicketText     string   `json:"ticketText,omitempty"`
+	TicketCommands []string `json:"ticketCommands,omitempty"`
+	Waived         string   `json:"waived,omitempty"`
+	Paths          uint32   `json:"paths"`
 }
 
 // Suspect is a place between routers where a finding's packets are lost.
@@ -49,19 +51,13 @@ func findingsOf(report *pb.Report) []Finding {
 			Commands: each.Map(render.Blocks(f), func(b render.Block) render.Block {
 				return render.Block{Nodes: cleaned(b.Nodes), Lines: cleaned(b.Lines)}
 			}),
-			Ticket: ticketLines(f.GetTicket()), Waived: words.Clean(f.GetWaived()), Paths: f.GetPaths(),
+			TicketText: words.Clean(f.GetTicket().GetText()), TicketCommands: cleaned(render.TicketCommands(f.GetTicket())),
+			Waived: words.Clean(f.GetWaived()), Paths: f.GetPaths(),
 		}
 	})
 }
 
 func cleaned(texts []string) []string { return each.Map(texts, words.Clean) }
-
-func ticketLines(ticket *pb.Ticket) []string {
-	if ticket == nil {
-		return nil
-	}
-	return cleaned(append([]string{ticket.GetText()}, render.TicketCommands(ticket)...))
-}
 
 func newSuspect(s *pb.Suspect) Suspect {
 	suspect := Suspect{Hop: s.GetHop(), After: words.Clean(s.GetAfter())}

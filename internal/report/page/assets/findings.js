@@ -34,7 +34,7 @@ const findingBody = (finding) => [
   finding.hops && suspectList(finding),
   remedyLine(finding),
   finding.blocks && commandBlocks(finding),
-  finding.ticketLines && ticketBlock(finding),
+  finding.ticketText && ticketBlocks(finding),
 ];
 
 // remedyLine says whose interfaces and settings a remedy speaks of, unless that does so itself.
@@ -61,7 +61,10 @@ function commandBlocks({ key, blocks }) {
   }), more];
 }
 
-const ticketBlock = ({ key, ticketLines }) => block(`ticket ${key}`, el("b", "For the network team"), ticketLines.join("\n"), true);
+const ticketBlocks = ({ key, ticketText, ticketCommands }) => [
+  block(`ticket ${key}`, el("b", "For the network team"), ticketText, true),
+  ticketCommands && block(`proof ${key}`, el("b", "To see it with ordinary tools"), ticketCommands.join("\n"), true),
+];
 
 // block is text to paste. It does nothing when clicked, so that the card around it does not either.
 function block(name, title, text, long) {

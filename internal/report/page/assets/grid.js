@@ -27,7 +27,10 @@ function newGrid(run, network, port, finding, nodes) {
   for (let line = 0; line < size; line++) cells[line * size + line] ||= SELF; // A node has paths to its own pods.
   nodes.forEach((node, line) => {
     if (!whyAbsent(run, network, node)) return;
-    for (let other = 0; other < size; other++) { doubt(line, other); doubt(other, line); }
+    for (let other = 0; other < size; other++) {
+      // What a node without a pod has passed says nothing of pods.
+      for (const at of [line * size + other, other * size + line]) cells[at] = Math.max(cells[at], UNCHECKED);
+    }
   });
   return { size, cells, lit, nodes, lineOf, names: nodes.map((node) => run.nodes[node].name) };
 }

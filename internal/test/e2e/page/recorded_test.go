@@ -96,6 +96,14 @@ func TestWhatThePageShowsOfEachCheck(t *testing.T) {
 		b.shoot("services")
 	})
 
+	podless := recording(t, "nodes-with-stale-service-rules-or-none")
+	podless.GetNodes()[1].GetProbePod().Host = nil
+	g.show("a-node-without-a-probe-pod", podless, func(b browser) {
+		b.activate("[data-action=pods]")
+		b.find("n2")
+		b.await("#spoken", "n2", ": unchecked")
+	})
+
 	g.replay("two-masters-behind-a-firewall", func(b browser) {
 		b.await("#vips", "198.51.100.100 is held by n1, n2", "at once", "eth0 02:00:5e:10:00:06", "router ID 51, priority 255, multicast", "priority 100")
 		b.shoot("vips")
@@ -182,10 +190,15 @@ func TestCommandsAreCopiedAsTheyStand(t *testing.T) {
 	g.replay("a-dead-link-below-a-spine", func(b browser) {
 		b.activate("[data-action=copy]")
 		b.await("#spoken", "Copied")
-		if ticket := b.pasted(); !strings.Contains(ticket, "Captures on both hosts") || !strings.Contains(ticket, "\ntraceroute -n") {
+		if ticket := b.pasted(); !strings.Contains(ticket, "Captures on both hosts") || strings.Contains(ticket, "traceroute -n") {
 			b.t.Errorf("the ticket is %q", ticket)
 		}
-		b.activate(".block [aria-expanded]")
+		b.activate("[data-action=copy][data-value^=proof]")
+		b.await("[data-action=copy][data-value^=proof]", "Copied")
+		if commands := b.pasted(); !strings.Contains(commands, "\ntraceroute -n") || strings.Contains(commands, "Captures") {
+			b.t.Errorf("the commands are %q", commands)
+		}
+		b.activate("[aria-expanded][data-value^=proof]")
 		b.await(".block pre:not(.cut)", "traceroute")
 	})
 }

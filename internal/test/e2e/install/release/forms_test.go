@@ -39,7 +39,7 @@ var forms = map[string]func(*testing.T, *lab.Lab) installation{
 	},
 	"archive": func(t *testing.T, l *lab.Lab) installation {
 		l.Operator.Must("mkdir", "local")
-		l.Operator.Must("tar", "-C", "local", "--strip-components=1", "-xf", artifact(t, "probemesh_*_linux_"+runtime.GOARCH+".tar.gz"))
+		l.Operator.Must("tar", "-C", "local", "--strip-components=1", "--no-overwrite-dir", "-xf", artifact(t, "probemesh_*_linux_"+runtime.GOARCH+".tar.gz"))
 		return under(filepath.Join(l.Dir, "local"))
 	},
 	"krew": installAsKrewDoes,
