@@ -88,7 +88,8 @@ func TestTwoMasters(t *testing.T) {
 		"the switch drops multicast":   {plant: func(n2 *lab.Host) { n2.Port("eth0").ToHost().Drop(group) }, said: "leave it, and never reach n2"},
 		"the firewall drops multicast": {plant: func(n2 *lab.Host) { n2.Firewall(lab.Input).Drop(group) }, said: "n2's firewall stops VRRP in table inet site"},
 		"the firewall drops all VRRP":  {plant: func(n2 *lab.Host) { n2.Firewall(lab.Input).Drop(lab.Protocol(protocolVRRP)) }, said: "VRRP probes from n1 to n2 are lost too"},
-		"the passwords differ":         {plant: func(*lab.Host) {}, options: "authentication {\nauth_type PASS\nauth_pass other\n}", said: "priority 100"},
+		// Either may be heard alone: an advertisement that keepalived refuses puts off its own.
+		"the passwords differ": {plant: func(*lab.Host) {}, options: "authentication {\nauth_type PASS\nauth_pass other\n}", said: "advertises " + vip},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := newVRRPLab(t)
