@@ -173,7 +173,8 @@ func (r *run) probe(ctx context.Context, deadline time.Time) error {
 	names := r.lookUpNames(ctx, planned.Policy())
 	r.syns, r.neighbors = ration.NewLedger(), pace.NewNeighbors(ev, r.report.GetRequest().GetArpRate())
 	r.prepare(ctx, ev, planned)
-	if err := r.checkARPWait(r.neighbors.Busiest()); err != nil {
+	busiest, wait := r.neighbors.Busiest()
+	if err := r.checkARPWait(busiest, wait, r.timeout-time.Until(deadline)); err != nil {
 		return err
 	}
 	if !r.neighbors.Warm() && time.Since(r.lastDial) < pace.ARPWindow {

@@ -37,11 +37,11 @@ func (r *run) addARPWait(waited time.Duration) {
 	r.report.ArpWait = durationpb.New(r.report.GetArpWait().AsDuration() + waited)
 }
 
-// checkARPWait refuses a run that would spend more than three quarters of its timeout on meeting
-// one host's neighbours. A nil node is the coordinator's own host.
-func (r *run) checkARPWait(node *evidence.Node, wait time.Duration) error {
-	needed := wait + wait/3
-	if needed <= r.timeout {
+// checkARPWait refuses a run that would spend more than three quarters of the time that it has left on
+// meeting one host's neighbours. A nil node is the coordinator's own host.
+func (r *run) checkARPWait(node *evidence.Node, wait, spent time.Duration) error {
+	needed := spent + wait + wait/3
+	if wait <= 0 || needed <= r.timeout {
 		return nil
 	}
 	who := "the machine that runs the check"

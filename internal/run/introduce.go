@@ -27,7 +27,7 @@ func (r *run) contactAll(ctx context.Context, stage pb.Stage, hosts []string, co
 	if err != nil {
 		return err
 	}
-	if err := r.checkARPWait(nil, pace.ARPWait(len(strangers), share)); err != nil {
+	if err := r.checkARPWait(nil, pace.ARPWait(len(strangers), share), 0); err != nil {
 		return err
 	}
 	var contacts sync.WaitGroup

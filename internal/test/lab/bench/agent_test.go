@@ -55,7 +55,8 @@ func BenchmarkAgent(b *testing.B) {
 		b.ReportMetric(float64(falseAlarms(l)), "false-alarms")
 	})
 	b.Run("run", func(b *testing.B) {
-		median(b, func() { check(l, nil) })
+		// The tables are cold, and hosts that share processors take minutes over the waves that pacing makes.
+		median(b, func() { l.Ctl().Report("matrix", "--port", portList, "--arp-rate", "10000").WantPass() })
 		b.ReportMetric(float64(usage().PeakResident)/mebibyte, "MiB")
 		b.ReportMetric(float64(falseAlarms(l)), "false-alarms")
 	})
