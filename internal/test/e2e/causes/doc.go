@@ -19,6 +19,6 @@
 //
 // The figures in docs/checks.md are from these, on two cores of an x86-64 virtual machine:
 //
-//	go test ./internal/test/e2e/causes -run RandomFaults -v -timeout 30m -cases 200 -seed 82001
+//	go test ./internal/test/e2e/causes -run RandomFaults -v -timeout 30m -cases 200 -seed 91001
 //	go test ./internal/test/e2e/causes -run RandomFabrics -v -timeout 30m -fabrics 100 -seed 7001
 package causes
