@@ -12,6 +12,23 @@ import (
 	"github.com/probemesh/probemesh/internal/base/words"
 )
 
+// describeCard adds the speeds and the errors of a card, or of whatever else is a bond's slave.
+func describeCard(link *pb.Link) {
+	device, err := netlink.LinkByIndex(int(link.GetIndex()))
+	if err != nil {
+		return // It has just gone.
+	}
+	if link.GetCarrier() {
+		link.SpeedMbps, link.HalfDuplex = negotiated(device.Attrs().Name)
+	}
+	if link.GetSpeedMbps() > 0 {
+		link.TopSpeedMbps = topSpeed(device.Attrs().Name)
+	}
+	if link.GetKind() == pb.LinkKind_LINK_KIND_HARDWARE {
+		link.Errors = errorsOf(device)
+	}
+}
+
 // negotiated returns zero where the driver will not say.
 func negotiated(name string) (mbps uint32, halfDuplex bool) {
 	const half = 0 // DUPLEX_HALF

@@ -23,8 +23,8 @@ func Describe() (*pb.Host, error) {
 		return nil, err
 	}
 	for _, link := range links {
-		if link.GetSpeedMbps() > 0 {
-			link.TopSpeedMbps = topSpeed(link.GetName())
+		if link.GetSlave() != nil || link.GetKind() == pb.LinkKind_LINK_KIND_HARDWARE {
+			describeCard(link)
 		}
 	}
 	routes, omitted, err := routes(Names(links))

@@ -3,6 +3,7 @@ package host
 import (
 	"os"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -24,13 +25,26 @@ func RunsKubelet() bool {
 	defer proc.Close()
 	own, _ := os.Readlink("/proc/self/ns/net")
 	entries, _ := proc.Readdirnames(0)
+	ofKernel := kernelThreads(int(proc.Fd()))
 	return slices.ContainsFunc(entries, func(pid string) bool {
-		if pid[0] < '0' || pid[0] > '9' || !isNamed(int(proc.Fd()), pid, "kubelet") {
+		if pid[0] < '0' || pid[0] > '9' || ofKernel[pid] || !isNamed(int(proc.Fd()), pid, "kubelet") {
 			return false
 		}
 		theirs, err := os.Readlink("/proc/" + pid + "/ns/net")
 		return err != nil || theirs == own // Only root may look at root's namespaces.
 	})
+}
+
+// kernelThreads returns the IDs of what, on a server without pods, is nearly all the processes: a
+// dozen for each processor. A container sees none of them.
+func kernelThreads(proc int) map[string]bool {
+	threads := map[string]bool{}
+	if isNamed(proc, "2", "kthreadd") {
+		for pid := range strings.FieldsSeq(readText("/proc/2/task/2/children")) {
+			threads[pid] = true
+		}
+	}
+	return threads
 }
 
 // isNamed takes three system calls for a process, which is a fraction of what os.ReadFile takes. A node has thousands.

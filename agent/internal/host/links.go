@@ -12,7 +12,7 @@ import (
 	"github.com/probemesh/probemesh/internal/base/words"
 )
 
-// Links returns every device with its addresses.
+// Links returns every device with its addresses. Only Describe adds what a card's driver has to be asked for.
 func Links() ([]*pb.Link, error) {
 	links, err := dump("links", listLinks)
 	if err != nil {
@@ -39,9 +39,10 @@ func Links() ([]*pb.Link, error) {
 // listLinks takes each device's settings from the kernel's list, where the library passes them
 // over. From /proc/sys they would take seven files for each pod's veth.
 func listLinks() (links []*pb.Link, err error) {
+	const skipStatistics = 1 << 3 // RTEXT_FILTER_SKIP_STATS. The kernel would add up each counter over all processors.
 	request := nl.NewNetlinkRequest(unix.RTM_GETLINK, unix.NLM_F_DUMP)
 	request.AddData(nl.NewIfInfomsg(unix.AF_UNSPEC))
-	request.AddData(nl.NewRtAttr(unix.IFLA_EXT_MASK, nl.Uint32Attr(nl.RTEXT_FILTER_VF))) // With a mask, the kernel makes room for its longest entry.
+	request.AddData(nl.NewRtAttr(unix.IFLA_EXT_MASK, nl.Uint32Attr(skipStatistics))) // With a mask, the kernel makes room for its longest entry.
 	all := readCommonSettings()
 	var malformed error
 	err = request.ExecuteIter(unix.NETLINK_ROUTE, unix.RTM_NEWLINK, func(message []byte) bool {
@@ -86,12 +87,6 @@ func describeLink(device netlink.Link) *pb.Link {
 	}
 	if slave, ok := attrs.Slave.(*netlink.BondSlave); ok {
 		link.Slave = describeSlave(slave)
-	}
-	if link.Carrier && (link.Slave != nil || link.Kind == pb.LinkKind_LINK_KIND_HARDWARE) {
-		link.SpeedMbps, link.HalfDuplex = negotiated(attrs.Name)
-	}
-	if link.Kind == pb.LinkKind_LINK_KIND_HARDWARE {
-		link.Errors = errorsOf(device)
 	}
 	return link
 }

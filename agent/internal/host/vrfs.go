@@ -25,9 +25,3 @@ func VRFsOf(links []*pb.Link) VRFs {
 	}
 	return vrfs
 }
-
-// ReadVRFs returns none if the links cannot be read. An address in a VRF then fails to bind.
-func ReadVRFs() VRFs {
-	links, _ := Links()
-	return VRFsOf(links)
-}

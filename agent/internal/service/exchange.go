@@ -75,7 +75,7 @@ func (s *session) errands(row *pb.ExchangeRow, patience time.Duration) ([]*erran
 	if len(followUps) > 0 && len(followUps) != count {
 		return nil, invalid("a row of %d exchanges has %d to follow up; want all or none", count, len(followUps))
 	}
-	request := exchange.Request{Speech: row.GetSpeech(), Source: source, VRF: s.vrfs()[source].GetName(), Patience: patience, Attempts: row.GetAttempts()}
+	request := exchange.Request{Speech: row.GetSpeech(), Source: source, VRF: s.vrfs[source].GetName(), Patience: patience, Attempts: row.GetAttempts()}
 	if row.GetStandIns() {
 		request.SourcePorts, request.SmallSegment = s.interest.Mark.ExchangePorts(), s.interest.Mark.MSS()
 	}

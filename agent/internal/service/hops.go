@@ -39,7 +39,7 @@ func (t *tracer) sendHops(ctx context.Context, order *pb.HopOrder) error {
 		t.hopProbes = append(t.hopProbes, hopProbe{p, p.Flow})
 		// The guard is asked about the port under test, which an answer comes from.
 		if t.witness != nil && t.agent.Policy.Allows(p.Flow.Destination, flow.Port) {
-			p.VRF = t.vrfs()[p.Flow.Source.Addr()]
+			p.VRF = t.vrfs[p.Flow.Source.Addr()]
 			allowed = append(allowed, p)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/probemesh/probemesh/agent/internal/firewall"
-	"github.com/probemesh/probemesh/agent/internal/host"
 	"github.com/probemesh/probemesh/agent/internal/neighbor"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
@@ -24,12 +23,8 @@ type inbound struct {
 }
 
 // openInbound is followed by close.
-func (a *Agent) openInbound(ports []port.Port) inbound {
+func (a *Agent) openInbound(ports []port.Port, links []*pb.Link) inbound {
 	if !slices.ContainsFunc(ports, func(p port.Port) bool { return p.Number != 0 }) {
-		return inbound{}
-	}
-	links, err := host.Links()
-	if err != nil {
 		return inbound{}
 	}
 	ruleset, err := a.rules.Open()

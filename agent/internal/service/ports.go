@@ -19,7 +19,11 @@ func (a *Agent) InspectPorts(_ context.Context, request *pb.InspectPortsRequest)
 	if err != nil {
 		return nil, err
 	}
-	rules := a.openInbound(ports)
+	links, err := host.Links()
+	if err != nil {
+		return nil, internal(err)
+	}
+	rules := a.openInbound(ports, links)
 	defer rules.close()
 	forwarded, response := rules.forwarding(nil), new(pb.InspectPortsResponse)
 	a.shared().standIns.Inspect(func(ours []port.Port) { // Another run's stand-in is no service.

@@ -4,7 +4,6 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/probemesh/probemesh/agent/internal/host"
 	"github.com/probemesh/probemesh/agent/internal/probe"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -19,7 +18,7 @@ const mostReserved = 16
 func (t *tracer) reserve(order *pb.ReserveOrder) *pb.ReserveResult {
 	t.reserved.Release()
 	count := min(int(order.GetPorts()), mostReserved, max(descriptorLimit()/descriptorsPerRun, 1))
-	t.reserved = probe.Reserve(count, host.EphemeralPorts().Pick)
+	t.reserved = probe.Reserve(count, t.sourcePorts.Pick)
 	return &pb.ReserveResult{Ports: each.Map(t.reserved.Ports, func(number uint16) uint32 { return uint32(number) })}
 }
 
@@ -33,7 +32,7 @@ func (t *tracer) shield(order *pb.ShieldOrder) (*pb.ShieldResult, error) {
 	ports := each.Distinct(flows, func(flow wire.Flow) port.Port { return flow.Port })
 	t.log.Info("shield", "flows", len(flows), "ports", port.Strings(ports))
 
-	rules := t.agent.openInbound(ports)
+	rules := t.agent.openInbound(ports, t.host.GetLinks())
 	defer rules.close()
 	pool, forwarded := t.agent.shared().standIns, rules.forwarding(nil)
 	var served []port.Port

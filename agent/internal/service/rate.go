@@ -172,7 +172,7 @@ func (m *measurement) listen(order *pb.RateListenOrder) error {
 	}
 	// A service may have started since the run began.
 	tested := []port.Port{port.TCP(call.Destination.Port())}
-	rules := m.agent.openInbound(tested)
+	rules := m.agent.openInbound(tested, m.host.GetLinks())
 	held := services(tested, rules.forwarding(nil))
 	rules.close()
 	switch {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"sync"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -33,7 +32,9 @@ type session struct {
 	interest wire.Interest
 	capture  bool
 	pace     *probe.Pace
-	vrfs     func() host.VRFs
+
+	vrfs        host.VRFs
+	sourcePorts host.SourcePorts
 
 	tally     *witness.Tally
 	neighbors *neighbor.Keeper
@@ -53,7 +54,7 @@ func (a *Agent) Session(stream pb.AgentService_SessionServer) error {
 		return err
 	}
 	defer leave()
-	s := &session{agent: a, vrfs: sync.OnceValue(host.ReadVRFs)}
+	s := &session{agent: a}
 	defer s.close()
 	return obeyAll(stream, s.answer)
 }
@@ -135,7 +136,12 @@ func (s *session) prepare(ctx context.Context, order *pb.PrepareOrder) (*pb.Prep
 	}
 	s.neighbors = neighbor.Keep(peers, &s.agent.tidying)
 	s.peers, s.nodePorts = peers, port.FromProtos(order.GetNodePorts())
-	rules := s.agent.openInbound(ports)
+	links, err := host.Links()
+	if err != nil {
+		return nil, internal(err)
+	}
+	s.vrfs, s.sourcePorts = host.VRFsOf(links), host.EphemeralPorts()
+	rules := s.agent.openInbound(ports, links)
 	defer rules.close()
 	states, err := s.holdPorts(order, rules)
 	if err != nil {
@@ -178,7 +184,7 @@ func (s *session) endSweep() (*pb.TallyResult, error) {
 }
 
 func (s *session) sender(patience, gap time.Duration) probe.Sender {
-	return probe.Sender{Mark: s.interest.Mark, Ports: s.interest.Ports, Patience: patience, Gap: gap, PickPort: host.EphemeralPorts().Pick,
+	return probe.Sender{Mark: s.interest.Mark, Ports: s.interest.Ports, Patience: patience, Gap: gap, PickPort: s.sourcePorts.Pick,
 		Pace: s.pace, Sockets: s.agent.shared().sockets}
 }
 
@@ -187,7 +193,7 @@ func (s *session) permitted(probes []*probe.Probe) []*probe.Probe {
 	allowed := make([]*probe.Probe, 0, len(probes))
 	for _, p := range probes {
 		if s.agent.Policy.Allows(p.Flow.Destination, p.Flow.Port) {
-			p.VRF = s.vrfs()[p.Flow.Source.Addr()]
+			p.VRF = s.vrfs[p.Flow.Source.Addr()]
 			allowed = append(allowed, p)
 		} else {
 			p.Outcome = pb.Outcome_OUTCOME_FORBIDDEN
