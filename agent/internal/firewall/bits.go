@@ -43,6 +43,14 @@ func hostOrder(n, open uint32) bits {
 
 func (b bits) size() int { return len(b.low) }
 
+// only returns the value if all of it is known, and otherwise nil.
+func (b bits) only() []byte {
+	if !bytes.Equal(b.low, b.high) {
+		return nil
+	}
+	return b.low
+}
+
 //go:noinline
 func (b bits) put(at int, part bits) {
 	copy(b.low[at:], part.low)

@@ -21,7 +21,7 @@ func (f kernelFunc) Ask(question rules.Question, take func(rules.Message) error)
 }
 
 // rulesetOf returns a ruleset that knows nothing of routes and addresses.
-func rulesetOf(t testing.TB, kernel rules.Kernel, legacyTables ...*rules.Table) *Ruleset {
+func rulesetOf(t testing.TB, kernel rules.Kernel, legacyTables ...legacyReading) *Ruleset {
 	t.Helper()
 	r := &Ruleset{kernel: kernel, legacyTables: legacyTables, routes: func() routes { return nil }, addresses: func() []netip.Addr { return nil }}
 	if err := r.readGeneration(rules.ReadIPSets(kernel)); err != nil {
@@ -139,7 +139,7 @@ func FuzzLegacy(f *testing.F) {
 		l.host.must(func() error {
 			names, _ := rules.LegacyNames(version)
 			for _, name := range names {
-				dump, err := rules.DumpLegacy(version, name)
+				dump, err := rules.DumpLegacy(version, name, rules.MostLegacyBytes)
 				if err != nil {
 					return err
 				}
@@ -161,6 +161,6 @@ func FuzzLegacy(f *testing.F) {
 		if err != nil {
 			return
 		}
-		wantCleanResults(t, rulesetOf(t, withoutNftables, table), packets)
+		wantCleanResults(t, rulesetOf(t, withoutNftables, legacyReading{LegacyTable: table}), packets)
 	})
 }

@@ -105,6 +105,7 @@ func (g generator) pick(items []string) string { return items[g.IntN(len(items))
 // A rule takes at most one condition from each group, since conditions within a group may clash.
 var nftConditions = [][]string{{
 	"ip $SIDEaddr $NOT $IP4", "ip6 $SIDEaddr $NOT $IP6", "ip $SIDEaddr $NOT @hosts", "ip saddr 192.0.2.2-192.0.2.<65|66>", "meta nfproto <ipv4|ipv6>",
+	"ip $SIDEaddr $NOT @peers", "tcp dport $NOT @ports",
 	"ip saddr . th dport $NOT @services meta l4proto tcp", "ip saddr 192.0.2.2 ip daddr 192.0.2.1", "ip length $NOT 60", "ip6 length 20",
 	"ct <original|reply> ip $SIDEaddr $IP4", "exthdr frag <exists|missing>", "ip frag-off & 0x1fff $NOT 0",
 	"<tcp|udp> $SIDEport $NOT $PORT", "<tcp|udp> dport $NOT { 22, 400-500, 6443-65535 }", "tcp dport <lt|le|gt|ge> $PORT", "udp dport $NOT 80-6443",
@@ -138,7 +139,7 @@ func (g generator) nft(strict bool) string {
 		fmt.Fprintf(&text, "chain %s {\n%s\n", name, base)
 		actions = append(actions, "counter drop", "counter reject", "accept", "accept", "return", "meta mark set $MARK",
 			"meta mark set meta mark <or|xor> 1", "ct mark set <1|2|meta mark>", "limit rate 1/hour log",
-			"meta mark set meta length map { 60 : 1, 1400 : 2 }")
+			"meta mark set meta length map { 60 : 1, 1400 : 2 }", "meta l4proto { tcp, udp } meta mark set meta l4proto . th dport map @marks")
 		for target := firstTarget; target < subchains; target++ {
 			actions = append(actions, fmt.Sprint("<jump|jump|goto> sub", target),
 				fmt.Sprintf("meta mark vmap { 0 : jump sub%d, 1 : goto sub%[1]d, <2|*> : accept }", target))
@@ -155,6 +156,9 @@ func (g generator) nft(strict bool) string {
 		}
 		table inet generated {
 		set hosts { type ipv4_addr; flags interval; elements = { 192.0.2.<0/31|1|0>, 192.0.2.<2|3-192.0.2.65>, <192.0.2.66-255.255.255.255|10.0.0.0/8> }; }
+		set peers { type ipv4_addr; <|size 8;|flags timeout;> elements = { 192.0.2.<1|2>, 192.0.2.<3|66> }; }
+		set ports { type inet_service; elements = { <22|80>, <443|6443> }; }
+		map marks { type inet_proto . inet_service : mark; elements = { tcp . <22|80> : 1, udp . $PORT : 2, <tcp . 1|*> : 1 }; }
 		set services { type ipv4_addr . inet_service; flags interval; elements = { 192.0.2.0/26 . 22-443, 192.0.2.66 . $PORT }; }
 	`))
 	for i := range subchains {

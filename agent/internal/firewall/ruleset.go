@@ -22,7 +22,7 @@ type Ruleset struct {
 
 	routes       func() routes
 	addresses    func() []netip.Addr // The host's own.
-	legacyTables []*rules.Table
+	legacyTables []legacyReading
 	legacy       map[rules.Family]legacyGap
 
 	generation
@@ -62,13 +62,13 @@ func (r *Ruleset) open() error {
 	r.routes = sync.OnceValue(func() routes { return readRoutes(handle) })
 	r.addresses = sync.OnceValue(func() []netip.Addr { return readAddresses(handle) })
 
-	ipSets := rules.ReadIPSets(conn)
-	r.legacy = map[rules.Family]legacyGap{rules.IPv4: r.readLegacy(rules.IPv4, ipSets), rules.IPv6: r.readLegacy(rules.IPv6, ipSets)}
-	if r.unread != nil {
+	ipSets, kept := rules.ReadIPSets(conn), r.cache.take()
+	if err := r.openLegacy(kept.legacy, ipSets); err != nil {
+		r.giveUp(err)
 		return nil
 	}
-	if kept := r.cache.take(); kept != nil && kept.Resume(conn, ipSets) {
-		r.begin(kept)
+	if kept.nftables != nil && kept.nftables.Resume(conn, ipSets) {
+		r.begin(kept.nftables)
 		return nil
 	}
 	return r.readGeneration(ipSets)
@@ -84,7 +84,11 @@ func (r *Ruleset) readGeneration(ipSets rules.IPSets) error {
 }
 
 func (r *Ruleset) begin(reader *rules.Reader) {
-	r.generation = generation{reader, append(reader.Tables(), r.legacyTables...), map[search]searchResult{}, map[*rules.Table]*survey{}}
+	tables := reader.Tables()
+	for _, t := range r.legacyTables {
+		tables = append(tables, t.Table)
+	}
+	r.generation = generation{reader, tables, map[search]searchResult{}, map[*rules.Table]*survey{}}
 }
 
 // Close releases the sockets and the memory. A nil Ruleset has none.
@@ -97,10 +101,12 @@ func (r *Ruleset) Close() {
 	for _, release := range r.release {
 		release()
 	}
-	if r.reader != nil {
-		r.cache.keep(r.reader)
+	if read := (readings{r.reader, r.legacyTables}); r.reader != nil {
+		r.cache.keep(read)
+	} else {
+		read.close()
 	}
-	r.release = nil
+	r.release, r.legacyTables = nil, nil
 	r.giveUp(errors.New("they were closed"))
 }
 

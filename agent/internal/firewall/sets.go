@@ -28,6 +28,7 @@ func (l lookup) is(set *rules.Set, key bits) bool {
 // consult searches a set for a rule, and keeps a record of it.
 func (w *walk) consult(set *rules.Set, operand rules.Operand, key bits) ([]*rules.Element, truth) {
 	key = key.resized(set.KeySize)
+	set.Fetch(key.only())
 	elements, found := w.searchOnce(set, operand, key)
 	if set.Name == "" || found == maybe {
 		return elements, found

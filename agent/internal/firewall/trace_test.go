@@ -110,6 +110,10 @@ func TestTrace(t *testing.T) {
 		{"an unknown target", iptablesInput("-j NFQUEUE"), map[string]string{
 			ssh: `UNSPECIFIED [ip filter INPUT handle 2 (xt target "NFQUEUE") may have stopped it, but the ruleset alone cannot tell]`,
 		}},
+		{"the queue of iptables-legacy", map[string]string{legacy: filterTable("-A INPUT -p tcp --dport 22 -j QUEUE", "-A INPUT -j RETURN")}, map[string]string{
+			ssh:                   "UNSPECIFIED [iptables-legacy filter INPUT rule 1 (tcp dport 22 queue) may have stopped it, but the ruleset alone cannot tell]",
+			"in tcp 80 192.0.2.2": "ACCEPT",
+		}},
 
 		{"limits", input(
 			"limit rate 1/hour log",

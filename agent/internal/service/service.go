@@ -60,6 +60,7 @@ func (a *Agent) ListMembers(context.Context, *pb.ListMembersRequest) (*pb.ListMe
 
 // DescribeHost implements pb.AgentServiceServer.
 func (a *Agent) DescribeHost(_ context.Context, request *pb.DescribeHostRequest) (*pb.DescribeHostResponse, error) {
+	a.rules.BeginRun() // Each run begins with a description.
 	described, err := host.Describe()
 	if err != nil {
 		return nil, internal(err)

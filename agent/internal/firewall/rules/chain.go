@@ -24,6 +24,13 @@ type contents struct {
 	usesSets bool
 }
 
+// forgetSets has the chain read again if it uses any, since their elements change on their own.
+func (c *Chain) forgetSets() {
+	if c.usesSets {
+		c.contents = contents{}
+	}
+}
+
 // wanted tells whether to decode a rule, given the one destination that it is for, or nil.
 type wanted func(destination []byte) bool
 

@@ -178,9 +178,12 @@ func (d *decompiler) compare(c Compare) {
 }
 
 func (d *decompiler) lookup(a attributes) bool {
-	set := d.filledSet(a.text(unix.NFTA_LOOKUP_SET))
+	set := d.set(a.text(unix.NFTA_LOOKUP_SET))
 	if set == nil {
 		return false
+	}
+	if set.Name == "" { // It is part of the rule's text.
+		set.Fetch(nil)
 	}
 	key := d.registers.load(a.number(unix.NFTA_LOOKUP_SREG), set.KeySize)
 	switch destination := a.number(unix.NFTA_LOOKUP_DREG); {

@@ -42,6 +42,10 @@ func textAttribute(kind int, text string) *nl.RtAttr {
 	return nl.NewRtAttr(kind, nl.ZeroTerminated(text))
 }
 
+func nested(kind int, content *nl.RtAttr) *nl.RtAttr {
+	return nl.NewRtAttr(kind|unix.NLA_F_NESTED, content.Serialize())
+}
+
 func (q Question) encode() []byte {
 	order, size := binary.NativeEndian, unix.NLMSG_HDRLEN+nl.SizeofNfgenmsg
 	header := make([]byte, size)

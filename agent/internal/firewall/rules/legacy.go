@@ -68,19 +68,25 @@ func (e entry) rule(number uint64, chainAt func(offset int) *Chain, sets IPSets)
 	}
 	if target := extensionIn(e.header.version, e.target); target.name != "" {
 		rule.Statements = append(rule.Statements, target.target())
+	} else if e.standardTarget() == legacyQueue {
+		rule.Statements = append(rule.Statements, Handoff{"queue"})
 	} else if verdict := e.verdict(chainAt); verdict.Code != Continue {
 		rule.Statements = append(rule.Statements, verdict)
 	}
 	return rule
 }
 
-// verdict reads the standard target: the offset of the entry to go to, or a verdict v as -v-1.
+// The standard target has a verdict v as -v-1.
+const legacyDrop, legacyAccept, legacyQueue = -1, -2, -4
+
+// standardTarget returns a verdict, or the offset of the entry to go to.
+func (e entry) standardTarget() int { return int(int32(xt{info: e.target}.u32(extensionInfoAt))) }
+
 func (e entry) verdict(chainAt func(offset int) *Chain) Verdict {
-	const drop, accept = -1, -2
-	switch to := int(int32(xt{info: e.target}.u32(extensionInfoAt))); {
-	case to == drop:
+	switch to := e.standardTarget(); {
+	case to == legacyDrop:
 		return Verdict{Code: Drop}
-	case to == accept:
+	case to == legacyAccept:
 		return Verdict{Code: Accept}
 	case to < 0:
 		return Verdict{Code: Return}

@@ -17,11 +17,32 @@ type LegacyDump struct {
 	Starts  map[Hook]int
 	Entries []byte
 
+	outline legacyOutline
 	mapping []byte
 }
 
-// mostLegacyBytes is room for some 700,000 of kube-proxy's rules. The kernel gives a table only whole.
-const mostLegacyBytes = 256 << 20
+// legacyOutline is struct ipt_getinfo, which is alike in IPv6: a table's name, where each built-in chain
+// starts and ends, and how many entries and bytes it has.
+type legacyOutline [84]byte
+
+const legacyNameSize = 32
+
+func (o legacyOutline) size() int { return int(binary.NativeEndian.Uint32(o[80:])) }
+
+func (o legacyOutline) starts() map[Hook]int {
+	const hooksAt, startsAt = 32, 36
+	starts, number := map[Hook]int{}, binary.NativeEndian.Uint32
+	for hook := range Postrouting + 1 {
+		if number(o[hooksAt:])&(1<<hook) != 0 {
+			starts[hook] = int(number(o[startsAt+4*hook:]))
+		}
+	}
+	return starts
+}
+
+// MostLegacyBytes bounds all tables together, since the kernel gives each only whole. It is room for some
+// 500,000 of kube-proxy's rules, within the 256 MiB to which the agent's pods are limited.
+const MostLegacyBytes = 200 << 20
 
 // Close releases the entries, and ends the use of any table that was made of them.
 func (d *LegacyDump) Close() {
@@ -29,68 +50,88 @@ func (d *LegacyDump) Close() {
 	d.Entries, d.mapping = nil, nil
 }
 
-// DumpLegacy reads a table of the calling thread's network namespace. It must be one that
-// LegacyNames has listed: the kernel creates any other that it is asked for.
-func DumpLegacy(version Family, name string) (*LegacyDump, error) {
-	domain := unix.AF_INET
-	if version == IPv6 {
-		domain = unix.AF_INET6
+// LooksCurrent reports whether the kernel's table still has the same outline. It has no generation
+// number, so this misses a rule that was replaced by one of the same size.
+func (d *LegacyDump) LooksCurrent() bool {
+	socket, err := openLegacySocket(d.Version)
+	if err != nil {
+		return false
 	}
-	fd, err := unix.Socket(domain, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	defer socket.close()
+	now, err := socket.outline(d.Name)
+	return err == nil && now == d.outline
+}
+
+// DumpLegacy reads a table of the calling thread's network namespace, if it has at most so many bytes.
+// It must be one that LegacyNames has listed: the kernel creates any other that it is asked for.
+func DumpLegacy(version Family, name string, room int) (*LegacyDump, error) {
+	socket, err := openLegacySocket(version)
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(fd)
+	defer socket.close()
 
 	const attempts = 10
 	for range attempts {
-		if dump, err := dumpLegacyOnce(fd, version, name); !errors.Is(err, unix.EAGAIN) {
+		if dump, err := socket.dump(name, room); !errors.Is(err, unix.EAGAIN) {
 			return dump, err
 		}
 	}
 	return nil, fmt.Errorf("the table changed during each of %d attempts", attempts)
 }
 
-// dumpLegacyOnce reads struct ipt_getinfo and then struct ipt_get_entries, which are alike in IPv6.
-func dumpLegacyOnce(fd int, version Family, name string) (*LegacyDump, error) {
-	const getInfo, getEntries = 64, 65
-	const nameSize, hooksAt, startsAt, sizeAt, infoSize, entriesAt = 32, 32, 36, 80, 84, 40
-	level, number := unix.SOL_IP, binary.NativeEndian.Uint32
+// legacySocket has the tables of one IP version as its options.
+type legacySocket struct {
+	version   Family
+	fd, level int
+}
+
+func openLegacySocket(version Family) (legacySocket, error) {
+	domain, level := unix.AF_INET, unix.SOL_IP
 	if version == IPv6 {
-		level = unix.SOL_IPV6
+		domain, level = unix.AF_INET6, unix.SOL_IPV6
 	}
-	info := resized([]byte(name), infoSize)
-	if err := exchangeOption(fd, level, getInfo, info); err != nil {
-		return nil, err
-	}
-	size := int(number(info[sizeAt:]))
-	if size > mostLegacyBytes {
-		return nil, fmt.Errorf("%w: the %s table of iptables-legacy has more than %d MiB", ErrTooLarge, name, mostLegacyBytes>>20)
-	}
-	// On the heap, a large table would let as much garbage gather again, and would outlast its use.
-	mapping, err := unix.Mmap(-1, 0, entriesAt+size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_POPULATE)
+	fd, err := unix.Socket(domain, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	return legacySocket{version, fd, level}, err
+}
+
+func (s legacySocket) close() { unix.Close(s.fd) }
+
+func (s legacySocket) outline(name string) (outline legacyOutline, err error) {
+	const getInfo = 64
+	copy(outline[:legacyNameSize], name)
+	err = exchangeOption(s.fd, s.level, getInfo, outline[:])
+	return outline, err
+}
+
+// dump reads struct ipt_get_entries. It fails with EAGAIN if the table changes meanwhile.
+func (s legacySocket) dump(name string, room int) (*LegacyDump, error) {
+	const getEntries, entriesAt = 65, 40
+	outline, err := s.outline(name)
 	if err != nil {
 		return nil, err
 	}
-	dump := &LegacyDump{Version: version, Name: name, Starts: map[Hook]int{}, Entries: mapping[entriesAt:], mapping: mapping}
-	copy(mapping, info[:nameSize])
-	copy(mapping[nameSize:], info[sizeAt:])
-	after := resized([]byte(name), infoSize)
-	if err = exchangeOption(fd, level, getEntries, mapping); err == nil {
-		err = exchangeOption(fd, level, getInfo, after)
+	if outline.size() > room {
+		return nil, fmt.Errorf("%w: the tables of iptables-legacy have more than %d MiB", ErrTooLarge, MostLegacyBytes>>20)
 	}
-	if err == nil && string(after) != string(info) { // A new table of the same size has passed, with its chains elsewhere.
+	// On the heap, a large table would let as much garbage gather again, and would outlast its use.
+	mapping, err := unix.Mmap(-1, 0, entriesAt+outline.size(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_POPULATE)
+	if err != nil {
+		return nil, err
+	}
+	dump := &LegacyDump{Version: s.version, Name: name, Starts: outline.starts(), Entries: mapping[entriesAt:], outline: outline, mapping: mapping}
+	copy(mapping[:legacyNameSize], name)
+	binary.NativeEndian.PutUint32(mapping[legacyNameSize:], uint32(outline.size()))
+	var after legacyOutline
+	if err = exchangeOption(s.fd, s.level, getEntries, mapping); err == nil {
+		after, err = s.outline(name)
+	}
+	if err == nil && after != outline { // A new table of the same size has passed, with its chains elsewhere.
 		err = unix.EAGAIN
 	}
 	if err != nil {
 		dump.Close()
 		return nil, err
-	}
-
-	for hook := range Postrouting + 1 {
-		if number(info[hooksAt:])&(1<<hook) != 0 {
-			dump.Starts[hook] = int(number(info[startsAt+4*hook:]))
-		}
 	}
 	return dump, nil
 }

@@ -105,7 +105,7 @@ type Rule struct {
 	Comment    string
 }
 
-// Set is a set or a map.
+// Set is a set or a map. One that has a name in a table has only the elements that Fetch has read.
 type Set struct {
 	Name      string // Empty for one that is written out in its rule.
 	KeySize   int
@@ -113,6 +113,15 @@ type Set struct {
 	Elements  []Element
 	CatchAll  *Element // Applies to every key that no element holds.
 	OfIPSet   bool     // It belongs to no table, and the first element that holds a key decides.
+
+	fetch func(key []byte) // Nil once it has them all.
+}
+
+// Fetch reads the elements that may hold a key, or with nil, all.
+func (s *Set) Fetch(key []byte) {
+	if s.fetch != nil {
+		s.fetch(key)
+	}
 }
 
 // Element is a span of keys, and what a map gives for them. In a concatenation, each part of the

@@ -47,9 +47,7 @@ func (s *scope) rulesOf(chain *Chain, wants wanted) (rules []*Rule) {
 func (s *scope) forgetSets() (held int) {
 	clear(s.sets)
 	for _, chain := range s.chains {
-		if chain.usesSets {
-			chain.contents = contents{}
-		}
+		chain.forgetSets()
 		held += len(chain.rules)
 	}
 	return held
@@ -88,33 +86,4 @@ func (s *scope) ipSet(index uint16) *IPSet {
 	}
 	s.setUses++
 	return s.reader.ipSets(index)
-}
-
-func (s *scope) addSet(attrs attributes) {
-	s.sets[attrs.text(unix.NFTA_SET_NAME)] = newSetBuilder(attrs)
-}
-
-// set returns the set of a name, which may still lack its elements, or nil.
-func (s *scope) set(name string) *setBuilder {
-	s.setUses++
-	if s.sets[name] == nil {
-		s.reader.fail(s.ask(unix.NFT_MSG_GETSET, forOne, s.addSet, textAttribute(unix.NFTA_SET_NAME, name)))
-	}
-	return s.sets[name]
-}
-
-// filledSet returns the set of a name with its elements, or nil.
-func (s *scope) filledSet(name string) *setBuilder {
-	set := s.set(name)
-	if set == nil || set.finished || s.isSkimming() {
-		return set
-	}
-	s.reader.fail(s.ask(unix.NFT_MSG_GETSETELEM, forAll, func(attrs attributes) {
-		for _, element := range attrs.get(unix.NFTA_SET_ELEM_LIST_ELEMENTS).all() {
-			s.reader.hold()
-			set.add(element, s.verdict(element.get(unix.NFTA_SET_ELEM_DATA)))
-		}
-	}, textAttribute(unix.NFTA_SET_ELEM_LIST_SET, name)))
-	set.finish()
-	return set
 }

@@ -12,8 +12,8 @@ import (
 // setBuilder gathers a set's elements, which arrive in no order and over many messages.
 type setBuilder struct {
 	*Set
-	intervals  bool
-	finished   bool
+	spans      bool // An element may hold more than one key.
+	intervals  bool // The elements come as edges.
 	edges      []*edge
 	conditions []attributes // Those that the set gives to each new element.
 }
@@ -33,7 +33,7 @@ func newSetBuilder(attrs attributes) *setBuilder {
 	}
 	const concatenated = 0x80 // NFT_SET_CONCAT
 	return &setBuilder{
-		Set: set, intervals: flags&(unix.NFT_SET_INTERVAL|concatenated) == unix.NFT_SET_INTERVAL,
+		Set: set, spans: flags&unix.NFT_SET_INTERVAL != 0, intervals: flags&(unix.NFT_SET_INTERVAL|concatenated) == unix.NFT_SET_INTERVAL,
 		conditions: conditions(bytes.Clone(attrs), nftaSetExpr, nftaSetExpressions),
 	}
 }
@@ -45,7 +45,7 @@ func (b *setBuilder) add(attrs attributes, verdict Verdict) {
 
 	switch flags := attrs.number(unix.NFTA_SET_ELEM_FLAGS); {
 	case flags&nftSetElemCatchAll != 0:
-		b.CatchAll = &element
+		b.CatchAll = cmp.Or(b.CatchAll, &element) // It is known by its pointer, and may come twice.
 	case attrs.has(nftaSetElemKeyEnd):
 		element.To = resized(attrs.value(nftaSetElemKeyEnd), b.KeySize)
 		b.Elements = append(b.Elements, element)
@@ -73,7 +73,7 @@ func (b *setBuilder) finish() {
 		b.Elements = append(b.Elements, e.Element)
 	}
 	b.sort(func(x, y *Element) int { return bytes.Compare(x.From, y.From) })
-	b.edges, b.finished = nil, true
+	b.edges = nil
 }
 
 // sort does without the generic form, which would copy each element to compare it.
