@@ -21,7 +21,8 @@ const (
 )
 
 // BenchmarkCrowded checks three joined nodes, of which one has kube-proxy's rules, many routes and
-// many pods, by turns with three bare ones. Memory is the most that the crowded node's agent has had.
+// many pods, by turns with three bare ones. For a NodePort it also takes three of which one has that
+// Service and no other. Memory is the most that the crowded node's agent has had.
 func BenchmarkCrowded(b *testing.B) {
 	rules, err := strconv.Atoi(cmp.Or(os.Getenv("RULES"), "50000"))
 	if err != nil || rules < 100 {
@@ -29,10 +30,14 @@ func BenchmarkCrowded(b *testing.B) {
 	}
 	for _, mode := range proxyModes {
 		b.Run(mode.name, func(b *testing.B) {
-			bare, crowded := servingRack(b), servingRack(b)
-			pod := crowd(crowded.Node(crowdedNode))
+			bare, lone, crowded := servingRack(b), servingRack(b), servingRack(b)
+			pods := map[*lab.Lab]*lab.Service{
+				lone:    crowd(lone.Node(crowdedNode), 1, 0),
+				crowded: crowd(crowded.Node(crowdedNode), crowdedVeths, crowdedRoutes),
+			}
+			mode.load(b, lone.Node(crowdedNode), 0)
 			mode.load(b, crowded.Node(crowdedNode), rules)
-			for _, l := range []*lab.Lab{bare, crowded} {
+			for _, l := range []*lab.Lab{bare, lone, crowded} {
 				l.StartMesh("--state", "joined")
 			}
 			passes := func(ports string) func(*lab.Lab) {
@@ -42,13 +47,19 @@ func BenchmarkCrowded(b *testing.B) {
 			sound := compare(b, "served", bare, crowded, 0, passes(portList))
 			compare(b, "closed", bare, crowded, 0, passes(closedPorts))
 			compare(b, "range", bare, crowded, 0, passes("30000-32767"))
-			compare(b, "nodeport", bare, crowded, 0, func(l *lab.Lab) {
+			nodePort := func(l *lab.Lab) {
 				report := l.Ctl().Report("matrix", "--port", strconv.Itoa(servedNodePort)).WantPass()
 				forwards := slices.ContainsFunc(report.Node(l.Node(crowdedNode).Name).GetPorts(), (*pb.PortState).GetMaybeServed)
-				if forwards != (l == crowded) || len(pod.Clients()) > 0 {
-					b.Fatalf("taken for forwarded: %v; the pod has had the clients %v", forwards, pod.Clients())
+				if forwards != (l != bare) {
+					b.Fatalf("taken for forwarded: %v", forwards)
 				}
-			})
+				if forwards && len(pods[l].Clients()) > 0 {
+					b.Fatalf("the pod has had the clients %v", pods[l].Clients())
+				}
+			}
+			compare(b, "nodeport", bare, crowded, 0, nodePort)
+			// A forwarded port is probed more slowly than a closed one, and in more rounds, on any node.
+			compare(b, "nodeport-on-both", lone, crowded, 0, nodePort)
 
 			mode.drop(bare.Node(crowdedNode), ports[0])
 			mode.drop(crowded.Node(crowdedNode), ports[0])
@@ -72,9 +83,9 @@ func servingRack(b *testing.B) *lab.Lab {
 }
 
 // crowd gives a node its pods and its routes to those of others, and returns what serves the NodePort.
-func crowd(node *lab.Host) *lab.Service {
+func crowd(node *lab.Host, veths, routes int) *lab.Service {
 	var service *lab.Service
-	for i := range crowdedVeths {
+	for i := range veths {
 		cable, address := fmt.Sprintf("cali%011x", i), nthAddress(localPod, i)
 		pod := node.AddPod(fmt.Sprint("pod", i), cable, 1500)
 		node.SetRoute(lab.Route{To: address + "/32", Device: cable})
@@ -84,7 +95,7 @@ func crowd(node *lab.Host) *lab.Service {
 			service = pod.ServeTCP(podPort)
 		}
 	}
-	for i := range crowdedRoutes {
+	for i := range routes {
 		node.SetRoute(lab.Route{To: nthAddress("10.129.0.0", 64*i) + "/26", Via: lab.Mgmt(1)})
 	}
 	return service
@@ -110,6 +121,7 @@ func compare(b *testing.B, name string, bare, crowded *lab.Lab, earlier time.Dur
 		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(took.Seconds(), "s")
 		b.ReportMetric(middle(times[bare]).Seconds(), "bare-s")
+		b.ReportMetric((took - middle(times[bare])).Seconds(), "s-extra")
 		b.ReportMetric(took.Seconds()/middle(times[bare]).Seconds(), "x-bare")
 		b.ReportMetric(middle(work[crowded]).Seconds(), "cpu-s")
 		b.ReportMetric(middle(work[bare]).Seconds(), "bare-cpu-s")
