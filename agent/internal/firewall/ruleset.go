@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"net/netip"
 	"sync"
+	"time"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
 	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
+	"github.com/probemesh/probemesh/internal/base/words"
 )
 
 // Ruleset is a network namespace's firewall, of which it reads what each question needs. An answer
@@ -125,9 +127,10 @@ func (r *Ruleset) giveUp(why error) {
 // inOneGeneration repeats a question until all that it has read is of one generation. A mixture of
 // two could let a packet through that each of them stops.
 func (r *Ruleset) inOneGeneration(answer func()) {
-	const attempts = 10
+	const attempts, patience = 10, 10 * time.Second // The largest rulesets take seconds for each attempt.
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	begun := time.Now()
 	for attempt := 1; ; attempt++ {
 		answer()
 		if r.reader == nil {
@@ -137,10 +140,10 @@ func (r *Ruleset) inOneGeneration(answer func()) {
 		switch {
 		case err == nil:
 			return
-		case errors.Is(err, rules.ErrChanged) && attempt < attempts:
+		case errors.Is(err, rules.ErrChanged) && attempt < attempts && time.Since(begun) < patience:
 			err = r.readGeneration(rules.ReadIPSets(r.kernel))
 		case errors.Is(err, rules.ErrChanged):
-			err = fmt.Errorf("%w during each of %d attempts", err, attempts)
+			err = fmt.Errorf("%w during each of %s", err, words.Count(attempt, "attempt"))
 		}
 		if err != nil {
 			r.giveUp(err)

@@ -1,11 +1,15 @@
 package firewall
 
 import (
+	"bytes"
 	"fmt"
 	"os/exec"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/vishvananda/netlink/nl"
+	"golang.org/x/sys/unix"
 
 	"github.com/probemesh/probemesh/agent/internal/firewall/rules"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -99,20 +103,41 @@ func TestRulesThatNeverRestAreUnread(t *testing.T) {
 }
 
 func TestEndlessRulesAreUnread(t *testing.T) {
-	for endless, why := range map[string]string{"spare": "more than 300000 chains", "immediate": "more than 500000 rules"} {
-		l := newLab(t)
-		l.host.run(nft, "table ip t { chain spare {}; chain in { type filter hook input priority 0; accept; }; }\n")
-		kernel := l.open().kernel
-		l.wantUnread(rulesetOf(t, kernelFunc(func(question rules.Question, take func(rules.Message) error) error {
-			return kernel.Ask(question, func(reply rules.Message) error {
-				for repeats := strings.Contains(string(reply), endless); ; {
-					if err := take(reply); err != nil || !repeats {
-						return err
-					}
+	l := newLab(t)
+	l.host.run(nft, "table ip t { chain in { type filter hook input priority 0; accept; }; }\n")
+	kernel := l.open().kernel
+	l.wantUnread(rulesetOf(t, kernelFunc(func(question rules.Question, take func(rules.Message) error) error {
+		return kernel.Ask(question, func(reply rules.Message) error {
+			for repeats := strings.Contains(string(reply), "immediate"); ; {
+				if err := take(reply); err != nil || !repeats {
+					return err
 				}
-			})
-		})), why)
+			}
+		})
+	})), "more than 500000 rules")
+}
+
+// inflating makes the kernel give a million wherever an attribute of some kind has a number.
+func inflating(kernel rules.Kernel, kind int, number uint32) kernelFunc {
+	attribute := func(n uint32) []byte { return nl.NewRtAttr(kind, nl.BEUint32Attr(n)).Serialize() }
+	return func(question rules.Question, take func(rules.Message) error) error {
+		return kernel.Ask(question, func(reply rules.Message) error {
+			return take(bytes.ReplaceAll(reply, attribute(number), attribute(1_000_000)))
+		})
 	}
+}
+
+func TestWhatIsTooLargeIsRefusedByItsCount(t *testing.T) {
+	const chains, rulesInChain, jumps = 77, 1234, 1233
+	l := newLab(t)
+	var text strings.Builder
+	for i := range chains - 1 {
+		fmt.Fprintf(&text, "chain short%d {}\n", i)
+	}
+	l.host.run(nft, "table ip t {\n"+text.String()+"chain in { type filter hook input priority 0\n"+strings.Repeat("jump short0\n", jumps)+"drop\n}\n}\n")
+	l.wantUnread(rulesetOf(t, inflating(l.open().kernel, unix.NFTA_TABLE_USE, chains)), "more than 300000 chains")
+	l.wantUnread(rulesetOf(t, inflating(l.open().kernel, unix.NFTA_CHAIN_USE, rulesInChain)), "the chain in has more than 100000 rules")
+	wantAction(t, rulesetOf(t, inflating(l.open().kernel, unix.NFTA_CHAIN_USE, jumps)), l.syn(22, peer4), pb.FirewallAction_FIREWALL_ACTION_DROP)
 }
 
 func TestUnchangedRulesAreReadOnce(t *testing.T) {

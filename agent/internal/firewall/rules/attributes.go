@@ -78,6 +78,7 @@ const (
 	nftaDynsetExpressions  = 10
 	nftaSetExpr            = 17
 	nftaSetExpressions     = 18
+	nftaSetCount           = 20
 	nftaConnlimitCount     = 1
 	nftaConnlimitFlags     = 2
 	nftConnlimitInverted   = 1

@@ -10,10 +10,12 @@ import (
 )
 
 // The bounds of what is read. The kernel lists in pieces, and for each piece goes through all that
-// came before it, so a list takes time by the square of its length.
+// came before it, so a list takes time by the square of its length. Where it tells a length beforehand,
+// a list that is too long is not waited for.
 const (
-	mostChains = 300_000
-	mostHeld   = 500_000 // Rules and elements of sets.
+	mostParts   = 300_000 // Chains, sets and named objects.
+	mostInChain = 100_000
+	mostHeld    = 500_000 // Rules and elements of sets.
 )
 
 // The ways in which a ruleset defeats a Reader.
@@ -116,19 +118,29 @@ func (r *Reader) ask(command, flags uint16, family Family, take func(Family, att
 
 // hold counts a rule or an element that is kept.
 func (r *Reader) hold() {
-	if r.held++; r.held == mostHeld+1 {
+	r.needRoom(1)
+	r.held++
+}
+
+func (r *Reader) needRoom(count int) {
+	if r.err == nil && r.held+count > mostHeld {
 		r.fail(fmt.Errorf("%w: more than %d rules and elements of sets are in a packet's way", ErrTooLarge, mostHeld))
 	}
 }
 
 func (r *Reader) listTables() {
+	var parts uint64
 	r.fail(r.ask(unix.NFT_MSG_GETTABLE, forAll, unix.NFPROTO_UNSPEC, func(family Family, attrs attributes) {
+		parts += attrs.wide(unix.NFTA_TABLE_USE)
 		if attrs.number(unix.NFTA_TABLE_FLAGS)&unix.NFT_TABLE_F_DORMANT != 0 {
 			r.dormant++
 			return
 		}
 		r.scopes = append(r.scopes, newScope(r, family, attrs.text(unix.NFTA_TABLE_NAME)))
 	}))
+	if parts > mostParts {
+		r.fail(fmt.Errorf("%w: it has more than %d chains, sets and objects", ErrTooLarge, mostParts))
+	}
 	scopeOf := func(family Family, attrs attributes) *scope {
 		name := attrs.text(unix.NFTA_TABLE_NAME) // Every kind of message has it first.
 		for _, s := range r.scopes {
@@ -139,11 +151,8 @@ func (r *Reader) listTables() {
 		return newScope(r, family, name) // It is dormant, and forgotten again.
 	}
 
-	chains := 0 // The kernel has no list of the base chains alone.
+	// The kernel has no list of the base chains alone.
 	r.fail(r.ask(unix.NFT_MSG_GETCHAIN, forAll, unix.NFPROTO_UNSPEC, func(family Family, attrs attributes) {
-		if chains++; chains > mostChains {
-			r.fail(fmt.Errorf("%w: it has more than %d chains", ErrTooLarge, mostChains))
-		}
 		if base := decodeBase(family, attrs); base != nil {
 			s := scopeOf(family, attrs)
 			chain := s.chain(attrs.text(unix.NFTA_CHAIN_NAME))

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/vishvananda/netlink/nl"
 	"golang.org/x/sys/unix"
@@ -32,15 +33,31 @@ func (s *scope) ask(command, flags uint16, take func(attributes), attrs ...*nl.R
 }
 
 func (s *scope) rulesOf(chain *Chain, wants wanted) (rules []*Rule) {
-	earlierUses := s.setUses
+	const long = 1000
+	earlierUses, count := s.setUses, 0
 	s.reader.fail(s.ask(unix.NFT_MSG_GETRULE, forAll, func(attrs attributes) {
 		s.reader.hold()
+		count++
+		if count == long {
+			s.checkLength(chain)
+		}
 		if wants(soleDestination(s.table.Family, attrs)) {
 			rules = append(rules, s.decodeRule(attrs))
 		}
 	}, textAttribute(unix.NFTA_RULE_CHAIN, chain.Name)))
 	chain.usesSets = s.setUses > earlierUses
 	return rules
+}
+
+// checkLength is for a chain that has proved long. The kernel counts the jumps to a chain with its
+// rules, and a short one, such as KUBE-MARK-MASQ, may have very many.
+func (s *scope) checkLength(chain *Chain) {
+	var uses uint32
+	err := s.ask(unix.NFT_MSG_GETCHAIN, forOne, func(attrs attributes) { uses = attrs.number(unix.NFTA_CHAIN_USE) }, textAttribute(unix.NFTA_CHAIN_NAME, chain.Name))
+	if uses > mostInChain {
+		err = fmt.Errorf("%w: the chain %s has more than %d rules", ErrTooLarge, chain.Name, mostInChain)
+	}
+	s.reader.fail(err)
 }
 
 // forgetSets returns how many rules it still holds.

@@ -13,7 +13,7 @@ const mostFetchedKeys = 256
 func (s *scope) addSet(attrs attributes) {
 	name, set := attrs.text(unix.NFTA_SET_NAME), newSetBuilder(attrs)
 	if s.sets[name] = set; !s.isSkimming() {
-		set.fetch = (&setFetcher{scope: s, name: name, set: set, fetched: map[string]bool{}}).fetch
+		set.fetch = (&setFetcher{scope: s, name: name, set: set, size: int(attrs.number(nftaSetCount)), fetched: map[string]bool{}}).fetch
 	}
 }
 
@@ -32,6 +32,7 @@ type setFetcher struct {
 	scope   *scope
 	name    string
 	set     *setBuilder
+	size    int             // Zero if the kernel does not tell.
 	fetched map[string]bool // By key.
 }
 
@@ -46,6 +47,7 @@ func (f *setFetcher) fetch(key []byte) {
 
 func (f *setFetcher) fetchAll() {
 	f.set.Elements, f.set.fetch = nil, nil
+	f.scope.reader.needRoom(f.size)
 	f.scope.reader.fail(f.ask(forAll))
 	f.set.finish()
 }
