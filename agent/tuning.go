@@ -10,7 +10,11 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"kernel.org/pub/linux/libs/security/libcap/psx"
 )
+
+// timerSlack is how late a wait may end.
+const timerSlack = 500 * time.Microsecond
 
 // keepModest suits the process to hosts that have other work to do.
 func keepModest() {
@@ -25,6 +29,8 @@ func keepModest() {
 			scheduleAsBatch(id)
 		}
 	}
+	// Each time the process wakes, Go's monitor thread wakes fifty times more, 20 µs apart. Slack leaves a few of those.
+	_, _, _ = psx.Syscall3(unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(timerSlack.Nanoseconds()), 0)
 }
 
 // scheduleAsBatch leaves a thread its share of the processor, and keeps it from interrupting another

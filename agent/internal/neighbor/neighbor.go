@@ -8,12 +8,11 @@ package neighbor
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
 	"net"
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/vishvananda/netlink"
@@ -57,6 +56,8 @@ type Keeper struct {
 	free   bool // Every peer has been found to cost nothing, which confirming keeps so.
 	stop   chan struct{}
 	onLink map[int]bool // by position, for the peers whose routes have been looked up
+	// settled says that every entry was also reachable, so that the table need not be read again.
+	settled atomic.Bool
 
 	mu   sync.Mutex
 	read time.Time
@@ -80,12 +81,12 @@ func (k *Keeper) keepConfirming() {
 	for {
 		select {
 		case <-ticker.C:
-			if k.outdated() {
+			if k.outdated() && !k.settled.Load() {
 				k.reread()
 			}
 			k.confirm()
 		case <-k.stop:
-			pending := k.reread()
+			pending := !k.settled.Load() && k.reread()
 			if k.confirm(); pending {
 				time.Sleep(timerSlack)
 				k.confirm()
@@ -125,6 +126,9 @@ func (k *Keeper) Costs() (*pb.NeighborCosts, error) {
 		}
 	}
 	k.free = len(costs.Missing)+len(costs.Stale)+len(costs.Unanswered) == 0 && !k.anyUnconfirmable(table)
+	k.settled.Store(k.free && !slices.ContainsFunc(k.peers, func(peer Peer) bool {
+		return table.Entry(peer.Addr).State&(netlink.NUD_STALE|netlink.NUD_DELAY|netlink.NUD_PROBE) != 0
+	}))
 	return costs, nil
 }
 
@@ -181,11 +185,11 @@ func (k *Keeper) confirm() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for source, addrs := range k.agreeing {
-		_ = confirmFrom(source, addrs)
+		confirmFrom(source, addrs)
 	}
 }
 
-func confirmFrom(source netip.Addr, addrs []netip.Addr) error {
+func confirmFrom(source netip.Addr, addrs []netip.Addr) {
 	// With MSG_PROBE, which has MSG_PROXY's number, the kernel finds the route and sends nothing.
 	const confirmOnly, anyPort = unix.MSG_CONFIRM | unix.MSG_PROXY, 9
 	family := unix.AF_INET6
@@ -194,14 +198,13 @@ func confirmFrom(source netip.Addr, addrs []netip.Addr) error {
 	}
 	fd, err := unix.Socket(family, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return fmt.Errorf("confirming neighbours: %w", err)
+		return
 	}
 	defer unix.Close(fd)
-	if err := rawsyscall.Bind(fd, netip.AddrPortFrom(source, 0)); err != nil {
-		return fmt.Errorf("confirming the neighbours of %s: %w", source, err)
+	if rawsyscall.Bind(fd, netip.AddrPortFrom(source, 0)) != nil {
+		return
 	}
 	for _, addr := range addrs {
-		err = errors.Join(err, unix.Sendto(fd, nil, confirmOnly, rawsyscall.Sockaddr(netip.AddrPortFrom(addr, anyPort))))
+		_ = unix.Sendto(fd, nil, confirmOnly, rawsyscall.Sockaddr(netip.AddrPortFrom(addr, anyPort)))
 	}
-	return err
 }

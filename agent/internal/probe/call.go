@@ -139,7 +139,7 @@ func (d *dialer) hangUp(c *call) {
 	c.FollowUp = c.completed && c.FollowUp && c.Size == 0 || !c.completed && c.synAck != nil && d.halfOpener.end(c)
 	d.learn(c.Probe)
 	d.padder.follow(c.Probe)
-	if c.reusable && c.filtered && rawsyscall.Disconnect(c.fd) == nil && markTCP(c.fd, d.Mark) == nil { // Disconnecting clears the mark.
+	if c.reusable && c.filtered && rawsyscall.Disconnect(c.fd) == nil && markTCP(c.fd, d.Mark) == nil { // Disconnecting clears both marks.
 		c.drops = dropsOf(c.fd)
 		d.putBack(c)
 	} else {

@@ -3,13 +3,11 @@ package probe
 import (
 	"context"
 	"errors"
-	"net/netip"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
-	"github.com/probemesh/probemesh/agent/internal/rawsyscall"
 	"github.com/probemesh/probemesh/agent/internal/tap"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
@@ -125,30 +123,17 @@ func transmit(p *Probe, packet []byte, injector *tap.Injector) pb.Outcome {
 		}
 		return pb.Outcome_OUTCOME_SENT
 	}
-	fd, err := p.openRawSocket(unix.IPPROTO_RAW)
-	if err != nil {
+	// Each has a socket of its own, whose buffer no packet that waits for another neighbour has filled.
+	raw := rawSender{probesMTU: true}
+	defer raw.close()
+	if _, err := raw.socketFor(p); err != nil {
 		return p.setupOutcome(err)
 	}
-	defer unix.Close(fd)
-	if err := errors.Join(p.enterVRF(fd), ignoreLearntMTU(fd, p.Flow.Destination)); err != nil {
-		return p.setupOutcome(err)
-	}
-	// The bind makes policy routing see the source address.
-	if err := unix.Bind(fd, rawsyscall.Sockaddr(netip.AddrPortFrom(p.Flow.Source.Addr(), 0))); err != nil {
-		return p.setupOutcome(err)
-	}
-	err = unix.Sendto(fd, packet, 0, rawsyscall.Sockaddr(netip.AddrPortFrom(p.Flow.Destination, 0)))
+	err := raw.send(p, packet)
 	if errors.Is(err, unix.ENOBUFS) {
 		return pb.Outcome_OUTCOME_SENT // and dropped by a device, which the witness shows
 	}
 	return sendOutcome(err)
-}
-
-func ignoreLearntMTU(fd int, destination netip.Addr) error {
-	if destination.Is4() {
-		return rawsyscall.SetOption(fd, unix.IPPROTO_IP, unix.IP_MTU_DISCOVER, int32(unix.IP_PMTUDISC_PROBE))
-	}
-	return rawsyscall.SetOption(fd, unix.IPPROTO_IPV6, unix.IPV6_MTU_DISCOVER, int32(unix.IPV6_PMTUDISC_PROBE))
 }
 
 // wait returns when done is closed, the time has come, or ctx ends.

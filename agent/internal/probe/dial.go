@@ -35,12 +35,10 @@ const (
 // slow, and fails no path.
 func (s Sender) Dial(ctx context.Context, probes []*Probe) {
 	d := dialer{Sender: s, queue: interleave(probes), begun: time.Now(), idle: map[netip.Addr][]socket{}}
-	raw := rawSender{}
-	defer raw.close()
-	d.padder = padder{Sender: s, raw: raw, reserved: map[socketKind]reservedPort{}}
+	d.padder.Sender = s
 	if i := slices.IndexFunc(probes, func(p *Probe) bool { return p.Flow.Port.IsTCP() }); i >= 0 {
 		var err error
-		if d.halfOpener, err = newHalfOpener(wire.Interest{Mark: s.Mark, Ports: s.Ports}, raw); IsShortage(err) {
+		if d.halfOpener, err = newHalfOpener(wire.Interest{Mark: s.Mark, Ports: s.Ports}); IsShortage(err) {
 			probes[i].Outcome = probes[i].setupOutcome(err)
 			return
 		}

@@ -84,11 +84,7 @@ func (s Sender) echo(ctx context.Context, p *Probe) error {
 
 // prepareEcho binds the socket, so that its port is known even if it never connects, and forbids fragments.
 func (s Sender) prepareEcho(fd int, p *Probe) error {
-	level, option := unix.IPPROTO_IPV6, unix.IPV6_MTU_DISCOVER
-	if p.Flow.Destination.Is4() {
-		level, option = unix.IPPROTO_IP, unix.IP_MTU_DISCOVER
-	}
-	return errors.Join(unix.SetsockoptInt(fd, level, option, unix.IP_PMTUDISC_DO), s.bind(fd, p))
+	return errors.Join(setMTUDiscovery(fd, p.Flow.Destination, unix.IP_PMTUDISC_DO), s.bind(fd, p))
 }
 
 func segmentSize(conn *net.TCPConn) (size int, err error) {

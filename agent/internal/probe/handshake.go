@@ -101,8 +101,8 @@ type halfOpener struct {
 }
 
 // newHalfOpener needs CAP_NET_RAW.
-func newHalfOpener(interest wire.Interest, raw rawSender) (*halfOpener, error) {
-	h := &halfOpener{mark: interest.Mark, raw: raw, waiting: map[wire.Flow]*call{}}
+func newHalfOpener(interest wire.Interest) (*halfOpener, error) {
+	h := &halfOpener{mark: interest.Mark, raw: rawSender{probesMTU: true}, waiting: map[wire.Flow]*call{}}
 	var points []tap.Point
 	for _, family := range []int{unix.AF_INET, unix.AF_INET6} {
 		points = append(points, tap.Admitted(family, unix.IPPROTO_TCP, interest.SYNACKs(family)).Timed())
@@ -114,7 +114,10 @@ func newHalfOpener(interest wire.Interest, raw rawSender) (*halfOpener, error) {
 	return h, nil
 }
 
-func (h *halfOpener) close() { h.answers.Close() }
+func (h *halfOpener) close() {
+	h.answers.Close()
+	h.raw.close()
+}
 
 func (h *halfOpener) hear(copied tap.Packet) {
 	packet, ok := copied.Recognise(h.mark)

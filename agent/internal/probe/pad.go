@@ -1,11 +1,8 @@
 package probe
 
 import (
-	"net/netip"
-
 	"golang.org/x/sys/unix"
 
-	"github.com/probemesh/probemesh/agent/internal/rawsyscall"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 )
 
@@ -13,17 +10,10 @@ import (
 // destination notes their sizes, and the kernel resets a SYN-ACK.
 type padder struct {
 	Sender
-	raw      rawSender
-	due      []*Probe
-	reserved map[socketKind]reservedPort
-}
-
-type socketKind struct{ ipv4, tcp bool }
-
-// reservedPort is bound on every address, so that its packets cannot be taken for a real connection's.
-type reservedPort struct {
-	fd     int
-	number uint16
+	raw rawSender
+	due []*Probe
+	// The source ports are reserved, so that the packets cannot be taken for a real connection's.
+	tcpSource, udpSource Reservation
 }
 
 // follow queues a probe's padded packet, unless the probe has shown that it would be in vain.
@@ -39,44 +29,24 @@ func (d *padder) follow(p *Probe) {
 func (d *padder) sendNext() {
 	p := d.due[0]
 	d.due = d.due[1:]
-	number, err := d.reserve(p)
-	if err != nil {
+	source, kind := &d.udpSource, unix.SOCK_DGRAM
+	if p.Flow.Port.IsTCP() {
+		source, kind = &d.tcpSource, unix.SOCK_STREAM
+	}
+	if len(source.Ports) == 0 {
+		*source = reserve(kind, 1, d.PickPort)
+	}
+	if len(source.Ports) == 0 {
 		return
 	}
-	p.setSourcePort(number)
+	p.setSourcePort(source.Ports[0])
 	if d.raw.send(p, d.Mark.Probe(p.Flow, newTag(), p.Size)) == nil {
 		p.Outcome = pb.Outcome_OUTCOME_SENT
 	}
 }
 
-func (d *padder) reserve(p *Probe) (uint16, error) {
-	kind := socketKind{p.Flow.Destination.Is4(), p.Flow.Port.IsTCP()}
-	if held, found := d.reserved[kind]; found {
-		return held.number, nil
-	}
-	fd, err := openReservingSocket(p)
-	if err != nil {
-		return 0, err
-	}
-	var everywhere Probe
-	everywhere.Flow.Source = netip.AddrPortFrom(unspecified(p.Flow.Destination), 0)
-	if err := d.bind(fd, &everywhere); err != nil {
-		unix.Close(fd)
-		return 0, err
-	}
-	d.reserved[kind] = reservedPort{fd, everywhere.Flow.Source.Port()}
-	return everywhere.Flow.Source.Port(), nil
-}
-
 func (d *padder) close() {
-	for _, held := range d.reserved {
-		rawsyscall.Close(held.fd)
-	}
-}
-
-func unspecified(like netip.Addr) netip.Addr {
-	if like.Is4() {
-		return netip.IPv4Unspecified()
-	}
-	return netip.IPv6Unspecified()
+	d.raw.close()
+	d.tcpSource.Release()
+	d.udpSource.Release()
 }

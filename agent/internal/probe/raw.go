@@ -1,30 +1,64 @@
 package probe
 
 import (
+	"net/netip"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/probemesh/probemesh/agent/internal/rawsyscall"
 )
 
-// rawSender sends crafted packets through the host's routes and firewall. It holds a socket for each
-// family, by whether that is IPv4.
-type rawSender map[bool]int
-
-func (r rawSender) send(p *Probe, packet []byte) (err error) {
-	source := p.Flow.Source.Addr()
-	fd, open := r[source.Is4()]
-	if !open {
-		if fd, err = openSocket(source, unix.SOCK_RAW, unix.IPPROTO_RAW); err != nil {
-			return err
-		}
-		r[source.Is4()] = fd
-	}
-	// Naming the source address lets policy routing see it.
-	return rawsyscall.Send(fd, packet, rawsyscall.Way{From: source, To: p.Flow.Destination, Device: p.VRF.GetIndex()})
+// rawSender sends crafted packets through the host's routes and firewall.
+type rawSender struct {
+	// probesMTU has it ignore the path MTU that the kernel has learnt, which would hide a narrow
+	// router from every run but the first. The caller must then keep to the route's own.
+	probesMTU bool
+	sockets   map[rawKind]int
 }
 
-func (r rawSender) close() {
-	for _, fd := range r {
+type rawKind struct{ ipv4, ipsec bool }
+
+func (r *rawSender) send(p *Probe, packet []byte) error {
+	fd, err := r.socketFor(p)
+	if err != nil {
+		return err
+	}
+	// Naming the source address lets policy routing see it.
+	return rawsyscall.Send(fd, packet, rawsyscall.Way{From: p.Flow.Source.Addr(), To: p.Flow.Destination, Device: p.VRF.GetIndex()})
+}
+
+func (r *rawSender) socketFor(p *Probe) (int, error) {
+	kind := rawKind{p.Flow.Destination.Is4(), p.Flow.Port.IsIPsec()}
+	if fd, open := r.sockets[kind]; open {
+		return fd, nil
+	}
+	fd, err := p.openRawSocket(unix.IPPROTO_RAW)
+	if err != nil {
+		return -1, err
+	}
+	if r.probesMTU {
+		if err := setMTUDiscovery(fd, p.Flow.Destination, unix.IP_PMTUDISC_PROBE); err != nil {
+			unix.Close(fd)
+			return -1, err
+		}
+	}
+	if r.sockets == nil {
+		r.sockets = map[rawKind]int{}
+	}
+	r.sockets[kind] = fd
+	return fd, nil
+}
+
+func (r *rawSender) close() {
+	for _, fd := range r.sockets {
 		rawsyscall.Close(fd)
 	}
+}
+
+// setMTUDiscovery takes one of the IP_PMTUDISC modes, which have the same numbers in IPv6.
+func setMTUDiscovery(fd int, destination netip.Addr, mode int32) error {
+	if destination.Is4() {
+		return rawsyscall.SetOption(fd, unix.IPPROTO_IP, unix.IP_MTU_DISCOVER, mode)
+	}
+	return rawsyscall.SetOption(fd, unix.IPPROTO_IPV6, unix.IPV6_MTU_DISCOVER, mode)
 }

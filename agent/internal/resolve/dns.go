@@ -150,6 +150,10 @@ func (n *nameServers) ask(run context.Context, full string, kind uint16, patienc
 		var next <-chan time.Time
 		if asked < len(turns) {
 			server := turns[asked]
+			if failure, failed := failures[server]; failed && !failure.heard { // The network has refused, or time is up.
+				asked++
+				continue
+			}
 			go func() { replies <- reply{server, n.exchange(ctx, server, full, kind)} }()
 			asked, pending, next = asked+1, pending+1, time.After(patience/time.Duration(len(turns)))
 		}

@@ -38,7 +38,7 @@ func (t *tracer) route(ctx context.Context, probes []*probe.Probe, orders map[*p
 			return nil, err
 		}
 		routeMTU := hop.GetMtu()
-		if p.Size > 0 && !p.FollowUp { // What an earlier run has taught the kernel must not hide a narrow router from this one.
+		if p.Size > 0 { // What an earlier run has taught the kernel must not hide a narrow router from this one.
 			if routeMTU, err = router.ConfiguredMTU(p.Flow.Source.Addr(), p.Flow.Destination); err != nil {
 				return nil, err
 			}

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"math"
+	"slices"
 
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
@@ -18,13 +19,7 @@ var (
 	reject = code{bpf.RetConstant{Val: 0}}
 )
 
-func sequence(parts ...code) code {
-	var all code
-	for _, part := range parts {
-		all = append(all, part...)
-	}
-	return all
-}
+func sequence(parts ...code) code { return slices.Concat(parts...) }
 
 // when runs body if the value that load yields is one of values.
 func when(load code, values []uint32, body ...code) code {

@@ -30,10 +30,21 @@ func (i Interest) OnDevices() Filter {
 
 // OnRawSocket returns the filter for a raw IP socket, which in IPv6 sees no IP header.
 func (i Interest) OnRawSocket(family, protocol int) Filter {
-	if family == unix.AF_INET {
-		return assemble(i.fromIPHeader())
+	ipv4, all := family == unix.AF_INET, findTransport(family)
+	for _, p := range protocols {
+		if int(p.IPProtocol(ipv4)) == protocol {
+			all = sequence(all, i.acceptProtocol(p, ipv4))
+		}
 	}
-	return assemble(transportAt(0), i.byProtocol(code{bpf.LoadConstant{Dst: bpf.RegA, Val: uint32(protocol)}}, false))
+	return assemble(all)
+}
+
+// findTransport begins the filter of a raw IP socket.
+func findTransport(family int) code {
+	if family == unix.AF_INET {
+		return code{bpf.LoadMemShift{Off: 0}}
+	}
+	return transportAt(0)
 }
 
 func (i Interest) fromIPHeader() code {
@@ -128,12 +139,8 @@ func (i Interest) acceptStoodIn() (all code) {
 // SYNACKs returns the filter for a raw TCP socket that wants the answers to the probes, and the
 // acknowledgements by which a SYN proxy keeps its window shut.
 func (i Interest) SYNACKs(family int) Filter {
-	header := transportAt(0)
-	if family == unix.AF_INET {
-		header = code{bpf.LoadMemShift{Off: 0}}
-	}
 	fromPorts := i.onPorts(pb.Protocol_PROTOCOL_TCP, transport(0, 2), accept)
-	return assemble(header, when(tcpFlags, is(FlagSYN|FlagACK), fromPorts), when(tcpFlags, is(FlagACK), when(transport(WindowAt, 2), is(0), fromPorts)))
+	return assemble(findTransport(family), when(tcpFlags, is(FlagSYN|FlagACK), fromPorts), when(tcpFlags, is(FlagACK), when(transport(WindowAt, 2), is(0), fromPorts)))
 }
 
 // SYNFilter returns the packet socket filter for the first packet of every connection.

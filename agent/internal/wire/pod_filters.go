@@ -35,10 +35,7 @@ func (i PodInterest) fromIPHeader() code {
 
 // OnRawSocket returns the filter for a raw TCP socket, which in IPv6 sees no IP header.
 func (i PodInterest) OnRawSocket(family int) Filter {
-	if family == unix.AF_INET {
-		return assemble(code{bpf.LoadMemShift{Off: 0}}, i.acceptTCP())
-	}
-	return assemble(transportAt(0), i.acceptTCP())
+	return assemble(findTransport(family), i.acceptTCP())
 }
 
 func (i PodInterest) acceptProbes() code {

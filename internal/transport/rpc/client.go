@@ -62,6 +62,7 @@ func DialVia(dial func(context.Context) (net.Conn, error), config *tls.Config, o
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: keepaliveTime, Timeout: keepaliveTimeout}),
 		grpc.WithReadBufferSize(0), // TLS has one.
 		grpc.WithWriteBufferSize(writeBuffer),
+		grpc.WithStaticConnWindowSize(window), grpc.WithStaticStreamWindowSize(window),
 		grpc.WithIdleTimeout(0), // An SSH session cannot be dialled again, however long --wait keeps it idle.
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(largestMessage)),
 	}, options...)...)

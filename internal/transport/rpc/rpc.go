@@ -26,6 +26,8 @@ const (
 	// writeBuffer is small because a coordinator has thousands of connections. It bounds a TLS record
 	// too, and the reader keeps room for two of the largest that it has had.
 	writeBuffer = 4 << 10
+	// window is fixed, since gRPC would otherwise follow nearly every message with a ping to measure the path.
+	window = 1 << 20
 	// A server notices a client that has vanished or frozen after keepaliveTime + keepaliveTimeout at
 	// most. gRPC has a client ping only every 10 s: see Watch.
 	keepaliveTime    = time.Second

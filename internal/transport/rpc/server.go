@@ -29,6 +29,8 @@ import (
 const (
 	handshakeTimeout = 20 * time.Second
 	largestHeaders   = 16 << 10
+	// streamWorkers is the goroutines that wait for calls. A new one would first have to grow its stack.
+	streamWorkers = 2
 	// stopGrace is how long a stopping server lets calls finish.
 	stopGrace = 2 * time.Second
 )
@@ -55,6 +57,8 @@ func NewServer(identity trust.Identity, log *slog.Logger, outer ...grpc.ServerOp
 		grpc.MaxHeaderListSize(largestHeaders),
 		grpc.MaxRecvMsgSize(largestMessage),
 		grpc.WriteBufferSize(writeBuffer),
+		grpc.StaticConnWindowSize(window), grpc.StaticStreamWindowSize(window),
+		grpc.NumStreamWorkers(streamWorkers),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: keepaliveTime / 2, PermitWithoutStream: true}),
 		grpc.ChainUnaryInterceptor(
 			logging.UnaryServerInterceptor(logger, logged...),
