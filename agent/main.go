@@ -121,7 +121,7 @@ func run(ctx context.Context, s settings, log *slog.Logger) error {
 	defer background.Wait()
 	defer cancel()
 	background.Go(func() { mesh.Keep(ctx) })
-	background.Go(func() { returnMemory(ctx) })
+	background.Go(func() { returnMemory(ctx, agent.Busy) })
 	background.Go(func() { agent.Switches.Run(ctx, log) })
 
 	log.Info("started", "name", s.name, "advertise", s.advertise, "version", version.String())

@@ -13,8 +13,16 @@ import (
 	"kernel.org/pub/linux/libs/security/libcap/psx"
 )
 
-// timerSlack is how late a wait may end.
-const timerSlack = 500 * time.Microsecond
+const (
+	// timerSlack is how late a wait may end.
+	timerSlack = 500 * time.Microsecond
+	// ballastSize is about the garbage of one run.
+	ballastSize = 4 << 20
+)
+
+// ballast is never touched, so it takes no memory. Go lets a heap double between collections, and
+// the agent's is so small that it would otherwise collect several times in a run.
+var ballast []byte
 
 // keepModest suits the process to hosts that have other work to do.
 func keepModest() {
@@ -23,6 +31,7 @@ func keepModest() {
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(1)
 	}
+	ballast = make([]byte, ballastSize)
 	threads, _ := os.ReadDir("/proc/self/task") // Later ones inherit the policy.
 	for _, thread := range threads {
 		if id, err := strconv.Atoi(thread.Name()); err == nil {
@@ -44,7 +53,7 @@ func scheduleAsBatch(thread int) {
 
 // returnMemory gives back what a burst of work took, once that is over. The runtime would keep it
 // for minutes, since an idle program makes too little garbage to start a collection.
-func returnMemory(ctx context.Context) {
+func returnMemory(ctx context.Context, busy func() bool) {
 	const interval, quiet, slack = 4 * time.Second, 1 << 20, 1 << 20
 	allocated, least := readMemory()
 	for ticks := time.Tick(interval); ; {
@@ -55,7 +64,7 @@ func returnMemory(ctx context.Context) {
 		}
 		before := allocated
 		var held uint64
-		if allocated, held = readMemory(); allocated-before < quiet && held > least+slack {
+		if allocated, held = readMemory(); allocated-before < quiet && held > least+slack && !busy() {
 			debug.FreeOSMemory()
 			_, least = readMemory()
 		}

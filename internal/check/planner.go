@@ -52,6 +52,14 @@ type Round struct {
 	// Solicit is the ways whose first end asks for its next hop.
 	Solicit       []evidence.Pair
 	Patience, Gap time.Duration
+	// HeadStart holds back the full-size packets and Defend, which then go while others are waited for.
+	// Hosts that share processors would otherwise begin that wait only when all else is nearly over.
+	HeadStart time.Duration
+}
+
+// Blank returns the round without anything to send.
+func (r Round) Blank() Round {
+	return Round{Number: r.Number, Patience: r.Patience, Gap: r.Gap, HeadStart: r.HeadStart}
 }
 
 // Empty reports whether the round sends nothing.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -114,6 +115,8 @@ func (r *run) onNodes(ev *evidence.Evidence, stage pb.Stage, do func(*evidence.N
 			nodes = append(nodes, node)
 		}
 	}
+	// Where they must take turns, neighbours in the list would all meet one silent host at the same moment.
+	rand.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
 	done := r.counter(stage, len(nodes))
 	inParallel(len(nodes), func(i int) {
 		do(nodes[i], r.agents[nodes[i].GetName()])

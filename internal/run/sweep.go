@@ -38,6 +38,7 @@ func (r *run) sweep(ctx context.Context, ev *evidence.Evidence, planned plan.Pla
 	s := &sweeper{
 		run: r, ev: ev, rows: rows, patience: patience, stride: max(strideFor(ev, ports), pacing.GetStride().AsDuration()),
 		awaitStart: stagger(ev, pacing, time.Now()), ramp: newRamp(ctx, r.connections()),
+		silent: silences{left: map[*evidence.Endpoint]bool{}},
 	}
 	s.sendAll(ctx)
 

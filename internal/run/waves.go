@@ -23,6 +23,7 @@ type sweeper struct {
 	patience, stride time.Duration
 	awaitStart       func(context.Context, *evidence.Node)
 	ramp             *ramp
+	silent           silences
 
 	lastWave time.Time // when it began
 }
@@ -114,10 +115,14 @@ func (s *sweeper) send(ctx context.Context, wave *pace.Wave, picked turns) {
 		s.awaitStart(ctx, node)
 		defer s.ramp.enter(ctx, a.conn)()
 		order := &pb.SweepOrder{Patience: durationpb.New(s.patience), Stride: durationpb.New(s.stride)}
-		order.Rows = each.Map(byNode[node], func(i int) *pb.SweepRow { return s.rows[i].order(picked[i]) })
+		for _, i := range byNode[node] {
+			s.silent.putFirst(s.rows[i], picked[i])
+			order.Rows = append(order.Rows, s.rows[i].order(picked[i]))
+		}
 		results := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Sweep{Sweep: order}}).GetSweep().GetRows()
 		for position, i := range byNode[node] {
 			s.rows[i].read(picked[i], at(results, position))
+			s.silent.learn(s.rows[i], picked[i])
 		}
 	})
 	s.ramp = nil // Later waves are small.

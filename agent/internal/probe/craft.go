@@ -129,7 +129,7 @@ func transmit(p *Probe, packet []byte, injector *tap.Injector) pb.Outcome {
 	if _, err := raw.socketFor(p); err != nil {
 		return p.setupOutcome(err)
 	}
-	err := raw.send(p, packet)
+	_, err := raw.send(p, packet)
 	if errors.Is(err, unix.ENOBUFS) {
 		return pb.Outcome_OUTCOME_SENT // and dropped by a device, which the witness shows
 	}

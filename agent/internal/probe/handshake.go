@@ -137,10 +137,13 @@ func (h *halfOpener) hear(copied tap.Packet) {
 // end sends the follow-up, if the call wants one, and the reset. It reports whether a follow-up was
 // handed to the kernel: the host's own firewall may still drop it, which the witness then shows.
 func (h *halfOpener) end(c *call) (followedUp bool) {
+	reset := wire.Reset(c.Flow, c.synAck.Tag)
 	if c.FollowUp {
-		err := h.raw.send(c.Probe, h.mark.FollowUp(c.Flow, *c.synAck, c.Size))
-		followedUp = err == nil || sendOutcome(err) == pb.Outcome_OUTCOME_DENIED
+		sent, err := h.raw.send(c.Probe, h.mark.FollowUp(c.Flow, *c.synAck, c.Size), reset)
+		if followedUp = err == nil || sendOutcome(err) == pb.Outcome_OUTCOME_DENIED; sent > 0 {
+			return followedUp
+		}
 	}
-	_ = h.raw.send(c.Probe, wire.Reset(c.Flow, c.synAck.Tag)) // The kernel resets a SYN-ACK that is sent again.
+	_, _ = h.raw.send(c.Probe, reset) // If it fails, the kernel resets the SYN-ACK that is sent again.
 	return followedUp
 }

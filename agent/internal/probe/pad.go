@@ -40,7 +40,7 @@ func (d *padder) sendNext() {
 		return
 	}
 	p.setSourcePort(source.Ports[0])
-	if d.raw.send(p, d.Mark.Probe(p.Flow, newTag(), p.Size)) == nil {
+	if _, err := d.raw.send(p, d.Mark.Probe(p.Flow, newTag(), p.Size)); err == nil {
 		p.Outcome = pb.Outcome_OUTCOME_SENT
 	}
 }

@@ -23,7 +23,7 @@ func (c *call) mayOpenProxy() bool {
 // openProxy acknowledges the SYN-ACK.
 func (h *halfOpener) openProxy(c *call) {
 	c.acknowledged = time.Now()
-	_ = h.raw.send(c.Probe, h.mark.Acknowledgement(c.Flow, *c.synAck)) // The witness shows whether it left.
+	_, _ = h.raw.send(c.Probe, h.mark.Acknowledgement(c.Flow, *c.synAck)) // The witness shows whether it left.
 }
 
 // proxyOpened reports whether the socket has dropped more than the raw socket has heard, which

@@ -18,13 +18,14 @@ type rawSender struct {
 
 type rawKind struct{ ipv4, ipsec bool }
 
-func (r *rawSender) send(p *Probe, packet []byte) error {
+// send returns how many of the packets went, and an error only if none did.
+func (r *rawSender) send(p *Probe, packets ...[]byte) (int, error) {
 	fd, err := r.socketFor(p)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	// Naming the source address lets policy routing see it.
-	return rawsyscall.Send(fd, packet, rawsyscall.Way{From: p.Flow.Source.Addr(), To: p.Flow.Destination, Device: p.VRF.GetIndex()})
+	return rawsyscall.Send(fd, rawsyscall.Way{From: p.Flow.Source.Addr(), To: p.Flow.Destination, Device: p.VRF.GetIndex()}, packets...)
 }
 
 func (r *rawSender) socketFor(p *Probe) (int, error) {

@@ -108,26 +108,33 @@ type Way struct {
 	Device   uint32
 }
 
-// Send is sendmsg(2) for a raw IP socket.
-func Send(fd int, packet []byte, way Way) error {
-	vector := unix.Iovec{Base: unsafe.SliceData(packet)}
-	vector.SetLen(len(packet))
-	message := unix.Msghdr{Iov: &vector, Iovlen: 1}
+// MostSent is how many packets Send takes.
+const MostSent = 2
+
+// Send is sendmmsg(2) for a raw IP socket. It returns how many of the packets went, and an error only if none did.
+func Send(fd int, way Way, packets ...[]byte) (int, error) {
+	var header unix.Msghdr
 	var control []byte
 	if way.To.Is4() {
-		message.Name, message.Namelen = (*byte)(unsafe.Pointer(&unix.RawSockaddrInet4{Family: unix.AF_INET, Addr: way.To.As4()})), unix.SizeofSockaddrInet4
+		header.Name, header.Namelen = (*byte)(unsafe.Pointer(&unix.RawSockaddrInet4{Family: unix.AF_INET, Addr: way.To.As4()})), unix.SizeofSockaddrInet4
 		control = unix.PktInfo4(&unix.Inet4Pktinfo{Spec_dst: way.From.As4(), Ifindex: int32(way.Device)})
 	} else {
-		message.Name, message.Namelen = (*byte)(unsafe.Pointer(&unix.RawSockaddrInet6{Family: unix.AF_INET6, Addr: way.To.As16()})), unix.SizeofSockaddrInet6
+		header.Name, header.Namelen = (*byte)(unsafe.Pointer(&unix.RawSockaddrInet6{Family: unix.AF_INET6, Addr: way.To.As16()})), unix.SizeofSockaddrInet6
 		control = unix.PktInfo6(&unix.Inet6Pktinfo{Addr: way.From.As16(), Ifindex: way.Device})
 	}
-	message.Control = &control[0]
-	message.SetControllen(len(control))
-	_, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), 0)
-	return result(errno)
+	header.Control, header.Iovlen = &control[0], 1
+	header.SetControllen(len(control))
+	var vectors [MostSent]unix.Iovec
+	var messages [MostSent]Message
+	for i, packet := range packets {
+		vectors[i].Base = unsafe.SliceData(packet)
+		vectors[i].SetLen(len(packet))
+		messages[i].Msghdr, messages[i].Iov = header, &vectors[i]
+	}
+	return transfer(unix.SYS_SENDMMSG, fd, messages[:len(packets)], 0)
 }
 
-// Message is struct mmsghdr of recvmmsg(2).
+// Message is struct mmsghdr.
 type Message struct {
 	unix.Msghdr
 	Length uint32
@@ -135,7 +142,11 @@ type Message struct {
 
 // Receive is recvmmsg(2). It returns how many messages it has filled.
 func Receive(fd int, messages []Message, flags int) (int, error) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_RECVMMSG, uintptr(fd), uintptr(unsafe.Pointer(&messages[0])), uintptr(len(messages)), uintptr(flags), 0, 0)
+	return transfer(unix.SYS_RECVMMSG, fd, messages, flags)
+}
+
+func transfer(call uintptr, fd int, messages []Message, flags int) (int, error) {
+	n, _, errno := unix.RawSyscall6(call, uintptr(fd), uintptr(unsafe.Pointer(&messages[0])), uintptr(len(messages)), uintptr(flags), 0, 0)
 	if errno != 0 {
 		return 0, errno
 	}

@@ -46,6 +46,9 @@ func (a *Agent) shared() *resources {
 	return a.resources
 }
 
+// Busy reports whether a run is under way.
+func (a *Agent) Busy() bool { return len(a.shared().runs) > 0 }
+
 func descriptorLimit() int {
 	const usual, plenty = 1024, 1 << 20
 	var limit unix.Rlimit

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/probemesh/probemesh/agent/internal/host"
 	"github.com/probemesh/probemesh/agent/internal/probe"
@@ -150,7 +151,13 @@ func (t *tracer) trace(ctx context.Context, order *pb.TraceOrder) error {
 	if t.witness == nil {
 		return nil
 	}
-	work.Go(func() { t.survey.Defend(ctx, defended, int(order.GetDefendFrames())) })
+	work.Go(func() {
+		select {
+		case <-time.After(bounded(order.GetDefendDelay())):
+			t.survey.Defend(ctx, defended, int(order.GetDefendFrames()))
+		case <-ctx.Done():
+		}
+	})
 	work.Go(func() { t.survey.Broadcast(ctx, beacons) })
 	work.Go(func() { t.survey.Ask(ctx, questions) })
 	if crafted, err = t.route(ctx, crafted, orders); err != nil {

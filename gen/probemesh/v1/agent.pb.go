@@ -2734,7 +2734,9 @@ type TraceOrder struct {
 	// The peers whose next hop to ask for.
 	Solicit []*Solicitation `protobuf:"bytes,6,rep,name=solicit,proto3" json:"solicit,omitempty"`
 	// How many times to ask for each address of defend.
-	DefendFrames  uint32 `protobuf:"varint,7,opt,name=defend_frames,json=defendFrames,proto3" json:"defend_frames,omitempty"`
+	DefendFrames uint32 `protobuf:"varint,7,opt,name=defend_frames,json=defendFrames,proto3" json:"defend_frames,omitempty"`
+	// How long to wait before asking.
+	DefendDelay   *durationpb.Duration `protobuf:"bytes,8,opt,name=defend_delay,json=defendDelay,proto3" json:"defend_delay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2816,6 +2818,13 @@ func (x *TraceOrder) GetDefendFrames() uint32 {
 		return x.DefendFrames
 	}
 	return 0
+}
+
+func (x *TraceOrder) GetDefendDelay() *durationpb.Duration {
+	if x != nil {
+		return x.DefendDelay
+	}
+	return nil
 }
 
 // ProbeOrder is one probe to send.
@@ -3889,7 +3898,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x05ports\x18\x03 \x03(\rR\x05ports\x12 \n" +
 	"\vestablished\x18\x04 \x03(\rR\vestablished\x12\x1f\n" +
 	"\vpadded_size\x18\x05 \x01(\rR\n" +
-	"paddedSize\"\xaf\x02\n" +
+	"paddedSize\"\xed\x02\n" +
 	"\n" +
 	"TraceOrder\x120\n" +
 	"\x06probes\x18\x01 \x03(\v2\x18.probemesh.v1.ProbeOrderR\x06probes\x125\n" +
@@ -3898,7 +3907,8 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x06defend\x18\x04 \x03(\tR\x06defend\x12\x18\n" +
 	"\abeacons\x18\x05 \x03(\tR\abeacons\x124\n" +
 	"\asolicit\x18\x06 \x03(\v2\x1a.probemesh.v1.SolicitationR\asolicit\x12#\n" +
-	"\rdefend_frames\x18\a \x01(\rR\fdefendFrames\"\xb9\x03\n" +
+	"\rdefend_frames\x18\a \x01(\rR\fdefendFrames\x12<\n" +
+	"\fdefend_delay\x18\b \x01(\v2\x19.google.protobuf.DurationR\vdefendDelay\"\xb9\x03\n" +
 	"\n" +
 	"ProbeOrder\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12 \n" +
@@ -4169,72 +4179,73 @@ var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	52,  // 60: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
 	52,  // 61: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
 	67,  // 62: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
-	55,  // 63: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
-	68,  // 64: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
-	69,  // 65: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
-	52,  // 66: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
-	55,  // 67: probemesh.v1.FlowList.port:type_name -> probemesh.v1.Port
-	42,  // 68: probemesh.v1.ShieldOrder.flows:type_name -> probemesh.v1.FlowList
-	55,  // 69: probemesh.v1.ShieldResult.ports:type_name -> probemesh.v1.Port
-	42,  // 70: probemesh.v1.CollectOrder.flows:type_name -> probemesh.v1.FlowList
-	50,  // 71: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
-	51,  // 72: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
-	70,  // 73: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
-	71,  // 74: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
-	72,  // 75: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
-	73,  // 76: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
-	67,  // 77: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
-	74,  // 78: probemesh.v1.CollectResult.neighbor_blocks:type_name -> probemesh.v1.NeighborBlock
-	75,  // 79: probemesh.v1.CollectResult.drops:type_name -> probemesh.v1.DropWatch
-	71,  // 80: probemesh.v1.CollectResult.broadcasts:type_name -> probemesh.v1.Beacon
-	76,  // 81: probemesh.v1.CollectResult.link_errors:type_name -> probemesh.v1.LinkErrors
-	66,  // 82: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
-	77,  // 83: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
-	55,  // 84: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
-	77,  // 85: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
-	0,   // 86: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
-	11,  // 87: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
-	13,  // 88: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
-	15,  // 89: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
-	17,  // 90: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
-	19,  // 91: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
-	21,  // 92: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
-	78,  // 93: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
-	79,  // 94: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
-	80,  // 95: probemesh.v1.AgentService.AnswerCalls:input_type -> probemesh.v1.AnswerCallsRequest
-	81,  // 96: probemesh.v1.AgentService.CallServices:input_type -> probemesh.v1.CallServicesRequest
-	82,  // 97: probemesh.v1.AgentService.ReadServiceRules:input_type -> probemesh.v1.ReadServiceRulesRequest
-	83,  // 98: probemesh.v1.AgentService.Watch:input_type -> probemesh.v1.WatchRequest
-	23,  // 99: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	84,  // 100: probemesh.v1.AgentService.FindPods:input_type -> probemesh.v1.FindPodsRequest
-	85,  // 101: probemesh.v1.AgentService.PodSession:input_type -> probemesh.v1.PodSessionRequest
-	86,  // 102: probemesh.v1.AgentService.MeasureRate:input_type -> probemesh.v1.MeasureRateRequest
-	7,   // 103: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
-	9,   // 104: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
-	1,   // 105: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	12,  // 106: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	14,  // 107: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	16,  // 108: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	18,  // 109: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
-	20,  // 110: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
-	22,  // 111: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
-	87,  // 112: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
-	88,  // 113: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
-	89,  // 114: probemesh.v1.AgentService.AnswerCalls:output_type -> probemesh.v1.AnswerCallsResponse
-	90,  // 115: probemesh.v1.AgentService.CallServices:output_type -> probemesh.v1.CallServicesResponse
-	91,  // 116: probemesh.v1.AgentService.ReadServiceRules:output_type -> probemesh.v1.ReadServiceRulesResponse
-	92,  // 117: probemesh.v1.AgentService.Watch:output_type -> probemesh.v1.WatchResponse
-	24,  // 118: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	93,  // 119: probemesh.v1.AgentService.FindPods:output_type -> probemesh.v1.FindPodsResponse
-	94,  // 120: probemesh.v1.AgentService.PodSession:output_type -> probemesh.v1.PodSessionResponse
-	95,  // 121: probemesh.v1.AgentService.MeasureRate:output_type -> probemesh.v1.MeasureRateResponse
-	8,   // 122: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
-	10,  // 123: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
-	105, // [105:124] is the sub-list for method output_type
-	86,  // [86:105] is the sub-list for method input_type
-	86,  // [86:86] is the sub-list for extension type_name
-	86,  // [86:86] is the sub-list for extension extendee
-	0,   // [0:86] is the sub-list for field type_name
+	52,  // 63: probemesh.v1.TraceOrder.defend_delay:type_name -> google.protobuf.Duration
+	55,  // 64: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
+	68,  // 65: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
+	69,  // 66: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
+	52,  // 67: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
+	55,  // 68: probemesh.v1.FlowList.port:type_name -> probemesh.v1.Port
+	42,  // 69: probemesh.v1.ShieldOrder.flows:type_name -> probemesh.v1.FlowList
+	55,  // 70: probemesh.v1.ShieldResult.ports:type_name -> probemesh.v1.Port
+	42,  // 71: probemesh.v1.CollectOrder.flows:type_name -> probemesh.v1.FlowList
+	50,  // 72: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
+	51,  // 73: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
+	70,  // 74: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
+	71,  // 75: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
+	72,  // 76: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
+	73,  // 77: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
+	67,  // 78: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
+	74,  // 79: probemesh.v1.CollectResult.neighbor_blocks:type_name -> probemesh.v1.NeighborBlock
+	75,  // 80: probemesh.v1.CollectResult.drops:type_name -> probemesh.v1.DropWatch
+	71,  // 81: probemesh.v1.CollectResult.broadcasts:type_name -> probemesh.v1.Beacon
+	76,  // 82: probemesh.v1.CollectResult.link_errors:type_name -> probemesh.v1.LinkErrors
+	66,  // 83: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
+	77,  // 84: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
+	55,  // 85: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
+	77,  // 86: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
+	0,   // 87: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
+	11,  // 88: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
+	13,  // 89: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
+	15,  // 90: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
+	17,  // 91: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
+	19,  // 92: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
+	21,  // 93: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
+	78,  // 94: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
+	79,  // 95: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
+	80,  // 96: probemesh.v1.AgentService.AnswerCalls:input_type -> probemesh.v1.AnswerCallsRequest
+	81,  // 97: probemesh.v1.AgentService.CallServices:input_type -> probemesh.v1.CallServicesRequest
+	82,  // 98: probemesh.v1.AgentService.ReadServiceRules:input_type -> probemesh.v1.ReadServiceRulesRequest
+	83,  // 99: probemesh.v1.AgentService.Watch:input_type -> probemesh.v1.WatchRequest
+	23,  // 100: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	84,  // 101: probemesh.v1.AgentService.FindPods:input_type -> probemesh.v1.FindPodsRequest
+	85,  // 102: probemesh.v1.AgentService.PodSession:input_type -> probemesh.v1.PodSessionRequest
+	86,  // 103: probemesh.v1.AgentService.MeasureRate:input_type -> probemesh.v1.MeasureRateRequest
+	7,   // 104: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,   // 105: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,   // 106: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12,  // 107: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14,  // 108: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16,  // 109: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18,  // 110: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
+	20,  // 111: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
+	22,  // 112: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
+	87,  // 113: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
+	88,  // 114: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
+	89,  // 115: probemesh.v1.AgentService.AnswerCalls:output_type -> probemesh.v1.AnswerCallsResponse
+	90,  // 116: probemesh.v1.AgentService.CallServices:output_type -> probemesh.v1.CallServicesResponse
+	91,  // 117: probemesh.v1.AgentService.ReadServiceRules:output_type -> probemesh.v1.ReadServiceRulesResponse
+	92,  // 118: probemesh.v1.AgentService.Watch:output_type -> probemesh.v1.WatchResponse
+	24,  // 119: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	93,  // 120: probemesh.v1.AgentService.FindPods:output_type -> probemesh.v1.FindPodsResponse
+	94,  // 121: probemesh.v1.AgentService.PodSession:output_type -> probemesh.v1.PodSessionResponse
+	95,  // 122: probemesh.v1.AgentService.MeasureRate:output_type -> probemesh.v1.MeasureRateResponse
+	8,   // 123: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10,  // 124: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	106, // [106:125] is the sub-list for method output_type
+	87,  // [87:106] is the sub-list for method input_type
+	87,  // [87:87] is the sub-list for extension type_name
+	87,  // [87:87] is the sub-list for extension extendee
+	0,   // [0:87] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_agent_proto_init() }

@@ -28,7 +28,7 @@ func Portions(r check.Round) iter.Seq[check.Round] {
 	portions := len(r.Routine)/mostRoutine + 1
 	return func(yield func(check.Round) bool) {
 		for i := range portions {
-			portion := check.Round{Number: r.Number, Patience: r.Patience, Gap: r.Gap}
+			portion := r.Blank()
 			if i == 0 {
 				portion.Orders, portion.Defend, portion.Beacons, portion.Solicit = slices.Clip(r.Orders), r.Defend, r.Beacons, r.Solicit
 			}
@@ -45,8 +45,8 @@ func Portions(r check.Round) iter.Seq[check.Round] {
 // Split returns the part of a round that a wave has room for, and the rest. On warm tables and a
 // sound network that is all of it.
 func Split(r check.Round, wave *pace.Wave) (now Part, later check.Round) {
-	now = Part{Round: check.Round{Number: r.Number, Patience: r.Patience, Gap: r.Gap, Beacons: r.Beacons}, DefendFrames: wave.DefenceFrames()}
-	later = check.Round{Number: r.Number, Patience: r.Patience, Gap: r.Gap}
+	now, later = Part{Round: r.Blank(), DefendFrames: wave.DefenceFrames()}, r.Blank()
+	now.Beacons = r.Beacons
 	if wave.Warm() {
 		now.Orders = r.Orders
 	} else {
