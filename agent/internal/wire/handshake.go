@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"math"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -27,6 +29,12 @@ func (m Mark) Acknowledgement(flow Flow, synAck Packet) []byte {
 // Follows reports whether a follow-up continues the SYN with a tag. Its number is taken from the
 // SYN-ACK, so it does not if something on the way has spoiled that.
 func (p Packet) Follows(tag uint32) bool { return p.Sequence == tag+1 || p.Sequence == tag+1-staleBy }
+
+// QuotesFollowUp reports whether an ICMP error is about a padded follow-up of the SYN with a tag.
+func (p Packet) QuotesFollowUp(tag uint32) bool {
+	padding := tag + 1 - staleBy - p.Tag
+	return 0 < padding && padding <= math.MaxUint16
+}
 
 // Reset returns the packet that closes what the SYN with this tag has opened.
 func Reset(flow Flow, tag uint32) []byte {

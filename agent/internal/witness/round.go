@@ -1,6 +1,7 @@
 package witness
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/probemesh/probemesh/agent/internal/wire"
@@ -89,14 +90,15 @@ func probeTags(events []event, ours bool) []uint32 {
 func (r *Round) passage(flow wire.Flow, tag uint32, events []event) Passage {
 	p := Passage{Flow: flow, Tag: tag, Testimony: &pb.Testimony{LaterFragment: r.laterFragments[tag]}}
 	var probe, answer, proxy, followUp []event
+	var tooBig *event // for the follow-up
 	for _, e := range events {
 		switch {
 		case e.IsProbe() && e.Tag == tag:
 			probe = append(probe, e)
 		case e.FollowUp:
 			followUp = append(followUp, e)
-		case followUp != nil && e.Answer == pb.AnswerKind_ANSWER_KIND_TOO_BIG && e.admitted:
-			p.Testimony.ReportedMtu = e.MTU
+		case e.Answer == pb.AnswerKind_ANSWER_KIND_TOO_BIG && e.admitted && e.QuotesFollowUp(tag):
+			tooBig = &e
 		case e.Proxy && e.Answers(tag):
 			proxy = append(proxy, e)
 		case e.IsAnswer() && e.Answers(tag) && (answer == nil || answer[0].Answer == e.Answer):
@@ -113,9 +115,9 @@ func (r *Round) passage(flow wire.Flow, tag uint32, events []event) Passage {
 	}
 	p.Testimony.Request, p.Testimony.Answer, p.Testimony.FollowUp = sighting(probe), sighting(answer), followUpSighting(followUp, tag)
 	if answer != nil {
-		p.Testimony.AnswerKind, p.Testimony.ReportedMtu = answer[0].Answer, max(answer[0].MTU, p.Testimony.GetReportedMtu())
-		if from := answer[0].ErrorFrom; from.IsValid() {
-			p.Testimony.ErrorFrom = from.String()
+		p.Testimony.AnswerKind = answer[0].Answer
+		if complaint := cmp.Or(tooBig, &answer[0]); complaint.ErrorFrom.IsValid() {
+			p.Testimony.ErrorFrom, p.Testimony.ReportedMtu = complaint.ErrorFrom.String(), complaint.MTU
 		}
 	}
 	return p

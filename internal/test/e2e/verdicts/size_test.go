@@ -122,11 +122,21 @@ func TestTheSweepSizesEveryPair(t *testing.T) {
 
 // The kernel remembers a router's "too big" for ten minutes, and from then on sends only what fits.
 func TestANarrowRouterIsNamedInEveryRun(t *testing.T) {
-	for _, count := range []int{3, manyHosts} {
-		t.Run(strconv.Itoa(count), func(t *testing.T) {
+	for name, network := range map[string]struct {
+		hosts    int
+		fastOpen bool
+	}{"few hosts": {hosts: 3}, "many hosts": {hosts: manyHosts}, "where a SYN may have no data": {hosts: 3, fastOpen: true}} {
+		t.Run(name, func(t *testing.T) {
 			brokenAndSound(t, func(t *testing.T, broken bool) {
 				lab.Need(t, "ip")
+				count := network.hosts
 				l, needed := routed(t, count), 1400
+				for _, n := range l.Nodes() {
+					if network.fastOpen {
+						n.Sysctl("net.ipv4.tcp_fastopen", strconv.Itoa(0x603))
+						n.ServeTCP(2380)
+					}
+				}
 				for k := range count { // With one source address, its errors are all seen to be one router's.
 					l.Router().Must("ip", "route", "change", fmt.Sprintf("198.18.%d.0/24", k+1), "dev", fmt.Sprintf("rack%d", k+1),
 						"src", lab.Gateway(1), "mtu", "lock", "1400")
