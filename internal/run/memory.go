@@ -1,15 +1,10 @@
 package run
 
-import (
-	"os"
-	"runtime/debug"
-)
+import "github.com/probemesh/probemesh/internal/base/memory"
 
-// collectSoonerIfMany trades processor time for memory, for the rest of the process. Go lets a heap
-// double between collections, which from a few hundred nodes on is hundreds of megabytes of garbage.
 func collectSoonerIfMany(agents int) {
-	const many, growthPercent = 500, 25
-	if agents >= many && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(growthPercent)
+	const many = 500
+	if agents >= many {
+		memory.CollectSooner()
 	}
 }

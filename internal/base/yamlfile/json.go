@@ -4,40 +4,53 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/probemesh/probemesh/internal/base/each"
 )
 
-// jsonTree returns nil unless the text is JSON, of which the YAML parser refuses \/ and an escaped emoji.
-func jsonTree(text []byte) *yaml.Node {
-	if !json.Valid(text) {
-		return nil
-	}
+// parseJSON takes valid JSON, of which the YAML parser refuses \/ and an escaped emoji.
+func parseJSON(file string, text []byte) ([]Value, error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
-	open, line := []*yaml.Node{{Kind: yaml.DocumentNode}}, 1
-	for {
+	// read has the values whose list or mapping is still open, and open where each of those begins in it.
+	var read []node
+	var open []int
+	for line := int32(1); ; {
 		start := decoder.InputOffset()
 		token, err := decoder.Token()
 		if err != nil { // The text has ended.
-			return open[0].Content[0]
+			return each.Where([]Value{{file, &read[0]}}, Value.Present), nil
 		}
-		line += bytes.Count(text[start:decoder.InputOffset()], []byte("\n"))
+		line += int32(bytes.Count(text[start:decoder.InputOffset()], []byte("\n")))
 		if token == json.Delim('}') || token == json.Delim(']') {
-			open = open[:len(open)-1]
+			last := open[len(open)-1]
+			read[last].content = slices.Clone(read[last+1:])
+			read, open = read[:last+1], open[:len(open)-1]
 			continue
 		}
-		parent, node := open[len(open)-1], &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Line: line}
-		switch token {
-		case json.Delim('{'):
-			node.Kind, node.Tag, open = yaml.MappingNode, "!!map", append(open, node)
-		case json.Delim('['):
-			node.Kind, node.Tag, open = yaml.SequenceNode, "!!seq", append(open, node)
-		case nil:
-			node.Tag = "!!null"
-		default:
-			node.Value = fmt.Sprint(token)
+		if len(open) >= deepest {
+			return nil, tooDeep(file, int(line))
 		}
-		parent.Content = append(parent.Content, node)
+		n := nodeOf(token, line)
+		if n.kind != yaml.ScalarNode {
+			open = append(open, len(read))
+		}
+		read = append(read, n)
+	}
+}
+
+func nodeOf(token json.Token, line int32) node {
+	switch token {
+	case json.Delim('{'):
+		return node{kind: yaml.MappingNode, line: line, tag: "!!map"}
+	case json.Delim('['):
+		return node{kind: yaml.SequenceNode, line: line, tag: "!!seq"}
+	case nil:
+		return node{kind: yaml.ScalarNode, line: line, tag: "!!null"}
+	default:
+		return node{kind: yaml.ScalarNode, line: line, tag: "!!str", value: fmt.Sprint(token)}
 	}
 }

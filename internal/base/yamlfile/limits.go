@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// MostValues bounds the keys and values of a text, each of which takes about 200 bytes once it is parsed.
+	// MostValues bounds the keys and values of a text, each of which takes about 200 bytes while YAML is parsed.
 	MostValues = 5_000_000
 	// MostAliased bounds the values that a text's aliases may stand for.
 	MostAliased = 1_000_000
@@ -22,7 +22,7 @@ var ErrTooManyValues = fmt.Errorf("it has more keys and values, or more lines, t
 
 // isTooLarge goes by punctuation, since the parser cannot be stopped within a document. For JSON and
 // for YAML as programs write it, that is close to the number of values.
-func isTooLarge(text []byte) bool {
+func isTooLarge(text []byte, isJSON bool) bool {
 	count := func(marks ...string) (n int) {
 		for _, mark := range marks {
 			n += bytes.Count(text, []byte(mark))
@@ -30,9 +30,16 @@ func isTooLarge(text []byte) bool {
 		return n
 	}
 	items := count(",", "[", "{", "- ", "-\n", "? ", "?\n")
+	if !isJSON { // In {a, b}, each item is a key and a null.
+		items += count(",", "{", "? ", "?\n")
+	}
 	quotedKeys := count(`":`) // In JSON, their values are among the items.
 	plainKeys := count(": ", ":\n", ":\t", ":\r") - count(`": `, "\":\n", "\":\t", "\":\r")
 	return max(items+quotedKeys+2*plainKeys, count("\n")) > MostValues
+}
+
+func tooDeep(file string, line int) error {
+	return fmt.Errorf("%s:%d: it is nested deeper than the limit of %d levels; check the brackets and the indentation", file, line, deepest)
 }
 
 // extent is what a node stands for, with its aliases written out.
@@ -51,18 +58,17 @@ type checker struct {
 }
 
 func (c *checker) check(node *yaml.Node, depth int) (extent, error) {
-	at := Value{c.file, node}
 	if depth > deepest {
-		return extent{}, at.Errorf("it is nested deeper than the limit of %d levels; check the brackets and the indentation", deepest)
+		return extent{}, tooDeep(c.file, node.Line)
 	}
 	if node.Kind == yaml.AliasNode {
 		whole, complete := c.anchored[node.Alias]
 		c.aliased.add(whole)
 		switch {
 		case !complete || c.aliased.values > MostAliased:
-			return extent{}, at.Errorf("its aliases stand for more than the limit of %d values; write them out", MostAliased)
+			return extent{}, fmt.Errorf("%s:%d: its aliases stand for more than the limit of %d values; write them out", c.file, node.Line, MostAliased)
 		case c.aliased.bytes > mostAliasedBytes:
-			return extent{}, at.Errorf("its aliases stand for more than the limit of %d bytes; repeat less", mostAliasedBytes)
+			return extent{}, fmt.Errorf("%s:%d: its aliases stand for more than the limit of %d bytes; repeat less", c.file, node.Line, mostAliasedBytes)
 		}
 		return whole, nil
 	}

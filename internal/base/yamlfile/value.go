@@ -13,23 +13,18 @@ import (
 // that is absent, so a chain of them needs one check at its end.
 type Value struct {
 	file string
-	node *yaml.Node
+	node *node
 }
 
 // Field is an entry of a mapping.
 type Field struct{ Key, Value Value }
 
-func (v Value) child(node *yaml.Node) Value {
-	if node.Kind == yaml.AliasNode {
-		node = node.Alias
-	}
-	return Value{v.file, node}
-}
+func (v Value) child(i int) Value { return Value{v.file, &v.node.content[i]} }
 
-func (v Value) is(kind yaml.Kind) bool { return v.node != nil && v.node.Kind == kind }
+func (v Value) is(kind yaml.Kind) bool { return v.node != nil && v.node.kind == kind }
 
 // Present reports whether the value is there and not null.
-func (v Value) Present() bool { return v.node != nil && v.node.Tag != "!!null" }
+func (v Value) Present() bool { return v.node != nil && v.node.tag != "!!null" }
 
 // IsMapping reports whether the value has fields.
 func (v Value) IsMapping() bool { return v.is(yaml.MappingNode) }
@@ -45,7 +40,7 @@ func (v Value) Tag() string {
 	if v.node == nil {
 		return ""
 	}
-	return v.node.Tag
+	return v.node.tag
 }
 
 // Text returns a scalar as it was written, without the space around it, and "" for anything else.
@@ -53,7 +48,7 @@ func (v Value) Text() string {
 	if !v.IsScalar() {
 		return ""
 	}
-	return strings.TrimSpace(v.node.Value)
+	return strings.TrimSpace(v.node.value)
 }
 
 // Items returns a list's items. Any other value that is present is a list of one.
@@ -64,9 +59,9 @@ func (v Value) Items() []Value {
 	case !v.IsList():
 		return []Value{v}
 	}
-	items := make([]Value, len(v.node.Content))
-	for i, item := range v.node.Content {
-		items[i] = v.child(item)
+	items := make([]Value, len(v.node.content))
+	for i := range items {
+		items[i] = v.child(i)
 	}
 	return items
 }
@@ -78,9 +73,9 @@ func (v Value) Fields() []Field {
 		return nil
 	}
 	var merged []Field
-	fields := make([]Field, 0, len(v.node.Content)/2)
-	for i := 0; i+1 < len(v.node.Content); i += 2 {
-		field := Field{v.child(v.node.Content[i]), v.child(v.node.Content[i+1])}
+	fields := make([]Field, 0, len(v.node.content)/2)
+	for i := 0; i+1 < len(v.node.content); i += 2 {
+		field := Field{v.child(i), v.child(i + 1)}
 		if field.Key.Tag() != "!!merge" {
 			fields = append(fields, field)
 			continue
@@ -118,12 +113,12 @@ func (v Value) field(key string) Value {
 	if !v.IsMapping() {
 		return found
 	}
-	for i := 0; i+1 < len(v.node.Content); i += 2 {
-		switch written := v.child(v.node.Content[i]); {
+	for i := 0; i+1 < len(v.node.content); i += 2 {
+		switch written := v.child(i); {
 		case written.Tag() == "!!merge":
 			return v.mergedField(key)
 		case strings.EqualFold(written.Text(), key):
-			found = v.child(v.node.Content[i+1])
+			found = v.child(i + 1)
 		}
 	}
 	return found
@@ -143,7 +138,7 @@ func (v Value) Origin() string {
 	if v.node == nil {
 		return v.file
 	}
-	return v.file + ":" + strconv.Itoa(v.node.Line)
+	return v.file + ":" + strconv.Itoa(int(v.node.line))
 }
 
 // Errorf returns an error that begins with the value's origin.

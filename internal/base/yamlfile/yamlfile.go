@@ -3,6 +3,7 @@ package yamlfile
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,20 +14,26 @@ import (
 
 	"github.com/MakeNowJust/heredoc"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/probemesh/probemesh/internal/base/memory"
 )
+
+// largeText is the size from which a text can take hundreds of megabytes to parse.
+const largeText = 4 << 20
 
 // Parse returns the documents of a text that are not empty. Its errors begin with the file's name.
 func Parse(file string, text []byte) ([]Value, error) {
-	if isTooLarge(text) {
+	if len(text) >= largeText {
+		memory.CollectSooner()
+	}
+	isJSON := json.Valid(text)
+	if isTooLarge(text, isJSON) {
 		return nil, fmt.Errorf("%s: %w", file, ErrTooManyValues)
 	}
-	limits := &checker{file: file, anchored: map[*yaml.Node]extent{}}
-	if root := (Value{file, jsonTree(text)}); root.Present() {
-		if _, err := limits.check(root.node, 1); err != nil {
-			return nil, err
-		}
-		return []Value{root}, nil
+	if isJSON {
+		return parseJSON(file, text)
 	}
+	limits, trees := &checker{file: file, anchored: map[*yaml.Node]extent{}}, compactor{map[*yaml.Node]node{}}
 	var documents []Value
 	if first, _ := utf8.DecodeRune(text); unicode.IsSpace(first) { // YAML takes an indented "---" for text.
 		text = []byte(heredoc.Doc("\n" + string(text)))
@@ -39,11 +46,10 @@ func Parse(file string, text []byte) ([]Value, error) {
 		case err != nil:
 			return nil, syntaxError(file, text, err)
 		}
-		root := Value{file, &document}.child(document.Content[0])
 		if _, err := limits.check(&document, 0); err != nil {
 			return nil, err
 		}
-		if root.Present() {
+		if root := (Value{file, new(trees.compact(document.Content[0]))}); root.Present() {
 			documents = append(documents, root)
 		}
 	}

@@ -31,6 +31,7 @@ var shapes = []shape{
 	{"KubectlYAML", inventory, 500, kubectlYAML},
 	{"KubectlJSON", inventory, 500, kubectlJSON},
 	{"AnsibleYAML", inventory, 1000, ansibleYAML(200)},
+	{"AnsibleJSON", inventory, 1000, ansibleJSON(200)},
 	{"AnsibleINI", inventory, 1000, ansibleINI},
 	{"AnsibleRange", inventory, 1000, ansibleRange(20)},
 	{"Terraform", inventory, 1000, terraform},
@@ -48,6 +49,20 @@ func BenchmarkInputs(b *testing.B) {
 				measure(b, ctl, s, nodes, fmt.Sprintf("PLAN  %d nodes", nodes))
 			})
 		}
+	}
+}
+
+// BenchmarkLargestInputs gives the files that take the most memory, just inside the limits.
+func BenchmarkLargestInputs(b *testing.B) {
+	ctl := buildCtl(b)
+	for _, s := range []shape{
+		{"YAMLVariables", inventory, 10_000, ansibleYAML(245)},
+		{"JSONVariables", inventory, 10_000, ansibleJSON(245)},
+		{"YAMLKeysAlone", inventory, 1, besideAHost("{", "a,", 2_450_000, "}")},
+		{"YAMLOneList", inventory, 1, besideAHost("", "\n      - a", 2_450_000, "")},
+		{"YAMLLongValues", inventory, 1, besideAHost("", "\n      - a: "+strings.Repeat("x", 200), 1_200_000, "")},
+	} {
+		b.Run(s.name, func(b *testing.B) { measure(b, ctl, s, s.usual, fmt.Sprintf("PLAN  %d node", s.usual)) })
 	}
 }
 

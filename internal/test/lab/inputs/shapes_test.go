@@ -47,6 +47,36 @@ func ansibleYAML(variables int) func(io.Writer, int) {
 	}
 }
 
+// ansibleJSON is what `ansible-inventory --list` prints.
+func ansibleJSON(variables int) func(io.Writer, int) {
+	return func(w io.Writer, nodes int) {
+		names := make([]string, nodes)
+		fmt.Fprint(w, `{"_meta": {"hostvars": {`)
+		for i := range nodes {
+			if names[i] = fmt.Sprintf(`"n%d"`, i); i > 0 {
+				fmt.Fprint(w, ",")
+			}
+			fmt.Fprintf(w, "\n    %s: {\n      \"ansible_host\": %q", names[i], address(i))
+			for j := range variables {
+				fmt.Fprintf(w, ",\n      \"setting_%03d\": \"value_%05d\"", j, i)
+			}
+			fmt.Fprint(w, "}")
+		}
+		fmt.Fprintf(w, "}},\n\"workers\": {\"hosts\": [%s]}}\n", strings.Join(names, ", "))
+	}
+}
+
+// besideAHost is an Ansible inventory of one host, with a variable of very many items.
+func besideAHost(first, item string, items int, last string) func(io.Writer, int) {
+	return func(w io.Writer, _ int) {
+		fmt.Fprint(w, "workers:\n  hosts: n0\n  vars:\n    large: ", first)
+		for range items {
+			fmt.Fprint(w, item)
+		}
+		fmt.Fprintln(w, last)
+	}
+}
+
 // ansibleINI has a group for each ten hosts, and a template that each host evaluates.
 func ansibleINI(w io.Writer, nodes int) {
 	fmt.Fprint(w, "[all:vars]\napi_endpoint={{ groups['all'][0] }}\n[masters]\nn0\n")
