@@ -8,15 +8,14 @@ import (
 	"github.com/probemesh/probemesh/internal/base/spans"
 	"github.com/probemesh/probemesh/internal/check"
 	"github.com/probemesh/probemesh/internal/check/say"
-	"github.com/probemesh/probemesh/internal/model/evidence"
 	"github.com/probemesh/probemesh/internal/spec/plan"
 )
 
 // ruleResults sums the verdicts up by the spec's rules. A path that has none has passed.
 func ruleResults(c *check.Case, verdicts []*pb.PathVerdict) []*pb.RuleResult {
+	absent := absentNodes(c)
 	results := each.Map(c.Policy.Rules, func(rule plan.Rule) *pb.RuleResult {
-		absent := each.Where(involvedIn(c, rule), func(n *evidence.Node) bool { return !n.Reached() })
-		return &pb.RuleResult{Rule: rule.Rule, Absent: say.Names(absent)}
+		return &pb.RuleResult{Rule: rule.Rule, Absent: say.Names(involvedIn(c, rule, absent))}
 	})
 	for _, row := range c.Report.GetRows() {
 		destinations := spans.Set(row.GetDestinations())

@@ -58,17 +58,25 @@ func idleRules(c *check.Case) []plan.Rule {
 			}
 		}
 	}
+	absent := absentNodes(c)
 	return each.Where(c.Policy.Rules, func(rule plan.Rule) bool {
 		if !rule.Written() || rule.GetExpect() == pb.Expectation_EXPECTATION_EITHER || planned[rule.Rule] {
 			return false
 		}
-		involved := involvedIn(c, rule)
-		return len(involved) > 0 && each.Count(involved, (*evidence.Node).Reached) == len(involved)
+		return c.Policy.Involved(rule).Len() > 0 && len(involvedIn(c, rule, absent)) == 0
 	})
 }
 
-func involvedIn(c *check.Case, rule plan.Rule) []*evidence.Node {
-	return each.Where(c.Nodes, func(n *evidence.Node) bool { return c.Policy.Involves(rule, c.Member(n)) })
+func absentNodes(c *check.Case) []*evidence.Node {
+	return each.Where(c.Nodes, func(n *evidence.Node) bool { return !n.Reached() })
+}
+
+func involvedIn(c *check.Case, rule plan.Rule, among []*evidence.Node) []*evidence.Node {
+	if len(among) == 0 {
+		return nil
+	}
+	involved := c.Policy.Involved(rule)
+	return each.Where(among, func(n *evidence.Node) bool { return involved.Has(c.Member(n)) })
 }
 
 // outsiders points out the few nodes that lack a network which the others have.

@@ -65,24 +65,28 @@ func (d *Draft) countPairs() uint64 {
 	for a, members := range holding {
 		holders[a] = d.policy.SetOf(members...)
 	}
-	partners := map[address]*roster.Set{}
+	farEnds := map[address][]*roster.Set{}
 	for i := range d.policy.Rules {
 		for _, is4 := range []bool{true, false} {
 			from, to := address{d.parties.from[i], is4}, address{d.parties.to[i], is4}
-			partners[from] = partners[from].Or(holders[to])
-			partners[to] = partners[to].Or(holders[from])
+			farEnds[from] = append(farEnds[from], holders[to])
+			farEnds[to] = append(farEnds[to], holders[from])
 		}
+	}
+	peersOf := map[address]*roster.Set{}
+	for a, sets := range farEnds {
+		peersOf[a] = roster.Union(sets...)
 	}
 	var ends uint64
 	for _, n := range d.nodes {
-		var peers *roster.Set
-		for _, a := range addresses(n) {
-			peers = peers.Or(partners[a])
-		}
+		peers := roster.Union(each.Map(addresses(n), func(a address) *roster.Set { return peersOf[a] })...)
 		if only := d.policy.Only; only != nil && !only.Has(n.member) {
 			peers = peers.And(only)
 		}
-		ends += uint64(peers.Without(d.policy.SetOf(n.member)).Len())
+		ends += uint64(peers.Len())
+		if peers.Has(n.member) {
+			ends--
+		}
 	}
 	return ends / 2
 }

@@ -124,17 +124,20 @@ func recordedAddresses(m *roster.Member) []string {
 
 // mayBind returns the ports that each node may have to bind.
 func (p *Policy) mayBind() map[*roster.Member][]port.Port {
-	probed := map[port.Port]*roster.Set{}
+	probed := map[port.Port]partners{}
 	for _, rule := range p.Rules {
 		for _, r := range rule.Ranges {
 			if named := (port.Port{Protocol: r.Protocol, Number: r.First}); r.Len() == 1 {
-				probed[named] = probed[named].Or(p.withPartner(rule.Destinations, rule.Sources))
+				if probed[named] == nil {
+					probed[named] = partners{}
+				}
+				probed[named].add(rule.Destinations, rule.Sources)
 			}
 		}
 	}
 	ports := map[*roster.Member][]port.Port{}
-	for named, members := range probed {
-		for m := range members.All() {
+	for named, ends := range probed {
+		for m := range p.withPartners(ends).All() {
 			if p.binds(m, named) {
 				ports[m] = append(ports[m], named)
 			}

@@ -30,9 +30,12 @@ type parties struct {
 
 func partiesOf(rules []Rule) (p parties) {
 	type identity struct{ members, prefixes string }
-	positions := map[identity]int32{}
+	positions, keys := map[identity]int32{}, map[*roster.Set]string{}
 	find := func(members *roster.Set, prefixes []netip.Prefix) int32 {
-		key := identity{members.Key(), fmt.Sprint(prefixes)}
+		if _, known := keys[members]; !known { // Many rules may share a large set.
+			keys[members] = members.Key()
+		}
+		key := identity{keys[members], fmt.Sprint(prefixes)}
 		if _, known := positions[key]; !known {
 			positions[key], p.all = int32(len(p.all)), append(p.all, &party{members: members, prefixes: prefixes})
 		}

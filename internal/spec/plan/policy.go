@@ -51,11 +51,7 @@ func (s Scope) Bind(nodes []*pb.Node) (*Policy, error) {
 		p.bind(&p.Rules[i])
 	}
 	p.sparePodlessHosts()
-	for i := range p.Rules {
-		rule := &p.Rules[i]
-		rule.involved = p.withPartner(rule.Sources, rule.Destinations).Or(p.withPartner(rule.Destinations, rule.Sources))
-		p.needed = p.needed.Or(rule.involved)
-	}
+	p.needed = p.Involved(p.Rules...)
 	if len(s.within) > 0 {
 		p.keepWithin()
 	}
@@ -143,8 +139,28 @@ func (p *Policy) MTU(m *roster.Member, addr netip.Addr) (least uint32, asking Ne
 	return least, asking
 }
 
-// Involves reports whether a rule asks for a path from or to a node.
-func (p *Policy) Involves(rule Rule, m *roster.Member) bool { return rule.involved.Has(m) }
+// Involved returns the nodes from or to which any of some rules asks for a path.
+func (p *Policy) Involved(rules ...Rule) *roster.Set {
+	ends := partners{}
+	for _, rule := range rules {
+		ends.add(rule.Sources, rule.Destinations)
+		ends.add(rule.Destinations, rule.Sources)
+	}
+	return p.withPartners(ends)
+}
+
+// partners has the far ends of some rules by their near ends, so that one which many rules share is looked at once.
+type partners map[*roster.Set][]*roster.Set
+
+func (p partners) add(near, far *roster.Set) { p[near] = append(p[near], far) }
+
+func (p *Policy) withPartners(ends partners) *roster.Set {
+	var paired []*roster.Set
+	for near, far := range ends {
+		paired = append(paired, p.withPartner(near, roster.Union(far...)))
+	}
+	return roster.Union(paired...)
+}
 
 // withPartner returns those of some nodes that have a path with one of others, as far as Only allows.
 func (p *Policy) withPartner(near, far *roster.Set) *roster.Set {

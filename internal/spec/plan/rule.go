@@ -30,8 +30,6 @@ type Rule struct {
 	Prefixes []netip.Prefix
 	// Sources and Destinations are set once it is bound.
 	Sources, Destinations *roster.Set
-	// involved is those of them that have a path.
-	involved *roster.Set
 }
 
 func everywhere(origin string, ports []string) *pb.Rule {

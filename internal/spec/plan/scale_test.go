@@ -77,7 +77,7 @@ func TestMemoryFollowsTheSpec(t *testing.T) {
 			runtime.ReadMemStats(&after)
 			return after.TotalAlloc - before.TotalAlloc
 		}
-		if few, many := allocated(100), allocated(1000); many > 20*few {
+		if few, many := allocated(500), allocated(5000); many > 13*few {
 			t.Errorf("%s: ten times the nodes and rules take %d times the memory", name, many/few)
 		}
 	}

@@ -147,7 +147,7 @@ func (r *Roster) label(term string, m *Member) {
 	if r.byTerm[term] == nil {
 		r.byTerm[term] = r.SetOf()
 	}
-	r.byTerm[term].add(m)
+	r.byTerm[term].add(blockOf(m))
 }
 
 // fallBack gives a role that no node has to the nodes that stand for it.
@@ -176,15 +176,15 @@ func termsOf(selector string) []string {
 
 // Select returns the members that any of the selectors picks.
 func (r *Roster) Select(selectors ...string) *Set {
-	selected := r.SetOf()
-	for _, selector := range selectors {
-		picked := r.byTerm[All]
-		for _, term := range termsOf(selector) {
-			picked = picked.And(r.byTerm[term])
-		}
-		selected = selected.Or(picked)
+	return Union(each.Map(selectors, r.pick)...)
+}
+
+func (r *Roster) pick(selector string) *Set {
+	picked := r.byTerm[All]
+	for _, term := range termsOf(selector) {
+		picked = picked.And(r.byTerm[term])
 	}
-	return selected
+	return picked
 }
 
 // Unknown returns the first word of the selectors that is no name, role or state.

@@ -40,6 +40,10 @@ func TestSetsAgreeWithLists(t *testing.T) {
 		if a.Meets(b) != slices.ContainsFunc(one, b.Has) {
 			t.Fatalf("Meets is %t", a.Meets(b))
 		}
+		if got, want := a.CountAmong(b), a.And(b).Len(); got != want {
+			t.Fatalf("CountAmong is %d, want %d", got, want)
+		}
+		check("Union", Union(nil, a.Without(b), b.Without(a), a.And(b)), func(x, y bool) bool { return x || y })
 		check("Or", a.Or(b), func(x, y bool) bool { return x || y })
 		check("Without", a.Without(b), func(x, y bool) bool { return x && !y })
 		check("the operand", a, func(x, _ bool) bool { return x })
