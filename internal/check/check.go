@@ -149,3 +149,7 @@ type Visit struct {
 	// ServicePort is set for a call to a cluster's Service.
 	ServicePort port.Port
 }
+
+// MostNamed is how many hindered nodes the reasons for unchecked paths may call by name. A verdict is
+// shared only by paths with the same reason, so naming many takes one for each pair. The notes name them all.
+const MostNamed = 8

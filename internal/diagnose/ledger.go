@@ -76,7 +76,7 @@ func leftovers(c *check.Case, caveats []check.Caveat) (left losses) {
 	}
 
 	left.probes = c.UnclaimedOfAnySize(func(p *evidence.Probe) bool { return isLoss(p) && !excused[p] && !accountedFor(p.Path) })
-	for _, doubt := range c.Doubts {
+	for doubt := range c.Doubts() {
 		witnessed := doubt.Destination.Node.GetWitnessing() && !doubt.Destination.Node.GetTallyIncomplete()
 		if witnessed && c.SweptInVain(doubt) && !accountedFor(doubt.Path) {
 			left.swept = append(left.swept, doubt.Path)

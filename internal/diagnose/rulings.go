@@ -19,6 +19,7 @@ type rulings struct {
 	counts [pb.Verdict_VERDICT_FAILED + 1]uint32
 
 	paths   []*pathGroup
+	ended   int                    // how many of them are of earlier sources
 	byKey   map[pathKey]*pathGroup // those of the latest source
 	reasons map[string]string      // each once: a node that drops out has one for every peer and port
 	visited []ruledVisit
@@ -55,7 +56,7 @@ func (all *rulings) add(path evidence.Path, r ruling) {
 		r.cause.concerns(path)
 	}
 	if len(all.paths) > 0 && all.paths[len(all.paths)-1].source != path.Source {
-		clear(all.byKey)
+		all.endSource()
 	}
 	key := pathKey{source: path.Source, port: path.Port, ruling: r}
 	group := all.byKey[key]
@@ -66,6 +67,18 @@ func (all *rulings) add(path evidence.Path, r ruling) {
 		all.byKey[key], all.paths = group, append(all.paths, group)
 	}
 	(*spans.Set)(&group.destinations).Add(path.Destination.Position)
+}
+
+// endSource has the latest source's ports that fared alike share one list of destinations, which can be long.
+func (all *rulings) endSource() {
+	groups := all.paths[all.ended:]
+	for i := 1; i < len(groups); i++ {
+		if slices.Equal(groups[i].destinations, groups[i-1].destinations) {
+			groups[i].destinations = groups[i-1].destinations
+		}
+	}
+	all.ended = len(all.paths)
+	clear(all.byKey)
 }
 
 func (all *rulings) addVisit(visit check.Visit, r ruling) {

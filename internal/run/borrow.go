@@ -28,7 +28,11 @@ func (r *run) sweepAndBorrow(ctx context.Context, ev *evidence.Evidence, planned
 		r.prepare(ctx, ev, planned)
 	}
 	failed := map[evidence.Path]bool{}
-	loans := newSweepRows(ev, rowsOf(wanted), everyPath, func(doubt evidence.Doubt) { failed[doubt.Path] = true })
+	loans := newSweepRows(ev, rowsOf(wanted), everyPath, func(source *evidence.Endpoint, doubts *pb.Doubt, _ []uint16) {
+		for destination := range spans.Set(doubts.GetDestinations()).All() {
+			failed[evidence.Path{Source: source, Destination: ev.Endpoints[destination], Port: port.FromProto(doubts.GetPort())}] = true
+		}
+	})
 	r.sweepBothWays(ctx, ev, planned, planned.Rows, loans, r.report.GetPacing())
 	r.recorder.Borrow(rowsOf(each.Where(wanted, func(path evidence.Path) bool { return !failed[path] && !path.Counted() })))
 }

@@ -13,7 +13,7 @@ import (
 // away meanwhile loses packets just as a fault would, and its first description says that it is sound.
 func (r *run) noteChanges(ctx context.Context, ev *evidence.Evidence) {
 	astray := slices.ContainsFunc(ev.Probes, func(p *evidence.Probe) bool { return p.LastSeen != evidence.Delivered })
-	if !astray && len(ev.Doubts)+len(ev.BarredDoubts) == 0 {
+	if !astray && !ev.Doubted() {
 		return
 	}
 	r.onNodes(ev, pb.Stage_STAGE_TRACE, func(node *evidence.Node, a *agent) {

@@ -12,7 +12,7 @@ import (
 // now on. A sound run asks none.
 func (r *run) watchDrops(ctx context.Context, ev *evidence.Evidence) {
 	troubled := map[*evidence.Node]bool{}
-	for _, doubt := range ev.Doubts {
+	for doubt := range ev.Doubts() {
 		if doubt.Tried() {
 			troubled[doubt.Source.Node], troubled[doubt.Destination.Node] = true, true
 		}

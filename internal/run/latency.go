@@ -62,7 +62,7 @@ func (r *run) timeSlowPairs(ctx context.Context, ev *evidence.Evidence) {
 // maybeSlow picks a path for each pair that the sweep measured near the limit or above, or gave up waiting for.
 func maybeSlow(ev *evidence.Evidence) (timings []*timing) {
 	suspects, near := []evidence.Pair(nil), float64(ev.Limits().Latency)*(1-evidence.RoundTripError)
-	late := each.Where(ev.Doubts, func(d evidence.Doubt) bool { return d.Outcome == pb.Outcome_OUTCOME_TIMEOUT && ev.Works(d.Path) })
+	late := slices.Collect(each.Among(ev.Doubts(), func(d evidence.Doubt) bool { return d.Outcome == pb.Outcome_OUTCOME_TIMEOUT && ev.Works(d.Path) }))
 	measured := map[evidence.Pair]bool{}
 	for pair, roundTrip := range ev.RoundTrips() {
 		if float64(roundTrip) > near {

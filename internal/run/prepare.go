@@ -70,7 +70,7 @@ func (r *run) opener(ctx context.Context, planned plan.Plan) func(node *evidence
 // A closed port has answered with a reset, which shows nothing of what follows a handshake.
 func (r *run) renewStandIns(ctx context.Context, ev *evidence.Evidence, planned plan.Plan) {
 	renewals := map[*evidence.Node]renewal{}
-	for _, doubt := range each.Where(ev.Doubts, evidence.Doubt.HalfOpen) {
+	for doubt := range each.Among(ev.Doubts(), evidence.Doubt.HalfOpen) {
 		source, destination := doubt.Source.Node, doubt.Destination.Node
 		atSource, atDestination := renewals[source], renewals[destination]
 		switch steers := destination.Host.GetSteers() && !slices.ContainsFunc(destination.Endpoints, (*evidence.Endpoint).InVRF); {

@@ -20,7 +20,7 @@ import (
 func (r *run) sweepBothWays(ctx context.Context, ev *evidence.Evidence, planned plan.Plan, rows []*pb.Row, others []*sweepRow, pacing *pb.Pacing) {
 	isSecond := func(path evidence.Path) bool { return tunnels.IsSecondWay(ev, path) }
 	isFirst := func(path evidence.Path) bool { return !isSecond(path) }
-	r.sweep(ctx, ev, planned, append(pad(ev, newSweepRows(ev, rows, isFirst, r.recorder.AddDoubt)), others...), pacing)
+	r.sweep(ctx, ev, planned, append(pad(ev, newSweepRows(ev, rows, isFirst, r.recorder.AddDoubts)), others...), pacing)
 
 	withBare := each.Where(rows, func(row *pb.Row) bool { return slices.ContainsFunc(port.FromProtos(row.GetPorts()), port.Port.IsBare) })
 	if len(withBare) == 0 {
@@ -28,7 +28,7 @@ func (r *run) sweepBothWays(ctx context.Context, ev *evidence.Evidence, planned 
 	}
 	r.playAndRecord(ctx, ev, tunnels.FirstContacts(ev, r.patience))
 	r.prepare(ctx, ev, planned) // A session takes no sweep after its tally.
-	r.sweep(ctx, ev, planned, newSweepRows(ev, withBare, isSecond, r.recorder.AddDoubt), pacing)
+	r.sweep(ctx, ev, planned, newSweepRows(ev, withBare, isSecond, r.recorder.AddDoubts), pacing)
 }
 
 // sweep tries each path of some rows once, and tells each row of its doubts.

@@ -59,6 +59,7 @@ func (s *sweepRow) judge(tallies *tallies, prepared map[port.Port]uint32) {
 		admitted bool
 	}
 	doubts, proved := map[trouble]*pb.Doubt{}, make([]provedByKind, len(s.ports))
+	sourcePorts, earlier := map[*pb.Doubt][]uint16{}, len(s.Doubts)
 	positions := each.Map(s.ports, func(p port.Port) uint32 { return prepared[p] })
 	for i, destination := range s.destinations {
 		if i == len(s.RoundTrips) {
@@ -85,10 +86,24 @@ func (s *sweepRow) judge(tallies *tallies, prepared map[port.Port]uint32) {
 				s.Doubts = append(s.Doubts, doubts[k])
 			}
 			(*spans.Set)(&doubts[k].Destinations).Add(destination.Position)
-			s.doubted(evidence.Doubt{Path: result.Path, Outcome: outcome, Admitted: k.admitted, SourcePort: sourcePort})
+			sourcePorts[doubts[k]] = append(sourcePorts[doubts[k]], sourcePort)
 		}
 	}
 	s.addProofs(proved)
+	s.passOn(s.Doubts[earlier:], sourcePorts)
+}
+
+// passOn has the ports that fared alike share one list of destinations, which can be long.
+func (s *sweepRow) passOn(doubts []*pb.Doubt, sourcePorts map[*pb.Doubt][]uint16) {
+	for i, doubt := range doubts {
+		if i > 0 && slices.Equal(doubt.GetDestinations(), doubts[i-1].GetDestinations()) {
+			doubt.Destinations = doubts[i-1].GetDestinations()
+		}
+		if slices.Max(sourcePorts[doubt]) == 0 { // None was sent, or the agent did not say.
+			delete(sourcePorts, doubt)
+		}
+		s.doubted(s.source, doubt, sourcePorts[doubt])
+	}
 }
 
 // provedByKind is the destinations of one port.

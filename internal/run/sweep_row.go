@@ -16,7 +16,7 @@ type sweepRow struct {
 	source       *evidence.Endpoint
 	destinations []*evidence.Endpoint
 	ports        []port.Port
-	doubted      func(evidence.Doubt)
+	doubted      doubtTaker
 	// start is the destination to begin with: the one after the source, so that no two begin alike.
 	start int
 
@@ -26,12 +26,15 @@ type sweepRow struct {
 	paddings             []padding // nil if the row has none
 }
 
+// doubtTaker is told of some of a row's doubts, and of the port from which each one's probe was sent.
+type doubtTaker func(source *evidence.Endpoint, doubts *pb.Doubt, sourcePorts []uint16)
+
 // leftOut stands for the outcome of a path that is another sweep's.
 const leftOut = math.MaxUint8
 
 func everyPath(evidence.Path) bool { return true }
 
-func newSweepRows(ev *evidence.Evidence, rows []*pb.Row, includes func(evidence.Path) bool, doubted func(evidence.Doubt)) []*sweepRow {
+func newSweepRows(ev *evidence.Evidence, rows []*pb.Row, includes func(evidence.Path) bool, doubted doubtTaker) []*sweepRow {
 	return each.Map(rows, func(row *pb.Row) *sweepRow {
 		s := &sweepRow{Row: row, source: ev.Endpoints[row.GetSource()], ports: port.FromProtos(row.GetPorts()), doubted: doubted}
 		for position := range spans.Set(row.GetDestinations()).All() {

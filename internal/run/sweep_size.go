@@ -70,7 +70,9 @@ func (s *sweepRow) judgeSizes(ev *evidence.Evidence, tallies *tallies) (proofs [
 		path := s.pathAt(turn, int(padded.port))
 		full := uint32(check.FullSize(path))
 		if !ev.Swept(path) || tallies.between(s.source, destination).GetPaddedSize() != full {
-			unsized = append(unsized, evidence.Flow{Path: path, SourcePort: padded.sourcePort})
+			if !path.Interrupted() { // Otherwise nothing more is sent on it.
+				unsized = append(unsized, evidence.Flow{Path: path, SourcePort: padded.sourcePort})
+			}
 			continue
 		}
 		position := slices.IndexFunc(proofs, func(proof *pb.SizeProof) bool { return proof.GetSize() == full })

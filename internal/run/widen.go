@@ -18,7 +18,7 @@ func (r *run) widen(ctx context.Context, ev *evidence.Evidence, planned plan.Pla
 		return planned
 	}
 	var troubles []plan.Trouble
-	for _, doubt := range ev.Doubts {
+	for doubt := range ev.Doubts() {
 		if doubt.Tried() && doubt.Destination.Node.GetInterruption() == "" {
 			troubles = append(troubles, plan.Trouble{Source: doubt.Source.Position, Destination: doubt.Destination.Position})
 		}

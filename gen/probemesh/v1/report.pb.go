@@ -577,6 +577,9 @@ type Report struct {
 	TraceKinds []*Trace `protobuf:"bytes,28,rep,name=trace_kinds,json=traceKinds,proto3" json:"trace_kinds,omitempty"`
 	// Their testimonies, each once.
 	Testimonies []*Testimony `protobuf:"bytes,29,rep,name=testimonies,proto3" json:"testimonies,omitempty"`
+	// In JSON, scattered lists of destinations that hold more than 100,000 numbers in all are here
+	// instead, each once. The endpoint at position n is in a set if bit n%8 of byte n/8 is set.
+	DestinationSets [][]byte `protobuf:"bytes,30,rep,name=destination_sets,json=destinationSets,proto3" json:"destination_sets,omitempty"`
 	// The flows that were followed from router to router.
 	FlowRoutes []*FlowRoute `protobuf:"bytes,90,rep,name=flow_routes,json=flowRoutes,proto3" json:"flow_routes,omitempty"`
 	// The packets of those probes, if the request asked for them.
@@ -768,6 +771,13 @@ func (x *Report) GetTraceKinds() []*Trace {
 func (x *Report) GetTestimonies() []*Testimony {
 	if x != nil {
 		return x.Testimonies
+	}
+	return nil
+}
+
+func (x *Report) GetDestinationSets() [][]byte {
+	if x != nil {
+		return x.DestinationSets
 	}
 	return nil
 }
@@ -1782,7 +1792,11 @@ type PathVerdict struct {
 	// For paths that fail, the position of their cause in Report.findings.
 	Finding *uint32 `protobuf:"varint,5,opt,name=finding,proto3,oneof" json:"finding,omitempty"`
 	// For unchecked paths, why.
-	Reason        string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	Reason string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	// In place of destinations: their position in Report.destination_sets.
+	DestinationSet *uint32 `protobuf:"varint,7,opt,name=destination_set,json=destinationSet,proto3,oneof" json:"destination_set,omitempty"`
+	// In a report that has destination_sets, further ports on which the same holds.
+	MorePorts     []*Port `protobuf:"bytes,8,rep,name=more_ports,json=morePorts,proto3" json:"more_ports,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1857,6 +1871,20 @@ func (x *PathVerdict) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *PathVerdict) GetDestinationSet() uint32 {
+	if x != nil && x.DestinationSet != nil {
+		return *x.DestinationSet
+	}
+	return 0
+}
+
+func (x *PathVerdict) GetMorePorts() []*Port {
+	if x != nil {
+		return x.MorePorts
+	}
+	return nil
 }
 
 // Node is a member of the mesh, or a node that was expected to be one.
@@ -2477,9 +2505,11 @@ type Proof struct {
 	// The destinations, as in Row.
 	Destinations []uint32 `protobuf:"varint,2,rep,packed,name=destinations,proto3" json:"destinations,omitempty"`
 	// What was seen of each.
-	Kind          ProofKind `protobuf:"varint,3,opt,name=kind,proto3,enum=probemesh.v1.ProofKind" json:"kind,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Kind ProofKind `protobuf:"varint,3,opt,name=kind,proto3,enum=probemesh.v1.ProofKind" json:"kind,omitempty"`
+	// In place of destinations: their position in Report.destination_sets.
+	DestinationSet *uint32 `protobuf:"varint,4,opt,name=destination_set,json=destinationSet,proto3,oneof" json:"destination_set,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Proof) Reset() {
@@ -2533,6 +2563,13 @@ func (x *Proof) GetKind() ProofKind {
 	return ProofKind_PROOF_KIND_UNSPECIFIED
 }
 
+func (x *Proof) GetDestinationSet() uint32 {
+	if x != nil && x.DestinationSet != nil {
+		return *x.DestinationSet
+	}
+	return 0
+}
+
 // SizeProof is pairs between which a full-size packet arrived. Each has no trace of its own.
 type SizeProof struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2541,9 +2578,11 @@ type SizeProof struct {
 	// The destinations, as in Row.
 	Destinations []uint32 `protobuf:"varint,2,rep,packed,name=destinations,proto3" json:"destinations,omitempty"`
 	// The packet's size.
-	Size          uint32 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Size uint32 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
+	// In place of destinations: their position in Report.destination_sets.
+	DestinationSet *uint32 `protobuf:"varint,4,opt,name=destination_set,json=destinationSet,proto3,oneof" json:"destination_set,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *SizeProof) Reset() {
@@ -2593,6 +2632,13 @@ func (x *SizeProof) GetDestinations() []uint32 {
 func (x *SizeProof) GetSize() uint32 {
 	if x != nil {
 		return x.Size
+	}
+	return 0
+}
+
+func (x *SizeProof) GetDestinationSet() uint32 {
+	if x != nil && x.DestinationSet != nil {
+		return *x.DestinationSet
 	}
 	return 0
 }
@@ -2671,9 +2717,11 @@ type Doubt struct {
 	// What the source could tell.
 	Outcome Outcome `protobuf:"varint,3,opt,name=outcome,proto3,enum=probemesh.v1.Outcome" json:"outcome,omitempty"`
 	// The destination admitted the probe.
-	Admitted      bool `protobuf:"varint,4,opt,name=admitted,proto3" json:"admitted,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Admitted bool `protobuf:"varint,4,opt,name=admitted,proto3" json:"admitted,omitempty"`
+	// In place of destinations: their position in Report.destination_sets.
+	DestinationSet *uint32 `protobuf:"varint,5,opt,name=destination_set,json=destinationSet,proto3,oneof" json:"destination_set,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Doubt) Reset() {
@@ -2732,6 +2780,13 @@ func (x *Doubt) GetAdmitted() bool {
 		return x.Admitted
 	}
 	return false
+}
+
+func (x *Doubt) GetDestinationSet() uint32 {
+	if x != nil && x.DestinationSet != nil {
+		return *x.DestinationSet
+	}
+	return 0
 }
 
 // Trace is one or more probes that were sent alike and fared alike.
@@ -3028,7 +3083,7 @@ var File_probemesh_v1_report_proto protoreflect.FileDescriptor
 
 const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a#probemesh/v1/cluster_services.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/hops.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x17probemesh/v1/pods.proto\x1a\x18probemesh/v1/probe.proto\x1a\x17probemesh/v1/rate.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\x1a\x17probemesh/v1/vips.proto\"\xc5\x0e\n" +
+	"\x19probemesh/v1/report.proto\x12\fprobemesh.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aprobemesh/v1/cluster.proto\x1a#probemesh/v1/cluster_services.proto\x1a\x18probemesh/v1/drops.proto\x1a\x1bprobemesh/v1/exchange.proto\x1a\x1bprobemesh/v1/firewall.proto\x1a\x17probemesh/v1/hops.proto\x1a\x17probemesh/v1/host.proto\x1a\x1dprobemesh/v1/inspection.proto\x1a\x18probemesh/v1/login.proto\x1a\x18probemesh/v1/names.proto\x1a\x17probemesh/v1/pods.proto\x1a\x18probemesh/v1/probe.proto\x1a\x17probemesh/v1/rate.proto\x1a\x1aprobemesh/v1/request.proto\x1a\x17probemesh/v1/spec.proto\x1a\x17probemesh/v1/vips.proto\"\xf0\x0e\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\asummary\x18\x02 \x01(\v2\x15.probemesh.v1.SummaryR\asummary\x121\n" +
@@ -3050,7 +3105,8 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\ftrace_blocks\x18\x1b \x03(\v2\x18.probemesh.v1.TraceBlockR\vtraceBlocks\x124\n" +
 	"\vtrace_kinds\x18\x1c \x03(\v2\x13.probemesh.v1.TraceR\n" +
 	"traceKinds\x129\n" +
-	"\vtestimonies\x18\x1d \x03(\v2\x17.probemesh.v1.TestimonyR\vtestimonies\x128\n" +
+	"\vtestimonies\x18\x1d \x03(\v2\x17.probemesh.v1.TestimonyR\vtestimonies\x12)\n" +
+	"\x10destination_sets\x18\x1e \x03(\fR\x0fdestinationSets\x128\n" +
 	"\vflow_routes\x18Z \x03(\v2\x17.probemesh.v1.FlowRouteR\n" +
 	"flowRoutes\x126\n" +
 	"\apackets\x18\x0f \x03(\v2\x1c.probemesh.v1.CapturedPacketR\apackets\x12\x18\n" +
@@ -3152,16 +3208,20 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\bcommands\x18\x02 \x03(\v2\x15.probemesh.v1.CommandR\bcommands\"7\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
-	"\acommand\x18\x02 \x01(\tR\acommand\"\xe5\x01\n" +
+	"\acommand\x18\x02 \x01(\tR\acommand\"\xda\x02\n" +
 	"\vPathVerdict\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\rR\x06source\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12&\n" +
 	"\x04port\x18\x03 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12/\n" +
 	"\averdict\x18\x04 \x01(\x0e2\x15.probemesh.v1.VerdictR\averdict\x12\x1d\n" +
 	"\afinding\x18\x05 \x01(\rH\x00R\afinding\x88\x01\x01\x12\x16\n" +
-	"\x06reason\x18\x06 \x01(\tR\x06reasonB\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\x12,\n" +
+	"\x0fdestination_set\x18\a \x01(\rH\x01R\x0edestinationSet\x88\x01\x01\x121\n" +
 	"\n" +
-	"\b_finding\"\xa3\t\n" +
+	"more_ports\x18\b \x03(\v2\x12.probemesh.v1.PortR\tmorePortsB\n" +
+	"\n" +
+	"\b_findingB\x12\n" +
+	"\x10_destination_set\"\xa3\t\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\bpresence\x18\x02 \x01(\x0e2\x16.probemesh.v1.PresenceR\bpresence\x121\n" +
@@ -3222,24 +3282,30 @@ const file_probemesh_v1_report_proto_rawDesc = "" +
 	"\x04kept\x18\b \x03(\rR\x04kept\x12(\n" +
 	"\x10kept_round_trips\x18\t \x01(\fR\x0ekeptRoundTrips\x12+\n" +
 	"\x06proofs\x18\n" +
-	" \x03(\v2\x13.probemesh.v1.ProofR\x06proofs\"n\n" +
+	" \x03(\v2\x13.probemesh.v1.ProofR\x06proofs\"\xb0\x01\n" +
 	"\x05Proof\x12\x14\n" +
 	"\x05ports\x18\x01 \x03(\rR\x05ports\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12+\n" +
-	"\x04kind\x18\x03 \x01(\x0e2\x17.probemesh.v1.ProofKindR\x04kind\"[\n" +
+	"\x04kind\x18\x03 \x01(\x0e2\x17.probemesh.v1.ProofKindR\x04kind\x12,\n" +
+	"\x0fdestination_set\x18\x04 \x01(\rH\x00R\x0edestinationSet\x88\x01\x01B\x12\n" +
+	"\x10_destination_set\"\x9d\x01\n" +
 	"\tSizeProof\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\rR\x06source\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12\x12\n" +
-	"\x04size\x18\x03 \x01(\rR\x04size\"\x7f\n" +
+	"\x04size\x18\x03 \x01(\rR\x04size\x12,\n" +
+	"\x0fdestination_set\x18\x04 \x01(\rH\x00R\x0edestinationSet\x88\x01\x01B\x12\n" +
+	"\x10_destination_set\"\x7f\n" +
 	"\x06Demand\x121\n" +
 	"\x06expect\x18\x01 \x01(\x0e2\x19.probemesh.v1.ExpectationR\x06expect\x12\x14\n" +
 	"\x05rules\x18\x02 \x03(\rR\x05rules\x12,\n" +
-	"\x06speech\x18\x03 \x01(\x0e2\x14.probemesh.v1.SpeechR\x06speech\"\xa0\x01\n" +
+	"\x06speech\x18\x03 \x01(\x0e2\x14.probemesh.v1.SpeechR\x06speech\"\xe2\x01\n" +
 	"\x05Doubt\x12&\n" +
 	"\x04port\x18\x01 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\"\n" +
 	"\fdestinations\x18\x02 \x03(\rR\fdestinations\x12/\n" +
 	"\aoutcome\x18\x03 \x01(\x0e2\x15.probemesh.v1.OutcomeR\aoutcome\x12\x1a\n" +
-	"\badmitted\x18\x04 \x01(\bR\badmitted\"\x80\x05\n" +
+	"\badmitted\x18\x04 \x01(\bR\badmitted\x12,\n" +
+	"\x0fdestination_set\x18\x05 \x01(\rH\x00R\x0edestinationSet\x88\x01\x01B\x12\n" +
+	"\x10_destination_set\"\x80\x05\n" +
 	"\x05Trace\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\rR\x06source\x12 \n" +
 	"\vdestination\x18\x02 \x01(\rR\vdestination\x12&\n" +
@@ -3459,45 +3525,46 @@ var file_probemesh_v1_report_proto_depIdxs = []int32{
 	17, // 47: probemesh.v1.Ticket.commands:type_name -> probemesh.v1.Command
 	44, // 48: probemesh.v1.PathVerdict.port:type_name -> probemesh.v1.Port
 	3,  // 49: probemesh.v1.PathVerdict.verdict:type_name -> probemesh.v1.Verdict
-	4,  // 50: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
-	20, // 51: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
-	48, // 52: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
-	49, // 53: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
-	50, // 54: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
-	51, // 55: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
-	52, // 56: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
-	53, // 57: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
-	54, // 58: probemesh.v1.Node.sightings:type_name -> probemesh.v1.Sightings
-	55, // 59: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
-	56, // 60: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
-	44, // 61: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
-	57, // 62: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
-	58, // 63: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
-	59, // 64: probemesh.v1.Node.probe_pod:type_name -> probemesh.v1.ProbePod
-	51, // 65: probemesh.v1.Node.broadcasts:type_name -> probemesh.v1.Beacon
-	60, // 66: probemesh.v1.Node.link_errors:type_name -> probemesh.v1.LinkErrors
-	21, // 67: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
-	5,  // 68: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
-	44, // 69: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
-	27, // 70: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
-	26, // 71: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
-	24, // 72: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
-	6,  // 73: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
-	61, // 74: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
-	62, // 75: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
-	44, // 76: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
-	63, // 77: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
-	44, // 78: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
-	7,  // 79: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
-	64, // 80: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
-	63, // 81: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
-	33, // 82: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
-	33, // 83: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
-	84, // [84:84] is the sub-list for method output_type
-	84, // [84:84] is the sub-list for method input_type
-	84, // [84:84] is the sub-list for extension type_name
-	84, // [84:84] is the sub-list for extension extendee
-	0,  // [0:84] is the sub-list for field type_name
+	44, // 50: probemesh.v1.PathVerdict.more_ports:type_name -> probemesh.v1.Port
+	4,  // 51: probemesh.v1.Node.presence:type_name -> probemesh.v1.Presence
+	20, // 52: probemesh.v1.Node.contacts:type_name -> probemesh.v1.Contact
+	48, // 53: probemesh.v1.Node.host:type_name -> probemesh.v1.Host
+	49, // 54: probemesh.v1.Node.ports:type_name -> probemesh.v1.PortState
+	50, // 55: probemesh.v1.Node.claims:type_name -> probemesh.v1.Claim
+	51, // 56: probemesh.v1.Node.beacons:type_name -> probemesh.v1.Beacon
+	52, // 57: probemesh.v1.Node.solicitations:type_name -> probemesh.v1.Solicitation
+	53, // 58: probemesh.v1.Node.login:type_name -> probemesh.v1.Login
+	54, // 59: probemesh.v1.Node.sightings:type_name -> probemesh.v1.Sightings
+	55, // 60: probemesh.v1.Node.clock:type_name -> probemesh.v1.Clock
+	56, // 61: probemesh.v1.Node.proxies:type_name -> probemesh.v1.Proxies
+	44, // 62: probemesh.v1.Node.counted_ports:type_name -> probemesh.v1.Port
+	57, // 63: probemesh.v1.Node.rule_reading:type_name -> probemesh.v1.RuleReading
+	58, // 64: probemesh.v1.Node.drops:type_name -> probemesh.v1.DropWatch
+	59, // 65: probemesh.v1.Node.probe_pod:type_name -> probemesh.v1.ProbePod
+	51, // 66: probemesh.v1.Node.broadcasts:type_name -> probemesh.v1.Beacon
+	60, // 67: probemesh.v1.Node.link_errors:type_name -> probemesh.v1.LinkErrors
+	21, // 68: probemesh.v1.Exclusion.endpoint:type_name -> probemesh.v1.Endpoint
+	5,  // 69: probemesh.v1.Exclusion.reason:type_name -> probemesh.v1.ExclusionReason
+	44, // 70: probemesh.v1.Row.ports:type_name -> probemesh.v1.Port
+	27, // 71: probemesh.v1.Row.doubts:type_name -> probemesh.v1.Doubt
+	26, // 72: probemesh.v1.Row.demands:type_name -> probemesh.v1.Demand
+	24, // 73: probemesh.v1.Row.proofs:type_name -> probemesh.v1.Proof
+	6,  // 74: probemesh.v1.Proof.kind:type_name -> probemesh.v1.ProofKind
+	61, // 75: probemesh.v1.Demand.expect:type_name -> probemesh.v1.Expectation
+	62, // 76: probemesh.v1.Demand.speech:type_name -> probemesh.v1.Speech
+	44, // 77: probemesh.v1.Doubt.port:type_name -> probemesh.v1.Port
+	63, // 78: probemesh.v1.Doubt.outcome:type_name -> probemesh.v1.Outcome
+	44, // 79: probemesh.v1.Trace.port:type_name -> probemesh.v1.Port
+	7,  // 80: probemesh.v1.Trace.purpose:type_name -> probemesh.v1.Purpose
+	64, // 81: probemesh.v1.Trace.method:type_name -> probemesh.v1.Method
+	63, // 82: probemesh.v1.Trace.outcome:type_name -> probemesh.v1.Outcome
+	33, // 83: probemesh.v1.Trace.at_source:type_name -> probemesh.v1.Testimony
+	33, // 84: probemesh.v1.Trace.at_destination:type_name -> probemesh.v1.Testimony
+	85, // [85:85] is the sub-list for method output_type
+	85, // [85:85] is the sub-list for method input_type
+	85, // [85:85] is the sub-list for extension type_name
+	85, // [85:85] is the sub-list for extension extendee
+	0,  // [0:85] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_report_proto_init() }
@@ -3525,6 +3592,9 @@ func file_probemesh_v1_report_proto_init() {
 	file_probemesh_v1_report_proto_msgTypes[4].OneofWrappers = []any{}
 	file_probemesh_v1_report_proto_msgTypes[5].OneofWrappers = []any{}
 	file_probemesh_v1_report_proto_msgTypes[10].OneofWrappers = []any{}
+	file_probemesh_v1_report_proto_msgTypes[16].OneofWrappers = []any{}
+	file_probemesh_v1_report_proto_msgTypes[17].OneofWrappers = []any{}
+	file_probemesh_v1_report_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

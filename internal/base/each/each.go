@@ -2,6 +2,8 @@
 // of their input, so that what is built on them is deterministic.
 package each
 
+import "iter"
+
 // Where returns the items that keep accepts.
 func Where[T any](items []T, keep func(T) bool) []T {
 	var kept []T
@@ -11,6 +13,17 @@ func Where[T any](items []T, keep func(T) bool) []T {
 		}
 	}
 	return kept
+}
+
+// Among is Where for a sequence, which may be too long to hold.
+func Among[T any](items iter.Seq[T], keep func(T) bool) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for item := range items {
+			if keep(item) && !yield(item) {
+				return
+			}
+		}
+	}
 }
 
 // Count returns how many items keep accepts.

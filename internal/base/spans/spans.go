@@ -56,3 +56,49 @@ func (s Set) Contains(position uint32) bool {
 	i, isBound := slices.BinarySearch(s, position)
 	return isBound || i%2 == 1
 }
+
+// Rank returns how many of the set's positions are less than one.
+func (s Set) Rank(position uint32) int {
+	n := 0
+	for i := 0; i < len(s) && s[i] < position; i += 2 {
+		n += int(min(s[i+1]+1, position) - s[i])
+	}
+	return n
+}
+
+// Overlaps reports whether two sets have a position in common.
+func (s Set) Overlaps(other Set) bool {
+	for len(s) > 0 && len(other) > 0 {
+		switch {
+		case s[1] < other[0]:
+			s = s[2:]
+		case other[1] < s[0]:
+			other = other[2:]
+		default:
+			return true
+		}
+	}
+	return false
+}
+
+// Bitmap returns the set with position n as bit n%8 of byte n/8.
+func (s Set) Bitmap() []byte {
+	if len(s) == 0 {
+		return nil
+	}
+	bitmap := make([]byte, s[len(s)-1]/8+1)
+	for position := range s.All() {
+		bitmap[position/8] |= 1 << (position % 8)
+	}
+	return bitmap
+}
+
+// FromBitmap undoes Bitmap.
+func FromBitmap(bitmap []byte) (s Set) {
+	for position := range uint32(len(bitmap) * 8) {
+		if bitmap[position/8]&(1<<(position%8)) != 0 {
+			s.Add(position)
+		}
+	}
+	return s
+}

@@ -23,6 +23,17 @@ func TestSetHoldsWhatWasAdded(t *testing.T) {
 			if set.Contains(position) != slices.Contains(positions, position) {
 				t.Fatalf("%v.Contains(%d) is wrong", set, position)
 			}
+			rank, _ := slices.BinarySearch(positions, position)
+			if set.Rank(position) != rank {
+				t.Fatalf("%v has %d positions below %d", set, rank, position)
+			}
+			between := func(p uint32) bool { return position <= p && p <= position+2 }
+			if other := (Set{position, position + 2, limit + 5, limit + 6}); set.Overlaps(other) != slices.ContainsFunc(positions, between) || set.Overlaps(other) != other.Overlaps(set) {
+				t.Fatalf("%v.Overlaps(%v) is wrong", set, other)
+			}
+		}
+		if again := FromBitmap(set.Bitmap()); !slices.Equal(again, set) {
+			t.Fatalf("%v comes back from its bitmap as %v", set, again)
 		}
 	})
 }

@@ -43,7 +43,7 @@ func hasOtherPlug(e *evidence.Endpoint) bool {
 // cables of the same host did or its paths failed. Some peers broadcast too, since only a host with an order reports.
 func broadcastFromStrays(p *check.Planner) {
 	s, doubted := newSegments(p.Evidence), map[*evidence.Endpoint]bool{}
-	for _, doubt := range p.Doubts {
+	for doubt := range p.Doubts() {
 		doubted[doubt.Source], doubted[doubt.Destination] = true, true
 	}
 	for _, subnet := range s.subnets(p.Evidence) {

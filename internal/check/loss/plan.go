@@ -87,7 +87,7 @@ func (s *seeker) examineLoss() {
 		troubles[path.Destination]++
 	}
 	suspects := slices.Clone(erratic)
-	for _, doubt := range s.Doubts {
+	for doubt := range s.Doubts() {
 		if troubles[doubt.Source]+troubles[doubt.Destination] > 0 && s.Leaves(doubt.Path) {
 			suspects = append(suspects, doubt.Path)
 		}

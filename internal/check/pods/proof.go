@@ -38,6 +38,9 @@ func prove(c *check.Case) func(evidence.PodPath) check.PodAnswer {
 func (in *inquiry) whyUntried(path evidence.PodPath) (why string, final bool) {
 	for _, absence := range in.Pods.GetAbsences() {
 		if name := absence.GetNode(); name == path.Source.Node.GetName() || name == path.Destination.Node.GetName() {
+			if len(in.Pods.GetAbsences()) > check.MostNamed {
+				name = "one of its nodes"
+			}
 			return fmt.Sprintf("on %s %s", name, absence.GetReason()), false
 		}
 	}

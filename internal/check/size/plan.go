@@ -120,7 +120,7 @@ func (s sizer) plainProtocols() (protocols []pb.Protocol) {
 // sizeLatecomers sends on the paths that work although the sweep doubted them, if their pairs have had nothing.
 func (s sizer) sizeLatecomers() {
 	sized := each.Set(each.Map(each.Where(s.Probes, (*evidence.Probe).Padded), (*evidence.Probe).Pair))
-	for _, doubt := range s.Doubts {
+	for doubt := range s.Doubts() {
 		if pair := doubt.Pair(); !sized[pair] && pair.ProvedSize() == 0 && s.Paddable(doubt.Path) && s.sizedLate.First(pair) {
 			s.AddFullSize(doubt.Path)
 			s.AddFullSize(doubt.Path)

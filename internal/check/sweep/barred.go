@@ -53,11 +53,12 @@ func unexpectedlyOpen(c *check.Case) (found []*finding.Finding) {
 
 // proveBlocked asks whether a path is known to be blocked, or known to be open where it may be.
 func proveBlocked(c *check.Case) check.Question {
+	reasons := reasonsIn(c)
 	return func(path evidence.Path) check.Answer {
 		doubt, _ := c.Doubt(path)
 		switch open := getsThrough(c, path); {
 		case path.Interrupted() || !open && (!doubt.Tried() || stoppedAtProxy(c, path)):
-			return check.Open(whyUnproved(c, path, doubt))
+			return check.Open(reasons.whyUnproved(path, doubt))
 		case open && mustBeBlocked(c, path):
 			return check.Open("it is open")
 		case open:
@@ -122,7 +123,7 @@ func whyUnnoticed(c *check.Case, doubt evidence.Doubt) string {
 // purpose can still be what breaks an upgrade.
 func blocksAsExpected(c *check.Case) (notes []check.Caveat) {
 	var stopped []*evidence.Probe
-	for _, doubt := range c.BarredDoubts {
+	for doubt := range c.BarredDoubts() {
 		lost := each.Where(c.On(doubt.Path), (*evidence.Probe).Lost)
 		if len(lost) > 0 && !doubt.Interrupted() && !getsThrough(c, doubt.Path) && whyNotShownBlocked(c, doubt) == "" {
 			stopped = append(stopped, lost[0])

@@ -14,12 +14,14 @@ import (
 )
 
 // latecomers returns the paths whose probe vanished in the sweep, and that worked afterwards.
-func latecomers(c *check.Case) []evidence.Path {
-	late := each.Where(c.Doubts, func(doubt evidence.Doubt) bool {
+func latecomers(c *check.Case) (late []evidence.Path) {
+	for doubt := range c.Doubts() {
 		unnoted := doubt.Port.IsOneWay() && doubt.Destination.Node.GetTallyIncomplete() // It may have arrived.
-		return c.SweptInVain(doubt) && !unnoted
-	})
-	return each.Map(late, func(doubt evidence.Doubt) evidence.Path { return doubt.Path })
+		if c.SweptInVain(doubt) && !unnoted {
+			late = append(late, doubt.Path)
+		}
+	}
+	return late
 }
 
 // outages finds addresses to or from which the whole sweep was lost, and nothing afterwards.

@@ -7,12 +7,9 @@ import (
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/check"
 	"github.com/probemesh/probemesh/internal/model/evidence"
-	"github.com/probemesh/probemesh/internal/model/port"
 )
 
 const (
-	// mostRepeats bounds the failed paths that one round repeats.
-	mostRepeats = 4096
 	// freshFlows is how many other flows a failed path gets, to tell a dead path from a dead flow.
 	freshFlows = 5
 	// framesPerStall is how many frames go on a path whose neighbour does not answer.
@@ -46,10 +43,13 @@ func newPlan(p *check.Planner) func() {
 // repeatDoubts repeats the sweep's doubts under witness. When there are very many, a sample that
 // covers every address and port will do, unless repeating turns out to clear them.
 func (r repeater) repeatDoubts() {
-	due := each.Where(r.Doubts, func(doubt evidence.Doubt) bool {
-		return !r.repeated[doubt.Path] && (doubt.Tried() || doubt.Outcome == pb.Outcome_OUTCOME_NOT_SENT)
-	})
-	if len(due) == 0 || !r.IsFirst() && !r.repeatsRecovered() {
+	if !r.IsFirst() && !r.repeatsRecovered() {
+		return
+	}
+	due := coverFirst(each.Among(r.Doubts(), func(doubt evidence.Doubt) bool {
+		return (doubt.Tried() || doubt.Outcome == pb.Outcome_OUTCOME_NOT_SENT) && !doubt.Interrupted() && !r.repeated[doubt.Path]
+	}))
+	if len(due) == 0 {
 		return
 	}
 	r.BePatient()
@@ -57,11 +57,11 @@ func (r repeater) repeatDoubts() {
 		r.Round.HeadStart = r.FullPatience / 3
 	}
 	sample := check.NewQuota(check.SampledPaths)
-	for _, doubt := range coverFirst(due) {
+	for _, doubt := range due {
 		r.repeated[doubt.Path] = true
 		flow := evidence.Flow{Path: doubt.Path}
 		if !doubt.Admitted { // Otherwise the destination may hold that flow half-open, and would ignore it.
-			flow.SourcePort = doubt.SourcePort
+			flow.SourcePort = doubt.SourcePort()
 		}
 		r.Add(check.Order{Flow: flow, Purpose: pb.Purpose_PURPOSE_REPEAT, Method: pb.Method_METHOD_SOCKET})
 		if r.IsFirst() && sample.Admits(doubt.Path) {
@@ -86,7 +86,8 @@ func (r repeater) repeatsRecovered() bool {
 // repeatBarred finds out what stops the paths that are to be blocked, and whether it stops every flow.
 func (r repeater) repeatBarred() {
 	sample := check.NewQuota(check.SampledPaths)
-	for _, doubt := range coverFirst(each.Where(r.BarredDoubts, evidence.Doubt.Tried)) {
+	due := each.Among(r.BarredDoubts(), func(doubt evidence.Doubt) bool { return doubt.Tried() && !doubt.Interrupted() })
+	for _, doubt := range coverFirst(due) {
 		r.BePatient()
 		r.AddSocket(doubt.Path, pb.Purpose_PURPOSE_REPEAT)
 		if sample.Admits(doubt.Path) {
@@ -100,7 +101,7 @@ func (r repeater) repeatBarred() {
 func (r repeater) retrySockets() {
 	const perRound, most = 3, 7
 	sample := check.NewQuota(check.SampledPaths)
-	for _, doubt := range r.Doubts {
+	for doubt := range r.Doubts() {
 		probes := r.On(doubt.Path)
 		hopeful := slices.ContainsFunc(probes, func(p *evidence.Probe) bool { return p.Ordinary() && p.LastSeen == evidence.Delivered })
 		if hopeful && !r.Works(doubt.Path) && each.Count(probes, (*evidence.Probe).BySocket) < most && sample.Admits(doubt.Path) {
@@ -131,7 +132,7 @@ func (r repeater) confirmBySocket() {
 // from both ends; the frames show in which direction the link is dead.
 func (r repeater) bypassNeighbors() {
 	sample := check.NewQuota(check.SampledPaths)
-	for _, doubt := range r.Doubts {
+	for doubt := range r.Doubts() {
 		if r.Stalled(doubt.Path) && r.bypassed.First(doubt.Path) && sample.Admits(doubt.Path) {
 			r.AddFrames(doubt.Path, pb.Purpose_PURPOSE_FLOW, framesPerStall)
 		}
@@ -146,29 +147,4 @@ func (r repeater) learnDefaultSources() {
 			r.Add(check.Order{Flow: evidence.Flow{Path: path}, Purpose: pb.Purpose_PURPOSE_SOURCE, Method: pb.Method_METHOD_UNBOUND})
 		}
 	}
-}
-
-// coverFirst returns at most mostRepeats doubts, beyond those that it takes to have one for each
-// port of each source and destination.
-func coverFirst(doubts []evidence.Doubt) []evidence.Doubt {
-	type end struct {
-		check.Side
-		port.Port
-	}
-	covered := map[end]bool{}
-	var covering, rest []evidence.Doubt
-	for _, doubt := range doubts {
-		sides := check.SidesOf(doubt.Path)
-		from, to := end{sides[0], doubt.Port}, end{sides[1], doubt.Port}
-		if covered[from] && covered[to] {
-			rest = append(rest, doubt)
-		} else {
-			covering, covered[from], covered[to] = append(covering, doubt), true, true
-		}
-	}
-	stride := len(rest)/mostRepeats + 1
-	for i := 0; i < len(rest); i += stride {
-		covering = append(covering, rest[i])
-	}
-	return covering
 }

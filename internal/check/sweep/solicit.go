@@ -1,8 +1,10 @@
 package sweep
 
 import (
+	"iter"
 	"slices"
 
+	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/model/evidence"
 )
 
@@ -39,11 +41,13 @@ func (r repeater) waysInDoubt() (ways []evidence.Pair) {
 		onLink bool
 	}
 	peers := map[kind][]*evidence.Endpoint{}
-	for _, doubt := range slices.Concat(r.Doubts, r.BarredDoubts) {
-		for _, way := range []evidence.Pair{doubt.Pair(), doubt.Pair().Reverse()} {
-			k := kind{way.From, way.From.OnLinkWith(way.To)}
-			if doubt.Tried() && len(peers[k]) < solicitedPeers && !slices.Contains(peers[k], way.To) {
-				peers[k], ways = append(peers[k], way.To), append(ways, way)
+	for _, doubts := range []iter.Seq[evidence.Doubt]{r.Doubts(), r.BarredDoubts()} {
+		for doubt := range each.Among(doubts, evidence.Doubt.Tried) {
+			for _, way := range []evidence.Pair{doubt.Pair(), doubt.Pair().Reverse()} {
+				k := kind{way.From, way.From.OnLinkWith(way.To)}
+				if len(peers[k]) < solicitedPeers && !slices.Contains(peers[k], way.To) {
+					peers[k], ways = append(peers[k], way.To), append(ways, way)
+				}
 			}
 		}
 	}

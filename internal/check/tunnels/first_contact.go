@@ -37,7 +37,7 @@ func IsSecondWay(ev *evidence.Evidence, path evidence.Path) bool {
 // FirstContacts returns the round that repeats, under witness, some of the first ways that the sweep lost.
 func FirstContacts(ev *evidence.Evidence, patience time.Duration) check.Round {
 	round, sample := check.Round{Patience: patience, Gap: patience / (4 * firstContacts)}, check.NewQuota(check.MostPeers)
-	for _, doubt := range ev.Doubts {
+	for doubt := range ev.Doubts() {
 		if doubt.Port.IsBare() && doubt.Vanished() && doubt.Witnessed() && !doubt.Interrupted() && sample.Admits(doubt.Path) {
 			order := check.Order{Flow: evidence.Flow{Path: doubt.Path}, Purpose: pb.Purpose_PURPOSE_FIRST_CONTACT, Method: pb.Method_METHOD_SOCKET}
 			round.Orders = append(round.Orders, slices.Repeat([]check.Order{order}, firstContacts)...)

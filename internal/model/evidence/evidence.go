@@ -17,8 +17,6 @@ type Evidence struct {
 	Report    *pb.Report
 	Nodes     []*Node
 	Endpoints []*Endpoint
-	// Doubts is the needed paths that the sweep did not show to work, and BarredDoubts the barred ones.
-	Doubts, BarredDoubts []Doubt
 	// Probes is those on needed paths.
 	Probes []*Probe
 	// Fragmented is the datagrams that were sent in fragments. They say nothing of their paths, and are in no other list.
@@ -31,7 +29,6 @@ type Evidence struct {
 	Transfers []Transfer
 
 	era      era
-	doubts   map[pathKey]trouble
 	byPath   map[pathKey][]*Probe
 	services map[service]*pb.ServiceRecord
 	spoken   map[port.Port]pb.Speech
@@ -92,7 +89,6 @@ type Endpoint struct {
 	rows     []*row                    // of the paths from here
 	borrowed map[*Endpoint][]port.Port // by destination
 	sizes    []*pb.SizeProof
-	proxied  map[pathKey]bool
 	// doubted and probed have a bit for each destination with a doubt, or a probe, on any port.
 	// Most pairs have neither, and are spared a look-up for each of their paths.
 	doubted, probed big.Int
@@ -122,7 +118,7 @@ func Load(report *pb.Report) (*Evidence, error) {
 }
 
 func index(report *pb.Report) (*Evidence, error) {
-	ev := &Evidence{Report: report, era: eraOf(report), doubts: map[pathKey]trouble{}, byPath: map[pathKey][]*Probe{}}
+	ev := &Evidence{Report: report, era: eraOf(report), byPath: map[pathKey][]*Probe{}}
 	nodes := map[string]*Node{}
 	for _, node := range report.GetNodes() {
 		nodes[node.GetName()] = &Node{Node: node, Host: topology.NewHost(node.GetHost())}

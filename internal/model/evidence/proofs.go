@@ -36,12 +36,14 @@ func (ev *Evidence) doubtAllBut(row *pb.Row, p port.Port, proved []spans.Set) {
 	if len(proved) > 0 && slices.Equal(proved[0], row.GetDestinations()) {
 		return
 	}
+	source, unproved := ev.Endpoints[row.GetSource()], new(doubtSet)
 	for destination := range spans.Set(row.GetDestinations()).All() {
-		path := Path{ev.Endpoints[row.GetSource()], ev.Endpoints[destination], p}
+		path := Path{source, ev.Endpoints[destination], p}
 		if ev.Swept(path) && !slices.ContainsFunc(proved, func(set spans.Set) bool { return set.Contains(destination) }) {
-			ev.addDoubt(Doubt{Path: path})
+			unproved.destinations.Add(destination)
 		}
 	}
+	ev.addDoubtSet(source, p, unproved)
 }
 
 func (ev *Evidence) addSizes(proof *pb.SizeProof) bool {

@@ -29,9 +29,6 @@ func (r Recorder) Borrow(rows []*pb.Row) {
 	}
 }
 
-// AddDoubt indexes a doubt on a planned path. The caller enters it in the path's row.
-func (r Recorder) AddDoubt(doubt Doubt) { r.addDoubt(doubt) }
-
 // AddTraces enters traces on planned paths in the report.
 func (r Recorder) AddTraces(traces []*pb.Trace) {
 	r.Report.Traces = append(r.Report.Traces, traces...)

@@ -18,6 +18,7 @@ type row struct {
 	destinations   spans.Set
 	needed, barred []port.Port
 	demands        map[port.Port]*pb.Demand
+	doubts         map[port.Port][]*doubtSet
 }
 
 // Bars reports whether an expectation lets a path be blocked.
@@ -48,41 +49,13 @@ func (ev *Evidence) addRow(message *pb.Row) bool {
 		}
 	}
 	source := ev.Endpoints[message.GetSource()]
-	source.rows = append(source.rows, r)
-	return ev.addDoubts(source, message.GetDoubts())
-}
-
-func (ev *Evidence) addDoubts(source *Endpoint, messages []*pb.Doubt) bool {
-	for _, message := range messages {
-		destinations := spans.Set(message.GetDestinations())
-		if !destinations.Valid(len(ev.Endpoints)) {
+	for _, other := range source.rows {
+		if other.destinations.Overlaps(r.destinations) {
 			return false
 		}
-		for position := range destinations.All() {
-			path := Path{source, ev.Endpoints[position], port.FromProto(message.GetPort())}
-			if ev.Demand(path) == nil {
-				return false
-			}
-			ev.addDoubt(Doubt{Path: path, Outcome: message.GetOutcome(), Admitted: message.GetAdmitted()})
-		}
 	}
-	return true
-}
-
-func (ev *Evidence) addDoubt(doubt Doubt) {
-	ev.doubts[doubt.key()] = trouble{doubt.Outcome, doubt.Admitted, doubt.SourcePort}
-	doubt.Source.doubted.SetBit(&doubt.Source.doubted, int(doubt.Destination.Position), 1)
-	if doubt.Outcome == pb.Outcome_OUTCOME_PROXIED {
-		if doubt.Source.proxied == nil {
-			doubt.Source.proxied = map[pathKey]bool{}
-		}
-		doubt.Source.proxied[doubt.key()] = true
-	}
-	if ev.Needed(doubt.Path) {
-		ev.Doubts = append(ev.Doubts, doubt)
-	} else {
-		ev.BarredDoubts = append(ev.BarredDoubts, doubt)
-	}
+	source.rows = append(source.rows, r)
+	return ev.loadDoubts(source, r, message.GetDoubts())
 }
 
 var noRow = new(row)

@@ -1,5 +1,3 @@
-// Package stored is the form in which a large report is saved. Its traces are most of it, and differ
-// in little but their ends and source ports, so they are written as numbers beside tables of the rest.
 package stored
 
 import (
@@ -19,12 +17,12 @@ const (
 	blockSize  = 1024
 )
 
-// Pack returns a report as it is to be saved. The two share their messages, and Unpack undoes it.
-func Pack(report *pb.Report) *pb.Report {
+// packTraces takes a shallow copy. Traces are most of a large report, and differ in little but their
+// ends and source ports, so they are written as numbers beside tables of the rest.
+func packTraces(report *pb.Report) {
 	if len(report.GetTraces()) <= MostListed {
-		return report
+		return
 	}
-	packed := shallowCopy(report)
 	var kinds table[*pb.Trace]
 	var testimonies table[*pb.Testimony]
 	number := func(testimony *pb.Testimony) uint32 {
@@ -49,10 +47,9 @@ func Pack(report *pb.Report) *pb.Report {
 		if !slices.ContainsFunc(block.GetProbes(), func(probes uint32) bool { return probes != 1 }) {
 			block.Probes = nil
 		}
-		packed.TraceBlocks = append(packed.TraceBlocks, block)
+		report.TraceBlocks = append(report.TraceBlocks, block)
 	}
-	packed.Traces, packed.TraceKinds, packed.Testimonies = nil, kinds.items, testimonies.items
-	return packed
+	report.Traces, report.TraceKinds, report.Testimonies = nil, kinds.items, testimonies.items
 }
 
 func kindOf(trace *pb.Trace) *pb.Trace {
@@ -61,8 +58,8 @@ func kindOf(trace *pb.Trace) *pb.Trace {
 	return kind
 }
 
-// Unpack lists the traces of a saved report. They share their testimonies, as they do in a run.
-func Unpack(report *pb.Report) error {
+// unpackTraces has the traces share their testimonies, as they do in a run.
+func unpackTraces(report *pb.Report) error {
 	testimonies := append([]*pb.Testimony{nil}, report.GetTestimonies()...)
 	for i, block := range report.GetTraceBlocks() {
 		traces, err := tracesOf(block, report.GetTraceKinds(), testimonies)
@@ -132,12 +129,4 @@ func (t *table[M]) add(message M) uint32 {
 		t.positions[string(key)], t.items = position, append(t.items, message)
 	}
 	return position
-}
-
-func shallowCopy[M proto.Message](message M) M {
-	copied := message.ProtoReflect().New()
-	for field, value := range message.ProtoReflect().Range {
-		copied.Set(field, value)
-	}
-	return copied.Interface().(M)
 }

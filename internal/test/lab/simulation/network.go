@@ -27,7 +27,31 @@ const (
 type Network struct {
 	Nodes  int
 	Faults []Fault
+	// DropOuts is the agents that do not last the run.
+	DropOuts DropOuts
 }
+
+// DropOuts is agents all over the racks that end their part in a run when they get an order.
+type DropOuts struct {
+	// OneIn picks the nodes whose number it divides. Zero picks none.
+	OneIn int
+	At    Order
+	// Stall has them leave the order unanswered until the run's timeout, where they would hang up.
+	Stall bool
+}
+
+// Includes reports whether a node drops out.
+func (d DropOuts) Includes(node int) bool { return d.OneIn > 0 && node%d.OneIn == 0 }
+
+// Order is a step of a run.
+type Order string
+
+// The steps at which an agent can drop out.
+const (
+	AtSweep Order = "sweep"
+	AtTally Order = "tally"
+	AtTrace Order = "trace"
+)
 
 // Fault is one thing that is wrong.
 type Fault struct {

@@ -1,11 +1,9 @@
 package simulation
 
 import (
-	"slices"
 	"testing"
 	"time"
 
-	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
 	"github.com/probemesh/probemesh/internal/base/each"
 )
 
@@ -19,12 +17,9 @@ func TestASmallSampleFindsEachFaultOnce(t *testing.T) {
 // wantSampled requires one finding for each fault and no other, with every sampled path judged.
 func wantSampled(tb testing.TB, run Run, faults []Fault) {
 	tb.Helper()
-	got := each.Map(run.Report.GetFindings(), func(f *pb.Finding) string { return f.GetCode() + " " + f.GetNode() })
-	want := each.Map(faults, Fault.finding)
-	slices.Sort(got)
-	slices.Sort(want)
-	if !slices.Equal(got, want) || run.Report.GetSummary().GetUnchecked() > 0 {
-		tb.Errorf("found %q, want %q and every path judged\n%s", got, want, run.Text)
+	wantNamed(tb, run, faults)
+	if run.Report.GetSummary().GetUnchecked() > 0 {
+		tb.Errorf("want every path judged\n%s", run.Text)
 	}
 }
 

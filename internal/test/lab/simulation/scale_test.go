@@ -28,18 +28,27 @@ func (f Fault) finding() string {
 	return string(code) + " " + Name(f.Node)
 }
 
-// wantFound requires one finding for each fault and no other, with every path judged.
-func wantFound(tb testing.TB, run Run, network Network, ports int) {
+// wantNamed requires one finding for each fault and no other.
+func wantNamed(tb testing.TB, run Run, faults []Fault) {
 	tb.Helper()
 	got := each.Map(run.Report.GetFindings(), func(f *pb.Finding) string { return f.GetCode() + " " + f.GetNode() })
-	want := each.Map(network.Faults, Fault.finding)
+	want := each.Map(faults, Fault.finding)
 	slices.Sort(got)
 	slices.Sort(want)
-	summary, paths := run.Report.GetSummary(), network.Nodes*(network.Nodes-1)*ports
-	if !slices.Equal(got, want) || int(summary.GetPassed()+summary.GetFailed()) != paths {
-		tb.Errorf("found %q, want %q and %d paths judged\n%s", got, want, paths, run.Text)
+	if !slices.Equal(got, want) {
+		tb.Errorf("found %q, want %q\n%s", got, want, run.Text)
 	}
-	if lines := strings.Count(run.Text, "\n"); lines > 60+15*len(want) {
+}
+
+// wantFound requires the faults to be named, with every path judged.
+func wantFound(tb testing.TB, run Run, network Network, ports int) {
+	tb.Helper()
+	wantNamed(tb, run, network.Faults)
+	summary, paths := run.Report.GetSummary(), network.Nodes*(network.Nodes-1)*ports
+	if int(summary.GetPassed()+summary.GetFailed()) != paths {
+		tb.Errorf("want %d paths judged\n%s", paths, run.Text)
+	}
+	if lines := strings.Count(run.Text, "\n"); lines > 60+15*len(network.Faults) {
 		tb.Errorf("the text has %d lines\n%s", lines, run.Text)
 	}
 }
@@ -72,7 +81,6 @@ func TestReportGrowsWithNodes(t *testing.T) {
 }
 
 func BenchmarkSimulatedThousandNodes(b *testing.B) {
-	const mostMemory, largestReport = 400 * mebibyte, 15 * mebibyte
 	for _, c := range []struct {
 		name   string
 		faults []Fault
@@ -87,16 +95,23 @@ func BenchmarkSimulatedThousandNodes(b *testing.B) {
 			mesh := Start(b, network)
 			for b.Loop() {
 				run := mesh.Run("matrix", TenPorts)
-				run.Record(b)
 				wantFound(b, run, network, 10)
-				if run.PeakBytes > mostMemory || len(run.JSON) > largestReport {
-					b.Errorf("the coordinator took %d MiB and saved %d, want at most %d and %d",
-						run.PeakBytes/mebibyte, len(run.JSON)/mebibyte, mostMemory/mebibyte, largestReport/mebibyte)
-				}
-				replay := mesh.Replay(run)
-				b.ReportMetric(replay.CPU.Seconds(), "explain-cpu-s")
-				b.ReportMetric(float64(replay.PeakBytes)/mebibyte, "explain-MiB")
+				recordWithinBounds(b, mesh, run)
 			}
 		})
 	}
+}
+
+// recordWithinBounds records the cost of a run of a thousand nodes, and of its replay.
+func recordWithinBounds(b *testing.B, mesh *Mesh, run Run) {
+	b.Helper()
+	const mostMemory, largestReport = 400 * mebibyte, 15 * mebibyte
+	run.Record(b)
+	if run.PeakBytes > mostMemory || len(run.JSON) > largestReport {
+		b.Errorf("the coordinator took %d MiB and saved %d, want at most %d and %d",
+			run.PeakBytes/mebibyte, len(run.JSON)/mebibyte, mostMemory/mebibyte, largestReport/mebibyte)
+	}
+	replay := mesh.Replay(run)
+	b.ReportMetric(replay.CPU.Seconds(), "explain-cpu-s")
+	b.ReportMetric(float64(replay.PeakBytes)/mebibyte, "explain-MiB")
 }

@@ -46,6 +46,12 @@ func (a *agents) Session(stream pb.AgentService_SessionServer) error {
 		if err != nil {
 			return err
 		}
+		if s.dropsOutAt(request) {
+			if s.DropOuts.Stall {
+				<-stream.Context().Done()
+			}
+			return nil // The coordinator finds its session ended.
+		}
 		response, err := s.obey(request)
 		if err != nil {
 			return err
@@ -55,6 +61,11 @@ func (a *agents) Session(stream pb.AgentService_SessionServer) error {
 			return err
 		}
 	}
+}
+
+func (s *session) dropsOutAt(request *pb.SessionRequest) bool {
+	asked := map[Order]bool{AtSweep: request.GetSweep() != nil, AtTally: request.GetTally() != nil, AtTrace: request.GetTrace() != nil}
+	return s.DropOuts.Includes(s.node) && asked[s.DropOuts.At]
 }
 
 func (s *session) obey(request *pb.SessionRequest) (*pb.SessionResponse, error) {
