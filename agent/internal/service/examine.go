@@ -142,8 +142,14 @@ func (e *examiner) inbound(seen *pb.Testimony, packet firewall.Packet, arrival *
 
 func (e *examiner) arriving(packet firewall.Packet, arrival *pb.Sighting) firewall.Packet {
 	packet.Direction = firewall.Inbound
+	var last *pb.Link
 	for _, name := range arrival.GetInterfaces() {
-		packet.Devices = append(packet.Devices, deviceOf(e.host.Link(name)))
+		last = e.host.Link(name)
+		packet.Devices = append(packet.Devices, deviceOf(last))
+	}
+	// With br_netfilter the rules take a packet for the bridge's before it has been seen there.
+	if bridge := e.host.Captor(last); bridge != nil {
+		packet.Devices = append(packet.Devices, deviceOf(bridge))
 	}
 	return packet
 }

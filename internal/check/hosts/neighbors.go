@@ -23,10 +23,22 @@ func staleNeighbors(c *check.Case) (found []*finding.Finding) {
 	ofAnySize := each.Index(lost, senderOf)
 	for _, small := range each.GroupBy(each.Where(lost, c.IsUnclaimed), senderOf) {
 		f := staleNeighbor(small.Key, small.Items)
-		f.Claims = ofAnySize[small.Key]
+		f.Claims = slices.Concat(ofAnySize[small.Key], unadvertised(c, small.Items))
 		found = append(found, f)
 	}
 	return found
+}
+
+// unadvertised returns the probes by which peers wait in vain for the MAC of a host that has a permanent
+// wrong entry for them. Unlike an ARP reply, a neighbour advertisement goes by that entry.
+func unadvertised(c *check.Case, misaddressed []*evidence.Probe) []*evidence.Probe {
+	waysBack := map[evidence.Pair]bool{}
+	for _, p := range misaddressed {
+		if p.Source.Addr().Is6() && p.Gateway() == "" && p.Sender().GetHop().GetNeighbor() == pb.NeighborState_NEIGHBOR_STATE_STATIC {
+			waysBack[p.Way().Reverse()] = true
+		}
+	}
+	return c.UnclaimedOfAnySize(func(p *evidence.Probe) bool { return p.LastSeen.Stalled() && waysBack[p.Way()] && !p.WaitsForGateway() })
 }
 
 // neighbor is a MAC in a node's table.

@@ -118,7 +118,7 @@ func sendingDevice(e *evidence.Endpoint, lost []*evidence.Probe) string {
 
 // unresolvedNeighbors explains the paths on which only ARP or neighbour discovery is known to fail.
 func unresolvedNeighbors(c *check.Case) (found []*finding.Finding) {
-	stuck := c.Unclaimed(func(p *evidence.Probe) bool { return p.LastSeen.Stalled() && !c.AnyWorks(p.Pair()) })
+	stuck := c.Unclaimed(func(p *evidence.Probe) bool { return p.LastSeen.Stalled() && !c.AnyWorks(p.Way()) })
 	for _, block := range cut.InEachNetwork(c.Evidence, cut.Failure{Probes: stuck, Way: (*evidence.Probe).Way, Works: c.AnyWorks}) {
 		sample := block.Probes[0]
 		sought := sample.Way().To.Addr().String()

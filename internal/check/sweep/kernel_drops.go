@@ -108,18 +108,33 @@ func withUntold(c *check.Case, lost []*evidence.Probe) []*evidence.Probe {
 	})))
 }
 
-// withStalls adds the probes that wait for a MAC between the same ends, if nothing works there: what
-// drops every packet takes ARP and neighbour discovery too.
+// withStalls adds the probes that wait for a MAC between the same ends, or at an address where
+// nothing gets past: what drops every packet takes ARP and neighbour discovery too.
 func withStalls(c *check.Case, n *evidence.Node, lost []*evidence.Probe) []*evidence.Probe {
-	stalled := c.Unclaimed(func(p *evidence.Probe) bool { return p.LastSeen.Stalled() && !c.AnyWorks(p.Pair()) })
+	stalled := c.Unclaimed(func(p *evidence.Probe) bool { return p.LastSeen.Stalled() && !c.AnyWorks(p.Way()) })
 	ways := each.Set(each.Map(stalled, (*evidence.Probe).Way))
+	sideOf := func(p *evidence.Probe) check.Side {
+		return check.Side{Endpoint: p.EndAt(n), Inbound: p.Way().To.Node == n}
+	}
 	cutOff := map[*evidence.Endpoint]bool{}
-	for _, p := range lost {
-		if ways[p.Way()] || ways[p.Way().Reverse()] {
-			cutOff[p.EndAt(n)] = true
+	for _, side := range each.GroupBy(lost, sideOf) {
+		dropsByPort := slices.ContainsFunc(side.Items, func(p *evidence.Probe) bool { return c.AnyWorks(p.Way()) })
+		sameEnds := slices.ContainsFunc(side.Items, func(p *evidence.Probe) bool { return ways[p.Way()] || ways[p.Way().Reverse()] })
+		if sameEnds && !dropsByPort || nothingWorks(c, side.Key) {
+			cutOff[side.Key.Endpoint] = true
 		}
 	}
 	return slices.Concat(lost, each.Where(stalled, func(p *evidence.Probe) bool { return cutOff[p.Source] || cutOff[p.Destination] }))
+}
+
+func nothingWorks(c *check.Case, side check.Side) bool {
+	return !slices.ContainsFunc(c.Endpoints, func(peer *evidence.Endpoint) bool {
+		way := evidence.Pair{From: side.Endpoint, To: peer}
+		if side.Inbound {
+			way = way.Reverse()
+		}
+		return c.AnyWorks(way)
+	})
 }
 
 // directions splits the probes that a host lost by whether they were on their way in.

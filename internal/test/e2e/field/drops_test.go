@@ -83,6 +83,45 @@ func TestProgramOnADevice(t *testing.T) {
 	}
 }
 
+// n2 knows n1's MAC, and has to ask for n3's. Only a program that lets nothing out explains why that fails.
+func TestProgramIsBlamedForARPOnlyIfNothingPasses(t *testing.T) {
+	program := lab.Finding{Code: "firewall-block", Node: "n2", Interface: "eth0", Direction: lab.Egress}
+	withProgram := func(t *testing.T, frames lab.Frames) *lab.Lab {
+		t.Helper()
+		l := lab.NewPlain(t, 3)
+		l.Node(1).Link("eth0").SetNeighbor(lab.Data(2), l.Node(2).Link("eth0").MAC())
+		l.Node(2).Link("eth0").SetNeighbor(lab.Data(1), l.Node(1).Link("eth0").MAC())
+		l.Node(3).Link("eth0").SetNeighbor(lab.Data(2), l.Node(2).Link("eth0").MAC())
+		l.Node(2).Link("eth0").DropByProgram(lab.TCEgress, frames)
+		return l
+	}
+	run := func(l *lab.Lab) lab.Report {
+		return l.StartMesh().Report("matrix", "--port", "6443,2379,8472/udp", "--network", lab.DataNetwork)
+	}
+	t.Run("every frame", func(t *testing.T) { run(withProgram(t, lab.AllFrames)).WantErrors(program) })
+	t.Run("one port, beside a host that ignores ARP", func(t *testing.T) {
+		l := withProgram(t, lab.FramesToPort(6443))
+		l.Node(1).Link("eth0").SetNeighbor(lab.Data(3), l.Node(3).Link("eth0").MAC())
+		l.Node(3).Link("eth0").SetNeighbor(lab.Data(1), l.Node(1).Link("eth0").MAC())
+		l.Node(3).Port("eth0").ToHost().Drop(lab.ARP)
+		run(l).WantErrors(program, lab.Finding{Code: "network-block", Text: "ARP gets no answer"})
+	})
+}
+
+// With br_netfilter, the rule runs before the packet has been seen on the bridge.
+func TestRuleForABridgeIsNamed(t *testing.T) {
+	l := lab.NewPlain(t, 3)
+	n2 := l.Node(2)
+	n2.Link("eth0").RemoveAddress(lab.Data(2) + "/24")
+	n2.Link("eth0").Join(n2.AddBridge("br0", lab.Data(2)+"/24"))
+	n2.Sysctl("net.bridge.bridge-nf-call-iptables", "1")
+	n2.Nft(`table ip early { chain pre { type filter hook prerouting priority raw; iifname "br0" tcp dport 6443 drop; }; }`)
+	ctl := l.StartMesh()
+	ctl.Report("matrix", "--port", "6443", "--network", lab.DataNetwork).
+		WantErrors(lab.Finding{Code: "firewall-block", Node: "n2", Text: `iifname "br0" tcp dport 6443 drop`})
+	ctl.Report("matrix", "--port", "2379", "--network", lab.DataNetwork).WantPass()
+}
+
 // The packets are seen to leave by the bridge.
 func TestProgramUnderABridge(t *testing.T) {
 	l := lab.NewPlain(t, 4)

@@ -68,3 +68,17 @@ func TestEndpointSharesTheCauseOfItsPath(t *testing.T) {
 	l.StartMesh().Report("check", "-f", endpointSpec(l, lab.Data(1)), "--port", "6443", "--probe-timeout", "500ms").
 		WantErrors(lab.Finding{Code: "neighbor-stale", Node: "n2"})
 }
+
+// An advertisement goes by the neighbour table, so the wrong entry leaves its peer without one.
+func TestAWrongIPv6EntryIsOneFinding(t *testing.T) {
+	l := threeHosts(t)
+	l.DualStack(1, 2, 3)
+	ctl, flags := l.StartMesh(), []string{"--port", "6443", "--network", lab.Data6Network}
+	l.Node(2).Link("eth0").SetNeighbor(lab.Data6(1), "02:00:00:00:00:99")
+	runIP(l.Node(1), "neigh flush dev eth0")
+	ctl.Report("matrix", flags...).WantErrors(lab.Finding{Code: "neighbor-stale", Node: "n2"})
+
+	l.Node(2).Link("eth0").SetNeighbor(lab.Data6(1), l.Node(1).Link("eth0").MAC())
+	runIP(l.Node(1), "neigh flush dev eth0")
+	ctl.Report("matrix", flags...).WantPass()
+}
