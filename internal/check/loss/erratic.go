@@ -198,6 +198,15 @@ func (r region) wasCutOff(c *check.Case) bool {
 	fast := each.Where(c.Legs, func(l evidence.Leg) bool {
 		return r.holds(l.Pair, l.Probe.Port) && l.Probe.Purpose() != pb.Purpose_PURPOSE_PACED
 	})
+	if r.bothWays { // Losses on the way back must not make a way that passed nothing look limited.
+		there := r
+		there.bothWays = false
+		for _, way := range each.GroupBy(fast, func(l evidence.Leg) bool { return there.holds(l.Pair, l.Probe.Port) }) {
+			if len(way.Items) >= check.ManyFlows && stats.Of(way.Items, evidence.Leg.IsLost).All() {
+				return true
+			}
+		}
+	}
 	rounds := each.GroupBy(fast, func(l evidence.Leg) uint32 { return l.Probe.Trace.GetRound() })
 	for _, round := range rounds[max(len(rounds)-2, 0):] {
 		if !stats.Of(round.Items, evidence.Leg.IsLost).All() {
