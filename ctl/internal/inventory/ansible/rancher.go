@@ -40,10 +40,10 @@ func (s *scope) options(names ...string) variables {
 					s.refuse(name, part, "valid YAML")
 				}
 				for _, document := range documents {
-					maps.Copy(options, variableOf(document, "").from(part.origin).fields)
+					maps.Insert(options, variableOf(document, "").from(part.origin).fields.all())
 				}
 			default:
-				maps.Copy(options, part.fields)
+				maps.Insert(options, part.fields.all())
 			}
 		}
 	}

@@ -46,7 +46,8 @@ func (s *scope) value(path string) variable {
 	}
 	v := (&evaluation{inv: s.inv}).evaluate(s.host, written)
 	if isField && !v.opaque {
-		return v.fields[field]
+		v, _ = v.fields.get(field)
+		return v
 	}
 	return v
 }

@@ -43,12 +43,7 @@ func (e *evaluation) evaluate(h *host, v variable) variable {
 	for _, item := range v.items {
 		result.items = append(result.items, e.evaluate(h, item))
 	}
-	if v.fields != nil {
-		result.fields = variables{}
-	}
-	for name, field := range v.fields {
-		result.fields[name] = e.evaluate(h, field)
-	}
+	result.fields = v.fields.changed(func(field variable) variable { return e.evaluate(h, field) })
 	return result
 }
 
@@ -242,7 +237,7 @@ func (o operand) at(key operand) operand {
 	case o.opaque, !key.isScalar():
 		return opaque
 	case o.fields != nil:
-		field, found := o.fields[strings.ToLower(key.text)]
+		field, found := o.fields.get(strings.ToLower(key.text))
 		return operand{field, !found}
 	case err == nil && i >= 0 && i < len(o.items):
 		return operand{variable: o.items[i]}

@@ -1,6 +1,8 @@
 package ansible
 
 import (
+	"iter"
+	"slices"
 	"strings"
 
 	"github.com/probemesh/probemesh/internal/base/yamlfile"
@@ -11,7 +13,7 @@ import (
 type variable struct {
 	text, origin string
 	items        []variable
-	fields       variables
+	fields       mapping // nil unless it is one
 	// opaque means that only Ansible can know the value.
 	opaque bool
 	// verbatim means that braces in the text are no template.
@@ -21,13 +23,58 @@ type variable struct {
 // variables are named in lower case.
 type variables map[string]variable
 
-func variablesIn(mapping yamlfile.Value) variables {
-	fields := mapping.Fields()
+func variablesIn(value yamlfile.Value) variables {
+	fields := value.Fields()
 	vars := make(variables, len(fields))
 	for _, field := range fields {
 		vars[strings.ToLower(field.Key.Text())] = variableOf(field.Value, field.Key.Origin())
 	}
 	return vars
+}
+
+// mapping is the fields of a variable, in the order of their names. An inventory can have a million
+// small ones, and a map has room for eight at the least.
+type mapping []field
+
+type field struct {
+	name  string
+	value variable
+}
+
+func mappingOf(vars variables) mapping {
+	m := make(mapping, 0, len(vars))
+	for name, v := range vars {
+		m = append(m, field{name, v})
+	}
+	slices.SortFunc(m, func(a, b field) int { return strings.Compare(a.name, b.name) })
+	return m
+}
+
+func (m mapping) get(name string) (v variable, found bool) {
+	i, found := slices.BinarySearchFunc(m, name, func(f field, name string) int { return strings.Compare(f.name, name) })
+	if found {
+		v = m[i].value
+	}
+	return v, found
+}
+
+func (m mapping) all() iter.Seq2[string, variable] {
+	return func(yield func(string, variable) bool) {
+		for _, f := range m {
+			if !yield(f.name, f.value) {
+				return
+			}
+		}
+	}
+}
+
+// changed returns a copy with what change makes of each value.
+func (m mapping) changed(change func(variable) variable) mapping {
+	changed := slices.Clone(m)
+	for i := range changed {
+		changed[i].value = change(changed[i].value)
+	}
+	return changed
 }
 
 func variableOf(value yamlfile.Value, origin string) variable {
@@ -38,10 +85,12 @@ func variableOf(value yamlfile.Value, origin string) variable {
 	case value.Get("__ansible_unsafe").Present():
 		v.text, v.verbatim = value.Get("__ansible_unsafe").Text(), true
 	case value.IsMapping():
-		v.fields = variablesIn(value)
-		_, v.opaque = v.fields[""] // What YAML makes of a template without quotes.
+		v.fields = mappingOf(variablesIn(value))
+		_, v.opaque = v.fields.get("") // What YAML makes of a template without quotes.
 	case value.IsList():
-		for _, item := range value.Items() {
+		items := value.Items()
+		v.items = slices.Grow(v.items, len(items))
+		for _, item := range items {
 			v.items = append(v.items, variableOf(item, item.Origin()))
 		}
 	}
@@ -57,7 +106,10 @@ func (vars variables) size() (n int) {
 }
 
 func (v variable) size() int {
-	n := 1 + v.fields.size()
+	n := 1
+	for _, field := range v.fields {
+		n += field.value.size()
+	}
 	for _, item := range v.items {
 		n += item.size()
 	}
@@ -70,12 +122,7 @@ func (v variable) from(origin string) variable {
 	for _, item := range v.items {
 		moved.items = append(moved.items, item.from(origin))
 	}
-	if v.fields != nil {
-		moved.fields = variables{}
-	}
-	for name, field := range v.fields {
-		moved.fields[name] = field.from(origin)
-	}
+	moved.fields = v.fields.changed(func(field variable) variable { return field.from(origin) })
 	return moved
 }
 

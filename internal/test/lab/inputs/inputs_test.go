@@ -59,7 +59,7 @@ func BenchmarkLargestInputs(b *testing.B) {
 		{"YAMLVariables", inventory, 10_000, ansibleYAML(245)},
 		{"JSONVariables", inventory, 10_000, ansibleJSON(245)},
 		{"YAMLKeysAlone", inventory, 1, besideAHost("{", "a,", 2_450_000, "}")},
-		{"YAMLOneList", inventory, 1, besideAHost("", "\n      - a", 2_450_000, "")},
+		{"YAMLSmallMappings", inventory, 1, besideAHost("", "\n      - a: b", 1_240_000, "")},
 		{"YAMLLongValues", inventory, 1, besideAHost("", "\n      - a: "+strings.Repeat("x", 200), 1_200_000, "")},
 	} {
 		b.Run(s.name, func(b *testing.B) { measure(b, ctl, s, s.usual, fmt.Sprintf("PLAN  %d node", s.usual)) })
