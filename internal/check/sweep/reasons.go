@@ -17,7 +17,9 @@ type reasons struct {
 	nameless bool
 }
 
-func reasonsIn(c *check.Case) reasons { return reasons{c, each.Count(c.Nodes, hindered) > check.MostNamed} }
+func reasonsIn(c *check.Case) reasons {
+	return reasons{c, each.Count(c.Nodes, hindered) > check.MostNamed}
+}
 
 func hindered(n *evidence.Node) bool {
 	changed := slices.ContainsFunc(n.Endpoints, func(e *evidence.Endpoint) bool { return e.Change != "" })
