@@ -32,7 +32,7 @@ type readings struct {
 	legacy   []legacyReading
 }
 
-func (r readings) close() {
+func (r readings) closeLegacy() {
 	for _, t := range r.legacy {
 		t.Dump.Close()
 	}
@@ -42,7 +42,8 @@ func (r readings) close() {
 func (c *Cache) BeginRun() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.runBegun = time.Now()
+	c.kept.closeLegacy()
+	c.kept.legacy, c.runBegun = nil, time.Now()
 }
 
 func (c *Cache) keep(read readings) {
@@ -52,8 +53,8 @@ func (c *Cache) keep(read readings) {
 	if c.expiry != nil {
 		c.expiry.Stop()
 	}
-	c.kept.close()
-	c.kept, c.expiry = read, time.AfterFunc(keptFor, func() { c.take().close() })
+	c.kept.closeLegacy()
+	c.kept, c.expiry = read, time.AfterFunc(keptFor, func() { c.take().closeLegacy() })
 }
 
 func (c *Cache) take() readings {

@@ -106,7 +106,7 @@ func (r *Ruleset) Close() {
 	if read := (readings{r.reader, r.legacyTables}); r.reader != nil {
 		r.cache.keep(read)
 	} else {
-		read.close()
+		read.closeLegacy()
 	}
 	r.release, r.legacyTables = nil, nil
 	r.giveUp(errors.New("they were closed"))

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -107,12 +108,16 @@ func (s legacySocket) outline(name string) (outline legacyOutline, err error) {
 // dump reads struct ipt_get_entries. It fails with EAGAIN if the table changes meanwhile.
 func (s legacySocket) dump(name string, room int) (*LegacyDump, error) {
 	const getEntries, entriesAt = 65, 40
+	const worthACollection = 8 << 20
 	outline, err := s.outline(name)
 	if err != nil {
 		return nil, err
 	}
 	if outline.size() > room {
 		return nil, fmt.Errorf("%w: the tables of iptables-legacy have more than %d MiB", ErrTooLarge, MostLegacyBytes>>20)
+	}
+	if outline.size() > worthACollection {
+		debug.FreeOSMemory() // The table takes the place of the heap's garbage.
 	}
 	// On the heap, a large table would let as much garbage gather again, and would outlast its use.
 	mapping, err := unix.Mmap(-1, 0, entriesAt+outline.size(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_POPULATE)
