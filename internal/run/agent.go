@@ -22,6 +22,10 @@ const releaseWait = 2 * time.Second
 // shortestSilence is how long an agent may answer nothing, however short the run's timeout.
 const shortestSilence = 2 * time.Second
 
+// silencePerAgent lengthens the silence among thousands of agents. Each is called several times within
+// it, and those calls would otherwise take up the coordinator, and hold up their own answers.
+const silencePerAgent = 5 * time.Millisecond
+
 // agent is the connection to one node. One goroutine uses it at a time.
 type agent struct {
 	node    *pb.Node
@@ -37,7 +41,8 @@ type agent struct {
 // watch hangs up on each agent that stops answering, until ctx ends. Every node waits for the
 // slowest at each step, so one that is frozen must leave the others time to finish.
 func (r *run) watch(ctx context.Context) {
-	silence := min(max(r.timeout/2, shortestSilence), r.overExec(rpc.LongestSilence))
+	longest := max(r.overExec(rpc.LongestSilence), time.Duration(len(r.agents))*silencePerAgent)
+	silence := min(max(r.timeout/2, shortestSilence), longest)
 	for _, a := range r.everyAgent() {
 		go func() {
 			if err := rpc.Watch(ctx, a.conn, silence); err != nil {

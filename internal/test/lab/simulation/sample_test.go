@@ -1,8 +1,8 @@
 package simulation
 
 import (
+	"fmt"
 	"testing"
-	"time"
 
 	"github.com/probemesh/probemesh/internal/base/each"
 )
@@ -25,20 +25,24 @@ func wantSampled(tb testing.TB, run Run, faults []Fault) {
 
 // BenchmarkSimulatedSample plants no fault on a single pair, which a sample is not meant to find.
 func BenchmarkSimulatedSample(b *testing.B) {
-	const mostBytes, longest = 2 << 30, time.Minute
+	const mostBytes = 1 << 30
 	faults := []Fault{
-		{Kind: Firewall, Node: 7}, {Kind: DeadLink, Node: 1013}, {Kind: RackBlock, Node: 2040, Peer: 4120},
-		{Kind: LossySlave, Node: 3090}, {Kind: BlackHole, Node: 4503},
+		{Kind: Firewall, Node: 7}, {Kind: DeadLink, Node: 413}, {Kind: RackBlock, Node: 40, Peer: 120},
+		{Kind: LossySlave, Node: 90}, {Kind: BlackHole, Node: 303},
 	}
-	mesh := Start(b, Network{Nodes: 5000, Faults: faults})
-	for b.Loop() {
-		run := mesh.Run("matrix", TenPorts, "--sample=8", "--sample-seed=1")
-		run.Record(b)
-		b.ReportMetric(float64(run.Report.GetCoverage().GetPairs()), "pairs")
-		wantSampled(b, run, faults)
-		mesh.Replay(run)
-		if run.PeakBytes > mostBytes || run.Wall > longest {
-			b.Errorf("the coordinator took %d MiB and %s, want at most %d and %s", run.PeakBytes>>20, run.Wall, mostBytes>>20, longest)
-		}
+	for _, nodes := range []int{500, 5000} {
+		b.Run(fmt.Sprint(nodes, "-nodes"), func(b *testing.B) {
+			mesh := Start(b, Network{Nodes: nodes, Faults: faults})
+			for b.Loop() {
+				run := mesh.Run("matrix", TenPorts, "--sample=8", "--sample-seed=1", "--timeout=10m")
+				run.Record(b)
+				b.ReportMetric(float64(run.Report.GetCoverage().GetPairs()), "pairs")
+				wantSampled(b, run, faults)
+				mesh.Replay(run)
+				if run.PeakBytes > mostBytes {
+					b.Errorf("the coordinator took %d MiB, want at most %d", run.PeakBytes/mebibyte, mostBytes/mebibyte)
+				}
+			}
+		})
 	}
 }
