@@ -57,10 +57,8 @@ type Round struct {
 	HeadStart time.Duration
 }
 
-// Blank returns the round without anything to send.
-func (r Round) Blank() Round {
-	return Round{Number: r.Number, Patience: r.Patience, Gap: r.Gap, HeadStart: r.HeadStart}
-}
+// Blank returns a round for what is sent of this one later.
+func (r Round) Blank() Round { return Round{Number: r.Number, Patience: r.Patience, Gap: r.Gap} }
 
 // Empty reports whether the round sends nothing.
 func (r Round) Empty() bool {

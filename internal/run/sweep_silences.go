@@ -8,7 +8,7 @@ import (
 	"github.com/probemesh/probemesh/internal/model/evidence"
 )
 
-// silences is the destinations that have left a probe of the sweep unanswered. A source that begins
+// silences is the destinations that have answered a source on none of its ports. A source that begins
 // later takes them first, and so sends its other probes while it waits.
 type silences struct {
 	mu   sync.Mutex
@@ -19,13 +19,14 @@ func (s *silences) learn(row *sweepRow, turns []int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, turn := range turns {
-		if slices.Contains(row.outcomesAt(turn), byte(pb.Outcome_OUTCOME_TIMEOUT)) {
+		had := func(outcome pb.Outcome) bool { return slices.Contains(row.outcomesAt(turn), byte(outcome)) }
+		if had(pb.Outcome_OUTCOME_TIMEOUT) && !had(pb.Outcome_OUTCOME_ANSWERED) && !had(pb.Outcome_OUTCOME_REFUSED) {
 			s.left[row.pairAt(turn).To] = true
 		}
 	}
 }
 
-// putFirst keeps the turns' order otherwise, so that no two sources begin alike among equals.
+// putFirst keeps the turns' order otherwise.
 func (s *silences) putFirst(row *sweepRow, turns []int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

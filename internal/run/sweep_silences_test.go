@@ -11,7 +11,7 @@ import (
 )
 
 func TestALaterSourceBeginsWithTheSilentDestination(t *testing.T) {
-	report := fixture.Report(fixture.Flat(5), "6443")
+	report := fixture.Report(fixture.Flat(5), "6443", "2379")
 	ev, err := evidence.Load(report)
 	if err != nil {
 		t.Fatal(err)
@@ -19,7 +19,7 @@ func TestALaterSourceBeginsWithTheSilentDestination(t *testing.T) {
 	rows := newSweepRows(ev, report.GetRows(), everyPath, nil)
 	const answered, refused, timeout = pb.Outcome_OUTCOME_ANSWERED, pb.Outcome_OUTCOME_REFUSED, pb.Outcome_OUTCOME_TIMEOUT
 	silent, turns := silences{left: map[*evidence.Endpoint]bool{}}, []int{0, 1, 2, 3}
-	rows[0].read(turns, &pb.SweepRowResult{Outcomes: []pb.Outcome{answered, answered, refused, timeout}})
+	rows[0].read(turns, &pb.SweepRowResult{Outcomes: []pb.Outcome{answered, answered, answered, answered, refused, timeout, timeout, timeout}})
 	silent.learn(rows[0], turns)
 
 	silent.putFirst(rows[1], turns)

@@ -56,7 +56,7 @@ type Keeper struct {
 	free   bool // Every peer has been found to cost nothing, which confirming keeps so.
 	stop   chan struct{}
 	onLink map[int]bool // by position, for the peers whose routes have been looked up
-	// settled says that every entry was also reachable, so that the table need not be read again.
+	// settled says that every entry was also reachable, so that the kernel is about to check none.
 	settled atomic.Bool
 
 	mu   sync.Mutex
@@ -81,12 +81,15 @@ func (k *Keeper) keepConfirming() {
 	for {
 		select {
 		case <-ticker.C:
-			if k.outdated() && !k.settled.Load() {
+			if k.outdated() {
 				k.reread()
 			}
 			k.confirm()
 		case <-k.stop:
-			pending := !k.settled.Load() && k.reread()
+			pending := false
+			if k.outdated() || !k.settled.Load() {
+				pending = k.reread()
+			}
 			if k.confirm(); pending {
 				time.Sleep(timerSlack)
 				k.confirm()

@@ -1,8 +1,10 @@
 package probe
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -11,6 +13,7 @@ import (
 	"github.com/probemesh/probemesh/agent/internal/tap"
 	"github.com/probemesh/probemesh/agent/internal/wire"
 	pb "github.com/probemesh/probemesh/gen/probemesh/v1"
+	"github.com/probemesh/probemesh/internal/base/each"
 )
 
 // datagramGap spaces the probes of a UDP lane, which have no answer to wait for.
@@ -27,17 +30,16 @@ type Crafter struct {
 // Send sends the probes, and returns when all are answered, or out of patience, or ctx ends.
 // A TCP probe is half-open, so a service never sees it.
 func (c Crafter) Send(ctx context.Context, probes []*Probe) {
-	lanes := map[lane][]*crafted{}
-	for _, p := range probes {
-		lanes[p.lane()] = append(lanes[p.lane()], &crafted{Probe: p})
-	}
+	all := each.Map(probes, func(p *Probe) *crafted { return &crafted{Probe: p} })
+	// A lane that waits for its time holds a place, so the earliest go first.
+	slices.SortStableFunc(all, func(a, b *crafted) int { return cmp.Compare(a.Delay, b.Delay) })
 	begun := time.Now()
 	ports := &heldPorts{holds: map[heldPort]*hold{}}
 	var group errgroup.Group
 	group.SetLimit(mostFresh)
-	for _, queue := range lanes {
+	for _, queue := range each.GroupBy(all, (*crafted).lane) {
 		group.Go(func() error {
-			for _, p := range queue {
+			for _, p := range queue.Items {
 				if wait(ctx, nil, begun.Add(p.Delay)); ctx.Err() == nil {
 					c.exchange(ctx, p, ports)
 				}
@@ -47,11 +49,9 @@ func (c Crafter) Send(ctx context.Context, probes []*Probe) {
 	}
 	_ = group.Wait() // A lane reports through its probes' outcomes.
 
-	for _, queue := range lanes {
-		for _, p := range queue {
-			if p.answered != nil {
-				wait(ctx, p.answered, p.sent.Add(c.Patience))
-			}
+	for _, p := range all {
+		if p.answered != nil {
+			wait(ctx, p.answered, p.sent.Add(c.Patience))
 		}
 	}
 }

@@ -148,7 +148,7 @@ func (e *examiner) arriving(packet firewall.Packet, arrival *pb.Sighting) firewa
 		packet.Devices = append(packet.Devices, deviceOf(last))
 	}
 	// With br_netfilter the rules take a packet for the bridge's before it has been seen there.
-	if bridge := e.host.Captor(last); bridge != nil {
+	if bridge := e.host.Captor(last); bridge.GetKind() == pb.LinkKind_LINK_KIND_BRIDGE {
 		packet.Devices = append(packet.Devices, deviceOf(bridge))
 	}
 	return packet

@@ -30,7 +30,8 @@ func Portions(r check.Round) iter.Seq[check.Round] {
 		for i := range portions {
 			portion := r.Blank()
 			if i == 0 {
-				portion.Orders, portion.Defend, portion.Beacons, portion.Solicit = slices.Clip(r.Orders), r.Defend, r.Beacons, r.Solicit
+				portion = r
+				portion.Orders, portion.Routine = slices.Clip(r.Orders), nil
 			}
 			for position := i; position < len(r.Routine); position += portions {
 				portion.Orders = append(portion.Orders, check.RoutineOrder(r.Routine[position]))
@@ -46,7 +47,7 @@ func Portions(r check.Round) iter.Seq[check.Round] {
 // sound network that is all of it.
 func Split(r check.Round, wave *pace.Wave) (now Part, later check.Round) {
 	now, later = Part{Round: r.Blank(), DefendFrames: wave.DefenceFrames()}, r.Blank()
-	now.Beacons = r.Beacons
+	now.Beacons, now.HeadStart = r.Beacons, r.HeadStart
 	if wave.Warm() {
 		now.Orders = r.Orders
 	} else {

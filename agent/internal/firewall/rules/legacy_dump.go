@@ -41,7 +41,7 @@ func (o legacyOutline) starts() map[Hook]int {
 	return starts
 }
 
-// MostLegacyBytes bounds all tables together, since the kernel gives each only whole. It is room for some
+// MostLegacyBytes bounds the tables of one reading together, since the kernel gives each only whole. It is room for some
 // 500,000 of kube-proxy's rules, within the 256 MiB to which the agent's pods are limited.
 const MostLegacyBytes = 200 << 20
 

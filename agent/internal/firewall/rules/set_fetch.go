@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/vishvananda/netlink/nl"
+	"golang.org/x/sys/cpu"
 	"golang.org/x/sys/unix"
 )
 
@@ -39,6 +40,8 @@ type setFetcher struct {
 func (f *setFetcher) fetch(key []byte) {
 	switch {
 	case key == nil || f.set.spans || len(f.fetched) == mostFetchedKeys:
+		f.fetchAll()
+	case cpu.IsBigEndian: // There the kernel can fail to find a single element that it has.
 		f.fetchAll()
 	case !f.fetched[string(key)] && f.fetchKey(key) != nil: // As before Linux 5.13.
 		f.fetchAll()
