@@ -12,10 +12,11 @@ import (
 	"github.com/probemesh/probemesh/internal/test/lab"
 )
 
-// BenchmarkAllPairs checks ten served TCP ports between all hosts, with each tool in turn. The agents
-// start just before their first run, as they do under --ssh and --kube.
+// BenchmarkAllPairs checks ten served TCP ports between all hosts. The tools take turns, so that a
+// machine whose speed drifts favours none. The agents start just before the first turn.
 func BenchmarkAllPairs(b *testing.B) {
 	hosts := size(b, "HOSTS", 100)
+	lab.Need(b, "nmap")
 	l := rack(b, hosts)
 	bare := filepath.Join(filepath.Dir(l.AgentPath()), "bare")
 	if _, err := os.Stat(bare); err != nil {
@@ -31,54 +32,45 @@ func BenchmarkAllPairs(b *testing.B) {
 			return open
 		}, bare, portList)
 	}
+	scan := func() int {
+		return everywhere(l, func(output string) int { return strings.Count(output, "/open/") },
+			"nmap", "-sS", "-n", "-Pn", "-T5", "--min-rate=5000", "--min-hostgroup=256", "--disable-arp-ping", "-oG", "-", "-p", portList)
+	}
+	matrix := func(faults ...lab.Finding) func() int {
+		return func() int { return int(check(l, faults).Paths().Passed) }
+	}
+	l.StartMesh()
 	connect() // It fills the neighbour tables, so that no tool pays for that.
 
-	var floor, scan time.Duration
-	open := hosts * (hosts - 1) * len(ports)
-	race := func(name string, tool func(*testing.B) (found int)) (took time.Duration) {
-		b.Run(name, func(b *testing.B) {
-			worst := 0
-			took = median(b, func() {
-				found := tool(b)
-				worst = max(worst, found-open, open-found)
-			})
-			b.ReportMetric(float64(open-worst), "right")
-			b.ReportMetric(float64(worst), "wrong")
-			if floor > 0 {
-				b.ReportMetric(took.Seconds()/floor.Seconds(), "x-bare")
-			}
-			if scan > 0 {
-				b.ReportMetric(took.Seconds()/scan.Seconds(), "x-nmap-sS")
-			}
-		})
-		return took
-	}
-	nmap := func(kind string) func(*testing.B) int {
-		return func(b *testing.B) int {
-			lab.Need(b, "nmap")
-			return everywhere(l, func(output string) int { return strings.Count(output, "/open/") },
-				"nmap", kind, "-n", "-Pn", "-T5", "--min-rate=5000", "--min-hostgroup=256", "--disable-arp-ping", "-oG", "-", "-p", portList)
+	b.Run("warm", func(b *testing.B) {
+		times, wrong := map[string][]time.Duration{}, map[string]int{}
+		turn := func(name string, open int, tool func() (found int)) {
+			begun := time.Now()
+			found := tool()
+			times[name], wrong[name] = append(times[name], time.Since(begun)), max(wrong[name], found-open, open-found)
 		}
-	}
-	matrix := func(faults ...lab.Finding) func(*testing.B) int {
-		return func(*testing.B) int { return int(check(l, faults).Paths().Passed) }
-	}
-
-	floor = race("sound/bare", func(*testing.B) int { return connect() })
-	race("sound/nmap-sT", nmap("-sT"))
-	scan = race("sound/nmap-sS", nmap("-sS"))
-	l.StartMesh()
-	connect() // Entries may have aged while the agents started.
-	race("sound/probemesh", matrix())
-	race("cold/probemesh", func(b *testing.B) int {
-		forgetNeighbours(b, l)
-		return matrix()(b)
+		all, spared := hosts*(hosts-1)*len(ports), (hosts-1)*(hosts-1)*len(ports)
+		for b.Loop() {
+			turn("probemesh", all, matrix())
+			turn("nmap", all, scan)
+			turn("bare", all, connect)
+			fault := dropPorts(l)
+			turn("faulty-probemesh", spared, matrix(fault))
+			turn("faulty-nmap", spared, scan)
+			l.Node(hosts).Nft("flush ruleset")
+		}
+		b.ReportMetric(0, "ns/op")
+		for name, took := range times {
+			b.ReportMetric(middle(took).Seconds(), name+"-s")
+			b.ReportMetric(float64(wrong[name]), name+"-wrong")
+		}
 	})
-
-	fault := dropPorts(l)
-	open -= (hosts - 1) * len(ports)
-	scan = race("faulty/nmap-sS", nmap("-sS"))
-	race("faulty/probemesh", matrix(fault))
+	b.Run("cold", func(b *testing.B) {
+		median(b, func() {
+			forgetNeighbours(b, l)
+			check(l, nil)
+		})
+	})
 }
 
 // BenchmarkFiveHosts times a small run against stand-ins, from the command to its report.
