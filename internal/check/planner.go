@@ -52,9 +52,6 @@ type Round struct {
 	// Solicit is the ways whose first end asks for its next hop.
 	Solicit       []evidence.Pair
 	Patience, Gap time.Duration
-	// HeadStart holds back the full-size packets and Defend, which then go while others are waited for.
-	// Hosts that share processors would otherwise begin that wait only when all else is nearly over.
-	HeadStart time.Duration
 }
 
 // Blank returns a round for what is sent of this one later.

@@ -89,18 +89,3 @@ func TestFirstRoundRepeatsOnlyWhatTheSweepHasNotSized(t *testing.T) {
 		t.Errorf("%d pairs that are sized get another packet", others)
 	}
 }
-
-func TestOnlyRepeatsThatMayBeWaitedForGetAHeadStart(t *testing.T) {
-	for outcome, want := range map[pb.Outcome]bool{pb.Outcome_OUTCOME_TIMEOUT: true, pb.Outcome_OUTCOME_REFUSED: false} {
-		report := fixture.Report(fixture.Flat(3), "6443")
-		fixture.Doubt(report, 0, 1, 0, outcome)
-		ev, err := evidence.Load(report)
-		if err != nil {
-			t.Fatal(err)
-		}
-		round, _ := check.NewPlanner(ev, diagnose.Checks, ration.NewLedger(), time.Second).Next(time.Time{})
-		if got := round.HeadStart > 0; got != want || round.HeadStart >= round.Patience {
-			t.Errorf("after %v, the head start is %s of a patience of %s", outcome, round.HeadStart, round.Patience)
-		}
-	}
-}

@@ -76,7 +76,7 @@ func (r *run) playInWaves(ctx context.Context, ev *evidence.Evidence, left check
 // play has three steps, and every node finishes each before the next begins: a witness must not
 // stop looking while a packet may still be on its way.
 func (r *run) play(ctx context.Context, ev *evidence.Evidence, part round.Part) map[*evidence.Node]*pb.CollectResult {
-	assignments, begun := part.Assign(), time.Now()
+	assignments, suspects, begun := part.Assign(), part.ToSuspects(ev), time.Now()
 	step := func(do func(*evidence.Node, *agent, *round.Assignment)) {
 		r.onNodes(ev, pb.Stage_STAGE_TRACE, func(node *evidence.Node, a *agent) {
 			if assignment := assignments[node]; assignment != nil {
@@ -92,8 +92,11 @@ func (r *run) play(ctx context.Context, ev *evidence.Evidence, part round.Part) 
 			response := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_Trace{Trace: assignment.Order}})
 			assignment.Order = nil // A large round has no room for both its orders and its results.
 			mu.Lock()
-			defer mu.Unlock()
 			sourcePorts[node] = response.GetTrace().GetSourcePorts()
+			mu.Unlock()
+		}
+		if inbound := suspects[node]; len(inbound) > 0 {
+			r.spareWaits(ctx, a, inbound, begun.Add(part.Patience))
 		}
 	})
 	left := max(r.remaining(part.Patience, begun), part.Gap)

@@ -51,7 +51,19 @@ func (c Crafter) Send(ctx context.Context, probes []*Probe) {
 
 	for _, p := range all {
 		if p.answered != nil {
-			wait(ctx, p.answered, p.sent.Add(c.Patience))
+			c.awaitAnswer(ctx, p)
+		}
+	}
+}
+
+func (c Crafter) awaitAnswer(ctx context.Context, p *crafted) {
+	for left := time.Until(p.sent.Add(c.Patience)); left > 0 && !c.Lost.has(p.Flow); left = time.Until(p.sent.Add(c.Patience)) {
+		select {
+		case <-time.After(min(left, longestPoll)):
+		case <-p.answered:
+			return
+		case <-ctx.Done():
+			return
 		}
 	}
 }

@@ -22,8 +22,8 @@ const (
 	mostUnattended = 16
 	// mostOpen bounds all sockets, which includes those that are waiting out their patience.
 	mostOpen = 1024
-	// longestPoll bounds how long a cancellation goes unnoticed.
-	longestPoll = 200 * time.Millisecond
+	// longestPoll bounds how long a cancellation, or a lost flow, goes unnoticed.
+	longestPoll = 50 * time.Millisecond
 	// beforeRepeat is just short of when the kernel sends a SYN again.
 	beforeRepeat = 900 * time.Millisecond
 )
@@ -226,6 +226,8 @@ func (d *dialer) settle(c *call, ready bool, asked time.Time) bool {
 		if d.halfOpener == nil {
 			c.RoundTrip = time.Since(c.sent)
 		}
+	case d.Lost.has(c.Flow):
+		c.Outcome = pb.Outcome_OUTCOME_TIMEOUT
 	case late:
 		c.Outcome = pb.Outcome_OUTCOME_TIMEOUT
 		if c.Once { // The witnesses can still see an answer that is slow.

@@ -63,6 +63,8 @@ type Sender struct {
 	Ports []port.Port
 	// Patience is how long to wait for each answer.
 	Patience time.Duration
+	// Lost ends that wait early.
+	Lost *Lost
 	// Gap is how long a probe may stay unanswered before the next one to its address and port is
 	// sent. Answered or not, a service thus has one handshake from this host to deal with at a time.
 	Gap time.Duration

@@ -64,10 +64,9 @@ func (t *tracer) collect(order *pb.CollectOrder) (*pb.CollectResult, error) {
 		}
 		round.ExplainReceived(passage)
 		examiner.received(passage)
-		result.Received = append(result.Received, &pb.ReceivedProbe{
-			Source: flow.Source.Addr().String(), SourcePort: uint32(flow.Source.Port()),
-			Destination: flow.Destination.String(), Port: flow.Port.Proto(), Tag: passage.Tag, Testimony: passage.Testimony,
-		})
+		received := receivedIn(flow)
+		received.Tag, received.Testimony = passage.Tag, passage.Testimony
+		result.Received = append(result.Received, received)
 		if passage.Tag != 0 { // An empty datagram bears no mark, so it may be somebody else's.
 			result.Packets = append(result.Packets, passage.Packets...)
 		}

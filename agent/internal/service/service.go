@@ -48,6 +48,7 @@ type Agent struct {
 	relays    atomic.Int32
 	measuring sync.Mutex // held by the transfer under way
 	tidying   sync.WaitGroup
+	lost      sync.Map // the *probe.Lost of each trace order under way, by its wire.Mark
 }
 
 // Wait returns when the runs that have ended need nothing more of the agent, which is within a second.

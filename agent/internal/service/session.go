@@ -106,6 +106,8 @@ func (s *session) obey(ctx context.Context, request *pb.SessionRequest) (*pb.Ses
 	case request.GetWatchDrops() != nil && tracing:
 		s.tracer.watchDrops()
 		return new(pb.SessionResponse), nil
+	case request.GetAwaitDrops() != nil && tracing:
+		return &pb.SessionResponse{Result: &pb.SessionResponse_AwaitDrops{AwaitDrops: s.tracer.awaitDrops(ctx, request.GetAwaitDrops())}}, nil
 	case request.GetExchange() != nil && tracing:
 		result, err := s.exchange(ctx, request.GetExchange())
 		return &pb.SessionResponse{Result: &pb.SessionResponse_Exchange{Exchange: result}}, err

@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/probemesh/probemesh/agent/internal/host"
 	"github.com/probemesh/probemesh/agent/internal/probe"
@@ -145,19 +144,16 @@ func (t *tracer) trace(ctx context.Context, order *pb.TraceOrder) error {
 	}
 
 	sender := t.sender(bounded(order.GetPatience()), bounded(order.GetGap()))
+	sender.Lost = new(probe.Lost)
+	t.agent.lost.Store(sender.Mark, sender.Lost)
+	defer t.agent.lost.Delete(sender.Mark)
 	var work sync.WaitGroup
 	defer work.Wait()
 	work.Go(func() { sender.Dial(ctx, dialed) })
 	if t.witness == nil {
 		return nil
 	}
-	work.Go(func() {
-		select {
-		case <-time.After(bounded(order.GetDefendDelay())):
-			t.survey.Defend(ctx, defended, int(order.GetDefendFrames()))
-		case <-ctx.Done():
-		}
-	})
+	work.Go(func() { t.survey.Defend(ctx, defended, int(order.GetDefendFrames())) })
 	work.Go(func() { t.survey.Broadcast(ctx, beacons) })
 	work.Go(func() { t.survey.Ask(ctx, questions) })
 	if crafted, err = t.route(ctx, crafted, orders); err != nil {

@@ -1231,6 +1231,7 @@ type SessionRequest struct {
 	//	*SessionRequest_Hops
 	//	*SessionRequest_CountHops
 	//	*SessionRequest_WatchDrops
+	//	*SessionRequest_AwaitDrops
 	Order         isSessionRequest_Order `protobuf_oneof:"order"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1381,6 +1382,15 @@ func (x *SessionRequest) GetWatchDrops() *WatchDropsOrder {
 	return nil
 }
 
+func (x *SessionRequest) GetAwaitDrops() *AwaitDropsOrder {
+	if x != nil {
+		if x, ok := x.Order.(*SessionRequest_AwaitDrops); ok {
+			return x.AwaitDrops
+		}
+	}
+	return nil
+}
+
 type isSessionRequest_Order interface {
 	isSessionRequest_Order()
 }
@@ -1445,6 +1455,11 @@ type SessionRequest_WatchDrops struct {
 	WatchDrops *WatchDropsOrder `protobuf:"bytes,15,opt,name=watch_drops,json=watchDrops,proto3,oneof"`
 }
 
+type SessionRequest_AwaitDrops struct {
+	// Waits until the fate of a round's TCP probes to this host is known.
+	AwaitDrops *AwaitDropsOrder `protobuf:"bytes,16,opt,name=await_drops,json=awaitDrops,proto3,oneof"`
+}
+
 func (*SessionRequest_Prepare) isSessionRequest_Order() {}
 
 func (*SessionRequest_Sweep) isSessionRequest_Order() {}
@@ -1469,6 +1484,8 @@ func (*SessionRequest_CountHops) isSessionRequest_Order() {}
 
 func (*SessionRequest_WatchDrops) isSessionRequest_Order() {}
 
+func (*SessionRequest_AwaitDrops) isSessionRequest_Order() {}
+
 // SessionResponse answers one order.
 type SessionResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1485,6 +1502,7 @@ type SessionResponse struct {
 	//	*SessionResponse_Exchange
 	//	*SessionResponse_Reserve
 	//	*SessionResponse_Shield
+	//	*SessionResponse_AwaitDrops
 	Result isSessionResponse_Result `protobuf_oneof:"result"`
 	// The prepared neighbours that would now cost ARP or neighbour discovery. It comes with the
 	// results of prepare, of collect, and of a sweep without rows.
@@ -1611,6 +1629,15 @@ func (x *SessionResponse) GetShield() *ShieldResult {
 	return nil
 }
 
+func (x *SessionResponse) GetAwaitDrops() *AwaitDropsResult {
+	if x != nil {
+		if x, ok := x.Result.(*SessionResponse_AwaitDrops); ok {
+			return x.AwaitDrops
+		}
+	}
+	return nil
+}
+
 func (x *SessionResponse) GetNeighbors() *NeighborCosts {
 	if x != nil {
 		return x.Neighbors
@@ -1667,6 +1694,11 @@ type SessionResponse_Shield struct {
 	Shield *ShieldResult `protobuf:"bytes,10,opt,name=shield,proto3,oneof"`
 }
 
+type SessionResponse_AwaitDrops struct {
+	// The result of await_drops.
+	AwaitDrops *AwaitDropsResult `protobuf:"bytes,16,opt,name=await_drops,json=awaitDrops,proto3,oneof"`
+}
+
 func (*SessionResponse_Prepare) isSessionResponse_Result() {}
 
 func (*SessionResponse_Sweep) isSessionResponse_Result() {}
@@ -1684,6 +1716,8 @@ func (*SessionResponse_Exchange) isSessionResponse_Result() {}
 func (*SessionResponse_Reserve) isSessionResponse_Result() {}
 
 func (*SessionResponse_Shield) isSessionResponse_Result() {}
+
+func (*SessionResponse_AwaitDrops) isSessionResponse_Result() {}
 
 // PrepareOrder begins a session.
 type PrepareOrder struct {
@@ -2734,9 +2768,7 @@ type TraceOrder struct {
 	// The peers whose next hop to ask for.
 	Solicit []*Solicitation `protobuf:"bytes,6,rep,name=solicit,proto3" json:"solicit,omitempty"`
 	// How many times to ask for each address of defend.
-	DefendFrames uint32 `protobuf:"varint,7,opt,name=defend_frames,json=defendFrames,proto3" json:"defend_frames,omitempty"`
-	// How long to wait before asking.
-	DefendDelay   *durationpb.Duration `protobuf:"bytes,8,opt,name=defend_delay,json=defendDelay,proto3" json:"defend_delay,omitempty"`
+	DefendFrames  uint32 `protobuf:"varint,7,opt,name=defend_frames,json=defendFrames,proto3" json:"defend_frames,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2818,13 +2850,6 @@ func (x *TraceOrder) GetDefendFrames() uint32 {
 		return x.DefendFrames
 	}
 	return 0
-}
-
-func (x *TraceOrder) GetDefendDelay() *durationpb.Duration {
-	if x != nil {
-		return x.DefendDelay
-	}
-	return nil
 }
 
 // ProbeOrder is one probe to send.
@@ -3315,6 +3340,199 @@ func (*WatchDropsOrder) Descriptor() ([]byte, []int) {
 	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{47}
 }
 
+// AwaitDropsOrder ends once each of a round's TCP probes to the host has been admitted, or dropped by a filter.
+type AwaitDropsOrder struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many there are.
+	Probes uint32 `protobuf:"varint,1,opt,name=probes,proto3" json:"probes,omitempty"`
+	// How long to wait at most.
+	Patience      *durationpb.Duration `protobuf:"bytes,2,opt,name=patience,proto3" json:"patience,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AwaitDropsOrder) Reset() {
+	*x = AwaitDropsOrder{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[48]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AwaitDropsOrder) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AwaitDropsOrder) ProtoMessage() {}
+
+func (x *AwaitDropsOrder) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[48]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AwaitDropsOrder.ProtoReflect.Descriptor instead.
+func (*AwaitDropsOrder) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{48}
+}
+
+func (x *AwaitDropsOrder) GetProbes() uint32 {
+	if x != nil {
+		return x.Probes
+	}
+	return 0
+}
+
+func (x *AwaitDropsOrder) GetPatience() *durationpb.Duration {
+	if x != nil {
+		return x.Patience
+	}
+	return nil
+}
+
+// AwaitDropsResult is empty unless the fate of every probe is known.
+type AwaitDropsResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The flows in which a filter has dropped every probe. They have no tag or testimony.
+	Dropped       []*ReceivedProbe `protobuf:"bytes,1,rep,name=dropped,proto3" json:"dropped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AwaitDropsResult) Reset() {
+	*x = AwaitDropsResult{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[49]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AwaitDropsResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AwaitDropsResult) ProtoMessage() {}
+
+func (x *AwaitDropsResult) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[49]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AwaitDropsResult.ProtoReflect.Descriptor instead.
+func (*AwaitDropsResult) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{49}
+}
+
+func (x *AwaitDropsResult) GetDropped() []*ReceivedProbe {
+	if x != nil {
+		return x.Dropped
+	}
+	return nil
+}
+
+// GiveUpRequest names flows of the round under way that no answer can come in.
+type GiveUpRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run.
+	Run uint64 `protobuf:"fixed64,1,opt,name=run,proto3" json:"run,omitempty"`
+	// As their destination has given them.
+	Dropped       []*ReceivedProbe `protobuf:"bytes,2,rep,name=dropped,proto3" json:"dropped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GiveUpRequest) Reset() {
+	*x = GiveUpRequest{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[50]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GiveUpRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GiveUpRequest) ProtoMessage() {}
+
+func (x *GiveUpRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[50]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GiveUpRequest.ProtoReflect.Descriptor instead.
+func (*GiveUpRequest) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{50}
+}
+
+func (x *GiveUpRequest) GetRun() uint64 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
+func (x *GiveUpRequest) GetDropped() []*ReceivedProbe {
+	if x != nil {
+		return x.Dropped
+	}
+	return nil
+}
+
+// GiveUpResponse is empty.
+type GiveUpResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GiveUpResponse) Reset() {
+	*x = GiveUpResponse{}
+	mi := &file_probemesh_v1_agent_proto_msgTypes[51]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GiveUpResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GiveUpResponse) ProtoMessage() {}
+
+func (x *GiveUpResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_probemesh_v1_agent_proto_msgTypes[51]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GiveUpResponse.ProtoReflect.Descriptor instead.
+func (*GiveUpResponse) Descriptor() ([]byte, []int) {
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{51}
+}
+
 // CollectOrder ends a round.
 type CollectOrder struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3326,7 +3544,7 @@ type CollectOrder struct {
 
 func (x *CollectOrder) Reset() {
 	*x = CollectOrder{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[48]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3338,7 +3556,7 @@ func (x *CollectOrder) String() string {
 func (*CollectOrder) ProtoMessage() {}
 
 func (x *CollectOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[48]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3351,7 +3569,7 @@ func (x *CollectOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectOrder.ProtoReflect.Descriptor instead.
 func (*CollectOrder) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{48}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *CollectOrder) GetFlows() []*FlowList {
@@ -3394,7 +3612,7 @@ type CollectResult struct {
 
 func (x *CollectResult) Reset() {
 	*x = CollectResult{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[49]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3406,7 +3624,7 @@ func (x *CollectResult) String() string {
 func (*CollectResult) ProtoMessage() {}
 
 func (x *CollectResult) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[49]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3419,7 +3637,7 @@ func (x *CollectResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CollectResult.ProtoReflect.Descriptor instead.
 func (*CollectResult) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{49}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *CollectResult) GetSent() []*SentProbe {
@@ -3533,7 +3751,7 @@ type SentProbe struct {
 
 func (x *SentProbe) Reset() {
 	*x = SentProbe{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[50]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3545,7 +3763,7 @@ func (x *SentProbe) String() string {
 func (*SentProbe) ProtoMessage() {}
 
 func (x *SentProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[50]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3558,7 +3776,7 @@ func (x *SentProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SentProbe.ProtoReflect.Descriptor instead.
 func (*SentProbe) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{50}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *SentProbe) GetOutcome() Outcome {
@@ -3645,7 +3863,7 @@ type ReceivedProbe struct {
 
 func (x *ReceivedProbe) Reset() {
 	*x = ReceivedProbe{}
-	mi := &file_probemesh_v1_agent_proto_msgTypes[51]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3657,7 +3875,7 @@ func (x *ReceivedProbe) String() string {
 func (*ReceivedProbe) ProtoMessage() {}
 
 func (x *ReceivedProbe) ProtoReflect() protoreflect.Message {
-	mi := &file_probemesh_v1_agent_proto_msgTypes[51]
+	mi := &file_probemesh_v1_agent_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3670,7 +3888,7 @@ func (x *ReceivedProbe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceivedProbe.ProtoReflect.Descriptor instead.
 func (*ReceivedProbe) Descriptor() ([]byte, []int) {
-	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{51}
+	return file_probemesh_v1_agent_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *ReceivedProbe) GetSource() string {
@@ -3780,7 +3998,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x04sync\x18\x02 \x01(\x0e2\x17.probemesh.v1.ClockSyncR\x04sync\"\x14\n" +
 	"\x12ReadProxiesRequest\"F\n" +
 	"\x13ReadProxiesResponse\x12/\n" +
-	"\aproxies\x18\x01 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\"\xa8\x05\n" +
+	"\aproxies\x18\x01 \x01(\v2\x15.probemesh.v1.ProxiesR\aproxies\"\xea\x05\n" +
 	"\x0eSessionRequest\x126\n" +
 	"\aprepare\x18\x01 \x01(\v2\x1a.probemesh.v1.PrepareOrderH\x00R\aprepare\x120\n" +
 	"\x05sweep\x18\x02 \x01(\v2\x18.probemesh.v1.SweepOrderH\x00R\x05sweep\x120\n" +
@@ -3796,8 +4014,10 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\n" +
 	"count_hops\x18[ \x01(\v2\x1c.probemesh.v1.CountHopsOrderH\x00R\tcountHops\x12@\n" +
 	"\vwatch_drops\x18\x0f \x01(\v2\x1d.probemesh.v1.WatchDropsOrderH\x00R\n" +
-	"watchDropsB\a\n" +
-	"\x05order\"\xcc\x04\n" +
+	"watchDrops\x12@\n" +
+	"\vawait_drops\x18\x10 \x01(\v2\x1d.probemesh.v1.AwaitDropsOrderH\x00R\n" +
+	"awaitDropsB\a\n" +
+	"\x05order\"\x8f\x05\n" +
 	"\x0fSessionResponse\x127\n" +
 	"\aprepare\x18\x01 \x01(\v2\x1b.probemesh.v1.PrepareResultH\x00R\aprepare\x121\n" +
 	"\x05sweep\x18\x02 \x01(\v2\x19.probemesh.v1.SweepResultH\x00R\x05sweep\x121\n" +
@@ -3809,7 +4029,9 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\bexchange\x18\a \x01(\v2\x1c.probemesh.v1.ExchangeResultH\x00R\bexchange\x127\n" +
 	"\areserve\x18\t \x01(\v2\x1b.probemesh.v1.ReserveResultH\x00R\areserve\x124\n" +
 	"\x06shield\x18\n" +
-	" \x01(\v2\x1a.probemesh.v1.ShieldResultH\x00R\x06shield\x129\n" +
+	" \x01(\v2\x1a.probemesh.v1.ShieldResultH\x00R\x06shield\x12A\n" +
+	"\vawait_drops\x18\x10 \x01(\v2\x1e.probemesh.v1.AwaitDropsResultH\x00R\n" +
+	"awaitDrops\x129\n" +
 	"\tneighbors\x18\b \x01(\v2\x1b.probemesh.v1.NeighborCostsR\tneighborsB\b\n" +
 	"\x06result\"\xec\x03\n" +
 	"\fPrepareOrder\x12\x10\n" +
@@ -3898,7 +4120,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x05ports\x18\x03 \x03(\rR\x05ports\x12 \n" +
 	"\vestablished\x18\x04 \x03(\rR\vestablished\x12\x1f\n" +
 	"\vpadded_size\x18\x05 \x01(\rR\n" +
-	"paddedSize\"\xed\x02\n" +
+	"paddedSize\"\xaf\x02\n" +
 	"\n" +
 	"TraceOrder\x120\n" +
 	"\x06probes\x18\x01 \x03(\v2\x18.probemesh.v1.ProbeOrderR\x06probes\x125\n" +
@@ -3907,8 +4129,7 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x06defend\x18\x04 \x03(\tR\x06defend\x12\x18\n" +
 	"\abeacons\x18\x05 \x03(\tR\abeacons\x124\n" +
 	"\asolicit\x18\x06 \x03(\v2\x1a.probemesh.v1.SolicitationR\asolicit\x12#\n" +
-	"\rdefend_frames\x18\a \x01(\rR\fdefendFrames\x12<\n" +
-	"\fdefend_delay\x18\b \x01(\v2\x19.google.protobuf.DurationR\vdefendDelay\"\xb9\x03\n" +
+	"\rdefend_frames\x18\a \x01(\rR\fdefendFrames\"\xb9\x03\n" +
 	"\n" +
 	"ProbeOrder\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12 \n" +
@@ -3942,7 +4163,16 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x05flows\x18\x01 \x03(\v2\x16.probemesh.v1.FlowListR\x05flows\"8\n" +
 	"\fShieldResult\x12(\n" +
 	"\x05ports\x18\x01 \x03(\v2\x12.probemesh.v1.PortR\x05ports\"\x11\n" +
-	"\x0fWatchDropsOrder\"<\n" +
+	"\x0fWatchDropsOrder\"`\n" +
+	"\x0fAwaitDropsOrder\x12\x16\n" +
+	"\x06probes\x18\x01 \x01(\rR\x06probes\x125\n" +
+	"\bpatience\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bpatience\"I\n" +
+	"\x10AwaitDropsResult\x125\n" +
+	"\adropped\x18\x01 \x03(\v2\x1b.probemesh.v1.ReceivedProbeR\adropped\"X\n" +
+	"\rGiveUpRequest\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\x06R\x03run\x125\n" +
+	"\adropped\x18\x02 \x03(\v2\x1b.probemesh.v1.ReceivedProbeR\adropped\"\x10\n" +
+	"\x0eGiveUpResponse\"<\n" +
 	"\fCollectOrder\x12,\n" +
 	"\x05flows\x18\x01 \x03(\v2\x16.probemesh.v1.FlowListR\x05flows\"\x81\x05\n" +
 	"\rCollectResult\x12+\n" +
@@ -3980,14 +4210,15 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\vdestination\x18\x03 \x01(\tR\vdestination\x12&\n" +
 	"\x04port\x18\x04 \x01(\v2\x12.probemesh.v1.PortR\x04port\x12\x10\n" +
 	"\x03tag\x18\x05 \x01(\aR\x03tag\x125\n" +
-	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\xc8\f\n" +
+	"\ttestimony\x18\x06 \x01(\v2\x17.probemesh.v1.TestimonyR\ttestimony2\x8d\r\n" +
 	"\fAgentService\x12R\n" +
 	"\vListMembers\x12 .probemesh.v1.ListMembersRequest\x1a!.probemesh.v1.ListMembersResponse\x12U\n" +
 	"\fDescribeHost\x12!.probemesh.v1.DescribeHostRequest\x1a\".probemesh.v1.DescribeHostResponse\x12U\n" +
 	"\fLookUpRoutes\x12!.probemesh.v1.LookUpRoutesRequest\x1a\".probemesh.v1.LookUpRoutesResponse\x12U\n" +
 	"\fInspectPorts\x12!.probemesh.v1.InspectPortsRequest\x1a\".probemesh.v1.InspectPortsResponse\x12O\n" +
 	"\n" +
-	"FindOwners\x12\x1f.probemesh.v1.FindOwnersRequest\x1a .probemesh.v1.FindOwnersResponse\x12L\n" +
+	"FindOwners\x12\x1f.probemesh.v1.FindOwnersRequest\x1a .probemesh.v1.FindOwnersResponse\x12C\n" +
+	"\x06GiveUp\x12\x1b.probemesh.v1.GiveUpRequest\x1a\x1c.probemesh.v1.GiveUpResponse\x12L\n" +
 	"\tReadClock\x12\x1e.probemesh.v1.ReadClockRequest\x1a\x1f.probemesh.v1.ReadClockResponse\x12R\n" +
 	"\vReadProxies\x12 .probemesh.v1.ReadProxiesRequest\x1a!.probemesh.v1.ReadProxiesResponse\x12U\n" +
 	"\fResolveNames\x12!.probemesh.v1.ResolveNamesRequest\x1a\".probemesh.v1.ResolveNamesResponse\x12[\n" +
@@ -4016,7 +4247,7 @@ func file_probemesh_v1_agent_proto_rawDescGZIP() []byte {
 	return file_probemesh_v1_agent_proto_rawDescData
 }
 
-var file_probemesh_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 52)
+var file_probemesh_v1_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 56)
 var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*ListMembersRequest)(nil),       // 0: probemesh.v1.ListMembersRequest
 	(*ListMembersResponse)(nil),      // 1: probemesh.v1.ListMembersResponse
@@ -4066,186 +4297,196 @@ var file_probemesh_v1_agent_proto_goTypes = []any{
 	(*ShieldOrder)(nil),              // 45: probemesh.v1.ShieldOrder
 	(*ShieldResult)(nil),             // 46: probemesh.v1.ShieldResult
 	(*WatchDropsOrder)(nil),          // 47: probemesh.v1.WatchDropsOrder
-	(*CollectOrder)(nil),             // 48: probemesh.v1.CollectOrder
-	(*CollectResult)(nil),            // 49: probemesh.v1.CollectResult
-	(*SentProbe)(nil),                // 50: probemesh.v1.SentProbe
-	(*ReceivedProbe)(nil),            // 51: probemesh.v1.ReceivedProbe
-	(*durationpb.Duration)(nil),      // 52: google.protobuf.Duration
-	(*Host)(nil),                     // 53: probemesh.v1.Host
-	(*Hop)(nil),                      // 54: probemesh.v1.Hop
-	(*Port)(nil),                     // 55: probemesh.v1.Port
-	(*PortState)(nil),                // 56: probemesh.v1.PortState
-	(*PortOwners)(nil),               // 57: probemesh.v1.PortOwners
-	(ClockSync)(0),                   // 58: probemesh.v1.ClockSync
-	(*Proxies)(nil),                  // 59: probemesh.v1.Proxies
-	(*ExchangeOrder)(nil),            // 60: probemesh.v1.ExchangeOrder
-	(*HopOrder)(nil),                 // 61: probemesh.v1.HopOrder
-	(*CountHopsOrder)(nil),           // 62: probemesh.v1.CountHopsOrder
-	(*CountHopsResult)(nil),          // 63: probemesh.v1.CountHopsResult
-	(*ExchangeResult)(nil),           // 64: probemesh.v1.ExchangeResult
-	(*RuleReading)(nil),              // 65: probemesh.v1.RuleReading
-	(Outcome)(0),                     // 66: probemesh.v1.Outcome
-	(*Solicitation)(nil),             // 67: probemesh.v1.Solicitation
-	(Method)(0),                      // 68: probemesh.v1.Method
-	(*Frame)(nil),                    // 69: probemesh.v1.Frame
-	(*Claim)(nil),                    // 70: probemesh.v1.Claim
-	(*Beacon)(nil),                   // 71: probemesh.v1.Beacon
-	(*KernelTable)(nil),              // 72: probemesh.v1.KernelTable
-	(*CapturedPacket)(nil),           // 73: probemesh.v1.CapturedPacket
-	(*NeighborBlock)(nil),            // 74: probemesh.v1.NeighborBlock
-	(*DropWatch)(nil),                // 75: probemesh.v1.DropWatch
-	(*LinkErrors)(nil),               // 76: probemesh.v1.LinkErrors
-	(*Testimony)(nil),                // 77: probemesh.v1.Testimony
-	(*ResolveNamesRequest)(nil),      // 78: probemesh.v1.ResolveNamesRequest
-	(*CheckEndpointsRequest)(nil),    // 79: probemesh.v1.CheckEndpointsRequest
-	(*AnswerCallsRequest)(nil),       // 80: probemesh.v1.AnswerCallsRequest
-	(*CallServicesRequest)(nil),      // 81: probemesh.v1.CallServicesRequest
-	(*ReadServiceRulesRequest)(nil),  // 82: probemesh.v1.ReadServiceRulesRequest
-	(*WatchRequest)(nil),             // 83: probemesh.v1.WatchRequest
-	(*FindPodsRequest)(nil),          // 84: probemesh.v1.FindPodsRequest
-	(*PodSessionRequest)(nil),        // 85: probemesh.v1.PodSessionRequest
-	(*MeasureRateRequest)(nil),       // 86: probemesh.v1.MeasureRateRequest
-	(*ResolveNamesResponse)(nil),     // 87: probemesh.v1.ResolveNamesResponse
-	(*CheckEndpointsResponse)(nil),   // 88: probemesh.v1.CheckEndpointsResponse
-	(*AnswerCallsResponse)(nil),      // 89: probemesh.v1.AnswerCallsResponse
-	(*CallServicesResponse)(nil),     // 90: probemesh.v1.CallServicesResponse
-	(*ReadServiceRulesResponse)(nil), // 91: probemesh.v1.ReadServiceRulesResponse
-	(*WatchResponse)(nil),            // 92: probemesh.v1.WatchResponse
-	(*FindPodsResponse)(nil),         // 93: probemesh.v1.FindPodsResponse
-	(*PodSessionResponse)(nil),       // 94: probemesh.v1.PodSessionResponse
-	(*MeasureRateResponse)(nil),      // 95: probemesh.v1.MeasureRateResponse
+	(*AwaitDropsOrder)(nil),          // 48: probemesh.v1.AwaitDropsOrder
+	(*AwaitDropsResult)(nil),         // 49: probemesh.v1.AwaitDropsResult
+	(*GiveUpRequest)(nil),            // 50: probemesh.v1.GiveUpRequest
+	(*GiveUpResponse)(nil),           // 51: probemesh.v1.GiveUpResponse
+	(*CollectOrder)(nil),             // 52: probemesh.v1.CollectOrder
+	(*CollectResult)(nil),            // 53: probemesh.v1.CollectResult
+	(*SentProbe)(nil),                // 54: probemesh.v1.SentProbe
+	(*ReceivedProbe)(nil),            // 55: probemesh.v1.ReceivedProbe
+	(*durationpb.Duration)(nil),      // 56: google.protobuf.Duration
+	(*Host)(nil),                     // 57: probemesh.v1.Host
+	(*Hop)(nil),                      // 58: probemesh.v1.Hop
+	(*Port)(nil),                     // 59: probemesh.v1.Port
+	(*PortState)(nil),                // 60: probemesh.v1.PortState
+	(*PortOwners)(nil),               // 61: probemesh.v1.PortOwners
+	(ClockSync)(0),                   // 62: probemesh.v1.ClockSync
+	(*Proxies)(nil),                  // 63: probemesh.v1.Proxies
+	(*ExchangeOrder)(nil),            // 64: probemesh.v1.ExchangeOrder
+	(*HopOrder)(nil),                 // 65: probemesh.v1.HopOrder
+	(*CountHopsOrder)(nil),           // 66: probemesh.v1.CountHopsOrder
+	(*CountHopsResult)(nil),          // 67: probemesh.v1.CountHopsResult
+	(*ExchangeResult)(nil),           // 68: probemesh.v1.ExchangeResult
+	(*RuleReading)(nil),              // 69: probemesh.v1.RuleReading
+	(Outcome)(0),                     // 70: probemesh.v1.Outcome
+	(*Solicitation)(nil),             // 71: probemesh.v1.Solicitation
+	(Method)(0),                      // 72: probemesh.v1.Method
+	(*Frame)(nil),                    // 73: probemesh.v1.Frame
+	(*Claim)(nil),                    // 74: probemesh.v1.Claim
+	(*Beacon)(nil),                   // 75: probemesh.v1.Beacon
+	(*KernelTable)(nil),              // 76: probemesh.v1.KernelTable
+	(*CapturedPacket)(nil),           // 77: probemesh.v1.CapturedPacket
+	(*NeighborBlock)(nil),            // 78: probemesh.v1.NeighborBlock
+	(*DropWatch)(nil),                // 79: probemesh.v1.DropWatch
+	(*LinkErrors)(nil),               // 80: probemesh.v1.LinkErrors
+	(*Testimony)(nil),                // 81: probemesh.v1.Testimony
+	(*ResolveNamesRequest)(nil),      // 82: probemesh.v1.ResolveNamesRequest
+	(*CheckEndpointsRequest)(nil),    // 83: probemesh.v1.CheckEndpointsRequest
+	(*AnswerCallsRequest)(nil),       // 84: probemesh.v1.AnswerCallsRequest
+	(*CallServicesRequest)(nil),      // 85: probemesh.v1.CallServicesRequest
+	(*ReadServiceRulesRequest)(nil),  // 86: probemesh.v1.ReadServiceRulesRequest
+	(*WatchRequest)(nil),             // 87: probemesh.v1.WatchRequest
+	(*FindPodsRequest)(nil),          // 88: probemesh.v1.FindPodsRequest
+	(*PodSessionRequest)(nil),        // 89: probemesh.v1.PodSessionRequest
+	(*MeasureRateRequest)(nil),       // 90: probemesh.v1.MeasureRateRequest
+	(*ResolveNamesResponse)(nil),     // 91: probemesh.v1.ResolveNamesResponse
+	(*CheckEndpointsResponse)(nil),   // 92: probemesh.v1.CheckEndpointsResponse
+	(*AnswerCallsResponse)(nil),      // 93: probemesh.v1.AnswerCallsResponse
+	(*CallServicesResponse)(nil),     // 94: probemesh.v1.CallServicesResponse
+	(*ReadServiceRulesResponse)(nil), // 95: probemesh.v1.ReadServiceRulesResponse
+	(*WatchResponse)(nil),            // 96: probemesh.v1.WatchResponse
+	(*FindPodsResponse)(nil),         // 97: probemesh.v1.FindPodsResponse
+	(*PodSessionResponse)(nil),       // 98: probemesh.v1.PodSessionResponse
+	(*MeasureRateResponse)(nil),      // 99: probemesh.v1.MeasureRateResponse
 }
 var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	2,   // 0: probemesh.v1.ListMembersResponse.members:type_name -> probemesh.v1.Member
 	5,   // 1: probemesh.v1.GossipState.lost:type_name -> probemesh.v1.LostMember
 	6,   // 2: probemesh.v1.GossipState.ended:type_name -> probemesh.v1.EndedLife
 	3,   // 3: probemesh.v1.LostMember.meta:type_name -> probemesh.v1.GossipMeta
-	52,  // 4: probemesh.v1.EndedLife.age:type_name -> google.protobuf.Duration
-	53,  // 5: probemesh.v1.DescribeHostResponse.host:type_name -> probemesh.v1.Host
-	54,  // 6: probemesh.v1.LookUpRoutesResponse.hops:type_name -> probemesh.v1.Hop
-	55,  // 7: probemesh.v1.InspectPortsRequest.ports:type_name -> probemesh.v1.Port
-	56,  // 8: probemesh.v1.InspectPortsResponse.ports:type_name -> probemesh.v1.PortState
-	55,  // 9: probemesh.v1.InspectPortsResponse.listening:type_name -> probemesh.v1.Port
-	55,  // 10: probemesh.v1.FindOwnersRequest.ports:type_name -> probemesh.v1.Port
-	57,  // 11: probemesh.v1.FindOwnersResponse.owners:type_name -> probemesh.v1.PortOwners
-	58,  // 12: probemesh.v1.ReadClockResponse.sync:type_name -> probemesh.v1.ClockSync
-	59,  // 13: probemesh.v1.ReadProxiesResponse.proxies:type_name -> probemesh.v1.Proxies
+	56,  // 4: probemesh.v1.EndedLife.age:type_name -> google.protobuf.Duration
+	57,  // 5: probemesh.v1.DescribeHostResponse.host:type_name -> probemesh.v1.Host
+	58,  // 6: probemesh.v1.LookUpRoutesResponse.hops:type_name -> probemesh.v1.Hop
+	59,  // 7: probemesh.v1.InspectPortsRequest.ports:type_name -> probemesh.v1.Port
+	60,  // 8: probemesh.v1.InspectPortsResponse.ports:type_name -> probemesh.v1.PortState
+	59,  // 9: probemesh.v1.InspectPortsResponse.listening:type_name -> probemesh.v1.Port
+	59,  // 10: probemesh.v1.FindOwnersRequest.ports:type_name -> probemesh.v1.Port
+	61,  // 11: probemesh.v1.FindOwnersResponse.owners:type_name -> probemesh.v1.PortOwners
+	62,  // 12: probemesh.v1.ReadClockResponse.sync:type_name -> probemesh.v1.ClockSync
+	63,  // 13: probemesh.v1.ReadProxiesResponse.proxies:type_name -> probemesh.v1.Proxies
 	25,  // 14: probemesh.v1.SessionRequest.prepare:type_name -> probemesh.v1.PrepareOrder
 	31,  // 15: probemesh.v1.SessionRequest.sweep:type_name -> probemesh.v1.SweepOrder
 	35,  // 16: probemesh.v1.SessionRequest.await:type_name -> probemesh.v1.AwaitOrder
 	36,  // 17: probemesh.v1.SessionRequest.tally:type_name -> probemesh.v1.TallyOrder
 	39,  // 18: probemesh.v1.SessionRequest.trace:type_name -> probemesh.v1.TraceOrder
-	48,  // 19: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
-	60,  // 20: probemesh.v1.SessionRequest.exchange:type_name -> probemesh.v1.ExchangeOrder
+	52,  // 19: probemesh.v1.SessionRequest.collect:type_name -> probemesh.v1.CollectOrder
+	64,  // 20: probemesh.v1.SessionRequest.exchange:type_name -> probemesh.v1.ExchangeOrder
 	43,  // 21: probemesh.v1.SessionRequest.reserve:type_name -> probemesh.v1.ReserveOrder
 	45,  // 22: probemesh.v1.SessionRequest.shield:type_name -> probemesh.v1.ShieldOrder
-	61,  // 23: probemesh.v1.SessionRequest.hops:type_name -> probemesh.v1.HopOrder
-	62,  // 24: probemesh.v1.SessionRequest.count_hops:type_name -> probemesh.v1.CountHopsOrder
+	65,  // 23: probemesh.v1.SessionRequest.hops:type_name -> probemesh.v1.HopOrder
+	66,  // 24: probemesh.v1.SessionRequest.count_hops:type_name -> probemesh.v1.CountHopsOrder
 	47,  // 25: probemesh.v1.SessionRequest.watch_drops:type_name -> probemesh.v1.WatchDropsOrder
-	30,  // 26: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
-	33,  // 27: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
-	37,  // 28: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
-	41,  // 29: probemesh.v1.SessionResponse.trace:type_name -> probemesh.v1.TraceResult
-	49,  // 30: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
-	63,  // 31: probemesh.v1.SessionResponse.count_hops:type_name -> probemesh.v1.CountHopsResult
-	64,  // 32: probemesh.v1.SessionResponse.exchange:type_name -> probemesh.v1.ExchangeResult
-	44,  // 33: probemesh.v1.SessionResponse.reserve:type_name -> probemesh.v1.ReserveResult
-	46,  // 34: probemesh.v1.SessionResponse.shield:type_name -> probemesh.v1.ShieldResult
-	27,  // 35: probemesh.v1.SessionResponse.neighbors:type_name -> probemesh.v1.NeighborCosts
-	55,  // 36: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
-	55,  // 37: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
-	55,  // 38: probemesh.v1.PrepareOrder.spoken:type_name -> probemesh.v1.Port
-	55,  // 39: probemesh.v1.PrepareOrder.binds:type_name -> probemesh.v1.Port
-	55,  // 40: probemesh.v1.PrepareOrder.shadowed:type_name -> probemesh.v1.Port
-	26,  // 41: probemesh.v1.PrepareOrder.neighbors:type_name -> probemesh.v1.NeighborList
-	55,  // 42: probemesh.v1.PrepareOrder.completing:type_name -> probemesh.v1.Port
-	55,  // 43: probemesh.v1.PrepareOrder.node_ports:type_name -> probemesh.v1.Port
-	55,  // 44: probemesh.v1.SourceLimit.ports:type_name -> probemesh.v1.Port
-	52,  // 45: probemesh.v1.SourceLimit.window:type_name -> google.protobuf.Duration
-	29,  // 46: probemesh.v1.SourceLimit.sources:type_name -> probemesh.v1.CountedSource
-	52,  // 47: probemesh.v1.CountedSource.ages:type_name -> google.protobuf.Duration
-	56,  // 48: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
-	28,  // 49: probemesh.v1.PrepareResult.limits:type_name -> probemesh.v1.SourceLimit
-	65,  // 50: probemesh.v1.PrepareResult.rule_reading:type_name -> probemesh.v1.RuleReading
-	32,  // 51: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
-	52,  // 52: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
-	52,  // 53: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
-	55,  // 54: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
-	34,  // 55: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
-	66,  // 56: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
-	52,  // 57: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
-	38,  // 58: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
-	40,  // 59: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
-	52,  // 60: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
-	52,  // 61: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
-	67,  // 62: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
-	52,  // 63: probemesh.v1.TraceOrder.defend_delay:type_name -> google.protobuf.Duration
-	55,  // 64: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
-	68,  // 65: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
-	69,  // 66: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
-	52,  // 67: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
-	55,  // 68: probemesh.v1.FlowList.port:type_name -> probemesh.v1.Port
-	42,  // 69: probemesh.v1.ShieldOrder.flows:type_name -> probemesh.v1.FlowList
-	55,  // 70: probemesh.v1.ShieldResult.ports:type_name -> probemesh.v1.Port
-	42,  // 71: probemesh.v1.CollectOrder.flows:type_name -> probemesh.v1.FlowList
-	50,  // 72: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
-	51,  // 73: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
-	70,  // 74: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
-	71,  // 75: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
-	72,  // 76: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
-	73,  // 77: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
-	67,  // 78: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
-	74,  // 79: probemesh.v1.CollectResult.neighbor_blocks:type_name -> probemesh.v1.NeighborBlock
-	75,  // 80: probemesh.v1.CollectResult.drops:type_name -> probemesh.v1.DropWatch
-	71,  // 81: probemesh.v1.CollectResult.broadcasts:type_name -> probemesh.v1.Beacon
-	76,  // 82: probemesh.v1.CollectResult.link_errors:type_name -> probemesh.v1.LinkErrors
-	66,  // 83: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
-	77,  // 84: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
-	55,  // 85: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
-	77,  // 86: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
-	0,   // 87: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
-	11,  // 88: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
-	13,  // 89: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
-	15,  // 90: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
-	17,  // 91: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
-	19,  // 92: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
-	21,  // 93: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
-	78,  // 94: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
-	79,  // 95: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
-	80,  // 96: probemesh.v1.AgentService.AnswerCalls:input_type -> probemesh.v1.AnswerCallsRequest
-	81,  // 97: probemesh.v1.AgentService.CallServices:input_type -> probemesh.v1.CallServicesRequest
-	82,  // 98: probemesh.v1.AgentService.ReadServiceRules:input_type -> probemesh.v1.ReadServiceRulesRequest
-	83,  // 99: probemesh.v1.AgentService.Watch:input_type -> probemesh.v1.WatchRequest
-	23,  // 100: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	84,  // 101: probemesh.v1.AgentService.FindPods:input_type -> probemesh.v1.FindPodsRequest
-	85,  // 102: probemesh.v1.AgentService.PodSession:input_type -> probemesh.v1.PodSessionRequest
-	86,  // 103: probemesh.v1.AgentService.MeasureRate:input_type -> probemesh.v1.MeasureRateRequest
-	7,   // 104: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
-	9,   // 105: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
-	1,   // 106: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	12,  // 107: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	14,  // 108: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	16,  // 109: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	18,  // 110: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
-	20,  // 111: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
-	22,  // 112: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
-	87,  // 113: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
-	88,  // 114: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
-	89,  // 115: probemesh.v1.AgentService.AnswerCalls:output_type -> probemesh.v1.AnswerCallsResponse
-	90,  // 116: probemesh.v1.AgentService.CallServices:output_type -> probemesh.v1.CallServicesResponse
-	91,  // 117: probemesh.v1.AgentService.ReadServiceRules:output_type -> probemesh.v1.ReadServiceRulesResponse
-	92,  // 118: probemesh.v1.AgentService.Watch:output_type -> probemesh.v1.WatchResponse
-	24,  // 119: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	93,  // 120: probemesh.v1.AgentService.FindPods:output_type -> probemesh.v1.FindPodsResponse
-	94,  // 121: probemesh.v1.AgentService.PodSession:output_type -> probemesh.v1.PodSessionResponse
-	95,  // 122: probemesh.v1.AgentService.MeasureRate:output_type -> probemesh.v1.MeasureRateResponse
-	8,   // 123: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
-	10,  // 124: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
-	106, // [106:125] is the sub-list for method output_type
-	87,  // [87:106] is the sub-list for method input_type
-	87,  // [87:87] is the sub-list for extension type_name
-	87,  // [87:87] is the sub-list for extension extendee
-	0,   // [0:87] is the sub-list for field type_name
+	48,  // 26: probemesh.v1.SessionRequest.await_drops:type_name -> probemesh.v1.AwaitDropsOrder
+	30,  // 27: probemesh.v1.SessionResponse.prepare:type_name -> probemesh.v1.PrepareResult
+	33,  // 28: probemesh.v1.SessionResponse.sweep:type_name -> probemesh.v1.SweepResult
+	37,  // 29: probemesh.v1.SessionResponse.tally:type_name -> probemesh.v1.TallyResult
+	41,  // 30: probemesh.v1.SessionResponse.trace:type_name -> probemesh.v1.TraceResult
+	53,  // 31: probemesh.v1.SessionResponse.collect:type_name -> probemesh.v1.CollectResult
+	67,  // 32: probemesh.v1.SessionResponse.count_hops:type_name -> probemesh.v1.CountHopsResult
+	68,  // 33: probemesh.v1.SessionResponse.exchange:type_name -> probemesh.v1.ExchangeResult
+	44,  // 34: probemesh.v1.SessionResponse.reserve:type_name -> probemesh.v1.ReserveResult
+	46,  // 35: probemesh.v1.SessionResponse.shield:type_name -> probemesh.v1.ShieldResult
+	49,  // 36: probemesh.v1.SessionResponse.await_drops:type_name -> probemesh.v1.AwaitDropsResult
+	27,  // 37: probemesh.v1.SessionResponse.neighbors:type_name -> probemesh.v1.NeighborCosts
+	59,  // 38: probemesh.v1.PrepareOrder.ports:type_name -> probemesh.v1.Port
+	59,  // 39: probemesh.v1.PrepareOrder.stand_ins:type_name -> probemesh.v1.Port
+	59,  // 40: probemesh.v1.PrepareOrder.spoken:type_name -> probemesh.v1.Port
+	59,  // 41: probemesh.v1.PrepareOrder.binds:type_name -> probemesh.v1.Port
+	59,  // 42: probemesh.v1.PrepareOrder.shadowed:type_name -> probemesh.v1.Port
+	26,  // 43: probemesh.v1.PrepareOrder.neighbors:type_name -> probemesh.v1.NeighborList
+	59,  // 44: probemesh.v1.PrepareOrder.completing:type_name -> probemesh.v1.Port
+	59,  // 45: probemesh.v1.PrepareOrder.node_ports:type_name -> probemesh.v1.Port
+	59,  // 46: probemesh.v1.SourceLimit.ports:type_name -> probemesh.v1.Port
+	56,  // 47: probemesh.v1.SourceLimit.window:type_name -> google.protobuf.Duration
+	29,  // 48: probemesh.v1.SourceLimit.sources:type_name -> probemesh.v1.CountedSource
+	56,  // 49: probemesh.v1.CountedSource.ages:type_name -> google.protobuf.Duration
+	60,  // 50: probemesh.v1.PrepareResult.ports:type_name -> probemesh.v1.PortState
+	28,  // 51: probemesh.v1.PrepareResult.limits:type_name -> probemesh.v1.SourceLimit
+	69,  // 52: probemesh.v1.PrepareResult.rule_reading:type_name -> probemesh.v1.RuleReading
+	32,  // 53: probemesh.v1.SweepOrder.rows:type_name -> probemesh.v1.SweepRow
+	56,  // 54: probemesh.v1.SweepOrder.patience:type_name -> google.protobuf.Duration
+	56,  // 55: probemesh.v1.SweepOrder.stride:type_name -> google.protobuf.Duration
+	59,  // 56: probemesh.v1.SweepRow.ports:type_name -> probemesh.v1.Port
+	34,  // 57: probemesh.v1.SweepResult.rows:type_name -> probemesh.v1.SweepRowResult
+	70,  // 58: probemesh.v1.SweepRowResult.outcomes:type_name -> probemesh.v1.Outcome
+	56,  // 59: probemesh.v1.AwaitOrder.patience:type_name -> google.protobuf.Duration
+	38,  // 60: probemesh.v1.TallyResult.admissions:type_name -> probemesh.v1.Admission
+	40,  // 61: probemesh.v1.TraceOrder.probes:type_name -> probemesh.v1.ProbeOrder
+	56,  // 62: probemesh.v1.TraceOrder.patience:type_name -> google.protobuf.Duration
+	56,  // 63: probemesh.v1.TraceOrder.gap:type_name -> google.protobuf.Duration
+	71,  // 64: probemesh.v1.TraceOrder.solicit:type_name -> probemesh.v1.Solicitation
+	59,  // 65: probemesh.v1.ProbeOrder.port:type_name -> probemesh.v1.Port
+	72,  // 66: probemesh.v1.ProbeOrder.method:type_name -> probemesh.v1.Method
+	73,  // 67: probemesh.v1.ProbeOrder.frame:type_name -> probemesh.v1.Frame
+	56,  // 68: probemesh.v1.ProbeOrder.delay:type_name -> google.protobuf.Duration
+	59,  // 69: probemesh.v1.FlowList.port:type_name -> probemesh.v1.Port
+	42,  // 70: probemesh.v1.ShieldOrder.flows:type_name -> probemesh.v1.FlowList
+	59,  // 71: probemesh.v1.ShieldResult.ports:type_name -> probemesh.v1.Port
+	56,  // 72: probemesh.v1.AwaitDropsOrder.patience:type_name -> google.protobuf.Duration
+	55,  // 73: probemesh.v1.AwaitDropsResult.dropped:type_name -> probemesh.v1.ReceivedProbe
+	55,  // 74: probemesh.v1.GiveUpRequest.dropped:type_name -> probemesh.v1.ReceivedProbe
+	42,  // 75: probemesh.v1.CollectOrder.flows:type_name -> probemesh.v1.FlowList
+	54,  // 76: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
+	55,  // 77: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
+	74,  // 78: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
+	75,  // 79: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
+	76,  // 80: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
+	77,  // 81: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
+	71,  // 82: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
+	78,  // 83: probemesh.v1.CollectResult.neighbor_blocks:type_name -> probemesh.v1.NeighborBlock
+	79,  // 84: probemesh.v1.CollectResult.drops:type_name -> probemesh.v1.DropWatch
+	75,  // 85: probemesh.v1.CollectResult.broadcasts:type_name -> probemesh.v1.Beacon
+	80,  // 86: probemesh.v1.CollectResult.link_errors:type_name -> probemesh.v1.LinkErrors
+	70,  // 87: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
+	81,  // 88: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
+	59,  // 89: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
+	81,  // 90: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
+	0,   // 91: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
+	11,  // 92: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
+	13,  // 93: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
+	15,  // 94: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
+	17,  // 95: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
+	50,  // 96: probemesh.v1.AgentService.GiveUp:input_type -> probemesh.v1.GiveUpRequest
+	19,  // 97: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
+	21,  // 98: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
+	82,  // 99: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
+	83,  // 100: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
+	84,  // 101: probemesh.v1.AgentService.AnswerCalls:input_type -> probemesh.v1.AnswerCallsRequest
+	85,  // 102: probemesh.v1.AgentService.CallServices:input_type -> probemesh.v1.CallServicesRequest
+	86,  // 103: probemesh.v1.AgentService.ReadServiceRules:input_type -> probemesh.v1.ReadServiceRulesRequest
+	87,  // 104: probemesh.v1.AgentService.Watch:input_type -> probemesh.v1.WatchRequest
+	23,  // 105: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	88,  // 106: probemesh.v1.AgentService.FindPods:input_type -> probemesh.v1.FindPodsRequest
+	89,  // 107: probemesh.v1.AgentService.PodSession:input_type -> probemesh.v1.PodSessionRequest
+	90,  // 108: probemesh.v1.AgentService.MeasureRate:input_type -> probemesh.v1.MeasureRateRequest
+	7,   // 109: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,   // 110: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,   // 111: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12,  // 112: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14,  // 113: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16,  // 114: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18,  // 115: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
+	51,  // 116: probemesh.v1.AgentService.GiveUp:output_type -> probemesh.v1.GiveUpResponse
+	20,  // 117: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
+	22,  // 118: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
+	91,  // 119: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
+	92,  // 120: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
+	93,  // 121: probemesh.v1.AgentService.AnswerCalls:output_type -> probemesh.v1.AnswerCallsResponse
+	94,  // 122: probemesh.v1.AgentService.CallServices:output_type -> probemesh.v1.CallServicesResponse
+	95,  // 123: probemesh.v1.AgentService.ReadServiceRules:output_type -> probemesh.v1.ReadServiceRulesResponse
+	96,  // 124: probemesh.v1.AgentService.Watch:output_type -> probemesh.v1.WatchResponse
+	24,  // 125: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	97,  // 126: probemesh.v1.AgentService.FindPods:output_type -> probemesh.v1.FindPodsResponse
+	98,  // 127: probemesh.v1.AgentService.PodSession:output_type -> probemesh.v1.PodSessionResponse
+	99,  // 128: probemesh.v1.AgentService.MeasureRate:output_type -> probemesh.v1.MeasureRateResponse
+	8,   // 129: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10,  // 130: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	111, // [111:131] is the sub-list for method output_type
+	91,  // [91:111] is the sub-list for method input_type
+	91,  // [91:91] is the sub-list for extension type_name
+	91,  // [91:91] is the sub-list for extension extendee
+	0,   // [0:91] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_agent_proto_init() }
@@ -4282,6 +4523,7 @@ func file_probemesh_v1_agent_proto_init() {
 		(*SessionRequest_Hops)(nil),
 		(*SessionRequest_CountHops)(nil),
 		(*SessionRequest_WatchDrops)(nil),
+		(*SessionRequest_AwaitDrops)(nil),
 	}
 	file_probemesh_v1_agent_proto_msgTypes[24].OneofWrappers = []any{
 		(*SessionResponse_Prepare)(nil),
@@ -4293,6 +4535,7 @@ func file_probemesh_v1_agent_proto_init() {
 		(*SessionResponse_Exchange)(nil),
 		(*SessionResponse_Reserve)(nil),
 		(*SessionResponse_Shield)(nil),
+		(*SessionResponse_AwaitDrops)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -4300,7 +4543,7 @@ func file_probemesh_v1_agent_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_probemesh_v1_agent_proto_rawDesc), len(file_probemesh_v1_agent_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   52,
+			NumMessages:   56,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

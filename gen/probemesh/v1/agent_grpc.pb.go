@@ -24,6 +24,7 @@ const (
 	AgentService_LookUpRoutes_FullMethodName     = "/probemesh.v1.AgentService/LookUpRoutes"
 	AgentService_InspectPorts_FullMethodName     = "/probemesh.v1.AgentService/InspectPorts"
 	AgentService_FindOwners_FullMethodName       = "/probemesh.v1.AgentService/FindOwners"
+	AgentService_GiveUp_FullMethodName           = "/probemesh.v1.AgentService/GiveUp"
 	AgentService_ReadClock_FullMethodName        = "/probemesh.v1.AgentService/ReadClock"
 	AgentService_ReadProxies_FullMethodName      = "/probemesh.v1.AgentService/ReadProxies"
 	AgentService_ResolveNames_FullMethodName     = "/probemesh.v1.AgentService/ResolveNames"
@@ -56,6 +57,8 @@ type AgentServiceClient interface {
 	InspectPorts(ctx context.Context, in *InspectPortsRequest, opts ...grpc.CallOption) (*InspectPortsResponse, error)
 	// FindOwners says which processes listen on ports. It looks through every process, which is costly.
 	FindOwners(ctx context.Context, in *FindOwnersRequest, opts ...grpc.CallOption) (*FindOwnersResponse, error)
+	// GiveUp ends the wait for some probes of a session's trace order, as if their patience had run out.
+	GiveUp(ctx context.Context, in *GiveUpRequest, opts ...grpc.CallOption) (*GiveUpResponse, error)
 	// ReadClock returns the host's time.
 	ReadClock(ctx context.Context, in *ReadClockRequest, opts ...grpc.CallOption) (*ReadClockResponse, error)
 	// ReadProxies returns the host's proxy settings, without credentials.
@@ -142,6 +145,16 @@ func (c *agentServiceClient) FindOwners(ctx context.Context, in *FindOwnersReque
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(FindOwnersResponse)
 	err := c.cc.Invoke(ctx, AgentService_FindOwners_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *agentServiceClient) GiveUp(ctx context.Context, in *GiveUpRequest, opts ...grpc.CallOption) (*GiveUpResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GiveUpResponse)
+	err := c.cc.Invoke(ctx, AgentService_GiveUp_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -328,6 +341,8 @@ type AgentServiceServer interface {
 	InspectPorts(context.Context, *InspectPortsRequest) (*InspectPortsResponse, error)
 	// FindOwners says which processes listen on ports. It looks through every process, which is costly.
 	FindOwners(context.Context, *FindOwnersRequest) (*FindOwnersResponse, error)
+	// GiveUp ends the wait for some probes of a session's trace order, as if their patience had run out.
+	GiveUp(context.Context, *GiveUpRequest) (*GiveUpResponse, error)
 	// ReadClock returns the host's time.
 	ReadClock(context.Context, *ReadClockRequest) (*ReadClockResponse, error)
 	// ReadProxies returns the host's proxy settings, without credentials.
@@ -384,6 +399,9 @@ func (UnimplementedAgentServiceServer) InspectPorts(context.Context, *InspectPor
 }
 func (UnimplementedAgentServiceServer) FindOwners(context.Context, *FindOwnersRequest) (*FindOwnersResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method FindOwners not implemented")
+}
+func (UnimplementedAgentServiceServer) GiveUp(context.Context, *GiveUpRequest) (*GiveUpResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GiveUp not implemented")
 }
 func (UnimplementedAgentServiceServer) ReadClock(context.Context, *ReadClockRequest) (*ReadClockResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadClock not implemented")
@@ -534,6 +552,24 @@ func _AgentService_FindOwners_Handler(srv interface{}, ctx context.Context, dec 
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AgentServiceServer).FindOwners(ctx, req.(*FindOwnersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AgentService_GiveUp_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GiveUpRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AgentServiceServer).GiveUp(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AgentService_GiveUp_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AgentServiceServer).GiveUp(ctx, req.(*GiveUpRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -754,6 +790,10 @@ var AgentService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "FindOwners",
 			Handler:    _AgentService_FindOwners_Handler,
+		},
+		{
+			MethodName: "GiveUp",
+			Handler:    _AgentService_GiveUp_Handler,
 		},
 		{
 			MethodName: "ReadClock",

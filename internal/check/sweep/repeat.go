@@ -53,9 +53,6 @@ func (r repeater) repeatDoubts() {
 		return
 	}
 	r.BePatient()
-	if r.IsFirst() && slices.ContainsFunc(due, func(doubt evidence.Doubt) bool { return doubt.Outcome == pb.Outcome_OUTCOME_TIMEOUT }) {
-		r.Round.HeadStart = r.FullPatience / 3
-	}
 	sample := check.NewQuota(check.SampledPaths)
 	for _, doubt := range due {
 		r.repeated[doubt.Path] = true

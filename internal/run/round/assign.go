@@ -26,17 +26,11 @@ func (r Part) Assign() map[*evidence.Node]*Assignment {
 	orderFor := func(e *evidence.Endpoint) *pb.TraceOrder {
 		assignment := of(e.Node)
 		if assignment.Order == nil {
-			assignment.Order = &pb.TraceOrder{
-				Patience: durationpb.New(r.Patience), Gap: durationpb.New(r.Gap),
-				DefendFrames: uint32(r.DefendFrames), DefendDelay: durationpb.New(r.HeadStart),
-			}
+			assignment.Order = &pb.TraceOrder{Patience: durationpb.New(r.Patience), Gap: durationpb.New(r.Gap), DefendFrames: uint32(r.DefendFrames)}
 		}
 		return assignment.Order
 	}
 	for _, order := range r.Orders {
-		if order.Purpose == pb.Purpose_PURPOSE_SIZE {
-			order.Delay += r.HeadStart
-		}
 		message := orderFor(order.Source)
 		message.Probes = append(message.Probes, protoOf(order))
 		if destination := of(order.Destination.Node); order.Port.IsOneWay() {

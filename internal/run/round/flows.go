@@ -39,6 +39,20 @@ func (r Part) SentFlows(used map[*evidence.Node][]uint32) FlowLists {
 	return listFlows(flows)
 }
 
+// ToSuspects returns all the TCP probes to each node that is sent a repeat of one which vanished in the sweep.
+func (r Part) ToSuspects(ev *evidence.Evidence) map[*evidence.Node][]check.Order {
+	suspect := map[*evidence.Node]bool{}
+	for _, order := range r.Orders {
+		doubt, _ := ev.Doubt(order.Path)
+		unanswered := doubt.Outcome == pb.Outcome_OUTCOME_TIMEOUT && !doubt.Admitted
+		if unanswered && order.Purpose == pb.Purpose_PURPOSE_REPEAT && order.Port.IsTCP() {
+			suspect[order.Destination.Node] = true
+		}
+	}
+	inbound := each.Where(r.Orders, func(o check.Order) bool { return o.Port.IsTCP() && suspect[o.Destination.Node] })
+	return each.Index(inbound, func(o check.Order) *evidence.Node { return o.Destination.Node })
+}
+
 func meetsProxy(o check.Order) bool {
 	return o.Proxied() && o.Method == pb.Method_METHOD_SOCKET && o.Witnessed()
 }

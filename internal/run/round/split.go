@@ -47,7 +47,7 @@ func Portions(r check.Round) iter.Seq[check.Round] {
 // sound network that is all of it.
 func Split(r check.Round, wave *pace.Wave) (now Part, later check.Round) {
 	now, later = Part{Round: r.Blank(), DefendFrames: wave.DefenceFrames()}, r.Blank()
-	now.Beacons, now.HeadStart = r.Beacons, r.HeadStart
+	now.Beacons = r.Beacons
 	if wave.Warm() {
 		now.Orders = r.Orders
 	} else {

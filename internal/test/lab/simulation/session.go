@@ -77,7 +77,7 @@ func (s *session) obey(request *pb.SessionRequest) (*pb.SessionResponse, error) 
 		return &pb.SessionResponse{Result: &pb.SessionResponse_Sweep{Sweep: result}}, err
 	case *pb.SessionRequest_Await: // Nothing is ever in flight.
 		return new(pb.SessionResponse), nil
-	case *pb.SessionRequest_WatchDrops: // There is no kernel to ask.
+	case *pb.SessionRequest_WatchDrops, *pb.SessionRequest_AwaitDrops: // There is no kernel to ask.
 		return new(pb.SessionResponse), nil
 	case *pb.SessionRequest_Hops, *pb.SessionRequest_CountHops: // Nor is there a router, and an empty count gives the flow up.
 		return new(pb.SessionResponse), nil
