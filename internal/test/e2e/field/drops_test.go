@@ -194,3 +194,28 @@ func TestReasonThatIsNoFirewalls(t *testing.T) {
 	needReasons(t, report)
 	wantOneError(t, report, lab.Finding{Code: "kernel-drop", Node: "n2", Direction: lab.Ingress}, "TCP_MINTTL in tcp_v4_rcv")
 }
+
+func TestASourceGivesUpOnlyWhatItsDestinationHasDropped(t *testing.T) {
+	for code, drop := range map[string]func(*lab.Host){
+		"firewall-block": func(n *lab.Host) { n.Firewall(lab.Input).Drop(lab.TCP(6443)) },
+		"network-block":  func(n *lab.Host) { n.Port("eth0").ToHost().Drop(lab.TCP(6443)) },
+	} {
+		t.Run(code, func(t *testing.T) {
+			l := lab.NewPlain(t, 3)
+			drop(l.Node(2))
+			// On a busy machine the word may come too late to be of use, so the run is repeated.
+			ctl, gaveUp := l.StartMesh(), func() bool { return strings.Contains(l.Node(1).Agent().Log(), "give up") }
+			run := func() bool {
+				report := ctl.Report("matrix", "--port", "6443,2379", "--network", lab.DataNetwork)
+				needReasons(t, report)
+				report.WantErrors(lab.Finding{Code: code, Node: "n2", Port: "6443/tcp"})
+				return gaveUp()
+			}
+			if code == "firewall-block" {
+				l.Await("n1 to give up its probes", run)
+			} else if run() {
+				t.Error("n1 gave up probes that no host was seen to drop")
+			}
+		})
+	}
+}
