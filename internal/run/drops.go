@@ -10,6 +10,7 @@ import (
 	"github.com/probemesh/probemesh/internal/base/each"
 	"github.com/probemesh/probemesh/internal/check"
 	"github.com/probemesh/probemesh/internal/model/evidence"
+	"github.com/probemesh/probemesh/internal/run/round"
 )
 
 // watchDrops has the ends of each path that is in doubt, or has lost a probe, ask their kernels from
@@ -34,12 +35,13 @@ func (r *run) watchDrops(ctx context.Context, ev *evidence.Evidence) {
 
 // spareWaits has a node tell which of a round's probes its filters have dropped, and their sources
 // stop waiting for those. The wait is most of what a firewall's fault adds to a run.
-func (r *run) spareWaits(ctx context.Context, a *agent, inbound []check.Order, until time.Time) {
+func (r *run) spareWaits(ctx context.Context, a *agent, part round.Part, inbound []check.Order, begun time.Time) {
+	until := begun.Add(part.Patience)
 	// With more patience, a socket sends its SYN again, and that one may get through.
-	if r.patience > DefaultProbeTimeout || time.Now().After(until) {
+	if part.Patience > DefaultProbeTimeout || time.Now().After(until) {
 		return
 	}
-	order := &pb.AwaitDropsOrder{Probes: uint32(len(inbound)), Patience: durationpb.New(time.Until(until))}
+	order := &pb.AwaitDropsOrder{Probes: uint32(len(inbound)), Patience: durationpb.New(time.Until(until)), Gap: durationpb.New(part.Gap)}
 	response := a.order(ctx, &pb.SessionRequest{Order: &pb.SessionRequest_AwaitDrops{AwaitDrops: order}})
 	bySource := each.Index(response.GetAwaitDrops().GetDropped(), (*pb.ReceivedProbe).GetSource)
 	sources := each.Distinct(inbound, func(o check.Order) *evidence.Endpoint { return o.Source })

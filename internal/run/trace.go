@@ -96,7 +96,7 @@ func (r *run) play(ctx context.Context, ev *evidence.Evidence, part round.Part) 
 			mu.Unlock()
 		}
 		if inbound := suspects[node]; len(inbound) > 0 {
-			r.spareWaits(ctx, a, inbound, begun.Add(part.Patience))
+			r.spareWaits(ctx, a, part, inbound, begun)
 		}
 	})
 	left := max(r.remaining(part.Patience, begun), part.Gap)

@@ -21,17 +21,24 @@ func (t *tracer) awaitDrops(ctx context.Context, order *pb.AwaitDropsOrder) *pb.
 	}
 	ctx, cancel := context.WithTimeout(ctx, bounded(order.GetPatience()))
 	defer cancel()
-	for {
+	look := func(after time.Duration) (flows []wire.Flow, known bool) {
+		select {
+		case <-time.After(after):
+		case <-ctx.Done():
+			return nil, false
+		}
 		t.drops.kernel.Drain()
-		if flows, known := t.witness.Filtered(int(order.GetProbes())); known {
+		return t.witness.Filtered(int(order.GetProbes()), func(addr netip.Addr) bool { return t.host.LinkOf(addr) != nil })
+	}
+	for ctx.Err() == nil {
+		if flows, known := look(lookEvery); known {
+			if len(flows) > 0 { // A rule that rejects drops too, and its answer may still be queued.
+				flows, _ = look(bounded(order.GetGap()))
+			}
 			return &pb.AwaitDropsResult{Dropped: each.Map(flows, receivedIn)}
 		}
-		select {
-		case <-time.After(lookEvery):
-		case <-ctx.Done():
-			return nil
-		}
 	}
+	return nil
 }
 
 func receivedIn(flow wire.Flow) *pb.ReceivedProbe {
@@ -41,9 +48,9 @@ func receivedIn(flow wire.Flow) *pb.ReceivedProbe {
 }
 
 // GiveUp implements pb.AgentServiceServer.
-func (a *Agent) GiveUp(_ context.Context, request *pb.GiveUpRequest) (*pb.GiveUpResponse, error) {
+func (a *Agent) GiveUp(ctx context.Context, request *pb.GiveUpRequest) (*pb.GiveUpResponse, error) {
 	lost, tracing := a.lost.Load(wire.Mark(request.GetRun()))
-	if !tracing { // Its patience has run out meanwhile.
+	if !tracing || ctx.Err() != nil { // Its round is over, and another may have begun.
 		return new(pb.GiveUpResponse), nil
 	}
 	a.Log.Info("give up", "run", fmt.Sprintf("%016x", request.GetRun()), "flows", len(request.GetDropped()))

@@ -1,25 +1,26 @@
 package witness
 
 import (
+	"net/netip"
 	"slices"
 
 	"github.com/probemesh/probemesh/agent/internal/wire"
 )
 
-// Filtered returns the TCP flows in which this host's filters have silently dropped every probe, and
-// whether the fates of as many probes as expected are known. The kernel's drops must have been drained.
-func (l *Log) Filtered(expected int) (flows []wire.Flow, known bool) {
+// Filtered returns the TCP flows to the host's own addresses in which its filters have silently dropped every
+// probe, and whether the fates of as many probes as expected are known. The kernel's drops must have been drained.
+func (l *Log) Filtered(expected int, isOwn func(netip.Addr) bool) (flows []wire.Flow, known bool) {
 	complete := l.tap.Drain()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.round.Complete = l.round.Complete && complete
-	return l.round.filtered(expected)
+	return l.round.filtered(expected, isOwn)
 }
 
-func (r *Round) filtered(expected int) (flows []wire.Flow, known bool) {
+func (r *Round) filtered(expected int, isOwn func(netip.Addr) bool) (flows []wire.Flow, known bool) {
 	settled := 0
 	for flow, events := range r.received {
-		if !flow.Port.IsTCP() {
+		if !flow.Port.IsTCP() || !isOwn(flow.Destination) { // Others were flooded, or are being routed.
 			continue
 		}
 		tags, dropped := probeTags(events, false), 0

@@ -28,8 +28,11 @@ func TestOnlyAFlowThatNoAnswerCanComeInIsFiltered(t *testing.T) {
 	} {
 		round := Round{Complete: true, received: map[wire.Flow][]event{flow: c.events},
 			drops: map[wire.Flow][]drop{ownFlow(flow): {{first, &pb.Drop{Reason: c.reason}}}}}
-		if flows, known := round.filtered(c.expected); (len(flows) > 0) != c.filtered || known != c.known {
+		if flows, known := round.filtered(c.expected, netip.Addr.IsValid); (len(flows) > 0) != c.filtered || known != c.known {
 			t.Errorf("%s: got %v, %v", name, flows, known)
+		}
+		if flows, known := round.filtered(c.expected, netip.Addr.IsLoopback); len(flows) > 0 || known {
+			t.Errorf("%s, for another host: got %v, %v", name, flows, known)
 		}
 	}
 }

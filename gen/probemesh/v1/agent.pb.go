@@ -3346,7 +3346,9 @@ type AwaitDropsOrder struct {
 	// How many there are.
 	Probes uint32 `protobuf:"varint,1,opt,name=probes,proto3" json:"probes,omitempty"`
 	// How long to wait at most.
-	Patience      *durationpb.Duration `protobuf:"bytes,2,opt,name=patience,proto3" json:"patience,omitempty"`
+	Patience *durationpb.Duration `protobuf:"bytes,2,opt,name=patience,proto3" json:"patience,omitempty"`
+	// How long a filter's own answer may take to leave.
+	Gap           *durationpb.Duration `protobuf:"bytes,3,opt,name=gap,proto3" json:"gap,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3391,6 +3393,13 @@ func (x *AwaitDropsOrder) GetProbes() uint32 {
 func (x *AwaitDropsOrder) GetPatience() *durationpb.Duration {
 	if x != nil {
 		return x.Patience
+	}
+	return nil
+}
+
+func (x *AwaitDropsOrder) GetGap() *durationpb.Duration {
+	if x != nil {
+		return x.Gap
 	}
 	return nil
 }
@@ -4163,10 +4172,11 @@ const file_probemesh_v1_agent_proto_rawDesc = "" +
 	"\x05flows\x18\x01 \x03(\v2\x16.probemesh.v1.FlowListR\x05flows\"8\n" +
 	"\fShieldResult\x12(\n" +
 	"\x05ports\x18\x01 \x03(\v2\x12.probemesh.v1.PortR\x05ports\"\x11\n" +
-	"\x0fWatchDropsOrder\"`\n" +
+	"\x0fWatchDropsOrder\"\x8d\x01\n" +
 	"\x0fAwaitDropsOrder\x12\x16\n" +
 	"\x06probes\x18\x01 \x01(\rR\x06probes\x125\n" +
-	"\bpatience\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bpatience\"I\n" +
+	"\bpatience\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bpatience\x12+\n" +
+	"\x03gap\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x03gap\"I\n" +
 	"\x10AwaitDropsResult\x125\n" +
 	"\adropped\x18\x01 \x03(\v2\x1b.probemesh.v1.ReceivedProbeR\adropped\"X\n" +
 	"\rGiveUpRequest\x12\x10\n" +
@@ -4424,69 +4434,70 @@ var file_probemesh_v1_agent_proto_depIdxs = []int32{
 	42,  // 70: probemesh.v1.ShieldOrder.flows:type_name -> probemesh.v1.FlowList
 	59,  // 71: probemesh.v1.ShieldResult.ports:type_name -> probemesh.v1.Port
 	56,  // 72: probemesh.v1.AwaitDropsOrder.patience:type_name -> google.protobuf.Duration
-	55,  // 73: probemesh.v1.AwaitDropsResult.dropped:type_name -> probemesh.v1.ReceivedProbe
-	55,  // 74: probemesh.v1.GiveUpRequest.dropped:type_name -> probemesh.v1.ReceivedProbe
-	42,  // 75: probemesh.v1.CollectOrder.flows:type_name -> probemesh.v1.FlowList
-	54,  // 76: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
-	55,  // 77: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
-	74,  // 78: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
-	75,  // 79: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
-	76,  // 80: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
-	77,  // 81: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
-	71,  // 82: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
-	78,  // 83: probemesh.v1.CollectResult.neighbor_blocks:type_name -> probemesh.v1.NeighborBlock
-	79,  // 84: probemesh.v1.CollectResult.drops:type_name -> probemesh.v1.DropWatch
-	75,  // 85: probemesh.v1.CollectResult.broadcasts:type_name -> probemesh.v1.Beacon
-	80,  // 86: probemesh.v1.CollectResult.link_errors:type_name -> probemesh.v1.LinkErrors
-	70,  // 87: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
-	81,  // 88: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
-	59,  // 89: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
-	81,  // 90: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
-	0,   // 91: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
-	11,  // 92: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
-	13,  // 93: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
-	15,  // 94: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
-	17,  // 95: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
-	50,  // 96: probemesh.v1.AgentService.GiveUp:input_type -> probemesh.v1.GiveUpRequest
-	19,  // 97: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
-	21,  // 98: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
-	82,  // 99: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
-	83,  // 100: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
-	84,  // 101: probemesh.v1.AgentService.AnswerCalls:input_type -> probemesh.v1.AnswerCallsRequest
-	85,  // 102: probemesh.v1.AgentService.CallServices:input_type -> probemesh.v1.CallServicesRequest
-	86,  // 103: probemesh.v1.AgentService.ReadServiceRules:input_type -> probemesh.v1.ReadServiceRulesRequest
-	87,  // 104: probemesh.v1.AgentService.Watch:input_type -> probemesh.v1.WatchRequest
-	23,  // 105: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
-	88,  // 106: probemesh.v1.AgentService.FindPods:input_type -> probemesh.v1.FindPodsRequest
-	89,  // 107: probemesh.v1.AgentService.PodSession:input_type -> probemesh.v1.PodSessionRequest
-	90,  // 108: probemesh.v1.AgentService.MeasureRate:input_type -> probemesh.v1.MeasureRateRequest
-	7,   // 109: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
-	9,   // 110: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
-	1,   // 111: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
-	12,  // 112: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
-	14,  // 113: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
-	16,  // 114: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
-	18,  // 115: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
-	51,  // 116: probemesh.v1.AgentService.GiveUp:output_type -> probemesh.v1.GiveUpResponse
-	20,  // 117: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
-	22,  // 118: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
-	91,  // 119: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
-	92,  // 120: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
-	93,  // 121: probemesh.v1.AgentService.AnswerCalls:output_type -> probemesh.v1.AnswerCallsResponse
-	94,  // 122: probemesh.v1.AgentService.CallServices:output_type -> probemesh.v1.CallServicesResponse
-	95,  // 123: probemesh.v1.AgentService.ReadServiceRules:output_type -> probemesh.v1.ReadServiceRulesResponse
-	96,  // 124: probemesh.v1.AgentService.Watch:output_type -> probemesh.v1.WatchResponse
-	24,  // 125: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
-	97,  // 126: probemesh.v1.AgentService.FindPods:output_type -> probemesh.v1.FindPodsResponse
-	98,  // 127: probemesh.v1.AgentService.PodSession:output_type -> probemesh.v1.PodSessionResponse
-	99,  // 128: probemesh.v1.AgentService.MeasureRate:output_type -> probemesh.v1.MeasureRateResponse
-	8,   // 129: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
-	10,  // 130: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
-	111, // [111:131] is the sub-list for method output_type
-	91,  // [91:111] is the sub-list for method input_type
-	91,  // [91:91] is the sub-list for extension type_name
-	91,  // [91:91] is the sub-list for extension extendee
-	0,   // [0:91] is the sub-list for field type_name
+	56,  // 73: probemesh.v1.AwaitDropsOrder.gap:type_name -> google.protobuf.Duration
+	55,  // 74: probemesh.v1.AwaitDropsResult.dropped:type_name -> probemesh.v1.ReceivedProbe
+	55,  // 75: probemesh.v1.GiveUpRequest.dropped:type_name -> probemesh.v1.ReceivedProbe
+	42,  // 76: probemesh.v1.CollectOrder.flows:type_name -> probemesh.v1.FlowList
+	54,  // 77: probemesh.v1.CollectResult.sent:type_name -> probemesh.v1.SentProbe
+	55,  // 78: probemesh.v1.CollectResult.received:type_name -> probemesh.v1.ReceivedProbe
+	74,  // 79: probemesh.v1.CollectResult.claims:type_name -> probemesh.v1.Claim
+	75,  // 80: probemesh.v1.CollectResult.beacons:type_name -> probemesh.v1.Beacon
+	76,  // 81: probemesh.v1.CollectResult.tables:type_name -> probemesh.v1.KernelTable
+	77,  // 82: probemesh.v1.CollectResult.packets:type_name -> probemesh.v1.CapturedPacket
+	71,  // 83: probemesh.v1.CollectResult.solicitations:type_name -> probemesh.v1.Solicitation
+	78,  // 84: probemesh.v1.CollectResult.neighbor_blocks:type_name -> probemesh.v1.NeighborBlock
+	79,  // 85: probemesh.v1.CollectResult.drops:type_name -> probemesh.v1.DropWatch
+	75,  // 86: probemesh.v1.CollectResult.broadcasts:type_name -> probemesh.v1.Beacon
+	80,  // 87: probemesh.v1.CollectResult.link_errors:type_name -> probemesh.v1.LinkErrors
+	70,  // 88: probemesh.v1.SentProbe.outcome:type_name -> probemesh.v1.Outcome
+	81,  // 89: probemesh.v1.SentProbe.testimony:type_name -> probemesh.v1.Testimony
+	59,  // 90: probemesh.v1.ReceivedProbe.port:type_name -> probemesh.v1.Port
+	81,  // 91: probemesh.v1.ReceivedProbe.testimony:type_name -> probemesh.v1.Testimony
+	0,   // 92: probemesh.v1.AgentService.ListMembers:input_type -> probemesh.v1.ListMembersRequest
+	11,  // 93: probemesh.v1.AgentService.DescribeHost:input_type -> probemesh.v1.DescribeHostRequest
+	13,  // 94: probemesh.v1.AgentService.LookUpRoutes:input_type -> probemesh.v1.LookUpRoutesRequest
+	15,  // 95: probemesh.v1.AgentService.InspectPorts:input_type -> probemesh.v1.InspectPortsRequest
+	17,  // 96: probemesh.v1.AgentService.FindOwners:input_type -> probemesh.v1.FindOwnersRequest
+	50,  // 97: probemesh.v1.AgentService.GiveUp:input_type -> probemesh.v1.GiveUpRequest
+	19,  // 98: probemesh.v1.AgentService.ReadClock:input_type -> probemesh.v1.ReadClockRequest
+	21,  // 99: probemesh.v1.AgentService.ReadProxies:input_type -> probemesh.v1.ReadProxiesRequest
+	82,  // 100: probemesh.v1.AgentService.ResolveNames:input_type -> probemesh.v1.ResolveNamesRequest
+	83,  // 101: probemesh.v1.AgentService.CheckEndpoints:input_type -> probemesh.v1.CheckEndpointsRequest
+	84,  // 102: probemesh.v1.AgentService.AnswerCalls:input_type -> probemesh.v1.AnswerCallsRequest
+	85,  // 103: probemesh.v1.AgentService.CallServices:input_type -> probemesh.v1.CallServicesRequest
+	86,  // 104: probemesh.v1.AgentService.ReadServiceRules:input_type -> probemesh.v1.ReadServiceRulesRequest
+	87,  // 105: probemesh.v1.AgentService.Watch:input_type -> probemesh.v1.WatchRequest
+	23,  // 106: probemesh.v1.AgentService.Session:input_type -> probemesh.v1.SessionRequest
+	88,  // 107: probemesh.v1.AgentService.FindPods:input_type -> probemesh.v1.FindPodsRequest
+	89,  // 108: probemesh.v1.AgentService.PodSession:input_type -> probemesh.v1.PodSessionRequest
+	90,  // 109: probemesh.v1.AgentService.MeasureRate:input_type -> probemesh.v1.MeasureRateRequest
+	7,   // 110: probemesh.v1.AgentService.Relay:input_type -> probemesh.v1.RelayRequest
+	9,   // 111: probemesh.v1.AgentService.ForgetMembers:input_type -> probemesh.v1.ForgetMembersRequest
+	1,   // 112: probemesh.v1.AgentService.ListMembers:output_type -> probemesh.v1.ListMembersResponse
+	12,  // 113: probemesh.v1.AgentService.DescribeHost:output_type -> probemesh.v1.DescribeHostResponse
+	14,  // 114: probemesh.v1.AgentService.LookUpRoutes:output_type -> probemesh.v1.LookUpRoutesResponse
+	16,  // 115: probemesh.v1.AgentService.InspectPorts:output_type -> probemesh.v1.InspectPortsResponse
+	18,  // 116: probemesh.v1.AgentService.FindOwners:output_type -> probemesh.v1.FindOwnersResponse
+	51,  // 117: probemesh.v1.AgentService.GiveUp:output_type -> probemesh.v1.GiveUpResponse
+	20,  // 118: probemesh.v1.AgentService.ReadClock:output_type -> probemesh.v1.ReadClockResponse
+	22,  // 119: probemesh.v1.AgentService.ReadProxies:output_type -> probemesh.v1.ReadProxiesResponse
+	91,  // 120: probemesh.v1.AgentService.ResolveNames:output_type -> probemesh.v1.ResolveNamesResponse
+	92,  // 121: probemesh.v1.AgentService.CheckEndpoints:output_type -> probemesh.v1.CheckEndpointsResponse
+	93,  // 122: probemesh.v1.AgentService.AnswerCalls:output_type -> probemesh.v1.AnswerCallsResponse
+	94,  // 123: probemesh.v1.AgentService.CallServices:output_type -> probemesh.v1.CallServicesResponse
+	95,  // 124: probemesh.v1.AgentService.ReadServiceRules:output_type -> probemesh.v1.ReadServiceRulesResponse
+	96,  // 125: probemesh.v1.AgentService.Watch:output_type -> probemesh.v1.WatchResponse
+	24,  // 126: probemesh.v1.AgentService.Session:output_type -> probemesh.v1.SessionResponse
+	97,  // 127: probemesh.v1.AgentService.FindPods:output_type -> probemesh.v1.FindPodsResponse
+	98,  // 128: probemesh.v1.AgentService.PodSession:output_type -> probemesh.v1.PodSessionResponse
+	99,  // 129: probemesh.v1.AgentService.MeasureRate:output_type -> probemesh.v1.MeasureRateResponse
+	8,   // 130: probemesh.v1.AgentService.Relay:output_type -> probemesh.v1.RelayResponse
+	10,  // 131: probemesh.v1.AgentService.ForgetMembers:output_type -> probemesh.v1.ForgetMembersResponse
+	112, // [112:132] is the sub-list for method output_type
+	92,  // [92:112] is the sub-list for method input_type
+	92,  // [92:92] is the sub-list for extension type_name
+	92,  // [92:92] is the sub-list for extension extendee
+	0,   // [0:92] is the sub-list for field type_name
 }
 
 func init() { file_probemesh_v1_agent_proto_init() }
