@@ -36,9 +36,8 @@ func deadLinks(c *check.Case) (found []*finding.Finding) {
 			continue
 		}
 		var f *finding.Finding
-		if lacp := c.Found(evidence.Device{Node: e.Node, Link: e.Stack.Bottom()}, finding.LACPNoPartner); lacp != nil && !lacp.Harmless && s.ofARP {
-			// A port that waits for LACP passes nothing at all. So would a broken one.
-			f = &finding.Finding{Joins: lacp, Masks: finding.Touching(s.addresses)}
+		if known := silencer(c, e); known != nil && s.ofARP { // A broken port would look the same.
+			f = &finding.Finding{Joins: known, Masks: finding.Touching(s.addresses)}
 		} else {
 			f = describeSilence(s, lost)
 		}
@@ -47,6 +46,20 @@ func deadLinks(c *check.Case) (found []*finding.Finding) {
 		stalled = stalledAddresses(c)
 	}
 	return found
+}
+
+// silencer returns a cause that can stop all of an interface's frames: a switch port that waits for
+// LACP, or a filter on the device.
+func silencer(c *check.Case, e *evidence.Endpoint) *finding.Finding {
+	cabled := evidence.Device{Node: e.Node, Link: e.Stack.Bottom()}
+	if lacp := c.Found(cabled, finding.LACPNoPartner); lacp != nil && !lacp.Harmless {
+		return lacp
+	}
+	onDevice := func(p *evidence.Probe) bool { return toldHook(p) != hook{} }
+	if filter := c.Found(cabled, finding.FirewallBlock); filter != nil && slices.ContainsFunc(filter.Claims, onDevice) {
+		return filter
+	}
+	return nil
 }
 
 // stalledAddresses returns those that held a packet back for want of a neighbour, for no known reason.

@@ -29,7 +29,8 @@ func outages(c *check.Case) (found []*finding.Finding) {
 	healed := finding.Paths(healedPaths(c))
 	late := each.Where(latecomers(c), func(path evidence.Path) bool {
 		witness := path.Destination.Node
-		return witness.GetWitnessing() && !witness.GetTallyIncomplete() && !healed(path) && !slices.ContainsFunc(c.On(path), (*evidence.Probe).Lost)
+		return witness.GetWitnessing() && !witness.GetTallyIncomplete() && !healed(path) && !changesHands(c, path) &&
+			!slices.ContainsFunc(c.On(path), (*evidence.Probe).Lost)
 	})
 	for _, inbound := range []bool{true, false} {
 		sideOf := func(path evidence.Path) check.Side {
@@ -47,6 +48,13 @@ func outages(c *check.Case) (found []*finding.Finding) {
 		}
 	}
 	return found
+}
+
+// changesHands reports whether a path's MAC has been found on two hosts, whose packets then come and go.
+func changesHands(c *check.Case, path evidence.Path) bool {
+	return slices.ContainsFunc(c.Entries(), func(f *finding.Finding) bool {
+		return f.Code == finding.MACDuplicate && f.Affects != nil && f.Affects(path)
+	})
 }
 
 func anySwept(c *check.Case, s check.Side) bool {
