@@ -22,7 +22,7 @@ const (
 
 // ballast is never touched, so it takes no memory. Go lets a heap double between collections, and
 // the agent's is so small that it would otherwise collect several times in a run.
-var ballast []byte
+var ballast []byte //nolint:unused // Only the collector looks at it.
 
 // keepModest suits the process to hosts that have other work to do.
 func keepModest() {
