@@ -21,7 +21,7 @@ func TestTheRuleThatStopsEachTunnelIsNamed(t *testing.T) {
 	l.DualStack(1, 2)
 	l.Node(2).Nft(`table inet site { chain input { type filter hook input priority 0
 		icmp type echo-request drop
-		udp dport 8472 @th,64,8 0x08 drop
+		udp dport 8472 @th,64,32 0x08000000 drop
 		udp dport 6081 reject
 		meta l4proto { 4, 41 } drop
 		esp spi 1-15 accept
@@ -41,7 +41,7 @@ func TestANetworkThatCarriesOnlyPlainDatagrams(t *testing.T) {
 	l := newLab(t, "nft")
 	l.Routed(1, 2)
 	l.Router().Nft(`table inet site { chain forward { type filter hook forward priority 0
-		udp dport 8472 @th,64,8 0x08 drop
+		udp dport 8472 @th,64,32 0x08000000 drop
 		udp dport 6081 @th,80,16 0x6558 drop
 		ip protocol { 4, 50, 112 } drop
 	}; }`)
